@@ -1,0 +1,191 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/process"
+	"gpudiag/analysis/internal/programs"
+	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/ncu"
+)
+
+const (
+	// listedKernels is how many of the new report's kernels the answer lists.
+	listedKernels = 5
+	notBenchmark  = "Times under ncu are not benchmarks: it fixes the clocks, empties the caches and runs kernels one at a time. Measure a speed-up without it."
+)
+
+// NcuRequest says what to profile with Nsight Compute.
+type NcuRequest struct {
+	Target
+	// Kernel is a regular expression. Without it, a first pass finds the kernel with the most time.
+	Kernel string
+	// LaunchSkip is how many launches of that kernel to pass over.
+	LaunchSkip  *int
+	LaunchCount int
+	// Full collects every section, with source counters and PM sampling, and not just what the class needs.
+	Full      bool
+	NVTXRange string
+	RunDir    string
+	ExtraArgs []string
+}
+
+// NcuProfile is a new report and its analysis.
+type NcuProfile struct {
+	ncu.Analysis
+	Report       string      `json:"report" jsonschema_description:"The new report, for the other ncu tools."`
+	OtherReports []string    `json:"other_reports,omitempty" jsonschema_description:"The reports of a launcher's other ranks."`
+	RunDir       string      `json:"run_dir"`
+	CommandLine  string      `json:"command_line"`
+	Log          string      `json:"log" jsonschema_description:"The file with ncu's and the program's output."`
+	Survey       []SurveyRow `json:"survey,omitempty" jsonschema_description:"The program's top kernels by time, if a first pass chose the kernel."`
+}
+
+// ProfileNcu runs the program under ncu in a new run folder, and analyses the report.
+func ProfileNcu(ctx context.Context, request NcuRequest) (NcuProfile, error) {
+	target, err := request.checked()
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	extra, err := parseExtraArgs(request.ExtraArgs)
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	if _, err := regexp.Compile(request.Kernel); err != nil {
+		return NcuProfile{}, analysis.Errorf(analysis.InvalidArgument, "kernel is not a valid regular expression (%v). Put a backslash before ( [ + and the like.", err)
+	}
+	installed, err := programs.Ncu.Find(ctx)
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	release, err := takeTurn(ctx)
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	defer release()
+
+	name := cmp.Or(input.ExpandHome(request.RunDir), target.folderName(request.Kernel)+"_"+request.depth())
+	folder, err := runfolder.Create(target.Cwd, name, runfolder.Record{
+		Tool: "profile_ncu", Versions: map[string]string{"ncu": installed.Version}, Cwd: target.Cwd, EnvNames: target.envNames(),
+	})
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	if target.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, target.Timeout)
+		defer cancel()
+	}
+	run := &ncuRun{ncu: installed.Path, target: target, folder: folder}
+	return run.profile(ctx, request, sharedOptions(extra, request.NVTXRange))
+}
+
+func (request NcuRequest) depth() string {
+	if request.Full {
+		return "full"
+	}
+	return "quick"
+}
+
+func (r *ncuRun) profile(ctx context.Context, request NcuRequest, shared options) (NcuProfile, error) {
+	collect := quickOptions(shared)
+	if request.Full {
+		sections, _, err := process.Query(ctx, r.ncu, "--list-sections")
+		if err != nil {
+			return NcuProfile{}, err
+		}
+		collect = fullOptions(shared, sections)
+	}
+	aimed, first, err := r.aim(ctx, request, shared, collect)
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	p, err := r.pass(ctx, request.depth(), "profiling", aimed)
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	answer, measured, err := p.analyze(ctx)
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	if !measured {
+		return NcuProfile{}, r.whyNothing(ctx, p, request, first, shared)
+	}
+
+	answer.RunDir = r.folder.Path
+	answer.Warnings = slices.Concat(p.warnings(), answer.Warnings, []string{notBenchmark})
+	if first != nil {
+		answer.Summary, answer.Survey = answer.Summary+first.sentence(), first.rows()
+		answer.Warnings = slices.Concat(first.warnings(), answer.Warnings)
+	} else if request.LaunchSkip == nil && request.LaunchCount <= 1 {
+		answer.Warnings = append(answer.Warnings, "This is the first launch that matched, which may be a warm-up. launch_skip picks a later one.")
+	}
+	return answer, nil
+}
+
+// aim adds the options that choose launches. It returns the first pass if it needed one.
+func (r *ncuRun) aim(ctx context.Context, request NcuRequest, shared, collect options) (options, *survey, error) {
+	count := max(request.LaunchCount, 1)
+	if request.Kernel == "" && !shared.has("--kernel-id") {
+		first, err := r.survey(ctx, shared)
+		if err != nil {
+			return nil, nil, err
+		}
+		aimed, err := first.aim(collect, request.LaunchSkip, count)
+		return aimed, first, err
+	}
+	if request.Kernel != "" {
+		collect = collect.withKernelPattern(request.Kernel)
+	}
+	return collect.withLaunches(*cmp.Or(request.LaunchSkip, new(0)), count), nil, nil
+}
+
+// analyze reads the first of the pass's reports that holds a measurement.
+func (p *pass) analyze(ctx context.Context) (answer NcuProfile, measured bool, err error) {
+	for i, path := range p.reports {
+		result, err := ncu.Analyze(ctx, ncu.Selection{Report: path}, 0, listedKernels)
+		if err != nil {
+			if err := p.unreadable(err); err != nil {
+				return answer, false, err
+			}
+			continue
+		}
+		// A launch that failed under replay is still written, with no values.
+		if result.Kernel.Class != analysis.Unknown || len(p.log.Errors) == 0 {
+			others := slices.Delete(slices.Clone(p.reports), i, i+1)
+			return NcuProfile{Analysis: result, Report: path, OtherReports: others, CommandLine: p.commandLine, Log: p.logPath}, true, nil
+		}
+	}
+	return answer, false, nil
+}
+
+// whyNothing explains an empty capture. If a filter is to blame, it says which kernels there are.
+func (r *ncuRun) whyNothing(ctx context.Context, p *pass, request NcuRequest, first *survey, shared options) error {
+	failure := p.failure()
+	if failure.Code != analysis.NoKernels || !p.log.Connected {
+		return p.withLog(failure)
+	}
+	if request.LaunchSkip != nil && *request.LaunchSkip > 0 {
+		failure.Message += fmt.Sprintf(" launch_skip passed over %s.", phrase.Count(*request.LaunchSkip, "matching launch", "matching launches"))
+	}
+	if request.NVTXRange != "" {
+		failure.Message += " Check nvtx_range too: a push/pop range covers only launches from the thread that opened it."
+	}
+	switch {
+	case first != nil:
+		failure.Message += " The first pass saw that launch, so the program does not launch the same kernels on every run. Pass kernel, one of: " + first.report.ListNames(first.kernels) + "."
+	case len(p.log.Available) == 0:
+		// Not every version lists the kernels, and none does after a skip that was too long.
+		if unfiltered, err := r.survey(ctx, shared.without("--kernel-id", "--nvtx-include")); err == nil {
+			failure.Message += " The kernels that ran, most time first: " + unfiltered.report.ListNames(unfiltered.kernels) + "."
+		}
+	}
+	return p.withLog(failure)
+}

@@ -1,0 +1,109 @@
+// Package input opens users' files: it refuses what is not a regular file, undoes gzip and zstd,
+// decodes text, and tells by content what kind of file it has.
+package input
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"gpudiag/analysis"
+)
+
+// headSize is how much of a file's content decides its kind.
+const headSize = 16 << 10
+
+// File is an open input. Its content can be streamed any number of times.
+type File struct {
+	Path   string
+	file   *os.File
+	size   int64
+	codecs []codec // outermost first
+	head   []byte
+}
+
+// Open opens a non-empty regular file. Every error has a code.
+func Open(ctx context.Context, path string) (*File, error) {
+	// Looking before opening keeps a FIFO from blocking the call, and a device from being touched.
+	expanded := ExpandHome(path)
+	info, err := os.Stat(expanded)
+	switch {
+	case err != nil:
+		return nil, PathError(path, err)
+	case info.IsDir():
+		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a folder. Pass the file inside it; a run folder keeps its reports under reports/.", path)
+	case !info.Mode().IsRegular():
+		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a device, pipe or socket. Save the data to a regular file and pass that.", path)
+	}
+	opened, err := os.Open(expanded)
+	if err != nil {
+		return nil, PathError(path, err)
+	}
+	file := &File{Path: path, file: opened, size: info.Size()}
+	if err := file.readHead(ctx); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// Close releases the file.
+func (f *File) Close() { _ = f.file.Close() } // nothing was written, so nothing can be lost
+
+// readHead peels off compression until it sees the content's first bytes.
+func (f *File) readHead(ctx context.Context) error {
+	for {
+		stream, err := f.Stream(ctx)
+		if err != nil {
+			return err
+		}
+		f.head, err = io.ReadAll(io.LimitReader(stream, headSize))
+		stream.Close()
+		if err != nil {
+			return err
+		}
+		if len(f.head) == 0 {
+			return analysis.Errorf(analysis.Malformed, "%s is empty. Check that the capture or copy finished, and make the file again.", f.Path)
+		}
+		codec, compressed := codecOf(f.head)
+		if !compressed {
+			return nil
+		}
+		if len(f.codecs) == maxCompressionLayers {
+			return analysis.Errorf(analysis.UnsupportedFormat, "%s is compressed more than %d times over. Unpack it first.", f.Path, maxCompressionLayers)
+		}
+		f.codecs = append(f.codecs, codec)
+	}
+}
+
+// ExpandHome resolves a leading "~/", which agents write although no shell is there to expand it.
+func ExpandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}
+
+// PathError gives a code and a remedy to a failure to reach a path.
+func PathError(path string, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		if folder, err := os.Getwd(); err == nil && !filepath.IsAbs(ExpandHome(path)) {
+			return analysis.Errorf(analysis.NotFound, "%s does not exist in %s. Pass an absolute path.", path, folder)
+		}
+		return analysis.Errorf(analysis.NotFound, "%s does not exist. Check the path.", path)
+	case errors.Is(err, fs.ErrPermission):
+		return analysis.Errorf(analysis.PermissionDenied, "this user may not read %s. Change its owner or mode; a report captured under sudo belongs to root.", path)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return analysis.Errorf(analysis.InvalidArgument, "%q cannot be opened: %v. Check the path.", path, err)
+}

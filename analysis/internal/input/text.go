@@ -1,0 +1,102 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"gpudiag/analysis"
+)
+
+const (
+	// maxLineBytes holds a raw CSV row with every instance value of every metric.
+	maxLineBytes = 64 << 20
+	// maxTextBytes bounds text, whose readers keep what they parse.
+	maxTextBytes = 1 << 30
+	// encodingSample is how many bytes decide whether text without a BOM is UTF-16.
+	encodingSample = 256
+)
+
+// Line is one line of text, without its line end or a BOM.
+type Line struct {
+	Number int // from 1
+	Text   string
+	// Unended marks a last line with no line end: a sign, though no proof, that the file was cut off.
+	Unended bool
+}
+
+// EachLine decodes UTF-8 or UTF-16 text with any line ends, and stops at visit's first error.
+func (f *File) EachLine(ctx context.Context, visit func(Line) error) error {
+	stream, err := f.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+
+	var line Line
+	scanner := bufio.NewScanner(decoded(stream, f.head))
+	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, text := cutLine(data, atEOF)
+		line.Unended = advance == len(text)
+		return advance, text, nil
+	})
+	for scanner.Scan() && scanner.Err() == nil {
+		if stream.Offset() > maxTextBytes {
+			return analysis.Errorf(analysis.TooLarge, "%s holds more than %d GiB of text. Pass the binary report, or export less.", f.Path, maxTextBytes>>30)
+		}
+		line.Number++
+		line.Text = strings.TrimPrefix(scanner.Text(), "\ufeff")
+		if err := visit(line); err != nil {
+			return err
+		}
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return analysis.Errorf(analysis.TooLarge, "line %d of %s is longer than %d MiB. Check that this is the right file.", line.Number+1, f.Path, maxLineBytes>>20)
+	}
+	return scanner.Err()
+}
+
+// cutLine ends a line at LF, CRLF, a lone CR, or the CR CR LF that a double text-mode conversion leaves.
+func cutLine(data []byte, atEOF bool) (advance int, text []byte) {
+	end := bytes.IndexAny(data, "\r\n")
+	if end < 0 {
+		if atEOF && len(data) > 0 {
+			return len(data), data
+		}
+		return 0, nil
+	}
+	for _, lineEnd := range []string{"\r\r\n", "\r\n"} {
+		if bytes.HasPrefix(data[end:], []byte(lineEnd)) {
+			return end + len(lineEnd), data[:end]
+		}
+	}
+	if data[end] == '\r' && len(data)-end < 3 && !atEOF {
+		return 0, nil // its LF may be in the next read
+	}
+	return end + 1, data[:end]
+}
+
+// decoded converts UTF-16 to UTF-8. Other bytes pass as they are, since a legacy code page only matters in names.
+func decoded(content io.Reader, head []byte) io.Reader {
+	sample := head[:min(len(head), encodingSample)]
+	var zeros [2]int // at even and at odd offsets
+	for i, b := range sample {
+		if b == 0 {
+			zeros[i%2]++
+		}
+	}
+	mostly := len(sample) / 3
+	switch {
+	case bytes.HasPrefix(head, []byte{0xff, 0xfe}), zeros[0] == 0 && zeros[1] > mostly:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Reader(content)
+	case bytes.HasPrefix(head, []byte{0xfe, 0xff}), zeros[1] == 0 && zeros[0] > mostly:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(content)
+	}
+	return content
+}

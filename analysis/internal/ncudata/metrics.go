@@ -1,0 +1,74 @@
+package ncudata
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// Value is a number, a text, or neither.
+type Value struct {
+	Number Number
+	// Text is a string value, or says why Number is missing ("NaN", "n/a"),
+	// or gives the digits of an integer that a float64 cannot hold.
+	Text string
+}
+
+// Metric is one named measurement, in base units.
+type Metric struct {
+	Name  string
+	Label string // what a details page calls it, if that differs from Name
+	Unit  string // empty if the file does not say; see UnitOf
+	Value
+	InstanceCount int
+	// Instances yields each instance's key (an address, an opcode, a timestamp) and value.
+	// It is nil where the file has only their count.
+	Instances iter.Seq2[Value, Value]
+}
+
+// Metrics is sorted by name, and no name repeats.
+type Metrics []Metric
+
+// NewMetrics sorts list in place. Of two entries with one name it keeps the first that has a number.
+func NewMetrics(list []Metric) Metrics {
+	rank := func(m Metric) int {
+		if m.Number.Known {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(list, func(a, b Metric) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), rank(a)-rank(b))
+	})
+	return slices.CompactFunc(list, func(a, b Metric) bool { return a.Name == b.Name })
+}
+
+// Find returns the metric with that name.
+func (m Metrics) Find(name string) (Metric, bool) {
+	i, found := slices.BinarySearchFunc(m, name, func(metric Metric, name string) int { return cmp.Compare(metric.Name, name) })
+	if !found {
+		return Metric{}, false
+	}
+	return m[i], true
+}
+
+// Number returns the quantity under the first of its names that was measured.
+// No quantity can be negative, so such a value is a failed measurement.
+func (m Metrics) Number(quantity Quantity) Number {
+	for _, name := range quantity {
+		if metric, _ := m.Find(name); metric.Number.Known && metric.Number.Value >= 0 {
+			return metric.Number
+		}
+	}
+	return Number{}
+}
+
+// Text returns the first text stored under one of the quantity's names.
+func (m Metrics) Text(quantity Quantity) string {
+	for _, name := range quantity {
+		if metric, _ := m.Find(name); metric.Text != "" {
+			return metric.Text
+		}
+	}
+	return ""
+}

@@ -1,0 +1,74 @@
+package ncudata
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"gpudiag/analysis/internal/phrase"
+)
+
+// maxShownName keeps the start of a template's arguments, which is where CUTLASS and PyTorch kernels differ.
+const maxShownName = 140
+
+// literalCast matches the "(int)" in "gemm<(int)64>", which ncu's own output leaves out too.
+var literalCast = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\((?:unsigned )?(?:int|bool|long|long long|short|char)\)(-?\d)`)
+})
+
+// PlainName is the name without its return type and parameter list.
+func (l *Launch) PlainName() string {
+	name := strings.TrimPrefix(l.Name, "void ")
+	if strings.HasSuffix(name, ")") {
+		if open := openingBracket(name, '(', ')'); open > 0 {
+			name = name[:open]
+		}
+	}
+	if strings.Contains(name, "(") {
+		name = literalCast().ReplaceAllString(name, "$1")
+	}
+	return name
+}
+
+// ShownName is the name as answers give it.
+func (l *Launch) ShownName() string { return phrase.Shorten(l.PlainName(), maxShownName) }
+
+// FunctionName is the bare function name, worked out from Name where the file does not store it.
+func (l *Launch) FunctionName() string {
+	if l.Function != "" {
+		return l.Function
+	}
+	name := l.PlainName()
+	if strings.HasSuffix(name, ">") {
+		if open := openingBracket(name, '<', '>'); open > 0 {
+			name = name[:open]
+		}
+	}
+	return name[strings.LastIndexAny(name, ": ")+1:]
+}
+
+// openingBracket finds the partner of the bracket that ends text, or returns -1.
+func openingBracket(text string, opener, closer byte) int {
+	depth := 0
+	for i := len(text) - 1; i >= 0; i-- {
+		switch text[i] {
+		case closer:
+			depth++
+		case opener:
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// ListNames names the first few kernels, for an error message.
+func (r *Report) ListNames(kernels []Kernel) string {
+	const most = 12
+	names := make([]string, len(kernels))
+	for i, kernel := range kernels[:min(len(kernels), most)] {
+		names[i] = r.Launches[kernel.Longest].ShownName()
+	}
+	return phrase.List(names, most)
+}

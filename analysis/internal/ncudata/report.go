@@ -1,0 +1,91 @@
+// Package ncudata is the one model of an Nsight Compute result, whichever format it was read from.
+package ncudata
+
+import (
+	"context"
+	"math"
+)
+
+// Kind is what ncu measured as one result.
+type Kind string
+
+// The kinds of result.
+const (
+	KernelLaunch Kind = "kernel"
+	Range        Kind = "range"
+	Graph        Kind = "graph"
+	CommandList  Kind = "command_list"
+)
+
+// Number is a measurement that may be missing. The zero Number is missing, not 0.
+type Number struct {
+	Value float64
+	Known bool
+}
+
+// Measured wraps a value. NaN and infinity, which ncu stores after a failed pass, count as missing.
+func Measured(value float64) Number {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return Number{}
+	}
+	return Number{Value: value, Known: true}
+}
+
+// Report lists a file's launches. What was measured for each is decoded only on request.
+type Report struct {
+	Launches []Launch
+	// ToolVersion is the version of the ncu that captured it, if the file says.
+	ToolVersion string
+	// FromText marks an export, which is rounded and may leave out what the report held.
+	FromText bool
+	// Warnings say what limited the reading.
+	Warnings []string
+	// Load calls visit with the results of the launches at those positions, in any order.
+	Load func(ctx context.Context, positions []int, visit func(position int, results *Results)) error
+}
+
+// Launch is what it takes to list a result and choose among them.
+type Launch struct {
+	ID       int
+	Kind     Kind
+	Name     string // the fullest readable name in the file
+	Function string // without namespace, template arguments or parameters; may be empty
+	Mangled  string // may be empty
+	// Grid and Block are zero where the file does not have them.
+	Grid, Block [3]uint64
+	DurationNS  Number
+	// Averaged is how many launches a row of ncu's per-kernel summary stands for; otherwise 0.
+	Averaged int
+}
+
+// Results is everything measured for one launch.
+type Results struct {
+	Metrics Metrics
+	Rules   []Rule
+	// NVTX names the ranges open at the launch, outermost first.
+	NVTX []string
+	// ClockLockFailed is set when ncu asked for fixed clocks and did not get them.
+	ClockLockFailed bool
+}
+
+// Severity is how NVIDIA's rule rated its message.
+type Severity string
+
+// The severities. Versions before 2023 give advice as warnings.
+const (
+	Info         Severity = "info"
+	Warning      Severity = "warning"
+	RuleFailed   Severity = "error"
+	Optimization Severity = "optimization"
+)
+
+// Rule is one message that one of NVIDIA's rules stored.
+type Rule struct {
+	ID       string // empty in plain text
+	Severity Severity
+	Message  string
+	// SpeedupPct is the share of time that NVIDIA expects a fix to save: of the whole
+	// kernel's if WholeKernel is set, else of one unit's. The two do not compare.
+	SpeedupPct  Number
+	WholeKernel bool
+}

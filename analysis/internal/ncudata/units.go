@@ -1,0 +1,78 @@
+package ncudata
+
+import "strings"
+
+// exactUnits are for names that follow no rule.
+var exactUnits = map[string]string{
+	"launch__registers_per_thread":           "register/thread",
+	"launch__registers_per_thread_allocated": "register/thread",
+	"launch__shared_mem_config_size":         "byte",
+	"launch__sm_count":                       "SM",
+	"launch__thread_count":                   "thread",
+	"profiler__pmsampler_interval_time":      "ns",
+	"inst_executed":                          "inst",
+}
+
+// countedThings maps a word in a counter's name to what it counts. The earliest word in the name wins,
+// since the later ones qualify it: t_sectors_op_read counts sectors, t_requests_mem_bytes requests.
+// An empty unit marks things that ncu gives no unit.
+var countedThings = map[string]string{
+	"bytes": "byte", "sectors": "sector", "cycles": "cycle", "requests": "request", "inst": "inst",
+	"warps": "warp", "duration": "ns", "wavefronts": "", "ops": "", "conflicts": "",
+}
+
+// UnitOf works out a metric's base unit from its name, because a binary report stores none.
+// It returns "" for plain counts and ratios, and wherever the name leaves doubt.
+func UnitOf(name string) string {
+	if unit, ok := exactUnits[name]; ok {
+		return unit
+	}
+	// PM-sampling names have a dotted group before the counter.
+	counter := name[strings.LastIndexAny(name[:max(strings.Index(name, "__"), 0)], ".:")+1:]
+	base, suffix, _ := strings.Cut(counter, ".")
+	switch {
+	case strings.Contains(suffix, "pct"), strings.HasSuffix(base, "_pct"):
+		return "%"
+	case strings.HasPrefix(base, "launch__shared_mem_per_block"):
+		return "byte/block"
+	case strings.HasPrefix(base, "launch__occupancy_limit_"):
+		return "block"
+	case strings.HasPrefix(base, "memory_l2_theoretical_sectors_"), strings.HasPrefix(base, "derived__memory_l2_theoretical_sectors_"):
+		return "sector"
+	case strings.Contains(base, "_bytes_per_sector_"):
+		return "byte/sector"
+	case strings.HasPrefix(base, "gpu__time_duration"):
+		return "ns"
+	}
+	rollup, rate, _ := strings.Cut(suffix, ".")
+	if rollup != "sum" && rollup != "avg" && rollup != "min" && rollup != "max" {
+		return ""
+	}
+	return withRate(countedThing(base), rate)
+}
+
+func countedThing(base string) string {
+	for word := range strings.SplitSeq(base, "_") {
+		if unit, ok := countedThings[word]; ok {
+			return unit
+		}
+	}
+	return ""
+}
+
+func withRate(thing, rate string) string {
+	perCycle := strings.HasPrefix(rate, "per_cycle_") || rate == "peak_sustained"
+	switch {
+	case thing == "" || rate == "":
+		return thing
+	case strings.HasSuffix(rate, "per_second") && thing == "cycle":
+		return "hz"
+	case strings.HasSuffix(rate, "per_second"):
+		return thing + "/s"
+	case perCycle && thing == "warp":
+		return "warp" // the counter adds up the resident warps on every cycle
+	case perCycle && thing != "cycle":
+		return thing + "/cycle"
+	}
+	return ""
+}

@@ -1,0 +1,118 @@
+package ncutext
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
+)
+
+// numberReader turns cells into metrics, and remembers where it had to choose a reading.
+type numberReader struct {
+	fileStyle      style
+	ambiguous      int
+	firstAmbiguous string
+	firstBadUnit   string
+}
+
+// styleOfFile is the locale style on which all of a file's launches agree.
+func styleOfFile(drafts []*draft) (seen style) {
+	for _, d := range drafts {
+		seen |= styleOf(d.cells)
+	}
+	return seen
+}
+
+// styleOf looks only at cells with a unit, since a list such as "0,1" under "Enabled TPC IDs" has none.
+func styleOf(cells []cell) (seen style) {
+	for _, c := range cells {
+		if c.unit != "" {
+			text, _ := withoutInstances(c.value)
+			seen |= styleShownBy(text)
+		}
+	}
+	return seen
+}
+
+func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
+	// Exports from two machines may have been joined, so a launch's own numbers come first.
+	locale := styleOf(d.cells)
+	if locale == noStyle {
+		locale = n.fileStyle
+	}
+	metrics := make([]ncudata.Metric, len(d.cells))
+	for i, c := range d.cells {
+		metrics[i] = n.metricOf(c, locale)
+	}
+	return metrics
+}
+
+func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
+	var metric ncudata.Metric
+	unit, exponent := baseUnit(c.unit)
+	metric.Unit = unit
+	metric.Name, metric.Label = nameOf(c.name, unit)
+	text, instances := withoutInstances(c.value)
+	metric.InstanceCount = instances
+
+	number, ok := parseNumber(text, locale, exponent)
+	if ok && isAmbiguous(text) && !locale.settled() {
+		// ncu scales a unit until the value is below 1000, and a percentage stays there too.
+		// An unscaled unit counts whole things, and ncu never prints three decimals.
+		number, ok = parseNumber(text, styleReading(text, exponent != 0 || unit == "%"), exponent)
+		if n.ambiguous++; n.ambiguous == 1 {
+			n.firstAmbiguous = fmt.Sprintf("%s %q was read as %v %s", phrase.Shorten(c.name, 80), strings.TrimSpace(text+" "+phrase.Shorten(c.unit, 20)), number, unit)
+		}
+	}
+	switch {
+	case !ok || isList(metric.Name):
+		metric.Text = missingOrText(c.value)
+	case slices.Contains(ncudata.Duration, metric.Name) && unit != "ns":
+		metric.Text = c.value
+		n.firstBadUnit = fmt.Sprintf("A duration has the unit %q, which is not one of time, so it was left out.", phrase.Shorten(c.unit, 20))
+	default:
+		metric.Number = ncudata.Measured(number)
+	}
+	return metric
+}
+
+func (n *numberReader) warnings() (warnings []string) {
+	if n.ambiguous > 0 {
+		warnings = append(warnings, fmt.Sprintf("The file does not show whether its separator marks thousands or decimals, so %s ambiguous: %s. "+
+			"Export under LC_ALL=C, or pass the .ncu-rep, to be sure.", phrase.Count(n.ambiguous, "number is", "numbers are"), strings.TrimSpace(n.firstAmbiguous)))
+	}
+	if n.firstBadUnit != "" {
+		warnings = append(warnings, n.firstBadUnit)
+	}
+	return warnings
+}
+
+// isList reports whether a metric is text that can look like a number.
+func isList(name string) bool { return name == "launch__tpc_enabled" }
+
+// withoutInstances takes the total from "0 {8}" (the GUI's instance count) and from "9 (3; 6)" (listed instances).
+func withoutInstances(value string) (total string, count int) {
+	if total, rest, ok := strings.Cut(value, " {"); ok {
+		count, _ = parseCount(strings.TrimSuffix(rest, "}"))
+		return total, count
+	}
+	total, _, _ = strings.Cut(value, " (")
+	return total, 0
+}
+
+// missingOrText gives ncu's several spellings of a missing value the ones that a binary report gets.
+func missingOrText(value string) string {
+	switch strings.ToLower(strings.TrimSpace(strings.TrimPrefix(value, "(!)"))) {
+	case "", "n/a", "no data":
+		return "n/a"
+	case "nan", "-nan", "-nan(ind)":
+		return "NaN"
+	case "inf":
+		return "+Inf"
+	case "-inf":
+		return "-Inf"
+	}
+	return value
+}

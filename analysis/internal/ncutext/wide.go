@@ -1,0 +1,78 @@
+package ncutext
+
+import (
+	"slices"
+	"strings"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
+)
+
+// wideTable reads a row for each launch and a column for each metric: `ncu --page raw --csv`,
+// whose second row holds the units, and the GUI's export, whose titles hold them.
+type wideTable struct {
+	rowReader
+	headerLine input.Line
+	hasUnits   bool
+	rows       int
+}
+
+func newWideTable(r *reader, h header, line input.Line) *wideTable {
+	needed := len(h.keys)
+	for needed > 0 && h.keys[needed-1] == "" {
+		needed--
+	}
+	return &wideTable{
+		rowReader:  rowReader{reader: r, header: h, needed: needed},
+		headerLine: line,
+		hasUnits:   slices.ContainsFunc(h.units, func(unit string) bool { return unit != "" }),
+	}
+}
+
+func (t *wideTable) take(line input.Line) (bool, error) {
+	if !t.hasUnits && t.open == nil && t.takeUnits(line) {
+		return true, nil
+	}
+	fields, mine, err := t.next(line)
+	if fields == nil {
+		return mine, err
+	}
+	if !t.hasUnits {
+		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.headerLine.Number)
+	}
+	t.rows++
+	d := t.newDraft(t.id(fields))
+	for column, key := range t.header.keys[:t.needed] {
+		if !t.setIdentity(d, key, fields[column]) && isExportedMetric(t.header.titles[column], key) {
+			t.addCell(d, t.header.titles[column], t.header.units[column], fields[column])
+		}
+	}
+	return true, nil
+}
+
+// takeUnits recognises the row of units by its empty identity cells.
+func (t *wideTable) takeUnits(line input.Line) bool {
+	fields, closed := splitFields(line.Text, t.header.delimiter)
+	if !closed || len(fields) < t.needed || fields[t.header.column("id", "process id")] != "" || fields[t.header.nameColumn()] != "" {
+		return false
+	}
+	// Counts have no unit, so ncu's own row can be all empty. A spreadsheet's blank row is not quoted.
+	if strings.Join(fields, "") == "" && !strings.HasPrefix(line.Text, `"`) {
+		return false
+	}
+	t.header.units, t.hasUnits = fields, true
+	return true
+}
+
+func (t *wideTable) end() error {
+	if t.rows == 0 && t.open == nil {
+		return analysis.Errorf(analysis.Malformed, "%s has a header (line %d) but no row under it. It is cut off, or nothing was profiled; export it again.", t.path, t.headerLine.Number)
+	}
+	return t.rowReader.end()
+}
+
+// isExportedMetric keeps out the columns that we do not know, which could describe the host.
+func isExportedMetric(title, key string) bool {
+	_, isLabel := metricOfLabel[key]
+	return isLabel || isMetricName(title)
+}

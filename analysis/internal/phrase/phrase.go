@@ -1,0 +1,86 @@
+// Package phrase formats the numbers, names and commands that go into answers.
+package phrase
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Round keeps four significant digits of a derived figure, and every digit before the point.
+func Round(value float64) float64 {
+	if math.Abs(value) >= 1000 {
+		return math.Round(value)
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 4, 64), 64)
+	return rounded
+}
+
+// Percent writes a percentage for a sentence. A small share never reads as 0.
+func Percent(value float64) string {
+	if value > 0 && value < 0.05 {
+		return "under 0.1%"
+	}
+	return strconv.FormatFloat(value, 'f', 1, 64) + "%"
+}
+
+// Duration writes nanoseconds in the unit that a person would choose.
+func Duration(ns float64) string {
+	switch {
+	case ns >= 1e9:
+		return Number(ns/1e9) + " s"
+	case ns >= 1e6:
+		return Number(ns/1e6) + " ms"
+	}
+	return Number(ns/1e3) + " us"
+}
+
+// Number writes a rounded figure without an exponent.
+func Number(value float64) string {
+	return strconv.FormatFloat(Round(value), 'f', -1, 64)
+}
+
+// Count writes "1 launch" or "2 launches".
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// List joins up to most items and counts the rest.
+func List(items []string, most int) string {
+	if len(items) <= most {
+		return strings.Join(items, "; ")
+	}
+	return fmt.Sprintf("%s; and %d more", strings.Join(items[:most], "; "), len(items)-most)
+}
+
+// Shorten makes text from a user's file one printable line of at most most characters.
+func Shorten(text string, most int) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	line := strings.ToValidUTF8(strings.Join(words, " "), "?")
+	if utf8.RuneCountInString(line) <= most {
+		return line
+	}
+	return string([]rune(line)[:most-1]) + "…"
+}
+
+// ShellLine writes an argv so that a POSIX shell reads it back unchanged.
+func ShellLine(argv ...string) string {
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		words[i] = word
+		if word == "" || strings.ContainsFunc(word, needsQuotes) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func needsQuotes(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-./:,+@%=", r)
+}

@@ -1,0 +1,10 @@
+//go:build unix && !linux
+
+package process
+
+import "syscall"
+
+func groupAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// descendants needs /proc. Elsewhere the process group is all that is stopped.
+func descendants(int) []int { return nil }

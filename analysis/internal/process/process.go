@@ -1,0 +1,115 @@
+// Package process runs outside programs so that they can always be stopped, with all that
+// they started, and so that nothing they print reaches our own standard streams.
+package process
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"time"
+
+	"gpudiag/analysis"
+	"gpudiag/internal/guard"
+)
+
+const (
+	// gracePeriod lets ncu unlock the GPU's clocks, and a launcher pass the signal on to its ranks.
+	// MCP clients kill a server a few seconds after closing its input, so it cannot be longer.
+	gracePeriod = 1500 * time.Millisecond
+	// drainPeriod is the wait for the output's end, which a process that got away can hold open.
+	drainPeriod = time.Second
+)
+
+// Command is a program to run.
+type Command struct {
+	Argv []string
+	Dir  string
+	// Env holds NAME=VALUE entries that are added to our own environment.
+	Env []string
+	// Output receives standard output and standard error together.
+	Output io.Writer
+}
+
+// Run returns the exit status, which is -1 after a signal. If ctx ends first,
+// Run stops the program and its descendants and returns ctx's error.
+func Run(ctx context.Context, command Command) (status int, err error) {
+	if err := ctx.Err(); err != nil {
+		return -1, err
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return -1, err
+	}
+	defer func() { _ = reader.Close() }()
+
+	cmd := exec.Command(command.Argv[0], command.Argv[1:]...) //nolint:noctx // a context would kill only the first process
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = command.Dir, writer, writer, groupAttributes()
+	cmd.Env = append(cmd.Environ(), command.Env...)
+	// Linux sends the parent-death signal when the starting thread ends, so keep that thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err = cmd.Start()
+	_ = writer.Close() // the child has its own copy
+	if err != nil {
+		return -1, startError(command.Argv[0], err)
+	}
+	copied := guard.Go(func() error {
+		_, err := io.Copy(command.Output, reader)
+		return err
+	})
+
+	status, err = supervise(ctx, cmd)
+	return status, errors.Join(err, drain(reader, copied))
+}
+
+func supervise(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
+	exited := guard.Go(cmd.Wait)
+	select {
+	case <-exited:
+		groupOf(cmd.Process).kill() // whatever it left running would hold the GPU
+		return cmd.ProcessState.ExitCode(), nil
+	case <-ctx.Done():
+	}
+	family := familyOf(cmd.Process)
+	family.terminate()
+	stopped := within(gracePeriod, exited)
+	family.kill()
+	if !stopped {
+		within(gracePeriod, exited) // a root process under sudo is beyond our signals, and must not hang the call
+	}
+	return -1, ctx.Err()
+}
+
+func drain(reader *os.File, copied <-chan error) error {
+	select {
+	case err := <-copied:
+		return err
+	case <-time.After(drainPeriod):
+		_ = reader.Close() // ends the copy
+		<-copied
+		return nil
+	}
+}
+
+func within(limit time.Duration, done <-chan error) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func startError(program string, err error) error {
+	switch {
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, exec.ErrDot), errors.Is(err, fs.ErrNotExist):
+		return analysis.Errorf(analysis.NotFound, "the program %q was not found. Give its full path.", program)
+	case errors.Is(err, fs.ErrPermission):
+		return analysis.Errorf(analysis.PermissionDenied, "this user may not run %q. Check that it is an executable file.", program)
+	}
+	return analysis.Errorf(analysis.ProgramFailed, "%q could not be started: %v. Check that it is a program for this machine.", program, err)
+}

@@ -1,0 +1,67 @@
+package programs
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// toolkitFolders hold ncu, nsys and nvcc alike. Some clients start a server with a bare PATH, so these matter.
+var toolkitFolders = []string{
+	"$CUDA_HOME/bin", "$CUDA_PATH/bin", "$CONDA_PREFIX/bin", "/usr/local/cuda/bin", "/usr/local/cuda-*/bin", "/opt/cuda/bin",
+	"/opt/nvidia/hpc_sdk/Linux_*/*/compilers/bin", "/usr/lib/wsl/lib", `$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/*/bin`,
+}
+
+// Locate returns the first executable with that name on PATH or in the toolkit's folders, without running it.
+func Locate(name string) (string, bool) {
+	if found := candidates(name, nil); len(found) > 0 {
+		return found[0], true
+	}
+	return "", false
+}
+
+// candidates lists the executables with that name: those on PATH, then those in each glob's folders, newest first.
+func candidates(name string, globs []string) (found []string) {
+	folders := filepath.SplitList(os.Getenv("PATH"))
+	for _, glob := range slices.Concat(toolkitFolders, globs) {
+		unset := false
+		glob = os.Expand(glob, func(variable string) string {
+			unset = unset || os.Getenv(variable) == ""
+			return os.Getenv(variable)
+		})
+		if matches, _ := filepath.Glob(glob); !unset { // a bad pattern from a variable matches nothing
+			slices.SortStableFunc(matches, func(a, b string) int { return slices.Compare(numbersIn(b), numbersIn(a)) })
+			folders = append(folders, matches...)
+		}
+	}
+	for _, folder := range folders {
+		// A relative entry would run whatever the current folder holds under that name.
+		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil && filepath.IsAbs(folder) && !slices.Contains(found, path) {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// numbersIn orders versions, so that cuda-12.10 is newer than cuda-12.9.
+func numbersIn(path string) (numbers []int) {
+	for digits := range strings.FieldsFuncSeq(path, func(r rune) bool { return r < '0' || r > '9' }) {
+		number, _ := strconv.Atoi(digits)
+		numbers = append(numbers, number)
+	}
+	return numbers
+}
+
+// absolute keeps a path valid when the program is run in another folder.
+func absolute(path string) string {
+	if found, err := exec.LookPath(path); err == nil {
+		path = found
+	}
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}

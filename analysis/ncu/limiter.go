@@ -1,0 +1,142 @@
+package ncu
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"gpudiag/analysis/internal/ncudata"
+)
+
+const (
+	// sameFigureShare is how far below a speed-of-light figure a counter may be and still explain it.
+	// The figure is the maximum of its counters, so only rounding and a second replay pass can part them.
+	sameFigureShare = 0.02
+	// printedStep is the last digit of a percentage in ncu's text.
+	printedStep = 0.011
+	// mostlySharedShare is the share of L1's data-pipe work above which shared memory is the thing to fix.
+	mostlySharedShare = 0.5
+)
+
+// A load is how busy one unit is.
+type load struct {
+	unit *unit // nil if the file does not name it
+	pct  float64
+	// metric is the counter that points to the unit, and metricPct its own value. It may be empty.
+	metric    string
+	metricPct float64
+}
+
+// breakdown lists the counters behind a speed-of-light figure, busiest first.
+// Text exports hide the report's own list, so there every known counter that is present counts.
+func breakdown(metrics ncudata.Metrics, figure ncudata.Quantity, known []contributor) (loads []load) {
+	stored, _ := metrics.Find("breakdown:" + figure[0])
+	listed := strings.Split(stored.Text, ",")
+	whole := metrics.Number(figure).Value
+	for _, metric := range metrics {
+		if !metric.Number.Known || !strings.HasSuffix(metric.Name, ncudata.OfElapsed) {
+			continue
+		}
+		source, isKnown := contributorOf(metric.Name, known)
+		counts := slices.Contains(listed, metric.Name)
+		if stored.Text == "" {
+			// A counter above the figure cannot be one of its parts, and a unit's total names no part.
+			counts = isKnown && explains(whole, metric.Number.Value) && !strings.HasSuffix(metric.Name, "_throughput"+ncudata.OfElapsed)
+		}
+		if counts {
+			loads = append(loads, load{unit: source.unit, pct: metric.Number.Value, metric: metric.Name, metricPct: metric.Number.Value})
+		}
+	}
+	slices.SortStableFunc(loads, func(a, b load) int { return cmp.Compare(b.pct, a.pct) })
+	return loads
+}
+
+func explains(part, whole float64) bool { return part >= whole*(1-sameFigureShare)-printedStep }
+
+// busiest returns the named unit that accounts for a figure of pct, if one does.
+func busiest(loads []load, pct float64) load {
+	for _, l := range loads {
+		if !explains(l.pct, pct) {
+			break
+		}
+		if l.unit != nil {
+			return load{unit: l.unit, pct: pct, metric: l.metric, metricPct: l.pct}
+		}
+		if strings.HasPrefix(l.metric, sharedPipe) {
+			// The busiest of the pipes behind it should carry most of its load.
+			part := slices.IndexFunc(loads, func(p load) bool { return p.unit == fp64 || p.unit == tensor || p.unit == fp16 })
+			if part >= 0 && loads[part].pct >= l.pct/2 {
+				return load{unit: loads[part].unit, pct: pct, metric: loads[part].metric, metricPct: loads[part].pct}
+			}
+		}
+	}
+	return load{pct: pct}
+}
+
+// memoryLoad names the unit behind the memory figure: from the breakdown, or else from the units' totals.
+func memoryLoad(metrics ncudata.Metrics, pct float64) load {
+	top := busiest(breakdown(metrics, ncudata.MemoryThroughput, memoryContributors), pct)
+	if top.unit == l1OrShared {
+		top.unit = splitL1(metrics)
+	}
+	if top.unit != nil {
+		return top
+	}
+	dramPct, l2Pct, l1Pct := metrics.Number(ncudata.DRAMThroughput), metrics.Number(ncudata.L2Throughput), metrics.Number(ncudata.L1Throughput)
+	switch {
+	case dramPct.Known && explains(dramPct.Value, pct):
+		top.unit = dram
+	case l2Pct.Known && explains(l2Pct.Value, pct):
+		top.unit = l2
+	case l2Pct.Known && l1Pct.Known && explains(l1Pct.Value, pct):
+		// L1's total covers active cycles only and so runs high. It decides once the others are ruled out.
+		top.unit = l1OrShared
+	}
+	return top
+}
+
+// splitL1 tells shared memory from cached accesses, which go through one data pipe.
+func splitL1(metrics ncudata.Metrics) *unit {
+	all, forShared := metrics.Number(ncudata.L1Wavefronts), metrics.Number(ncudata.SharedL1Wavefronts)
+	switch {
+	case !all.Known || !forShared.Known:
+		return l1OrShared
+	case forShared.Value > all.Value*mostlySharedShare:
+		return shared
+	}
+	return l1
+}
+
+// smLoads returns the unit behind the SM figure and, if that unit only moves data, the busiest one that computes.
+// arithmetic is nil where the file does not show it.
+func smLoads(metrics ncudata.Metrics, pct, memoryPct float64) (top load, arithmetic *load) {
+	loads := breakdown(metrics, ncudata.SMThroughput, smContributors)
+	if top = busiest(loads, pct); top.unit != nil {
+		loads = slices.DeleteFunc(loads, func(l load) bool { return l.unit.movesData() || strings.HasPrefix(l.metric, "sm__memory_") })
+		if len(loads) > 0 {
+			return top, new(busiest(loads, loads[0].pct))
+		}
+		return top, nil
+	}
+	// The load/store pipe feeds both figures, so they agree to the last digit when it is the top of both.
+	if math.Abs(pct-memoryPct) < printedStep/2 && !dramOrL2Equals(metrics, memoryPct) {
+		top.unit = lsu
+	}
+	if pipes := metrics.Number(ncudata.MemoryPipes); pipes.Known {
+		if top.unit = nil; explains(pipes.Value, pct) {
+			top.unit = lsu
+		}
+	}
+	if rest := metrics.Number(ncudata.InstructionPipes); rest.Known {
+		return top, &load{pct: rest.Value}
+	}
+	return top, nil
+}
+
+func dramOrL2Equals(metrics ncudata.Metrics, pct float64) bool {
+	return slices.ContainsFunc([]ncudata.Quantity{ncudata.DRAMThroughput, ncudata.L2Throughput}, func(q ncudata.Quantity) bool {
+		number := metrics.Number(q)
+		return number.Known && math.Abs(number.Value-pct) < printedStep/2
+	})
+}

@@ -1,0 +1,126 @@
+// Package ncu diagnoses kernels from Nsight Compute reports and exports.
+package ncu
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
+)
+
+// Selection names one launch of a report. With neither ID nor Kernel it is
+// the longest launch of the kernel with the most total time.
+type Selection struct {
+	Report string // the file's path
+	ID     *int
+	Kernel string // a regular expression
+}
+
+// choice is the launch that a Selection comes to.
+type choice struct {
+	position int
+	launch   *ncudata.Launch
+	// warnings cover the reading of the file too.
+	warnings []string
+}
+
+func choose(report *ncudata.Report, selection Selection) (choice, error) {
+	matches, err := kernelMatcher(report, selection)
+	if err != nil {
+		return choice{}, err
+	}
+	chosen := choice{warnings: slices.Clone(report.Warnings)}
+	if selection.ID == nil {
+		kernels := report.Kernels(matches)
+		chosen.position = kernels[0].Longest
+		chosen.warnings = append(chosen.warnings, untimedWarnings(report, kernels)...)
+	} else if err := chosen.findID(report, selection); err != nil {
+		return choice{}, err
+	}
+	chosen.launch = &report.Launches[chosen.position]
+	if matches != nil && !matches(chosen.launch) {
+		return choice{}, analysis.Errorf(analysis.InvalidArgument, "launch %d is %s, which does not match kernel %q. Pass only one of id and kernel.",
+			chosen.launch.ID, chosen.launch.ShownName(), selection.Kernel)
+	}
+	return chosen, nil
+}
+
+func (c *choice) findID(report *ncudata.Report, selection Selection) error {
+	id, launches := *selection.ID, report.Launches
+	if c.position = slices.IndexFunc(launches, func(l ncudata.Launch) bool { return l.ID == id }); c.position >= 0 {
+		return nil
+	}
+	// An export of a few launches keeps the IDs that they had in the whole report.
+	if id >= 0 && id < len(launches) {
+		c.position = id
+		c.warnings = append(c.warnings, fmt.Sprintf("No launch has ID %d, so this is the one at that position in the file, whose ID is %d.", id, launches[id].ID))
+		return nil
+	}
+	return analysis.Errorf(analysis.InvalidArgument, "%s has no launch %d: it holds %s, with ids from %d to %d. Pass one of those, or leave id out for the kernel with the most time.",
+		selection.Report, id, phrase.Count(len(launches), "launch", "launches"), launches[0].ID, launches[len(launches)-1].ID)
+}
+
+// kernelMatcher returns nil if every launch will do. It tries ever looser readings of the pattern,
+// so that "float" finds a template argument before it finds every kernel with a float parameter.
+func kernelMatcher(report *ncudata.Report, selection Selection) (func(*ncudata.Launch) bool, error) {
+	if selection.Kernel == "" {
+		return nil, nil
+	}
+	pattern, patternErr := regexp.Compile(selection.Kernel)
+	copied := func(l *ncudata.Launch) bool { return l.ShownName() == selection.Kernel || l.Name == selection.Kernel }
+	readings := []func(*ncudata.Launch) bool{copied}
+	if patternErr == nil {
+		readings = []func(*ncudata.Launch) bool{
+			func(l *ncudata.Launch) bool {
+				return copied(l) || pattern.MatchString(l.FunctionName()) || pattern.MatchString(l.PlainName())
+			},
+			func(l *ncudata.Launch) bool {
+				return pattern.MatchString(l.Name) || (l.Mangled != "" && pattern.MatchString(l.Mangled))
+			},
+		}
+	}
+	kernels := report.Kernels(nil)
+	for _, reading := range readings {
+		matched := map[string]bool{}
+		for _, kernel := range kernels {
+			if launch := &report.Launches[kernel.Longest]; reading(launch) {
+				matched[launch.Name] = true
+			}
+		}
+		if len(matched) > 0 {
+			return func(l *ncudata.Launch) bool { return matched[l.Name] }, nil
+		}
+	}
+	if patternErr != nil {
+		return nil, badPattern("kernel", patternErr)
+	}
+	return nil, analysis.Errorf(analysis.NoKernels, "no kernel in %s matches %q. Choose among: %s.", selection.Report, selection.Kernel, report.ListNames(kernels))
+}
+
+func badPattern(argument string, err error) error {
+	return analysis.Errorf(analysis.InvalidArgument, "%s is not a valid regular expression (%v). Put a backslash before ( [ + and the like.", argument, err)
+}
+
+// untimedWarnings says when "the kernel with the most time" was chosen without all the times.
+func untimedWarnings(report *ncudata.Report, kernels []ncudata.Kernel) []string {
+	var untimed []string
+	total := 0
+	for _, kernel := range kernels {
+		for _, position := range kernel.Positions {
+			if launch := &report.Launches[position]; !launch.DurationNS.Known {
+				untimed = append(untimed, fmt.Sprintf("id %d (%s)", launch.ID, phrase.Shorten(launch.FunctionName(), 60)))
+			}
+			total++
+		}
+	}
+	switch {
+	case len(untimed) == 0 || total == 1:
+		return nil
+	case len(untimed) == total:
+		return []string{"No launch has a duration, so this is the first launch and not the longest. Choose another with id or kernel."}
+	}
+	return []string{"No duration was measured for " + phrase.List(untimed, 3) + ". That may be where the time really goes; it is left out of the ranking and the shares."}
+}

@@ -1,0 +1,125 @@
+package ncu
+
+import "strings"
+
+// A unit is a piece of hardware that can limit a kernel.
+type unit struct {
+	limiter string // its public name
+	title   string // its name in a sentence
+	advice  string // the first thing to try when it is the limit
+}
+
+var (
+	dram = &unit{"dram", "DRAM bandwidth",
+		"Move fewer bytes: use narrower types, fuse with the kernel before or after, or reuse data on chip. Faster arithmetic will not help."}
+	l2 = &unit{"l2", "the L2 cache",
+		"Send fewer requests to L2: coalesce accesses so that whole 32-byte sectors are used, and reuse data in registers or shared memory."}
+	l2Atomics = &unit{"l2", "the atomic units in L2",
+		"Reduce within the warp and the block first, so that each block issues one atomic, or spread the atomics over more addresses."}
+	l2FromSystem = &unit{"l2", "L2's path to system memory",
+		"On a discrete GPU, keep the data in device memory and not in pinned or managed host memory. On Jetson this path is the DRAM: move fewer bytes."}
+	l1 = &unit{"l1", "the L1 cache",
+		"Have neighbouring threads touch neighbouring addresses, and keep reused values in registers."}
+	l1OrShared = &unit{"l1", "L1, which also serves shared memory",
+		"Look for uncoalesced global accesses and shared-memory bank conflicts, and keep reused values in registers."}
+	l1Texture = &unit{"l1", "L1's texture path", "Fetch fewer, wider texels, or use plain loads where no filtering is needed."}
+	shared    = &unit{"shared", "shared memory",
+		"Remove bank conflicts if there are any, and keep more reused values in registers so that fewer shared-memory accesses are needed."}
+	lsu = &unit{"lsu", "the load/store pipe",
+		"Issue fewer memory instructions: load 8 or 16 bytes at a time, and compute several outputs per thread from values held in registers."}
+
+	fp64 = &unit{"fp64", "the FP64 pipe",
+		"Use float where double is not needed (look for literals without f, and pow, exp or sqrt for doubles); where it is, replace divisions by multiplications."}
+	fp32 = &unit{"fp32", "the FMA pipe (FP32 and integer multiplies)",
+		"Do fewer multiplications and additions, or move matrix work to tensor cores."}
+	fp16   = &unit{"fp16", "the FP16 pipe", "Work on half2 pairs, or move matrix work to tensor cores."}
+	tensor = &unit{"tensor", "the tensor cores",
+		"Little is left in this kernel's tuning: use a narrower type, or do less matrix work."}
+	alu = &unit{"alu", "the ALU pipe (integer, logic and comparisons)",
+		"Hoist index arithmetic out of loops, prefer 32-bit indices, and avoid integer division and modulo by variables."}
+	xu = &unit{"xu", "the special-function pipe",
+		"Do fewer exp, log, sin, sqrt, divisions and type conversions, or hoist them out of loops."}
+	issue = &unit{"issue", "instruction issue",
+		"Execute fewer instructions: use wider loads, unroll, and hoist index arithmetic and bounds checks out of loops."}
+	mio = &unit{"mio", "the queue for memory and special instructions",
+		"Issue fewer shared-memory, shuffle and special-function instructions; wider accesses help."}
+	texture  = &unit{"texture", "the texture pipe", "Issue fewer texture and surface instructions."}
+	constant = &unit{"constant", "indexed constant loads",
+		"Have a warp read one constant address at a time, or move the table to shared memory."}
+	adu     = &unit{"adu", "the address-divergence unit", "Use fewer barriers, indirect branches and constant loads with differing addresses."}
+	branch  = &unit{"branch", "the branch unit", "Unroll short loops, and replace small branches by selects."}
+	uniform = &unit{"uniform", "the uniform data path", "Hoist arithmetic that is the same for the whole warp out of loops."}
+	tma     = &unit{"tma", "the tensor memory accelerator", "Copy fewer, larger tiles."}
+)
+
+// A contributor is a family of counters that a speed-of-light figure is the maximum of.
+type contributor struct {
+	prefix string
+	// unit is nil for counters that NVIDIA does not explain, and for the pipe that several units share.
+	unit *unit
+}
+
+// sharedPipe is the dispatch port of the FP64, FP16 and tensor pipes. It has nothing to do with shared memory.
+const sharedPipe = "sm__pipe_shared_cycles_active"
+
+// In both lists the first prefix that fits wins.
+var (
+	memoryContributors = []contributor{
+		{"dram__", dram},
+		{"fbpa__", dram},
+		{"lts__d_atomic", l2Atomics},
+		{"syslts__d_atomic", l2Atomics},
+		{"lts__d_sectors_fill_sysmem", l2FromSystem},
+		{"syslts__d_sectors_fill_sysmem", l2FromSystem},
+		{"lts__", l2},
+		{"syslts__", l2},
+		{"ltc__", l2},
+		{"lrc__", l2},
+		{"l1tex__lsuin_requests", lsu},
+		{"l1tex__m_", l1}, // the path to L2
+		{"l1tex__tex", l1Texture},
+		{"l1tex__f_", l1Texture},
+		{"l1tex__data_pipe_tex", l1Texture},
+		{"l1tex__", l1OrShared},
+		{"gpu__compute_memory_access_throughput_internal", nil},
+		{"gpu__compute_memory_request_throughput_internal", nil},
+	}
+	smContributors = []contributor{
+		{"sm__pipe_fp64", fp64},
+		{"sm__inst_executed_pipe_fp64", fp64},
+		{"sm__pipe_tensor", tensor},
+		{"sm__pipe_tc_", tensor},
+		{"sm__mem_tensor", tensor},
+		{"sm__inst_executed_pipe_tensor", tensor},
+		{"sm__pipe_fma", fp32},
+		{"sm__pipe_fp16", fp16},
+		{"sm__inst_executed_pipe_fp16", fp16},
+		{"sm__pipe_alu", alu},
+		{"sm__inst_executed_pipe_xu", xu},
+		{"sm__inst_executed_pipe_lsu", lsu},
+		{"sm__inst_executed_pipe_tex", texture},
+		{"sm__inst_executed_pipe_adu", adu},
+		{"sm__inst_executed_pipe_cbu", branch},
+		{"sm__inst_executed_pipe_uniform", uniform},
+		{"sm__pipe_tma", tma},
+		{"sm__mio", mio},
+		{"idc__request", constant},
+		{"sm__issue_active", issue},
+		{"sm__inst_executed.", issue},
+		{sharedPipe, nil},
+		{"sm__instruction_throughput_internal", nil},
+		{"sm__memory_throughput_internal", nil},
+	}
+)
+
+func contributorOf(metric string, known []contributor) (contributor, bool) {
+	for _, c := range known {
+		if strings.HasPrefix(metric, c.prefix) {
+			return c, true
+		}
+	}
+	return contributor{}, false
+}
+
+// movesData reports whether one of the SM's units only serves memory instructions.
+func (u *unit) movesData() bool { return u == lsu || u == mio || u == texture || u == tma }

@@ -1,0 +1,108 @@
+// Package tools declares gpudiag's tools, and serves each as an MCP tool and as a subcommand.
+// One adapter stands between the declarations and both, and owns the quirks of MCP libraries and clients.
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/invopop/jsonschema"
+
+	"gpudiag/analysis"
+	"gpudiag/internal/guard"
+	"gpudiag/tools/internal/answer"
+	"gpudiag/tools/internal/arguments"
+)
+
+const (
+	// maxAnswerCharacters keeps an answer well inside what every client passes to its model.
+	maxAnswerCharacters = 12_000
+	// maxErrorCharacters does the same for an error, which can quote its input.
+	maxErrorCharacters = 6_000
+)
+
+// effects says what a tool does besides answering.
+type effects uint8
+
+const (
+	readsFiles effects = iota
+	// runsOwnPrograms starts programs of our choosing and leaves nothing behind.
+	runsOwnPrograms
+	// runsUsersProgram can do whatever that program does.
+	runsUsersProgram
+)
+
+// about is the part of a declaration that its function's types do not give.
+type about struct {
+	name, title string
+	// description tells an agent when to use the tool. Clients cut it at 2 KB.
+	description string
+	effects     effects
+	// positional is the argument that a command line may give without its flag.
+	positional string
+	// example is a command line, after "gpudiag NAME".
+	example string
+}
+
+// A tool is a declaration with its types erased.
+type tool struct {
+	about
+	argumentType, answerType reflect.Type
+	// inputSchema is made on first use, so that one subcommand does not pay for all.
+	inputSchema func() *jsonschema.Schema
+	run         func(context.Context, json.RawMessage) (*answer.Node, error)
+}
+
+// declare makes a tool of a typed function. Its schemas, flags and reference page all come from Args and Answer.
+func declare[Args, Answer any](description about, handle func(context.Context, Args) (Answer, error)) tool {
+	return tool{
+		about: description, argumentType: reflect.TypeFor[Args](), answerType: reflect.TypeFor[Answer](),
+		inputSchema: sync.OnceValue(func() *jsonschema.Schema { return schemaOf(reflect.TypeFor[Args]()) }),
+		run: func(ctx context.Context, normalized json.RawMessage) (*answer.Node, error) {
+			var args Args
+			if err := json.Unmarshal(normalized, &args); err != nil {
+				return nil, fmt.Errorf("binding the arguments: %w", err)
+			}
+			result, err := handle(ctx, args)
+			if err != nil {
+				return nil, err
+			}
+			return answer.From(reflect.ValueOf(result)), nil
+		},
+	}
+}
+
+// call is the one way into a tool. It returns an answer that fits, or a coded error; it never panics.
+func (t tool) call(ctx context.Context, sent json.RawMessage) (*answer.Node, error) {
+	var result *answer.Node
+	err := guard.Do(func() error {
+		normalized, err := arguments.Normalize(t.inputSchema(), sent)
+		if err != nil {
+			return err
+		}
+		if result, err = t.run(ctx, normalized); err != nil {
+			return err
+		}
+		if !result.Fit(maxAnswerCharacters) {
+			return analysis.Errorf(analysis.TooLarge, "the answer cannot be cut to %d characters. Ask for less at a time.", maxAnswerCharacters)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, bounded(analysis.Coded(err))
+	}
+	return result, nil
+}
+
+// bounded drops the middle of a long message, since the remedy is at its end.
+func bounded(err *analysis.Error) error {
+	characters := []rune(err.Message)
+	if len(characters) <= maxErrorCharacters {
+		return err
+	}
+	const half = maxErrorCharacters / 2
+	return &analysis.Error{Code: err.Code, Message: string(characters[:half]) + "…" + string(characters[len(characters)-half:])}
+}

@@ -1,0 +1,40 @@
+package tools
+
+import (
+	"context"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/ncu"
+)
+
+type classifyBottleneckArgs struct {
+	Path string `json:"path,omitempty" jsonschema_description:"Path of a .ncu-rep or .ncu-repz, or of ncu's CSV or text output."`
+	launchArgs
+	SMPct     *float64 `json:"sm_pct,omitempty" jsonschema:"minimum=0,maximum=100" jsonschema_description:"Instead of path: ncu's Compute (SM) Throughput, in percent."`
+	MemoryPct *float64 `json:"memory_pct,omitempty" jsonschema:"minimum=0,maximum=100" jsonschema_description:"With sm_pct: ncu's Memory Throughput, in percent. This is not DRAM Throughput."`
+	DRAMPct   *float64 `json:"dram_pct,omitempty" jsonschema:"minimum=0,maximum=100" jsonschema_description:"With those two, if known: ncu's DRAM Throughput, in percent."`
+}
+
+var classifyBottleneck = declare(about{
+	name:  "classify_bottleneck",
+	title: "Say what limits a kernel",
+	description: "Start here when asked why a CUDA kernel is slow. Give path (an Nsight Compute report, or ncu's CSV or text output), or else sm_pct and memory_pct. " +
+		"The class is compute, memory, balanced, latency (neither side is busy), underfilled (the grid is too small), or unknown (the input cannot tell; " +
+		"next_steps says what to capture). It comes with the limiting unit, a confidence, the evidence and the next experiment. It needs no GPU and no NVIDIA software.",
+	effects: readsFiles, positional: "path", example: "report.ncu-rep",
+}, func(ctx context.Context, args classifyBottleneckArgs) (analysis.Classification, error) {
+	var problem string
+	switch hasNumbers := args.SMPct != nil || args.MemoryPct != nil || args.DRAMPct != nil; {
+	case args.Path != "" && hasNumbers:
+		problem = "both path and percentages were given"
+	case args.Path != "":
+		return ncu.Classify(ctx, args.in(args.Path))
+	case !hasNumbers:
+		problem = "there is nothing to classify"
+	case args.ID != nil || args.Kernel != "":
+		problem = "id and kernel choose a launch in a file, and no path was given"
+	default:
+		return ncu.ClassifyNumbers(args.SMPct, args.MemoryPct, args.DRAMPct), nil
+	}
+	return analysis.Classification{}, analysis.Errorf(analysis.InvalidArgument, "%s. Pass either path, or sm_pct and memory_pct.", problem)
+})

@@ -1,0 +1,96 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"gpudiag/analysis"
+	"gpudiag/internal/version"
+)
+
+// ErrNegativeVerdict is what Run returns after printing an answer such as "failed" or "mismatch".
+var ErrNegativeVerdict = errors.New("the verdict is negative")
+
+const (
+	toolGroup    = "tools"
+	readOnlyFlag = "read-only"
+)
+
+// Run is the whole program: the MCP server without a subcommand, or else one tool.
+// args leaves out the program's name. Any error but ErrNegativeVerdict is an *analysis.Error for the caller to print.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	return runWith(ctx, catalog(false), args, stdin, stdout, stderr)
+}
+
+func runWith(ctx context.Context, tools []tool, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	root := rootCommand(tools)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetArgs(joinBooleanValues(root, args))
+	command, err := root.ExecuteContextC(ctx)
+	if _, isCoded := errors.AsType[*analysis.Error](err); err == nil || isCoded || errors.Is(err, ErrNegativeVerdict) {
+		return err
+	}
+	return analysis.Errorf(analysis.InvalidArgument, "%s. See `%s --help`.", strings.TrimRight(strings.Join(strings.Fields(err.Error()), " "), "."), command.CommandPath())
+}
+
+func rootCommand(tools []tool) *cobra.Command {
+	runServer := func(command *cobra.Command, _ []string) error {
+		readOnly, _ := command.Flags().GetBool(readOnlyFlag)
+		if isTerminal(command.OutOrStdout()) {
+			command.PrintErrln("gpudiag is serving MCP on standard input. `gpudiag --help` lists the subcommands.")
+		}
+		if err := serve(command.Context(), catalog(readOnly), instructions(readOnly), command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()); err != nil {
+			return analysis.Errorf(analysis.Internal, "the server stopped: %v. Start it again.", err)
+		}
+		return nil
+	}
+	root := &cobra.Command{
+		Use:     "gpudiag",
+		Short:   "Explain why a GPU kernel is slow",
+		Long:    "gpudiag explains why a GPU kernel is slow. Alone, it is an MCP server on standard input and output.\nEach of its tools is also a subcommand. Exit status: 0 for an answer, 1 for a negative verdict, 2 for an error.",
+		Version: version.Number, RunE: runServer, SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().Bool(readOnlyFlag, false, "leave out every tool that runs a program or writes a file")
+	root.SetGlobalNormalizationFunc(sameForDashAndUnderscore)
+	root.AddGroup(&cobra.Group{ID: toolGroup, Title: "Tools:"})
+	root.AddCommand(&cobra.Command{Use: "serve", Short: "Serve MCP on standard input and output", Args: cobra.NoArgs, RunE: runServer})
+	for _, t := range tools {
+		root.AddCommand(t.command())
+	}
+	return root
+}
+
+// sameForDashAndUnderscore names a tool's flags as MCP names its arguments, and accepts --launch-skip too.
+func sameForDashAndUnderscore(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	if strings.ReplaceAll(name, "_", "-") == readOnlyFlag {
+		return readOnlyFlag
+	}
+	if name == "no-descriptions" { // cobra's own, on the completion command
+		return pflag.NormalizedName(name)
+	}
+	return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
+}
+
+// joinBooleanValues lets `--probe true` mean --probe=true, so that every argument can be written as --name value.
+func joinBooleanValues(root *cobra.Command, args []string) []string {
+	joined := append([]string{}, args...) // never nil, or cobra would read os.Args
+	command, _, err := root.Find(args)
+	if err != nil {
+		return joined
+	}
+	for i := 0; i+1 < len(joined) && joined[i] != "--"; i++ {
+		name, isFlag := strings.CutPrefix(joined[i], "--")
+		if flag := command.Flag(name); isFlag && flag != nil && flag.NoOptDefVal == "true" && (joined[i+1] == "true" || joined[i+1] == "false") {
+			joined = slices.Replace(joined, i, i+2, joined[i]+"="+joined[i+1])
+		}
+	}
+	return joined
+}

@@ -1,0 +1,32 @@
+package tools
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/term"
+)
+
+func isTerminal(output io.Writer) bool {
+	file, ok := output.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// statusLine rewrites one line of a terminal. It pads with spaces, since not every console knows escape codes.
+type statusLine struct {
+	terminal io.Writer
+	lock     sync.Mutex
+	width    int
+}
+
+// show replaces the line. An empty status clears it.
+func (l *statusLine) show(status string) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	if status != "" || l.width > 0 {
+		_, _ = fmt.Fprintf(l.terminal, "\r%*s\r%s", l.width, "", status) // a closed terminal is no reason to stop
+		l.width = len(status)
+	}
+}
