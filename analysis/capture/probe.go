@@ -120,7 +120,7 @@ func readProbe(ctx context.Context, report string) ncudata.Number {
 		return ncudata.Number{}
 	}
 	defer file.Close()
-	results, err := file.Results(ctx, 0)
+	results, err := file.Results(ctx, 0, ncudata.Totals)
 	if err != nil {
 		return ncudata.Number{}
 	}

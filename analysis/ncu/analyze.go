@@ -41,7 +41,7 @@ func Analyze(ctx context.Context, selection Selection, offset, limit int) (Analy
 		positions[i] = kernels[from+i].Longest
 	}
 	var d diagnosis
-	err = file.Load(ctx, append(positions, chosen.position), func(position int, results *ncudata.Results) {
+	err = file.Load(ctx, append(positions, chosen.position), ncudata.Totals, func(position int, results *ncudata.Results) {
 		if position == chosen.position {
 			d = diagnose(file.Report, chosen, results)
 		}

@@ -7,29 +7,19 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/phrase"
 )
 
 // Classify says what limits one launch of a report.
 func Classify(ctx context.Context, selection Selection) (analysis.Classification, error) {
-	file, err := ncufile.Open(ctx, selection.Report)
+	report, chosen, results, err := loadOne(ctx, selection, ncudata.Totals)
 	if err != nil {
 		return analysis.Classification{}, err
 	}
-	defer file.Close()
-	chosen, err := choose(file.Report, selection)
-	if err != nil {
-		return analysis.Classification{}, err
-	}
-	results, err := file.Results(ctx, chosen.position)
-	if err != nil {
-		return analysis.Classification{}, err
-	}
-	d := diagnose(file.Report, chosen, results)
+	d := diagnose(report, chosen, results)
 	answer := d.classification(d.summary(), d.notes())
 	answer.ID, answer.Kernel = &chosen.launch.ID, chosen.launch.ShownName()
-	if count := len(file.Kernels(nil)); count > 1 && selection.ID == nil {
+	if count := len(report.Kernels(nil)); count > 1 && selection.ID == nil {
 		answer.NextSteps = append(answer.NextSteps, fmt.Sprintf("The file holds %d kernels; analyze_ncu lists them by time, each with its class.", count))
 	}
 	return answer, nil

@@ -11,29 +11,29 @@ import (
 
 // sentence gives the verdict with its key numbers. subject names what was judged.
 func (v verdict) sentence(subject string) string {
-	sm, memory := phrase.Percent(v.sm.Value), phrase.Percent(v.memory.Value)
+	sm, memory, ofWhich := phrase.Percent(v.sm.Value), phrase.Percent(v.memory.Value), ""
 	if v.dram.Known && v.limit.unit != dram {
-		memory += " (DRAM " + phrase.Percent(v.dram.Value) + ")"
+		ofWhich = " (DRAM " + phrase.Percent(v.dram.Value) + ")"
 	}
-	both := "SM is at " + sm + " of peak and memory at " + memory
-	limitedBy := ""
+	both := "SM is at " + sm + " of peak and memory at " + memory + ofWhich
+	limitedBy, busiestIs := "", ""
 	if v.limit.unit != nil {
-		limitedBy = ", limited by " + v.limit.unit.title
+		limitedBy, busiestIs = ", limited by "+v.limit.unit.title, ", most of all "+v.limit.unit.title
 	}
 	switch v.class {
 	case analysis.Compute:
 		return subject + " is compute-bound" + limitedBy + ": " + both + "."
 	case analysis.Memory:
-		return subject + " is memory-bound" + limitedBy + ": memory is at " + memory + " of peak and SM at " + sm + "." + v.dataPipeNote()
+		return subject + " is memory-bound" + limitedBy + ": memory is at " + memory + " of peak" + ofWhich + " and SM at " + sm + "." + v.dataPipeNote()
 	case analysis.Balanced:
-		return subject + " keeps both sides busy: " + both + "." + v.dataPipeNote()
+		return subject + " keeps both sides busy" + busiestIs + ": " + both + "." + v.dataPipeNote()
 	case analysis.Underfilled:
-		return subject + " does not fill the GPU: its grid is " + v.gridPhrase() + ". " + both + "."
+		return subject + " does not fill the GPU (" + v.gridPhrase() + "): " + both + "."
 	case analysis.Latency:
 		if !v.gridIsKnown() {
 			return subject + " is latency-bound, unless its grid is too small to fill the GPU: " + both + "."
 		}
-		return subject + " is latency-bound: " + both + ", although its grid is " + v.gridPhrase() + "."
+		return subject + " is latency-bound: " + both + ", although the grid is large enough (" + v.gridPhrase() + ")."
 	default:
 		return subject + " cannot be classified, because " + v.missingPhrase() + "."
 	}
@@ -68,7 +68,7 @@ func (f figures) gridPhrase() string {
 	case f.waves.Known:
 		parts = append(parts, fmt.Sprintf("%.2f waves", f.waves.Value))
 	}
-	return strings.Join(parts, ", or ")
+	return strings.Join(parts, ", ")
 }
 
 func (f figures) missingPhrase() string {
@@ -118,6 +118,9 @@ func (v verdict) warnings() (warnings []string) {
 			warnings = append(warnings, "Whether the grid fills the GPU is not known. If there is less than one wave per SM, the class is underfilled.")
 		}
 	case analysis.Compute, analysis.Memory, analysis.Balanced:
+		if next := v.limit.runnerUp; next != nil {
+			warnings = append(warnings, fmt.Sprintf("Close behind is %s, at %s, so relieving only the limiter gains little.", next.unit.title, phrase.Percent(next.pct)))
+		}
 		if v.limit.pct < saturatedPct && v.gridIsSmall() {
 			warnings = append(warnings, "The grid does not fill the GPU ("+v.gridPhrase()+"), so more blocks may help as well.")
 		} else if v.limit.pct < saturatedPct {

@@ -15,6 +15,8 @@ const (
 	sameFigureShare = 0.02
 	// printedStep is the last digit of a percentage in ncu's text.
 	printedStep = 0.011
+	// closeBehindPct is a lead so small that removing it would barely show in the kernel's time.
+	closeBehindPct = 5
 	// mostlySharedShare is the share of L1's data-pipe work above which shared memory is the thing to fix.
 	mostlySharedShare = 0.5
 )
@@ -26,6 +28,8 @@ type load struct {
 	// metric is the counter that points to the unit, and metricPct its own value. It may be empty.
 	metric    string
 	metricPct float64
+	// runnerUp is another unit on the same side that is nearly as busy.
+	runnerUp *load
 }
 
 // breakdown lists the counters behind a speed-of-light figure, busiest first.
@@ -61,17 +65,30 @@ func busiest(loads []load, pct float64) load {
 			break
 		}
 		if l.unit != nil {
-			return load{unit: l.unit, pct: pct, metric: l.metric, metricPct: l.pct}
+			return l.explaining(pct, loads)
 		}
 		if strings.HasPrefix(l.metric, sharedPipe) {
 			// The busiest of the pipes behind it should carry most of its load.
 			part := slices.IndexFunc(loads, func(p load) bool { return p.unit == fp64 || p.unit == tensor || p.unit == fp16 })
 			if part >= 0 && loads[part].pct >= l.pct/2 {
-				return load{unit: loads[part].unit, pct: pct, metric: loads[part].metric, metricPct: loads[part].pct}
+				return loads[part].explaining(pct, loads)
 			}
 		}
 	}
 	return load{pct: pct}
+}
+
+// explaining returns the counter's load as that of a whole side at pct.
+func (l load) explaining(pct float64, side []load) load {
+	// Every pipe's instructions are issued, and the parts of L1 work on the same requests, so those rise together.
+	independent := func(u *unit) bool {
+		return u != nil && u != issue && u.limiter != l.unit.limiter && (!u.inL1() || !l.unit.inL1())
+	}
+	if i := slices.IndexFunc(side, func(other load) bool { return independent(other.unit) }); i >= 0 && l.unit != issue && side[i].pct > pct-closeBehindPct {
+		l.runnerUp = new(side[i])
+	}
+	l.pct = pct
+	return l
 }
 
 // memoryLoad names the unit behind the memory figure: from the breakdown, or else from the units' totals.

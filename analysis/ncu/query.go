@@ -11,7 +11,6 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/page"
 	"gpudiag/analysis/internal/phrase"
 )
@@ -69,16 +68,7 @@ func QueryMetrics(ctx context.Context, selection Selection, query MetricQuery) (
 	if err != nil {
 		return Metrics{}, badPattern("pattern", err)
 	}
-	file, err := ncufile.Open(ctx, selection.Report)
-	if err != nil {
-		return Metrics{}, err
-	}
-	defer file.Close()
-	chosen, err := choose(file.Report, selection)
-	if err != nil {
-		return Metrics{}, err
-	}
-	results, err := file.Results(ctx, chosen.position)
+	report, chosen, results, err := loadOne(ctx, selection, ncudata.WithInstances)
 	if err != nil {
 		return Metrics{}, err
 	}
@@ -88,7 +78,7 @@ func QueryMetrics(ctx context.Context, selection Selection, query MetricQuery) (
 	from, to := request.Range(len(matches))
 	var rows []Metric
 	for _, metric := range matches[from:to] {
-		rows = append(rows, describeMetric(metric, query.Instances, file.FromText))
+		rows = append(rows, describeMetric(metric, query.Instances, report.FromText))
 	}
 	rows, pageWarnings := page.Fit(request, rows, len(matches))
 	answer := Metrics{
@@ -97,7 +87,7 @@ func QueryMetrics(ctx context.Context, selection Selection, query MetricQuery) (
 		ID: chosen.launch.ID, Kernel: chosen.launch.ShownName(), Total: len(matches), Metrics: rows,
 		Notes: analysis.Notes{Warnings: slices.Concat(chosen.warnings, pageWarnings)},
 	}
-	if file.FromText {
+	if report.FromText {
 		answer.Warnings = append(answer.Warnings, "The file is a text export, so values are rounded as ncu printed them and have no instances.")
 	}
 	if len(matches) == 0 {

@@ -2,12 +2,14 @@
 package ncu
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/phrase"
 )
 
@@ -123,4 +125,19 @@ func untimedWarnings(report *ncudata.Report, kernels []ncudata.Kernel) []string 
 		return []string{"No launch has a duration, so this is the first launch and not the longest. Choose another with id or kernel."}
 	}
 	return []string{"No duration was measured for " + phrase.List(untimed, 3) + ". That may be where the time really goes; it is left out of the ranking and the shares."}
+}
+
+// loadOne opens the report for a call that is about one launch alone.
+func loadOne(ctx context.Context, selection Selection, detail ncudata.Detail) (*ncudata.Report, choice, *ncudata.Results, error) {
+	file, err := ncufile.Open(ctx, selection.Report)
+	if err != nil {
+		return nil, choice{}, nil, err
+	}
+	defer file.Close()
+	chosen, err := choose(file.Report, selection)
+	if err != nil {
+		return nil, choice{}, nil, err
+	}
+	results, err := file.Results(ctx, chosen.position, detail)
+	return file.Report, chosen, results, err
 }

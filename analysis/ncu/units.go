@@ -11,7 +11,7 @@ type unit struct {
 
 var (
 	dram = &unit{"dram", "DRAM bandwidth",
-		"Move fewer bytes: use narrower types, fuse with the kernel before or after, or reuse data on chip. Faster arithmetic will not help."}
+		"Move fewer bytes: coalesce accesses so that no fetched sector is wasted, use narrower types, reuse data on chip, or fuse with a neighbouring kernel."}
 	l2 = &unit{"l2", "the L2 cache",
 		"Send fewer requests to L2: coalesce accesses so that whole 32-byte sectors are used, and reuse data in registers or shared memory."}
 	l2Atomics = &unit{"l2", "the atomic units in L2",
@@ -123,3 +123,5 @@ func contributorOf(metric string, known []contributor) (contributor, bool) {
 
 // movesData reports whether one of the SM's units only serves memory instructions.
 func (u *unit) movesData() bool { return u == lsu || u == mio || u == texture || u == tma }
+
+func (u *unit) inL1() bool { return u.limiter == l1.limiter || u == lsu || u == mio }

@@ -62,7 +62,7 @@ func judgeLaunch(launch *ncudata.Launch, metrics ncudata.Metrics) verdict {
 	compute, arithmetic := smLoads(metrics, v.sm.Value, v.memory.Value)
 	// ncu counts the load/store pipe in "Compute (SM)". Taken at face value, a kernel that
 	// does little but issue loads reads as compute-bound or balanced, and gets the wrong advice.
-	if compute.unit.movesData() && memory.pct > compute.pct-balancedGapPct {
+	if compute.unit.movesData() && math.Abs(memory.pct-compute.pct) < balancedGapPct {
 		v.dataPipe, v.arithmetic = compute.unit, arithmetic
 		if memory.metric == "" && compute.unit == lsu && explains(compute.pct, memory.pct) {
 			memory.unit = lsu

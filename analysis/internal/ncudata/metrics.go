@@ -22,7 +22,7 @@ type Metric struct {
 	Value
 	InstanceCount int
 	// Instances yields each instance's key (an address, an opcode, a timestamp) and value.
-	// It is nil where the file has only their count.
+	// It is nil unless the file has them and they were loaded.
 	Instances iter.Seq2[Value, Value]
 }
 

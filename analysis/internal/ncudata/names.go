@@ -21,13 +21,34 @@ func (l *Launch) PlainName() string {
 	name := strings.TrimPrefix(l.Name, "void ")
 	if strings.HasSuffix(name, ")") {
 		if open := openingBracket(name, '(', ')'); open > 0 {
-			name = name[:open]
+			name = withoutReturnType(name[:open])
 		}
 	}
 	if strings.Contains(name, "(") {
 		name = literalCast().ReplaceAllString(name, "$1")
 	}
 	return name
+}
+
+// withoutReturnType cuts at the last space outside brackets: cuBLAS kernels return an enable_if<...>::type.
+func withoutReturnType(name string) string {
+	depth, start := 0, 0
+	for i := 0; i < len(name) && depth >= 0; i++ {
+		switch name[i] {
+		case '<', '(', '[':
+			depth++
+		case '>', ')', ']':
+			depth--
+		case ' ':
+			if depth == 0 && i+1 < len(name) {
+				start = i + 1
+			}
+		}
+	}
+	if depth != 0 {
+		return name // a template argument holds a comparison, so the brackets do not pair
+	}
+	return name[start:]
 }
 
 // ShownName is the name as answers give it.

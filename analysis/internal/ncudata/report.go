@@ -41,8 +41,18 @@ type Report struct {
 	// Warnings say what limited the reading.
 	Warnings []string
 	// Load calls visit with the results of the launches at those positions, in any order.
-	Load func(ctx context.Context, positions []int, visit func(position int, results *Results)) error
+	Load func(ctx context.Context, positions []int, detail Detail, visit func(position int, results *Results)) error
 }
+
+// Detail says how much of a launch's results to load.
+type Detail uint8
+
+const (
+	// Totals loads one value for each metric.
+	Totals Detail = iota
+	// WithInstances also keeps the values for each address, opcode or sample, which are most of a report.
+	WithInstances
+)
 
 // Launch is what it takes to list a result and choose among them.
 type Launch struct {

@@ -14,7 +14,7 @@ var exactUnits = map[string]string{
 }
 
 // countedThings maps a word in a counter's name to what it counts. The earliest word in the name wins,
-// since the later ones qualify it: t_sectors_op_read counts sectors, t_requests_mem_bytes requests.
+// since the later ones qualify it: sectors_op_red_bytes would count sectors.
 // An empty unit marks things that ncu gives no unit.
 var countedThings = map[string]string{
 	"bytes": "byte", "sectors": "sector", "cycles": "cycle", "requests": "request", "inst": "inst",
@@ -41,6 +41,10 @@ func UnitOf(name string) string {
 		return "sector"
 	case strings.Contains(base, "_bytes_per_sector_"):
 		return "byte/sector"
+	case strings.HasPrefix(base, "smsp__pcsamp_warps_issue_stalled_"):
+		return "warp"
+	case strings.HasPrefix(base, "sass__inst_executed"):
+		return "inst"
 	case strings.HasPrefix(base, "gpu__time_duration"):
 		return "ns"
 	}

@@ -36,8 +36,8 @@ func Open(ctx context.Context, path string) (*File, error) {
 func (f *File) Close() { f.source.Close() }
 
 // Results decodes what was measured for the launch at one position.
-func (f *File) Results(ctx context.Context, position int) (results *ncudata.Results, err error) {
-	err = f.Load(ctx, []int{position}, func(_ int, loaded *ncudata.Results) { results = loaded })
+func (f *File) Results(ctx context.Context, position int, detail ncudata.Detail) (results *ncudata.Results, err error) {
+	err = f.Load(ctx, []int{position}, detail, func(_ int, loaded *ncudata.Results) { results = loaded })
 	return results, err
 }
 

@@ -43,7 +43,6 @@ type block struct {
 type walker struct {
 	*reader
 	stream *input.Stream
-	buffer []byte
 }
 
 func (w *walker) walk() error {

@@ -30,7 +30,7 @@ func (r *reader) decodeLaunch(position int, result []byte) (ncudata.Launch, erro
 				return launch, errUnnamedMetric
 			}
 			if r.isDuration[id] {
-				durations = append(durations, decodeMetric(&d, r.names[id], field.Bytes))
+				durations = append(durations, decodeMetric(&d, r.names[id], field.Bytes, ncudata.Totals))
 			}
 		case layout.kind == ncudata.KernelLaunch:
 			r.decodeKernelField(&d, field, &launch)
@@ -38,7 +38,7 @@ func (r *reader) decodeLaunch(position int, result []byte) (ncudata.Launch, erro
 			launch.Name = r.intern(field.Bytes)
 		}
 	}
-	launch.DurationNS = ncudata.NewMetrics(durations).Number(ncudata.Duration)
+	launch.DurationNS = latestOf(durations).Number(ncudata.Duration)
 	if launch.Name == "" {
 		launch.Name = cmp.Or(r.demangled(launch.Mangled), launch.Function, launch.Mangled, string(launch.Kind))
 	}

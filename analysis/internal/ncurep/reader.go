@@ -21,6 +21,7 @@ type reader struct {
 	file    *input.File
 	report  ncudata.Report
 	records []record // one for each launch
+	buffer  []byte   // holds one record at a time
 
 	// names is every block's string table, joined in file order. A metric's name is an index into it.
 	names      []string
@@ -33,7 +34,7 @@ type reader struct {
 	skippedUnknown bool
 }
 
-// Read lists a report's launches. The report's Load works for as long as file is open.
+// Read lists a report's launches. The report's Load works, one call at a time, for as long as file is open.
 func Read(ctx context.Context, file *input.File) (*ncudata.Report, error) {
 	r := &reader{file: file, kernelNames: map[string]string{}}
 	stream, err := file.Stream(ctx)
@@ -77,10 +78,12 @@ func (r *reader) addLaunch(place record, result []byte) error {
 	return err
 }
 
-func (r *reader) load(ctx context.Context, positions []int, visit func(int, *ncudata.Results)) error {
+func (r *reader) load(ctx context.Context, positions []int, detail ncudata.Detail, visit func(int, *ncudata.Results)) error {
 	return r.revisit(ctx, positions, func(position int, result []byte) error {
-		// The results keep pointing into their record, for instance values that are decoded on demand.
-		results, err := r.decodeResults(r.records[position].layout, slices.Clone(result))
+		if detail == ncudata.WithInstances {
+			result = slices.Clone(result) // they are decoded on demand, from their record
+		}
+		results, err := r.decodeResults(r.records[position].layout, result, detail)
 		if err == nil {
 			visit(position, results)
 		}
@@ -98,15 +101,14 @@ func (r *reader) revisit(ctx context.Context, positions []int, visit func(positi
 		return err
 	}
 	defer stream.Close()
-	var buffer []byte
 	for _, position := range slices.Compact(slices.Sorted(slices.Values(positions))) {
 		place := r.records[position]
 		err := stream.Skip(place.offset - stream.Offset())
 		if err == nil {
-			buffer, err = stream.Next(buffer, place.size)
+			r.buffer, err = stream.Next(r.buffer, place.size)
 		}
 		if err == nil {
-			err = visit(position, buffer)
+			err = visit(position, r.buffer)
 		}
 		if err != nil {
 			return r.explain(err, place.offset)

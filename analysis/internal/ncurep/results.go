@@ -1,6 +1,7 @@
 package ncurep
 
 import (
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -14,7 +15,7 @@ const maxExactInteger = 1 << 53
 
 // decodeResults reads a result's metrics, rules, NVTX ranges and clock state.
 // It skips the section definitions, which can outweigh all of those.
-func (r *reader) decodeResults(layout *layout, result []byte) (*ncudata.Results, error) {
+func (r *reader) decodeResults(layout *layout, result []byte, detail ncudata.Detail) (*ncudata.Results, error) {
 	var d wire.Decoder
 	var results ncudata.Results
 	metrics := make([]ncudata.Metric, 0, min(len(r.names), len(result)/8))
@@ -25,7 +26,7 @@ func (r *reader) decodeResults(layout *layout, result []byte) (*ncudata.Results,
 			if id >= uint64(len(r.names)) {
 				return nil, errUnnamedMetric
 			}
-			metrics = append(metrics, decodeMetric(&d, r.names[id], field.Bytes))
+			metrics = append(metrics, decodeMetric(&d, r.names[id], field.Bytes, detail))
 		case layout.rules:
 			results.Rules = append(results.Rules, decodeRule(&d, field.Bytes)...)
 		case layout.nvtx:
@@ -34,11 +35,17 @@ func (r *reader) decodeResults(layout *layout, result []byte) (*ncudata.Results,
 			results.ClockLockFailed = d.First(field.Bytes, clocksRequested).Uint != 0 && d.First(field.Bytes, clocksLocked).Uint == 0
 		}
 	}
-	results.Metrics = ncudata.NewMetrics(metrics)
+	results.Metrics = latestOf(metrics)
 	return &results, d.Err
 }
 
-func decodeMetric(d *wire.Decoder, name string, message []byte) ncudata.Metric {
+// latestOf keeps the later of two values for one metric, as ncu does. Some Blackwell reports store the duration twice.
+func latestOf(metrics []ncudata.Metric) ncudata.Metrics {
+	slices.Reverse(metrics)
+	return ncudata.NewMetrics(metrics)
+}
+
+func decodeMetric(d *wire.Decoder, name string, message []byte, detail ncudata.Detail) ncudata.Metric {
 	metric := ncudata.Metric{Name: name}
 	for field := range d.Fields(message) {
 		switch field.Number {
@@ -48,7 +55,7 @@ func decodeMetric(d *wire.Decoder, name string, message []byte) ncudata.Metric {
 			metric.InstanceCount++
 		}
 	}
-	if metric.InstanceCount > 0 {
+	if metric.InstanceCount > 0 && detail == ncudata.WithInstances {
 		metric.Instances = func(yield func(key, value ncudata.Value) bool) {
 			var d wire.Decoder // a damaged instance comes out as a missing value
 			for instance := range d.Repeated(message, metricInstance) {

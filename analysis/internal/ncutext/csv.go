@@ -95,6 +95,9 @@ func keyOf(title string) string {
 // Commas are ncu's; semicolons and tabs come from spreadsheets.
 func (r *reader) tableStartedBy(line input.Line) table {
 	text := line.Text
+	if strings.HasPrefix(text, "    ") && !strings.Contains(text, `"`) {
+		return nil // plain text, whose every line would otherwise be split three ways
+	}
 	if at := strings.Index(text, `"ID","Process ID"`); at > 0 {
 		text = text[at:] // the program's last line had no line end
 	}

@@ -16,6 +16,18 @@ const noID = -1
 // A cell is one metric as it was printed.
 type cell struct{ name, unit, value string }
 
+// extend adds the next line of a wrapped value. A list of instances is not kept.
+func (c *cell) extend(rest string) {
+	const maxValueBytes = 4000
+	switch {
+	case strings.Contains(c.value, " (") || len(c.value) > maxValueBytes:
+	case strings.HasPrefix(rest, "("):
+		c.value += " " + rest
+	default:
+		c.value += rest
+	}
+}
+
 // A draft is a launch whose numbers are still text.
 type draft struct {
 	launch     ncudata.Launch
@@ -125,7 +137,7 @@ func (r *reader) report() *ncudata.Report {
 	if len(r.log.Errors) > 0 {
 		report.Warnings = append(report.Warnings, "ncu reported errors in this run: "+phrase.List(r.log.Errors, 3))
 	}
-	report.Load = func(_ context.Context, positions []int, visit func(int, *ncudata.Results)) error {
+	report.Load = func(_ context.Context, positions []int, _ ncudata.Detail, visit func(int, *ncudata.Results)) error {
 		for _, position := range positions {
 			visit(position, results[position])
 		}

@@ -56,6 +56,14 @@ func (g *grid) take(line string) (cell, bool) {
 	return row, ok && !g.foreign
 }
 
+// continuation returns the rest of a value that was too wide for its column and went on in the next line.
+func (g *grid) continuation(line string) (string, bool) {
+	if len(g.starts) != 3 || g.rows == 0 || g.foreign || len(line) <= g.starts[2] || strings.TrimSpace(line[:g.starts[2]]) != "" {
+		return "", false
+	}
+	return strings.TrimSpace(line[g.starts[2]:]), true
+}
+
 func (g *grid) aligned(line string) (cell, bool) {
 	last := g.starts[len(g.starts)-1]
 	if len(line) <= last || strings.TrimSpace(line[:g.starts[0]]) != "" || strings.Contains(line, "\t") {

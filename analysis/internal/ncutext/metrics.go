@@ -25,11 +25,19 @@ func styleOfFile(drafts []*draft) (seen style) {
 	return seen
 }
 
-// styleOf looks only at cells with a unit, since a list such as "0,1" under "Enabled TPC IDs" has none.
+// styleOf collects what a launch's numbers show of the locale.
 func styleOf(cells []cell) (seen style) {
+	const rescaledDecimals = 6
 	for _, c := range cells {
-		if c.unit != "" {
-			text, _ := withoutInstances(c.value)
+		text, _ := withoutInstances(c.value)
+		mark := strings.LastIndexAny(text, ".,")
+		switch decimals := len(text) - mark - 1; {
+		case mark < 0:
+		case decimals == rescaledDecimals && text[mark] == '.':
+			// A raw CSV has "3.762850" under every locale, beside "1.056" for a thousand and fifty-six.
+		case c.unit == "" && decimals < 2:
+			// This can be a list, such as "0,1" under "Enabled TPC IDs".
+		default:
 			seen |= styleShownBy(text)
 		}
 	}
@@ -67,7 +75,7 @@ func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
 		}
 	}
 	switch {
-	case !ok || isList(metric.Name):
+	case !ok || metric.Name == "launch__tpc_enabled": // a list of ids
 		metric.Text = missingOrText(c.value)
 	case slices.Contains(ncudata.Duration, metric.Name) && unit != "ns":
 		metric.Text = c.value
@@ -88,9 +96,6 @@ func (n *numberReader) warnings() (warnings []string) {
 	}
 	return warnings
 }
-
-// isList reports whether a metric is text that can look like a number.
-func isList(name string) bool { return name == "launch__tpc_enabled" }
 
 // withoutInstances takes the total from "0 {8}" (the GUI's instance count) and from "9 (3; 6)" (listed instances).
 func withoutInstances(value string) (total string, count int) {

@@ -101,9 +101,6 @@ func (n numeral) styles() (possible style) {
 
 // styleShownBy returns the style if only one can have printed text.
 func styleShownBy(text string) style {
-	if !strings.ContainsAny(text, ".,") {
-		return noStyle
-	}
 	if n, ok := splitNumeral(text); ok && n.styles().settled() {
 		return n.styles()
 	}

@@ -102,6 +102,10 @@ func (p *plainText) startSection(heading string) {
 }
 
 func (p *plainText) takeTableLine(line input.Line) error {
+	if rest, ok := p.grid.continuation(line.Text); ok && p.launch != nil && len(p.launch.cells) > 0 {
+		p.launch.cells[len(p.launch.cells)-1].extend(rest)
+		return nil
+	}
 	row, isRow := p.grid.take(line.Text)
 	if line.Unended && p.launch != nil && p.grid.cuts(line.Text) {
 		return p.malformed(line, "ends inside a table")

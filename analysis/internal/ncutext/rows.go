@@ -17,8 +17,9 @@ type rowReader struct {
 	// needed is how many fields a whole row has at least. ncu leaves out the empty rule columns.
 	needed int
 	// open is the start of a row whose quoted cell goes on in the next line.
-	open      *input.Line
-	openLines int
+	open        *input.Line
+	openLines   int
+	lastProcess string
 }
 
 // next returns a whole row's fields. With mine set and no fields, the row goes on in the next line.
@@ -32,8 +33,11 @@ func (t *rowReader) next(line input.Line) (fields []string, mine bool, err error
 	fields, closed := splitFields(line.Text, t.header.delimiter)
 	key := t.header.column("id", "process id")
 	numbered := key < 0 || isCount(field(fields, key))
-	// Only ncu quotes its numbers, so such a line is a row however short it is.
-	surelyRow := numbered && (startsWithQuotedCount(line.Text, t.header.delimiter) || (line.Unended && len(fields) > max(key, 0)+1))
+	// A line that starts as the rows before it did is a row, however short it is. The id
+	// alone does not tell: ncu puts other tables, such as NUMA affinity, between the rows.
+	process := field(fields, t.header.column("process id"))
+	surelyRow := numbered && isCount(process) && (process == t.lastProcess || (t.lastProcess == "" && strings.HasPrefix(line.Text, `"`)))
+	surelyRow = surelyRow || (numbered && line.Unended && len(fields) > max(key, 0)+1)
 	switch {
 	case !closed && (surelyRow || (numbered && len(fields) >= t.needed)):
 		t.open = &line
@@ -45,7 +49,7 @@ func (t *rowReader) next(line input.Line) (fields []string, mine bool, err error
 	case len(fields) > len(t.header.keys) && strings.Join(fields[len(t.header.keys):], "") != "":
 		return nil, true, t.malformed(line, fmt.Sprintf("has %d cells under a header of %d", len(fields), len(t.header.keys)))
 	}
-	t.openLines = 0
+	t.openLines, t.lastProcess = 0, process
 	t.warnIfUnended(line)
 	return fields, true, nil
 }

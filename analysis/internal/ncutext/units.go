@@ -29,8 +29,9 @@ func baseUnit(printed string) (unit string, exponent int) {
 		}
 		return top + "/s", exponent - seconds
 	}
-	bottom, divisor := unscaled(bottom)
-	return top + "/" + bottom, exponent - divisor
+	// ncu prints 2614 %/byte as 2.61 %/Kbyte: the prefix scales the value, whichever side it is on.
+	bottom, below := unscaled(bottom)
+	return top + "/" + bottom, exponent + below
 }
 
 func unscaled(unit string) (string, int) {

@@ -14,7 +14,7 @@ type wideTable struct {
 	rowReader
 	headerLine input.Line
 	hasUnits   bool
-	rows       int
+	rows       []*draft
 }
 
 func newWideTable(r *reader, h header, line input.Line) *wideTable {
@@ -40,8 +40,8 @@ func (t *wideTable) take(line input.Line) (bool, error) {
 	if !t.hasUnits {
 		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.headerLine.Number)
 	}
-	t.rows++
 	d := t.newDraft(t.id(fields))
+	t.rows = append(t.rows, d)
 	for column, key := range t.header.keys[:t.needed] {
 		if !t.setIdentity(d, key, fields[column]) && isExportedMetric(t.header.titles[column], key) {
 			t.addCell(d, t.header.titles[column], t.header.units[column], fields[column])
@@ -65,10 +65,32 @@ func (t *wideTable) takeUnits(line input.Line) bool {
 }
 
 func (t *wideTable) end() error {
-	if t.rows == 0 && t.open == nil {
+	if len(t.rows) > 1 {
+		t.dropMisscaled()
+	}
+	if len(t.rows) == 0 && t.open == nil {
 		return analysis.Errorf(analysis.Malformed, "%s has a header (line %d) but no row under it. It is cut off, or nothing was profiled; export it again.", t.path, t.headerLine.Number)
 	}
 	return t.rowReader.end()
+}
+
+// dropMisscaled removes the cells that list instances under a scaled unit. ncu scales
+// each of those on its own and prints one unit for the column, so any may be off by a thousand.
+func (t *wideTable) dropMisscaled() {
+	dropped := false
+	for _, d := range t.rows {
+		for i, c := range d.cells {
+			if !strings.Contains(c.value, " (") {
+				continue
+			}
+			if _, exponent := baseUnit(c.unit); exponent != 0 {
+				d.cells[i].value, dropped = "", true
+			}
+		}
+	}
+	if dropped {
+		t.warnings = append(t.warnings, "Metrics with listed instances and a scaled unit were left out, because ncu's CSV does not give each row's scale. Export with --print-units base.")
+	}
 }
 
 // isExportedMetric keeps out the columns that we do not know, which could describe the host.
