@@ -68,7 +68,8 @@ type layout struct {
 	metrics, rules, nvtx, clocks protowire.Number
 }
 
-// layouts is in the order in which a block's payload holds the kinds, after its sources.
+// layouts is in the order in which we expect a block's results, after its sources.
+// No block of mixed kinds has been seen, and ncu itself reads only the first kind of one.
 var layouts = [...]layout{
 	{kind: ncudata.KernelLaunch, countInBlock: 2, metrics: 13, rules: 19, nvtx: 21, clocks: 25},
 	{kind: ncudata.Range, countInBlock: 7, metrics: 4, rules: 20, nvtx: 10, clocks: 12},

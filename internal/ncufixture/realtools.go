@@ -1,0 +1,37 @@
+package ncufixture
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// Real returns the path of one of NVIDIA's programs on PATH, or skips the test.
+// With GPUDIAG_REQUIRE_NVIDIA set it fails the test instead, so that CI cannot pass by skipping.
+func Real(t testing.TB, name string) string {
+	t.Helper()
+	if path, err := exec.LookPath(name); err == nil {
+		// npm-check-updates is called ncu too.
+		if output, _ := exec.CommandContext(t.Context(), path, "--version").Output(); strings.Contains(string(output), "NVIDIA") {
+			return path
+		}
+	}
+	if os.Getenv("GPUDIAG_REQUIRE_NVIDIA") != "" {
+		t.Fatalf("NVIDIA's %s is required and is not on PATH", name)
+	}
+	t.Skipf("needs NVIDIA's %s on PATH (it runs without a GPU)", name)
+	return ""
+}
+
+// Output runs a program in the C locale and returns its standard output, failing the test if it fails.
+func Output(t testing.TB, program string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), program, args...)
+	command.Env = append(command.Environ(), "LC_ALL=C")
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", program, args, err, output)
+	}
+	return string(output)
+}

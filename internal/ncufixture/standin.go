@@ -1,0 +1,139 @@
+package ncufixture
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const scenarioVariable = "GPUDIAG_TEST_STAND_IN"
+
+// Scenario says how the stand-in for ncu behaves. It really runs the program that it is given,
+// pretends that the program launched Results, and applies ncu's filters to them.
+type Scenario struct {
+	Results []Result
+	// Print is printed after the program has run, and Exit is the exit status.
+	Print []string
+	Exit  int
+	// Suffix is the report's, by default ".ncu-rep".
+	Suffix string
+	// Sections is what --list-sections prints.
+	Sections string
+	// NoKernelList leaves out the list that ncu prints when a filter matches nothing.
+	NoKernelList bool
+}
+
+// UseStandIn makes the test binary itself the ncu that gpudiag finds. TestMain must call StandInMain.
+func UseStandIn(t testing.TB, scenario Scenario) {
+	t.Helper()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	encoded, err := json.Marshal(scenario)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GPUDIAG_NCU", self)
+	t.Setenv(scenarioVariable, Save(t, "scenario.json", encoded))
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // or each start of a race-detector build takes a second
+}
+
+// StandInMain acts as ncu and exits, if this process was started as one.
+func StandInMain() {
+	encoded, err := os.ReadFile(os.Getenv(scenarioVariable))
+	if err != nil {
+		return
+	}
+	var scenario Scenario
+	if err := json.Unmarshal(encoded, &scenario); err != nil {
+		panic(err)
+	}
+	switch os.Args[1] {
+	case "--version":
+		fmt.Println("Stand-in for Nsight Compute\nVersion 1999.1.0")
+	case "--list-sections":
+		fmt.Println(scenario.Sections)
+	default:
+		os.Exit(scenario.profile(os.Args[1:]))
+	}
+	os.Exit(0)
+}
+
+func (s Scenario) profile(args []string) (status int) {
+	given := map[string]string{}
+	for ; strings.HasPrefix(args[0], "--"); args = args[1:] {
+		if args[0] != "--nvtx" {
+			given[args[0]], args = args[1], args[1:]
+		}
+	}
+	fmt.Println("==PROF== Connected to process 4242")
+	program := exec.Command(args[0], args[1:]...) //nolint:noctx // stopping it is what the tests test
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	failed := program.Run() != nil
+
+	s.writeReport(given)
+	if failed {
+		fmt.Printf("==ERROR== The application returned an error code (%d).\n", program.ProcessState.ExitCode())
+		status = 1
+	}
+	for _, line := range s.Print {
+		fmt.Println(line)
+	}
+	return cmp.Or(s.Exit, status)
+}
+
+func (s Scenario) writeReport(given map[string]string) {
+	chosen := slices.DeleteFunc(slices.Clone(s.Results), func(r Result) bool { return !r.passes(given) })
+	skip, _ := strconv.Atoi(given["--launch-skip"])
+	count, _ := strconv.Atoi(given["--launch-count"])
+	chosen = chosen[min(skip, len(chosen)):min(skip+count, len(chosen))]
+	for i, result := range chosen {
+		fmt.Printf("==PROF== Profiling %q - %d: 0%%....50%%....100%% - 1 pass\n", result.Function, i)
+		if given["--section"] == "" {
+			chosen[i].Metrics = slices.DeleteFunc(slices.Clone(result.Metrics), func(m Metric) bool { return m.Name != given["--metrics"] })
+		}
+	}
+	if len(chosen) == 0 {
+		s.printNoKernels()
+		return
+	}
+	path := strings.NewReplacer("%%", "%", "%h", "host", "%p", strconv.Itoa(os.Getpid())).Replace(given["--export"])
+	if err := os.WriteFile(path+cmp.Or(s.Suffix, ".ncu-rep"), Report{Results: chosen}.Bytes(), 0o600); err != nil {
+		panic(err)
+	}
+}
+
+func (s Scenario) printNoKernels() {
+	fmt.Println("==WARNING== No kernels were profiled.")
+	if s.NoKernelList || len(s.Results) == 0 {
+		return
+	}
+	var names []string
+	for _, result := range s.Results {
+		names = append(names, result.Function)
+	}
+	slices.Sort(names)
+	fmt.Println("Available Kernels:")
+	for i, name := range slices.Compact(names) {
+		fmt.Printf("%d. %s\n", i+1, name)
+	}
+}
+
+func (r Result) passes(given map[string]string) bool {
+	if wanted := given["--nvtx-include"]; wanted != "" && !slices.Contains(r.PushPop, wanted) {
+		return false
+	}
+	name := map[string]string{"mangled": r.Mangled, "demangled": r.Demangled, "function": r.Function}[given["--kernel-name-base"]]
+	if pattern, ok := strings.CutPrefix(given["--kernel-name"], "regex:"); ok {
+		return regexp.MustCompile(pattern).MatchString(name)
+	}
+	return given["--kernel-name"] == "" || given["--kernel-name"] == name
+}
