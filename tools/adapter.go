@@ -50,7 +50,7 @@ type about struct {
 // A tool is a declaration with its types erased.
 type tool struct {
 	about
-	argumentType, answerType reflect.Type
+	answerType reflect.Type
 	// inputSchema is made on first use, so that one subcommand does not pay for all.
 	inputSchema func() *jsonschema.Schema
 	run         func(context.Context, json.RawMessage) (*answer.Node, error)
@@ -59,7 +59,7 @@ type tool struct {
 // declare makes a tool of a typed function. Its schemas, flags and reference page all come from Args and Answer.
 func declare[Args, Answer any](description about, handle func(context.Context, Args) (Answer, error)) tool {
 	return tool{
-		about: description, argumentType: reflect.TypeFor[Args](), answerType: reflect.TypeFor[Answer](),
+		about: description, answerType: reflect.TypeFor[Answer](),
 		inputSchema: sync.OnceValue(func() *jsonschema.Schema { return schemaOf(reflect.TypeFor[Args]()) }),
 		run: func(ctx context.Context, normalized json.RawMessage) (*answer.Node, error) {
 			var args Args

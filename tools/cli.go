@@ -79,6 +79,9 @@ func sameForDashAndUnderscore(_ *pflag.FlagSet, name string) pflag.NormalizedNam
 	return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
 }
 
+// runsWordsAsProgram reports whether everything from the command's first plain word on belongs to a user's program.
+func runsWordsAsProgram(command *cobra.Command) bool { return strings.Contains(command.Use, "[-- ") }
+
 // joinBooleanValues lets `--probe true` mean --probe=true, so that every argument can be written as --name value.
 func joinBooleanValues(root *cobra.Command, args []string) []string {
 	joined := append([]string{}, args...) // never nil, or cobra would read os.Args
@@ -86,9 +89,15 @@ func joinBooleanValues(root *cobra.Command, args []string) []string {
 	if err != nil {
 		return joined
 	}
-	for i := 0; i+1 < len(joined) && joined[i] != "--"; i++ {
+	for i := slices.Index(joined, command.Name()) + 1; i+1 < len(joined) && joined[i] != "--"; i++ {
 		name, isFlag := strings.CutPrefix(joined[i], "--")
-		if flag := command.Flag(name); isFlag && flag != nil && flag.NoOptDefVal == "true" && (joined[i+1] == "true" || joined[i+1] == "false") {
+		switch flag := command.Flag(name); {
+		case !isFlag && runsWordsAsProgram(command):
+			return joined
+		case !isFlag || flag == nil:
+		case flag.NoOptDefVal != "true":
+			i++ // its value
+		case joined[i+1] == "true" || joined[i+1] == "false":
 			joined = slices.Replace(joined, i, i+2, joined[i]+"="+joined[i+1])
 		}
 	}

@@ -42,8 +42,8 @@ type NcuProfile struct {
 	ncu.Analysis
 	Report       string      `json:"report" jsonschema_description:"The new report, for the other ncu tools."`
 	OtherReports []string    `json:"other_reports,omitempty" jsonschema_description:"The reports of a launcher's other ranks."`
-	RunDir       string      `json:"run_dir"`
-	CommandLine  string      `json:"command_line"`
+	RunDir       string      `json:"run_dir" jsonschema_description:"The folder that this capture took."`
+	CommandLine  string      `json:"command_line" jsonschema_description:"The command that wrote the report, quoted for a POSIX shell."`
 	Log          string      `json:"log" jsonschema_description:"The file with ncu's and the program's output."`
 	Survey       []SurveyRow `json:"survey,omitempty" jsonschema_description:"The program's top kernels by time, if a first pass chose the kernel."`
 }
@@ -134,9 +134,12 @@ func (r *ncuRun) profile(ctx context.Context, request NcuRequest, shared options
 func (r *ncuRun) aim(ctx context.Context, request NcuRequest, shared, collect options) (options, *survey, error) {
 	count := max(request.LaunchCount, 1)
 	if request.Kernel == "" && !shared.has("--kernel-id") {
-		first, err := r.survey(ctx, shared)
+		first, err := r.survey(ctx, "survey", shared)
 		if err != nil {
 			return nil, nil, err
+		}
+		if first.kernels == nil {
+			return nil, nil, r.whyNothing(ctx, first.pass, NcuRequest{NVTXRange: request.NVTXRange}, nil, shared)
 		}
 		aimed, err := first.aim(collect, request.LaunchSkip, count)
 		return aimed, first, err
@@ -178,13 +181,13 @@ func (r *ncuRun) whyNothing(ctx context.Context, p *pass, request NcuRequest, fi
 	if request.NVTXRange != "" {
 		failure.Message += " Check nvtx_range too: a push/pop range covers only launches from the thread that opened it."
 	}
-	switch {
+	switch unfiltered := shared.without("--kernel-id", "--nvtx-include", "--nvtx-exclude", "--launch-skip-before-match"); {
 	case first != nil:
 		failure.Message += " The first pass saw that launch, so the program does not launch the same kernels on every run. Pass kernel, one of: " + first.report.ListNames(first.kernels) + "."
-	case len(p.log.Available) == 0:
+	case len(p.log.Available) == 0 && (request.Kernel != "" || len(unfiltered) < len(shared)):
 		// Not every version lists the kernels, and none does after a skip that was too long.
-		if unfiltered, err := r.survey(ctx, shared.without("--kernel-id", "--nvtx-include")); err == nil {
-			failure.Message += " The kernels that ran, most time first: " + unfiltered.report.ListNames(unfiltered.kernels) + "."
+		if all, err := r.survey(ctx, "unfiltered", unfiltered); err == nil && all.kernels != nil {
+			failure.Message += " The kernels that ran, most time first: " + all.report.ListNames(all.kernels) + "."
 		}
 	}
 	return p.withLog(failure)

@@ -30,8 +30,9 @@ type survey struct {
 	kernels []ncudata.Kernel
 }
 
-func (r *ncuRun) survey(ctx context.Context, shared options) (*survey, error) {
-	p, err := r.pass(ctx, "survey", "timing the program's kernels", surveyOptions(shared))
+// survey returns one with no kernels, and no error, if ncu ran and timed nothing. name is that of the pass.
+func (r *ncuRun) survey(ctx context.Context, name string, shared options) (*survey, error) {
+	p, err := r.pass(ctx, name, "timing the program's kernels", surveyOptions(shared))
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (r *ncuRun) survey(ctx context.Context, shared options) (*survey, error) {
 			return &survey{pass: p, report: file.Report, kernels: kernels}, nil
 		}
 	}
-	return nil, p.withLog(p.failure())
+	return &survey{pass: p}, nil
 }
 
 // unreadable returns nil if a report's being empty or cut off has its real cause in the log, or in another rank's work.

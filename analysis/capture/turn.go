@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"gpudiag/internal/guard"
@@ -50,6 +51,8 @@ func heartbeat(ctx context.Context, status func() string) (stop func()) {
 	})
 	return func() {
 		close(stopped)
-		<-done // a panic in there is logged, and is no reason to lose a capture
+		if err := <-done; err != nil {
+			slog.Warn("progress reports stopped early", "error", err) // no reason to lose a capture
+		}
 	}
 }

@@ -7,7 +7,7 @@ type Analysis struct {
 	Summary     string        `json:"summary"`
 	Device      Device        `json:"device"`
 	NcuVersion  string        `json:"ncu_version,omitempty" jsonschema_description:"The ncu that captured the report."`
-	LaunchCount int           `json:"launch_count"`
+	LaunchCount int           `json:"launch_count" jsonschema_description:"How many launches the report holds."`
 	Kernel      Launch        `json:"kernel" jsonschema_description:"The launch that was analysed."`
 	Total       int           `json:"total" jsonschema_description:"How many different kernels the report holds."`
 	Kernels     []KernelTotal `json:"kernels" jsonschema_description:"The kernels, most total time first."`

@@ -34,8 +34,8 @@ type MetricQuery struct {
 // Metrics is the answer to a MetricQuery.
 type Metrics struct {
 	Summary string   `json:"summary"`
-	ID      int      `json:"id"`
-	Kernel  string   `json:"kernel"`
+	ID      int      `json:"id" jsonschema_description:"The launch that the metrics belong to."`
+	Kernel  string   `json:"kernel" jsonschema_description:"Its name, shortened."`
 	Total   int      `json:"total" jsonschema_description:"How many metrics match."`
 	Metrics []Metric `json:"metrics"`
 	analysis.Notes

@@ -73,7 +73,6 @@ var (
 		{"syslts__d_sectors_fill_sysmem", l2FromSystem},
 		{"lts__", l2},
 		{"syslts__", l2},
-		{"ltc__", l2},
 		{"lrc__", l2},
 		{"l1tex__lsuin_requests", lsu},
 		{"l1tex__m_", l1}, // the path to L2
@@ -92,7 +91,6 @@ var (
 		{"sm__mem_tensor", tensor},
 		{"sm__inst_executed_pipe_tensor", tensor},
 		{"sm__pipe_fma", fp32},
-		{"sm__pipe_fp16", fp16},
 		{"sm__inst_executed_pipe_fp16", fp16},
 		{"sm__pipe_alu", alu},
 		{"sm__inst_executed_pipe_xu", xu},

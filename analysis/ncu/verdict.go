@@ -146,8 +146,8 @@ func (v verdict) limiter() string {
 	return v.limit.unit.limiter
 }
 
-func highIf(clear bool) analysis.Confidence {
-	if clear {
+func highIf(clearCut bool) analysis.Confidence {
+	if clearCut {
 		return analysis.High
 	}
 	return analysis.Medium

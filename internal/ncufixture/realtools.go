@@ -35,3 +35,14 @@ func Output(t testing.TB, program string, args ...string) string {
 	}
 	return string(output)
 }
+
+// MetricNames returns every full name that the chip has for the counters behind those names.
+func MetricNames(t testing.TB, ncu, chip string, names []string) []string {
+	t.Helper()
+	var counters []string
+	for _, name := range names {
+		counter, _, _ := strings.Cut(name, ".")
+		counters = append(counters, counter)
+	}
+	return strings.Fields(Output(t, ncu, "--query-metrics-mode", "suffix", "--chip", chip, "--metrics", strings.Join(counters, ",")))
+}

@@ -56,7 +56,7 @@ func (l *Log) addStatus(message string) {
 		l.Profiled++
 	case strings.HasPrefix(message, "Connected to process"):
 		l.Connected = true
-	case strings.Contains(message, "were profiled"): // a plain status line in old versions
+	case strings.Contains(message, "were profiled"), strings.Contains(message, "terminated before"): // plain status lines in some versions
 		l.Warnings = keep(l.Warnings, message)
 	}
 }

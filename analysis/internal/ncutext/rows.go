@@ -44,6 +44,8 @@ func (t *rowReader) next(line input.Line) (fields []string, mine bool, err error
 		return nil, true, nil
 	case len(fields) < t.needed && (surelyRow || (line.Unended && strings.HasPrefix(line.Text, `"`))):
 		return nil, true, t.malformed(line, fmt.Sprintf("has %d cells where a row needs %d", len(fields), t.needed))
+	case line.Unended && len(fields) == t.needed && strings.HasSuffix(line.Text, `"`+string(t.header.delimiter)):
+		return nil, true, t.malformed(line, "ends before its last value")
 	case !numbered || len(fields) < t.needed || isNumeric(field(fields, t.header.nameColumn())):
 		return nil, false, nil
 	case len(fields) > len(t.header.keys) && strings.Join(fields[len(t.header.keys):], "") != "":

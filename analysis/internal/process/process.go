@@ -69,9 +69,12 @@ func Run(ctx context.Context, command Command) (status int, err error) {
 func supervise(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
 	exited := guard.Go(cmd.Wait)
 	select {
-	case <-exited:
+	case err := <-exited:
 		groupOf(cmd.Process).kill() // whatever it left running would hold the GPU
-		return cmd.ProcessState.ExitCode(), nil
+		if _, failed := errors.AsType[*exec.ExitError](err); failed {
+			err = nil // the status tells
+		}
+		return cmd.ProcessState.ExitCode(), err
 	case <-ctx.Done():
 	}
 	family := familyOf(cmd.Process)
@@ -90,14 +93,16 @@ func drain(reader *os.File, copied <-chan error) error {
 		return err
 	case <-time.After(drainPeriod):
 		_ = reader.Close() // ends the copy
-		<-copied
+		if err := <-copied; !errors.Is(err, os.ErrClosed) {
+			return err
+		}
 		return nil
 	}
 }
 
 func within(limit time.Duration, done <-chan error) bool {
 	select {
-	case <-done:
+	case <-done: //nolint:errcheck // how a stopped program ended does not matter
 		return true
 	case <-time.After(limit):
 		return false

@@ -90,6 +90,7 @@ func next(data []byte) (Field, int) {
 		var bits uint32
 		bits, size = protowire.ConsumeFixed32(data)
 		field.Uint = uint64(bits)
+	default: // groups, which no format that we read has
 	}
 	if size < 0 {
 		return Field{}, -1

@@ -10,7 +10,7 @@ import (
 const (
 	indentStep = "  "
 	// maxCellWidth is the longest text that still reads well in a table. The name column goes last and may be longer.
-	maxCellWidth = 60
+	maxCellWidth = 80
 )
 
 // Text lays the answer out for a person: the summary, then each field, with lists of records as tables.

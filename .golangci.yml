@@ -1,0 +1,39 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errorlint
+    - exhaustive
+    - forbidigo
+    - gocritic
+    - intrange
+    - misspell
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+      ignore-enum-types: protowire\.Number # field numbers are not an enumeration
+    forbidigo:
+      forbid:
+        - pattern: ^(fmt\.Print.*|print|println|os\.Stdout)$
+          msg: standard output carries JSON-RPC; write to the writer that was passed in
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    rules:
+      # main hands standard output on, and the stand-in for ncu is a program of its own.
+      - path: ^(cmd/gpudiag/main|internal/ncufixture/standin)\.go$
+        linters: [forbidigo]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,120 @@
+//go:build unix
+
+package capture
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/ncu"
+	fixture "gpudiag/internal/ncufixture"
+)
+
+// pastTheParser is how ncu ends when it accepts a command line whose program uses no GPU.
+var pastTheParser = []analysis.Code{analysis.NoDriver, analysis.NoKernels}
+
+func TestTheRealNcuAcceptsEveryCommandLine(t *testing.T) {
+	path := fixture.Real(t, "ncu")
+	sections := fixture.Output(t, path, "--list-sections")
+	extra, err := parseExtraArgs(strings.Fields("--set=detailed --metrics launch__grid_size --import-sass no --target-processes application-only --nvtx --kernel-name-base function --launch-skip-before-match 5 --kill yes"))
+	require.NoError(t, err)
+	launch := &ncudata.Launch{Mangled: "_Z1kPf"}
+	lines := map[string]options{"an unknown option": {{"--bogus"}}}
+	for name, shared := range map[string]options{"plain": sharedOptions(nil, ""), "with extras": sharedOptions(extra, "Domain@step[1]/a,b")} {
+		lines["survey "+name] = surveyOptions(shared)
+		lines["quick "+name] = quickOptions(shared).withExactKernel(launch).withLaunches(2, 1)
+		lines["full "+name] = fullOptions(shared, sections).withKernelPattern(`Gemm<\d+|soft`).withLaunches(0, 3)
+	}
+	for name, line := range lines {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			target := Target{Command: []string{"true"}, Cwd: t.TempDir(), Launcher: []string{"env"}}
+			folder, err := runfolder.Create(target.Cwd, "100%", runfolder.Record{Versions: map[string]string{}})
+			require.NoError(t, err)
+			p, err := (&ncuRun{ncu: path, target: target, folder: folder}).pass(t.Context(), "pass", "", line)
+			require.NoError(t, err)
+			assert.Equal(t, name != "an unknown option", slices.Contains(pastTheParser, p.failure().Code), "%s\n%v", p.commandLine, p.log)
+			assert.NotContains(t, strings.Join(p.log.Warnings, " "), "No metrics")
+		})
+	}
+}
+
+// Filters work on import as they do live, so the real ncu can check what ours select.
+func TestTheRealNcuSelectsTheLaunchesThatWeMean(t *testing.T) {
+	path := fixture.Real(t, "ncu")
+	results := fixture.Sample().Results
+	results[2].PushPop, results[4].StartEnd = []string{"layer[0]/a,b+c*"}, []string{"epoch"}
+	results[7].Demangled = "void cutlass::reduce_final<Gemm<128>>(float *)"
+	report := fixture.SaveResults(t, results...)
+	for name, c := range map[string]struct {
+		filter options
+		want   int
+	}{
+		"exact kernel and skip": {options{}.withExactKernel(&ncudata.Launch{Mangled: results[3].Mangled}).withLaunches(1, 1), 3},
+		"template argument":     {options{}.withKernelPattern("Gemm<128"), 7},
+		"anchored name":         {options{}.withKernelPattern("^reduce_final$"), 7},
+		"push/pop range":        {sharedOptions(nil, "layer[0]/a,b+c*").without("--target-processes", "--nvtx"), 2},
+		"start/end range":       {sharedOptions(nil, "epoch").without("--target-processes", "--nvtx"), 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			export := fixture.Output(t, path, c.filter.with("--import", report, "--page", "raw", "--csv").words()...)
+			got, err := ncu.Analyze(t.Context(), ncu.Selection{Report: fixture.Save(t, "export", []byte(export))}, 0, 1)
+			require.NoError(t, err)
+			want, err := ncu.Analyze(t.Context(), ncu.Selection{Report: report, ID: &c.want}, 0, 1)
+			require.NoError(t, err)
+			assert.Equal(t, 1, got.LaunchCount)
+			assert.Equal(t, want.Kernel.DurationUS, got.Kernel.DurationUS)
+			assert.ElementsMatch(t, want.Kernel.NVTX, got.Kernel.NVTX)
+		})
+	}
+}
+
+// A metric named on the command line that a chip lacks would fail the whole capture.
+func TestEveryChipHasTheMetricsThatWeCollectByName(t *testing.T) {
+	path := fixture.Real(t, "ncu")
+	names := []string{ncudata.Duration[0], ncudata.SharedL1Wavefronts[0], probeMetric}
+	chips := regexp.MustCompile(`\w+`).FindAllString(fixture.Output(t, path, "--list-chips"), -1)
+	require.NotEmpty(t, chips)
+	for _, chip := range chips {
+		t.Run(chip, func(t *testing.T) {
+			t.Parallel()
+			assert.Subset(t, fixture.MetricNames(t, path, chip, names), names)
+		})
+	}
+}
+
+func TestTheRealNcuEndToEnd(t *testing.T) {
+	fixture.Real(t, "ncu")
+	_, err := ProfileNcu(t.Context(), shell(t, "true"))
+	assert.Contains(t, pastTheParser, analysis.Coded(err).Code, err)
+	_, err = ProfileNcu(t.Context(), NcuRequest{Target: Target{Command: []string{"gpudiag-no-such-program"}, Cwd: t.TempDir()}})
+	requireCode(t, err, analysis.NotFound, "gpudiag-no-such-program")
+
+	got, err := CheckEnvironment(t.Context(), true)
+	require.NoError(t, err)
+	if len(got.GPUs) == 0 && got.Counters.Readable != nil {
+		assert.Equal(t, analysis.NoDriver, got.Counters.Code)
+	}
+}
+
+func TestTheRealNvccCompilesBothProbes(t *testing.T) {
+	nvcc, scratch := fixture.Real(t, "nvcc"), t.TempDir()
+	command := compiledCommand(t.Context(), nvcc, scratch)
+	require.Len(t, command, 1)
+	assert.FileExists(t, command[0])
+
+	ptx := strings.Split(string(pythonProbe), `b"""`)[1]
+	ptx, _, _ = strings.Cut(ptx, `"""`)
+	fixture.Output(t, nvcc, "-cubin", "-arch=sm_90", "-o", filepath.Join(scratch, "probe.cubin"), fixture.Save(t, "probe.ptx", []byte(ptx)))
+	assert.FileExists(t, filepath.Join(scratch, "probe.cubin"))
+}

@@ -1,0 +1,97 @@
+package input
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"gpudiag/analysis"
+	fixture "gpudiag/internal/ncufixture"
+)
+
+func gzipped(t *testing.T, content string) string {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, err := io.WriteString(writer, content)
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
+	return packed.String()
+}
+
+func open(t *testing.T, content string) *File {
+	file, err := Open(t.Context(), fixture.Save(t, "file", []byte(content)))
+	require.NoError(t, err)
+	t.Cleanup(file.Close)
+	return file
+}
+
+func TestTextReadsTheSameHoweverItWasSaved(t *testing.T) {
+	const text = "first µs\n\nthird\n"
+	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
+		encoded, err := unicode.UTF16(order, bom).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+		require.NoError(t, err)
+		return encoded
+	}
+	for name, content := range map[string]string{
+		"plain": text, "BOM": "\ufeff" + text, "CR": strings.ReplaceAll(text, "\n", "\r"), "CR CR LF": strings.ReplaceAll(text, "\n", "\r\r\n"),
+		"UTF-16": utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16 without a BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"gzip over UTF-16": gzipped(t, utf16(unicode.BigEndian, unicode.UseBOM)),
+	} {
+		file := open(t, content)
+		assert.Equal(t, Text, file.Kind(), name)
+		var lines []Line
+		require.NoError(t, file.EachLine(t.Context(), func(line Line) error {
+			lines = append(lines, line)
+			return nil
+		}))
+		assert.Equal(t, []Line{{1, "first µs", false}, {2, "", false}, {3, "third", false}}, lines, name)
+	}
+}
+
+func TestCutCompressedTextIsMalformed(t *testing.T) {
+	packed := gzipped(t, strings.Repeat("0123456789 some text\n", 20_000))
+	err := open(t, packed[:len(packed)-20]).EachLine(t.Context(), func(line Line) error {
+		assert.False(t, line.Unended)
+		return nil
+	})
+	assert.Equal(t, analysis.Malformed, analysis.Coded(err).Code)
+}
+
+func TestWhatCannotBeOpened(t *testing.T) {
+	folder := t.TempDir()
+	for path, code := range map[string]analysis.Code{
+		filepath.Join(folder, "gone"): analysis.NotFound,
+		folder:                        analysis.InvalidArgument,
+		os.DevNull:                    analysis.InvalidArgument,
+		"a\x00b":                      analysis.InvalidArgument,
+		fixture.Save(t, "f", []byte(gzipped(t, ""))):                          analysis.Malformed,
+		fixture.Save(t, "f", []byte("\x1f\x8bgarbage")):                       analysis.Malformed,
+		fixture.Save(t, "f", []byte(gzipped(t, gzipped(t, gzipped(t, "x"))))): analysis.UnsupportedFormat,
+	} {
+		_, err := Open(t.Context(), path)
+		require.Error(t, err, path)
+		assert.Equal(t, code, analysis.Coded(err).Code, err)
+	}
+}
+
+func TestOnlyALongReadNoticesCancellation(t *testing.T) {
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	drain := func(size int) error {
+		stream, err := open(t, gzipped(t, strings.Repeat("x", size))).Stream(cancelled)
+		require.NoError(t, err)
+		defer stream.Close()
+		return stream.Skip(int64(size))
+	}
+	require.NoError(t, drain(1000))
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(drain(cancelCheckBytes+1<<20)).Code)
+}

@@ -1,0 +1,46 @@
+package ncudata
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestNames(t *testing.T) {
+	for _, c := range [][3]string{
+		{"void gemm<(int)64, (bool)1>(int, const float *)", "gemm<64, 1>", "gemm"},
+		{"enable_if<!T7, void>::type kernel<int, Params<a, b>>(T13)", "kernel<int, Params<a, b>>", "kernel"},
+		{"void at::native::(anonymous namespace)::fill<f(int)::[lambda]>(int (*)[4])", "at::native::(anonymous namespace)::fill<f(int)::[lambda]>", "fill"},
+		{"ampere_sgemm_64x64_tn", "ampere_sgemm_64x64_tn", "ampere_sgemm_64x64_tn"},
+		{"a\x1b[2J\nb", "a [2J b", "a\x1b[2J\nb"},
+	} {
+		launch := Launch{Name: c[0]}
+		assert.Equal(t, c[1], launch.ShownName())
+		assert.Equal(t, c[2], launch.FunctionName())
+	}
+}
+
+func TestUnitOf(t *testing.T) {
+	for name, want := range map[string]string{
+		"gpu__time_duration.sum": "ns", "sm__throughput" + OfElapsed: "%", "lts__t_sector_hit_rate.pct": "%",
+		"dram__bytes_read.sum": "byte", "dram__bytes.sum.per_second": "byte/s", "dram__bytes.sum.peak_sustained": "byte/cycle",
+		"gpc__cycles_elapsed.avg.per_second": "hz", "sm__inst_executed.avg.per_cycle_active": "inst/cycle", "sm__warps_active.avg.per_cycle_active": "warp",
+		"SM_B.TriageCompute.l1tex__t_sectors.sum": "sector", "derived__memory_l2_theoretical_sectors_global_excessive": "sector",
+		"launch__shared_mem_per_block_static": "byte/block", "l1tex__data_pipe_lsu_wavefronts.sum": "", "launch__grid_size": "",
+		"smsp__thread_inst_executed_per_inst_executed.ratio": "", "": "",
+	} {
+		assert.Equal(t, want, UnitOf(name), name)
+	}
+}
+
+func TestKernelsAreRankedByTotalTime(t *testing.T) {
+	report := Report{Launches: []Launch{
+		{Name: "untimed"}, {Name: "once", DurationNS: Measured(10)},
+		{Name: "often"}, {Name: "often", DurationNS: Measured(7)}, {Name: "often", DurationNS: Measured(7)},
+	}}
+	assert.Equal(t, []Kernel{
+		{Positions: []int{2, 3, 4}, Longest: 3, LaunchCount: 3, TotalNS: Measured(14)},
+		{Positions: []int{1}, Longest: 1, LaunchCount: 1, TotalNS: Measured(10)},
+		{Positions: []int{0}, Longest: 0, LaunchCount: 1},
+	}, report.Kernels(nil))
+}

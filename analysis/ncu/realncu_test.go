@@ -1,0 +1,67 @@
+package ncu
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/nculog"
+	fixture "gpudiag/internal/ncufixture"
+)
+
+// chips has one of each generation from Turing on, and a Jetson.
+var chips = []string{"tu104", "ga100", "ga102", "ga10b", "ad102", "gh100", "gb100", "gb202"}
+
+func TestTheRealNcuKnowsOurMetricNames(t *testing.T) {
+	ncu := fixture.Real(t, "ncu")
+	counters := slices.Concat(ncudata.Duration[:2], ncudata.SMThroughput[:1], ncudata.MemoryThroughput[:1], ncudata.DRAMThroughput[:2], ncudata.L2Throughput[:1],
+		ncudata.L1Throughput[:2], ncudata.MemoryPipes, ncudata.InstructionPipes, ncudata.L1Wavefronts, ncudata.SharedL1Wavefronts) // all but Pascal's
+	var everything []string
+	for _, chip := range chips {
+		wanted := slices.DeleteFunc(slices.Clone(counters), func(name string) bool { return chip == "ga10b" && strings.Contains(name, "dram") })
+		names := fixture.MetricNames(t, ncu, chip, wanted)
+		for _, name := range wanted {
+			assert.True(t, slices.Contains(names, name), "%s on %s", name, chip)
+		}
+		everything = append(everything, strings.Fields(fixture.Output(t, ncu, "--query-metrics", "--chip", chip))...)
+	}
+	for _, c := range slices.Concat(memoryContributors, smContributors) {
+		assert.True(t, slices.ContainsFunc(everything, func(name string) bool { return strings.HasPrefix(name+".", c.prefix) }), c.prefix)
+	}
+	attributes := strings.Fields(fixture.Output(t, ncu, "--query-metrics-collection", "launch", "--chip", "gh100") + fixture.Output(t, ncu, "--query-metrics-collection", "device", "--chip", "gh100"))
+	// ncu lists none of the driver's own attributes: the multiprocessor count and the compute capability.
+	for _, name := range slices.Concat(ncudata.Waves, ncudata.GridSize, ncudata.SMCount[:1], ncudata.DeviceName) {
+		assert.True(t, slices.Contains(attributes, name), name)
+	}
+}
+
+func TestTheRealNcuAcceptsTheCommandsThatWeAdvise(t *testing.T) {
+	fixture.Real(t, "ncu")
+	failed := idle().Without(fixture.SMPct)
+	failed.Metrics = append(failed.Metrics, fixture.Metric{Name: fixture.SMPct, Value: fixture.Text("nan")})
+	steps := ClassifyNumbers(new(1.0), new(1.0), nil).NextSteps
+	for _, launch := range []fixture.Result{idle(), failed, fixture.Launch("copy[v1]", 1)} {
+		steps = append(steps, analyze(t, Selection{Report: fixture.SaveResults(t, launch)}).NextSteps...)
+	}
+	steps = append(steps, analyze(t, Selection{Report: "../../testdata/synthetic_details_en_US.csv", ID: new(0)}).NextSteps...)
+	require.Len(t, steps, 5)
+	report := fixture.Save(t, "synthetic.ncu-rep", fixture.Sample().Bytes())
+	for _, step := range steps {
+		_, command, found := strings.Cut(step, ": ncu ")
+		require.True(t, found, step)
+		shell := exec.CommandContext(t.Context(), "sh", "-c", "ncu "+strings.NewReplacer("PROGRAM", "true", "REPORT", report).Replace(command))
+		shell.Dir = t.TempDir()
+		output, _ := shell.CombinedOutput() // without a GPU, even a good command line fails
+		var log nculog.Log
+		for line := range strings.Lines(string(output)) {
+			log.Add(line)
+		}
+		failure, _ := log.Failure()
+		assert.Contains(t, []string{"", "no_driver", "no_kernels"}, string(failure.Code), "%s: %s", step, output)
+	}
+}
