@@ -21,7 +21,7 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
-      ignore-enum-types: protowire\.Number # field numbers are not an enumeration
+      ignore-types: protowire\.Number # field numbers are not an enumeration
     forbidigo:
       forbid:
         - pattern: ^(fmt\.Print.*|print|println|os\.Stdout)$
