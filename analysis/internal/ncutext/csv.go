@@ -44,6 +44,7 @@ func cutQuoted(text string) (field, rest string, closed bool) {
 
 // A header is a CSV table's first line.
 type header struct {
+	line      int
 	delimiter byte
 	titles    []string
 	keys      []string // the titles in lower case, without a bracketed unit
@@ -106,11 +107,14 @@ func (r *reader) tableStartedBy(line input.Line) table {
 			continue
 		}
 		h := parseHeader(text, delimiter)
+		h.line = line.Number
 		switch {
 		case h.column("metric name") >= 0 && h.column("metric value", "average") >= 0 && (h.nameColumn() >= 0 || h.column("id") >= 0):
+			r.headerLine = h.line
 			return newDetailsTable(r, h)
-		case h.nameColumn() >= 0 && slices.ContainsFunc(h.keys, isMetricColumn) && h.column("id", "process id") >= 0:
-			return newWideTable(r, h, line)
+		case h.nameColumn() >= 0 && slices.ContainsFunc(h.keys, isMetricColumn):
+			r.headerLine = h.line
+			return newWideTable(r, h)
 		case h.column("address", "line no", "#") >= 0 && h.column("source") >= 0:
 			r.otherPage = "source"
 		case h.column("launch attribute", "session attribute", "device attribute") >= 0:

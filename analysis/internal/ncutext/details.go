@@ -71,7 +71,7 @@ func (t *detailsTable) ruleOf(fields []string, message string) ncudata.Rule {
 		Severity: cmp.Or(severities[strings.ToUpper(cell("rule type"))], ncudata.Info),
 		Message:  t.word(message),
 	}
-	if estimate, ok := parseEstimate(cell("estimated speedup")); ok {
+	if estimate, ok := parseDecimal(cell("estimated speedup")); ok {
 		rule.SpeedupPct, rule.WholeKernel = ncudata.Measured(estimate), strings.EqualFold(cell("estimated speedup type"), "global")
 	}
 	return rule

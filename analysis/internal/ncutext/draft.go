@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -161,13 +162,11 @@ func (d *draft) deviceMetrics() (metrics []ncudata.Metric) {
 		metrics = append(metrics, ncudata.Metric{Name: ncudata.DeviceName[0], Value: ncudata.Value{Text: d.deviceName}})
 	}
 	// A spreadsheet saves 8.6 as "8,6", and 9.0 as "9".
-	major, minor, _ := strings.Cut(strings.ReplaceAll(d.capability, ",", "."), ".")
-	majorNumber, majorErr := strconv.Atoi(major)
-	minorNumber, minorErr := strconv.Atoi(cmp.Or(strings.TrimRight(minor, "0"), "0"))
-	if majorErr == nil && minorErr == nil {
+	if capability, ok := parseDecimal(d.capability); ok {
+		major := math.Floor(capability)
 		metrics = append(metrics,
-			ncudata.Metric{Name: ncudata.CapabilityMajor[0], Value: ncudata.Value{Number: ncudata.Measured(float64(majorNumber))}},
-			ncudata.Metric{Name: ncudata.CapabilityMinor[0], Value: ncudata.Value{Number: ncudata.Measured(float64(minorNumber))}})
+			ncudata.Metric{Name: ncudata.CapabilityMajor[0], Value: ncudata.Value{Number: ncudata.Measured(major)}},
+			ncudata.Metric{Name: ncudata.CapabilityMinor[0], Value: ncudata.Value{Number: ncudata.Measured(math.Round(10 * (capability - major)))}})
 	}
 	return metrics
 }

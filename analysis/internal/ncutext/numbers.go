@@ -165,7 +165,7 @@ func parseCount(text string) (int, bool) {
 	return 0, false
 }
 
-// parseEstimate reads a rule's speedup, which is below 100 and so never has thousands.
-func parseEstimate(text string) (float64, bool) {
+// parseDecimal reads a number that is too small to have thousands, such as a rule's speedup.
+func parseDecimal(text string) (float64, bool) {
 	return parseNumber(text, styleReading(text, true), 0)
 }

@@ -133,7 +133,7 @@ func (p *plainText) endMessage() {
 	}
 	rule := &p.launch.rules[len(p.launch.rules)-1]
 	if kind, value, ok := strings.Cut(p.message[0], "Speedup: "); ok && strings.HasPrefix(kind, "Est") {
-		if estimate, ok := parseEstimate(value); ok {
+		if estimate, ok := parseDecimal(value); ok {
 			rule.SpeedupPct, rule.WholeKernel = ncudata.Measured(estimate), !strings.Contains(kind, "Local")
 			p.message = p.message[1:]
 		}

@@ -37,7 +37,9 @@ type reader struct {
 	plain    plainText
 	// otherPage names a page of ncu's that was seen but holds no metrics for each launch.
 	otherPage string
-	words     map[string]string
+	// headerLine is that of the last CSV header of ncu's, or 0.
+	headerLine int
+	words      map[string]string
 }
 
 // Read reads all of an export.
@@ -93,6 +95,8 @@ func (r *reader) whyEmpty() error {
 	switch {
 	case r.otherPage != "":
 		return analysis.Errorf(analysis.UnsupportedFormat, "%s is ncu's %s page, which has no metrics for whole launches. Pass the .ncu-rep, or export it with --page raw --csv.", r.path, r.otherPage)
+	case r.headerLine > 0:
+		return analysis.Errorf(analysis.Malformed, "%s has ncu's header (line %d) but no row under it. It is cut off, or nothing was profiled; export it again.", r.path, r.headerLine)
 	case r.log.Spoke || len(r.drafts) > 0:
 		return analysis.Errorf(analysis.NoKernels, "%s holds ncu's output but no metrics. If ncu ran with -o, they are in the .ncu-rep that it wrote: pass that.", r.path)
 	}

@@ -108,6 +108,7 @@ func TestEveryDialectGivesTheSameLaunch(t *testing.T) {
 		"saved by a spreadsheet":          spreadsheet,
 		"with tabs":                       strings.ReplaceAll(spreadsheet, ";", "\t"),
 		"raw CSV":                         raw,
+		"raw CSV without its ids":         strings.NewReplacer(`"ID","Process ID",`, "", `"","","",`, `"",`, `"0","7",`, "").Replace(raw),
 		"raw CSV in chatter":              chatter(raw),
 		"GUI, transposed":                 transposed,
 		"GUI, a row for each launch":      "ID,Function Name,Duration [us],Compute Throughput [%],Memory Throughput [%]\n0,k,21.50,1.30,61.84\n",
@@ -287,6 +288,7 @@ func TestErrors(t *testing.T) {
 		{"ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,k,Duration,us,21,50\n", analysis.Malformed, "6 cells under a header of 5"},
 		{"==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n", analysis.NoKernels, "--cap-add"},
 		{"==WARNING== No kernels were profiled.\nAvailable Kernels:\n1. saxpy\n", analysis.NoKernels, "saxpy"},
+		{detailsHeader, analysis.Malformed, "no row under it"},
 		{"==PROF== Report: out.ncu-rep\n", analysis.NoKernels, "the .ncu-rep that it wrote"},
 		{"\"Kernel Name\",\"k\"\n\"Address\",\"Source\"\n\"0x10\",\"MOV\"\n", analysis.UnsupportedFormat, "source page"},
 	} {

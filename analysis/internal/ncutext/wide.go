@@ -12,20 +12,18 @@ import (
 // whose second row holds the units, and the GUI's export, whose titles hold them.
 type wideTable struct {
 	rowReader
-	headerLine input.Line
-	hasUnits   bool
-	rows       []*draft
+	hasUnits bool
+	rows     []*draft
 }
 
-func newWideTable(r *reader, h header, line input.Line) *wideTable {
+func newWideTable(r *reader, h header) *wideTable {
 	needed := len(h.keys)
 	for needed > 0 && h.keys[needed-1] == "" {
 		needed--
 	}
 	return &wideTable{
-		rowReader:  rowReader{reader: r, header: h, needed: needed},
-		headerLine: line,
-		hasUnits:   slices.ContainsFunc(h.units, func(unit string) bool { return unit != "" }),
+		rowReader: rowReader{reader: r, header: h, needed: needed},
+		hasUnits:  slices.ContainsFunc(h.units, func(unit string) bool { return unit != "" }),
 	}
 }
 
@@ -38,7 +36,7 @@ func (t *wideTable) take(line input.Line) (bool, error) {
 		return mine, err
 	}
 	if !t.hasUnits {
-		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.headerLine.Number)
+		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.header.line)
 	}
 	d := t.newDraft(t.id(fields))
 	t.rows = append(t.rows, d)
@@ -53,7 +51,7 @@ func (t *wideTable) take(line input.Line) (bool, error) {
 // takeUnits recognises the row of units by its empty identity cells.
 func (t *wideTable) takeUnits(line input.Line) bool {
 	fields, closed := splitFields(line.Text, t.header.delimiter)
-	if !closed || len(fields) < t.needed || fields[t.header.column("id", "process id")] != "" || fields[t.header.nameColumn()] != "" {
+	if !closed || len(fields) < t.needed || field(fields, t.header.column("id", "process id")) != "" || fields[t.header.nameColumn()] != "" {
 		return false
 	}
 	// Counts have no unit, so ncu's own row can be all empty. A spreadsheet's blank row is not quoted.
@@ -67,9 +65,6 @@ func (t *wideTable) takeUnits(line input.Line) bool {
 func (t *wideTable) end() error {
 	if len(t.rows) > 1 {
 		t.dropMisscaled()
-	}
-	if len(t.rows) == 0 && t.open == nil {
-		return analysis.Errorf(analysis.Malformed, "%s has a header (line %d) but no row under it. It is cut off, or nothing was profiled; export it again.", t.path, t.headerLine.Number)
 	}
 	return t.rowReader.end()
 }
