@@ -73,6 +73,12 @@ func (o options) has(name string) bool {
 	return slices.ContainsFunc(o, func(given option) bool { return given.name() == name })
 }
 
+func (o options) replaysRanges() bool {
+	return slices.ContainsFunc(o, func(given option) bool {
+		return given.name() == "--replay-mode" && strings.HasSuffix(given[len(given)-1], "range")
+	})
+}
+
 func (o options) without(names ...string) options {
 	return slices.DeleteFunc(slices.Clone(o), func(given option) bool { return slices.Contains(names, given.name()) })
 }
@@ -101,9 +107,10 @@ func sharedOptions(extra options, nvtxRange string) options {
 // nvtxEscaper hides the characters of ncu's filter syntax, except the "@" that puts a domain before the name.
 var nvtxEscaper = strings.NewReplacer(",", `\,`, "[", `\[`, "]", `\]`, "/", `\/`, "*", `\*`, "+", `\+`)
 
-// surveyOptions time each launch in a single pass, with no replay.
+// surveyOptions time each launch in a single pass, with no replay. A program that has more
+// launches than we look at is ended there, or a training run would use up the whole time limit.
 func surveyOptions(shared options) options {
-	return shared.without(collectingOptions...).
+	return shared.without(collectingOptions...).withDefault("--kill", "yes").
 		with("--metrics", ncudata.Duration[0]).with("--apply-rules", "no").with("--launch-count", strconv.Itoa(surveyLaunches))
 }
 
@@ -121,20 +128,10 @@ func fullOptions(shared options, sections string) options {
 			full = full.with("--section", section)
 		}
 	}
-	if full.has("--import-sass") {
-		return full // sources cannot be imported without the cubins
+	if full.has("--import-sass") || full.replaysRanges() {
+		return full // ncu refuses to import sources without the cubins, or for ranges
 	}
 	return full.withDefault("--import-source", "yes")
-}
-
-// withKernelPattern matches the demangled name, as analyze_ncu does: library kernels differ only in their
-// template arguments. An anchored plain pattern can only be meant for the bare function name.
-func (o options) withKernelPattern(pattern string) options {
-	base := "demangled"
-	if (strings.HasPrefix(pattern, "^") || strings.HasSuffix(pattern, "$")) && !strings.ContainsAny(pattern, "<: ") && !strings.Contains(pattern, `\(`) {
-		base = "function"
-	}
-	return o.withDefault("--kernel-name-base", base).with("--kernel-name", "regex:"+pattern)
 }
 
 // withExactKernel matches one instantiation, which only the mangled name does reliably.

@@ -32,6 +32,8 @@ type pass struct {
 	logPath     string
 	log         nculog.Log
 	status      int
+	// outlasted is set if the time limit stopped the program.
+	outlasted bool
 	// reports has one file for each ncu that the launcher started and that profiled something.
 	reports []string
 }
@@ -94,14 +96,22 @@ func (r *ncuRun) reportsOf(name string) (paths []string) {
 }
 
 func (r *ncuRun) explainStop(err error, p *pass) error {
-	const clocks = "If the GPU's clocks stay locked, `ncu --clock-control reset` frees them."
+	after := "If the GPU's clocks stay locked, `ncu --clock-control reset` frees them. Log: " + p.logPath
+	survivor, survived := errors.AsType[*process.StillRunningError](err)
+	if survived {
+		after = fmt.Sprintf("Process %[1]d is beyond this user's signals and STILL RUNS: stop it with `sudo kill %[1]d`. ", survivor.PID) + after
+	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return analysis.Errorf(analysis.Timeout, "the capture was stopped after %.0f s, with %s begun in its last pass. Raise timeout_s, name a kernel to skip the first pass, "+
-			`or pass extra_args ["--kill","yes"] to end the program once its launches are profiled. %s Log: %s`,
-			r.target.Timeout.Seconds(), phrase.Count(p.log.Profiled, "launch", "launches"), clocks, p.logPath)
+		p.outlasted = !survived
+		if len(r.target.Launcher) > 0 {
+			after = "Kernels that wait for other ranks, such as NCCL's, can hang under ncu: see its --communicator option. " + after
+		}
+		return analysis.Errorf(analysis.Timeout, "the capture ran out of its %s, with %s begun in its last pass. "+
+			`Raise timeout_s, give the program less work, or pass extra_args ["--kill","yes"] to end it once its launches are profiled. %s`,
+			r.target.Timeout, phrase.Count(p.log.Profiled, "launch", "launches"), after)
 	case errors.Is(err, context.Canceled):
-		return analysis.Errorf(analysis.Cancelled, "the capture was cancelled and the program stopped. %s Log: %s", clocks, p.logPath)
+		return analysis.Errorf(analysis.Cancelled, "the capture was cancelled. %s", after)
 	}
 	return err
 }
@@ -130,7 +140,9 @@ func (p *pass) withLog(failure *analysis.Error) error {
 
 // warnings passes on what went wrong in a pass that gave results all the same.
 func (p *pass) warnings() (warnings []string) {
-	if failure, ok := p.log.Failure(); ok && len(p.log.Errors) > 0 {
+	if p.outlasted {
+		warnings = append(warnings, `The program was still running at the time limit and was stopped; these launches were measured before that. extra_args ["--kill","yes"] ends it as soon as they are.`)
+	} else if failure, ok := p.log.Failure(); ok && len(p.log.Errors) > 0 {
 		warnings = append(warnings, "The run did not end cleanly, so the results may be partial: "+failure.Sentence()+" Log: "+p.logPath)
 	} else if p.status != 0 {
 		warnings = append(warnings, fmt.Sprintf("The run ended with status %d, so the results may be partial. Log: %s", p.status, p.logPath))

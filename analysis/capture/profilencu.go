@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"gpudiag/analysis"
@@ -58,8 +57,11 @@ func ProfileNcu(ctx context.Context, request NcuRequest) (NcuProfile, error) {
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	if _, err := regexp.Compile(request.Kernel); err != nil {
-		return NcuProfile{}, analysis.Errorf(analysis.InvalidArgument, "kernel is not a valid regular expression (%v). Put a backslash before ( [ + and the like.", err)
+	if err := checkKernelPattern(request.Kernel); err != nil {
+		return NcuProfile{}, err
+	}
+	if request.Kernel != "" && extra.replaysRanges() {
+		return NcuProfile{}, analysis.Errorf(analysis.InvalidArgument, "range replay measures whole ranges, so kernel cannot be used with it. Choose the range with nvtx_range.")
 	}
 	installed, err := programs.Ncu.Find(ctx)
 	if err != nil {
@@ -107,15 +109,18 @@ func (r *ncuRun) profile(ctx context.Context, request NcuRequest, shared options
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	p, err := r.pass(ctx, request.depth(), "profiling", aimed)
-	if err != nil {
-		return NcuProfile{}, err
+	p, stopped := r.pass(ctx, request.depth(), "profiling", aimed)
+	if stopped != nil && (p == nil || !p.outlasted) {
+		return NcuProfile{}, stopped
 	}
-	answer, measured, err := p.analyze(ctx)
-	if err != nil {
+	// A server or a training run outlasts any time limit, long after its launches were measured.
+	answer, measured, err := p.analyze(context.WithoutCancel(ctx))
+	switch {
+	case stopped != nil && !measured:
+		return NcuProfile{}, stopped
+	case err != nil:
 		return NcuProfile{}, err
-	}
-	if !measured {
+	case !measured:
 		return NcuProfile{}, r.whyNothing(ctx, p, request, first, shared)
 	}
 

@@ -88,8 +88,10 @@ func TestChoosingLaunches(t *testing.T) {
 	for i := range graphs {
 		graphs[i].Kind = fixture.Graph
 	}
-	setUp := fixture.Sample().Results
-	setUp[0] = setUp[0].With(fixture.Duration, 1e9)
+	before := func(name string, ns float64) []fixture.Result {
+		return append([]fixture.Result{fixture.Launch(name, ns), fixture.Launch(name, ns)}, fixture.Sample().Results...)
+	}
+	unchanged := func(*NcuRequest) {}
 	for _, c := range []struct {
 		name     string
 		results  []fixture.Result
@@ -104,8 +106,14 @@ func TestChoosingLaunches(t *testing.T) {
 		{"an anchored pattern", nil, func(r *NcuRequest) { r.Kernel = "^scale_rows$" }, 1, "--kernel-name-base function"},
 		{"an NVTX range", nil, func(r *NcuRequest) { r.NVTXRange = "setup" }, 1, "fill_random"},
 		{"graphs have no name", graphs, func(*NcuRequest) {}, 1, "elapsed --launch-skip 1 --launch-count 1"},
-		{"a large set-up kernel", setUp, func(*NcuRequest) {}, 1, "may be set-up"},
-		{"a long program", slices.Repeat(only, surveyLaunches+1), func(*NcuRequest) {}, 1, "only the first 2000 launches"},
+		{"a long random fill is passed over", before("distribution_elementwise", 1e9), unchanged, 1, "_Z15transpose_tiledPf"},
+		{"and the answer says so", before("init_matrix", 1e9), unchanged, 1, "init_matrix (set-up"},
+		{"but not one that runs among the work", append(before("rng", 1e9), fixture.Launch("rng", 1)), unchanged, 1, "--kernel-name _Z3rngPf"},
+		{"nor any other early kernel", before("prefill", 1e9), unchanged, 1, "may be set-up"},
+		{"a collective is passed over", before("ncclDevKernel_AllReduce", 1e9), unchanged, 1, "ncclDevKernel_AllReduce (communication)"},
+		{"an untimed kernel is named", before("attention", math.NaN()), unchanged, 1, "No duration was measured for id 0 (attention)"},
+		{"a long program", slices.Repeat(only, surveyLaunches+1), unchanged, 1, "only the first 2000 launches"},
+		{"is ended early", slices.Repeat(only, surveyLaunches+1), unchanged, 1, "--kill yes"},
 		{"a per cent sign in the path", nil, func(r *NcuRequest) { r.RunDir = "50%p" }, 1, "profile/50%p/reports/quick.ncu-rep"},
 		{"a launcher", nil, func(r *NcuRequest) { r.Launcher = []string{"sh", "-c", `"$@"; "$@"`, "two-ranks"} }, 1, "quick_%h_%p"},
 	} {
@@ -197,6 +205,7 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		{NcuRequest{Target: Target{Command: []string{"python3 train.py"}}}, analysis.NotFound, "no shell"},
 		{NcuRequest{Target: Target{Command: []string{"--set", "full"}}}, analysis.InvalidArgument, "extra_args"},
 		{NcuRequest{Target: Target{Env: map[string]string{"A=B": "c"}}}, analysis.InvalidArgument, "env"},
+		{NcuRequest{Kernel: "k", ExtraArgs: []string{"--replay-mode=app-range"}}, analysis.InvalidArgument, "nvtx_range"},
 		{NcuRequest{Kernel: "("}, analysis.InvalidArgument, "regular expression"},
 		{NcuRequest{ExtraArgs: []string{"--force"}}, analysis.InvalidArgument, "may not hold --force"},
 		{NcuRequest{ExtraArgs: []string{"-oelsewhere"}}, analysis.InvalidArgument, "run_dir"},
@@ -231,6 +240,16 @@ func TestATimeoutStopsTheProgramAndIsRecorded(t *testing.T) {
 	requireCode(t, err, analysis.Timeout, "timeout_s")
 	fixture.RequireGone(t, fixture.AwaitLine(t, filepath.Join(request.Cwd, "pid")))
 	assert.Equal(t, "timeout", recordOf(t, filepath.Join(request.Cwd, "profile/sh_quick")).Steps[0].Outcome)
+}
+
+func TestLaunchesMeasuredBeforeATimeoutAreKept(t *testing.T) {
+	fixture.UseStandIn(t, sampleScenario())
+	request := shell(t, "true")
+	request.Kernel, request.Timeout, request.Launcher = "scale", 2*time.Second, []string{"sh", "-c", `"$@"; exec sleep 60`, "lingering"}
+	got, err := ProfileNcu(t.Context(), request)
+	require.NoError(t, err)
+	assert.Equal(t, "dram", got.Kernel.Limiter)
+	assert.Contains(t, got.Warnings[0], "still running at the time limit")
 }
 
 func TestOneCaptureAtATime(t *testing.T) {

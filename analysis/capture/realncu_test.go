@@ -34,6 +34,10 @@ func TestTheRealNcuAcceptsEveryCommandLine(t *testing.T) {
 		lines["quick "+name] = quickOptions(shared).withExactKernel(launch).withLaunches(2, 1)
 		lines["full "+name] = fullOptions(shared, sections).withKernelPattern(`Gemm<\d+|soft`).withLaunches(0, 3)
 	}
+	for _, mode := range []string{"range", "app-range", "application"} {
+		shared := sharedOptions(options{{"--replay-mode", mode}}, "step")
+		lines["survey "+mode], lines["quick "+mode], lines["full "+mode] = surveyOptions(shared), quickOptions(shared).withLaunches(1, 1), fullOptions(shared, sections).withLaunches(1, 1)
+	}
 	for name, line := range lines {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -53,17 +57,20 @@ func TestTheRealNcuSelectsTheLaunchesThatWeMean(t *testing.T) {
 	path := fixture.Real(t, "ncu")
 	results := fixture.Sample().Results
 	results[2].PushPop, results[4].StartEnd = []string{"layer[0]/a,b+c*"}, []string{"epoch"}
-	results[7].Demangled = "void cutlass::reduce_final<Gemm<128>>(float *)"
+	results[7].Demangled = "void cutlass::reduce_final<cutlass::gemm::Gemm<(int)128, (bool)1>, at::<unnamed>::f(char *)::[lambda() (instance 3)]>(float *)"
 	report := fixture.SaveResults(t, results...)
 	for name, c := range map[string]struct {
 		filter options
 		want   int
 	}{
-		"exact kernel and skip": {options{}.withExactKernel(&ncudata.Launch{Mangled: results[3].Mangled}).withLaunches(1, 1), 3},
-		"template argument":     {options{}.withKernelPattern("Gemm<128"), 7},
-		"anchored name":         {options{}.withKernelPattern("^reduce_final$"), 7},
-		"push/pop range":        {sharedOptions(nil, "layer[0]/a,b+c*").without("--target-processes", "--nvtx"), 2},
-		"start/end range":       {sharedOptions(nil, "epoch").without("--target-processes", "--nvtx"), 4},
+		"exact kernel and skip":     {options{}.withExactKernel(&ncudata.Launch{Mangled: results[3].Mangled}).withLaunches(1, 1), 3},
+		"template argument":         {options{}.withKernelPattern("Gemm<128"), 7},
+		"shortened name":            {options{}.withKernelPattern("cutlass::reduce_final<cutlass::gemm::Gemm<128, 1>, at::<unnamed>::f(char *)::[lambda() (inst…"), 7},
+		"name as ncu simplifies it": {options{}.withKernelPattern("reduce_final<Gemm<128, 1>, at::f(char *)"), 7},
+		"anchored template":         {options{}.withKernelPattern(`^cutlass::reduce_\w+<.*Gemm<12[0-9], 1>.*>$`), 7},
+		"anchored name":             {options{}.withKernelPattern("^reduce_final$"), 7},
+		"push/pop range":            {sharedOptions(nil, "layer[0]/a,b+c*").without("--target-processes", "--nvtx"), 2},
+		"start/end range":           {sharedOptions(nil, "epoch").without("--target-processes", "--nvtx"), 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -28,6 +28,9 @@ type survey struct {
 	report *ncudata.Report
 	// kernels is sorted by time, and the first has been timed.
 	kernels []ncudata.Kernel
+	// target is the kernel to profile, and passedOver says why each one with more time is not.
+	target     ncudata.Kernel
+	passedOver []string
 }
 
 // survey returns one with no kernels, and no error, if ncu ran and timed nothing. name is that of the pass.
@@ -46,7 +49,9 @@ func (r *ncuRun) survey(ctx context.Context, name string, shared options) (*surv
 		}
 		file.Close() // the list of launches is all that is needed
 		if kernels := file.Kernels(nil); kernels[0].TotalNS.Value > 0 {
-			return &survey{pass: p, report: file.Report, kernels: kernels}, nil
+			s := &survey{pass: p, report: file.Report, kernels: kernels}
+			s.target, s.passedOver = chooseTarget(file.Report, kernels)
+			return s, nil
 		}
 	}
 	return &survey{pass: p}, nil
@@ -62,9 +67,12 @@ func (p *pass) unreadable(err error) error {
 
 func (s *survey) capped() bool { return len(s.report.Launches) >= surveyLaunches }
 
-// aim adds the filter for the top kernel. Unless skip is given, the launches profiled include its longest.
+// aim adds the filter for the target. Unless skip is given, the launches profiled include its longest.
 func (s *survey) aim(collect options, skip *int, count int) (options, error) {
-	top := s.kernels[0]
+	if s.capped() {
+		collect = collect.withDefault("--kill", "yes") // as in the first pass
+	}
+	top := s.target
 	launch := &s.report.Launches[top.Longest]
 	if launch.Kind != ncudata.KernelLaunch {
 		// A range or a graph has no name to filter by.
@@ -76,7 +84,7 @@ func (s *survey) aim(collect options, skip *int, count int) (options, error) {
 	if skip == nil {
 		skip = new(max(min(slices.Index(top.Positions, top.Longest), top.LaunchCount-count), 0))
 	} else if *skip >= top.LaunchCount && !s.capped() {
-		return nil, analysis.Errorf(analysis.NoKernels, "launch_skip is %d, but %s, the kernel with the most time, has only %s. Lower it or leave it out.",
+		return nil, analysis.Errorf(analysis.NoKernels, "launch_skip is %d, but %s, which the first pass chose, has only %s. Lower it or leave it out.",
 			*skip, launch.ShownName(), phrase.Count(top.LaunchCount, "launch", "launches"))
 	}
 	return collect.withExactKernel(launch).withLaunches(*skip, count), nil
@@ -96,20 +104,25 @@ func (s *survey) rows() (rows []SurveyRow) {
 }
 
 func (s *survey) sentence() string {
-	return fmt.Sprintf(" A first pass chose it for having %s of the time in %s of %s.", phrase.Percent(s.kernels[0].SharePct(ncudata.TotalNS(s.kernels)).Value),
+	return fmt.Sprintf(" A first pass chose it; it has %s of the time in %s of %s.", phrase.Percent(s.target.SharePct(ncudata.TotalNS(s.kernels)).Value),
 		phrase.Count(len(s.report.Launches), "launch", "launches"), phrase.Count(len(s.kernels), "kernel", "kernels"))
 }
 
 func (s *survey) warnings() (warnings []string) {
 	if s.capped() {
-		warnings = append(warnings, fmt.Sprintf(`The first pass saw only the first %d launches. If they are set-up, pass nvtx_range, or extra_args ["--launch-skip-before-match","N"].`, surveyLaunches))
+		warnings = append(warnings, fmt.Sprintf(`The first pass saw only the first %d launches, and ncu was told to end the program early in both passes. If they are set-up, pass nvtx_range, or extra_args ["--launch-skip-before-match","N"].`, surveyLaunches))
 	}
-	top := s.kernels[0]
-	loopsLater := func(k ncudata.Kernel) bool { return k.LaunchCount > 1 && k.Positions[0] > top.Longest }
-	if top.LaunchCount == 1 && slices.ContainsFunc(s.kernels, loopsLater) {
-		warnings = append(warnings, "The chosen kernel ran once, before others that repeat, so it may be set-up that only a short run makes look large. If so, pass one of the others in survey as kernel.")
+	if len(s.passedOver) > 0 {
+		warnings = append(warnings, "Passed over, although they took more time: "+phrase.List(s.passedOver, 3)+". To profile one, pass it as kernel.")
 	}
-	if s.status != 0 || len(s.log.Errors) > 0 {
+	loopsLater := func(k ncudata.Kernel) bool { return k.LaunchCount > s.target.LaunchCount && endsBefore(s.target, k) }
+	if slices.ContainsFunc(s.kernels, loopsLater) {
+		warnings = append(warnings, "The chosen kernel was over before others began that run more often, so it may be set-up that only a short run makes look large. If so, pass one of the others in survey as kernel.")
+	}
+	for _, warning := range s.report.UntimedWarnings(s.kernels) {
+		warnings = append(warnings, "In the first pass: "+warning)
+	}
+	if (s.status != 0 || len(s.log.Errors) > 0) && !s.capped() { // at the cap, ncu ends the program itself
 		warnings = append(warnings, "The first pass did not end cleanly, so it may have missed kernels. Log: "+s.logPath)
 	}
 	return warnings

@@ -46,7 +46,7 @@ func Analyze(ctx context.Context, selection Selection, offset, limit int) (Analy
 			d = diagnose(file.Report, chosen, results)
 		}
 		if i := slices.Index(positions, position); i >= 0 {
-			v := judgeLaunch(&file.Launches[position], results.Metrics)
+			v := judgeLaunch(&file.Launches[position], results)
 			rows[i].Class, rows[i].Limiter = v.class, v.limiter()
 		}
 	})

@@ -56,13 +56,15 @@ func TestSelection(t *testing.T) {
 	gemm, long := fixture.Launch("Kernel", 5), fixture.Launch("long", 1)
 	gemm.Demangled = "void cutlass::Kernel<Gemm<(int)128, float>>(Params)"
 	long.Demangled = "void long<[" + strings.Repeat("T", 300) + ">()"
-	report := fixture.SaveResults(t, fixture.Launch("scale", 6), gemm, fixture.Launch("scale", 7), fixture.Launch("scale_big", 10), long)
+	report := fixture.SaveResults(t, fixture.Launch("scale", 6), gemm, fixture.Launch("scale", 7), fixture.Launch("scale_big", 20), long)
 	shortened := analyze(t, Selection{Report: report, ID: new(4)}).Kernel.Name
 	for kernel, want := range map[string]int{
-		"": 2, "scale": 2, "big$": 3, "^Kernel$": 1, "Gemm<128": 1, "float": 1, "Params": 1, "_Z9scale_big": 3, "scale_big(float *)": 3, shortened: 4,
+		"": 3, "scale": 2, "scal": 3, "le$": 2, "^Kernel$": 1, "Gemm<128": 1, "float": 1, "Params": 1, "_Z9scale_big": 3, "scale_big(float *)": 3, shortened: 4,
 	} {
 		assert.Equal(t, want, analyze(t, Selection{Report: report, Kernel: kernel}).Kernel.ID, kernel)
 	}
+	assert.Contains(t, analyze(t, Selection{Report: report, Kernel: "scal"}).Warnings[0], "matches 2 different kernels")
+	assert.Equal(t, 3, analyze(t, Selection{Report: report, Kernel: "scale", ID: new(3)}).Kernel.ID)
 	for _, c := range []struct {
 		selection Selection
 		code      analysis.Code
@@ -71,7 +73,7 @@ func TestSelection(t *testing.T) {
 		{Selection{ID: new(5)}, analysis.InvalidArgument, "ids from 0 to 4"},
 		{Selection{ID: new(0), Kernel: "Gemm"}, analysis.InvalidArgument, "does not match"},
 		{Selection{Kernel: "("}, analysis.InvalidArgument, "regular expression"},
-		{Selection{Kernel: "softmax"}, analysis.NoKernels, "scale; scale_big; cutlass::Kernel<Gemm<128, float>>"},
+		{Selection{Kernel: "softmax"}, analysis.NoKernels, "scale_big; scale; cutlass::Kernel<Gemm<128, float>>"},
 	} {
 		c.selection.Report = report
 		_, err := Analyze(t.Context(), c.selection, 0, 10)

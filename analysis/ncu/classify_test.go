@@ -38,6 +38,8 @@ func TestVerdicts(t *testing.T) {
 	loadBound := busy(counters{"sm__inst_executed_pipe_lsu": 85, "sm__issue_active": 31}, counters{"l1tex__lsuin_requests": 85, "dram__cycles_active": 8})
 	dramBound := busy(counters{"sm__issue_active": 18}, counters{"dram__cycles_active": 90, "lts__t_sectors": 40})
 	fp64Bound := busy(counters{"sm__pipe_shared_cycles_active": 70.3, "sm__pipe_fp64_cycles_active": 70.2, "sm__issue_active": 40}, counters{"dram__cycles_active": 44.6})
+	smallByRule := idle().WithGrid(200, 0).Without(fixture.Waves)
+	smallByRule.Rules = []fixture.Rule{{Message: "Too small, resulting in only 0.4 full waves."}}
 	for _, c := range []struct {
 		name   string
 		launch fixture.Result
@@ -67,11 +69,14 @@ func TestVerdicts(t *testing.T) {
 		{"no waves, and a grid that could go either way", idle().WithGrid(200, 0).Without(fixture.Waves), "latency  low", "unless its grid is too small"},
 		{"no waves, and a grid that fills any GPU", idle().Without(fixture.Waves), "latency  high", ""},
 		{"a small grid that saturates DRAM", dramBound.WithGrid(40, 0.1), "memory dram high", ""},
-		{"Jetson has no DRAM figure", busy(counters{"sm__issue_active": 9}, counters{"lts__t_sectors": 85}).Without(fixture.DRAMPct), "memory l2 high", ""},
+		{"Jetson has no DRAM figure", busy(counters{"sm__issue_active": 9}, counters{"lts__t_sectors": 85}).Without(fixture.DRAMPct), "memory l2 high", "no DRAM figure"},
+		{"Jetson without a breakdown", detailsOnly(busy(counters{"sm__issue_active": 9}, counters{"lts__t_sectors": 85})).Without(fixture.DRAMPct), "memory l2 medium", "or the memory behind it"},
 		{"far above peak", busy(counters{"sm__issue_active": 9}, counters{"lts__t_sectors": 140}), "memory l2 low", "above 100%"},
 		{"Pascal", fixture.Launch("k", 1e6).With("sm__sol_pct", 20).With("gpu__compute_memory_sol_pct", 85).With("fbpa__sol_pct", 85), "memory dram high", ""},
 
 		{"raw export without the list", fp64Bound.Without("breakdown:"), "compute fp64 medium", ""},
+		{"an idle pipe does not stand for the missing ones", loadBound.Without("breakdown:").Without("sm__issue").With("sm__pipe_tensor_cycles_active"+fixture.Elapsed, 0), "memory lsu medium", "not arithmetic."},
+		{"details: waves only in NVIDIA's message", smallByRule, "underfilled  high", "0.40 waves"},
 		{"details: DRAM", detailsOnly(dramBound), "memory dram high", ""},
 		{"details: L1", detailsOnly(l1Bound), "memory l1 high", ""},
 		{"details: equal figures are the load/store pipe", detailsOnly(loadBound), "memory lsu medium", ""},

@@ -27,7 +27,7 @@ type diagnosis struct {
 }
 
 func diagnose(report *ncudata.Report, chosen choice, results *ncudata.Results) diagnosis {
-	return diagnosis{verdict: judgeLaunch(chosen.launch, results.Metrics), choice: chosen, report: report, results: results}
+	return diagnosis{verdict: judgeLaunch(chosen.launch, results), choice: chosen, report: report, results: results}
 }
 
 func (d diagnosis) summary() string {
@@ -52,6 +52,9 @@ func (d diagnosis) launchWarnings() (warnings []string) {
 	}
 	if d.launch.Averaged > 1 {
 		warnings = append(warnings, fmt.Sprintf("The file is a per-kernel summary, so these figures are averages over %d launches.", d.launch.Averaged))
+	}
+	if !d.dram.Known && (d.class == analysis.Latency || d.limiter() == l2.limiter) {
+		warnings = append(warnings, "The file has no DRAM figure, as on Jetson, so saturated DRAM cannot be ruled out. There, tegrastats shows its load as EMC_FREQ.")
 	}
 	if d.results.ClockLockFailed {
 		warnings = append(warnings, "ncu could not lock the GPU's clocks, so figures from different replay passes may disagree.")

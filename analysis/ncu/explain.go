@@ -63,8 +63,8 @@ func (f figures) gridPhrase() string {
 		parts = append(parts, blocks)
 	}
 	switch {
-	case f.waves.Known && f.waves.Value < 0.01:
-		parts = append(parts, "under 0.01 waves")
+	case f.waves.Known && f.waves.Value < 0.1:
+		parts = append(parts, "under 0.1 waves") // an export may have rounded them to one decimal
 	case f.waves.Known:
 		parts = append(parts, fmt.Sprintf("%.2f waves", f.waves.Value))
 	}

@@ -104,8 +104,10 @@ func memoryLoad(metrics ncudata.Metrics, pct float64) load {
 	switch {
 	case dramPct.Known && explains(dramPct.Value, pct):
 		top.unit = dram
-	case l2Pct.Known && explains(l2Pct.Value, pct):
+	case l2Pct.Known && explains(l2Pct.Value, pct) && dramPct.Known:
 		top.unit = l2
+	case l2Pct.Known && explains(l2Pct.Value, pct):
+		top.unit = l2OrBeyond
 	case l2Pct.Known && l1Pct.Known && explains(l1Pct.Value, pct):
 		// L1's total covers active cycles only and so runs high. It decides once the others are ruled out.
 		top.unit = l1OrShared
@@ -129,26 +131,36 @@ func splitL1(metrics ncudata.Metrics) *unit {
 // arithmetic is nil where the file does not show it.
 func smLoads(metrics ncudata.Metrics, pct, memoryPct float64) (top load, arithmetic *load) {
 	loads := breakdown(metrics, ncudata.SMThroughput, smContributors)
-	if top = busiest(loads, pct); top.unit != nil {
+	top = busiest(loads, pct)
+	if top.unit != nil && hasArithmeticPipes(metrics) {
 		loads = slices.DeleteFunc(loads, func(l load) bool { return l.unit.movesData() || strings.HasPrefix(l.metric, "sm__memory_") })
 		if len(loads) > 0 {
 			return top, new(busiest(loads, loads[0].pct))
 		}
-		return top, nil
 	}
-	// The load/store pipe feeds both figures, so they agree to the last digit when it is the top of both.
-	if math.Abs(pct-memoryPct) < printedStep/2 && !dramOrL2Equals(metrics, memoryPct) {
+	if top.unit == nil && isLoadStorePipe(metrics, pct, memoryPct) {
 		top.unit = lsu
-	}
-	if pipes := metrics.Number(ncudata.MemoryPipes); pipes.Known {
-		if top.unit = nil; explains(pipes.Value, pct) {
-			top.unit = lsu
-		}
 	}
 	if rest := metrics.Number(ncudata.InstructionPipes); rest.Known {
 		return top, &load{pct: rest.Value}
 	}
 	return top, nil
+}
+
+// hasArithmeticPipes reports whether the busiest pipe in the file is the busiest there is.
+// A capture with a hand-picked list of metrics can have an idle pipe and lack the busy one.
+func hasArithmeticPipes(metrics ncudata.Metrics) bool {
+	stored, _ := metrics.Find("breakdown:" + ncudata.SMThroughput[0])
+	return stored.Text != "" || !slices.ContainsFunc(ncudata.ArithmeticPipes, func(pipe ncudata.Quantity) bool { return !metrics.Number(pipe).Known })
+}
+
+// isLoadStorePipe tells without a breakdown whether that pipe is behind the SM figure.
+func isLoadStorePipe(metrics ncudata.Metrics, pct, memoryPct float64) bool {
+	if pipes := metrics.Number(ncudata.MemoryPipes); pipes.Known {
+		return explains(pipes.Value, pct)
+	}
+	// The pipe feeds both figures, so they agree to the last digit when it is the top of both.
+	return math.Abs(pct-memoryPct) < printedStep/2 && !dramOrL2Equals(metrics, memoryPct)
 }
 
 func dramOrL2Equals(metrics ncudata.Metrics, pct float64) bool {

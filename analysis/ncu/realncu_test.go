@@ -21,6 +21,7 @@ func TestTheRealNcuKnowsOurMetricNames(t *testing.T) {
 	ncu := fixture.Real(t, "ncu")
 	counters := slices.Concat(ncudata.Duration[:2], ncudata.SMThroughput[:1], ncudata.MemoryThroughput[:1], ncudata.DRAMThroughput[:2], ncudata.L2Throughput[:1],
 		ncudata.L1Throughput[:2], ncudata.MemoryPipes, ncudata.InstructionPipes, ncudata.L1Wavefronts, ncudata.SharedL1Wavefronts) // all but Pascal's
+	counters = append(counters, slices.Concat(ncudata.ArithmeticPipes...)...)
 	var everything []string
 	for _, chip := range chips {
 		wanted := slices.DeleteFunc(slices.Clone(counters), func(name string) bool { return chip == "ga10b" && strings.Contains(name, "dram") })

@@ -30,6 +30,9 @@ type choice struct {
 }
 
 func choose(report *ncudata.Report, selection Selection) (choice, error) {
+	if selection.ID != nil && selection.Kernel != "" {
+		return chooseByBoth(report, selection)
+	}
 	matches, err := kernelMatcher(report, selection)
 	if err != nil {
 		return choice{}, err
@@ -38,12 +41,24 @@ func choose(report *ncudata.Report, selection Selection) (choice, error) {
 	if selection.ID == nil {
 		kernels := report.Kernels(matches)
 		chosen.position = kernels[0].Longest
-		chosen.warnings = append(chosen.warnings, untimedWarnings(report, kernels)...)
+		chosen.warnings = append(chosen.warnings, report.UntimedWarnings(kernels)...)
+		if matches != nil && len(kernels) > 1 {
+			chosen.warnings = append(chosen.warnings, fmt.Sprintf("kernel matches %d different kernels, and this is the one with the most time. id picks any other.", len(kernels)))
+		}
 	} else if err := chosen.findID(report, selection); err != nil {
 		return choice{}, err
 	}
 	chosen.launch = &report.Launches[chosen.position]
-	if matches != nil && !matches(chosen.launch) {
+	return chosen, nil
+}
+
+// chooseByBoth takes the id, and uses the name only to catch an id that means another kernel.
+func chooseByBoth(report *ncudata.Report, selection Selection) (choice, error) {
+	chosen, err := choose(report, Selection{Report: selection.Report, ID: selection.ID})
+	if err != nil {
+		return choice{}, err
+	}
+	if _, err := kernelMatcher(&ncudata.Report{Launches: []ncudata.Launch{*chosen.launch}}, selection); err != nil {
 		return choice{}, analysis.Errorf(analysis.InvalidArgument, "launch %d is %s, which does not match kernel %q. Pass only one of id and kernel.",
 			chosen.launch.ID, chosen.launch.ShownName(), selection.Kernel)
 	}
@@ -65,24 +80,24 @@ func (c *choice) findID(report *ncudata.Report, selection Selection) error {
 		selection.Report, id, phrase.Count(len(launches), "launch", "launches"), launches[0].ID, launches[len(launches)-1].ID)
 }
 
-// kernelMatcher returns nil if every launch will do. It tries ever looser readings of the pattern,
-// so that "float" finds a template argument before it finds every kernel with a float parameter.
+// kernelMatcher returns nil if every launch will do. It tries ever looser readings of the pattern, so that
+// "gemm" finds gemm before gemm_v2, and "float" finds a template argument before it finds every kernel with a float parameter.
 func kernelMatcher(report *ncudata.Report, selection Selection) (func(*ncudata.Launch) bool, error) {
 	if selection.Kernel == "" {
 		return nil, nil
 	}
 	pattern, patternErr := regexp.Compile(selection.Kernel)
-	copied := func(l *ncudata.Launch) bool { return l.ShownName() == selection.Kernel || l.Name == selection.Kernel }
-	readings := []func(*ncudata.Launch) bool{copied}
+	readings := []func(*ncudata.Launch) bool{func(l *ncudata.Launch) bool {
+		return slices.Contains([]string{l.ShownName(), l.PlainName(), l.Name, l.FunctionName()}, selection.Kernel)
+	}}
 	if patternErr == nil {
-		readings = []func(*ncudata.Launch) bool{
+		readings = append(readings,
 			func(l *ncudata.Launch) bool {
-				return copied(l) || pattern.MatchString(l.FunctionName()) || pattern.MatchString(l.PlainName())
+				return pattern.MatchString(l.FunctionName()) || pattern.MatchString(l.PlainName())
 			},
 			func(l *ncudata.Launch) bool {
 				return pattern.MatchString(l.Name) || (l.Mangled != "" && pattern.MatchString(l.Mangled))
-			},
-		}
+			})
 	}
 	kernels := report.Kernels(nil)
 	for _, reading := range readings {
@@ -104,27 +119,6 @@ func kernelMatcher(report *ncudata.Report, selection Selection) (func(*ncudata.L
 
 func badPattern(argument string, err error) error {
 	return analysis.Errorf(analysis.InvalidArgument, "%s is not a valid regular expression (%v). Put a backslash before ( [ + and the like.", argument, err)
-}
-
-// untimedWarnings says when "the kernel with the most time" was chosen without all the times.
-func untimedWarnings(report *ncudata.Report, kernels []ncudata.Kernel) []string {
-	var untimed []string
-	total := 0
-	for _, kernel := range kernels {
-		for _, position := range kernel.Positions {
-			if launch := &report.Launches[position]; !launch.DurationNS.Known {
-				untimed = append(untimed, fmt.Sprintf("id %d (%s)", launch.ID, phrase.Shorten(launch.FunctionName(), 60)))
-			}
-			total++
-		}
-	}
-	switch {
-	case len(untimed) == 0 || total == 1:
-		return nil
-	case len(untimed) == total:
-		return []string{"No launch has a duration, so this is the first launch and not the longest. Choose another with id or kernel."}
-	}
-	return []string{"No duration was measured for " + phrase.List(untimed, 3) + ". That may be where the time really goes; it is left out of the ranking and the shares."}
 }
 
 // loadOne opens the report for a call that is about one launch alone.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -73,4 +74,17 @@ func openingSentences(message string) string {
 		return short[:end+1]
 	}
 	return short
+}
+
+// wavesInRules takes the waves from NVIDIA's message about a small grid. An export of the speed-of-light section has them nowhere else.
+func wavesInRules(rules []ncudata.Rule) ncudata.Number {
+	for _, rule := range rules {
+		_, rest, _ := strings.Cut(rule.Message, "resulting in only ")
+		if figure, _, ok := strings.Cut(rest, " full waves"); ok {
+			if waves, err := strconv.ParseFloat(figure, 64); err == nil && waves >= 0 {
+				return ncudata.Measured(waves)
+			}
+		}
+	}
+	return ncudata.Number{}
 }

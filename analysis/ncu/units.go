@@ -18,6 +18,9 @@ var (
 		"Reduce within the warp and the block first, so that each block issues one atomic, or spread the atomics over more addresses."}
 	l2FromSystem = &unit{"l2", "L2's path to system memory",
 		"On a discrete GPU, keep the data in device memory and not in pinned or managed host memory. On Jetson this path is the DRAM: move fewer bytes."}
+	// l2OrBeyond is all that L2's total shows on Jetson, which has no DRAM figure.
+	l2OrBeyond = &unit{"l2", "the L2 cache or the memory behind it",
+		"Move fewer bytes: coalesce accesses, use narrower types, reuse data on chip, or fuse with a neighbouring kernel."}
 	l1 = &unit{"l1", "the L1 cache",
 		"Have neighbouring threads touch neighbouring addresses, and keep reused values in registers."}
 	l1OrShared = &unit{"l1", "L1, which also serves shared memory",
@@ -34,7 +37,7 @@ var (
 		"Do fewer multiplications and additions, or move matrix work to tensor cores."}
 	fp16   = &unit{"fp16", "the FP16 pipe", "Work on half2 pairs, or move matrix work to tensor cores."}
 	tensor = &unit{"tensor", "the tensor cores",
-		"Little is left in this kernel's tuning: use a narrower type, or do less matrix work."}
+		"Close the gap to peak with larger tiles or a deeper pipeline of loads; near peak, only a narrower type or less matrix work helps."}
 	alu = &unit{"alu", "the ALU pipe (integer, logic and comparisons)",
 		"Hoist index arithmetic out of loops, prefer 32-bit indices, and avoid integer division and modulo by variables."}
 	xu = &unit{"xu", "the special-function pipe",

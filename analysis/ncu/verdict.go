@@ -47,13 +47,17 @@ type verdict struct {
 }
 
 // judgeLaunch classifies a measured launch.
-func judgeLaunch(launch *ncudata.Launch, metrics ncudata.Metrics) verdict {
+func judgeLaunch(launch *ncudata.Launch, results *ncudata.Results) verdict {
+	metrics := results.Metrics
 	v := verdict{figures: figures{
 		sm: metrics.Number(ncudata.SMThroughput), memory: metrics.Number(ncudata.MemoryThroughput), dram: metrics.Number(ncudata.DRAMThroughput),
 		waves: metrics.Number(ncudata.Waves), blocks: metrics.Number(ncudata.GridSize), sms: metrics.Number(ncudata.SMCount),
 	}}
 	if blocks := float64(launch.Grid[0]) * float64(launch.Grid[1]) * float64(launch.Grid[2]); blocks > 0 {
 		v.blocks = ncudata.Measured(blocks)
+	}
+	if !v.waves.Known {
+		v.waves = wavesInRules(results.Rules)
 	}
 	if !v.sm.Known || !v.memory.Known {
 		return v.decide(load{}, load{})
@@ -75,8 +79,9 @@ func judgeLaunch(launch *ncudata.Launch, metrics ncudata.Metrics) verdict {
 		}
 	}
 	v = v.decide(compute, memory)
-	if v.dataPipe != nil && v.arithmetic == nil && v.class == analysis.Memory {
-		v.confidence = analysis.Medium // the arithmetic could be close behind
+	// The arithmetic could be close behind, or the unit could be DRAM.
+	if v.confidence == analysis.High && ((v.dataPipe != nil && v.arithmetic == nil) || v.limit.unit == l2OrBeyond) {
+		v.confidence = analysis.Medium
 	}
 	return v
 }

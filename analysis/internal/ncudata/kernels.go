@@ -2,7 +2,10 @@ package ncudata
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+
+	"gpudiag/analysis/internal/phrase"
 )
 
 // Kernel is all the launches with one name. Each instantiation of a template is a kernel of its own.
@@ -70,4 +73,25 @@ func (k Kernel) SharePct(totalNS float64) Number {
 		return Number{}
 	}
 	return Measured(100 * k.TotalNS.Value / totalNS)
+}
+
+// UntimedWarnings says when "the kernel with the most time" was chosen without all the times.
+func (r *Report) UntimedWarnings(kernels []Kernel) []string {
+	var untimed []string
+	total := 0
+	for _, kernel := range kernels {
+		for _, position := range kernel.Positions {
+			if launch := &r.Launches[position]; !launch.DurationNS.Known {
+				untimed = append(untimed, fmt.Sprintf("id %d (%s)", launch.ID, phrase.Shorten(launch.FunctionName(), 60)))
+			}
+			total++
+		}
+	}
+	switch {
+	case len(untimed) == 0 || total == 1:
+		return nil
+	case len(untimed) == total:
+		return []string{"No launch has a duration, so this is the first launch and not the longest. Choose another with id or kernel."}
+	}
+	return []string{"No duration was measured for " + phrase.List(untimed, 3) + ". That may be where the time really goes; it is left out of the ranking and the shares."}
 }

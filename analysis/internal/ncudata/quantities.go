@@ -25,6 +25,12 @@ var (
 	// InstructionPipes is the rest of it.
 	InstructionPipes = Quantity{"sm__instruction_throughput" + OfElapsed}
 
+	// ArithmeticPipes are the parts of it that every GPU has.
+	ArithmeticPipes = []Quantity{
+		{"sm__issue_active" + OfElapsed}, {"sm__pipe_alu_cycles_active" + OfElapsed}, {"sm__pipe_fma_cycles_active" + OfElapsed},
+		{"sm__pipe_fp64_cycles_active" + OfElapsed}, {"sm__pipe_tensor_cycles_active" + OfElapsed},
+	}
+
 	L1Wavefronts       = Quantity{"l1tex__data_pipe_lsu_wavefronts" + OfElapsed}
 	SharedL1Wavefronts = Quantity{
 		"l1tex__data_pipe_lsu_wavefronts_mem_shared.sum.pct_of_peak_sustained_elapsed",

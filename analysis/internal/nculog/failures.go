@@ -48,7 +48,7 @@ var knownFailures = []struct {
 	{[]string{"Invalid regex"}, analysis.InvalidArgument, "Fix the regular expression in kernel."},
 	{[]string{"Failed to find metric", "Unable to access the following"}, analysis.InvalidArgument, "This GPU does not have that metric. `ncu --query-metrics` lists the ones it has."},
 	{[]string{"Invalid chip"}, analysis.InvalidArgument, "`ncu --list-chips` lists the chips."},
-	{[]string{"Use --help for further details", "unrecognised option", "is not compatible with --", "is not compatible with '--"}, analysis.InvalidArgument,
+	{[]string{"Use --help for further details", "unrecognised option", "is not supported during", "is not compatible with --", "is not compatible with '--"}, analysis.InvalidArgument,
 		"Fix extra_args; `ncu --help` lists the options."},
 	{[]string{"lock GPU clock frequencies"}, analysis.InvalidArgument, "Pass extra_args [\"--clock-control\",\"none\"]; durations will then vary with the clocks."},
 

@@ -37,6 +37,8 @@ type reader struct {
 	plain    plainText
 	// otherPage names a page of ncu's that was seen but holds no metrics for each launch.
 	otherPage string
+	// prefixedLine is a line that has ncu's output after some other text, or 0.
+	prefixedLine int
 	// headerLine is that of the last CSV header of ncu's, or 0.
 	headerLine int
 	words      map[string]string
@@ -69,6 +71,9 @@ func (r *reader) take(line input.Line) error {
 	if strings.TrimSpace(line.Text) != "" {
 		r.log.Add(line.Text)
 	}
+	if at := max(strings.Index(line.Text, "  Section: "), strings.Index(line.Text, `"ID","Process ID"`)); at > 0 && strings.TrimSpace(line.Text[:at]) != "" {
+		r.prefixedLine = line.Number
+	}
 	if next := r.tableStartedBy(line); next != nil {
 		err := r.endTable()
 		r.table = next
@@ -85,6 +90,10 @@ func (r *reader) endTable() error {
 }
 
 func (r *reader) whyEmpty() error {
+	// Stripping the prefixes here would join the interleaved tables of several ranks into wrong launches.
+	if r.prefixedLine > 0 {
+		return analysis.Errorf(analysis.UnsupportedFormat, "ncu's output in %s has a prefix on each line (see line %d), such as a rank or a time. Keep one rank's lines and remove it, or have ncu write its own file with --log-file.", r.path, r.prefixedLine)
+	}
 	if failure, ok := r.log.Failure(); ok {
 		message := fmt.Sprintf("%s holds ncu's messages but no results: %s", r.path, failure.Sentence())
 		if len(r.log.Available) > 0 {

@@ -288,6 +288,8 @@ func TestErrors(t *testing.T) {
 		{"ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,k,Duration,us,21,50\n", analysis.Malformed, "6 cells under a header of 5"},
 		{"==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n", analysis.NoKernels, "--cap-add"},
 		{"==WARNING== No kernels were profiled.\nAvailable Kernels:\n1. saxpy\n", analysis.NoKernels, "saxpy"},
+		{"0: " + strings.ReplaceAll(plain, "\n", "\n0: "), analysis.UnsupportedFormat, "a prefix on each line"},
+		{"[1,0]<stdout>:" + strings.ReplaceAll(details, "\n", "\n[1,0]<stdout>:") + "\n", analysis.UnsupportedFormat, "a prefix on each line"},
 		{detailsHeader, analysis.Malformed, "no row under it"},
 		{"==PROF== Report: out.ncu-rep\n", analysis.NoKernels, "the .ncu-rep that it wrote"},
 		{"\"Kernel Name\",\"k\"\n\"Address\",\"Source\"\n\"0x10\",\"MOV\"\n", analysis.UnsupportedFormat, "source page"},

@@ -3,7 +3,9 @@
 package process
 
 import (
+	"errors"
 	"os"
+	"slices"
 	"syscall"
 )
 
@@ -13,14 +15,18 @@ type family []int
 func groupOf(leader *os.Process) family { return family{-leader.Pid} }
 
 // familyOf adds the descendants that left the group, as the workers of torchrun and mpirun do.
-func familyOf(leader *os.Process) family {
+func familyOf(leader *os.Process, marker string) family {
 	members := groupOf(leader)
-	for _, pid := range descendants(leader.Pid) {
+	for _, pid := range descendants(leader.Pid, marker) {
 		if group, err := syscall.Getpgid(pid); err == nil && group != leader.Pid {
 			members = append(members, pid)
 		}
 	}
 	return members
+}
+
+func (f family) alive() bool {
+	return slices.ContainsFunc(f, func(target int) bool { return !errors.Is(syscall.Kill(target, 0), syscall.ESRCH) })
 }
 
 func (f family) terminate() { f.signal(syscall.SIGTERM) }

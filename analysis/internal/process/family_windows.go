@@ -17,7 +17,10 @@ func groupAttributes() *syscall.SysProcAttr {
 
 func groupOf(root *os.Process) family { return family{root} }
 
-func familyOf(root *os.Process) family { return family{root} }
+func familyOf(root *os.Process, _ string) family { return family{root} }
+
+// alive is asked after terminate, which leaves nothing to wait for.
+func (f family) alive() bool { return false }
 
 // terminate is not gentle: Windows has no signal that asks a console program to stop.
 func (f family) terminate() {

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"os"
 	"strconv"
 	"strings"
@@ -12,12 +13,17 @@ func groupAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 }
 
-func descendants(root int) []int {
+// descendants follows the parents, and finds daemons, which have none left, by the marker in their environment.
+func descendants(root int, marker string) []int {
 	children := map[int][]int{}
 	entries, _ := os.ReadDir("/proc") // without /proc, the process group is all that we can reach
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			parent := parentOf(pid)
+			// Another user's environment cannot be read, and that process cannot be signalled either.
+			if environment, _ := os.ReadFile("/proc/" + entry.Name() + "/environ"); pid != root && bytes.Contains(environment, []byte(marker)) {
+				parent = root
+			}
 			children[parent] = append(children[parent], pid)
 		}
 	}

@@ -4,12 +4,15 @@ package process
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"time"
 
 	"gpudiag/analysis"
@@ -22,6 +25,8 @@ const (
 	gracePeriod = 1500 * time.Millisecond
 	// drainPeriod is the wait for the output's end, which a process that got away can hold open.
 	drainPeriod = time.Second
+	// markerName is an environment variable by which we know a descendant whose parent is gone.
+	markerName = "GPUDIAG_RUN_ID"
 )
 
 // Command is a program to run.
@@ -48,7 +53,8 @@ func Run(ctx context.Context, command Command) (status int, err error) {
 
 	cmd := exec.Command(command.Argv[0], command.Argv[1:]...) //nolint:noctx // a context would kill only the first process
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = command.Dir, writer, writer, groupAttributes()
-	cmd.Env = append(cmd.Environ(), command.Env...)
+	marker := markerName + "=" + rand.Text()
+	cmd.Env = slices.Concat(cmd.Environ(), command.Env, []string{marker})
 	// Linux sends the parent-death signal when the starting thread ends, so keep that thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -62,11 +68,11 @@ func Run(ctx context.Context, command Command) (status int, err error) {
 		return err
 	})
 
-	status, err = supervise(ctx, cmd)
+	status, err = supervise(ctx, cmd, marker)
 	return status, errors.Join(err, drain(reader, copied))
 }
 
-func supervise(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
+func supervise(ctx context.Context, cmd *exec.Cmd, marker string) (status int, err error) {
 	exited := guard.Go(cmd.Wait)
 	select {
 	case err := <-exited:
@@ -77,15 +83,30 @@ func supervise(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
 		return cmd.ProcessState.ExitCode(), err
 	case <-ctx.Done():
 	}
-	family := familyOf(cmd.Process)
+	family := familyOf(cmd.Process, marker)
 	family.terminate()
-	stopped := within(gracePeriod, exited)
+	// The wait is for all of them: a wrapper script dies at once, and ncu behind it still has to clean up.
+	for deadline := time.Now().Add(gracePeriod); family.alive() && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
 	family.kill()
-	if !stopped {
-		within(gracePeriod, exited) // a root process under sudo is beyond our signals, and must not hang the call
+	if !within(gracePeriod, exited) {
+		return -1, &StillRunningError{PID: cmd.Process.Pid, cause: ctx.Err()}
 	}
 	return -1, ctx.Err()
 }
+
+// StillRunningError means that the program was beyond our signals, as a root process under sudo can be.
+type StillRunningError struct {
+	PID   int
+	cause error
+}
+
+func (e *StillRunningError) Error() string {
+	return fmt.Sprintf("%v, and process %d still runs", e.cause, e.PID)
+}
+
+func (e *StillRunningError) Unwrap() error { return e.cause }
 
 func drain(reader *os.File, copied <-chan error) error {
 	select {

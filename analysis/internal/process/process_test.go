@@ -40,6 +40,7 @@ func TestCancellingStopsDescendants(t *testing.T) {
 	}
 	if _, err := exec.LookPath("setsid"); err == nil && runtime.GOOS == "linux" {
 		scripts["one in a session of its own"] = `setsid sh -c 'echo $$; exec sleep 60' & wait`
+		scripts["a daemon"] = `(setsid sh -c 'sleep 0.2; echo $$; exec sleep 60' &); sleep 60`
 	}
 	for name, script := range scripts {
 		t.Run(name, func(t *testing.T) {
@@ -55,6 +56,19 @@ func TestCancellingStopsDescendants(t *testing.T) {
 			fixture.RequireGone(t, pid)
 		})
 	}
+}
+
+func TestAChildGetsTimeToCleanUpAfterItsWrapperDies(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var last string
+	script := `sh -c 'trap "sleep 0.1; echo cleaned; exit" TERM; echo ready; while :; do sleep 0.01; done 2>/dev/null' & wait`
+	_, err := Run(ctx, Command{Argv: []string{"sh", "-c", script}, Output: &Lines{Each: func(line string) {
+		last = line
+		cancel()
+	}}})
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Equal(t, "cleaned", last)
 }
 
 func TestWhatAProgramLeavesRunningIsStopped(t *testing.T) {
