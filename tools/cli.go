@@ -20,6 +20,8 @@ var ErrNegativeVerdict = errors.New("the verdict is negative")
 const (
 	toolGroup    = "tools"
 	readOnlyFlag = "read-only"
+	// takesProgram marks a command whose first plain word, and all after it, belong to a user's program.
+	takesProgram = "takes_program"
 )
 
 // Run is the whole program: the MCP server without a subcommand, or else one tool.
@@ -79,9 +81,6 @@ func sameForDashAndUnderscore(_ *pflag.FlagSet, name string) pflag.NormalizedNam
 	return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
 }
 
-// runsWordsAsProgram reports whether everything from the command's first plain word on belongs to a user's program.
-func runsWordsAsProgram(command *cobra.Command) bool { return strings.Contains(command.Use, "[-- ") }
-
 // joinBooleanValues lets `--probe true` mean --probe=true, so that every argument can be written as --name value.
 func joinBooleanValues(root *cobra.Command, args []string) []string {
 	joined := append([]string{}, args...) // never nil, or cobra would read os.Args
@@ -92,7 +91,7 @@ func joinBooleanValues(root *cobra.Command, args []string) []string {
 	for i := slices.Index(joined, command.Name()) + 1; i+1 < len(joined) && joined[i] != "--"; i++ {
 		name, isFlag := strings.CutPrefix(joined[i], "--")
 		switch flag := command.Flag(name); {
-		case !isFlag && runsWordsAsProgram(command):
+		case !isFlag && command.Annotations[takesProgram] != "":
 			return joined
 		case !isFlag || flag == nil:
 		case flag.NoOptDefVal != "true":

@@ -56,6 +56,7 @@ func (t tool) command() *cobra.Command {
 		command.Use, command.Args = t.name+" [flags] ["+t.positional+"]", cobra.MaximumNArgs(1)
 		if positional.repeats() {
 			command.Use, command.Args = t.name+" [flags] [-- "+t.positional+"...]", cobra.ArbitraryArgs
+			command.Annotations = map[string]string{takesProgram: "true"}
 			command.Flags().SetInterspersed(false) // what follows the program's name is the program's
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 )
 
 // elided matches what printed names leave out and ncu's filter still sees: the "(int)" of "gemm<(int)64>", and namespaces.
@@ -17,7 +17,7 @@ func isCopiedName(kernel string) bool {
 
 func checkKernelPattern(kernel string) error {
 	if _, err := regexp.Compile(kernel); err != nil && !isCopiedName(kernel) {
-		return analysis.Errorf(analysis.InvalidArgument, "kernel is not a valid regular expression (%v). Put a backslash before ( [ + and the like.", err)
+		return input.PatternError("kernel", err)
 	}
 	return nil
 }

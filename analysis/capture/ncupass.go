@@ -58,6 +58,8 @@ func (r *ncuRun) pass(ctx context.Context, name, doing string, ncuOptions option
 	if step.Outcome, step.ExitStatus = "exited", &p.status; err != nil {
 		step.Outcome, step.ExitStatus = string(analysis.Coded(err).Code), nil
 	}
+	_, survived := errors.AsType[*process.StillRunningError](err)
+	p.outlasted = errors.Is(err, context.DeadlineExceeded) && !survived
 	p.reports = r.reportsOf(name)
 	return p, cmp.Or(r.explainStop(err, p), r.folder.Save())
 }
@@ -97,13 +99,11 @@ func (r *ncuRun) reportsOf(name string) (paths []string) {
 
 func (r *ncuRun) explainStop(err error, p *pass) error {
 	after := "If the GPU's clocks stay locked, `ncu --clock-control reset` frees them. Log: " + p.logPath
-	survivor, survived := errors.AsType[*process.StillRunningError](err)
-	if survived {
+	if survivor, ok := errors.AsType[*process.StillRunningError](err); ok {
 		after = fmt.Sprintf("Process %[1]d is beyond this user's signals and STILL RUNS: stop it with `sudo kill %[1]d`. ", survivor.PID) + after
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		p.outlasted = !survived
 		if len(r.target.Launcher) > 0 {
 			after = "Kernels that wait for other ranks, such as NCCL's, can hang under ncu: see its --communicator option. " + after
 		}

@@ -48,7 +48,7 @@ func (r *ncuRun) survey(ctx context.Context, name string, shared options) (*surv
 			continue
 		}
 		file.Close() // the list of launches is all that is needed
-		if kernels := file.Kernels(nil); kernels[0].TotalNS.Value > 0 {
+		if kernels := file.Kernels(); kernels[0].TotalNS.Value > 0 {
 			s := &survey{pass: p, report: file.Report, kernels: kernels}
 			s.target, s.passedOver = chooseTarget(file.Report, kernels)
 			return s, nil

@@ -32,7 +32,7 @@ func Analyze(ctx context.Context, selection Selection, offset, limit int) (Analy
 		return Analysis{}, err
 	}
 
-	kernels := file.Kernels(nil)
+	kernels := file.Kernels()
 	request := page.Request{List: "kernels", Offset: offset, Limit: limit, Budget: kernelListBudget}
 	from, to := request.Range(len(kernels))
 	rows := kernelTotals(file.Report, kernels)[from:to]

@@ -19,7 +19,7 @@ func Classify(ctx context.Context, selection Selection) (analysis.Classification
 	d := diagnose(report, chosen, results)
 	answer := d.classification(d.summary(), d.notes())
 	answer.ID, answer.Kernel = &chosen.launch.ID, chosen.launch.ShownName()
-	if count := len(report.Kernels(nil)); count > 1 && selection.ID == nil {
+	if count := len(report.Kernels()); count > 1 && selection.ID == nil {
 		answer.NextSteps = append(answer.NextSteps, fmt.Sprintf("The file holds %d kernels; analyze_ncu lists them by time, each with its class.", count))
 	}
 	return answer, nil

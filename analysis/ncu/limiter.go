@@ -35,8 +35,7 @@ type load struct {
 // breakdown lists the counters behind a speed-of-light figure, busiest first.
 // Text exports hide the report's own list, so there every known counter that is present counts.
 func breakdown(metrics ncudata.Metrics, figure ncudata.Quantity, known []contributor) (loads []load) {
-	stored, _ := metrics.Find("breakdown:" + figure[0])
-	listed := strings.Split(stored.Text, ",")
+	listed := storedBreakdown(metrics, figure)
 	whole := metrics.Number(figure).Value
 	for _, metric := range metrics {
 		if !metric.Number.Known || !strings.HasSuffix(metric.Name, ncudata.OfElapsed) {
@@ -44,7 +43,7 @@ func breakdown(metrics ncudata.Metrics, figure ncudata.Quantity, known []contrib
 		}
 		source, isKnown := contributorOf(metric.Name, known)
 		counts := slices.Contains(listed, metric.Name)
-		if stored.Text == "" {
+		if listed == nil {
 			// A counter above the figure cannot be one of its parts, and a unit's total names no part.
 			counts = isKnown && explains(whole, metric.Number.Value) && !strings.HasSuffix(metric.Name, "_throughput"+ncudata.OfElapsed)
 		}
@@ -54,6 +53,14 @@ func breakdown(metrics ncudata.Metrics, figure ncudata.Quantity, known []contrib
 	}
 	slices.SortStableFunc(loads, func(a, b load) int { return cmp.Compare(b.pct, a.pct) })
 	return loads
+}
+
+// storedBreakdown returns the report's own list of the counters behind a figure, or nil.
+func storedBreakdown(metrics ncudata.Metrics, figure ncudata.Quantity) []string {
+	if stored, _ := metrics.Find("breakdown:" + figure[0]); stored.Text != "" {
+		return strings.Split(stored.Text, ",")
+	}
+	return nil
 }
 
 func explains(part, whole float64) bool { return part >= whole*(1-sameFigureShare)-printedStep }
@@ -150,8 +157,7 @@ func smLoads(metrics ncudata.Metrics, pct, memoryPct float64) (top load, arithme
 // hasArithmeticPipes reports whether the busiest pipe in the file is the busiest there is.
 // A capture with a hand-picked list of metrics can have an idle pipe and lack the busy one.
 func hasArithmeticPipes(metrics ncudata.Metrics) bool {
-	stored, _ := metrics.Find("breakdown:" + ncudata.SMThroughput[0])
-	return stored.Text != "" || !slices.ContainsFunc(ncudata.ArithmeticPipes, func(pipe ncudata.Quantity) bool { return !metrics.Number(pipe).Known })
+	return storedBreakdown(metrics, ncudata.SMThroughput) != nil || !slices.ContainsFunc(ncudata.ArithmeticPipes, func(pipe ncudata.Quantity) bool { return !metrics.Number(pipe).Known })
 }
 
 // isLoadStorePipe tells without a breakdown whether that pipe is behind the SM figure.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/page"
 	"gpudiag/analysis/internal/phrase"
@@ -62,13 +63,17 @@ type Instance struct {
 // QueryMetrics lists a launch's metrics by name.
 func QueryMetrics(ctx context.Context, selection Selection, query MetricQuery) (Metrics, error) {
 	if _, err := regexp.Compile(query.Pattern); err != nil {
-		return Metrics{}, badPattern("pattern", err)
+		return Metrics{}, input.PatternError("pattern", err)
 	}
 	pattern, err := regexp.Compile("(?i)" + query.Pattern)
 	if err != nil {
-		return Metrics{}, badPattern("pattern", err)
+		return Metrics{}, input.PatternError("pattern", err)
 	}
-	report, chosen, results, err := loadOne(ctx, selection, ncudata.WithInstances)
+	detail := ncudata.Totals
+	if query.Instances > 0 {
+		detail = ncudata.WithInstances
+	}
+	report, chosen, results, err := loadOne(ctx, selection, detail)
 	if err != nil {
 		return Metrics{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/phrase"
@@ -30,39 +31,37 @@ type choice struct {
 }
 
 func choose(report *ncudata.Report, selection Selection) (choice, error) {
-	if selection.ID != nil && selection.Kernel != "" {
-		return chooseByBoth(report, selection)
-	}
-	matches, err := kernelMatcher(report, selection)
-	if err != nil {
-		return choice{}, err
-	}
 	chosen := choice{warnings: slices.Clone(report.Warnings)}
-	if selection.ID == nil {
-		kernels := report.Kernels(matches)
-		chosen.position = kernels[0].Longest
-		chosen.warnings = append(chosen.warnings, report.UntimedWarnings(kernels)...)
-		if matches != nil && len(kernels) > 1 {
-			chosen.warnings = append(chosen.warnings, fmt.Sprintf("kernel matches %d different kernels, and this is the one with the most time. id picks any other.", len(kernels)))
-		}
-	} else if err := chosen.findID(report, selection); err != nil {
+	find := chosen.findLongest
+	if selection.ID != nil {
+		find = chosen.findID
+	}
+	if err := find(report, selection); err != nil {
 		return choice{}, err
 	}
 	chosen.launch = &report.Launches[chosen.position]
+	// Beside an id, the name only serves to catch an id that means another kernel.
+	if selection.ID != nil && selection.Kernel != "" {
+		readings, _ := readingsOf(selection.Kernel) // a bad pattern can still be the exact name
+		if !slices.ContainsFunc(readings, func(matches matcher) bool { return matches(chosen.launch) }) {
+			return choice{}, analysis.Errorf(analysis.InvalidArgument, "launch %d is %s, which does not match kernel %q. Pass only one of id and kernel.",
+				chosen.launch.ID, chosen.launch.ShownName(), selection.Kernel)
+		}
+	}
 	return chosen, nil
 }
 
-// chooseByBoth takes the id, and uses the name only to catch an id that means another kernel.
-func chooseByBoth(report *ncudata.Report, selection Selection) (choice, error) {
-	chosen, err := choose(report, Selection{Report: selection.Report, ID: selection.ID})
+func (c *choice) findLongest(report *ncudata.Report, selection Selection) error {
+	kernels, err := matchingKernels(report, selection)
 	if err != nil {
-		return choice{}, err
+		return err
 	}
-	if _, err := kernelMatcher(&ncudata.Report{Launches: []ncudata.Launch{*chosen.launch}}, selection); err != nil {
-		return choice{}, analysis.Errorf(analysis.InvalidArgument, "launch %d is %s, which does not match kernel %q. Pass only one of id and kernel.",
-			chosen.launch.ID, chosen.launch.ShownName(), selection.Kernel)
+	c.position = kernels[0].Longest
+	c.warnings = append(c.warnings, report.UntimedWarnings(kernels)...)
+	if selection.Kernel != "" && len(kernels) > 1 {
+		c.warnings = append(c.warnings, fmt.Sprintf("kernel matches %d different kernels, and this is the one with the most time. id picks any other.", len(kernels)))
 	}
-	return chosen, nil
+	return nil
 }
 
 func (c *choice) findID(report *ncudata.Report, selection Selection) error {
@@ -80,45 +79,50 @@ func (c *choice) findID(report *ncudata.Report, selection Selection) error {
 		selection.Report, id, phrase.Count(len(launches), "launch", "launches"), launches[0].ID, launches[len(launches)-1].ID)
 }
 
-// kernelMatcher returns nil if every launch will do. It tries ever looser readings of the pattern, so that
-// "gemm" finds gemm before gemm_v2, and "float" finds a template argument before it finds every kernel with a float parameter.
-func kernelMatcher(report *ncudata.Report, selection Selection) (func(*ncudata.Launch) bool, error) {
+// matchingKernels returns at least one kernel, most time first: those that the strictest reading with any match accepts.
+func matchingKernels(report *ncudata.Report, selection Selection) ([]ncudata.Kernel, error) {
+	kernels := report.Kernels()
 	if selection.Kernel == "" {
-		return nil, nil
+		return kernels, nil
 	}
-	pattern, patternErr := regexp.Compile(selection.Kernel)
-	readings := []func(*ncudata.Launch) bool{func(l *ncudata.Launch) bool {
-		return slices.Contains([]string{l.ShownName(), l.PlainName(), l.Name, l.FunctionName()}, selection.Kernel)
-	}}
-	if patternErr == nil {
-		readings = append(readings,
-			func(l *ncudata.Launch) bool {
-				return pattern.MatchString(l.FunctionName()) || pattern.MatchString(l.PlainName())
-			},
-			func(l *ncudata.Launch) bool {
-				return pattern.MatchString(l.Name) || (l.Mangled != "" && pattern.MatchString(l.Mangled))
-			})
-	}
-	kernels := report.Kernels(nil)
-	for _, reading := range readings {
-		matched := map[string]bool{}
+	readings, patternErr := readingsOf(selection.Kernel)
+	for _, matches := range readings {
+		names := map[string]bool{}
 		for _, kernel := range kernels {
-			if launch := &report.Launches[kernel.Longest]; reading(launch) {
-				matched[launch.Name] = true
+			if launch := &report.Launches[kernel.Longest]; matches(launch) {
+				names[launch.Name] = true
 			}
 		}
-		if len(matched) > 0 {
-			return func(l *ncudata.Launch) bool { return matched[l.Name] }, nil
+		if len(names) > 0 {
+			return slices.DeleteFunc(kernels, func(k ncudata.Kernel) bool { return !names[report.Launches[k.Longest].Name] }), nil
 		}
 	}
 	if patternErr != nil {
-		return nil, badPattern("kernel", patternErr)
+		return nil, input.PatternError("kernel", patternErr)
 	}
 	return nil, analysis.Errorf(analysis.NoKernels, "no kernel in %s matches %q. Choose among: %s.", selection.Report, selection.Kernel, report.ListNames(kernels))
 }
 
-func badPattern(argument string, err error) error {
-	return analysis.Errorf(analysis.InvalidArgument, "%s is not a valid regular expression (%v). Put a backslash before ( [ + and the like.", argument, err)
+// A matcher reports whether a launch is of the kernel that the caller means.
+type matcher func(*ncudata.Launch) bool
+
+// readingsOf lists ever looser readings of a kernel argument, so that "gemm" finds gemm before gemm_v2, and "float"
+// finds a template argument before every kernel with a float parameter. With an error, only the exact name is left.
+func readingsOf(kernel string) ([]matcher, error) {
+	readings := []matcher{func(l *ncudata.Launch) bool {
+		return slices.Contains([]string{l.ShownName(), l.PlainName(), l.Name, l.FunctionName()}, kernel)
+	}}
+	pattern, err := regexp.Compile(kernel)
+	if err != nil {
+		return readings, err
+	}
+	return append(readings,
+		func(l *ncudata.Launch) bool {
+			return pattern.MatchString(l.FunctionName()) || pattern.MatchString(l.PlainName())
+		},
+		func(l *ncudata.Launch) bool {
+			return pattern.MatchString(l.Name) || (l.Mangled != "" && pattern.MatchString(l.Mangled))
+		}), nil
 }
 
 // loadOne opens the report for a call that is about one launch alone.

@@ -1,6 +1,9 @@
 package ncufixture
 
 import (
+	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -130,4 +133,16 @@ func Save(t testing.TB, name string, content []byte) string {
 func SaveResults(t testing.TB, results ...Result) string {
 	t.Helper()
 	return Save(t, "synthetic.ncu-rep", Report{Results: results}.Bytes())
+}
+
+// Gzip compresses content.
+func Gzip(t testing.TB, content []byte) []byte {
+	t.Helper()
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, err := writer.Write(content)
+	if err := errors.Join(err, writer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return packed.Bytes()
 }

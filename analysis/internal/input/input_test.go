@@ -1,15 +1,12 @@
 package input
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -19,12 +16,7 @@ import (
 )
 
 func gzipped(t *testing.T, content string) string {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, err := io.WriteString(writer, content)
-	require.NoError(t, err)
-	require.NoError(t, writer.Close())
-	return packed.String()
+	return string(fixture.Gzip(t, []byte(content)))
 }
 
 func open(t *testing.T, content string) *File {

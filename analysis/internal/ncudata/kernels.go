@@ -18,15 +18,12 @@ type Kernel struct {
 	TotalNS     Number
 }
 
-// Kernels groups the launches that keep accepts, most total time first. Kernels that were never timed come last.
-func (r *Report) Kernels(keep func(*Launch) bool) []Kernel {
+// Kernels groups the launches, most total time first. Kernels that were never timed come last.
+func (r *Report) Kernels() []Kernel {
 	var kernels []Kernel
 	indexOf := map[[2]string]int{}
 	for position := range r.Launches {
 		launch := &r.Launches[position]
-		if keep != nil && !keep(launch) {
-			continue
-		}
 		key := [2]string{launch.Name, launch.Mangled}
 		index, seen := indexOf[key]
 		if !seen {

@@ -42,5 +42,5 @@ func TestKernelsAreRankedByTotalTime(t *testing.T) {
 		{Positions: []int{2, 3, 4}, Longest: 3, LaunchCount: 3, TotalNS: Measured(14)},
 		{Positions: []int{1}, Longest: 1, LaunchCount: 1, TotalNS: Measured(10)},
 		{Positions: []int{0}, Longest: 0, LaunchCount: 1},
-	}, report.Kernels(nil))
+	}, report.Kernels())
 }

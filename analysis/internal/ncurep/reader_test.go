@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,15 +40,6 @@ func zstdOf(t *testing.T, content []byte) []byte {
 	return encoder.EncodeAll(content, nil)
 }
 
-func gzipOf(t *testing.T, content []byte) []byte {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, err := writer.Write(content)
-	require.NoError(t, err)
-	require.NoError(t, writer.Close())
-	return packed.Bytes()
-}
-
 func TestEveryLayoutOfOneReportReadsTheSame(t *testing.T) {
 	sample := fixture.Sample()
 	late := fixture.Report{Results: sample.Results, LateNames: true, CubinBytes: 5000}
@@ -58,7 +48,7 @@ func TestEveryLayoutOfOneReportReadsTheSame(t *testing.T) {
 		"names defined later": late.Bytes(),
 		"one block":           fixture.Report{Results: sample.Results, OneBlock: true}.Bytes(),
 		"zstd":                zstdOf(t, late.Bytes()),
-		"gzip over zstd":      gzipOf(t, zstdOf(t, sample.Bytes())),
+		"gzip over zstd":      fixture.Gzip(t, zstdOf(t, sample.Bytes())),
 	} {
 		t.Run(name, func(t *testing.T) {
 			report, err := read(t, content)

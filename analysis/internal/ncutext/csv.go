@@ -44,7 +44,6 @@ func cutQuoted(text string) (field, rest string, closed bool) {
 
 // A header is a CSV table's first line.
 type header struct {
-	line      int
 	delimiter byte
 	titles    []string
 	keys      []string // the titles in lower case, without a bracketed unit
@@ -107,13 +106,12 @@ func (r *reader) tableStartedBy(line input.Line) table {
 			continue
 		}
 		h := parseHeader(text, delimiter)
-		h.line = line.Number
 		switch {
 		case h.column("metric name") >= 0 && h.column("metric value", "average") >= 0 && (h.nameColumn() >= 0 || h.column("id") >= 0):
-			r.headerLine = h.line
+			r.headerLine = line.Number
 			return newDetailsTable(r, h)
 		case h.nameColumn() >= 0 && slices.ContainsFunc(h.keys, isMetricColumn):
-			r.headerLine = h.line
+			r.headerLine = line.Number
 			return newWideTable(r, h)
 		case h.column("address", "line no", "#") >= 0 && h.column("source") >= 0:
 			r.otherPage = "source"

@@ -229,7 +229,7 @@ func TestASummaryStandsForSeveralLaunches(t *testing.T) {
     ----------- ----------- ------- ------- -------
 `} {
 		report, _ := mustRead(t, text)
-		kernel := report.Kernels(nil)[0]
+		kernel := report.Kernels()[0]
 		assert.Equal(t, 3, kernel.LaunchCount)
 		assert.Equal(t, ncudata.Measured(7500), kernel.TotalNS)
 	}
@@ -313,6 +313,6 @@ func FuzzRead(f *testing.F) {
 			assert.True(t, errors.Is(err, ErrNotNcu) || analysis.Coded(err).Code != analysis.Internal, err)
 			return
 		}
-		assert.NotEmpty(t, report.ListNames(report.Kernels(nil))+report.Launches[0].FunctionName()+report.Launches[0].Name)
+		assert.NotEmpty(t, report.ListNames(report.Kernels())+report.Launches[0].FunctionName()+report.Launches[0].Name)
 	})
 }

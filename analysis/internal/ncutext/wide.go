@@ -36,7 +36,7 @@ func (t *wideTable) take(line input.Line) (bool, error) {
 		return mine, err
 	}
 	if !t.hasUnits {
-		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.header.line)
+		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.headerLine)
 	}
 	d := t.newDraft(t.id(fields))
 	t.rows = append(t.rows, d)
