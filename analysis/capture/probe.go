@@ -89,6 +89,11 @@ func compiledCommand(ctx context.Context, nvcc, scratch string) []string {
 	return nil
 }
 
+// probeOptions leave the clocks alone: locking them fails on MIG for reasons of its own, and would disturb whoever else uses the GPU.
+func probeOptions() options {
+	return sharedOptions(nil, "").with("--metrics", probeMetric).with("--clock-control", "none").withLaunches(0, 1)
+}
+
 // probeWith leaves Readable nil if the failure may be the probe program's own.
 func probeWith(ctx context.Context, ncu string, target Target) (Counters, error) {
 	folder, err := runfolder.Create(target.Cwd, "probe", runfolder.Record{Versions: map[string]string{}})
@@ -96,8 +101,7 @@ func probeWith(ctx context.Context, ncu string, target Target) (Counters, error)
 		return Counters{}, err
 	}
 	run := &ncuRun{ncu: ncu, target: target, folder: folder}
-	// Locking clocks fails on MIG for reasons of its own, and would disturb whoever else uses the GPU.
-	p, err := run.pass(ctx, "probe", "reading a counter", sharedOptions(nil, "").with("--metrics", probeMetric).with("--clock-control", "none").withLaunches(0, 1))
+	p, err := run.pass(ctx, "probe", "reading a counter", probeOptions())
 	if err != nil {
 		return Counters{}, err
 	}

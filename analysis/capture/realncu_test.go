@@ -28,7 +28,7 @@ func TestTheRealNcuAcceptsEveryCommandLine(t *testing.T) {
 	extra, err := parseExtraArgs(strings.Fields("--set=detailed --metrics launch__grid_size --import-sass no --target-processes application-only --nvtx --kernel-name-base function --launch-skip-before-match 5 --kill yes"))
 	require.NoError(t, err)
 	launch := &ncudata.Launch{Mangled: "_Z1kPf"}
-	lines := map[string]options{"an unknown option": {{"--bogus"}}}
+	lines := map[string]options{"an unknown option": {{"--bogus"}}, "probe": probeOptions()}
 	for name, shared := range map[string]options{"plain": sharedOptions(nil, ""), "with extras": sharedOptions(extra, "Domain@step[1]/a,b")} {
 		lines["survey "+name] = surveyOptions(shared)
 		lines["quick "+name] = quickOptions(shared).withExactKernel(launch).withLaunches(2, 1)
