@@ -16,6 +16,7 @@ const (
 	UnsupportedFormat Code = "unsupported_format"
 	Malformed         Code = "malformed"
 	TooLarge          Code = "too_large"
+	PairMismatch      Code = "pair_mismatch"
 	ToolMissing       Code = "tool_missing"
 	NoDriver          Code = "no_driver"
 	PermissionDenied  Code = "permission_denied"

@@ -158,7 +158,7 @@ func (r *ncuRun) aim(ctx context.Context, request NcuRequest, shared, collect op
 // analyze reads the first of the pass's reports that holds a measurement.
 func (p *pass) analyze(ctx context.Context) (answer NcuProfile, measured bool, err error) {
 	for i, path := range p.reports {
-		result, err := ncu.Analyze(ctx, ncu.Selection{Report: path}, 0, listedKernels)
+		result, err := ncu.Analyze(ctx, ncu.Selection{Report: path}, ncu.Extent{Limit: listedKernels})
 		if err != nil {
 			if err := p.unreadable(err); err != nil {
 				return answer, false, err

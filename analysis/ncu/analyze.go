@@ -2,8 +2,8 @@ package ncu
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 
 	"gpudiag/analysis/internal/ncudata"
@@ -13,15 +13,27 @@ import (
 )
 
 const (
-	// kernelListBudget leaves most of an answer to the launch that is analysed.
-	kernelListBudget = 4500
+	// answerBudget leaves room in an answer's 12,000 characters for what profile_ncu adds.
+	answerBudget = 10_500
+	// The list of kernels gets what the launch that is analysed leaves of that, within these bounds.
+	minKernelListBudget, maxKernelListBudget = 1200, 4500
 	// maxNVTXRanges keeps the innermost ranges of a framework's deep stack.
 	maxNVTXRanges = 6
 	maxShortText  = 80
+	// DefaultFindings is as many as can be tried in one sitting.
+	DefaultFindings = 5
 )
 
-// Analyze judges one launch, and lists up to limit of the report's kernels from offset on.
-func Analyze(ctx context.Context, selection Selection, offset, limit int) (Analysis, error) {
+// Extent says how much of its two lists an Analysis gives.
+type Extent struct {
+	// Offset and Limit page through the report's kernels.
+	Offset, Limit int
+	// Findings is the most findings to give; 0 means DefaultFindings.
+	Findings int
+}
+
+// Analyze diagnoses one launch, and lists the report's kernels.
+func Analyze(ctx context.Context, selection Selection, extent Extent) (Analysis, error) {
 	file, err := ncufile.Open(ctx, selection.Report)
 	if err != nil {
 		return Analysis{}, err
@@ -33,17 +45,17 @@ func Analyze(ctx context.Context, selection Selection, offset, limit int) (Analy
 	}
 
 	kernels := file.Kernels()
-	request := page.Request{List: "kernels", Offset: offset, Limit: limit, Budget: kernelListBudget}
+	request := page.Request{List: "kernels", Offset: extent.Offset, Limit: extent.Limit}
 	from, to := request.Range(len(kernels))
 	rows := kernelTotals(file.Report, kernels)[from:to]
 	positions := make([]int, len(rows))
 	for i := range rows {
 		positions[i] = kernels[from+i].Longest
 	}
-	var d diagnosis
-	err = file.Load(ctx, append(positions, chosen.position), ncudata.Totals, func(position int, results *ncudata.Results) {
+	var measured *ncudata.Results
+	err = file.Load(ctx, append(positions, chosen.position), ncudata.WithInstances, func(position int, results *ncudata.Results) {
 		if position == chosen.position {
-			d = diagnose(file.Report, chosen, results)
+			measured = results
 		}
 		if i := slices.Index(positions, position); i >= 0 {
 			v := judgeLaunch(&file.Launches[position], results)
@@ -53,19 +65,61 @@ func Analyze(ctx context.Context, selection Selection, offset, limit int) (Analy
 	if err != nil {
 		return Analysis{}, err
 	}
-
-	rows, pageWarnings := page.Fit(request, rows, len(kernels))
-	rules, ruleWarnings := storedRules(d.results.Rules)
-	answer := Analysis{
-		Summary: d.summary() + shareSentence(kernels, chosen.position), Device: deviceOf(d.results.Metrics),
-		NcuVersion: phrase.Shorten(file.ToolVersion, maxShortText), Kernel: d.describe(),
-		Total: len(kernels), Kernels: rows, NvidiaRules: rules, Notes: d.notes(),
+	k, err := inspect(ctx, file.Report, chosen, measured)
+	if err != nil {
+		return Analysis{}, err
 	}
+
+	answer := k.analysis(extent.Findings)
+	answer.Summary += shareSentence(kernels, chosen.position)
+	answer.Total = len(kernels)
 	for _, kernel := range kernels {
 		answer.LaunchCount += kernel.LaunchCount
 	}
-	answer.Warnings = slices.Concat(answer.Warnings, pageWarnings, ruleWarnings)
+	answer.addStoredRules(measured.Rules)
+	request.Budget = min(max(answerBudget-answer.size(), minKernelListBudget), maxKernelListBudget)
+	rows, pageWarnings := page.Fit(request, rows, len(kernels))
+	answer.Kernels, answer.Warnings = rows, append(answer.Warnings, pageWarnings...)
 	return answer, nil
+}
+
+// analysis is the part of the answer that is about the one launch.
+func (k *inspection) analysis(mostFindings int) Analysis {
+	r := k.review()
+	answer := Analysis{
+		Summary: k.summary(), Device: deviceOf(k.results.Metrics), NcuVersion: phrase.Shorten(k.report.ToolVersion, maxShortText), Kernel: k.describe(),
+		NotChecked: r.unchecked, Dimensions: k.dimensions(), Notes: k.analysisNotes(r),
+	}
+	if conclusion, healthy := k.conclusion(r); conclusion != "" {
+		answer.Summary, answer.Healthy = answer.Summary+" "+conclusion, healthy
+	}
+	if mostFindings <= 0 {
+		mostFindings = DefaultFindings
+	}
+	var left []string
+	for i, found := range r.leads {
+		if i < mostFindings {
+			answer.Findings = append(answer.Findings, k.finding(found))
+		} else {
+			left = append(left, found.id)
+		}
+	}
+	if len(left) > 0 {
+		answer.Warnings = append(answer.Warnings, fmt.Sprintf("findings lists %d of %d; max_findings shows the lesser ones: %s.", mostFindings, len(r.leads), phrase.List(left, len(left))))
+	}
+	return answer
+}
+
+// addStoredRules gives NVIDIA's advice only the room that our own findings and a few kernels leave.
+func (a *Analysis) addStoredRules(rules []ncudata.Rule) {
+	room := (answerBudget - minKernelListBudget - a.size()) / storedRuleSize
+	listed, warnings := storedRules(rules, min(max(room, 1), maxStoredRules))
+	a.NvidiaRules, a.Warnings = listed, append(a.Warnings, warnings...)
+}
+
+func (a *Analysis) size() int {
+	encoded, _ := json.Marshal(a) // an answer that cannot be sized is left to the adapter
+	return len(encoded)
 }
 
 func (d diagnosis) describe() Launch {
@@ -84,27 +138,4 @@ func (d diagnosis) describe() Launch {
 		launch.NVTX = append(launch.NVTX, phrase.Shorten(name, maxShortText))
 	}
 	return launch
-}
-
-func deviceOf(metrics ncudata.Metrics) Device {
-	device := Device{Name: phrase.Shorten(metrics.Text(ncudata.DeviceName), maxShortText), SMCount: int(metrics.Number(ncudata.SMCount).Value)}
-	if major, minor := metrics.Number(ncudata.CapabilityMajor), metrics.Number(ncudata.CapabilityMinor); major.Known && minor.Known {
-		device.ComputeCapability = fmt.Sprintf("%.0f.%.0f", major.Value, minor.Value)
-	}
-	return device
-}
-
-func rounded(number ncudata.Number) *float64 {
-	if !number.Known {
-		return nil
-	}
-	return new(phrase.Round(number.Value))
-}
-
-// microseconds keeps every nanosecond, which is ncu's resolution.
-func microseconds(ns ncudata.Number) *float64 {
-	if !ns.Known {
-		return nil
-	}
-	return new(math.Round(ns.Value) / 1000)
 }

@@ -4,14 +4,18 @@ import "gpudiag/analysis"
 
 // Analysis is the answer about a whole report and one launch in it.
 type Analysis struct {
-	Summary     string        `json:"summary"`
-	Device      Device        `json:"device"`
-	NcuVersion  string        `json:"ncu_version,omitempty" jsonschema_description:"The ncu that captured the report."`
-	LaunchCount int           `json:"launch_count" jsonschema_description:"How many launches the report holds."`
-	Kernel      Launch        `json:"kernel" jsonschema_description:"The launch that was analysed."`
-	Total       int           `json:"total" jsonschema_description:"How many different kernels the report holds."`
-	Kernels     []KernelTotal `json:"kernels" jsonschema_description:"The kernels, most total time first."`
-	NvidiaRules []StoredRule  `json:"nvidia_rules" jsonschema_description:"Advice that NVIDIA's rules stored for this launch. Evidence, not gpudiag's verdict; the estimates do not add up."`
+	Summary     string             `json:"summary"`
+	Device      Device             `json:"device"`
+	NcuVersion  string             `json:"ncu_version,omitempty" jsonschema_description:"The ncu that captured the report."`
+	LaunchCount int                `json:"launch_count" jsonschema_description:"How many launches the report holds."`
+	Kernel      Launch             `json:"kernel" jsonschema_description:"The launch that was analysed."`
+	Healthy     *bool              `json:"healthy,omitempty" jsonschema_description:"true if the launch is near its hardware's limit with no defect worth fixing; false if a finding is worth acting on. Absent if neither can be said."`
+	Findings    []analysis.Finding `json:"findings" jsonschema_description:"What costs this launch time, largest expected gain first."`
+	NotChecked  []string           `json:"not_checked,omitempty" jsonschema_description:"The findings whose numbers the file lacks. They are not ruled out."`
+	Dimensions  Dimensions         `json:"dimensions"`
+	Total       int                `json:"total" jsonschema_description:"How many different kernels the report holds."`
+	Kernels     []KernelTotal      `json:"kernels" jsonschema_description:"The kernels, most total time first."`
+	NvidiaRules []StoredRule       `json:"nvidia_rules" jsonschema_description:"Advice that NVIDIA's rules stored for this launch. Evidence, not gpudiag's verdict; the estimates do not add up."`
 	analysis.Notes
 }
 

@@ -15,7 +15,6 @@ const (
 	shortKernelNS = 10_000
 	// maxSubjectName keeps a summary readable; the answer's fields have more of the name.
 	maxSubjectName = 70
-	stallPattern   = "issue_stalled.*ratio$|pcsamp_warps_issue_stalled"
 )
 
 // A diagnosis is a verdict on a launch in a file.
@@ -30,12 +29,15 @@ func diagnose(report *ncudata.Report, chosen choice, results *ncudata.Results) d
 	return diagnosis{verdict: judgeLaunch(chosen.launch, results), choice: chosen, report: report, results: results}
 }
 
-func (d diagnosis) summary() string {
+func (d diagnosis) summary() string { return d.sentence(d.subject()) }
+
+// subject names the launch in a sentence.
+func (d diagnosis) subject() string {
 	facts := []string{fmt.Sprintf("id %d", d.launch.ID)}
 	if d.launch.DurationNS.Known {
 		facts = append(facts, phrase.Duration(d.launch.DurationNS.Value))
 	}
-	return d.sentence(phrase.Shorten(d.launch.PlainName(), maxSubjectName) + " (" + strings.Join(facts, ", ") + ")")
+	return phrase.Shorten(d.launch.PlainName(), maxSubjectName) + " (" + strings.Join(facts, ", ") + ")"
 }
 
 func (d diagnosis) notes() analysis.Notes {
@@ -76,13 +78,13 @@ func (d diagnosis) nextSteps() (steps []string) {
 	}
 	switch {
 	case d.failedToMeasure():
-		steps = append(steps, "Capture it again without kernel replay: "+captureCommand(d.launch, slices.Concat(ncudata.ClassSections, []string{"--replay-mode", "application"})))
+		steps = append(steps, d.replayStep(ncudata.ClassSections))
 	case d.class == analysis.Unknown, d.class == analysis.Latency && !d.gridIsKnown():
 		steps = append(steps, "Capture what the class needs: "+captureCommand(d.launch, ncudata.ClassSections))
-	case d.class == analysis.Latency && d.hasStalls():
-		steps = append(steps, fmt.Sprintf("See what its warps wait for: query_ncu_metrics with id %d and pattern %q.", d.launch.ID, stallPattern))
+	case d.class == analysis.Latency && len(stallsOf(d.results).shares) > 0:
+		steps = append(steps, fmt.Sprintf("analyze_ncu with id %d says what its warps wait for, and what to change.", d.launch.ID))
 	case d.class == analysis.Latency:
-		steps = append(steps, "Capture what its warps wait for: "+captureCommand(d.launch, []string{"--set", "full", "--import-source", "yes"}))
+		steps = append(steps, "Capture what its warps wait for: "+captureCommand(d.launch, fullCapture))
 	case d.class == analysis.Underfilled || d.limit.unit != nil:
 	case d.report.FromText:
 		steps = append(steps, "This export does not name the limiting unit. Pass the .ncu-rep, or export all of it: ncu --import REPORT --page raw --csv")
@@ -92,10 +94,9 @@ func (d diagnosis) nextSteps() (steps []string) {
 	return steps
 }
 
-func (d diagnosis) hasStalls() bool {
-	return slices.ContainsFunc(d.results.Metrics, func(m ncudata.Metric) bool {
-		return m.Number.Known && (strings.HasPrefix(m.Name, "smsp__average_warps_issue_stalled_") || strings.HasPrefix(m.Name, "smsp__pcsamp_warps_issue_stalled_"))
-	})
+// replayStep is for a launch that ncu failed to measure.
+func (d diagnosis) replayStep(collect []string) string {
+	return "Capture it again without kernel replay: " + captureCommand(d.launch, slices.Concat(collect, []string{"--replay-mode", "application"}))
 }
 
 // captureCommand is the ncu command that profiles the launch's kernel again. launch may be nil.

@@ -24,9 +24,9 @@ func (v verdict) sentence(subject string) string {
 	case analysis.Compute:
 		return subject + " is compute-bound" + limitedBy + ": " + both + "."
 	case analysis.Memory:
-		return subject + " is memory-bound" + limitedBy + ": memory is at " + memory + " of peak" + ofWhich + " and SM at " + sm + "." + v.dataPipeNote()
+		return subject + " is memory-bound" + limitedBy + ": memory is at " + memory + " of peak" + ofWhich + " and SM at " + sm + v.dataPipeNote() + "."
 	case analysis.Balanced:
-		return subject + " keeps both sides busy" + busiestIs + ": " + both + "." + v.dataPipeNote()
+		return subject + " keeps both sides busy" + busiestIs + ": " + both + v.dataPipeNote() + "."
 	case analysis.Underfilled:
 		return subject + " does not fill the GPU (" + v.gridPhrase() + "): " + both + "."
 	case analysis.Latency:
@@ -43,11 +43,11 @@ func (v verdict) dataPipeNote() string {
 	if v.dataPipe == nil {
 		return ""
 	}
-	note := " That SM figure measures " + v.dataPipe.title + ", not arithmetic"
+	note := "; that SM figure measures " + v.dataPipe.title + ", not arithmetic"
 	if v.arithmetic != nil {
 		note += ", which is at " + phrase.Percent(v.arithmetic.pct)
 	}
-	return note + "."
+	return note
 }
 
 func (f figures) gridPhrase() string {
@@ -81,26 +81,19 @@ func (f figures) missingPhrase() string {
 	return "its SM and memory speed-of-light figures are missing"
 }
 
-func (v verdict) evidence() []analysis.Evidence {
-	var evidence []analysis.Evidence
-	add := func(name string, number ncudata.Number, unit string) {
-		if number.Known {
-			evidence = append(evidence, analysis.Evidence{Name: name, Value: phrase.Round(number.Value), Unit: unit})
-		}
-	}
-	add("sm_pct", v.sm, "%")
-	add("memory_pct", v.memory, "%")
-	add("dram_pct", v.dram, "%")
+func (v verdict) evidence() evidence {
+	e := evidence{}.add("sm_pct", v.sm, "%").add("memory_pct", v.memory, "%").add("dram_pct", v.dram, "%")
 	if v.limit.metric != "" {
-		add(v.limit.metric, ncudata.Measured(v.limit.metricPct), "%")
+		e = e.add(v.limit.metric, ncudata.Measured(v.limit.metricPct), "%")
 	}
 	if v.arithmetic != nil {
-		add("arithmetic_pct", ncudata.Measured(v.arithmetic.pct), "%")
+		e = e.add("arithmetic_pct", ncudata.Measured(v.arithmetic.pct), "%")
 	}
-	add("waves", v.waves, "wave")
-	add("blocks", v.blocks, "block")
-	add("sm_count", v.sms, "SM")
-	return evidence
+	return append(e, v.gridEvidence()...)
+}
+
+func (f figures) gridEvidence() evidence {
+	return evidence{}.add("waves", f.waves, "wave").add("blocks", f.blocks, "block").add("sm_count", f.sms, "SM")
 }
 
 // warnings lists what limits the verdict, whatever the input was.
@@ -140,6 +133,19 @@ func (v verdict) experiment() string {
 		return "Relieving one side would only expose the other. Look for work that can go altogether, such as by fusing kernels or using narrower types."
 	case v.limit.unit != nil:
 		return v.limit.unit.advice
+	}
+	return ""
+}
+
+// limitName names what limits the launch in a sentence, or is "" if that is not known.
+func (v verdict) limitName() string {
+	switch {
+	case v.limit.unit != nil:
+		return v.limit.unit.title
+	case v.class == analysis.Underfilled:
+		return "the size of the grid"
+	case v.class == analysis.Latency:
+		return "latency"
 	}
 	return ""
 }

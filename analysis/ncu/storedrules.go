@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -17,6 +16,8 @@ const (
 	maxStoredRules = 5
 	// maxRuleMessage holds the opening sentences, which carry the numbers. The rest is the same in every report.
 	maxRuleMessage = 330
+	// storedRuleSize is the most JSON that one of them usually takes.
+	storedRuleSize = maxRuleMessage + 90
 )
 
 // ruleLink matches the GUI's links: @section:ID:Label@, @source:ID:Label@ and @url:Label:Address@.
@@ -25,7 +26,7 @@ var ruleLink = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // storedRules picks NVIDIA's advice: whole-kernel estimates first, then local ones, then the rest in report order.
-func storedRules(rules []ncudata.Rule) (listed []StoredRule, warnings []string) {
+func storedRules(rules []ncudata.Rule, most int) (listed []StoredRule, warnings []string) {
 	var advice []ncudata.Rule
 	failed := 0
 	for _, rule := range rules {
@@ -40,7 +41,7 @@ func storedRules(rules []ncudata.Rule) (listed []StoredRule, warnings []string) 
 	slices.SortStableFunc(advice, func(a, b ncudata.Rule) int {
 		return cmp.Or(estimateRank(a)-estimateRank(b), cmp.Compare(b.SpeedupPct.Value, a.SpeedupPct.Value))
 	})
-	for _, rule := range advice[:min(len(advice), maxStoredRules)] {
+	for _, rule := range advice[:min(len(advice), most)] {
 		stored := StoredRule{Rule: phrase.Shorten(rule.ID, maxShortText), Message: openingSentences(ruleLink().ReplaceAllString(rule.Message, "$1$2"))}
 		if rule.WholeKernel {
 			stored.KernelSpeedupPct = rounded(rule.SpeedupPct)
@@ -76,15 +77,14 @@ func openingSentences(message string) string {
 	return short
 }
 
-// wavesInRules takes the waves from NVIDIA's message about a small grid. An export of the speed-of-light section has them nowhere else.
-func wavesInRules(rules []ncudata.Rule) ncudata.Number {
-	for _, rule := range rules {
-		_, rest, _ := strings.Cut(rule.Message, "resulting in only ")
-		if figure, _, ok := strings.Cut(rest, " full waves"); ok {
-			if waves, err := strconv.ParseFloat(figure, 64); err == nil && waves >= 0 {
-				return ncudata.Measured(waves)
-			}
-		}
+// storedEstimate returns the first estimate that one of those rules left, as evidence under a name that says what it is of.
+func storedEstimate(rules []ncudata.Rule, ids []string) evidence {
+	i := slices.IndexFunc(rules, func(rule ncudata.Rule) bool { return rule.SpeedupPct.Known && slices.Contains(ids, rule.ID) })
+	switch {
+	case i < 0:
+		return nil
+	case rules[i].WholeKernel:
+		return evidence{}.add("nvidia_kernel_speedup_pct", rules[i].SpeedupPct, "%")
 	}
-	return ncudata.Number{}
+	return evidence{}.add("nvidia_local_speedup_pct", rules[i].SpeedupPct, "%")
 }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sort"
+	"strconv"
+	"strings"
 )
 
 // Value is a number, a text, or neither.
@@ -71,4 +74,40 @@ func (m Metrics) Text(quantity Quantity) string {
 		}
 	}
 	return ""
+}
+
+// Instances returns the instances stored under the first of the quantity's names that has any. It is never nil.
+func (m Metrics) Instances(quantity Quantity) iter.Seq2[Value, Value] {
+	for _, name := range quantity {
+		if metric, _ := m.Find(name); metric.Instances != nil {
+			return metric.Instances
+		}
+	}
+	return func(func(Value, Value) bool) {}
+}
+
+// WithPrefix returns the metrics whose names start with prefix.
+func (m Metrics) WithPrefix(prefix string) Metrics {
+	from := sort.Search(len(m), func(i int) bool { return m[i].Name >= prefix })
+	count := sort.Search(len(m)-from, func(i int) bool { return !strings.HasPrefix(m[from+i].Name, prefix) })
+	return m[from : from+count]
+}
+
+// SampledStallReason returns the reason whose samples a metric counts, spelt as the other stall metrics spell it.
+// It is "" for the metrics that count a part of those samples again.
+func SampledStallReason(name string) string {
+	reason := strings.TrimPrefix(name, StallSamplesPrefix)
+	if strings.HasSuffix(reason, "_not_issued") {
+		return ""
+	}
+	return strings.Replace(reason, "no_instructions", "no_instruction", 1)
+}
+
+// Whole returns an address or a timestamp with all its digits, which a float64 may not hold.
+func (v Value) Whole() (uint64, bool) {
+	if v.Text != "" {
+		whole, err := strconv.ParseUint(v.Text, 10, 64)
+		return whole, err == nil
+	}
+	return uint64(v.Number.Value), v.Number.Known && v.Number.Value >= 0 && v.Number.Value < 1<<63
 }

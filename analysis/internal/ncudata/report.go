@@ -1,10 +1,7 @@
 // Package ncudata is the one model of an Nsight Compute result, whichever format it was read from.
 package ncudata
 
-import (
-	"context"
-	"math"
-)
+import "context"
 
 // Kind is what ncu measured as one result.
 type Kind string
@@ -17,20 +14,6 @@ const (
 	CommandList  Kind = "command_list"
 )
 
-// Number is a measurement that may be missing. The zero Number is missing, not 0.
-type Number struct {
-	Value float64
-	Known bool
-}
-
-// Measured wraps a value. NaN and infinity, which ncu stores after a failed pass, count as missing.
-func Measured(value float64) Number {
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return Number{}
-	}
-	return Number{Value: value, Known: true}
-}
-
 // Report lists a file's launches. What was measured for each is decoded only on request.
 type Report struct {
 	Launches []Launch
@@ -42,6 +25,17 @@ type Report struct {
 	Warnings []string
 	// Load calls visit with the results of the launches at those positions, in any order.
 	Load func(ctx context.Context, positions []int, detail Detail, visit func(position int, results *Results)) error
+	// LoadCode returns the code that ran in the launch at that position. It is nil for an export, which has none.
+	LoadCode func(ctx context.Context, position int, results *Results) ([]Module, error)
+}
+
+// Module is one unit of compiled code, as it was loaded on the GPU.
+type Module struct {
+	Cubin []byte
+	// Addresses says where its functions were loaded, by symbol name. Reports from before 2022 do not.
+	Addresses map[string]uint64
+	// Sources holds the text of the files that ncu imported, by path.
+	Sources map[string]string
 }
 
 // Detail says how much of a launch's results to load.
@@ -76,6 +70,8 @@ type Results struct {
 	NVTX []string
 	// ClockLockFailed is set when ncu asked for fixed clocks and did not get them.
 	ClockLockFailed bool
+	// Modules are the report's references to the code that ran, for LoadCode.
+	Modules []uint64
 }
 
 // Severity is how NVIDIA's rule rated its message.

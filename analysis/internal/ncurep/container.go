@@ -23,11 +23,12 @@ const (
 	maxNameBytes = 256 << 20
 )
 
-// A record is the place of one result in the file's content.
+// A record is the place of one result or source in the file's content.
 type record struct {
-	layout *layout
-	offset int64
-	size   int
+	layout  *layout // nil for a source
+	offset  int64
+	size    int
+	process uint64
 }
 
 // A block is what its header says about the payload behind it.
@@ -35,6 +36,7 @@ type block struct {
 	sources     uint64
 	results     [len(layouts)]uint64
 	payloadSize uint64 // 0 if the header leaves it out
+	process     uint64
 }
 
 // walker reads the container from start to end:
@@ -115,6 +117,8 @@ func (w *walker) decodeBlockHeader(header []byte) (block, error) {
 			b.sources = field.Uint
 		case blockPayloadSize:
 			b.payloadSize = field.Uint
+		case blockProcess:
+			b.process = d.First(field.Bytes, processID).Uint
 		case blockSession:
 			w.noteSession(&d, field.Bytes)
 		case blockStrings:
@@ -145,12 +149,7 @@ func (w *walker) noteSession(d *wire.Decoder, session []byte) {
 
 func (w *walker) readPayload(b block) error {
 	for range b.sources {
-		size, err := w.readLength()
-		if err != nil {
-			return err
-		}
-		// Sources hold the cubins, often most of the file.
-		if err := w.stream.Skip(int64(size)); err != nil {
+		if err := w.noteSource(b.process); err != nil {
 			return err
 		}
 	}
@@ -163,13 +162,31 @@ func (w *walker) readPayload(b block) error {
 			if err != nil {
 				return err
 			}
-			place := record{layout: &layouts[i], offset: w.stream.Offset() - int64(len(result)), size: len(result)}
+			place := record{layout: &layouts[i], offset: w.stream.Offset() - int64(len(result)), size: len(result), process: b.process}
 			if err := w.addLaunch(place, result); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// noteSource reads only a source's reference, which comes first. The rest is a cubin, and cubins are often most of the file.
+func (w *walker) noteSource(process uint64) error {
+	size, err := w.readLength()
+	if err != nil {
+		return err
+	}
+	place := record{offset: w.stream.Offset(), size: size, process: process}
+	start, err := w.readBytes(min(size, 1+binary.MaxVarintLen64))
+	if err != nil {
+		return err
+	}
+	var d wire.Decoder // the start alone ends inside a field
+	if reference := d.First(start, sourceReference); reference.Number != 0 && len(w.sources) < maxLaunches {
+		w.sources = append(w.sources, source{record: place, reference: reference.Uint})
+	}
+	return w.stream.Skip(int64(size - len(start)))
 }
 
 // readLength returns io.EOF if the content ends just before the length.

@@ -6,7 +6,7 @@ import (
 	"gpudiag/analysis/internal/ncudata"
 )
 
-// Field numbers, grouped by message. Those for host names, paths, command lines and
+// Field numbers, grouped by message. Those for host names, the program's path, command lines and
 // the environment are left out on purpose: what is never decoded cannot be echoed.
 const (
 	fileVersion = 1
@@ -15,6 +15,8 @@ const (
 	blockSession     = 3
 	blockStrings     = 4
 	blockPayloadSize = 5
+	blockProcess     = 6
+	processID        = 1
 	tableString      = 1
 
 	sessionVersions = 8
@@ -27,6 +29,14 @@ const (
 	kernelGrid          = 10
 	kernelBlock         = 11
 	commandListName     = 18
+
+	sourceReference   = 1
+	sourceCubin       = 4
+	sourceFiles       = 8
+	sourceRelocations = 9
+	listEntry         = 1 // of the files, and of the relocated functions
+	entryName         = 1
+	entryValue        = 2 // a file's text, or a function's address
 
 	metricNameID   = 1
 	metricScalar   = 2
@@ -66,13 +76,15 @@ type layout struct {
 	kind                         ncudata.Kind
 	countInBlock                 protowire.Number
 	metrics, rules, nvtx, clocks protowire.Number
+	// modules is a source record with only its reference in a kernel's result, and bare references in the others.
+	modules protowire.Number
 }
 
 // layouts is in the order in which we expect a block's results, after its sources.
 // No block of mixed kinds has been seen, and ncu itself reads only the first kind of one.
 var layouts = [...]layout{
-	{kind: ncudata.KernelLaunch, countInBlock: 2, metrics: 13, rules: 19, nvtx: 21, clocks: 25},
-	{kind: ncudata.Range, countInBlock: 7, metrics: 4, rules: 20, nvtx: 10, clocks: 12},
-	{kind: ncudata.CommandList, countInBlock: 8, metrics: 4, rules: 21, nvtx: 10, clocks: 13},
-	{kind: ncudata.Graph, countInBlock: 9, metrics: 4, rules: 22, nvtx: 10, clocks: 13},
+	{kind: ncudata.KernelLaunch, countInBlock: 2, metrics: 13, rules: 19, nvtx: 21, clocks: 25, modules: 15},
+	{kind: ncudata.Range, countInBlock: 7, metrics: 4, rules: 20, nvtx: 10, clocks: 12, modules: 15},
+	{kind: ncudata.CommandList, countInBlock: 8, metrics: 4, rules: 21, nvtx: 10, clocks: 13, modules: 17},
+	{kind: ncudata.Graph, countInBlock: 9, metrics: 4, rules: 22, nvtx: 10, clocks: 13, modules: 17},
 }

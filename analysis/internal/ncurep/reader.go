@@ -21,7 +21,8 @@ type reader struct {
 	file    *input.File
 	report  ncudata.Report
 	records []record // one for each launch
-	buffer  []byte   // holds one record at a time
+	sources []source
+	buffer  []byte // holds one record at a time
 
 	// names is every block's string table, joined in file order. A metric's name is an index into it.
 	names      []string
@@ -45,7 +46,7 @@ func Read(ctx context.Context, file *input.File) (*ncudata.Report, error) {
 	if err := (&walker{reader: r, stream: stream}).walk(); err != nil {
 		return nil, r.explain(err, stream.Offset())
 	}
-	err = r.revisit(ctx, r.early, func(position int, result []byte) error {
+	err = r.revisit(ctx, r.records, r.early, func(position int, result []byte) error {
 		launch, err := r.decodeLaunch(position, result)
 		r.report.Launches[position] = launch
 		return err
@@ -56,7 +57,7 @@ func Read(ctx context.Context, file *input.File) (*ncudata.Report, error) {
 	if r.skippedUnknown {
 		r.report.Warnings = append(r.report.Warnings, "The report holds records of a kind that this gpudiag does not know. They were skipped, so ids may differ from ncu's.")
 	}
-	r.report.Load = r.load
+	r.report.Load, r.report.LoadCode = r.load, r.loadCode
 	return &r.report, nil
 }
 
@@ -79,7 +80,7 @@ func (r *reader) addLaunch(place record, result []byte) error {
 }
 
 func (r *reader) load(ctx context.Context, positions []int, detail ncudata.Detail, visit func(int, *ncudata.Results)) error {
-	return r.revisit(ctx, positions, func(position int, result []byte) error {
+	return r.revisit(ctx, r.records, positions, func(position int, result []byte) error {
 		if detail == ncudata.WithInstances {
 			result = slices.Clone(result) // they are decoded on demand, from their record
 		}
@@ -91,8 +92,8 @@ func (r *reader) load(ctx context.Context, positions []int, detail ncudata.Detai
 	})
 }
 
-// revisit reads some results again in one forward pass, which is all that a compressed file allows.
-func (r *reader) revisit(ctx context.Context, positions []int, visit func(position int, result []byte) error) error {
+// revisit reads some of the records again in one forward pass, which is all that a compressed file allows.
+func (r *reader) revisit(ctx context.Context, records []record, positions []int, visit func(position int, result []byte) error) error {
 	if len(positions) == 0 {
 		return nil
 	}
@@ -102,7 +103,7 @@ func (r *reader) revisit(ctx context.Context, positions []int, visit func(positi
 	}
 	defer stream.Close()
 	for _, position := range slices.Compact(slices.Sorted(slices.Values(positions))) {
-		place := r.records[position]
+		place := records[position]
 		err := stream.Skip(place.offset - stream.Offset())
 		if err == nil {
 			r.buffer, err = stream.Next(r.buffer, place.size)

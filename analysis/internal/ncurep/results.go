@@ -31,6 +31,11 @@ func (r *reader) decodeResults(layout *layout, result []byte, detail ncudata.Det
 			results.Rules = append(results.Rules, decodeRule(&d, field.Bytes)...)
 		case layout.nvtx:
 			results.NVTX = decodeNVTX(&d, field.Bytes)
+		case layout.modules:
+			if layout.kind == ncudata.KernelLaunch {
+				field = d.First(field.Bytes, sourceReference)
+			}
+			results.Modules = append(results.Modules, field.Uint)
 		case layout.clocks:
 			results.ClockLockFailed = d.First(field.Bytes, clocksRequested).Uint != 0 && d.First(field.Bytes, clocksLocked).Uint == 0
 		}

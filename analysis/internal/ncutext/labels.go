@@ -121,6 +121,9 @@ func nameOf(printed, unit string) (name, label string) {
 	if name, ok := metricOfLabel[key]; ok && (unit == "%" || !strings.Contains(name, "pct")) {
 		return name, printed
 	}
+	if reason, isStall := strings.CutPrefix(key, "stall "); (isStall || key == "selected") && unit != "%" {
+		return ncudata.StallCyclesPrefix + strings.ReplaceAll(reason, " ", "_") + ncudata.StallCyclesSuffix, printed
+	}
 	prefix, counter, _ := strings.Cut(strings.TrimPrefix(key, "sol "), ": ")
 	if hardware, ok := breakdownUnits[prefix]; ok && counter != "" && unit == "%" {
 		if strings.HasPrefix(counter, "dram ") {

@@ -43,8 +43,9 @@ var (
 			`$ProgramFiles/NVIDIA Corporation/Nsight Systems*/target-windows-x64`,
 		},
 	}
-	Nvcc    = Program{Name: "nvcc", product: "the CUDA Toolkit", versionFlag: "--version", versionPattern: `, V(\d[\d.]*)`}
-	Trtexec = Program{
+	Nvcc     = Program{Name: "nvcc", product: "the CUDA Toolkit", versionFlag: "--version", versionPattern: `, V(\d[\d.]*)`}
+	Nvdisasm = Program{Name: "nvdisasm", product: "the CUDA Toolkit", versionFlag: "--version", versionPattern: `(?s)CUDA disassembler.*?, V(\d[\d.]*)`}
+	Trtexec  = Program{
 		Name: "trtexec", product: "TensorRT", versionFlag: "--help", versionPattern: `TensorRT\.trtexec(?: \[TensorRT v(\d+)\])?`,
 		folders: []string{"/usr/src/tensorrt/bin", "/opt/tensorrt/bin", "/usr/local/TensorRT*/bin", "/opt/TensorRT*/bin"},
 	}

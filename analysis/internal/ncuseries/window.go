@@ -1,0 +1,91 @@
+package ncuseries
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gpudiag/analysis/internal/ncudata"
+)
+
+// passSpread is how much longer than its timed pass a launch may plausibly run in another.
+const passSpread = 1.25
+
+// smCounters are 0 whenever no kernel runs. DRAM and L2 are not: ncu restores memory just before each pass.
+var smCounters = []string{"sm__cycles_active", "tpc__warps_active", "sm__warps_active", "smsp__warps_active", "sm__inst_executed_realtime", "sm__throughput", "l1tex__data_pipe_lsu_wavefronts", "l1tex__throughput"}
+
+// A window holds the samples of one pass that belong to the launch. Both ends count.
+type window struct{ from, to uint64 }
+
+func (w window) holds(at uint64) bool { return at >= w.from && at <= w.to }
+
+func (r *Recording) windowOf(pass int) window {
+	if _, known := r.windows[pass]; !known {
+		r.windows[pass] = r.findWindow(pass)
+	}
+	return r.windows[pass]
+}
+
+func (r *Recording) findWindow(pass int) window {
+	members := slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return r.passOf[name] != pass })
+	guide := find(members, smCounters)
+	followsSMs := guide != ""
+	if !followsSMs {
+		guide = find(members, []string{"dram__throughput", "dramc__throughput", "lts__throughput", ""})
+	}
+	samples := r.samples(guide)
+	interval := intervalOf(samples)
+
+	// From ncu 2024.3 on, the report says. A sample is stamped at the end of its interval.
+	starts, ends := r.samples(fmt.Sprint("profiler__timestamp_workload_start_", pass)), r.samples(fmt.Sprint("profiler__timestamp_workload_end_", pass))
+	if len(starts) > 0 && len(ends) > 0 {
+		return window{from: starts[0].at + 1, to: ends[len(ends)-1].at + uint64(interval) - 1}
+	}
+
+	samples = r.ownTurns(pass, samples)
+	first := slices.IndexFunc(samples, func(s sample) bool { return s.value > 0 })
+	if first < 0 {
+		return busiestStretch(samples, r.durationNS)
+	}
+	last := len(samples) - 1
+	for samples[last].value == 0 {
+		last--
+	}
+	active := window{from: samples[first].at, to: samples[last].at}
+	if !r.durationNS.Known || (followsSMs && float64(active.to-active.from) <= r.durationNS.Value*passSpread+interval) {
+		return active
+	}
+	return busiestStretch(samples, r.durationNS)
+}
+
+// ownTurns drops the samples from before the GPU switched to the profiled context, and from after it last switched away.
+func (r *Recording) ownTurns(pass int, samples []sample) []sample {
+	switches := r.samples(fmt.Sprint("profiler__pmsampler_ctxsw_", pass))
+	own := window{to: math.MaxUint64}
+	for _, change := range switches {
+		switch toUs := change.value > 0; {
+		case toUs && own.from == 0:
+			own = window{from: change.at, to: math.MaxUint64}
+		case toUs:
+			own.to = math.MaxUint64
+		default:
+			own.to, r.SharedGPU = min(own.to, change.at), true
+		}
+	}
+	return slices.DeleteFunc(samples, func(s sample) bool { return !own.holds(s.at) })
+}
+
+// busiestStretch is the stretch of the launch's length with the largest sum: the last of equals, since the sampler stops soon after the launch.
+func busiestStretch(samples []sample, durationNS ncudata.Number) window {
+	best, most := window{from: 1}, -1.0
+	start, sum := 0, 0.0
+	for end, s := range samples {
+		for sum += s.value; durationNS.Known && start < end && float64(s.at-samples[start].at) >= durationNS.Value; start++ {
+			sum -= samples[start].value
+		}
+		if sum >= most {
+			best, most = window{from: samples[start].at, to: s.at}, sum
+		}
+	}
+	return best
+}

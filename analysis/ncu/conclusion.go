@@ -1,0 +1,129 @@
+package ncu
+
+import (
+	"fmt"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
+)
+
+// healthyPct is within a third of the most that a unit gives.
+const healthyPct = 70
+
+// fullCapture collects all that the rules, the hotspots and the timeline read.
+var fullCapture = []string{"--set", "full", "--import-source", "yes"}
+
+const lineInfoAdvice = "For source lines, rebuild with line info and capture with --import-source yes. nvcc and NVRTC: -lineinfo. PyTorch extensions: -lineinfo in extra_cuda_cflags " +
+	"(load, load_inline) or extra_compile_args[\"nvcc\"]. Triton: unset TRITON_DISABLE_LINE_INFO (set it to 0 under torch.compile) and clear its cache. " +
+	"A precompiled library has none."
+
+// conclusion is the summary's sentence on what to do, and whether the launch is healthy, if that can be said.
+func (k *inspection) conclusion(r review) (sentence string, healthy *bool) {
+	if best := r.best(); best != nil {
+		sentence = "Fix first: " + best.title
+		if best.location != nil {
+			sentence += " (" + placeName(*best.location) + ")"
+		}
+		if impact := k.impactPct(best); impact.AtLeast(1) {
+			sentence += fmt.Sprintf(", which could save about %.0f%% of its time", impact.Value)
+		}
+		if others := r.worthwhile()[1:]; len(others) > 0 {
+			sentence += "; then " + phrase.List(others, 2)
+		}
+		return sentence + ".", new(false)
+	}
+	minor := ""
+	if i := slices.IndexFunc(r.leads, func(l *lead) bool { return l.gainPct.Known }); i >= 0 {
+		minor = "; " + r.leads[i].title + ", but that costs little here"
+	}
+	switch {
+	case k.class == analysis.Unknown:
+		return "", nil
+	case k.mayHideWaste(r):
+		return "The file lacks the counters that would show why" + minor + ".", nil
+	case k.busiestPct().Below(healthyPct):
+		return "No known defect explains that" + minor + ".", nil
+	case k.isLimitedOnChip():
+		return "No access is wasteful enough to matter, so only reusing data in registers or shared memory can help" + minor + ".", nil
+	}
+	return "It is healthy: only less work can make it much faster" + minor + ".", new(true)
+}
+
+// worthwhile lists the ids of the leads worth the work.
+func (r review) worthwhile() (ids []string) {
+	for _, l := range r.leads {
+		if l.worth() >= worthwhilePct {
+			ids = append(ids, l.id)
+		}
+	}
+	return ids
+}
+
+// mayHideWaste reports whether an unchecked rule could be what keeps the limiter busy.
+func (k *inspection) mayHideWaste(r review) bool {
+	suspects := []*rule{&uncoalescedAccess, &localMemory}
+	switch {
+	case k.limit.unit == tensor:
+		return false
+	case k.class == analysis.Compute:
+		suspects = []*rule{&branchDivergence, &fp64Arithmetic}
+	case k.class == analysis.Latency:
+		suspects = append(suspects, &memoryLatency, &barrierStalls)
+	}
+	return slices.ContainsFunc(suspects, func(suspect *rule) bool { return slices.Contains(r.unchecked, suspect.id) })
+}
+
+// isLimitedOnChip reports whether the limit is in moving data between the caches and the SM, which is never the work itself.
+func (k *inspection) isLimitedOnChip() bool {
+	u := k.limit.unit
+	if u == nil {
+		return k.class == analysis.Memory
+	}
+	return u.inL1() || u.movesData() || u == l2
+}
+
+// analysisNotes are the verdict's notes, with the findings in place of its general advice.
+func (k *inspection) analysisNotes(r review) analysis.Notes {
+	notes := k.notes()
+	notes.Warnings = append(notes.Warnings, k.listing.Warnings...)
+	if len(r.unchecked) > 0 {
+		notes.Warnings = append(notes.Warnings, fmt.Sprintf("%d of the %d patterns could not be checked, because the file lacks their numbers; not_checked lists them.", len(r.unchecked), len(playbook)))
+	}
+
+	var steps []string
+	best := r.best()
+	switch {
+	case best != nil:
+		steps = append(steps, "Try the action of "+best.id+" alone, capture again, and pass both reports to compare_ncu.")
+	case k.experiment() != "" && !r.has(bandwidthSaturated.id):
+		steps = append(steps, k.experiment())
+	}
+	if k.listing.Total.Samples >= minSamples {
+		steps = append(steps, fmt.Sprintf("find_stall_hotspots with id %d shows where its warps wait.", k.launch.ID))
+		if best != nil && best.location != nil && !k.listing.HasLines() {
+			steps = append(steps, "The build has no line info, so locations are addresses. That tool says how to rebuild.")
+		}
+	}
+	if k.class == analysis.Latency && k.waves.Below(1.05) {
+		steps = append(steps, "The grid is one wave, as in a persistent kernel. Time it with 1, 10, 100 and 1000 iterations to part set-up from the loop, then leave out one phase at a time.")
+	}
+	notes.NextSteps = append(steps, k.captureSteps(r)...)
+	return notes
+}
+
+// captureSteps say how to get the numbers that the file lacks.
+func (k *inspection) captureSteps(r review) []string {
+	switch lacksCounters := slices.ContainsFunc(r.unchecked, func(id string) bool { return id != debugBuild.id }); {
+	case k.failedToMeasure():
+		return []string{k.replayStep(fullCapture)}
+	case k.report.FromText:
+		return []string{"An export has no source lines or timeline, and may leave out counters. Pass the .ncu-rep itself, or capture one: " + captureCommand(k.launch, fullCapture)}
+	case lacksCounters && k.launch.Kind == ncudata.KernelLaunch:
+		return []string{"Capture the rest with profile_ncu and depth full, or: " + captureCommand(k.launch, fullCapture)}
+	case lacksCounters:
+		return []string{"Capture its kernels one by one: " + captureCommand(k.launch, fullCapture)}
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package ncu
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/ncufile"
+	"gpudiag/analysis/internal/ncuseries"
+	"gpudiag/analysis/internal/ncusource"
+)
+
+// An inspection is all that is known about one launch. Rules and dimensions read from it.
+type inspection struct {
+	diagnosis
+	gpu     gpu
+	stalls  stalls
+	loads   []load
+	listing *ncusource.Listing
+	// opcodes counts the executed instructions by opcode, with modifiers. It may be empty.
+	opcodes             map[string]float64
+	sectors, wavefronts waste
+	timeline            ncuseries.Reading
+}
+
+// A waste is a count and the part of it that an ideal access pattern would not need.
+type waste struct{ total, excess ncudata.Number }
+
+func (w waste) pct() ncudata.Number {
+	if w.total.Known && w.total.Value == 0 && w.excess.Known {
+		return ncudata.Measured(0)
+	}
+	return w.excess.PercentOf(w.total)
+}
+
+// inspect needs results that were loaded with their instances, from a report that is still open.
+func inspect(ctx context.Context, report *ncudata.Report, chosen choice, results *ncudata.Results) (*inspection, error) {
+	listing, err := listingOf(ctx, report, chosen, results)
+	if err != nil {
+		return nil, err
+	}
+	k := &inspection{
+		diagnosis: diagnose(report, chosen, results), gpu: gpuOf(results.Metrics), stalls: stallsOf(results), listing: listing, opcodes: map[string]float64{},
+	}
+	k.loads = k.allLoads()
+	k.sectors = k.wasteOf(ncudata.GlobalSectors, ncudata.IdealGlobalSectors, "sectors")
+	k.wavefronts = k.wasteOf(ncudata.SharedWavefronts, ncudata.IdealSharedWavefronts, "wavefronts")
+	k.timeline = ncuseries.New(results.Metrics, k.launch.DurationNS).Read(k.busiestPct())
+	for opcode, count := range results.Metrics.Instances(ncudata.Opcodes) {
+		if opcode.Text != "" && count.Number.AtLeast(0) {
+			k.opcodes[opcode.Text] += count.Number.Value
+		}
+	}
+	return k, nil
+}
+
+// inspectOne opens the report for a call that is about one launch alone.
+func inspectOne(ctx context.Context, selection Selection) (*inspection, error) {
+	file, err := ncufile.Open(ctx, selection.Report)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	chosen, err := choose(file.Report, selection)
+	if err != nil {
+		return nil, err
+	}
+	return inspectIn(ctx, file, chosen)
+}
+
+func inspectIn(ctx context.Context, file *ncufile.File, chosen choice) (*inspection, error) {
+	results, err := file.Results(ctx, chosen.position, ncudata.WithInstances)
+	if err != nil {
+		return nil, err
+	}
+	return inspect(ctx, file.Report, chosen, results)
+}
+
+func listingOf(ctx context.Context, report *ncudata.Report, chosen choice, results *ncudata.Results) (*ncusource.Listing, error) {
+	var modules []ncudata.Module
+	if report.LoadCode != nil {
+		var err error
+		if modules, err = report.LoadCode(ctx, chosen.position, results); err != nil {
+			return nil, err
+		}
+	}
+	return ncusource.New(chosen.launch, results.Metrics, modules), nil
+}
+
+func (d diagnosis) number(quantity ncudata.Quantity) ncudata.Number {
+	return d.results.Metrics.Number(quantity)
+}
+
+func (k *inspection) wasteOf(total, ideal ncudata.Quantity, counted string) waste {
+	if excess := k.number(total).Minus(k.number(ideal)); excess.Known {
+		return waste{total: k.number(total), excess: excess}
+	}
+	return wasteInRules(k.results.Rules, counted)
+}
+
+// busiestPct is the higher speed-of-light figure.
+func (f figures) busiestPct() ncudata.Number {
+	return ncudata.Number{Value: max(f.sm.Value, f.memory.Value), Known: f.sm.Known && f.memory.Known}
+}
+
+func (d diagnosis) isShort() bool { return d.launch.DurationNS.Below(shortKernelNS) }
+
+// executed counts the instructions whose opcode passes the test. It is missing if the report has no opcodes.
+func (k *inspection) executed(matches func(opcode string) bool) ncudata.Number {
+	count := ncudata.Number{Known: len(k.opcodes) > 0}
+	for opcode, times := range k.opcodes {
+		if matches(opcode) {
+			count.Value += times // whole numbers, so the order does not matter
+		}
+	}
+	return count
+}
+
+// executedOf counts those opcodes with any further modifiers.
+func (k *inspection) executedOf(opcodes ...string) ncudata.Number {
+	return k.executed(func(opcode string) bool {
+		return slices.ContainsFunc(opcodes, func(wanted string) bool { return opcode == wanted || strings.HasPrefix(opcode, wanted+".") })
+	})
+}
+
+func (d diagnosis) blockThreads() ncudata.Number {
+	block := d.launch.Block
+	return ifPositive(float64(block[0]) * float64(block[1]) * float64(block[2])).Or(d.number(ncudata.BlockSize))
+}
+
+// matrixName matches the names of matrix products, and not "convert", "gemma" or a matrix-vector product.
+var matrixName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)gemm([^a]|$)|mat_?mul|matrix_?mul|(^|[^a-z])(b?mm|fmha|syrk)([^a-z]|$)|conv([^e]|$)|attention|flash_?(fwd|bwd|attn)`)
+})
+
+// isNamedLikeMatrixWork looks at the function's own name first: template arguments name many things that it does not do.
+func (d diagnosis) isNamedLikeMatrixWork() bool {
+	name := d.launch.FunctionName()
+	if strings.HasPrefix(d.launch.PlainName(), "cutlass::") {
+		name = d.launch.PlainName() // all of CUTLASS's kernels are called Kernel
+	}
+	return matrixName().MatchString(name)
+}
+
+// locate returns the line with the most weight. A line of the kernel is preferred to a compiler's helper, which has none.
+func (k *inspection) locate(weight func(*ncusource.Instruction) float64) (*analysis.Location, *ncusource.Instruction) {
+	groups := k.listing.ByLine(weight, func(i *ncusource.Instruction) bool { return weight(i) > 0 })
+	if len(groups) == 0 {
+		return nil, nil
+	}
+	first := max(slices.IndexFunc(groups, func(g ncusource.Group) bool { return k.listing.Site(g.Heaviest).Line > 0 }), 0)
+	heaviest := groups[first].Heaviest
+	return new(locationOf(k.listing.Site(heaviest), heaviest)), heaviest
+}
+
+// locateStall returns the line with the most samples for those reasons, if there are enough samples to tell.
+func (k *inspection) locateStall(reasons ...string) *analysis.Location {
+	if k.listing.Total.Samples < minSamples {
+		return nil
+	}
+	location, _ := k.locate(func(i *ncusource.Instruction) float64 { return k.listing.Stalled(&i.Counts, reasons...) })
+	return location
+}
+
+func locationOf(site ncusource.Site, instruction *ncusource.Instruction) analysis.Location {
+	location := analysis.Location{File: site.File, Line: site.Line, Source: site.Source, Function: site.Function}
+	if site.Line == 0 {
+		location.Address = hexadecimal(instruction.Address)
+	}
+	return location
+}
+
+// placeName is a location in a sentence.
+func placeName(location analysis.Location) string {
+	switch {
+	case location.Line > 0:
+		return fmt.Sprintf("%s:%d", location.File, location.Line)
+	case location.Function != "":
+		return location.Function
+	}
+	return "address " + location.Address
+}
+
+func hexadecimal(address uint64) string { return fmt.Sprintf("%#x", address) }

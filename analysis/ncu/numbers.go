@@ -1,0 +1,50 @@
+package ncu
+
+import (
+	"math"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
+)
+
+const (
+	warpSize    = 32
+	sectorBytes = 32
+)
+
+// evidence is a list of numbers under construction.
+type evidence []analysis.Evidence
+
+// add leaves out a number that was not measured.
+func (e evidence) add(name string, number ncudata.Number, unit string) evidence {
+	if !number.Known {
+		return e
+	}
+	return append(e, analysis.Evidence{Name: name, Value: phrase.Round(number.Value), Unit: unit})
+}
+
+func rounded(number ncudata.Number) *float64 {
+	if !number.Known {
+		return nil
+	}
+	return new(phrase.Round(number.Value))
+}
+
+// microseconds keeps every nanosecond, which is ncu's resolution.
+func microseconds(ns ncudata.Number) *float64 {
+	if !ns.Known {
+		return nil
+	}
+	return new(math.Round(ns.Value) / 1000)
+}
+
+func percent(number ncudata.Number) string { return phrase.Percent(number.Value) }
+
+// ifPositive treats 0 as not measured, for counts whose lists leave zeros out.
+func ifPositive(value float64) ncudata.Number {
+	if value <= 0 {
+		return ncudata.Number{}
+	}
+	return ncudata.Measured(value)
+}

@@ -1,0 +1,85 @@
+package ncu
+
+import (
+	"fmt"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/cubin"
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/phrase"
+)
+
+const (
+	// minFP64Pct is the least load at which the pipe can matter when it is the busiest unit.
+	minFP64Pct = 15
+	// minStrayFP64Pct is lower, because doubles in a float kernel are a slip, and cheap to remove.
+	minStrayFP64Pct = 5
+	// A division takes about eight FP64 instructions, so at minDivisionShare they are a quarter of the work.
+	minDivisionShare = 0.03
+	doubleBytes      = 8
+)
+
+// fp64Arithmetic reports double precision where it limits the kernel or looks accidental. A double kernel that waits for DRAM is left alone.
+var fp64Arithmetic = rule{
+	id: "fp64_arithmetic", effort: analysis.LowEffort,
+	expectedWhen: "The result needs double precision; then only doing fewer operations helps.",
+	measured:     func(k *inspection) bool { return k.number(ncudata.FP64Pipe).Known },
+	check:        checkFP64,
+}
+
+func checkFP64(k *inspection) *lead {
+	pipe := k.number(ncudata.FP64Pipe)
+	limits := pipe.AtLeast(wellUsedPct) || (pipe.AtLeast(minFP64Pct) && k.busiestPct().Below(pipe.Value+balancedGapPct))
+	isStray := k.doublesLookAccidental()
+	if !limits && (!isStray || pipe.Below(minStrayFP64Pct)) {
+		return nil
+	}
+	instructions, divisions := k.executedOf("DFMA", "DADD", "DMUL", "DSETP"), k.executedOf("MUFU.RCP64H")
+	found := &lead{
+		title: "double-precision arithmetic keeps the FP64 pipe " + percent(pipe) + " busy", confidence: highIf(pipe.AtLeast(wellUsedPct)),
+		evidence: evidence{}.add("fp64_pipe_pct", pipe, "%").add("fp64_instructions", instructions, "inst").
+			add("fp64_reciprocals", ifPositive(divisions.Value), "inst").add("fp32_speed_ratio", k.gpu.fp32PerFP64, "x"),
+	}
+	found.location, _ = k.locate(func(i *ncusource.Instruction) float64 {
+		if i.Operation != cubin.FP64 {
+			return 0
+		}
+		return i.Executed
+	})
+	const useFloat = "give literals an f suffix (0.5f), call sqrtf, expf and powf, and check template arguments and accumulators"
+	const avoidDivisions = "replace each division by a multiplication with a reciprocal that is computed once (x/12 by x*(1.0/12)), and small powers by products"
+	switch divides := divisions.Over(instructions).AtLeast(minDivisionShare); {
+	case isStray:
+		found.action = "The data is not double, so compute in float: " + useFloat + "."
+	case divides:
+		found.action = "Much of it is division, which takes many FP64 instructions: " + avoidDivisions + ". Where float is accurate enough, use it."
+	default:
+		found.action = "Where float is accurate enough, use it: " + useFloat + ". Where it is not, " + avoidDivisions + "."
+		found.confidence = analysis.Medium
+	}
+	stalled := []string{mathThrottle}
+	if ratio := k.gpu.fp32PerFP64; ratio.AtLeast(slowFP64Ratio) {
+		found.action += fmt.Sprintf(" This GPU runs float %s times as fast.", phrase.Number(ratio.Value))
+		stalled = append(stalled, texThrottle, shortScoreboard) // its few units sit behind the texture queue
+	}
+	found.gainPct = k.gain(relieving(1, fp64), k.stalls.pct(stalled...).Value)
+	return found
+}
+
+// doublesLookAccidental reports whether the kernel computes in double on data that is narrower.
+func (k *inspection) doublesLookAccidental() bool {
+	width := func(fits func(bytes int) bool) float64 {
+		return k.listing.Sum(func(i *ncusource.Instruction) float64 {
+			if i.Sectors == 0 || !fits(i.AccessBytes) {
+				return 0
+			}
+			return i.Executed
+		})
+	}
+	doubleWide, narrow := width(func(bytes int) bool { return bytes == doubleBytes }), width(func(bytes int) bool { return bytes > 0 && bytes < doubleBytes })
+	wider := width(func(bytes int) bool { return bytes > doubleBytes })
+	// Sixteen bytes can be four floats or two doubles; only the conversions tell.
+	converts := k.executedOf("F2F.F64.F32").Value > 0 && k.executedOf("F2F.F32.F64").Value > 0
+	return doubleWide == 0 && ((narrow > 0 && wider == 0) || converts)
+}

@@ -1,0 +1,209 @@
+package ncu
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/ncuseries"
+	"gpudiag/analysis/internal/page"
+	"gpudiag/analysis/internal/phrase"
+)
+
+const (
+	seriesBudget = 9500
+	// weakTimelineNS is a launch of ten samples at ncu's usual interval.
+	weakTimelineNS = 20_000
+	// shownStallSeries is how many of the sampled stall reasons are drawn unasked.
+	shownStallSeries = 3
+)
+
+// usualSeries are drawn when no pattern is given, each under the first of its names that the report has.
+var usualSeries = [][]string{
+	ncuseries.SMActivity, ncuseries.WarpActivity, ncuseries.SMThroughput, ncuseries.TensorActivity,
+	{"l1tex__throughput", "l1tex__data_pipe_lsu_wavefronts.avg"}, {"lts__throughput", "lts__t_sectors_realtime.avg.pct"}, ncuseries.DRAMThroughput,
+}
+
+// TimelineQuery chooses the series to draw.
+type TimelineQuery struct {
+	// Pattern is a regular expression on the metric's name. Without it, the usual series are drawn.
+	Pattern       string
+	Width         int // of a sparkline, in characters
+	Offset, Limit int
+}
+
+// Timeline is a launch's PM sampling.
+type Timeline struct {
+	Summary    string   `json:"summary"`
+	ID         int      `json:"id"`
+	Kernel     string   `json:"kernel"`
+	DurationUS *float64 `json:"duration_us,omitempty"`
+	Shape      string   `json:"shape" jsonschema_description:"steady, long_tail, sawtooth, ramp, flat_low or too_few_samples; unknown without PM sampling. It describes the launch, whatever the pattern."`
+	Total      int      `json:"total" jsonschema_description:"How many series match."`
+	Series     []Series `json:"series"`
+	analysis.Notes
+}
+
+// Series is one counter from the launch's start to its end.
+type Series struct {
+	Name       string   `json:"name"`
+	Sparkline  string   `json:"sparkline" jsonschema_description:"The lowest bar is 0. The highest is 100 for a percentage, and otherwise max."`
+	Mean       *float64 `json:"mean,omitempty"`
+	Max        *float64 `json:"max,omitempty"`
+	Unit       string   `json:"unit,omitempty"`
+	Samples    int      `json:"samples"`
+	IntervalUS *float64 `json:"interval_us,omitempty"`
+}
+
+// PlotTimeline draws one launch's PM-sampling series, and names their shape.
+func PlotTimeline(ctx context.Context, selection Selection, query TimelineQuery) (Timeline, error) {
+	pattern, err := regexp.Compile("(?i)" + query.Pattern)
+	if err != nil {
+		return Timeline{}, input.PatternError("pattern", err)
+	}
+	report, chosen, results, err := loadOne(ctx, selection, ncudata.WithInstances)
+	if err != nil {
+		return Timeline{}, err
+	}
+	d := diagnose(report, chosen, results)
+	recording := ncuseries.New(results.Metrics, d.launch.DurationNS)
+	reading := recording.Read(d.busiestPct())
+	answer := Timeline{ID: d.launch.ID, Kernel: d.launch.ShownName(), DurationUS: microseconds(d.launch.DurationNS), Shape: string(reading.Shape)}
+	answer.Warnings = d.choice.warnings
+	if len(recording.Names()) == 0 {
+		answer.Summary = d.subject() + " has no PM sampling in this file. " + cmp.Or(d.whyNoSampling(), "It may not have been collected, or the GPU is virtual or a MIG slice.")
+		answer.NextSteps = d.samplingSteps()
+		return answer, nil
+	}
+
+	names := slices.DeleteFunc(slices.Clone(recording.Names()), func(name string) bool { return !pattern.MatchString(name) })
+	if query.Pattern == "" {
+		names = defaultSeries(recording)
+	}
+	request := page.Request{List: "series", Offset: query.Offset, Limit: query.Limit, Budget: seriesBudget}
+	from, to := request.Range(len(names))
+	for _, name := range names[from:to] {
+		answer.Series = append(answer.Series, draw(recording.Series(name), max(query.Width, 1)))
+	}
+	var pageWarnings []string
+	answer.Series, pageWarnings = page.Fit(request, answer.Series, len(names))
+	answer.Total, answer.Summary = len(names), d.subject()+": "+describeShape(reading)
+	answer.Warnings = slices.Concat(answer.Warnings, pageWarnings, d.timelineWarnings(recording, reading))
+	answer.NextSteps = d.shapeSteps(reading.Shape)
+	if len(names) < len(recording.Names()) {
+		answer.NextSteps = append(answer.NextSteps, fmt.Sprintf("The report has %d series; pattern \".\" draws them all.", len(recording.Names())))
+	}
+	if len(names) == 0 {
+		answer.Warnings = append(answer.Warnings, "No series matches the pattern.")
+	}
+	return answer, nil
+}
+
+// defaultSeries adds the largest stall reasons to the usual series. A capture with none of those gets all that it has.
+func defaultSeries(recording *ncuseries.Recording) (names []string) {
+	for _, prefixes := range usualSeries {
+		if name := recording.Find(prefixes...); name != "" {
+			names = append(names, name)
+		}
+	}
+	stalls, mean := recording.FindAll("smsp__warps_issue_stalled_"), map[string]float64{}
+	for _, name := range stalls {
+		mean[name] = ncuseries.Mean(recording.Series(name).Values)
+	}
+	slices.SortStableFunc(stalls, func(a, b string) int { return cmp.Compare(mean[b], mean[a]) })
+	if names = append(names, stalls[:min(len(stalls), shownStallSeries)]...); len(names) == 0 {
+		return recording.Names()
+	}
+	return names
+}
+
+func draw(series ncuseries.Series, width int) Series {
+	drawn := Series{
+		Name: phrase.Shorten(series.Name, 2*maxShortText), Sparkline: ncuseries.Sparkline(series.Values, width, scaleOf(series)), Unit: ncudata.UnitOf(series.Name),
+		Samples: len(series.Values), IntervalUS: microseconds(ifPositive(series.IntervalNS)),
+	}
+	if len(series.Values) > 0 {
+		drawn.Mean, drawn.Max = new(phrase.Round(ncuseries.Mean(series.Values))), new(phrase.Round(slices.Max(series.Values)))
+	}
+	return drawn
+}
+
+func scaleOf(series ncuseries.Series) float64 {
+	if series.IsPercent() || len(series.Values) == 0 {
+		return 100
+	}
+	return slices.Max(series.Values)
+}
+
+func describeShape(reading ncuseries.Reading) string {
+	switch reading.Shape {
+	case ncuseries.Steady:
+		return "Activity is steady from start to end."
+	case ncuseries.LongTail:
+		return fmt.Sprintf("Activity has a long tail: it is low for the last %.0f%% of the launch.", reading.LowPct)
+	case ncuseries.Ramp:
+		return fmt.Sprintf("Activity ramps up slowly: it is low for the first %.0f%% of the launch.", reading.LowPct)
+	case ncuseries.Sawtooth:
+		return fmt.Sprintf("Throughput is a sawtooth: it falls %d times, and is low for %.0f%% of the launch.", reading.Teeth, reading.LowPct)
+	case ncuseries.FlatLow:
+		return "Throughput is flat and low, so the cause lasts the whole launch."
+	case ncuseries.TooFewSamples:
+		return fmt.Sprintf("There are too few samples for a shape: %d in the launch, of the %d needed.", len(reading.Series.Values), ncuseries.MinSamples)
+	case ncuseries.Unknown:
+	}
+	return "The series that show a shape (SM activity and throughput, DRAM) were not sampled."
+}
+
+func (d diagnosis) timelineWarnings(recording *ncuseries.Recording, reading ncuseries.Reading) (warnings []string) {
+	if d.launch.DurationNS.Below(weakTimelineNS) && reading.Shape != ncuseries.TooFewSamples {
+		warnings = append(warnings, "The launch is under 20 us, so its start and end are much of the picture.")
+	}
+	if recording.SharedGPU {
+		warnings = append(warnings, "Another process used the GPU during the capture. Its samples were left out as far as the report marks them.")
+	}
+	return warnings
+}
+
+func (d diagnosis) shapeSteps(shape ncuseries.Shape) []string {
+	switch shape {
+	case ncuseries.LongTail:
+		return []string{fmt.Sprintf("analyze_ncu with id %d tells a partial last wave from blocks of uneven length (tail_effect).", d.launch.ID)}
+	case ncuseries.Sawtooth:
+		return []string{"Overlap the phases: fetch the next tile with " + gpuOf(d.results.Metrics).earlyLoads() + " while computing on the current one."}
+	case ncuseries.Ramp:
+		return []string{"Shorten the prologue: start the first loads earlier, and move set-up that every block repeats into an earlier kernel."}
+	case ncuseries.FlatLow:
+		return []string{fmt.Sprintf("analyze_ncu with id %d says what the warps wait for, or that the grid is too small.", d.launch.ID)}
+	case ncuseries.TooFewSamples:
+		return []string{"Profile a larger input, or sample more often: " + captureCommand(d.launch, slices.Concat(samplingSections, []string{"--pm-sampling-interval", "1000"}))}
+	case ncuseries.Unknown:
+		return d.samplingSteps()
+	case ncuseries.Steady:
+	}
+	return nil
+}
+
+var samplingSections = []string{"--section", "SpeedOfLight", "--section", "PmSampling"}
+
+// whyNoSampling returns a reason that no option would have changed, or "".
+func (d diagnosis) whyNoSampling() string {
+	switch capability := gpuOf(d.results.Metrics).capability; {
+	case capability > 0 && capability < turing:
+		return "PM sampling needs a Turing GPU or later."
+	case d.report.FromText:
+		return "An export has no series."
+	}
+	return ""
+}
+
+func (d diagnosis) samplingSteps() []string {
+	if capability := gpuOf(d.results.Metrics).capability; capability > 0 && capability < turing {
+		return []string{fmt.Sprintf("analyze_ncu with id %d shows idle SMs under block_balance, without a timeline.", d.launch.ID)}
+	}
+	return []string{"Pass a .ncu-rep with PM sampling (ncu 2023.3 or later): " + captureCommand(d.launch, samplingSections)}
+}
