@@ -18,7 +18,7 @@ const sample = "../../testdata/synthetic.ncu-rep"
 
 func analyze(t *testing.T, selection Selection) Analysis {
 	t.Helper()
-	got, err := Analyze(t.Context(), selection, 0, 10)
+	got, err := Analyze(t.Context(), selection, Extent{Limit: 10})
 	require.NoError(t, err)
 	return got
 }
@@ -76,7 +76,7 @@ func TestSelection(t *testing.T) {
 		{Selection{Kernel: "softmax"}, analysis.NoKernels, "scale_big; scale; cutlass::Kernel<Gemm<128, float>>"},
 	} {
 		c.selection.Report = report
-		_, err := Analyze(t.Context(), c.selection, 0, 10)
+		_, err := Analyze(t.Context(), c.selection, Extent{Limit: 10})
 		require.ErrorContains(t, err, c.says)
 		assert.Equal(t, c.code, analysis.Coded(err).Code)
 	}
@@ -135,7 +135,7 @@ func TestFollowingTheOffsetsListsEveryKernelOnce(t *testing.T) {
 	}
 	report := fixture.SaveResults(t, results...)
 	for offset := 0; offset < len(results); {
-		got, err := Analyze(t.Context(), Selection{Report: report}, offset, 100)
+		got, err := Analyze(t.Context(), Selection{Report: report}, Extent{Offset: offset, Limit: 100})
 		require.NoError(t, err)
 		require.Less(t, len(got.Kernels), len(results))
 		for _, kernel := range got.Kernels {
@@ -192,7 +192,7 @@ func BenchmarkAnalyze(b *testing.B) {
 			b.SetBytes(int64(len(content)))
 			b.ReportAllocs()
 			for b.Loop() {
-				_, err := Analyze(b.Context(), selection, 0, 10)
+				_, err := Analyze(b.Context(), selection, Extent{Limit: 10})
 				require.NoError(b, err)
 			}
 		})

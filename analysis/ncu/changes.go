@@ -9,9 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncusource"
 	"gpudiag/analysis/internal/phrase"
 )
 
@@ -148,49 +146,4 @@ func (c comparison) opcodeChanges() (changes []OpcodeChange) {
 		return cmp.Compare(math.Abs(b.Candidate-b.Baseline), math.Abs(a.Candidate-a.Baseline))
 	})
 	return changes[:min(len(changes), maxOpcodeChanges)]
-}
-
-// lineChanges matches places by their text, since an edit moves the line numbers. Places without text match only in equal code.
-func (c comparison) lineChanges() []LineChange {
-	if min(c.before.listing.Total.Samples, c.after.listing.Total.Samples) < minSamples || !c.speedup().Known {
-		return nil
-	}
-	sameCode := c.before.listing.HasCode && c.before.listing.Digest == c.after.listing.Digest
-	type place struct {
-		analysis.Location
-		ns [2]ncudata.Number
-	}
-	var places []place
-	indexOf := map[string]int{}
-	for i, s := range []side{c.before, c.after} {
-		for _, group := range s.listing.ByLine(func(i *ncusource.Instruction) float64 { return i.Samples }, nil) {
-			site := s.listing.Site(group.Heaviest)
-			key := cmp.Or(site.Source, site.Function)
-			if sameCode && site.Source == "" {
-				key = fmt.Sprint(site.Function, site.File, site.Line)
-				if site.Line == 0 && site.Function == "" {
-					key = hexadecimal(site.Offset)
-				}
-			} else if key == "" {
-				continue
-			}
-			if _, seen := indexOf[key]; !seen {
-				indexOf[key], places = len(places), append(places, place{})
-			}
-			p := &places[indexOf[key]]
-			if !p.ns[i].Known {
-				p.Location = locationOf(site, group.Heaviest) // the candidate's, where it has the place
-			}
-			p.ns[i] = ncudata.Measured(p.ns[i].Value + s.launch.DurationNS.Value*group.Samples/s.listing.Total.Samples)
-		}
-	}
-	moved := func(p place) float64 { return math.Abs(p.ns[1].Value - p.ns[0].Value) }
-	slices.SortStableFunc(places, func(a, b place) int { return cmp.Compare(moved(b), moved(a)) })
-	var changes []LineChange
-	for _, p := range places[:min(len(places), maxLineChanges)] {
-		if moved(p) >= max(c.before.launch.DurationNS.Value, c.after.launch.DurationNS.Value)*minMovedPartShare {
-			changes = append(changes, LineChange{Location: p.Location, BaselineUS: rounded(p.ns[0].Scaled(1e-3)), CandidateUS: rounded(p.ns[1].Scaled(1e-3))})
-		}
-	}
-	return changes
 }

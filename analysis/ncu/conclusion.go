@@ -3,14 +3,18 @@ package ncu
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
 )
 
-// healthyPct is within a third of the most that a unit gives.
-const healthyPct = 70
+const (
+	// healthyPct is within a third of the most that a unit gives.
+	healthyPct = 70
+	// decisivePct is a gain large enough to change what limits the launch.
+	decisivePct = 20
+)
 
 // fullCapture collects all that the rules, the hotspots and the timeline read.
 var fullCapture = []string{"--set", "full", "--import-source", "yes"}
@@ -22,33 +26,47 @@ const lineInfoAdvice = "For source lines, rebuild with line info and capture wit
 // conclusion is the summary's sentence on what to do, and whether the launch is healthy, if that can be said.
 func (k *inspection) conclusion(r review) (sentence string, healthy *bool) {
 	if best := r.best(); best != nil {
-		sentence = "Fix first: " + best.title
-		if best.location != nil {
-			sentence += " (" + placeName(*best.location) + ")"
-		}
-		if impact := k.impactPct(best); impact.AtLeast(1) {
-			sentence += fmt.Sprintf(", which could save about %.0f%% of its time", impact.Value)
-		}
-		if others := r.worthwhile()[1:]; len(others) > 0 {
-			sentence += "; then " + phrase.List(others, 2)
-		}
-		return sentence + ".", new(false)
+		return k.firstFix(r, best)
 	}
 	minor := ""
 	if i := slices.IndexFunc(r.leads, func(l *lead) bool { return l.gainPct.Known }); i >= 0 {
-		minor = "; " + r.leads[i].title + ", but that costs little here"
+		minor = "; " + r.leads[i].title + atPlace(r.leads[i]) + ", but that costs little here"
 	}
+	worst, hasStalls := worstStall(k.stalls.shares)
 	switch {
 	case k.class == analysis.Unknown:
 		return "", nil
 	case k.mayHideWaste(r):
-		return "The file lacks the counters that would show why" + minor + ".", nil
+		return "The file lacks the counters that would show if that can be helped" + minor + ".", nil
+	case k.class == analysis.Latency && hasStalls:
+		return fmt.Sprintf("No known defect explains that: for %.0f%% of their time warps %s%s.", worst.pct, meaningOf(worst.reason), minor), nil
 	case k.busiestPct().Below(healthyPct):
-		return "No known defect explains that" + minor + ".", nil
+		return "No defect worth fixing was found" + minor + ".", nil
 	case k.isLimitedOnChip():
-		return "No access is wasteful enough to matter, so only reusing data in registers or shared memory can help" + minor + ".", nil
+		return "No access is wasteful enough to matter, so only more reuse in registers or shared memory can help" + minor + ".", nil
 	}
-	return "It is healthy: only less work can make it much faster" + minor + ".", new(true)
+	return "It is healthy, and only less work can make it much faster" + minor + ".", new(true)
+}
+
+func (k *inspection) firstFix(r review, best *lead) (sentence string, healthy *bool) {
+	if !best.gainPct.Or(best.rank).Known {
+		return "The file cannot tell what it costs, but " + best.title + atPlace(best) + ".", nil
+	}
+	sentence = "Fix first: " + best.title + atPlace(best)
+	if impact := k.impactPct(best); impact.AtLeast(1) {
+		sentence += fmt.Sprintf(", which could save about %.0f%% of its time", impact.Value)
+	}
+	if others := r.worthwhile()[1:]; len(others) > 0 {
+		sentence += "; then " + strings.Join(others[:min(len(others), 2)], " and ")
+	}
+	return sentence + ".", new(false)
+}
+
+func atPlace(l *lead) string {
+	if l.location == nil {
+		return ""
+	}
+	return " (" + placeName(*l.location) + ")"
 }
 
 // worthwhile lists the ids of the leads worth the work.
@@ -94,10 +112,11 @@ func (k *inspection) analysisNotes(r review) analysis.Notes {
 
 	var steps []string
 	best := r.best()
-	switch {
-	case best != nil:
+	if best != nil {
 		steps = append(steps, "Try the action of "+best.id+" alone, capture again, and pass both reports to compare_ncu.")
-	case k.experiment() != "" && !r.has(bandwidthSaturated.id):
+	}
+	// Where no finding gets at the limit itself, the advice for that limit stands.
+	if k.experiment() != "" && !r.has(bandwidthSaturated.id) && !r.has(smallGrid.id) && (best == nil || best.gainPct.Below(decisivePct)) {
 		steps = append(steps, k.experiment())
 	}
 	if k.listing.Total.Samples >= minSamples {
@@ -106,7 +125,7 @@ func (k *inspection) analysisNotes(r review) analysis.Notes {
 			steps = append(steps, "The build has no line info, so locations are addresses. That tool says how to rebuild.")
 		}
 	}
-	if k.class == analysis.Latency && k.waves.Below(1.05) {
+	if k.class == analysis.Latency && k.waves.Below(1.05) && !k.isShort() {
 		steps = append(steps, "The grid is one wave, as in a persistent kernel. Time it with 1, 10, 100 and 1000 iterations to part set-up from the loop, then leave out one phase at a time.")
 	}
 	notes.NextSteps = append(steps, k.captureSteps(r)...)

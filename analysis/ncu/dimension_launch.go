@@ -112,10 +112,12 @@ type BalanceDimension struct {
 	MinActiveCycles     *float64 `json:"min_active_cycles,omitempty"`
 }
 
-// idlePct measures against the busiest SM. Older reports lack that, and the launch's length less its fixed cost stands in.
+// idlePct measures against the busiest SM. Reports before ncu 2024.1 lack that. There the launch's length stands in,
+// if it is long enough for its start and drain, which vary, not to pass for idle time.
 func (k *inspection) idlePct() ncudata.Number {
+	const longEnoughNS = 50_000
 	longest := k.number(ncudata.BusiestSMCycles)
-	if !longest.Known && k.launch.DurationNS.AtLeast(shortKernelNS) {
+	if !longest.Known && k.launch.DurationNS.AtLeast(longEnoughNS) {
 		longest = k.number(ncudata.ElapsedCycles).Scaled(k.variableShare())
 	}
 	return ncudata.Measured(100).Minus(k.number(ncudata.SMActiveCycles).PercentOf(longest))

@@ -78,9 +78,9 @@ func (r review) best() *lead {
 	return r.leads[0]
 }
 
-// impactPct is in whole percent, which is all that the estimate is good for.
+// impactPct is in whole percent, which is all that the estimate is good for. A short launch is mostly fixed cost, and gets none.
 func (k *inspection) impactPct(l *lead) ncudata.Number {
-	return ncudata.Number{Value: math.Round(l.gainPct.Value * k.variableShare()), Known: l.gainPct.Known}
+	return ncudata.Number{Value: math.Round(l.gainPct.Value * k.variableShare()), Known: l.gainPct.Known && !k.isShort()}
 }
 
 func (k *inspection) finding(l *lead) analysis.Finding {

@@ -28,6 +28,16 @@ func relieving(share float64, units ...*unit) relief {
 	}
 }
 
+// anyOf gives each unit the largest of the reliefs.
+func anyOf(reliefs ...relief) relief {
+	return func(u *unit) (share float64) {
+		for _, removes := range reliefs {
+			share = max(share, removes(u))
+		}
+		return share
+	}
+}
+
 // gain estimates the percentage of the launch's time that a fix saves, in whichever of two ways is worth more.
 // If it relieves the busiest unit, the time shrinks until the next unit is as busy. If it removes stalledPct
 // of the warps' time, that counts only as far as no unit is at its peak.

@@ -28,7 +28,9 @@ type gpu struct {
 }
 
 func gpuOf(metrics ncudata.Metrics) gpu {
-	g := gpu{name: metrics.Text(ncudata.DeviceName), fp32PerFP64: metrics.Number(ncudata.FP32PerFP64)}
+	// The driver's own ratio says 32 where it is 64.
+	ratio := metrics.Number(ncudata.Operations("ffma", peakPerCycle)).Over(metrics.Number(ncudata.Operations("dfma", peakPerCycle)))
+	g := gpu{name: metrics.Text(ncudata.DeviceName), fp32PerFP64: ratio.Or(metrics.Number(ncudata.FP32PerFP64))}
 	if capability := metrics.Number(ncudata.CapabilityMajor).Scaled(10).Plus(metrics.Number(ncudata.CapabilityMinor)); capability.Below(1000) {
 		g.capability = int(capability.Value)
 	}

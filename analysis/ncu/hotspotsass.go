@@ -22,19 +22,15 @@ func addSASS(ctx context.Context, rows []Hotspot, groups []ncusource.Group) []st
 	if err != nil {
 		return []string{"nvdisasm was not found, so sass is left out. It comes with the CUDA Toolkit, and " + programs.Nvdisasm.Setting() + " can name it."}
 	}
-	type function struct {
-		cubin  *byte
-		symbol int
-	}
-	listings := map[function]map[uint64]string{}
+	listings := map[ncusource.Code]map[uint64]string{}
 	for i := range rows {
 		code, ok := groups[i].Heaviest.Code()
 		if !ok {
 			continue
 		}
-		in := function{cubin: &code.Cubin[0], symbol: code.Symbol}
+		in := ncusource.Code{Cubin: code.Cubin, Symbol: code.Symbol}
 		if _, done := listings[in]; !done && len(listings) < maxDisassembled {
-			if listings[in], err = sass.Disassemble(ctx, nvdisasm.Path, code.Cubin, code.Symbol); err != nil {
+			if listings[in], err = sass.Disassemble(ctx, nvdisasm.Path, code.Cubin.Unplaced(), code.Symbol); err != nil {
 				return []string{"sass is left out, because " + err.Error() + "."}
 			}
 		}

@@ -147,14 +147,18 @@ func (d diagnosis) isNamedLikeMatrixWork() bool {
 	return matrixName().MatchString(name)
 }
 
-// locate returns the line with the most weight. A line of the kernel is preferred to a compiler's helper, which has none.
+// locate returns the line with the most weight. One of the user's own is preferred to a library's or a compiler's helper if it is not far behind.
 func (k *inspection) locate(weight func(*ncusource.Instruction) float64) (*analysis.Location, *ncusource.Instruction) {
+	const nearShare = 0.25
 	groups := k.listing.ByLine(weight, func(i *ncusource.Instruction) bool { return weight(i) > 0 })
 	if len(groups) == 0 {
 		return nil, nil
 	}
-	first := max(slices.IndexFunc(groups, func(g ncusource.Group) bool { return k.listing.Site(g.Heaviest).Line > 0 }), 0)
-	heaviest := groups[first].Heaviest
+	own := slices.IndexFunc(groups, func(g ncusource.Group) bool {
+		site := k.listing.Site(g.Heaviest)
+		return site.Line > 0 && !site.InLibrary && g.Weight >= groups[0].Weight*nearShare
+	})
+	heaviest := groups[max(own, 0)].Heaviest
 	return new(locationOf(k.listing.Site(heaviest), heaviest)), heaviest
 }
 

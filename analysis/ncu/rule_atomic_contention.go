@@ -91,8 +91,6 @@ func checkAtomics(k *inspection) *lead {
 	})
 	found.evidence = evidence{}.add("samples_at_atomics_pct", globalPct, "%").add("l2_atomic_unit_pct", unitPct, "%").
 		add("atomic_share_of_requests_pct", requestsPct, "%").add("atomics", requests, "inst")
-	found.gainPct = k.gain(func(u *unit) float64 {
-		return max(relieving(atomicsRemoved, l2Atomics)(u), relieving(requestsPct.Value/100, l2, l1, l1OrShared)(u))
-	}, stalledPct)
+	found.gainPct = k.gain(anyOf(relieving(atomicsRemoved, l2Atomics), relieving(requestsPct.Value/100, l2, l1, l1OrShared)), stalledPct)
 	return found
 }

@@ -17,6 +17,8 @@ const (
 	minStrayFP64Pct = 5
 	// A division takes about eight FP64 instructions, so at minDivisionShare they are a quarter of the work.
 	minDivisionShare = 0.03
+	// divisionOverhead is the share of the other pipes' work that such divisions bring along, in range checks and branches.
+	divisionOverhead = 1.0 / 3
 	doubleBytes      = 8
 )
 
@@ -49,7 +51,8 @@ func checkFP64(k *inspection) *lead {
 	})
 	const useFloat = "give literals an f suffix (0.5f), call sqrtf, expf and powf, and check template arguments and accumulators"
 	const avoidDivisions = "replace each division by a multiplication with a reciprocal that is computed once (x/12 by x*(1.0/12)), and small powers by products"
-	switch divides := divisions.Over(instructions).AtLeast(minDivisionShare); {
+	divides := divisions.Over(instructions).AtLeast(minDivisionShare)
+	switch {
 	case isStray:
 		found.action = "The data is not double, so compute in float: " + useFloat + "."
 	case divides:
@@ -58,12 +61,17 @@ func checkFP64(k *inspection) *lead {
 		found.action = "Where float is accurate enough, use it: " + useFloat + ". Where it is not, " + avoidDivisions + "."
 		found.confidence = analysis.Medium
 	}
-	stalled := []string{mathThrottle}
+	stalled, relieved := []string{mathThrottle}, []*unit{fp64}
 	if ratio := k.gpu.fp32PerFP64; ratio.AtLeast(slowFP64Ratio) {
-		found.action += fmt.Sprintf(" This GPU runs float %s times as fast.", phrase.Number(ratio.Value))
-		stalled = append(stalled, texThrottle, shortScoreboard) // its few units sit behind the texture queue
+		found.action += fmt.Sprintf(" This GPU runs float at least %s times as fast.", phrase.Number(ratio.Value))
+		// Its few units sit behind the queues for memory and texture instructions.
+		stalled, relieved = append(stalled, texThrottle, shortScoreboard), append(relieved, mio, texture)
 	}
-	found.gainPct = k.gain(relieving(1, fp64), k.stalls.pct(stalled...).Value)
+	fewer := relieving(1, relieved...)
+	if divides {
+		fewer = anyOf(fewer, relieving(divisionOverhead, issue, alu, fp32, xu, branch))
+	}
+	found.gainPct = k.gain(fewer, k.stalls.pct(stalled...).Value)
 	return found
 }
 

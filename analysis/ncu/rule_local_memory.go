@@ -62,10 +62,8 @@ func checkLocalMemory(k *inspection) *lead {
 	if !sectors.Known {
 		inCaches = relieving(share*symptomShare, l1, l1OrShared, l2)
 	}
-	// What L1 holds never reaches DRAM, and then the waits are not for local memory.
-	found.gainPct = k.gain(func(u *unit) float64 {
-		return max(inCaches(u), relieving(issued, issue)(u), relieving(share*(1-k.sharedShareOfL1()), lsu)(u))
-	}, k.stalls.pct(longScoreboard, lgThrottle).Value*share)
+	fewer := anyOf(inCaches, relieving(issued, issue), relieving(share*(1-k.sharedShareOfL1()), lsu))
+	found.gainPct = k.gain(fewer, k.stalls.pct(longScoreboard, lgThrottle).Value*share)
 	return found
 }
 

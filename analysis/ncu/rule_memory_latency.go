@@ -35,7 +35,7 @@ func checkLatency(k *inspection) *lead {
 		action += " More resident warps help too."
 	}
 	found := &lead{
-		title: "warps spend " + percent(waitingPct) + " of their time waiting for loads, with bandwidth to spare", action: action, location: k.locateStall(longScoreboard),
+		title: "warps spend " + percent(waitingPct) + " of their time waiting for loads, and no unit is at its peak", action: action, location: k.locateStall(longScoreboard),
 		evidence: evidence{}.add("long_scoreboard_stall_pct", waitingPct, "%").add("stall_cycles_per_instruction", cycles, "cycle").
 			add("dram_pct", k.dram, "%").add("l2_hit_pct", k.number(ncudata.L2HitRate), "%"),
 		gainPct: k.hiddenGain(waitingPct.Value * symptomShare), confidence: highIf(k.busiestPct().Below(clearlyIdlePct)),

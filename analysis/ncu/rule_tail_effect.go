@@ -33,8 +33,9 @@ var tailEffect = rule{
 }
 
 func checkTail(k *inspection) *lead {
-	if k.isShort() || k.blocks.Over(k.sms).Below(fullWaves) {
-		return nil // SMs without any block are small_grid's
+	// In a grid of under a wave, idle SMs are small_grid's, unless each has a block and they were seen to idle.
+	if k.isShort() || (k.gridIsSmall() && (!k.blocks.Over(k.sms).AtLeast(fullWaves) || !k.idlePct().Known)) {
+		return nil
 	}
 	predicted := k.roundingIdlePct()
 	lostPct, confidence := k.idlePct().Or(predicted).Value, analysis.Medium

@@ -19,6 +19,8 @@ const (
 	seriesBudget = 9500
 	// weakTimelineNS is a launch of ten samples at ncu's usual interval.
 	weakTimelineNS = 20_000
+	// minCoveredPct allows for the fixed cost of a short launch, in which no SM is active.
+	minCoveredPct = 60
 	// shownStallSeries is how many of the sampled stall reasons are drawn unasked.
 	shownStallSeries = 3
 )
@@ -53,8 +55,8 @@ type Timeline struct {
 type Series struct {
 	Name       string   `json:"name"`
 	Sparkline  string   `json:"sparkline" jsonschema_description:"The lowest bar is 0. The highest is 100 for a percentage, and otherwise max."`
-	Mean       *float64 `json:"mean,omitempty"`
-	Max        *float64 `json:"max,omitempty"`
+	Mean       float64  `json:"mean"`
+	Max        float64  `json:"max"`
 	Unit       string   `json:"unit,omitempty"`
 	Samples    int      `json:"samples"`
 	IntervalUS *float64 `json:"interval_us,omitempty"`
@@ -85,6 +87,8 @@ func PlotTimeline(ctx context.Context, selection Selection, query TimelineQuery)
 	if query.Pattern == "" {
 		names = defaultSeries(recording)
 	}
+	matching := len(names)
+	names = slices.DeleteFunc(names, func(name string) bool { return len(recording.Series(name).Values) == 0 })
 	request := page.Request{List: "series", Offset: query.Offset, Limit: query.Limit, Budget: seriesBudget}
 	from, to := request.Range(len(names))
 	for _, name := range names[from:to] {
@@ -95,11 +99,14 @@ func PlotTimeline(ctx context.Context, selection Selection, query TimelineQuery)
 	answer.Total, answer.Summary = len(names), d.subject()+": "+describeShape(reading)
 	answer.Warnings = slices.Concat(answer.Warnings, pageWarnings, d.timelineWarnings(recording, reading))
 	answer.NextSteps = d.shapeSteps(reading.Shape)
-	if len(names) < len(recording.Names()) {
+	if matching < len(recording.Names()) {
 		answer.NextSteps = append(answer.NextSteps, fmt.Sprintf("The report has %d series; pattern \".\" draws them all.", len(recording.Names())))
 	}
-	if len(names) == 0 {
+	switch {
+	case matching == 0:
 		answer.Warnings = append(answer.Warnings, "No series matches the pattern.")
+	case len(names) < matching:
+		answer.Warnings = append(answer.Warnings, phrase.Count(matching-len(names), "series is", "series are")+" left out, because the sampler stopped before the launch ran in that pass.")
 	}
 	return answer, nil
 }
@@ -122,19 +129,17 @@ func defaultSeries(recording *ncuseries.Recording) (names []string) {
 	return names
 }
 
+// draw needs a series with samples.
 func draw(series ncuseries.Series, width int) Series {
-	drawn := Series{
+	return Series{
 		Name: phrase.Shorten(series.Name, 2*maxShortText), Sparkline: ncuseries.Sparkline(series.Values, width, scaleOf(series)), Unit: ncudata.UnitOf(series.Name),
+		Mean: phrase.Round(ncuseries.Mean(series.Values)), Max: phrase.Round(slices.Max(series.Values)),
 		Samples: len(series.Values), IntervalUS: microseconds(ifPositive(series.IntervalNS)),
 	}
-	if len(series.Values) > 0 {
-		drawn.Mean, drawn.Max = new(phrase.Round(ncuseries.Mean(series.Values))), new(phrase.Round(slices.Max(series.Values)))
-	}
-	return drawn
 }
 
 func scaleOf(series ncuseries.Series) float64 {
-	if series.IsPercent() || len(series.Values) == 0 {
+	if series.IsPercent() {
 		return 100
 	}
 	return slices.Max(series.Values)
@@ -162,6 +167,10 @@ func describeShape(reading ncuseries.Reading) string {
 func (d diagnosis) timelineWarnings(recording *ncuseries.Recording, reading ncuseries.Reading) (warnings []string) {
 	if d.launch.DurationNS.Below(weakTimelineNS) && reading.Shape != ncuseries.TooFewSamples {
 		warnings = append(warnings, "The launch is under 20 us, so its start and end are much of the picture.")
+	}
+	covered := ncudata.Measured(float64(len(reading.Series.Values)) * reading.Series.IntervalNS).PercentOf(d.launch.DurationNS)
+	if len(reading.Series.Values) >= ncuseries.MinSamples && covered.Below(minCoveredPct) {
+		warnings = append(warnings, "The samples cover only "+percent(covered)+" of the launch's duration, so the shape may miss its end. --pm-sampling-buffer-size gives the sampler more room.")
 	}
 	if recording.SharedGPU {
 		warnings = append(warnings, "Another process used the GPU during the capture. Its samples were left out as far as the report marks them.")

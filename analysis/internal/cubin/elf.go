@@ -30,8 +30,10 @@ var (
 type File struct {
 	// Architecture is what it was compiled for, such as 86.
 	Architecture int
+	data         []byte
 	sections     []section
 	symbols      []byte
+	symbolsAt    uint64
 	symbolNames  []byte
 	byName       map[string]Function
 	bySection    map[int][]Function
@@ -40,8 +42,9 @@ type File struct {
 type section struct {
 	name       string
 	kind, link uint32
-	// address is 0 except in the reports of ncu 2020.2, whose cubins are already placed in memory.
+	// address is 0 except in the reports of ncu 2020, whose cubins are already placed in memory.
 	address uint64
+	offset  uint64 // of its content in the file
 	content []byte
 }
 
@@ -67,7 +70,7 @@ func Parse(data []byte) (*File, error) {
 	if len(data) < headerSize || !bytes.HasPrefix(data, []byte("\x7fELF\x02\x01")) {
 		return nil, errDamaged
 	}
-	f := &File{Architecture: int(data[48]), byName: map[string]Function{}, bySection: map[int][]Function{}}
+	f := &File{Architecture: int(data[48]), data: data, byName: map[string]Function{}, bySection: map[int][]Function{}}
 	if data[8] >= blackwellABI {
 		f.Architecture = int(data[49])
 	}
@@ -79,6 +82,8 @@ func Parse(data []byte) (*File, error) {
 		return nil, errDamaged
 	}
 	f.symbols, f.symbolNames = f.sections[table].content, f.sections[f.sections[table].link].content
+	f.symbolsAt = f.sections[table].offset
+	f.findPlacedSections()
 	for index := range len(f.symbols) / symbolSize {
 		entry := f.symbols[index*symbolSize:]
 		start, ok := f.symbolPlace(uint64(index))
@@ -102,10 +107,10 @@ func (f *File) readSections(data []byte) error {
 		return errDamaged
 	}
 	for header := range slices.Chunk(headers, sectionHeaderSize) {
-		s := section{kind: order.Uint32(header[4:]), address: order.Uint64(header[16:]), link: order.Uint32(header[40:])}
+		s := section{kind: order.Uint32(header[4:]), address: order.Uint64(header[16:]), offset: order.Uint64(header[24:]), link: order.Uint32(header[40:])}
 		if s.kind != noContent {
 			// NVIDIA's own types for shared and global memory have a size and no content either.
-			s.content, _ = part(data, order.Uint64(header[24:]), order.Uint64(header[32:]))
+			s.content, _ = part(data, s.offset, order.Uint64(header[32:]))
 		}
 		f.sections = append(f.sections, s)
 	}
@@ -113,6 +118,34 @@ func (f *File) readSections(data []byte) error {
 		f.sections[i].name = nameAt(f.sections[namesIndex].content, order.Uint32(headers[i*sectionHeaderSize:]))
 	}
 	return nil
+}
+
+// findPlacedSections takes a section's address from a function whose symbol holds one in place of an offset.
+func (f *File) findPlacedSections() {
+	for index := range len(f.symbols) / symbolSize {
+		entry := f.symbols[index*symbolSize:]
+		in, value := int(order.Uint16(entry[6:])), order.Uint64(entry[8:])
+		if entry[4]&0xf != functionSymbol || in == 0 || in >= len(f.sections) {
+			continue
+		}
+		if s := &f.sections[in]; value > uint64(len(s.content)) && (s.address == 0 || value < s.address) {
+			s.address = value
+		}
+	}
+}
+
+// Unplaced returns the cubin with offsets in its symbols, since nvdisasm refuses addresses there.
+func (f *File) Unplaced() []byte {
+	placed := f.PlacedFunctions()
+	if len(placed) == 0 {
+		return f.data
+	}
+	data := slices.Clone(f.data)
+	symbols := data[f.symbolsAt:]
+	for _, function := range placed {
+		order.PutUint64(symbols[function.Symbol*symbolSize+8:], function.Start.Offset)
+	}
+	return data
 }
 
 // symbolPlace is where a symbol points, if that is in a section of this file.

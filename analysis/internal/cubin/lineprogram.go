@@ -188,17 +188,14 @@ func (p *lineProgram) runExtended(c *cursor) {
 
 // placeOf resolves the address operand at that offset in the table. Section 0 holds no code, so it stands for "nowhere".
 func (p *lineProgram) placeOf(operand uint64, at int) Place {
-	r, isRelocated := p.relocated[at]
-	if isRelocated && p.file.sections[r.to.Section].address == 0 {
-		if !r.hasAddend {
-			r.to.Offset += operand
-		}
-		return r.to
-	}
 	for index := range p.wanted {
 		if s := p.file.sections[index]; s.address != 0 && operand >= s.address && operand-s.address < uint64(len(s.content)) {
 			return Place{Section: index, Offset: operand - s.address}
 		}
+	}
+	r := p.relocated[at]
+	if !r.hasAddend {
+		r.to.Offset += operand
 	}
 	return r.to
 }

@@ -32,18 +32,32 @@ type Metric struct {
 // Metrics is sorted by name, and no name repeats.
 type Metrics []Metric
 
-// NewMetrics sorts list in place. Of two entries with one name it keeps the first that has a number.
+// NewMetrics sorts a copy of list. Of two entries with one name it keeps the first that has a number.
 func NewMetrics(list []Metric) Metrics {
-	rank := func(m Metric) int {
-		if m.Number.Known {
+	rank := func(i int) int {
+		if list[i].Number.Known {
 			return 0
 		}
 		return 1
 	}
-	slices.SortStableFunc(list, func(a, b Metric) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), rank(a)-rank(b))
+	// Sorting positions is several times as fast as moving the entries.
+	order := make([]int, len(list))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		if byName := strings.Compare(list[a].Name, list[b].Name); byName != 0 {
+			return byName
+		}
+		return cmp.Or(rank(a)-rank(b), a-b)
 	})
-	return slices.CompactFunc(list, func(a, b Metric) bool { return a.Name == b.Name })
+	sorted := make(Metrics, 0, len(list))
+	for _, i := range order {
+		if len(sorted) == 0 || sorted[len(sorted)-1].Name != list[i].Name {
+			sorted = append(sorted, list[i])
+		}
+	}
+	return sorted
 }
 
 // Find returns the metric with that name.

@@ -52,8 +52,13 @@ func latestOf(metrics []ncudata.Metric) ncudata.Metrics {
 
 func decodeMetric(d *wire.Decoder, name string, message []byte, detail ncudata.Detail) ncudata.Metric {
 	metric := ncudata.Metric{Name: name}
-	for field := range d.Fields(message) {
-		switch field.Number {
+	for rest := message; len(rest) > 0; {
+		if _, size := shortInstance(rest); size > 0 {
+			metric.InstanceCount, rest = metric.InstanceCount+1, rest[size:]
+			continue
+		}
+		var field wire.Field
+		switch field, rest = d.Next(rest); field.Number {
 		case metricScalar:
 			metric.Value = decodeValue(d, field.Bytes)
 		case metricInstance:
@@ -61,14 +66,7 @@ func decodeMetric(d *wire.Decoder, name string, message []byte, detail ncudata.D
 		}
 	}
 	if metric.InstanceCount > 0 && detail == ncudata.WithInstances {
-		metric.Instances = func(yield func(key, value ncudata.Value) bool) {
-			var d wire.Decoder // a damaged instance comes out as a missing value
-			for instance := range d.Repeated(message, metricInstance) {
-				if !yield(decodeValue(&d, d.First(instance, instanceKey).Bytes), decodeValue(&d, d.First(instance, instanceValue).Bytes)) {
-					return
-				}
-			}
-		}
+		metric.Instances = instancesOf(message)
 	}
 	return metric
 }

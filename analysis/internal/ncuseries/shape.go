@@ -70,7 +70,7 @@ func (r *Recording) Read(busiestPct ncudata.Number) Reading {
 	tooShort := func(s Series) bool { return len(s.Values) < MinSamples }
 	activity, throughput = slices.DeleteFunc(activity, tooShort), slices.DeleteFunc(throughput, tooShort)
 	if len(activity)+len(throughput) == 0 {
-		return Reading{Shape: TooFewSamples, Series: all[0]}
+		return Reading{Shape: TooFewSamples, Series: slices.MaxFunc(all, func(a, b Series) int { return len(a.Values) - len(b.Values) })}
 	}
 	reading := Reading{Shape: Steady, Series: slices.Concat(activity, throughput)[0]}
 	highest := 0.0

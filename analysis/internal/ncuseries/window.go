@@ -36,30 +36,44 @@ func (r *Recording) findWindow(pass int) window {
 	samples := r.samples(guide)
 	interval := intervalOf(samples)
 
-	// From ncu 2024.3 on, the report says. A sample is stamped at the end of its interval.
+	// From ncu 2024.3 on, the report says when the launch ran. A sample is stamped at the end of its interval.
 	starts, ends := r.samples(fmt.Sprint("profiler__timestamp_workload_start_", pass)), r.samples(fmt.Sprint("profiler__timestamp_workload_end_", pass))
 	if len(starts) > 0 && len(ends) > 0 {
-		return window{from: starts[0].at + 1, to: ends[len(ends)-1].at + uint64(interval) - 1}
+		stamped := window{from: starts[0].at + 1, to: ends[len(ends)-1].at + uint64(interval) - 1}
+		// The stamps include the launch's fixed cost, whose idle samples would pass for a tail.
+		if active, found := activePart(within(stamped, samples)); found && followsSMs {
+			return active
+		}
+		return stamped
 	}
 
-	samples = r.ownTurns(pass, samples)
-	first := slices.IndexFunc(samples, func(s sample) bool { return s.value > 0 })
-	if first < 0 {
-		return busiestStretch(samples, r.durationNS)
-	}
-	last := len(samples) - 1
-	for samples[last].value == 0 {
-		last--
-	}
-	active := window{from: samples[first].at, to: samples[last].at}
-	if !r.durationNS.Known || (followsSMs && float64(active.to-active.from) <= r.durationNS.Value*passSpread+interval) {
+	samples = within(r.ownTurns(pass), samples)
+	active, found := activePart(samples)
+	if found && (!r.durationNS.Known || (followsSMs && float64(active.to-active.from) <= r.durationNS.Value*passSpread+interval)) {
 		return active
 	}
 	return busiestStretch(samples, r.durationNS)
 }
 
-// ownTurns drops the samples from before the GPU switched to the profiled context, and from after it last switched away.
-func (r *Recording) ownTurns(pass int, samples []sample) []sample {
+func within(w window, samples []sample) []sample {
+	return slices.DeleteFunc(samples, func(s sample) bool { return !w.holds(s.at) })
+}
+
+// activePart runs from the first sample above 0 to the last.
+func activePart(samples []sample) (active window, found bool) {
+	for _, s := range samples {
+		if s.value > 0 && !found {
+			active.from, found = s.at, true
+		}
+		if s.value > 0 {
+			active.to = s.at
+		}
+	}
+	return active, found
+}
+
+// ownTurns runs from when the GPU first switched to the profiled context until it last switched away.
+func (r *Recording) ownTurns(pass int) window {
 	switches := r.samples(fmt.Sprint("profiler__pmsampler_ctxsw_", pass))
 	own := window{to: math.MaxUint64}
 	for _, change := range switches {
@@ -72,7 +86,7 @@ func (r *Recording) ownTurns(pass int, samples []sample) []sample {
 			own.to, r.SharedGPU = min(own.to, change.at), true
 		}
 	}
-	return slices.DeleteFunc(samples, func(s sample) bool { return !own.holds(s.at) })
+	return own
 }
 
 // busiestStretch is the stretch of the launch's length with the largest sum: the last of equals, since the sampler stops soon after the launch.

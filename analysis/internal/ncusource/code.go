@@ -138,7 +138,7 @@ func (l *Listing) readLines(modules []*module, sections map[*module]map[int]bool
 
 // Code says where to disassemble an instruction: the cubin, and the symbol and offset within it.
 type Code struct {
-	Cubin  []byte
+	Cubin  *cubin.File
 	Symbol int
 	Offset uint64
 }
@@ -150,5 +150,5 @@ func (i *Instruction) Code() (Code, bool) {
 	}
 	// The function that starts the section stands for all of it, helpers included.
 	first, ok := i.module.file.FunctionAt(cubin.Place{Section: i.place.Section})
-	return Code{Cubin: i.module.Cubin, Symbol: first.Symbol, Offset: i.place.Offset}, ok
+	return Code{Cubin: i.module.file, Symbol: first.Symbol, Offset: i.place.Offset}, ok
 }

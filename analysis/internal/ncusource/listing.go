@@ -96,7 +96,9 @@ func New(launch *ncudata.Launch, metrics ncudata.Metrics, modules []ncudata.Modu
 }
 
 func (l *Listing) readCounts(metrics ncudata.Metrics) {
-	indexOf := map[uint64]int{}
+	executed, _ := metrics.Find(ncudata.WarpExecutions[0]) // it has an entry for nearly every address
+	indexOf := make(map[uint64]int, executed.InstanceCount)
+	l.Instructions = make([]Instruction, 0, executed.InstanceCount)
 	// The lists are sparse and differ in length, so they are joined on the address.
 	read := func(quantity ncudata.Quantity, set func(*Instruction, float64)) {
 		for key, value := range metrics.Instances(quantity) {

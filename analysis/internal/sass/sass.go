@@ -65,7 +65,7 @@ type listing struct {
 func (l *listing) add(line string) {
 	line = strings.TrimSpace(line)
 	switch {
-	case strings.HasPrefix(line, ".section"):
+	case strings.HasPrefix(line, ".section") && strings.Contains(line, ".text."):
 		l.sections++
 	case strings.HasPrefix(line, "nvdisasm"):
 		l.complaint = strings.TrimSuffix(phrase.Shorten(line[strings.Index(line, ":")+1:], maxShownComplaint), ".")

@@ -51,6 +51,16 @@ func (d *Decoder) Fields(message []byte) iter.Seq[Field] {
 	}
 }
 
+// Next returns the message's first field and what follows it. After damage, nothing follows.
+func (d *Decoder) Next(message []byte) (field Field, rest []byte) {
+	field, size := next(message)
+	if size < 0 {
+		d.Err = ErrDamaged
+		return Field{}, nil
+	}
+	return field, message[size:]
+}
+
 // Repeated yields the bytes of each string or message with that field number.
 func (d *Decoder) Repeated(message []byte, number protowire.Number) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
