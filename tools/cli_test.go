@@ -64,9 +64,15 @@ func TestANegativeVerdictIsPrintedAndSignalled(t *testing.T) {
 }
 
 func TestTextOutput(t *testing.T) {
-	output, err := runCLI(t, "analyze_ncu", sample)
-	require.NoError(t, err)
-	assertSnapshot(t, "testdata/analyze_ncu.txt", output)
+	const full = "../testdata/synthetic_full.ncu-rep"
+	for _, args := range [][]string{
+		{"analyze_ncu", full}, {"plot_ncu_timeline", full}, {"compare_ncu", "--baseline", full, "--candidate", full, "--baseline_id", "0", "--candidate_id", "1"},
+		{"calc_occupancy", "--compute_capability", "9.0", "--threads_per_block", "256", "--registers_per_thread", "168", "--shared_bytes_per_block", "0"},
+	} {
+		output, err := runCLI(t, args...)
+		require.NoError(t, err)
+		assertSnapshot(t, "testdata/"+args[0]+".txt", output)
+	}
 
 	got, err := answering(testAnswer{Summary: "a\x1b[2Jb"}, nil).call(t.Context(), nil)
 	require.NoError(t, err)
@@ -98,4 +104,13 @@ func TestTheStatusLineIsRewrittenAndCleared(t *testing.T) {
 		line.show(status)
 	}
 	assert.Equal(t, "\r\rlong\r    \rab\r  \r", terminal.String())
+}
+
+func TestAReadOnlyServerRunsNoDisassembler(t *testing.T) {
+	t.Setenv("GPUDIAG_NVDISASM", "missing")
+	for _, readOnly := range []bool{false, true} {
+		got, err := findStallHotspots(readOnly).call(t.Context(), []byte(`{"report": "../testdata/synthetic_full.ncu-rep"}`))
+		require.NoError(t, err)
+		assert.Equal(t, !readOnly, strings.Contains(got.Text(), "nvdisasm was not found"))
+	}
 }

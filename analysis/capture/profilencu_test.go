@@ -62,7 +62,7 @@ func TestWithoutAKernelTheHottestOneIsProfiled(t *testing.T) {
 	assert.Contains(t, got.CommandLine, "--kernel-name-base mangled --kernel-name _Z15transpose_tiledPf --launch-skip 1 --launch-count 1")
 	assert.Contains(t, got.Summary, "74.4% of the time in 8 launches of 4 kernels")
 	assert.Equal(t, SurveyRow{Name: "scale_rows", LaunchCount: 3, TotalUS: 1206, SharePct: 24.58}, got.Survey[1])
-	assert.Equal(t, []string{notBenchmark}, got.Warnings)
+	assert.Equal(t, []string{notBenchmark}, got.Warnings[1:]) // after the one on what a quick capture cannot check
 
 	assert.Equal(t, filepath.Join(request.Cwd, "profile/sh_quick"), got.RunDir)
 	assert.Equal(t, filepath.Join(got.RunDir, "reports/quick.ncu-rep"), got.Report)

@@ -75,9 +75,9 @@ func TestTheRealNcuSelectsTheLaunchesThatWeMean(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			export := fixture.Output(t, path, c.filter.with("--import", report, "--page", "raw", "--csv").words()...)
-			got, err := ncu.Analyze(t.Context(), ncu.Selection{Report: fixture.Save(t, "export", []byte(export))}, 0, 1)
+			got, err := ncu.Analyze(t.Context(), ncu.Selection{Report: fixture.Save(t, "export", []byte(export))}, ncu.Extent{Limit: 1})
 			require.NoError(t, err)
-			want, err := ncu.Analyze(t.Context(), ncu.Selection{Report: report, ID: &c.want}, 0, 1)
+			want, err := ncu.Analyze(t.Context(), ncu.Selection{Report: report, ID: &c.want}, ncu.Extent{Limit: 1})
 			require.NoError(t, err)
 			assert.Equal(t, 1, got.LaunchCount)
 			assert.Equal(t, want.Kernel.DurationUS, got.Kernel.DurationUS)

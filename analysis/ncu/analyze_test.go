@@ -26,7 +26,7 @@ func analyze(t *testing.T, selection Selection) Analysis {
 func TestAnalyzeTheSample(t *testing.T) {
 	got := analyze(t, Selection{Report: sample})
 	assert.Equal(t, "transpose_tiled (id 3, 1.237 ms) is memory-bound, limited by shared memory: memory is at 92.6% of peak (DRAM 38.2%) and SM at 24.3%. "+
-		"This kernel (3 launches) has 74.4% of the time measured for the report's 4 kernels.", got.Summary)
+		"The file lacks the counters that would show why. This kernel (3 launches) has 74.4% of the time measured for the report's 4 kernels.", got.Summary)
 	assert.Equal(t, Device{Name: "Synthetic GPU", ComputeCapability: "8.6", SMCount: 80}, got.Device)
 	assert.Equal(t, 8, got.LaunchCount)
 	assert.Equal(t, new(1236.992), got.Kernel.DurationUS)
@@ -125,7 +125,7 @@ func TestStoredRulesAreRankedWithoutMixingEstimates(t *testing.T) {
 		{Rule: "large", KernelSpeedupPct: new(30.0)}, {Rule: "small", KernelSpeedupPct: new(5.0)},
 		{Rule: "local", LocalSpeedupPct: new(90.0)}, {Rule: "plain", Message: "See the guide."},
 	}, got.NvidiaRules)
-	assert.Equal(t, []string{"NVIDIA's rules left 1 error for this launch, so their advice is incomplete."}, got.Warnings)
+	assert.Equal(t, []string{"NVIDIA's rules left 1 error for this launch, so their advice is incomplete."}, got.Warnings[1:])
 }
 
 func TestFollowingTheOffsetsListsEveryKernelOnce(t *testing.T) {

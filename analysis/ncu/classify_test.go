@@ -61,7 +61,7 @@ func TestVerdicts(t *testing.T) {
 		{"a lead of ten points", busy(counters{"sm__pipe_fma_cycles_active": 80}, counters{"dram__cycles_active": 90}), "memory dram high", ""},
 		{"just under well used", busy(counters{"sm__issue_active": 20}, counters{"dram__cycles_active": 59.9}), "latency  medium", ""},
 		{"idle with enough blocks", idle(), "latency  high", "--set full"},
-		{"idle with stalls collected", idle().With("smsp__average_warps_issue_stalled_wait_per_issue_active.ratio", 3), "latency  high", "query_ncu_metrics"},
+		{"idle with stalls collected", idle().Stalled(counters{"wait": 3}), "latency  high", "analyze_ncu"},
 		{"a tiny grid", idle().WithGrid(12, 0.05), "underfilled  high", "12 blocks on 80 SMs"},
 		{"most of a wave", idle().WithGrid(64, 0.8), "underfilled  medium", ""},
 		{"a persistent kernel that leaves two SMs out", idle().WithGrid(78, 0.975), "latency  high", ""},

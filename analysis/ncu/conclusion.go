@@ -37,7 +37,7 @@ func (k *inspection) conclusion(r review) (sentence string, healthy *bool) {
 	case k.class == analysis.Unknown:
 		return "", nil
 	case k.mayHideWaste(r):
-		return "The file lacks the counters that would show if that can be helped" + minor + ".", nil
+		return "The file lacks the counters that would show why" + minor + ".", nil
 	case k.class == analysis.Latency && hasStalls:
 		return fmt.Sprintf("No known defect explains that: for %.0f%% of their time warps %s%s.", worst.pct, meaningOf(worst.reason), minor), nil
 	case k.busiestPct().Below(healthyPct):
@@ -54,7 +54,7 @@ func (k *inspection) firstFix(r review, best *lead) (sentence string, healthy *b
 	}
 	sentence = "Fix first: " + best.title + atPlace(best)
 	if impact := k.impactPct(best); impact.AtLeast(1) {
-		sentence += fmt.Sprintf(", which could save about %.0f%% of its time", impact.Value)
+		sentence += fmt.Sprintf("; that could save about %.0f%% of its time", impact.Value)
 	}
 	if others := r.worthwhile()[1:]; len(others) > 0 {
 		sentence += "; then " + strings.Join(others[:min(len(others), 2)], " and ")

@@ -96,7 +96,7 @@ func FindHotspots(ctx context.Context, selection Selection, query HotspotQuery) 
 	rows, pageWarnings := page.Fit(request, answer.Hotspots, len(groups))
 	answer.Hotspots, answer.Warnings = rows, append(answer.Warnings, pageWarnings...)
 	if query.Disassemble {
-		answer.Warnings = append(answer.Warnings, addSASS(ctx, rows, groups[from:])...)
+		answer.Warnings = append(answer.Warnings, k.addSASS(ctx, rows, groups[from:])...)
 	}
 	return answer, ctx.Err()
 }

@@ -13,8 +13,8 @@ import (
 const maxDisassembled = 4
 
 // addSASS fills in each row's instruction, and returns a warning if it could not. groups starts with the rows' own.
-func addSASS(ctx context.Context, rows []Hotspot, groups []ncusource.Group) []string {
-	hasCode := func(g ncusource.Group) bool { _, ok := g.Heaviest.Code(); return ok }
+func (k *inspection) addSASS(ctx context.Context, rows []Hotspot, groups []ncusource.Group) []string {
+	hasCode := func(g ncusource.Group) bool { _, ok := g.Heaviest.Section(); return ok }
 	if !slices.ContainsFunc(groups[:len(rows)], hasCode) {
 		return nil
 	}
@@ -22,19 +22,16 @@ func addSASS(ctx context.Context, rows []Hotspot, groups []ncusource.Group) []st
 	if err != nil {
 		return []string{"nvdisasm was not found, so sass is left out. It comes with the CUDA Toolkit, and " + programs.Nvdisasm.Setting() + " can name it."}
 	}
-	listings := map[ncusource.Code]map[uint64]string{}
+	listings := map[ncusource.Section]map[uint64]string{}
 	for i := range rows {
-		code, ok := groups[i].Heaviest.Code()
-		if !ok {
-			continue
-		}
-		in := ncusource.Code{Cubin: code.Cubin, Symbol: code.Symbol}
-		if _, done := listings[in]; !done && len(listings) < maxDisassembled {
-			if listings[in], err = sass.Disassemble(ctx, nvdisasm.Path, code.Cubin.Unplaced(), code.Symbol); err != nil {
+		section, ok := groups[i].Heaviest.Section()
+		if _, done := listings[section]; ok && !done && len(listings) < maxDisassembled {
+			code, architecture := section.Code()
+			if listings[section], err = sass.Disassemble(ctx, nvdisasm.Path, code, architecture); err != nil {
 				return []string{"sass is left out, because " + err.Error() + "."}
 			}
 		}
-		rows[i].SASS = listings[in][code.Offset]
+		rows[i].SASS = listings[section][k.listing.Site(groups[i].Heaviest).Offset]
 	}
 	return nil
 }

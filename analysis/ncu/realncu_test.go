@@ -41,6 +41,46 @@ func TestTheRealNcuKnowsOurMetricNames(t *testing.T) {
 	}
 }
 
+func TestTheRealNcuKnowsANameForEachOfTheRulesCounters(t *testing.T) {
+	ncu := fixture.Real(t, "ncu")
+	quantities := []ncudata.Quantity{
+		ncudata.ElapsedCycles, ncudata.SMActiveCycles, ncudata.BusiestSMCycles, ncudata.IdlestSMCycles, ncudata.SMClock, ncudata.IssueActive, ncudata.FMAPipe, ncudata.FP64Pipe,
+		ncudata.TensorPipe, ncudata.TensorFloat, ncudata.TensorInteger, ncudata.AtomicUnit, ncudata.AchievedOccupancy, ncudata.CyclesPerInstruction, ncudata.ThreadsPerWarp,
+		ncudata.Instructions[:2], ncudata.L1HitRate, ncudata.L2HitRate, ncudata.StoreHitRate, ncudata.L2Sectors, ncudata.SystemFillsPerSecond, ncudata.LoadSectors, ncudata.StoreSectors,
+		ncudata.LoadRequests, ncudata.StoreRequests, ncudata.AtomicRequests, ncudata.ReductionRequests, ncudata.SharedAtomics, ncudata.StoreBytesPerSector, ncudata.BranchEfficiency,
+		ncudata.GlobalLoads[1:], ncudata.GlobalStores[1:], ncudata.LocalLoads[1:], ncudata.LocalStores[1:], ncudata.Operations("ffma", perCycle), ncudata.Operations("dfma", peakPerCycle),
+		{ncudata.StallCyclesPrefix + barrier + ncudata.StallCyclesSuffix}, {ncudata.StallSharePrefix + barrier + ncudata.StallShareSuffix},
+	}
+	inDRAM := []ncudata.Quantity{ncudata.DRAMClock, ncudata.DRAMBytesPerSecond, ncudata.DRAMBytesRead, ncudata.DRAMBytesWritten, ncudata.DRAMPeakPerCycle}
+	for _, chip := range []string{"tu104", "ga10b", "gh100", "gb100", "gb202"} {
+		t.Run(chip, func(t *testing.T) {
+			t.Parallel()
+			wanted := slices.Concat(quantities, inDRAM)
+			if chip == "ga10b" {
+				wanted = quantities
+			}
+			counters := strings.Fields(fixture.Output(t, ncu, "--query-metrics", "--chip", chip))
+			existing := slices.DeleteFunc(slices.Concat(wanted...), func(name string) bool {
+				counter, _, _ := strings.Cut(name, ".")
+				return !slices.Contains(counters, counter)
+			})
+			names := fixture.MetricNames(t, ncu, chip, existing)
+			for _, quantity := range wanted {
+				assert.True(t, slices.ContainsFunc(quantity, func(name string) bool { return slices.Contains(names, name) }), quantity)
+			}
+		})
+	}
+	bySource := strings.Fields(fixture.Output(t, ncu, "--query-metrics-collection", "source", "--chip", "gh100"))
+	for _, quantity := range []ncudata.Quantity{
+		ncudata.GlobalSectors, ncudata.IdealGlobalSectors, ncudata.LocalSectors, ncudata.SharedWavefronts, ncudata.IdealSharedWavefronts, ncudata.WarpExecutions,
+		ncudata.ThreadExecutions, ncudata.ThreadExecutionsOn, ncudata.DivergentBranches, ncudata.MemorySpace, ncudata.AccessKind, ncudata.AccessSize,
+	} {
+		assert.Contains(t, bySource, quantity[0])
+	}
+	sections := strings.Fields(fixture.Output(t, ncu, "--list-sections"))
+	assert.Subset(t, sections, []string{"Occupancy", "LaunchStats", "WorkloadDistribution", "WarpStateStats", "PmSampling", "MemoryWorkloadAnalysis", "SourceCounters", "SpeedOfLight_RooflineChart"})
+}
+
 func TestTheRealNcuAcceptsTheCommandsThatWeAdvise(t *testing.T) {
 	fixture.Real(t, "ncu")
 	failed := idle().Without(fixture.SMPct)
@@ -50,7 +90,11 @@ func TestTheRealNcuAcceptsTheCommandsThatWeAdvise(t *testing.T) {
 		steps = append(steps, analyze(t, Selection{Report: fixture.SaveResults(t, launch)}).NextSteps...)
 	}
 	steps = append(steps, analyze(t, Selection{Report: "../../testdata/synthetic_details_en_US.csv", ID: new(0)}).NextSteps...)
-	require.Len(t, steps, 5)
+	steps = slices.Concat(steps, plotted(t, idle(), "").NextSteps, plotted(t, sampledAs(smSeries, level(9, 3)), "").NextSteps, hotspotsOf(t, waiting().Sampled(nil), HotspotQuery{}).NextSteps)
+	classified, err := Classify(t.Context(), Selection{Report: "../../testdata/synthetic_details_en_US.csv", ID: new(0)})
+	require.NoError(t, err)
+	steps = append(steps, classified.NextSteps...)
+	require.Len(t, steps, 9)
 	report := fixture.Save(t, "synthetic.ncu-rep", fixture.Sample().Bytes())
 	for _, step := range steps {
 		_, command, found := strings.Cut(step, ": ncu ")

@@ -42,7 +42,7 @@ func localExecutions(i *ncusource.Instruction) float64 {
 func checkLocalMemory(k *inspection) *lead {
 	local := k.localAccesses()
 	sharePct := local.PercentOf(local.Plus(k.number(ncudata.GlobalLoads)).Plus(k.number(ncudata.GlobalStores)))
-	if local.Value == 0 || sharePct.Below(minLocalPct) {
+	if local.Below(1) || sharePct.Below(minLocalPct) {
 		return nil
 	}
 	location, _ := k.locate(localExecutions)

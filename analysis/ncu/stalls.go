@@ -25,12 +25,20 @@ const (
 	selected        = "selected"
 )
 
-const (
-	// minSamples keeps the error of a sampled share within about five points.
-	minSamples = 100
-	// allReasons is fewer than any GPU has, and more than a hand-picked list does.
-	allReasons = 14
-)
+// minSamples keeps the error of a sampled share within about five points.
+const minSamples = 100
+
+// commonReasons are those that every GPU has. Shares of a list that lacks one would come out too large.
+var commonReasons = []string{
+	longScoreboard, shortScoreboard, barrier, membar, sleeping, drain, lgThrottle, mioThrottle, texThrottle, mathThrottle, branchResolving, notSelected, selected,
+	"wait", "dispatch_stall", "no_instruction",
+}
+
+func hasAllReasons(found []stall) bool {
+	return !slices.ContainsFunc(commonReasons, func(reason string) bool {
+		return !slices.ContainsFunc(found, func(s stall) bool { return s.reason == reason })
+	})
+}
 
 // stallMeanings finish the sentence "Warps ...".
 var stallMeanings = map[string]string{
@@ -82,12 +90,12 @@ func stallsOf(results *ncudata.Results) stalls {
 	given, _ := stallsNamed(metrics, ncudata.StallSharePrefix, ncudata.StallShareSuffix)
 	sampled, samples := stallsNamed(metrics, ncudata.StallSamplesPrefix, "")
 	switch {
-	case len(counted) >= allReasons && countedSum > 0:
+	case hasAllReasons(counted) && countedSum > 0:
 		s.shares, s.complete, s.cycles = sharesOf(counted, countedSum), true, s.cycles.Or(ncudata.Measured(countedSum))
-	case len(sampled) >= allReasons && samples >= minSamples:
+	case hasAllReasons(sampled) && samples >= minSamples:
 		s.shares, s.complete = sharesOf(sampled, samples), true
 	case len(given) > 0:
-		s.shares, s.complete = given, len(given) >= allReasons
+		s.shares, s.complete = given, hasAllReasons(given)
 	case len(counted) > 0 && s.cycles.Value > 0:
 		s.shares = sharesOf(counted, max(s.cycles.Value, countedSum))
 	default:

@@ -136,7 +136,7 @@ func TestReadOnlyLeavesOutWhatRunsPrograms(t *testing.T) {
 	for _, args := range [][]string{{"--read-only"}, {"serve", "--read-only"}} {
 		c := start(t, args...)
 		c.send(`"id":2,"method":"tools/list"`)
-		assert.Equal(t, "[{analyze_ncu} {classify_bottleneck} {query_ncu_metrics}]", fmt.Sprint(c.await(2).Result.Tools))
+		assert.Equal(t, "[{analyze_ncu} {calc_occupancy} {classify_bottleneck} {compare_ncu} {find_stall_hotspots} {plot_ncu_timeline} {query_ncu_metrics}]", fmt.Sprint(c.await(2).Result.Tools))
 	}
 }
 
@@ -197,11 +197,14 @@ func TestExitStatus(t *testing.T) {
 	assert.Equal(t, exitError, run(t.Context(), []string{"analyze_ncu", "--report", "gone"}, nil, &stdout, &stderr))
 	assert.Regexp(t, "^not_found: gone ", stderr.String())
 	assert.Empty(t, stdout.String())
-	assert.Equal(t, exitAnswer, run(t.Context(), []string{"classify_bottleneck", sample}, nil, &stdout, &stderr))
+	assert.Equal(t, exitAnswer, run(t.Context(), []string{"analyze_ncu", "../../testdata/synthetic_full.ncu-rep"}, nil, &stdout, &stderr))
 
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)
-	for line := range strings.Lines(stdout.String()) {
-		assert.Contains(t, string(readme), line, "the README shows this answer")
+	_, shown, _ := strings.Cut(string(readme), "```text\n")
+	shown, _, found := strings.Cut(shown, "```")
+	require.True(t, found)
+	for part := range strings.SplitSeq(shown, "[...]\n") {
+		assert.Contains(t, stdout.String(), strings.TrimSpace(part), "the README shows this part of the answer")
 	}
 }

@@ -47,8 +47,8 @@ func Uint32(value uint32) Value { return Value(message{}.uint(4, uint64(value)))
 // Uint64 is a 64-bit integer value.
 func Uint64(value uint64) Value { return Value(message{}.uint(5, value)) }
 
-var fieldsOf = [...]struct{ metrics, sections, rules, nvtx, clocks, context protowire.Number }{
-	Kernel: {13, 17, 19, 21, 25, 22}, Range: {4, 7, 20, 10, 12, 11}, CommandList: {4, 7, 21, 10, 13, 11}, Graph: {4, 7, 22, 10, 13, 11},
+var fieldsOf = [...]struct{ metrics, sections, rules, nvtx, clocks, context, modules protowire.Number }{
+	Kernel: {13, 17, 19, 21, 25, 22, 15}, Range: {4, 7, 20, 10, 12, 11, 15}, CommandList: {4, 7, 21, 10, 13, 11, 17}, Graph: {4, 7, 22, 10, 13, 11, 17},
 }
 
 // labels make up the one section that results have, so that ncu can print a details page.
@@ -57,13 +57,15 @@ var labels = [][2]string{
 	{"L2 Cache Throughput", L2Pct}, {"Compute (SM) Throughput", SMPct}, {"Grid Size", GridSize}, {"Waves Per SM", Waves},
 }
 
-func (r Result) encode(names *nameTable) message {
+func (r Result) encode(names *nameTable, reference uint64) message {
 	const thread = 4242
 	fields := fieldsOf[r.Kind]
 	m := message{}.uint(1, thread).uint(2, 1).uint(fields.context, 1)
 	if r.Kind == Kernel {
 		m = m.uint(3, 1).uint(4, 1).text(5, r.Mangled).text(6, r.Function).text(7, r.Demangled).uint(8, 3).
-			nested(9, shape([3]uint64{})).nested(10, shape(r.Grid)).nested(11, shape(r.Block)).nested(15, message{}.uint(1, 1)).uint(23, 7)
+			nested(9, shape([3]uint64{})).nested(10, shape(r.Grid)).nested(11, shape(r.Block)).nested(15, message{}.uint(1, reference)).uint(23, 7)
+	} else if r.Module != nil {
+		m = m.uint(fields.modules, reference)
 	}
 	for _, metric := range r.Metrics {
 		m = m.nested(fields.metrics, metric.encode(names))

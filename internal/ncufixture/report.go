@@ -48,6 +48,8 @@ type Result struct {
 	Rules                        []Rule
 	PushPop, StartEnd            []string
 	ClockLockFailed              bool
+	// Module is the code that ran. Results with the same Module refer to one source record.
+	Module *Module
 }
 
 // Metric is one stored metric. Value is nil for one that has only instances.
@@ -68,6 +70,7 @@ type Rule struct {
 func (r Report) Bytes() []byte {
 	file := withLength([]byte("NVR\x00"), message{}.uint(1, 7))
 	names := nameTable{ids: map[string]uint64{}}
+	references := map[*Module]uint64{}
 	groups := slices.Collect(slices.Chunk(r.Results, 1))
 	if r.OneBlock {
 		groups = [][]Result{r.Results}
@@ -79,10 +82,16 @@ func (r Report) Bytes() []byte {
 			header = header.uint(1, 1)
 			payload = withLength(payload, message{}.uint(1, 1).nested(4, make([]byte, r.CubinBytes)))
 		}
+		for _, result := range group {
+			if result.Module != nil && references[result.Module] == 0 {
+				references[result.Module] = uint64(len(references) + 2)
+				file = result.Module.appendBlocks(file, references[result.Module])
+			}
+		}
 		var counts [4]uint64
 		for _, result := range group {
 			counts[result.Kind]++
-			payload = withLength(payload, result.encode(&names))
+			payload = withLength(payload, result.encode(&names, max(references[result.Module], 1)))
 		}
 		header = header.uint(2, counts[Kernel]).uint(7, counts[Range]).uint(8, counts[CommandList]).uint(9, counts[Graph])
 		if !r.LateNames {

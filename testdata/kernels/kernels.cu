@@ -1,22 +1,22 @@
-// Kernels written for gpudiag's tests, which find lines by their marks. They are compiled and never run.
+// Kernels written for gpudiag's tests. They are compiled and never run.
 #include "helpers.cuh"
 
 __device__ __noinline__ float polish(float value) {
-  return value * value + 3.0f;  // mark: callee
+  return value * value + 3.0f;
 }
 
 extern "C" __global__ void mixed(const __half* in, float* out, int* bins, int stride) {
   __shared__ float tile[256];
   __shared__ int count;
   int i = blockIdx.x * blockDim.x + threadIdx.x;
-  tile[threadIdx.x] = widen(in, i * stride);  // mark: load
-  __syncthreads();  // mark: barrier
-  float value = tile[(threadIdx.x * 32) % 256];  // mark: shared
-  value = value * 0.1 + 0.7;  // mark: double
-  atomicAdd(&bins[i % 7], 1);  // mark: reduction
-  int ticket = atomicAdd(&bins[stride + i], 2);  // mark: atomic
-  ticket += atomicAdd(&count, i);  // mark: shared atomic
-  out[ticket] = polish(value);  // mark: store
+  tile[threadIdx.x] = widen(in, i * stride);
+  __syncthreads();
+  float value = tile[(threadIdx.x * 32) % 256];
+  value = value * 0.1 + 0.7;
+  atomicAdd(&bins[i % 7], 1);
+  int ticket = atomicAdd(&bins[stride + i], 2);
+  ticket += atomicAdd(&count, i);
+  out[ticket] = polish(value);
 }
 
 extern "C" __global__ void doubles(double* values, float* sums, int* anywhere) {

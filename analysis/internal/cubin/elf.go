@@ -30,10 +30,8 @@ var (
 type File struct {
 	// Architecture is what it was compiled for, such as 86.
 	Architecture int
-	data         []byte
 	sections     []section
 	symbols      []byte
-	symbolsAt    uint64
 	symbolNames  []byte
 	byName       map[string]Function
 	bySection    map[int][]Function
@@ -44,7 +42,6 @@ type section struct {
 	kind, link uint32
 	// address is 0 except in the reports of ncu 2020, whose cubins are already placed in memory.
 	address uint64
-	offset  uint64 // of its content in the file
 	content []byte
 }
 
@@ -56,10 +53,8 @@ type Place struct {
 
 // Function is a kernel or a device function. A helper that was not inlined can lie inside its caller's range.
 type Function struct {
-	Name string
-	// Symbol is its index in the symbol table.
-	Symbol int
-	Start  Place
+	Name  string
+	Start Place
 	// FixedAddress is where it was loaded, if the cubin itself says; otherwise 0.
 	FixedAddress uint64
 	size         uint64
@@ -70,7 +65,7 @@ func Parse(data []byte) (*File, error) {
 	if len(data) < headerSize || !bytes.HasPrefix(data, []byte("\x7fELF\x02\x01")) {
 		return nil, errDamaged
 	}
-	f := &File{Architecture: int(data[48]), data: data, byName: map[string]Function{}, bySection: map[int][]Function{}}
+	f := &File{Architecture: int(data[48]), byName: map[string]Function{}, bySection: map[int][]Function{}}
 	if data[8] >= blackwellABI {
 		f.Architecture = int(data[49])
 	}
@@ -82,7 +77,6 @@ func Parse(data []byte) (*File, error) {
 		return nil, errDamaged
 	}
 	f.symbols, f.symbolNames = f.sections[table].content, f.sections[f.sections[table].link].content
-	f.symbolsAt = f.sections[table].offset
 	f.findPlacedSections()
 	for index := range len(f.symbols) / symbolSize {
 		entry := f.symbols[index*symbolSize:]
@@ -90,7 +84,7 @@ func Parse(data []byte) (*File, error) {
 		if entry[4]&0xf != functionSymbol || !ok {
 			continue
 		}
-		function := Function{Name: nameAt(f.symbolNames, order.Uint32(entry)), Symbol: index, Start: start, size: order.Uint64(entry[16:])}
+		function := Function{Name: nameAt(f.symbolNames, order.Uint32(entry)), Start: start, size: order.Uint64(entry[16:])}
 		if base := f.sections[start.Section].address; base != 0 {
 			function.FixedAddress = base + start.Offset
 		}
@@ -107,10 +101,10 @@ func (f *File) readSections(data []byte) error {
 		return errDamaged
 	}
 	for header := range slices.Chunk(headers, sectionHeaderSize) {
-		s := section{kind: order.Uint32(header[4:]), address: order.Uint64(header[16:]), offset: order.Uint64(header[24:]), link: order.Uint32(header[40:])}
+		s := section{kind: order.Uint32(header[4:]), address: order.Uint64(header[16:]), link: order.Uint32(header[40:])}
 		if s.kind != noContent {
 			// NVIDIA's own types for shared and global memory have a size and no content either.
-			s.content, _ = part(data, s.offset, order.Uint64(header[32:]))
+			s.content, _ = part(data, order.Uint64(header[24:]), order.Uint64(header[32:]))
 		}
 		f.sections = append(f.sections, s)
 	}
@@ -132,20 +126,6 @@ func (f *File) findPlacedSections() {
 			s.address = value
 		}
 	}
-}
-
-// Unplaced returns the cubin with offsets in its symbols, since nvdisasm refuses addresses there.
-func (f *File) Unplaced() []byte {
-	placed := f.PlacedFunctions()
-	if len(placed) == 0 {
-		return f.data
-	}
-	data := slices.Clone(f.data)
-	symbols := data[f.symbolsAt:]
-	for _, function := range placed {
-		order.PutUint64(symbols[function.Symbol*symbolSize+8:], function.Start.Offset)
-	}
-	return data
 }
 
 // symbolPlace is where a symbol points, if that is in a section of this file.

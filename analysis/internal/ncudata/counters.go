@@ -49,7 +49,7 @@ var (
 	L2HitRate            = Quantity{"lts__t_sector_hit_rate.pct"}
 	StoreHitRate         = Quantity{"l1tex__t_sector_pipe_lsu_mem_global_op_st_hit_rate.pct"}
 	L2Sectors            = Quantity{"lts__t_sectors.sum"}
-	SystemFillsPerSecond = Quantity{"lts__d_sectors_fill_sysmem.sum.per_second"}
+	SystemFillsPerSecond = Quantity{"lts__d_sectors_fill_sysmem.sum.per_second", "syslts__d_sectors_fill_sysmem.sum.per_second"}
 	DRAMBytesPerSecond   = Quantity{"dram__bytes.sum.per_second"}
 	DRAMBytesRead        = Quantity{"dram__bytes_read.sum", "dram__bytes_op_read.sum"}
 	DRAMBytesWritten     = Quantity{"dram__bytes_write.sum", "dram__bytes_op_write.sum"}

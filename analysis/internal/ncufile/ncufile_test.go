@@ -14,17 +14,19 @@ import (
 	fixture "gpudiag/internal/ncufixture"
 )
 
-var update = flag.Bool("update", false, "write the sample report again")
+var update = flag.Bool("update", false, "write the sample reports again")
 
 const samplePath = "../../../testdata/synthetic.ncu-rep"
 
-func TestTheSampleIsWhatTheWriterWrites(t *testing.T) {
-	if *update {
-		require.NoError(t, os.WriteFile(samplePath, fixture.Sample().Bytes(), 0o644))
+func TestTheSamplesAreWhatTheWriterWrites(t *testing.T) {
+	for path, report := range map[string]fixture.Report{samplePath: fixture.Sample(), "../../../testdata/synthetic_full.ncu-rep": fixture.FullSample()} {
+		if *update {
+			require.NoError(t, os.WriteFile(path, report.Bytes(), 0o644))
+		}
+		stored, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, report.Bytes(), stored, "run with -update")
 	}
-	stored, err := os.ReadFile(samplePath)
-	require.NoError(t, err)
-	assert.Equal(t, fixture.Sample().Bytes(), stored, "run with -update")
 }
 
 // assertSame checks an export against the binary report that it was made from.
@@ -106,4 +108,9 @@ func TestFilesOfOtherKindsAreNamed(t *testing.T) {
 		require.ErrorContains(t, err, c.says)
 		assert.Equal(t, c.code, analysis.Coded(err).Code, err)
 	}
+}
+
+func TestTheRealNcuOpensTheFullSample(t *testing.T) {
+	output := fixture.Output(t, fixture.Real(t, "ncu"), "--import", "../../../testdata/synthetic_full.ncu-rep", "--page", "raw")
+	assert.Regexp(t, `memory_l1_wavefronts_shared\s+(\w+\s+)?1048576`, output)
 }

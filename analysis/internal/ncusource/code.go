@@ -136,19 +136,21 @@ func (l *Listing) readLines(modules []*module, sections map[*module]map[int]bool
 	}
 }
 
-// Code says where to disassemble an instruction: the cubin, and the symbol and offset within it.
-type Code struct {
-	Cubin  *cubin.File
-	Symbol int
-	Offset uint64
+// Section is one stretch of machine code. Equal values are the same stretch.
+type Section struct {
+	file  *cubin.File
+	index int
 }
 
-// Code returns false if the report lacks the instruction's code.
-func (i *Instruction) Code() (Code, bool) {
+// Section returns the code that holds the instruction at Site.Offset, or false if the report lacks it.
+func (i *Instruction) Section() (Section, bool) {
 	if i.module == nil {
-		return Code{}, false
+		return Section{}, false
 	}
-	// The function that starts the section stands for all of it, helpers included.
-	first, ok := i.module.file.FunctionAt(cubin.Place{Section: i.place.Section})
-	return Code{Cubin: i.module.file, Symbol: first.Symbol, Offset: i.place.Offset}, ok
+	return Section{file: i.module.file, index: i.place.Section}, true
+}
+
+// Code returns the machine code and the architecture that it is for.
+func (s Section) Code() (code []byte, architecture int) {
+	return s.file.Code(cubin.Place{Section: s.index}), s.file.Architecture
 }

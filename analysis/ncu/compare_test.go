@@ -1,0 +1,182 @@
+package ncu
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+	fixture "gpudiag/internal/ncufixture"
+)
+
+type launches = []fixture.Result
+
+func compared(t *testing.T, before, after launches, request CompareRequest) Comparison {
+	t.Helper()
+	request.Baseline.Report, request.Candidate.Report, request.Limit = fixture.SaveResults(t, before...), fixture.SaveResults(t, after...), 10
+	got, err := Compare(t.Context(), request)
+	require.NoError(t, err)
+	return got
+}
+
+// timed makes a launch for each duration, in microseconds.
+func timed(name string, durations ...float64) (all launches) {
+	for _, us := range durations {
+		all = append(all, fixture.Launch(name, 1000*us))
+	}
+	return all
+}
+
+func join(lists ...launches) (all launches) {
+	for _, list := range lists {
+		all = append(all, list...)
+	}
+	return all
+}
+
+func TestCompareTheSample(t *testing.T) {
+	got, err := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: fullSample, ID: new(0)}, Candidate: Selection{Report: fullSample, ID: new(1)}, Pattern: "^lts__t_sectors.avg"})
+	require.NoError(t, err)
+	assert.Equal(t, "transpose_padded, against transpose, is 1.54 times as fast (100 us to 65 us). "+
+		"Resolved: bank_conflicts; introduced: bandwidth_saturated; the limit moved from shared memory to DRAM bandwidth.", got.Summary)
+	assert.Equal(t, new(1.5385), got.Speedup)
+	assert.Equal(t, new(false), got.WithinNoise)
+	assert.Equal(t, Change{"excess_wavefronts_pct", new(96.88), new(0.0), "%", "There are fewer bank conflicts."}, got.Changes[0])
+	assert.Contains(t, got.Changes, Change{"stall_mio_throttle", new(50.0), new(0.0), "cycle/inst", "Less time in which warps queue to issue shared-memory or special instructions."})
+	assert.Equal(t, Change{Name: "lts__t_sectors" + fixture.Elapsed, Baseline: new(27.4), Candidate: new(42.2), Unit: "%"}, got.Changes[len(got.Changes)-1])
+	assert.Equal(t, LineChange{analysis.Location{File: "transpose.cu", Line: 5, Source: "float value = tile[threadIdx.x][threadIdx.y];"}, new(77.5), new(17.5)}, got.Lines[0])
+	assert.Empty(t, got.Warnings)
+}
+
+func TestAFindingThatOneFileCannotTellIsNotResolved(t *testing.T) {
+	got := compared(t, launches{conflicted(waiting(), 32)}, launches{idle()}, CompareRequest{})
+	assert.Empty(t, got.Resolved)
+	assert.Contains(t, strings.Join(got.Warnings, " "), "Only one file has the numbers for bank_conflicts")
+	got = compared(t, launches{conflicted(waiting(), 32)}, launches{conflicted(spilling(8*warps), 16)}, CompareRequest{})
+	assert.Equal(t, [][]string{nil, {"local_memory"}, {"bank_conflicts"}}, [][]string{got.Resolved, got.Introduced, got.Remaining})
+}
+
+func TestWholeReportsArePairedByName(t *testing.T) {
+	template := func(argument string, us float64) launches {
+		launch := fixture.Launch("sobel", 1000*us)
+		launch.Demangled = "void sobel<" + argument + ">(float *)"
+		return launches{launch}
+	}
+	got := compared(t,
+		join(timed("gone", 5), timed("copy", 100, 100), template("double", 600), timed("loop_279_gpu", 50), timed("also_gone", 1)),
+		join(timed("loop_283_gpu", 100), template("float", 30), timed("copy", 100, 100), timed("fresh", 7)), CompareRequest{})
+	assert.Equal(t, new(20.0), got.Speedup)
+	assert.Equal(t, []KernelPair{
+		{"sobel<double>", "sobel<float>", 3, 1, new(600.0), new(30.0), new(20.0)},
+		{"copy", "", 1, 2, new(100.0), new(100.0), new(1.0)},
+		{"loop_279_gpu", "loop_283_gpu", 4, 0, new(50.0), new(100.0), new(0.5)},
+	}, got.Kernels)
+	assert.Equal(t, new(2.5758), got.ReportSpeedup) // 850 us to 330
+	assert.Equal(t, [][]string{{"gone (id 0)", "also_gone (id 5)"}, {"fresh (id 4)"}}, [][]string{got.OnlyInBaseline, got.OnlyInCandidate})
+}
+
+func TestWhichLaunchesAreCompared(t *testing.T) {
+	sizes := func(durations ...float64) launches {
+		all := timed("k", durations...)
+		for i := range all {
+			all[i] = all[i].WithGrid(uint64(100*(i+1)), 1)
+		}
+		return all
+	}
+	for name, c := range map[string]struct {
+		before, after launches
+		request       CompareRequest
+		want, warning string
+	}{
+		"the same shape":      {sizes(10, 900), sizes(950, 20, 5000), CompareRequest{}, "1 1", ""},
+		"the same turn":       {timed("k", 10, 20, 30), join(timed("other", 1), timed("k", 90, 10, 30)), CompareRequest{Baseline: Selection{ID: new(1)}}, "1 2", ""},
+		"from the candidate":  {join(timed("a", 90), timed("b", 10)), join(timed("b", 5), timed("a", 90)), CompareRequest{Candidate: Selection{ID: new(0)}}, "1 0", ""},
+		"by pattern":          {join(timed("a", 90), timed("b", 10)), join(timed("b", 5), timed("a", 90)), CompareRequest{Baseline: Selection{Kernel: "^b"}}, "1 0", ""},
+		"a rename":            {join(timed("naive", 90), timed("b", 10)), join(timed("b", 10), timed("tiled", 20)), CompareRequest{}, "0 1", "only because no other kernel is left"},
+		"the top one is gone": {join(timed("a", 90), timed("b", 10)), timed("b", 5), CompareRequest{}, "1 0", "a has the most time and no partner"},
+	} {
+		got := compared(t, c.before, c.after, c.request)
+		assert.Equal(t, c.want, fmt.Sprint(got.Baseline.ID, got.Candidate.ID), name)
+		assert.Contains(t, strings.Join(got.Warnings, " "), c.warning, name)
+	}
+
+	_, err := Compare(t.Context(), CompareRequest{
+		Baseline: Selection{Report: fixture.SaveResults(t, join(timed("k1", 9), timed("k2", 8))...)}, Candidate: Selection{Report: fixture.SaveResults(t, join(timed("k3", 9), timed("k4", 8))...)},
+	})
+	assert.ErrorContains(t, err, "pair_mismatch: ")
+	assert.ErrorContains(t, err, "k3 (id 0); k4 (id 1)")
+}
+
+func TestNoise(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after []float64
+		warning       string
+	}{
+		"overlapping repeats":    {[]float64{100, 112, 120}, []float64{95, 104, 110}, "within the spread of repeated launches: the baseline has 3 from 100 us to 120 us"},
+		"one against a spread":   {[]float64{100, 120}, []float64{105}, "within the spread"},
+		"one percent":            {[]float64{1000}, []float64{990}, "usually differ by"},
+		"a microsecond":          {[]float64{5}, []float64{4}, "usually differ by"},
+		"small but repeated":     {[]float64{1000, 1001, 1002}, []float64{990, 991, 992}, ""},
+		"beyond a wide spread":   {[]float64{100, 130}, []float64{50, 60}, ""},
+		"five percent, one each": {[]float64{1000}, []float64{950}, ""},
+	} {
+		got := compared(t, timed("k", c.before...), timed("k", c.after...), CompareRequest{})
+		assert.Equal(t, new(c.warning != ""), got.WithinNoise, name)
+		assert.Contains(t, strings.Join(got.Warnings, " "), c.warning, name)
+		assert.Equal(t, c.warning != "", strings.Contains(got.Summary, "noise"), name)
+	}
+	untimed := compared(t, timed("k", 5), launches{fixture.Launch("k", 1).Without(fixture.Duration)}, CompareRequest{})
+	assert.Nil(t, untimed.Speedup)
+	assert.Nil(t, untimed.WithinNoise)
+}
+
+func TestWarningsAboutWhatElseDiffers(t *testing.T) {
+	const clock = "gpc__cycles_elapsed.avg.per_second"
+	changed := withOpcode(waiting(), fixture.DFMA).With(fixture.Duration, 80_000)
+	debug := fixture.TransposeCode()
+	debug.Debug, debug.Code[0].Opcode = true, fixture.DFMA
+	unlocked := changed
+	unlocked.ClockLockFailed = true
+	for warning, after := range map[string]fixture.Result{
+		"The GPUs differ (Synthetic GPU with 80 SMs against H100 with 80 SMs)": changed.On("H100", 9, 0),
+		"The SM clocks differ (1400 MHz against 1750)":                         changed.With(clock, 1.75e9),
+		"could not lock the clocks":                                            unlocked,
+		"(4096x1x1 blocks of 256x1x1 against 2048x1x1 blocks of 256x1x1)":      changed.WithGrid(2048, 4),
+		"The builds differ (optimised against -G)":                             changed.WithCode(debug, nil),
+		"machine code is the same":                                             waiting().With(fixture.Duration, 80_000),
+	} {
+		got := compared(t, launches{waiting()}, launches{after}, CompareRequest{})
+		require.Len(t, got.Warnings, 1, warning)
+		assert.Contains(t, got.Warnings[0], warning)
+	}
+	assert.Empty(t, compared(t, launches{waiting()}, launches{changed.With(clock, 1.42e9)}, CompareRequest{}).Warnings)
+}
+
+func TestOpcodesAndEditedLines(t *testing.T) {
+	edited := strings.Replace(fixture.TransposeSources()[fixture.SourcePath], "blockIdx.x * 32", "blockIdx.x << 5", 1)
+	code := fixture.TransposeCode()
+	code.Code[0].Opcode = fixture.DFMA
+	after := waiting().WithCode(code, map[string]string{fixture.SourcePath: edited}).With(fixture.Duration, 50_000).Executing(map[string]uint64{"DFMA": 10, "IMAD.MOV": 99, "IMAD": 1})
+	got := compared(t, launches{waiting().Executing(map[string]uint64{"DFMA": 250, "IMAD": 101})}, launches{after}, CompareRequest{})
+	assert.Equal(t, []OpcodeChange{{"DFMA", 250, 10}}, got.Opcodes)
+	assert.Contains(t, got.Lines[0].Source, "<< 5")
+	assert.Equal(t, []*float64{new(50.0), new(25.0)}, []*float64{got.Lines[0].BaselineUS, got.Lines[0].CandidateUS})
+}
+
+func TestSideBySide(t *testing.T) {
+	others := []string{fixture.SaveResults(t, join(timed("a", 500), timed("k", 20))...), fixture.SaveResults(t, fixture.Launch("k", 40_000).On("H100", 9, 0))}
+	got := compared(t, timed("k", 100), timed("k", 50), CompareRequest{Others: others})
+	var speedups []float64
+	for _, row := range got.SideBySide {
+		speedups = append(speedups, *row.Speedup)
+	}
+	assert.Equal(t, []float64{1, 2, 5, 2.5}, speedups)
+	assert.Contains(t, got.Summary, "the fastest of the 4 reports is 001/synthetic.ncu-rep")
+	assert.Contains(t, got.Warnings[0], "002/synthetic.ncu-rep: The GPUs differ")
+
+	_, err := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: others[1]}, Candidate: Selection{Report: others[1]}, Others: []string{sample}})
+	assert.ErrorContains(t, err, "pair_mismatch: ")
+}
