@@ -12,7 +12,7 @@ import (
 	"gpudiag/internal/version"
 )
 
-const sample = "../testdata/synthetic.ncu-rep"
+const full = "../testdata/synthetic_full.ncu-rep"
 
 func runCLI(t *testing.T, args ...string) (string, error) {
 	var stdout, stderr strings.Builder
@@ -64,7 +64,6 @@ func TestANegativeVerdictIsPrintedAndSignalled(t *testing.T) {
 }
 
 func TestTextOutput(t *testing.T) {
-	const full = "../testdata/synthetic_full.ncu-rep"
 	for _, args := range [][]string{
 		{"analyze_ncu", full}, {"plot_ncu_timeline", full}, {"compare_ncu", "--baseline", full, "--candidate", full, "--baseline_id", "0", "--candidate_id", "1"},
 		{"calc_occupancy", "--compute_capability", "9.0", "--threads_per_block", "256", "--registers_per_thread", "168", "--shared_bytes_per_block", "0"},
@@ -109,7 +108,7 @@ func TestTheStatusLineIsRewrittenAndCleared(t *testing.T) {
 func TestAReadOnlyServerRunsNoDisassembler(t *testing.T) {
 	t.Setenv("GPUDIAG_NVDISASM", "missing")
 	for _, readOnly := range []bool{false, true} {
-		got, err := findStallHotspots(readOnly).call(t.Context(), []byte(`{"report": "../testdata/synthetic_full.ncu-rep"}`))
+		got, err := findStallHotspots(readOnly).call(t.Context(), []byte(`{"report": "`+full+`"}`))
 		require.NoError(t, err)
 		assert.Equal(t, !readOnly, strings.Contains(got.Text(), "nvdisasm was not found"))
 	}

@@ -174,6 +174,23 @@ func TestQueryMetrics(t *testing.T) {
 	assert.Equal(t, []Metric{{Name: fixture.Waves, Value: new(136.53), Label: "Waves Per SM"}}, byLabel.Metrics)
 }
 
+// FuzzDiagnose takes a damaged report through every tool that reads its code and its instances.
+func FuzzDiagnose(f *testing.F) {
+	f.Add(fixture.Report{Results: fixture.FullSample().Results[:1]}.Bytes())
+	f.Fuzz(func(t *testing.T, content []byte) {
+		selection := Selection{Report: fixture.Save(t, "fuzzed", content)}
+		_, analyzeErr := Analyze(t.Context(), selection, Extent{Limit: 10})
+		_, hotspotErr := FindHotspots(t.Context(), selection, HotspotQuery{Top: 10})
+		_, plotErr := PlotTimeline(t.Context(), selection, TimelineQuery{Width: 10, Limit: 10})
+		_, compareErr := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: fullSample, ID: new(0)}, Candidate: selection, Limit: 10})
+		for _, err := range []error{analyzeErr, hotspotErr, plotErr, compareErr} {
+			if err != nil {
+				assert.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)
+			}
+		}
+	})
+}
+
 // BenchmarkAnalyze reads synthetic reports with 1,500 metrics and a 64 KiB cubin for each launch.
 func BenchmarkAnalyze(b *testing.B) {
 	launch := idle()

@@ -20,7 +20,7 @@ const (
 var fullCapture = []string{"--set", "full", "--import-source", "yes"}
 
 const lineInfoAdvice = "For source lines, rebuild with line info and capture with --import-source yes. nvcc and NVRTC: -lineinfo. PyTorch extensions: -lineinfo in extra_cuda_cflags " +
-	"(load, load_inline) or extra_compile_args[\"nvcc\"]. Triton: unset TRITON_DISABLE_LINE_INFO (set it to 0 under torch.compile) and clear its cache. " +
+	"(load, load_inline) or extra_compile_args[\"nvcc\"]. Triton: TRITON_DISABLE_LINE_INFO=0, with its cache cleared. " +
 	"A precompiled library has none."
 
 // conclusion is the summary's sentence on what to do, and whether the launch is healthy, if that can be said.
@@ -128,7 +128,7 @@ func (k *inspection) analysisNotes(r review) analysis.Notes {
 	if k.class == analysis.Latency && k.waves.Below(1.05) && !k.isShort() {
 		steps = append(steps, "The grid is one wave, as in a persistent kernel. Time it with 1, 10, 100 and 1000 iterations to part set-up from the loop, then leave out one phase at a time.")
 	}
-	notes.NextSteps = append(steps, k.captureSteps(r)...)
+	notes.NextSteps = slices.Concat(steps, k.captureSteps(r))
 	return notes
 }
 

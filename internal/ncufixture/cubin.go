@@ -11,7 +11,11 @@ const Entry = 0x7f00_0000_1000
 
 // The first two bytes of some instructions.
 const (
-	NOP, DFMA, BAR, RED, ATOMS = 0x7918, 0x722b, 0x7b1d, 0x798e, 0x738c
+	NOP   = 0x7918
+	DFMA  = 0x722b
+	BAR   = 0x7b1d
+	RED   = 0x798e
+	ATOMS = 0x738c
 )
 
 // Module is a report's source record.

@@ -75,12 +75,12 @@ func (r Report) Bytes() []byte {
 	if r.OneBlock {
 		groups = [][]Result{r.Results}
 	}
-	for _, group := range groups {
+	for index, group := range groups {
 		var header message
 		var payload []byte
 		if r.CubinBytes > 0 {
 			header = header.uint(1, 1)
-			payload = withLength(payload, message{}.uint(1, 1).nested(4, make([]byte, r.CubinBytes)))
+			payload = withLength(payload, message{}.uint(1, uint64(index)<<32|1).nested(4, make([]byte, r.CubinBytes)))
 		}
 		for _, result := range group {
 			if result.Module != nil && references[result.Module] == 0 {

@@ -96,9 +96,11 @@ var (
 
 // The names of the stall metrics are one of these prefixes, the reason, and for the first two a suffix.
 const (
-	StallCyclesPrefix, StallCyclesSuffix = "smsp__average_warps_issue_stalled_", "_per_issue_active.ratio"
-	StallSharePrefix, StallShareSuffix   = "smsp__warp_issue_stalled_", "_per_warp_active.pct"
-	StallSamplesPrefix                   = "smsp__pcsamp_warps_issue_stalled_"
+	StallCyclesPrefix  = "smsp__average_warps_issue_stalled_"
+	StallCyclesSuffix  = "_per_issue_active.ratio"
+	StallSharePrefix   = "smsp__warp_issue_stalled_"
+	StallShareSuffix   = "_per_warp_active.pct"
+	StallSamplesPrefix = "smsp__pcsamp_warps_issue_stalled_"
 )
 
 // Operations counts one floating-point opcode, such as ffma, for each thread. rollup is ".sum" or one of its rates.
