@@ -41,8 +41,9 @@ func TestCompareTheSample(t *testing.T) {
 	got, err := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: fullSample, ID: new(0)}, Candidate: Selection{Report: fullSample, ID: new(1)}, Pattern: "^lts__t_sectors.avg"})
 	require.NoError(t, err)
 	assert.Equal(t, "transpose_padded, against transpose, is 1.54 times as fast (100 us to 65 us). "+
-		"Resolved: bank_conflicts; introduced: bandwidth_saturated; the limit moved from shared memory to DRAM bandwidth.", got.Summary)
+		"Resolved: bank_conflicts; the limit moved from shared memory to DRAM bandwidth.", got.Summary)
 	assert.Equal(t, new(1.5385), got.Speedup)
+	assert.Equal(t, []string{"bandwidth_saturated"}, got.Introduced)
 	assert.Equal(t, new(false), got.WithinNoise)
 	assert.Equal(t, Change{"excess_wavefronts_pct", new(96.88), new(0.0), "%", "There are fewer bank conflicts."}, got.Changes[0])
 	assert.Contains(t, got.Changes, Change{"stall_mio_throttle", new(50.0), new(0.0), "cycle/inst", "Less time in which warps queue to issue shared-memory or special instructions."})
@@ -54,7 +55,10 @@ func TestCompareTheSample(t *testing.T) {
 func TestAFindingThatOneFileCannotTellIsNotResolved(t *testing.T) {
 	got := compared(t, launches{conflicted(waiting(), 32)}, launches{idle()}, CompareRequest{})
 	assert.Empty(t, got.Resolved)
-	assert.Contains(t, strings.Join(got.Warnings, " "), "Only one file has the numbers for bank_conflicts")
+	assert.Contains(t, strings.Join(got.Warnings, " "), "Only one of the launches can be checked for bank_conflicts")
+	slow := waiting().Stalled(counters{"long_scoreboard": 30})
+	got = compared(t, launches{slow.With(fixture.Duration, 11_000)}, launches{slow.With(fixture.Duration, 9900)}, CompareRequest{})
+	assert.Empty(t, got.Resolved, "the launch only became too short to judge")
 	got = compared(t, launches{conflicted(waiting(), 32)}, launches{conflicted(spilling(8*warps), 16)}, CompareRequest{})
 	assert.Equal(t, [][]string{nil, {"local_memory"}, {"bank_conflicts"}}, [][]string{got.Resolved, got.Introduced, got.Remaining})
 }
@@ -96,6 +100,7 @@ func TestWhichLaunchesAreCompared(t *testing.T) {
 		"from the candidate":  {join(timed("a", 90), timed("b", 10)), join(timed("b", 5), timed("a", 90)), CompareRequest{Candidate: Selection{ID: new(0)}}, "1 0", ""},
 		"by pattern":          {join(timed("a", 90), timed("b", 10)), join(timed("b", 5), timed("a", 90)), CompareRequest{Baseline: Selection{Kernel: "^b"}}, "1 0", ""},
 		"a rename":            {join(timed("naive", 90), timed("b", 10)), join(timed("b", 10), timed("tiled", 20)), CompareRequest{}, "0 1", "only because no other kernel is left"},
+		"numbered versions":   {join(timed("kernel1", 90), timed("b", 10)), join(timed("kernel2", 20), timed("c", 9), timed("d", 8)), CompareRequest{}, "0 0", "because their names are similar"},
 		"the top one is gone": {join(timed("a", 90), timed("b", 10)), timed("b", 5), CompareRequest{}, "1 0", "a has the most time and no partner"},
 	} {
 		got := compared(t, c.before, c.after, c.request)
@@ -115,19 +120,22 @@ func TestNoise(t *testing.T) {
 		before, after []float64
 		warning       string
 	}{
-		"overlapping repeats":    {[]float64{100, 112, 120}, []float64{95, 104, 110}, "within the spread of repeated launches: the baseline has 3 from 100 us to 120 us"},
-		"one against a spread":   {[]float64{100, 120}, []float64{105}, "within the spread"},
-		"one percent":            {[]float64{1000}, []float64{990}, "usually differ by"},
-		"a microsecond":          {[]float64{5}, []float64{4}, "usually differ by"},
-		"small but repeated":     {[]float64{1000, 1001, 1002}, []float64{990, 991, 992}, ""},
-		"beyond a wide spread":   {[]float64{100, 130}, []float64{50, 60}, ""},
-		"five percent, one each": {[]float64{1000}, []float64{950}, ""},
+		"overlapping repeats":        {[]float64{100, 112, 120}, []float64{95, 104, 110}, "within the spread of repeated launches: the baseline has 3 from 100 us to 120 us"},
+		"one against a spread":       {[]float64{100, 120}, []float64{105}, "within the spread"},
+		"one percent":                {[]float64{1000}, []float64{990}, "usually differ by"},
+		"a microsecond":              {[]float64{5}, []float64{4}, "usually differ by"},
+		"small but repeated":         {[]float64{1000, 1001, 1002}, []float64{990, 991, 992}, ""},
+		"beyond a wide spread":       {[]float64{100, 130}, []float64{50, 60}, ""},
+		"one shape for three inputs": {[]float64{100, 400, 1600}, []float64{50, 200, 800}, ""},
+		"five percent, one each":     {[]float64{1000}, []float64{950}, ""},
 	} {
 		got := compared(t, timed("k", c.before...), timed("k", c.after...), CompareRequest{})
 		assert.Equal(t, new(c.warning != ""), got.WithinNoise, name)
 		assert.Contains(t, strings.Join(got.Warnings, " "), c.warning, name)
 		assert.Equal(t, c.warning != "", strings.Contains(got.Summary, "noise"), name)
 	}
+	coldStart := compared(t, timed("k", 300, 100, 100, 100), timed("k", 310, 50, 50, 50), CompareRequest{})
+	assert.Contains(t, coldStart.Summary, "but by the medians of its 4 and 4 launches, the speed-up is 2.00")
 	untimed := compared(t, timed("k", 5), launches{fixture.Launch("k", 1).Without(fixture.Duration)}, CompareRequest{})
 	assert.Nil(t, untimed.Speedup)
 	assert.Nil(t, untimed.WithinNoise)
@@ -167,15 +175,16 @@ func TestOpcodesAndEditedLines(t *testing.T) {
 }
 
 func TestSideBySide(t *testing.T) {
-	others := []string{fixture.SaveResults(t, join(timed("a", 500), timed("k", 20))...), fixture.SaveResults(t, fixture.Launch("k", 40_000).On("H100", 9, 0))}
+	others := []string{fixture.SaveResults(t, join(timed("a", 500), timed("k", 20))...), fixture.SaveResults(t, fixture.Launch("k", 10_000).On("H100", 9, 0))}
 	got := compared(t, timed("k", 100), timed("k", 50), CompareRequest{Others: others})
 	var speedups []float64
 	for _, row := range got.SideBySide {
 		speedups = append(speedups, *row.Speedup)
 	}
-	assert.Equal(t, []float64{1, 2, 5, 2.5}, speedups)
-	assert.Contains(t, got.Summary, "the fastest of the 4 reports is 001/synthetic.ncu-rep")
-	assert.Contains(t, got.Warnings[0], "002/synthetic.ncu-rep: The GPUs differ")
+	assert.Equal(t, []float64{1, 2, 5, 10}, speedups)
+	assert.Contains(t, got.Summary, "the fastest report on the baseline's GPU is 001/synthetic.ncu-rep")
+	assert.Equal(t, "GPU", got.SideBySide[3].Differs)
+	assert.Contains(t, got.Warnings[0], "not like for like")
 
 	_, err := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: others[1]}, Candidate: Selection{Report: others[1]}, Others: []string{sample}})
 	assert.ErrorContains(t, err, "pair_mismatch: ")

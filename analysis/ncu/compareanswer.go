@@ -29,11 +29,12 @@ type Comparison struct {
 
 // Version is one report's launch of the kernel.
 type Version struct {
-	Report             string         `json:"report,omitempty" jsonschema_description:"The end of its path. Only in side_by_side, like speedup."`
+	Report             string         `json:"report,omitempty" jsonschema_description:"The end of its path. Only in side_by_side, like speedup and differs."`
 	ID                 int            `json:"id"`
 	Name               string         `json:"name"`
 	DurationUS         *float64       `json:"duration_us,omitempty"`
 	Speedup            *float64       `json:"speedup,omitempty"`
+	Differs            string         `json:"differs,omitempty" jsonschema_description:"What else is not as in the baseline, such as the GPU or the launch shape."`
 	Class              analysis.Class `json:"class"`
 	Limiter            string         `json:"limiter,omitempty"`
 	SMPct              *float64       `json:"sm_pct,omitempty"`

@@ -85,7 +85,7 @@ func unpaired(report *ncudata.Report, kernels []ncudata.Kernel) (names []string)
 	return names
 }
 
-// addOthers makes the side-by-side table. Each further report is open only while its row is made.
+// addOthers makes the side-by-side table.
 func (c comparison) addOthers(ctx context.Context, answer *Comparison, request CompareRequest) error {
 	if len(request.Others) == 0 {
 		return nil
@@ -94,33 +94,42 @@ func (c comparison) addOthers(ctx context.Context, answer *Comparison, request C
 		return analysis.Errorf(analysis.InvalidArgument, "more_candidates has %d reports. Pass at most %d at a time.", len(request.Others), maxOthers)
 	}
 	labels := distinctEnds(slices.Concat([]string{request.Baseline.Report, request.Candidate.Report}, request.Others))
-	addRow := func(s side) {
-		row := s.version()
-		row.Report, row.Name = labels[len(answer.SideBySide)], phrase.Shorten(row.Name, maxShortText/2)
-		row.Speedup = preciseRatio(comparison{before: c.before, after: s}.speedup())
-		answer.SideBySide = append(answer.SideBySide, row)
-	}
-	addRow(c.before)
-	addRow(c.after)
+	sides := []side{c.before, c.after}
 	for _, path := range request.Others {
 		other, err := c.otherSide(ctx, request.Baseline, path)
 		if err != nil {
 			return err
 		}
-		warnings := slices.Concat(other.choice.warnings, comparison{before: c.before, after: other}.conditionWarnings())
-		answer.Warnings = append(answer.Warnings, prefixed(labels[len(answer.SideBySide)]+": ", warnings)...)
-		addRow(other)
+		sides = append(sides, other)
 	}
-	fastest := answer.SideBySide[0]
-	for _, row := range answer.SideBySide {
-		if row.Speedup != nil && fastest.Speedup != nil && *row.Speedup > *fastest.Speedup {
+	var fastest Version
+	for i, s := range sides {
+		against := comparison{before: c.before, after: s}
+		row := s.version()
+		row.Report, row.Name, row.Speedup = labels[i], phrase.Shorten(row.Name, maxShortText/2), preciseRatio(against.speedup())
+		row.Differs = strings.Join(against.differenceNames(), ", ")
+		answer.SideBySide = append(answer.SideBySide, row)
+		if row.Speedup != nil && !against.differentGPUs() && (fastest.Speedup == nil || *row.Speedup > *fastest.Speedup) {
 			fastest = row
 		}
 	}
+	if slices.ContainsFunc(answer.SideBySide[2:], func(row Version) bool { return row.Differs != "" }) {
+		answer.Warnings = append(answer.Warnings, "A row of side_by_side with differs is not like for like. Compare that report by itself for the details.")
+	}
 	if fastest.Speedup != nil {
-		answer.Summary = strings.TrimSuffix(answer.Summary, ".") + fmt.Sprintf("; the fastest of the %d reports is %s, with a speed-up of %.2f.", len(labels), fastest.Report, *fastest.Speedup)
+		answer.Summary = strings.TrimSuffix(answer.Summary, ".") + fmt.Sprintf("; the fastest report on the baseline's GPU is %s, with a speed-up of %.2f.", fastest.Report, *fastest.Speedup)
 	}
 	return nil
+}
+
+func (c comparison) differenceNames() (names []string) {
+	if c.before.launch.PlainName() != c.after.launch.PlainName() {
+		names = append(names, "name")
+	}
+	for _, d := range c.differences() {
+		names = append(names, d.what)
+	}
+	return names
 }
 
 // otherSide finds the baseline's launch in a further report, as it was found in the candidate.

@@ -44,6 +44,8 @@ func (k *inspection) conclusion(r review) (sentence string, healthy *bool) {
 		return "No defect worth fixing was found" + minor + ".", nil
 	case k.isLimitedOnChip():
 		return "No access is wasteful enough to matter, so only more reuse in registers or shared memory can help" + minor + ".", nil
+	case !k.limitIsTheWork():
+		return "No defect was found, but a kernel is rarely meant to be limited by that; see next_steps" + minor + ".", nil
 	}
 	return "It is healthy, and only less work can make it much faster" + minor + ".", new(true)
 }
@@ -52,14 +54,18 @@ func (k *inspection) firstFix(r review, best *lead) (sentence string, healthy *b
 	if !best.gainPct.Or(best.rank).Known {
 		return "The file cannot tell what it costs, but " + best.title + atPlace(best) + ".", nil
 	}
-	sentence = "Fix first: " + best.title + atPlace(best)
+	sentence, healthy = "Fix first: ", new(false)
+	if best.confidence == analysis.Low {
+		sentence, healthy = "The best lead is uncertain: ", nil
+	}
+	sentence += best.title + atPlace(best)
 	if impact := k.impactPct(best); impact.AtLeast(1) {
 		sentence += fmt.Sprintf("; that could save about %.0f%% of its time", impact.Value)
 	}
 	if others := r.worthwhile()[1:]; len(others) > 0 {
 		sentence += "; then " + strings.Join(others[:min(len(others), 2)], " and ")
 	}
-	return sentence + ".", new(false)
+	return sentence + ".", healthy
 }
 
 func atPlace(l *lead) string {
@@ -102,6 +108,12 @@ func (k *inspection) isLimitedOnChip() bool {
 	return u.inL1() || u.movesData() || u == l2
 }
 
+// limitIsTheWork reports whether the limiter does what the kernel is there for: it moves the data once, or computes.
+func (k *inspection) limitIsTheWork() bool {
+	isJetsonsDRAM := k.limit.unit == l2FromSystem && !k.dram.Known
+	return isJetsonsDRAM || slices.Contains([]*unit{dram, tensor, fp64, fp32, fp16, alu, xu, issue}, k.limit.unit)
+}
+
 // analysisNotes are the verdict's notes, with the findings in place of its general advice.
 func (k *inspection) analysisNotes(r review) analysis.Notes {
 	notes := k.notes()
@@ -119,13 +131,16 @@ func (k *inspection) analysisNotes(r review) analysis.Notes {
 	if k.experiment() != "" && !r.has(bandwidthSaturated.id) && !r.has(smallGrid.id) && (best == nil || best.gainPct.Below(decisivePct)) {
 		steps = append(steps, k.experiment())
 	}
+	if k.class == analysis.Latency && k.waitsByDesign() {
+		steps = append(steps, "The tensor cores wait for their tiles. Try one more pipeline stage, larger tiles, or overlapping the epilogue with the next tile.")
+	}
 	if k.listing.Total.Samples >= minSamples {
 		steps = append(steps, fmt.Sprintf("find_stall_hotspots with id %d shows where its warps wait.", k.launch.ID))
 		if best != nil && best.location != nil && !k.listing.HasLines() {
 			steps = append(steps, "The build has no line info, so locations are addresses. That tool says how to rebuild.")
 		}
 	}
-	if k.class == analysis.Latency && k.waves.Below(1.05) && !k.isShort() {
+	if k.class == analysis.Latency && k.waves.Below(1.05) && !k.isShort() && !k.usesTensorCores() {
 		steps = append(steps, "The grid is one wave, as in a persistent kernel. Time it with 1, 10, 100 and 1000 iterations to part set-up from the loop, then leave out one phase at a time.")
 	}
 	notes.NextSteps = slices.Concat(steps, k.captureSteps(r))

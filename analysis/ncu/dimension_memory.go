@@ -33,7 +33,7 @@ func (k *inspection) memoryDimension() MemoryDimension {
 	d := MemoryDimension{
 		DRAMGBPerS: rounded(k.number(ncudata.DRAMBytesPerSecond).Scaled(1e-9)), DRAMReadBytes: rounded(k.number(ncudata.DRAMBytesRead)),
 		DRAMWriteBytes: rounded(k.number(ncudata.DRAMBytesWritten)), L1HitPct: rounded(l1Hits), L2HitPct: rounded(l2Hits),
-		ExcessSectorsPct: rounded(k.sectors.pct()), SectorsPerLoad: rounded(k.number(ncudata.LoadSectors).Over(k.number(ncudata.LoadRequests))),
+		ExcessSectorsPct: rounded(k.sectors.pct()), SectorsPerLoad: rounded(k.sectorsPerLoad()),
 		StoredBytesPerSector: rounded(k.storedBytesPerSector()), ExcessWavefrontsPct: rounded(k.wavefronts.pct()), LocalLoadsAndStores: rounded(k.localAccesses()),
 	}
 	if !k.dram.Known {
@@ -52,7 +52,7 @@ func (k *inspection) memoryDimension() MemoryDimension {
 	say(!l1Hits.AtLeast(goodL1HitPct) && l2Hits.Below(poorL2HitPct), "most accesses miss L2")
 	say(!l1Hits.AtLeast(goodL1HitPct) && l2Hits.AtLeast(poorL2HitPct), "most of L2's accesses hit")
 	say(k.sectors.pct().AtLeast(minExcessSectorsPct), "global accesses are uncoalesced")
-	say(k.sectors.pct().Below(minExcessSectorsPct), "global accesses are coalesced")
+	say(k.sectors.pct().Below(minExcessSectorsPct) && k.sectors.total.Value > 0, "global accesses are coalesced")
 	say(k.wavefronts.pct().AtLeast(minExcessWavefrontsPct), "shared memory has bank conflicts")
 	say(k.localAccesses().Value > 0, "local memory is in use")
 	if d.Reading = capitalized(strings.Join(clauses, "; ")) + "."; len(clauses) == 0 {

@@ -91,6 +91,10 @@ func TestRoofline(t *testing.T) {
 		{Work: "tensor", TensorPath: "utchmma_src_bf16_dst_fp32_sparsity_off", AchievedGflops: new(60_000.0), PeakGflops: new(100_000.0), FlopPerByte: new(240.0), RidgeFlopPerByte: new(100.0)},
 	}, got.Points)
 
+	paired := diagnosed(t, launch.With(op+"ffma2_pred_on"+perCycle, 500)).Dimensions.Roofline
+	assert.Equal(t, new(3000.0), paired.Points[0].AchievedGflops)
+	assert.Equal(t, "No FP64 work was counted.", diagnosed(t, launch.Without(op+"fadd")).Dimensions.Roofline.Reading)
+
 	jetson := diagnosed(t, launch.Without("dram__")).Dimensions.Roofline
 	assert.Equal(t, []RooflinePoint{{Work: "fp32", AchievedGflops: new(1000.0), PeakGflops: new(10_000.0)}}, jetson.Points)
 }

@@ -9,8 +9,12 @@ import (
 	"gpudiag/analysis/internal/ncudata"
 )
 
-// worthwhilePct is the smallest gain that shows reliably in a measurement.
-const worthwhilePct = 5
+const (
+	// worthwhilePct is the smallest gain that shows reliably in a measurement.
+	worthwhilePct = 5
+	// lowConfidenceOdds turns the gain of a lead that may well be wrong into the gain to expect.
+	lowConfidenceOdds = 0.5
+)
 
 // A rule looks for one pattern. Each is in a file of its own, with its thresholds.
 type rule struct {
@@ -19,6 +23,8 @@ type rule struct {
 	expectedWhen string
 	// nvidia lists NVIDIA's rules for the same pattern, whose estimate is quoted as evidence.
 	nvidia []string
+	// needsLength is set if a short launch's start and drain would pass for the pattern.
+	needsLength bool
 	// measured reports whether the file can tell. Only then is check called.
 	measured func(*inspection) bool
 	// check returns nil if the pattern is not there.
@@ -51,15 +57,24 @@ type review struct {
 	leads []*lead // most valuable first
 	// unchecked holds the ids of the rules whose numbers the file lacks.
 	unchecked []string
+	// skipped holds those of the rules that the launch is too short for.
+	skipped []string
 }
 
 func (k *inspection) review() (r review) {
 	for _, rule := range playbook {
-		if !rule.measured(k) {
+		switch {
+		case rule.needsLength && k.isShort():
+			r.skipped = append(r.skipped, rule.id)
+		case !rule.measured(k):
 			r.unchecked = append(r.unchecked, rule.id)
-		} else if found := rule.check(k); found != nil {
-			found.rule = rule
-			r.leads = append(r.leads, found)
+		default:
+			if found := rule.check(k); found != nil {
+				if found.rule = rule; found.confidence == analysis.Low {
+					found.gainPct = found.gainPct.Scaled(lowConfidenceOdds)
+				}
+				r.leads = append(r.leads, found)
+			}
 		}
 	}
 	slices.SortStableFunc(r.leads, func(a, b *lead) int { return cmp.Compare(b.worth(), a.worth()) })
@@ -68,6 +83,11 @@ func (k *inspection) review() (r review) {
 
 func (r review) has(id string) bool {
 	return slices.ContainsFunc(r.leads, func(l *lead) bool { return l.id == id })
+}
+
+// judged reports whether the rule's silence means that its pattern is not there.
+func (r review) judged(id string) bool {
+	return !slices.Contains(r.unchecked, id) && !slices.Contains(r.skipped, id)
 }
 
 // best is the lead to act on, or nil if none is worth the work.

@@ -104,6 +104,20 @@ func tiledProduct(name string) fixture.Result {
 	return withLoads(fixture.Full(name), 60, 10, counters{"sm__pipe_fma_cycles_active": 55}).Executing(map[string]uint64{"FFMA": 85, "LDS.128": 15})
 }
 
+func naiveProduct(name string) fixture.Result {
+	return withLoads(fixture.Full(name), 20, 25, nil).Executing(map[string]uint64{"FFMA": 25, "LDG.E": 50, "IADD3": 25})
+}
+
+// specialised is a Hopper matrix product whose warps hand tiles over through barrier objects.
+func specialised(tensorPct float64) fixture.Result {
+	return loaded(15, 20, counters{"sm__pipe_tensor_cycles_active": tensorPct}).On("H100", 9, 0).Executing(map[string]uint64{"HGMMA.64x256x16.F32": 90, "UTMALDG.2D": 9, "SYNCS.PHASECHK": 50})
+}
+
+// beside adds 220 MB of texture or TMA traffic, which is not among the requested sectors.
+func beside(launch fixture.Result) fixture.Result {
+	return launch.WithAll(counters{"dram__bytes_read.sum": 220e6, "lts__t_sectors.sum": 9e6})
+}
+
 func atomicAdds(samples uint64) fixture.Result {
 	return withOpcode(waiting(), fixture.RED).Executing(map[string]uint64{"RED.E.ADD.STRONG.GPU": warps}).
 		Sampled(map[string]at{"lg_throttle": {fixture.AtStore: samples}, "wait": {fixture.AtIndex: 1000 - samples}})
@@ -139,6 +153,7 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		},
 		[]ruleCase{
 			{name: "a partial wave with no idle SM in a busy kernel", launch: loaded(70, 10, nil).WithGrid(640, 640.0/480)},
+			{name: "an epilogue", launch: waiting().WithSeries(smSeries, slices.Concat(fixture.Level(70, 70), fixture.Level(8, 28))...)},
 			{name: "8% idle", launch: waiting().With("sm__cycles_active.avg", 126_000)},
 			{name: "a short launch in an old report", launch: waiting().Without("sm__cycles_active.m").WithAll(counters{fixture.Duration: 13_000, "gpc__cycles_elapsed.max": 8000, "sm__cycles_active.avg": 3400})},
 		},
@@ -147,10 +162,21 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		[]ruleCase{
 			{"a column walk", waiting().At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}), "contiguous axis", 3},
 			{"an array of small structs", waiting().At(sectors, at{fixture.AtLoad: 12 * warps, fixture.AtStore: 4 * warps}), "flat array", 3},
+			{"a column walk in a 16 by 16 block", func() fixture.Result {
+				launch := waiting().At(sectors, at{fixture.AtLoad: 16 * warps, fixture.AtStore: 4 * warps})
+				launch.Block = [3]uint64{16, 16, 1}
+				return launch
+			}(), "contiguous axis", 3},
+			{"in atomics", atomicAdds(0).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps}), "The excess is in atomics", 6},
+			{"more sectors than any load needs", idle().With("l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio", 32), "at least 50.0%", 0},
+			{"few bytes of many sectors", idle().WithAll(counters{
+				"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio": 16, "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct": 25,
+			}), "at least 75.0%", 0},
 		},
 		[]ruleCase{
 			{name: "16 sectors a request, all needed", launch: waiting().At(sectors, at{fixture.AtLoad: 16 * warps}).At(sectors+"_ideal", at{fixture.AtLoad: 16 * warps}).
 				WithAll(counters{"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": 16 * warps, "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": warps})},
+			{name: "a trifle beside texture traffic", launch: beside(loaded(10, 85, nil)).At(sectors, at{fixture.AtLoad: 8000}).At(sectors+"_ideal", at{fixture.AtLoad: 1000})},
 			{name: "unaligned rows", launch: waiting().At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 5 * warps})},
 		},
 	},
@@ -163,7 +189,7 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		},
 	},
 	"bank_conflicts": {
-		[]ruleCase{{"a column of floats", conflicted(waiting(), 32), "Pad each row", 5}},
+		[]ruleCase{{"a column of floats", conflicted(waiting(), 32), "Pad each row", 5}, {"between atomics", withOpcode(waiting(), fixture.ATOMS).At(wavefronts, at{fixture.AtStore: 32 * warps}), "its own copy", 6}},
 		[]ruleCase{
 			{name: "only the conflict counter", launch: waiting().With("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", 24_793)},
 			{name: "a few conflicts", launch: conflicted(waiting(), 1.2)},
@@ -175,12 +201,14 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 			{"spills", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 8*warps), "These are register spills", 2},
 			{"an array", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 0), "not spills", 2},
 		},
-		[]ruleCase{{name: "many registers", launch: waiting().With("launch__registers_per_thread", 216)}, {name: "a rare call", launch: spilling(100)}},
+		[]ruleCase{{name: "many registers", launch: waiting().With("launch__registers_per_thread", 216)}, {name: "a rare call", launch: spilling(100)},
+			{name: "a rare call beside texture fetches", launch: spilling(100).WithAll(counters{"sass__inst_executed_global_loads": 0, "sass__inst_executed_global_stores": 0})}},
 	},
 	"fp64_arithmetic": {
 		[]ruleCase{
 			{"on float data", withOpcode(loaded(5, 2, counters{fp64Pipe: 85}), fixture.DFMA), "f suffix", 6},
 			{"a stray literal behind DRAM", loaded(5, 85, counters{fp64Pipe: 20}), "not what limits", 0},
+			{"a narrow result from no input", loaded(5, 2, counters{fp64Pipe: 85}).At(sectors, at{fixture.AtStore: 4 * warps}), "Where float is accurate enough", 0},
 			{"divisions of doubles", loaded(50, 40, counters{fp64Pipe: 70}).At("memory_access_size_type", at{fixture.AtLoad: 64, fixture.AtStore: 64}).
 				Executing(map[string]uint64{"DFMA": 300, "DMUL": 100, "MUFU.RCP64H": 39}), "Much of it is division", 0},
 		},
@@ -215,23 +243,26 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		},
 	},
 	"tensor_cores_unused": {
-		[]ruleCase{{"by its instructions", tiledProduct("k"), "mma.sync", 0}, {"by its name", withLoads(fixture.Full("matmul_naive"), 30, 10, nil), "cuBLAS", 0}},
+		[]ruleCase{{"by its instructions", tiledProduct("k"), "mma.sync", 0}, {"by its name", naiveProduct("matmul_naive"), "cuBLAS", 0}, {"in a library", tiledProduct("ampere_sgemm_128x64_nn"), "Allow TF32", 0}},
 		[]ruleCase{
 			{name: "a polynomial", launch: tiledProduct("k").With("launch__shared_mem_per_block_static", 0)},
 			{name: "a GPU without them", launch: tiledProduct("sgemm").On("NVIDIA GeForce GTX 1660 Ti", 7, 5)},
 			{name: "a small grid that uses them", launch: tiledProduct("hgemm").Executing(map[string]uint64{"HMMA.16816.F32": 10}).With("sm__pipe_tensor_cycles_active"+fixture.Elapsed, 0.5)},
-			{name: "convert", launch: withLoads(fixture.Full("convert_gemma_weights"), 30, 10, nil)},
-			{name: "a thin product that waits for DRAM", launch: withLoads(fixture.Full("skinny_gemm"), 30, 85, nil)},
+			{name: "convert", launch: naiveProduct("convert_gemma_weights")},
+			{name: "fused around a product", launch: naiveProduct("triton_poi_fused_convolution_relu_3")},
+			{name: "a name without multiplications", launch: withLoads(fixture.Full("gemm_pack_operands"), 30, 10, nil)},
+			{name: "a thin product that waits for DRAM", launch: withLoads(naiveProduct("skinny_gemm"), 30, 85, nil)},
 		},
 	},
 	"barrier_stalls": {
 		[]ruleCase{
 			{"at the barrier, not after it", waiting().Stalled(counters{"barrier": 20, "wait": 10}), "warp shuffles", 4},
 			{"split arrival", waiting().Stalled(counters{"barrier": 20}).At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}), "in parts", 4},
-			{"a hand-over between blocks", waiting().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9}), "poll with one lane", 4},
+			{"a hand-over between blocks", waiting().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}), "poll with one lane", 4},
 			{"fences", waiting().Stalled(counters{"membar": 20}), "narrowest fence", 0},
 		},
-		[]ruleCase{{name: "18%", launch: waiting().Stalled(counters{"barrier": 18, "wait": 81})}, {name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})}},
+		[]ruleCase{{name: "18%", launch: waiting().Stalled(counters{"barrier": 18, "wait": 81})}, {name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})},
+			{name: "specialised warps", launch: specialised(70).Stalled(counters{"sleeping": 20})}},
 	},
 	"low_occupancy": {
 		[]ruleCase{
@@ -241,6 +272,7 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		[]ruleCase{
 			{name: "near peak", launch: capped(loaded(97, 10, nil))},
 			{name: "a small grid", launch: capped(waiting()).WithGrid(12, 0.15)},
+			{name: "specialised warps", launch: capped(specialised(40))},
 			{name: "warps to spare", launch: capped(waiting()).Stalled(counters{"not_selected": 3, "wait": 4})},
 		},
 	},
@@ -251,15 +283,18 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		},
 		[]ruleCase{
 			{name: "two phases", launch: loaded(45, 40, nil).WithSeries(smSeries, teeth(2)...)},
+			{name: "DRAM bursts beside steady SMs", launch: loaded(76, 40, nil).WithSeries(smSeries, fixture.Level(76, 98)...).WithSeries(dramSeries, teeth(7)...)},
 			{name: "both sides overlap", launch: loaded(60, 70, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9})},
 			{name: "asynchronous copies", launch: loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}).Executing(map[string]uint64{"LDGSTS.E": 5})},
 		},
 	},
 	"memory_latency": {
-		[]ruleCase{{"idle DRAM", waiting().Stalled(counters{"long_scoreboard": 30, "wait": 3}), "more loads in flight", 3}},
+		[]ruleCase{{"idle DRAM", waiting().Stalled(counters{"long_scoreboard": 30, "wait": 3}), "more loads in flight", 3},
+			{"with cp.async", waiting().Stalled(counters{"long_scoreboard": 30}).Executing(map[string]uint64{"LDGSTS.E": 5}), "add a pipeline stage", 3}},
 		[]ruleCase{
 			{name: "the queue at DRAM's peak", launch: loaded(10, 90, nil).Stalled(counters{"long_scoreboard": 110})},
 			{name: "a large share of few cycles", launch: waiting().Stalled(counters{"long_scoreboard": 2.5})},
+			{name: "specialised warps", launch: specialised(76).Stalled(counters{"long_scoreboard": 30})},
 			{name: "35%", launch: waiting().Stalled(counters{"long_scoreboard": 35, "wait": 64})},
 		},
 	},
@@ -327,6 +362,37 @@ func TestExcessSectorsRelieveDRAMOnlyIfTheyReachIt(t *testing.T) {
 	assert.Equal(t, new(49.0), findingOf(t, reaching, "uncoalesced_access").ImpactPct)
 }
 
+func TestAGainThatTheFileCannotShowIsNotCalledSmall(t *testing.T) {
+	noStalls := conflicted(waiting(), 32).Without("smsp__average").Without("smsp__pcsamp")
+	noLimiter := conflicted(fixture.Full("k"), 32).WithAll(counters{fixture.SMPct: 8, fixture.MemoryPct: 90})
+	for _, launch := range []fixture.Result{noStalls, noLimiter} {
+		finding := findingOf(t, launch, "bank_conflicts")
+		assert.Nil(t, finding.ImpactPct)
+		assert.NotContains(t, finding.Action, "expect little")
+	}
+}
+
+func TestARewriteForTensorCoresFollowsAMeasuredDefectInTheLimiter(t *testing.T) {
+	got := diagnosed(t, conflicted(withLoads(fixture.Full("sgemm"), 54, 9, counters{dataPipe: 87}), 1.5).Executing(map[string]uint64{"FFMA": 85, "LDS": 15}))
+	assert.Equal(t, []string{"bank_conflicts", "tensor_cores_unused"}, ids(got.Findings))
+}
+
+func TestFloatGainsNoMoreThanItsSpeedRatio(t *testing.T) {
+	launch := loaded(30, 10, counters{fp64Pipe: 97}).With("device__attribute_single_to_double_precision_perf_ratio", 2)
+	assert.Equal(t, new(49.0), findingOf(t, launch, "fp64_arithmetic").ImpactPct)
+}
+
+func TestContentionOutranksTheExcessThatAtomicsShow(t *testing.T) {
+	got := diagnosed(t, atomicAdds(900).Stalled(counters{"lg_throttle": 90}).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps}))
+	assert.Equal(t, "atomic_contention", got.Findings[0].ID)
+}
+
+func TestSectorsPerRequestAloneRulesNothingInOrOut(t *testing.T) {
+	got := diagnosed(t, idle().With("l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio", 16))
+	assert.Empty(t, got.Findings)
+	assert.Contains(t, got.NotChecked, "uncoalesced_access")
+}
+
 func TestADebugBuildComesBeforeAnyGain(t *testing.T) {
 	code := fixture.TransposeCode()
 	code.Debug = true
@@ -353,6 +419,8 @@ func TestOnlyAFullyCheckedKernelNearAUsefulPeakIsHealthy(t *testing.T) {
 		"tensor cores, basic set":       {busy(counters{"sm__pipe_tensor_cycles_active": 90}, counters{"dram__cycles_active": 30}), new(true), "It is healthy"},
 		"at DRAM's peak, basic set":     {busy(counters{"sm__issue_active": 10}, counters{"dram__cycles_active": 90}), nil, "lacks the counters"},
 		"at the peak of L1":             {loaded(10, 5, counters{dataPipe: 95}), nil, "more reuse"},
+		"reading host memory":           {loaded(10, 1, counters{"lts__d_sectors_fill_sysmem": 88}), nil, "rarely meant to be limited by that"},
+		"an uncertain lead":             {naiveProduct("matmul"), nil, "The best lead is uncertain"},
 		"idle for no reason that fits":  {waiting(), nil, "No known defect explains that: for 40% of their time warps wait a few cycles"},
 		"a defect of unknown relevance": {conflicted(fixture.Full("k"), 32), nil, "cannot tell what it costs"},
 	} {
@@ -375,7 +443,7 @@ func TestAdviceFitsTheGeneration(t *testing.T) {
 		{10, 0, "TMA", "tcgen05", []string{"wgmma"}},
 		{12, 0, "TMA", "mma.sync", []string{"wgmma", "tcgen05"}},
 	} {
-		launch := withLoads(fixture.Full("gemm"), 20, 25, nil).Stalled(counters{"long_scoreboard": 30}).On("GPU", c.major, c.minor)
+		launch := naiveProduct("gemm").Stalled(counters{"long_scoreboard": 30}).On("GPU", c.major, c.minor)
 		advice := findingOf(t, launch, "memory_latency").Action + findingOf(t, launch, "tensor_cores_unused").Action
 		assert.Contains(t, advice, c.loads)
 		assert.Contains(t, advice, c.mma)
@@ -404,7 +472,7 @@ func TestOlderMetricNamesGiveTheSameFindings(t *testing.T) {
 		{"memory_l2_transactions_global", "memory_ideal_l2_transactions_global", "memory_shared_transactions", "memory_ideal_shared_transactions"},
 	} {
 		launch := waiting().Without(sectors).Without(wavefronts).
-			At(names[0], at{fixture.AtLoad: 32}).At(names[1], at{fixture.AtLoad: 4}).At(names[2], at{fixture.AtShared: 8}).At(names[3], at{fixture.AtShared: 1})
+			At(names[0], at{fixture.AtLoad: 32 * warps}).At(names[1], at{fixture.AtLoad: 4 * warps}).At(names[2], at{fixture.AtShared: 8}).At(names[3], at{fixture.AtShared: 1})
 		assert.Equal(t, 3, findingOf(t, launch, "uncoalesced_access").Location.Line)
 		assert.Equal(t, 5, findingOf(t, launch, "bank_conflicts").Location.Line)
 	}

@@ -3,6 +3,7 @@ package ncu
 import (
 	"slices"
 
+	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
 )
 
@@ -14,6 +15,8 @@ const (
 	symptomShare = 0.5
 	// fixedCostNS is what an empty kernel takes under ncu. No change inside a kernel saves it.
 	fixedCostNS = 2000
+	// fetchedPerSector is the most that DRAM moves for one sector: it reads them in pairs, and reads again to write a part of one.
+	fetchedPerSector = 4
 )
 
 // A relief gives the share of a unit's work, from 0 to 1, that a fix removes.
@@ -49,7 +52,14 @@ func (k *inspection) gain(removes relief, stalledPct float64) ncudata.Number {
 	// A unit that is far from its peak is not what the kernel waits for, so its relief is worth less.
 	byThroughput := 100 * (before - after) / max(before, saturatedPct)
 	byStalls := k.hiddenGain(stalledPct)
-	return ncudata.Number{Value: max(byThroughput, byStalls.Value), Known: byStalls.Known}
+	gain := ncudata.Number{Value: max(byThroughput, byStalls.Value), Known: byStalls.Known}
+	// A small gain is a claim too, and needs the number that would have shown a large one.
+	hidesLimiter := k.class == analysis.Memory && k.limit.unit == nil
+	hidesStalls := k.busiestPct().Below(wellUsedPct) && !k.stalls.complete
+	if gain.Below(worthwhilePct) && (hidesLimiter || hidesStalls) {
+		return ncudata.Number{}
+	}
+	return gain
 }
 
 // hiddenGain is the gain of a fix that removes no work, and only waiting.
@@ -72,6 +82,9 @@ func (k *inspection) withinHeadroom(pct float64) ncudata.Number {
 func (k *inspection) variableShare() float64 {
 	return 1 - min(ncudata.Measured(fixedCostNS).Over(k.launch.DurationNS).Value, 1)
 }
+
+// minTrafficShare is the part of all memory traffic below which a wasteful access is not worth a finding.
+const minTrafficShare = 0.03
 
 // allLoads lists how busy each unit is. Where the file has no breakdown, a side's figure stands for its units.
 func (k *inspection) allLoads() []load {
@@ -100,13 +113,26 @@ func (k *inspection) sharedShareOfL1() float64 {
 	return min(k.number(ncudata.SharedL1Wavefronts).Over(k.number(ncudata.L1Wavefronts)).Or(estimate).Value, 1)
 }
 
+// requestedSectors is what the global and local loads and stores ask for.
+func (k *inspection) requestedSectors() float64 {
+	return k.sectors.total.Value + k.number(ncudata.LocalSectors).Value
+}
+
+// shareOfTraffic is the part of the launch's memory traffic, from 0 to 1, that some of those sectors are.
+// Texture fetches and TMA copies are not among the requested sectors, and show only in what L2 and DRAM moved.
+func (k *inspection) shareOfTraffic(sectors float64) float64 {
+	// L2 counts a sector again in each partition that it crosses, and when it is filled.
+	const l2CountsPerSector = 3
+	moved := max(k.number(ncudata.L2Sectors).Value/l2CountsPerSector, k.dramBytes().Value/sectorBytes/fetchedPerSector)
+	return min(ncudata.Measured(sectors/max(k.requestedSectors(), moved)).Value, 1)
+}
+
 // fewerSectors is the relief from not requesting that many sectors. Caches absorb most repeated requests,
 // so L2 and DRAM gain only as far as they moved more than the sectors that are left.
 func (k *inspection) fewerSectors(saved float64) relief {
-	requested := k.sectors.total.Value + k.number(ncudata.LocalSectors).Value
-	share := min(ncudata.Measured(saved).Over(ncudata.Measured(requested)).Value, 1)
+	share := k.shareOfTraffic(saved)
 	beyond := func(moved ncudata.Number, unknown float64) float64 {
-		surplus := moved.Minus(ncudata.Measured(requested - saved)).Over(moved)
+		surplus := moved.Minus(ncudata.Measured(k.requestedSectors() - saved)).Over(moved)
 		return min(surplus.Or(ncudata.Measured(unknown)).Value, share)
 	}
 	inL2, inDRAM := beyond(k.number(ncudata.L2Sectors), share), beyond(k.dramBytes().Scaled(1.0/sectorBytes), share*symptomShare)

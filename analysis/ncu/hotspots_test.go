@@ -122,6 +122,17 @@ func TestEachLaunchHasItsOwnModule(t *testing.T) {
 	}
 }
 
+func TestAReferenceThatIsUsedAgainMeansTheModuleLoadedLast(t *testing.T) {
+	first, second := fixture.Report{Results: launches{chained("/work/first.cu")}}.Bytes(), fixture.Report{Results: launches{chained("/work/second.cu")}}.Bytes()
+	const fileHeaderBytes = 10
+	report := fixture.Save(t, "joined", append(first, second[fileHeaderBytes:]...))
+	for id, want := range []string{"first.cu", "second.cu"} {
+		got, err := FindHotspots(t.Context(), Selection{Report: report, ID: &id}, HotspotQuery{Top: 1})
+		require.NoError(t, err)
+		assert.Equal(t, want, got.Hotspots[0].File)
+	}
+}
+
 func TestRankingsAndRanges(t *testing.T) {
 	launch := conflicted(waiting(), 4).At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 9 * warps}).At("smsp__branch_targets_threads_divergent", at{fixture.AtIndex: 1})
 	for want, query := range map[string]HotspotQuery{

@@ -128,6 +128,17 @@ func (k *inspection) executedOf(opcodes ...string) ncudata.Number {
 	})
 }
 
+// copiesEarly reports whether the kernel already fetches with cp.async or TMA.
+func (k *inspection) copiesEarly() bool {
+	return k.number(ncudata.AsyncCopies).Value+k.executedOf("LDGSTS", "UTMALDG", "UBLKCP").Value > 0
+}
+
+// waitsByDesign reports whether warps are meant to wait: the tensor cores are kept busy by a few, or producers
+// and consumers hand over through barrier objects. Stall shares and occupancy then say little.
+func (k *inspection) waitsByDesign() bool {
+	return k.number(ncudata.TensorPipe).AtLeast(busyTensorPct) || (k.usesTensorCores() && k.executedOf("SYNCS", "UTMALDG").Value > 0)
+}
+
 func (d diagnosis) blockThreads() ncudata.Number {
 	block := d.launch.Block
 	return ifPositive(float64(block[0]) * float64(block[1]) * float64(block[2])).Or(d.number(ncudata.BlockSize))
@@ -144,7 +155,9 @@ func (d diagnosis) isNamedLikeMatrixWork() bool {
 	if strings.HasPrefix(d.launch.PlainName(), "cutlass::") {
 		name = d.launch.PlainName() // all of CUTLASS's kernels are called Kernel
 	}
-	return matrixName().MatchString(name)
+	// torch.compile names its element-wise and reduction kernels after the products that they were fused around.
+	isFusedAround := slices.ContainsFunc([]string{"triton_poi_", "triton_per_", "triton_red_"}, func(kind string) bool { return strings.HasPrefix(name, kind) })
+	return !isFusedAround && matrixName().MatchString(name)
 }
 
 // locate returns the line with the most weight. One of the user's own is preferred to a library's or a compiler's helper if it is not far behind.

@@ -36,7 +36,7 @@ func (c comparison) lineChanges() (changes []LineChange) {
 	if min(c.before.listing.Total.Samples, c.after.listing.Total.Samples) < minSamples || !c.speedup().Known {
 		return nil
 	}
-	sameCode := c.before.listing.HasCode && c.before.listing.Digest == c.after.listing.Digest
+	sameCode := c.sameCode()
 	byText := func(p timedPlace) string { return cmp.Or(p.Source, p.Function) }
 	byPosition := func(p timedPlace) string {
 		switch {

@@ -11,9 +11,16 @@ import (
 // A pair is one kernel in two reports.
 type pair struct {
 	baseline, candidate ncudata.Kernel
-	// guessed is set when nothing in the names ties the two together.
-	guessed bool
+	// doubt says why the two may not be one kernel, or is "".
+	doubt string
 }
+
+const (
+	similarNames = "because their names are similar"
+	lastOnesLeft = "only because no other kernel is left"
+	// exactNamings is how many of the namings leave no doubt.
+	exactNamings = 2
+)
 
 // namings are ever looser ways in which two launches have one name: the same; the same but for template arguments
 // and parameters; and the same but for numbers, which OpenACC, Julia and torch.compile take from lines and counters.
@@ -30,12 +37,14 @@ var namings = []func(*ncudata.Launch) string{
 // It also returns the kernels that are left on each side.
 func pairKernels(baseline, candidate *ncudata.Report) (pairs []pair, onlyBaseline, onlyCandidate []ncudata.Kernel) {
 	before, after := baseline.Kernels(), candidate.Kernels()
-	partner, taken := map[int]int{}, map[int]bool{}
-	for _, nameOf := range namings {
+	partner, taken, doubts := map[int]int{}, map[int]bool{}, map[int]string{}
+	for level, nameOf := range namings {
 		open := uniqueNames(baseline, before, nameOf, func(i int) bool { _, paired := partner[i]; return paired })
 		for name, j := range uniqueNames(candidate, after, nameOf, func(j int) bool { return taken[j] }) {
 			if i, found := open[name]; found {
-				partner[i], taken[j] = j, true
+				if partner[i], taken[j] = j, true; level >= exactNamings {
+					doubts[i] = similarNames
+				}
 			}
 		}
 	}
@@ -49,9 +58,9 @@ func pairKernels(baseline, candidate *ncudata.Report) (pairs []pair, onlyBaselin
 	for i, kernel := range before {
 		switch j, paired := partner[i]; {
 		case paired:
-			pairs = append(pairs, pair{baseline: kernel, candidate: after[j]})
+			pairs = append(pairs, pair{baseline: kernel, candidate: after[j], doubt: doubts[i]})
 		case isRename:
-			pairs, onlyCandidate = append(pairs, pair{baseline: kernel, candidate: onlyCandidate[0], guessed: true}), nil
+			pairs, onlyCandidate = append(pairs, pair{baseline: kernel, candidate: onlyCandidate[0], doubt: lastOnesLeft}), nil
 		default:
 			onlyBaseline = append(onlyBaseline, kernel)
 		}
@@ -75,13 +84,10 @@ func uniqueNames(report *ncudata.Report, kernels []ncudata.Kernel, nameOf func(*
 	return indexOf
 }
 
-// counterpart picks the launch of another report's kernel that did the same work as the one at position.
-// With sameTurn, and as many launches on both sides, that is the one in the same place in their order.
-// Otherwise it is the longest of those with the same shape, or else of all.
+// counterpart picks the launch of another report's kernel that did the same work as the one at position: the longest of
+// those with the same shape, or else of all. With as many launches on both sides, the one in the same place in their order
+// comes before the longest of all, and with sameTurn before both.
 func counterpart(from *ncudata.Report, kernel ncudata.Kernel, position int, in *ncudata.Report, other ncudata.Kernel, sameTurn bool) int {
-	if sameTurn && len(kernel.Positions) == len(other.Positions) {
-		return other.Positions[slices.Index(kernel.Positions, position)]
-	}
 	best := -1
 	for _, candidate := range other.Positions {
 		launch := &in.Launches[candidate]
@@ -89,7 +95,10 @@ func counterpart(from *ncudata.Report, kernel ncudata.Kernel, position int, in *
 			best = candidate
 		}
 	}
-	if best < 0 {
+	switch {
+	case (sameTurn || best < 0) && len(kernel.Positions) == len(other.Positions):
+		return other.Positions[slices.Index(kernel.Positions, position)]
+	case best < 0:
 		return other.Longest
 	}
 	return best
@@ -102,16 +111,16 @@ func partnerOf(from *ncudata.Report, chosen choice, sameTurn bool, in *ncudata.R
 	holdsChosen := func(k ncudata.Kernel) bool { return slices.Contains(k.Positions, chosen.position) }
 	pairs, unpaired, _ := pairKernels(from, in)
 	if kernels := in.Kernels(); len(kernels) == 1 && len(pairs) == 0 {
-		pairs = []pair{{baseline: unpaired[slices.IndexFunc(unpaired, holdsChosen)], candidate: kernels[0], guessed: true}}
+		pairs = []pair{{baseline: unpaired[slices.IndexFunc(unpaired, holdsChosen)], candidate: kernels[0], doubt: lastOnesLeft}}
 	}
 	index := slices.IndexFunc(pairs, func(p pair) bool { return holdsChosen(p.baseline) })
 	if index < 0 {
 		return choice{}, false
 	}
 	partner := choice{position: counterpart(from, pairs[index].baseline, chosen.position, in, pairs[index].candidate, sameTurn), warnings: slices.Clone(in.Warnings)}
-	if partner.launch = &in.Launches[partner.position]; pairs[index].guessed {
-		partner.warnings = append(partner.warnings, fmt.Sprintf("%s was paired with %s only because no other kernel is left. Pass both ids if they do different work.",
-			partner.launch.ShownName(), chosen.launch.ShownName()))
+	if partner.launch = &in.Launches[partner.position]; pairs[index].doubt != "" {
+		partner.warnings = append(partner.warnings, fmt.Sprintf("%s was paired with %s %s. Pass both ids if they do different work.",
+			partner.launch.ShownName(), chosen.launch.ShownName(), pairs[index].doubt))
 	}
 	return partner, true
 }

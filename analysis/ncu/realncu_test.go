@@ -48,6 +48,7 @@ func TestTheRealNcuKnowsANameForEachOfTheRulesCounters(t *testing.T) {
 		ncudata.TensorPipe, ncudata.TensorFloat, ncudata.TensorInteger, ncudata.AtomicUnit, ncudata.AchievedOccupancy, ncudata.CyclesPerInstruction, ncudata.ThreadsPerWarp,
 		ncudata.Instructions[:2], ncudata.L1HitRate, ncudata.L2HitRate, ncudata.StoreHitRate, ncudata.L2Sectors, ncudata.SystemFillsPerSecond, ncudata.LoadSectors, ncudata.StoreSectors,
 		ncudata.LoadRequests, ncudata.StoreRequests, ncudata.AtomicRequests, ncudata.ReductionRequests, ncudata.SharedAtomics, ncudata.StoreBytesPerSector, ncudata.BranchEfficiency,
+		ncudata.LoadBytesPerSector, ncudata.LoadSectorUse, ncudata.SectorsPerLoad,
 		ncudata.GlobalLoads[1:], ncudata.GlobalStores[1:], ncudata.LocalLoads[1:], ncudata.LocalStores[1:], ncudata.Operations("ffma", perCycle), ncudata.Operations("dfma", peakPerCycle),
 		{ncudata.StallCyclesPrefix + barrier + ncudata.StallCyclesSuffix}, {ncudata.StallSharePrefix + barrier + ncudata.StallShareSuffix},
 	}

@@ -38,6 +38,8 @@ type rate struct {
 	achieved, peak ncudata.Number
 }
 
+func (r rate) title() string { return strings.Replace(r.work, "fp", "FP", 1) }
+
 func (r rate) shareOfPeak() float64 { return r.achieved.Over(r.peak).Value }
 
 func (k *inspection) rooflineDimension() RooflineDimension {
@@ -46,10 +48,14 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 	peakBandwidth := k.number(ncudata.DRAMPeakPerCycle).Times(k.number(ncudata.DRAMClock))
 	d := RooflineDimension{DRAMPeakGBPerS: rounded(peakBandwidth.Scaled(1e-9))}
 	var busiest rate
-	tensor, counted := k.tensorRate(), false
+	var counted []string
+	tensor := k.tensorRate()
 	for _, r := range []rate{k.floatRate("fp32", "f"), k.floatRate("fp64", "d"), tensor} {
 		achieved, peak := r.achieved.Times(clock), r.peak.Times(clock)
-		if counted = counted || achieved.Known; achieved.Value == 0 {
+		if achieved.Known {
+			counted = append(counted, r.title())
+		}
+		if achieved.Value == 0 {
 			continue
 		}
 		d.Points = append(d.Points, RooflinePoint{
@@ -62,12 +68,12 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 	}
 	lacksTensor := k.usesTensorCores() && !tensor.achieved.Known
 	switch {
-	case !counted:
+	case len(counted) == 0:
 		return RooflineDimension{Dimension: k.missing("SpeedOfLight_RooflineChart")}
 	case busiest.work != "":
 		d.Reading = busiest.reading(clock, bandwidth, peakBandwidth)
 	default:
-		d.Reading = "No FP32 or FP64 arithmetic ran."
+		d.Reading = "No " + strings.Join(counted, " or ") + " work was counted."
 	}
 	if lacksTensor {
 		d.Reading, d.MissingSection = d.Reading+" The tensor cores' work was not counted.", "SpeedOfLight_HierarchicalTensorRooflineChart"
@@ -76,7 +82,7 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 }
 
 func (r rate) reading(clock, bandwidth, peakBandwidth ncudata.Number) string {
-	name := strings.Replace(r.work, "fp", "FP", 1) + " work"
+	name := r.title() + " work"
 	if !r.peak.Known {
 		return capitalized(name) + " was counted, but not its peak."
 	}
@@ -96,7 +102,9 @@ func (k *inspection) floatRate(work, letter string) rate {
 		total := k.number(ncudata.Operations(letter+opcode, ".sum"))
 		return k.number(ncudata.Operations(letter+opcode, perCycle)).Or(total.Over(k.number(ncudata.ElapsedCycles)))
 	}
-	return rate{work: work, achieved: count("add").Plus(count("mul")).Plus(count("fma").Scaled(2)), peak: k.number(ncudata.Operations(letter+"fma", peakPerCycle)).Scaled(2)}
+	// Only data-centre Blackwell has the instructions on pairs of floats.
+	paired := ncudata.Measured(2*count("add2").Value + 2*count("mul2").Value + 4*count("fma2").Value)
+	return rate{work: work, achieved: count("add").Plus(count("mul")).Plus(count("fma").Scaled(2)).Plus(paired), peak: k.number(ncudata.Operations(letter+"fma", peakPerCycle)).Scaled(2)}
 }
 
 // tensorRate takes the path nearest its peak. The paths overlap, by instruction and by type, so they cannot be added up.

@@ -24,7 +24,7 @@ var atomicContention = rule{
 	id: "atomic_contention", effort: analysis.MediumEffort,
 	expectedWhen: "Communication kernels, locks and work queues.",
 	measured: func(k *inspection) bool {
-		return k.atomics().Known || k.number(ncudata.AtomicUnit).AtLeast(busyAtomicUnitPct) || (k.listing.HasCode && k.listing.Total.Samples >= minSamples)
+		return k.globalAtomics().Known || k.number(ncudata.AtomicUnit).AtLeast(busyAtomicUnitPct) || (k.listing.HasCode && k.listing.Total.Samples >= minSamples)
 	},
 	check: checkAtomics,
 }
@@ -34,7 +34,7 @@ func (k *inspection) globalAtomics() ncudata.Number {
 }
 
 func (k *inspection) atomics() ncudata.Number {
-	return k.globalAtomics().Plus(ncudata.Measured(k.number(ncudata.SharedAtomics).Or(k.executedOf("ATOMS")).Value))
+	return k.globalAtomics().Plus(k.number(ncudata.SharedAtomics).Or(k.executedOf("ATOMS")))
 }
 
 // waitsAt weighs each instruction of one kind by its samples and those of the next, where the wait for it shows.

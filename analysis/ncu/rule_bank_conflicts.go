@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/cubin"
 	"gpudiag/analysis/internal/ncusource"
 )
 
@@ -44,6 +45,10 @@ func checkBanks(k *inspection) *lead {
 		found.evidence = found.evidence.add("conflict_ways", ifPositive(worst.Wavefronts).Over(ifPositive(worst.IdealWavefronts)), "way")
 	}
 	found.action = k.bankAdvice(accessBytes)
+	if worst != nil && worst.Operation == cubin.SharedAtomic {
+		found.action = "The conflicts are between atomics, which no layout parts when they share an address. Give each warp its own copy of the counters, or combine a warp's updates first."
+		found.confidence = analysis.Low
+	}
 	share := excessPct.Value / 100
 	found.gainPct = k.gain(relieving(share*k.sharedShareOfL1(), l1OrShared, shared), k.stalls.pct(shortScoreboard, mioThrottle).Value*share)
 	return found

@@ -28,7 +28,7 @@ var barrierStalls = rule{
 
 func checkBarriers(k *inspection) *lead {
 	atBarriers, betweenBlocks := k.stalls.pct(barrier), k.stalls.pct(membar, sleeping)
-	if max(atBarriers.Value, betweenBlocks.Value) < minBarrierPct || k.busiestPct().AtLeast(saturatedPct) {
+	if max(atBarriers.Value, betweenBlocks.Value) < minBarrierPct || k.busiestPct().AtLeast(saturatedPct) || k.waitsByDesign() {
 		return nil
 	}
 	found := &lead{
@@ -42,7 +42,7 @@ func checkBarriers(k *inspection) *lead {
 	if found.location, _ = k.locate(k.waitsAt(cubin.Barrier, barrier)); found.location == nil {
 		found.location = k.locateStall(barrier)
 	}
-	const handOver = "Each hand-over between blocks takes about 1 us however little is sent: poll with one lane, give each flag its own 128-byte line, put the flag in the same word as the data, and hand over less often."
+	const handOver = "A hand-over between blocks takes about 1 us: poll with one lane, give each flag its own 128-byte line, put the flag in the same word as the data, and hand over less often."
 	switch {
 	case betweenBlocks.Value > atBarriers.Value:
 		found.title, found.location = "warps spend "+percent(betweenBlocks)+" of their time in memory fences and sleeping", k.locateStall(membar, sleeping)
@@ -51,9 +51,9 @@ func checkBarriers(k *inspection) *lead {
 	case k.arrivesSplit():
 		found.evidence = found.evidence.add("threads_at_barriers", k.threadsAtBarriers(), "thread").add("collective_warp_syncs", k.executedOf("WARPSYNC.COLLECTIVE"), "inst")
 		found.action = "Warps reach the barrier in parts, which takes a slow path. Reconverge first (__syncwarp), and build any grid barrier on __syncthreads, with one thread polling between two of them."
-	case k.pollingLoads().Value > 0:
-		found.evidence = found.evidence.add("polling_loads", k.pollingLoads(), "inst")
-		found.action = "The kernel reads flags that other blocks write, so the block may be waiting for one warp that polls. " + handOver + " Otherwise use fewer barriers or smaller blocks."
+	case k.mayPoll():
+		found.evidence = found.evidence.add("uncached_loads", k.uncached("LD"), "inst")
+		found.action += " It also loads and stores past L1, so that warp may be polling a flag. " + handOver
 	}
 	return found
 }
@@ -75,9 +75,14 @@ func (k *inspection) threadsAtBarriers() ncudata.Number {
 	return atBarriers(func(i *ncusource.Instruction) float64 { return i.Threads }).Over(atBarriers(func(i *ncusource.Instruction) float64 { return i.Executed }))
 }
 
-// pollingLoads counts the volatile and acquire loads, which bypass L1 to see another block's writes.
-func (k *inspection) pollingLoads() ncudata.Number {
+// uncached counts the loads ("LD") or stores ("ST") that bypass L1: volatile and acquire or release accesses, but also __ldcg and __stcg.
+func (k *inspection) uncached(kind string) ncudata.Number {
 	return k.executed(func(opcode string) bool {
-		return strings.HasPrefix(opcode, "LD") && (strings.Contains(opcode, ".STRONG.GPU") || strings.Contains(opcode, ".STRONG.SYS"))
+		return strings.HasPrefix(opcode, kind) && (strings.Contains(opcode, ".STRONG.GPU") || strings.Contains(opcode, ".STRONG.SYS"))
 	})
+}
+
+// mayPoll needs both sides of a hand-over between blocks.
+func (k *inspection) mayPoll() bool {
+	return k.uncached("LD").Value > 0 && k.uncached("ST").Value+k.executedOf("MEMBAR", "NANOSLEEP").Value > 0
 }

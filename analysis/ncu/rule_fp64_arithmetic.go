@@ -67,7 +67,8 @@ func checkFP64(k *inspection) *lead {
 		// Its few units sit behind the queues for memory and texture instructions.
 		stalled, relieved = append(stalled, texThrottle, shortScoreboard), append(relieved, mio, texture)
 	}
-	fewer := relieving(1, relieved...)
+	// The same work in float still takes its share of the time.
+	fewer := relieving(1-min(ncudata.Measured(1).Over(k.gpu.fp32PerFP64).Value, 1), relieved...)
 	if divides {
 		fewer = anyOf(fewer, relieving(divisionOverhead, issue, alu, fp32, xu, branch))
 	}
@@ -77,17 +78,15 @@ func checkFP64(k *inspection) *lead {
 
 // doublesLookAccidental reports whether the kernel computes in double on data that is narrower.
 func (k *inspection) doublesLookAccidental() bool {
-	width := func(fits func(bytes int) bool) float64 {
-		return k.listing.Sum(func(i *ncusource.Instruction) float64 {
-			if i.Sectors == 0 || !fits(i.AccessBytes) {
-				return 0
-			}
-			return i.Executed
-		})
+	var loadsNarrow, hasDoubleWide, hasWider bool
+	for index := range k.listing.Instructions {
+		if i := &k.listing.Instructions[index]; i.Sectors > 0 && i.AccessBytes > 0 {
+			// A narrow result says nothing about the precision that leads to it.
+			loadsNarrow = loadsNarrow || (i.AccessBytes < doubleBytes && !i.IsGlobalStore())
+			hasDoubleWide, hasWider = hasDoubleWide || i.AccessBytes == doubleBytes, hasWider || i.AccessBytes > doubleBytes
+		}
 	}
-	doubleWide, narrow := width(func(bytes int) bool { return bytes == doubleBytes }), width(func(bytes int) bool { return bytes > 0 && bytes < doubleBytes })
-	wider := width(func(bytes int) bool { return bytes > doubleBytes })
 	// Sixteen bytes can be four floats or two doubles; only the conversions tell.
 	converts := k.executedOf("F2F.F64.F32").Value > 0 && k.executedOf("F2F.F32.F64").Value > 0
-	return doubleWide == 0 && ((narrow > 0 && wider == 0) || converts)
+	return !hasDoubleWide && ((loadsNarrow && !hasWider) || converts)
 }

@@ -12,6 +12,8 @@ import (
 const (
 	// minLocalPct of the global and local accesses leaves alone the arguments of a rare call, such as to printf.
 	minLocalPct = 5
+	// minLocalInstructionsPct of all instructions does the same in a kernel with hardly any other loads.
+	minLocalInstructionsPct = 0.1
 	// roomyRegisters is a count at which the compiler does not spill unless it was capped.
 	roomyRegisters = 32
 )
@@ -41,8 +43,10 @@ func localExecutions(i *ncusource.Instruction) float64 {
 
 func checkLocalMemory(k *inspection) *lead {
 	local := k.localAccesses()
-	sharePct := local.PercentOf(local.Plus(k.number(ncudata.GlobalLoads)).Plus(k.number(ncudata.GlobalStores)))
-	if local.Below(1) || sharePct.Below(minLocalPct) {
+	// Asynchronous copies and texture fetches are global accesses too, which their counter leaves out.
+	others := ncudata.Measured(k.executedOf("LDGSTS", "UTMALDG", "UTMASTG", "UBLKCP", "TEX", "TLD", "TLD4", "SULD", "SUST").Value)
+	sharePct := local.PercentOf(local.Plus(k.number(ncudata.GlobalLoads)).Plus(k.number(ncudata.GlobalStores)).Plus(others))
+	if local.Below(1) || sharePct.Below(minLocalPct) || local.PercentOf(k.number(ncudata.Instructions)).Below(minLocalInstructionsPct) {
 		return nil
 	}
 	location, _ := k.locate(localExecutions)
@@ -57,11 +61,12 @@ func checkLocalMemory(k *inspection) *lead {
 	}
 	found.title = percent(sharePct) + " of the loads and stores outside shared memory go to local memory"
 	sectors := k.number(ncudata.LocalSectors)
-	share := sectors.Over(sectors.Plus(k.sectors.total)).Or(sharePct.Scaled(0.01)).Value
-	inCaches, issued := k.fewerSectors(sectors.Value), min(local.Over(k.number(ncudata.Instructions)).Value, 1)
+	share, inCaches := k.shareOfTraffic(sectors.Value), k.fewerSectors(sectors.Value)
 	if !sectors.Known {
-		inCaches = relieving(share*symptomShare, l1, l1OrShared, l2)
+		share = sharePct.Value / 100 * symptomShare
+		inCaches = relieving(share, l1, l1OrShared, l2)
 	}
+	issued := min(local.Over(k.number(ncudata.Instructions)).Value, 1)
 	fewer := anyOf(inCaches, relieving(issued, issue), relieving(share*(1-k.sharedShareOfL1()), lsu))
 	found.gainPct = k.gain(fewer, k.stalls.pct(longScoreboard, lgThrottle).Value*share)
 	return found

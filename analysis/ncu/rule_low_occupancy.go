@@ -23,7 +23,7 @@ const (
 
 // lowOccupancy speaks only for a kernel that waits. The fastest matrix products run at a quarter of the warps or less.
 var lowOccupancy = rule{
-	id: "low_occupancy", effort: analysis.MediumEffort,
+	id: "low_occupancy", effort: analysis.MediumEffort, needsLength: true,
 	expectedWhen: "Kernels that hide latency inside each thread, such as tiled matrix products; fewer registers can make those slower.",
 	nvidia:       []string{"TheoreticalOccupancy", "AchievedOccupancy"},
 	measured:     func(k *inspection) bool { return k.busiestPct().Known && k.number(ncudata.TheoreticalOccupancy).Known },
@@ -31,7 +31,7 @@ var lowOccupancy = rule{
 }
 
 func checkOccupancy(k *inspection) *lead {
-	if k.class != analysis.Latency || k.isShort() || k.stalls.pct(notSelected).AtLeast(spareWarpsPct) {
+	if k.class != analysis.Latency || k.stalls.pct(notSelected).AtLeast(spareWarpsPct) || k.waitsByDesign() {
 		return nil
 	}
 	theoretical, achieved := k.number(ncudata.TheoreticalOccupancy), k.number(ncudata.AchievedOccupancy)
@@ -55,7 +55,7 @@ func checkOccupancy(k *inspection) *lead {
 		return nil
 	}
 	if k.usesTensorCores() {
-		found.confidence, found.gainPct = analysis.Low, found.gainPct.Scaled(symptomShare)
+		found.confidence = analysis.Low
 	}
 	return found
 }

@@ -16,7 +16,7 @@ const (
 
 // memoryLatency is for warps that wait for loads while bandwidth is left. At a unit's peak the same stall is only its queue.
 var memoryLatency = rule{
-	id: "memory_latency", effort: analysis.MediumEffort,
+	id: "memory_latency", effort: analysis.MediumEffort, needsLength: true,
 	expectedWhen: "Pointer chasing, where each address needs the previous load; and data that is in L2 in the real program, since ncu empties the caches.",
 	measured: func(k *inspection) bool {
 		return k.busiestPct().Known && (k.stalls.pct(longScoreboard).Known || k.stalls.rulesOut(minLatencyPct))
@@ -27,11 +27,13 @@ var memoryLatency = rule{
 func checkLatency(k *inspection) *lead {
 	waitingPct := k.stalls.pct(longScoreboard)
 	cycles := k.stalls.cycles.Times(waitingPct).Scaled(0.01)
-	if !waitingPct.AtLeast(minLatencyPct) || cycles.Below(minLatencyCycles) || k.busiestPct().AtLeast(saturatedPct) || k.isShort() {
+	if !waitingPct.AtLeast(minLatencyPct) || cycles.Below(minLatencyCycles) || k.busiestPct().AtLeast(saturatedPct) || k.waitsByDesign() {
 		return nil
 	}
 	action := "Keep more loads in flight: unroll so that several independent loads come before their first use, load 16 bytes at a time, or fetch ahead with " + k.gpu.earlyLoads() + "."
-	if k.number(ncudata.AchievedOccupancy).Below(roomyOccupancyPct) {
+	if k.copiesEarly() {
+		action = "The kernel already copies asynchronously, so keep more copies in flight: add a pipeline stage, or use larger tiles."
+	} else if k.number(ncudata.AchievedOccupancy).Below(roomyOccupancyPct) {
 		action += " More resident warps help too."
 	}
 	found := &lead{

@@ -32,20 +32,22 @@ func checkOverlap(k *inspection) *lead {
 		return nil
 	}
 	found := &lead{
-		action:   "Double-buffer the tiles: fetch the next with " + k.gpu.earlyLoads() + " while computing on the current one. If that is done already, add a stage.",
+		action:   "Double-buffer the tiles: fetch the next with " + k.gpu.earlyLoads() + " while computing on the current one.",
 		evidence: evidence{}.add("sm_pct", k.sm, "%").add("dram_pct", k.dram, "%").add("long_scoreboard_stall_pct", k.stalls.pct(longScoreboard), "%"),
 		location: k.locateStall(longScoreboard),
 	}
 	// With perfect overlap, the shorter phase hides behind the longer.
 	shorter := min(k.sm.Value, k.dram.Or(k.memory).Value)
 	isTiledLoop := k.sharedBytes().Value > 0 && k.stalls.pct(longScoreboard).AtLeast(minLoadWaitPct) && k.stalls.pct(barrier).AtLeast(minTileBarrierPct)
-	copiesEarly := k.number(ncudata.AsyncCopies).Value+k.executedOf("LDGSTS", "UTMALDG", "UBLKCP").Value > 0
+	if k.copiesEarly() {
+		found.action = "The kernel already copies asynchronously. Add a pipeline stage, and overlap one tile's epilogue with the next tile's loads."
+	}
 	switch {
 	case k.timeline.Shape == ncuseries.Sawtooth:
 		found.title = fmt.Sprintf("throughput rises and falls %d times, as when loading and computing take turns", k.timeline.Teeth)
 		found.evidence = found.evidence.add("time_at_low_throughput_pct", ncudata.Measured(k.timeline.LowPct), "%")
 		found.gainPct, found.confidence = k.withinHeadroom(k.timeline.LostPct), analysis.Medium
-	case isTiledLoop && !copiesEarly && k.dram.Known && shorter >= minPhasePct && k.sm.Value+k.dram.Value <= serialPct:
+	case isTiledLoop && !k.copiesEarly() && k.dram.Known && shorter >= minPhasePct && k.sm.Value+k.dram.Value <= serialPct:
 		found.title = "SM and DRAM are each busy part of the time, as when loading a tile and computing on it take turns"
 		found.gainPct, found.confidence = k.withinHeadroom(shorter), analysis.Low
 	default:

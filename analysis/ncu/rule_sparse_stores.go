@@ -26,17 +26,17 @@ var sparseStores = rule{
 
 func checkStores(k *inspection) *lead {
 	bytes, sharePct := k.storedBytesPerSector(), k.storeSharePct()
-	if !bytes.Below(minStoredBytes) || !sharePct.AtLeast(minStoreSharePct) {
+	unused := 1 - bytes.Value/sectorBytes
+	saved := k.sectors.total.Value * sharePct.Value / 100 * unused
+	if !bytes.Below(minStoredBytes) || !sharePct.AtLeast(minStoreSharePct) || (saved > 0 && k.shareOfTraffic(saved) < minTrafficShare) {
 		return nil
 	}
 	location, _ := k.locate(func(i *ncusource.Instruction) float64 { return max(storedSectors(i)*sectorBytes-storedBytes(i), 0) })
-	unused := 1 - bytes.Value/sectorBytes
 	return &lead{
 		title: "stores fill only " + phrase.Number(bytes.Value) + " of the 32 bytes in each sector that they write", location: location,
-		evidence: evidence{}.add("bytes_per_sector", bytes, "byte").add("store_share_of_sectors_pct", sharePct, "%").add("l1_store_hit_pct", k.number(ncudata.StoreHitRate), "%"),
-		action:   "Pack each thread's results into one wide store (8 or 16 bytes), or collect them in shared memory and write whole rows.",
-		gainPct: k.gain(k.fewerSectors(k.sectors.total.Value*sharePct.Value/100*unused),
-			k.stalls.pct(memoryStalls...).Value*sharePct.Value/100*unused),
+		evidence:   evidence{}.add("bytes_per_sector", bytes, "byte").add("store_share_of_sectors_pct", sharePct, "%").add("l1_store_hit_pct", k.number(ncudata.StoreHitRate), "%"),
+		action:     "Pack each thread's results into one wide store (8 or 16 bytes), or collect them in shared memory and write whole rows.",
+		gainPct:    k.gain(k.fewerSectors(saved), k.stalls.pct(memoryStalls...).Value*k.shareOfTraffic(saved)),
 		confidence: highIf(bytes.Below(minStoredBytes/2 + 1)),
 	}
 }

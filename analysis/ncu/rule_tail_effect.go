@@ -23,24 +23,24 @@ const (
 
 // tailEffect goes by how long SMs really idled, and uses the grid's arithmetic to tell a partial wave from uneven blocks.
 var tailEffect = rule{
-	id: "tail_effect", effort: analysis.MediumEffort,
+	id: "tail_effect", effort: analysis.MediumEffort, needsLength: true,
 	expectedWhen: "Work that is already sorted or packed, or a tail that the next kernel on another stream fills (ncu runs kernels alone).",
 	nvidia:       []string{"WorkloadImbalance"},
 	measured: func(k *inspection) bool {
-		return k.idlePct().Known || k.waves.Known || k.timeline.Shape == ncuseries.LongTail
+		return k.idlePct().Known || k.waves.Known || k.hasIdleTail()
 	},
 	check: checkTail,
 }
 
 func checkTail(k *inspection) *lead {
 	// In a grid of under a wave, idle SMs are small_grid's, unless each has a block and they were seen to idle.
-	if k.isShort() || (k.gridIsSmall() && (!k.blocks.Over(k.sms).AtLeast(fullWaves) || !k.idlePct().Known)) {
+	if k.gridIsSmall() && (!k.blocks.Over(k.sms).AtLeast(fullWaves) || !k.idlePct().Known) {
 		return nil
 	}
 	predicted := k.roundingIdlePct()
 	lostPct, confidence := k.idlePct().Or(predicted).Value, analysis.Medium
 	switch {
-	case k.timeline.Shape == ncuseries.LongTail:
+	case k.hasIdleTail():
 		confidence, lostPct = highIf(lostPct >= minIdlePct), max(lostPct, k.timeline.LostPct)
 	case !k.idlePct().Known:
 		confidence = analysis.Low
@@ -65,8 +65,14 @@ func checkTail(k *inspection) *lead {
 	return found
 }
 
+// hasIdleTail reports whether the timeline's tail is of idle SMs or warps, and not a last phase such as an epilogue.
+func (k *inspection) hasIdleTail() bool {
+	isThroughput := k.timeline.Series.IsPercent()
+	return k.timeline.Shape == ncuseries.LongTail && !k.timeline.SMsStayActive && (!isThroughput || !k.idlePct().Below(minIdlePct))
+}
+
 func (k *inspection) tailPct() ncudata.Number {
-	return ncudata.Number{Value: k.timeline.LowPct, Known: k.timeline.Shape == ncuseries.LongTail}
+	return ncudata.Number{Value: k.timeline.LowPct, Known: k.hasIdleTail()}
 }
 
 // roundingIdlePct is the idle time to expect from equal blocks, when some SMs get one more than the others.

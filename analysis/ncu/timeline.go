@@ -98,7 +98,7 @@ func PlotTimeline(ctx context.Context, selection Selection, query TimelineQuery)
 	answer.Series, pageWarnings = page.Fit(request, answer.Series, len(names))
 	answer.Total, answer.Summary = len(names), d.subject()+": "+describeShape(reading)
 	answer.Warnings = slices.Concat(answer.Warnings, pageWarnings, d.timelineWarnings(recording, reading))
-	answer.NextSteps = d.shapeSteps(reading.Shape)
+	answer.NextSteps = d.shapeSteps(reading)
 	if matching < len(recording.Names()) {
 		answer.NextSteps = append(answer.NextSteps, fmt.Sprintf("The report has %d series; pattern \".\" draws them all.", len(recording.Names())))
 	}
@@ -150,6 +150,9 @@ func describeShape(reading ncuseries.Reading) string {
 	case ncuseries.Steady:
 		return "Activity is steady from start to end."
 	case ncuseries.LongTail:
+		if reading.SMsStayActive {
+			return fmt.Sprintf("Throughput is low for the last %.0f%% of the launch while the SMs stay active: a last phase, or blocks that wait for others.", reading.LowPct)
+		}
 		return fmt.Sprintf("Activity has a long tail: it is low for the last %.0f%% of the launch.", reading.LowPct)
 	case ncuseries.Ramp:
 		return fmt.Sprintf("Activity ramps up slowly: it is low for the first %.0f%% of the launch.", reading.LowPct)
@@ -178,9 +181,12 @@ func (d diagnosis) timelineWarnings(recording *ncuseries.Recording, reading ncus
 	return warnings
 }
 
-func (d diagnosis) shapeSteps(shape ncuseries.Shape) []string {
-	switch shape {
+func (d diagnosis) shapeSteps(reading ncuseries.Reading) []string {
+	switch reading.Shape {
 	case ncuseries.LongTail:
+		if reading.SMsStayActive {
+			return []string{fmt.Sprintf("find_stall_hotspots with id %d shows what runs in that phase. Shorten it, or overlap it with the next tile's work.", d.launch.ID)}
+		}
 		return []string{fmt.Sprintf("analyze_ncu with id %d tells a partial last wave from blocks of uneven length (tail_effect).", d.launch.ID)}
 	case ncuseries.Sawtooth:
 		return []string{"Overlap the phases: fetch the next tile with " + gpuOf(d.results.Metrics).earlyLoads() + " while computing on the current one."}

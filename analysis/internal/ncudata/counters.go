@@ -61,10 +61,12 @@ var (
 	ReductionRequests    = Quantity{"l1tex__t_requests_pipe_lsu_mem_global_op_red.sum"}
 	SharedAtomics        = Quantity{"smsp__inst_executed_op_shared_atom.sum"}
 	StoreBytesPerSector  = Quantity{"smsp__sass_average_data_bytes_per_sector_mem_global_op_st.ratio"}
+	LoadBytesPerSector   = Quantity{"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.ratio"}
+	LoadSectorUse        = Quantity{"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct"}
+	SectorsPerLoad       = Quantity{"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio"}
 	AsyncCopies          = Quantity{"smsp__inst_executed_op_ldgsts.sum"}
 	GlobalLoads          = Quantity{"sass__inst_executed_global_loads", "smsp__sass_inst_executed_op_global_ld.sum", "smsp__inst_executed_op_global_ld.sum"}
 	GlobalStores         = Quantity{"sass__inst_executed_global_stores", "smsp__sass_inst_executed_op_global_st.sum", "smsp__inst_executed_op_global_st.sum"}
-	SharedLoads          = Quantity{"sass__inst_executed_shared_loads", "smsp__sass_inst_executed_op_shared_ld.sum", "smsp__inst_executed_op_shared_ld.sum"}
 	LocalLoads           = Quantity{"sass__inst_executed_local_loads", "smsp__sass_inst_executed_op_local_ld.sum", "smsp__inst_executed_op_local_ld.sum"}
 	LocalStores          = Quantity{"sass__inst_executed_local_stores", "smsp__sass_inst_executed_op_local_st.sum", "smsp__inst_executed_op_local_st.sum"}
 	// Spills is the part of the local accesses that the compiler added for want of registers, from ncu 2025.3 on.

@@ -1,6 +1,7 @@
 package ncurep
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -28,13 +29,24 @@ func (r *reader) loadCode(ctx context.Context, position int, results *ncudata.Re
 		records[i], positions[i] = s.record, i
 	}
 	var modules []ncudata.Module
-	indexOf := map[uint64]int{}
+	indexOf, replaced := map[uint64]int{}, map[uint64]bool{}
 	err := r.revisit(ctx, records, positions, func(i int, content []byte) error {
-		if _, seen := indexOf[wanted[i].reference]; !seen {
-			indexOf[wanted[i].reference] = len(modules)
-			modules = append(modules, ncudata.Module{Addresses: map[string]uint64{}, Sources: map[string]string{}})
+		var d wire.Decoder
+		reference := wanted[i].reference
+		index, seen := indexOf[reference]
+		// A second cubin under one reference is another module, loaded after the first was unloaded.
+		isAnother := seen && len(modules[index].Cubin) > 0 && len(d.First(content, sourceCubin).Bytes) > 0
+		fresh := ncudata.Module{Addresses: map[string]uint64{}, Sources: map[string]string{}}
+		switch {
+		case replaced[reference] || (isAnother && wanted[i].offset > r.records[position].offset):
+			replaced[reference] = true
+			return nil
+		case isAnother && !bytes.Equal(modules[index].Cubin, d.First(content, sourceCubin).Bytes):
+			modules[index] = fresh
+		case !seen:
+			index, indexOf[reference], modules = len(modules), len(modules), append(modules, fresh)
 		}
-		mergeSource(&modules[indexOf[wanted[i].reference]], content)
+		mergeSource(&modules[index], content)
 		return nil
 	})
 	return modules, err

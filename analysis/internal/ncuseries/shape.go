@@ -1,6 +1,7 @@
 package ncuseries
 
 import (
+	"cmp"
 	"slices"
 
 	"gpudiag/analysis/internal/ncudata"
@@ -57,7 +58,9 @@ type Reading struct {
 	LowPct float64
 	// LostPct is the part of the launch that would go if those stretches ran at the plateau's level.
 	LostPct float64
-	Teeth   int
+	// SMsStayActive is set for a tail or ramp in throughput alone, which is a phase of the kernel and not an idle GPU.
+	SMsStayActive bool
+	Teeth         int
 }
 
 // Read names the shape. busiestPct is the higher speed-of-light figure, since the sampled counters miss some units (FP64, for one).
@@ -78,8 +81,9 @@ func (r *Recording) Read(busiestPct ncudata.Number) Reading {
 		highest = max(highest, Mean(series.Values))
 	}
 	busy := slices.DeleteFunc(slices.Clone(throughput), func(s Series) bool { return plateauOf(s.Values) < minThroughputPct })
-	for _, series := range busy {
-		if teeth := sawtoothOf(series); teeth.Shape == Sawtooth {
+	// Only the busiest unit's pauses cost time: DRAM may well work in bursts beside steadily busy tensor cores.
+	if len(busy) > 0 {
+		if teeth := sawtoothOf(slices.MaxFunc(busy, func(a, b Series) int { return cmp.Compare(Mean(a.Values), Mean(b.Values)) })); teeth.Shape == Sawtooth {
 			return teeth
 		}
 	}
@@ -116,7 +120,9 @@ func lowEnd(shape Shape, activity, busy []Series) (Reading, bool) {
 	if len(busy) == 0 || slices.ContainsFunc(busy, func(s Series) bool { return endOf(shape, s).Shape != shape }) {
 		return Reading{}, false
 	}
-	return endOf(shape, busy[0]), true
+	end := endOf(shape, busy[0])
+	end.SMsStayActive = len(activity) > 0
+	return end, true
 }
 
 func endOf(shape Shape, series Series) Reading {
