@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/page"
 	"gpudiag/analysis/internal/phrase"
 )
@@ -34,15 +33,11 @@ type Extent struct {
 
 // Analyze diagnoses one launch, and lists the report's kernels.
 func Analyze(ctx context.Context, selection Selection, extent Extent) (Analysis, error) {
-	file, err := ncufile.Open(ctx, selection.Report)
+	file, chosen, err := selection.open(ctx)
 	if err != nil {
 		return Analysis{}, err
 	}
 	defer file.Close()
-	chosen, err := choose(file.Report, selection)
-	if err != nil {
-		return Analysis{}, err
-	}
 
 	kernels := file.Kernels()
 	request := page.Request{List: "kernels", Offset: extent.Offset, Limit: extent.Limit}

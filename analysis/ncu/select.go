@@ -125,17 +125,26 @@ func readingsOf(kernel string) ([]matcher, error) {
 		}), nil
 }
 
-// loadOne opens the report for a call that is about one launch alone.
+// open opens the report and chooses the launch. Without an error, the caller closes the file.
+func (s Selection) open(ctx context.Context) (*ncufile.File, choice, error) {
+	file, err := ncufile.Open(ctx, s.Report)
+	if err != nil {
+		return nil, choice{}, err
+	}
+	chosen, err := choose(file.Report, s)
+	if err != nil {
+		file.Close()
+	}
+	return file, chosen, err
+}
+
+// loadOne is for a call that is about one launch alone, and does not need its code.
 func loadOne(ctx context.Context, selection Selection, detail ncudata.Detail) (*ncudata.Report, choice, *ncudata.Results, error) {
-	file, err := ncufile.Open(ctx, selection.Report)
+	file, chosen, err := selection.open(ctx)
 	if err != nil {
 		return nil, choice{}, nil, err
 	}
 	defer file.Close()
-	chosen, err := choose(file.Report, selection)
-	if err != nil {
-		return nil, choice{}, nil, err
-	}
 	results, err := file.Results(ctx, chosen.position, detail)
 	return file.Report, chosen, results, err
 }

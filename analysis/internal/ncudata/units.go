@@ -27,9 +27,7 @@ func UnitOf(name string) string {
 	if unit, ok := exactUnits[name]; ok {
 		return unit
 	}
-	// PM-sampling names have a dotted group before the counter.
-	counter := name[strings.LastIndexAny(name[:max(strings.Index(name, "__"), 0)], ".:")+1:]
-	base, suffix, _ := strings.Cut(counter, ".")
+	base, suffix, _ := strings.Cut(CounterOf(name), ".")
 	switch {
 	case strings.Contains(suffix, "pct"), strings.HasSuffix(base, "_pct"):
 		return "%"
@@ -53,6 +51,11 @@ func UnitOf(name string) string {
 		return ""
 	}
 	return withRate(countedThing(base), rate)
+}
+
+// CounterOf drops the prefix or dotted group that a PM-sampling name has before its counter.
+func CounterOf(name string) string {
+	return name[strings.LastIndexAny(name[:max(strings.Index(name, "__"), 0)], ".:")+1:]
 }
 
 func countedThing(base string) string {

@@ -40,7 +40,7 @@ func New(metrics ncudata.Metrics, durationNS ncudata.Number) *Recording {
 	}
 	for _, metric := range metrics {
 		_, inPass := r.passOf[metric.Name]
-		if metric.Instances == nil || (!inPass && !IsSeries(metric.Name)) {
+		if metric.Instances == nil || (!inPass && !isSeries(metric.Name)) {
 			continue
 		}
 		if r.names = append(r.names, metric.Name); !inPass {
@@ -50,14 +50,9 @@ func New(metrics ncudata.Metrics, durationNS ncudata.Number) *Recording {
 	return r
 }
 
-// IsSeries tells a sampled metric by its name, which has a prefix or a dotted group before the counter.
-func IsSeries(name string) bool {
+// isSeries tells a sampled metric by its name, which has a prefix or a dotted group before the counter.
+func isSeries(name string) bool {
 	return strings.HasPrefix(name, "pmsampling:") || (strings.Contains(name, "Triage") && !strings.Contains(name, ":"))
-}
-
-// counterOf drops that prefix or group.
-func counterOf(name string) string {
-	return name[strings.LastIndexAny(name[:max(strings.Index(name, "__"), 0)], ".:")+1:]
 }
 
 // Names lists the stored series.
@@ -68,12 +63,12 @@ func (r *Recording) Find(prefixes ...string) string { return find(r.names, prefi
 
 // FindAll returns the names of all the series whose counters start with prefix.
 func (r *Recording) FindAll(prefix string) []string {
-	return slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return !strings.HasPrefix(counterOf(name), prefix) })
+	return slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return !strings.HasPrefix(ncudata.CounterOf(name), prefix) })
 }
 
 func find(names, prefixes []string) string {
 	for _, prefix := range prefixes {
-		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(counterOf(name), prefix) }); i >= 0 {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(ncudata.CounterOf(name), prefix) }); i >= 0 {
 			return names[i]
 		}
 	}

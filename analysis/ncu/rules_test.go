@@ -1,0 +1,224 @@
+package ncu
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	fixture "gpudiag/internal/ncufixture"
+)
+
+type ruleCase struct {
+	name   string
+	launch fixture.Result
+	// For a case that fires: a part of the finding's text, and its line if it has one.
+	says string
+	line int
+}
+
+var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
+	"debug_build": {
+		[]ruleCase{{"even at peak", debugCode(true, false), "-lineinfo in place of -G", 0}},
+		[]ruleCase{{name: "debug_info alone, as from Triton", launch: debugCode(false, true)}},
+	},
+	"small_grid": {
+		[]ruleCase{
+			{"fewer blocks than SMs", waiting().WithGrid(12, 0.025), "about 480 blocks", 0},
+			{"a matrix product", withLoads(fixture.Full("my_gemm"), 5, 5, nil).WithGrid(12, 0.025), "split-K", 0},
+			{"a very short launch", waiting().WithGrid(1, 0.002).With(fixture.Duration, 3000), "fuse", 0},
+		},
+		[]ruleCase{{name: "a persistent kernel", launch: waiting().WithGrid(432, 0.9)}, {name: "half a wave at peak", launch: loaded(10, 88, nil).WithGrid(240, 0.5)}},
+	},
+	"tail_effect": {
+		[]ruleCase{
+			{"a partial wave", loaded(70, 10, nil).WithGrid(96, 1.2).With("sm__cycles_active.avg", 84_000), "multiple of 80 blocks", 0},
+			{"uneven blocks", waiting().With("sm__cycles_active.avg", 70_000), "longest items first", 0},
+			{"a tail in the timeline", waiting().Without("sm__cycles_active").WithSeries(activeSMs, slices.Concat(fixture.Level(1400, 60), fixture.Level(90, 39))...), "longest items first", 0},
+			{"a thin last wave that idles no SM", waiting().WithGrid(560, 560.0/480), "multiple of 480 blocks", 0},
+		},
+		[]ruleCase{
+			{name: "a partial wave with no idle SM in a busy kernel", launch: loaded(70, 10, nil).WithGrid(640, 640.0/480)},
+			{name: "an epilogue", launch: waiting().WithSeries(smSeries, slices.Concat(fixture.Level(70, 70), fixture.Level(8, 28))...)},
+			{name: "8% idle", launch: waiting().With("sm__cycles_active.avg", 126_000)},
+			{name: "a short launch in an old report", launch: waiting().Without("sm__cycles_active.m").WithAll(counters{fixture.Duration: 13_000, "gpc__cycles_elapsed.max": 8000, "sm__cycles_active.avg": 3400})},
+		},
+	},
+	"uncoalesced_access": {
+		[]ruleCase{
+			{"a column walk", waiting().At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}), "contiguous axis", 3},
+			{"an array of small structs", waiting().At(sectors, at{fixture.AtLoad: 12 * warps, fixture.AtStore: 4 * warps}), "flat array", 3},
+			{"a column walk in a 16 by 16 block", func() fixture.Result {
+				launch := waiting().At(sectors, at{fixture.AtLoad: 16 * warps, fixture.AtStore: 4 * warps})
+				launch.Block = [3]uint64{16, 16, 1}
+				return launch
+			}(), "contiguous axis", 3},
+			{"in atomics", atomicAdds(0).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps}), "The excess is in atomics", 6},
+			{"more sectors than any load needs", idle().With("l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio", 32), "at least 50.0%", 0},
+			{"few bytes of many sectors", idle().WithAll(counters{
+				"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio": 16, "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct": 25,
+			}), "at least 75.0%", 0},
+		},
+		[]ruleCase{
+			{name: "16 sectors a request, all needed", launch: waiting().At(sectors, at{fixture.AtLoad: 16 * warps}).At(sectors+"_ideal", at{fixture.AtLoad: 16 * warps}).
+				WithAll(counters{"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": 16 * warps, "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": warps})},
+			{name: "a trifle beside texture traffic", launch: beside(loaded(10, 85, nil)).At(sectors, at{fixture.AtLoad: 8000}).At(sectors+"_ideal", at{fixture.AtLoad: 1000})},
+			{name: "unaligned rows", launch: waiting().At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 5 * warps})},
+		},
+	},
+	"sparse_stores": {
+		[]ruleCase{{"one lane in 32, with no excess", waiting().At("thread_inst_executed_true", at{fixture.AtStore: warps}).
+			At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}).At(sectors+"_ideal", at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}), "only 4 of the 32 bytes", 6}},
+		[]ruleCase{
+			{name: "a reduction's one result", launch: waiting().At("thread_inst_executed_true", at{fixture.AtStore: 4096}).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 4096})},
+			{name: "half-full sectors", launch: waiting().With("smsp__sass_average_data_bytes_per_sector_mem_global_op_st.ratio", 16)},
+		},
+	},
+	"bank_conflicts": {
+		[]ruleCase{{"a column of floats", conflicted(waiting(), 32), "Pad each row", 5}, {"between atomics", withOpcode(waiting(), fixture.ATOMS).At(wavefronts, at{fixture.AtStore: 32 * warps}), "its own copy", 6}},
+		[]ruleCase{
+			{name: "only the conflict counter", launch: waiting().With("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", 24_793)},
+			{name: "a few conflicts", launch: conflicted(waiting(), 1.2)},
+		},
+	},
+	"local_memory": {
+		[]ruleCase{
+			{"of unknown kind", spilling(8 * warps), "-Xptxas -v", 2},
+			{"spills", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 8*warps), "These are register spills", 2},
+			{"an array", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 0), "not spills", 2},
+		},
+		[]ruleCase{{name: "many registers", launch: waiting().With("launch__registers_per_thread", 216)}, {name: "a rare call", launch: spilling(100)},
+			{name: "a rare call beside texture fetches", launch: spilling(100).WithAll(counters{"sass__inst_executed_global_loads": 0, "sass__inst_executed_global_stores": 0})}},
+	},
+	"fp64_arithmetic": {
+		[]ruleCase{
+			{"on float data", withOpcode(loaded(5, 2, counters{fp64Pipe: 85}), fixture.DFMA), "f suffix", 6},
+			{"a stray literal behind DRAM", loaded(5, 85, counters{fp64Pipe: 20}), "not what limits", 0},
+			{"a narrow result from no input", loaded(5, 2, counters{fp64Pipe: 85}).At(sectors, at{fixture.AtStore: 4 * warps}), "Where float is accurate enough", 0},
+			{"divisions of doubles", loaded(50, 40, counters{fp64Pipe: 70}).At("memory_access_size_type", at{fixture.AtLoad: 64, fixture.AtStore: 64}).
+				Executing(map[string]uint64{"DFMA": 300, "DMUL": 100, "MUFU.RCP64H": 39}), "Much of it is division", 0},
+		},
+		[]ruleCase{
+			{name: "doubles that wait for DRAM", launch: loaded(5, 90, counters{fp64Pipe: 31}).At("memory_access_size_type", at{fixture.AtLoad: 64, fixture.AtStore: 64})},
+			{name: "a trace", launch: loaded(20, 25, counters{fp64Pipe: 0.8})},
+		},
+	},
+	"atomic_contention": {
+		[]ruleCase{
+			{"samples at the atomic", atomicAdds(700), "70.0% of their time queueing", 6},
+			{"one busy slice", atomicAdds(0).With("lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed", 95), "one atomic", 6},
+			{"in shared memory", withOpcode(waiting(), fixture.ATOMS).Sampled(map[string]at{"mio_throttle": {fixture.AtStore: 600}, "wait": {fixture.AtIndex: 400}}), "its own copy", 6},
+		},
+		[]ruleCase{
+			{name: "many atomics that nobody waits for", launch: atomicAdds(100)},
+			{name: "an atomic that waits for a load", launch: atomicAdds(0).Sampled(map[string]at{"long_scoreboard": {fixture.AtStore: 900}})},
+		},
+	},
+	"branch_divergence": {
+		[]ruleCase{
+			{"a branch", waiting().With("smsp__thread_inst_executed_per_inst_executed.ratio", 9).At("smsp__branch_targets_threads_divergent", at{fixture.AtLoad: 500}), "same path", 3},
+			{"a block of 8 threads", func() fixture.Result {
+				launch := waiting().With("smsp__thread_inst_executed_per_inst_executed.ratio", 8)
+				launch.Block = [3]uint64{8, 1, 1}
+				return launch
+			}(), "not a branch", 0},
+		},
+		[]ruleCase{
+			{name: "divergent branches around little code", launch: waiting().WithAll(counters{"smsp__thread_inst_executed_per_inst_executed.ratio": 27, "smsp__sass_average_branch_targets_threads_uniform.pct": 60})},
+			{name: "one thread issues the matrix work", launch: loaded(20, 25, counters{"sm__pipe_tensor_cycles_active": 75}).With("smsp__thread_inst_executed_per_inst_executed.ratio", 12)},
+		},
+	},
+	"tensor_cores_unused": {
+		[]ruleCase{{"by its instructions", tiledProduct("k"), "mma.sync", 0}, {"by its name", naiveProduct("matmul_naive"), "cuBLAS", 0}, {"in a library", tiledProduct("ampere_sgemm_128x64_nn"), "Allow TF32", 0}},
+		[]ruleCase{
+			{name: "a polynomial", launch: tiledProduct("k").With("launch__shared_mem_per_block_static", 0)},
+			{name: "a GPU without them", launch: tiledProduct("sgemm").On("NVIDIA GeForce GTX 1660 Ti", 7, 5)},
+			{name: "a small grid that uses them", launch: tiledProduct("hgemm").Executing(map[string]uint64{"HMMA.16816.F32": 10}).With("sm__pipe_tensor_cycles_active"+fixture.Elapsed, 0.5)},
+			{name: "convert", launch: naiveProduct("convert_gemma_weights")},
+			{name: "fused around a product", launch: naiveProduct("triton_poi_fused_convolution_relu_3")},
+			{name: "a name without multiplications", launch: withLoads(fixture.Full("gemm_pack_operands"), 30, 10, nil)},
+			{name: "a thin product that waits for DRAM", launch: withLoads(naiveProduct("skinny_gemm"), 30, 85, nil)},
+		},
+	},
+	"barrier_stalls": {
+		[]ruleCase{
+			{"at the barrier, not after it", waiting().Stalled(counters{"barrier": 20, "wait": 10}), "warp shuffles", 4},
+			{"split arrival", waiting().Stalled(counters{"barrier": 20}).At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}), "in parts", 4},
+			{"a hand-over between blocks", waiting().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}), "poll with one lane", 4},
+			{"fences", waiting().Stalled(counters{"membar": 20}), "narrowest fence", 0},
+		},
+		[]ruleCase{{name: "18%", launch: waiting().Stalled(counters{"barrier": 18, "wait": 81})}, {name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})},
+			{name: "specialised warps", launch: specialised(70).Stalled(counters{"sleeping": 20})}},
+	},
+	"low_occupancy": {
+		[]ruleCase{
+			{"capped by registers", capped(waiting()), "from 150 to 128", 0},
+			{"far below its cap", waiting().With(achieved, 30), "not the cause", 0},
+		},
+		[]ruleCase{
+			{name: "near peak", launch: capped(loaded(97, 10, nil))},
+			{name: "a small grid", launch: capped(waiting()).WithGrid(12, 0.15)},
+			{name: "specialised warps", launch: capped(specialised(40))},
+			{name: "warps to spare", launch: capped(waiting()).Stalled(counters{"not_selected": 3, "wait": 4})},
+		},
+	},
+	"no_overlap": {
+		[]ruleCase{
+			{"a sawtooth", loaded(45, 40, nil).WithSeries(smSeries, teeth(7)...), "falls 7 times", 3},
+			{"a tiled loop", loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}), "Double-buffer", 3},
+		},
+		[]ruleCase{
+			{name: "two phases", launch: loaded(45, 40, nil).WithSeries(smSeries, teeth(2)...)},
+			{name: "DRAM bursts beside steady SMs", launch: loaded(76, 40, nil).WithSeries(smSeries, fixture.Level(76, 98)...).WithSeries(dramSeries, teeth(7)...)},
+			{name: "both sides overlap", launch: loaded(60, 70, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9})},
+			{name: "asynchronous copies", launch: loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}).Executing(map[string]uint64{"LDGSTS.E": 5})},
+		},
+	},
+	"memory_latency": {
+		[]ruleCase{{"idle DRAM", waiting().Stalled(counters{"long_scoreboard": 30, "wait": 3}), "more loads in flight", 3},
+			{"with cp.async", waiting().Stalled(counters{"long_scoreboard": 30}).Executing(map[string]uint64{"LDGSTS.E": 5}), "add a pipeline stage", 3}},
+		[]ruleCase{
+			{name: "the queue at DRAM's peak", launch: loaded(10, 90, nil).Stalled(counters{"long_scoreboard": 110})},
+			{name: "a large share of few cycles", launch: waiting().Stalled(counters{"long_scoreboard": 2.5})},
+			{name: "specialised warps", launch: specialised(76).Stalled(counters{"long_scoreboard": 30})},
+			{name: "35%", launch: waiting().Stalled(counters{"long_scoreboard": 35, "wait": 64})},
+		},
+	},
+	"bandwidth_saturated": {
+		[]ruleCase{
+			{"DRAM", loaded(10, 90, nil), "fewer bytes", 0},
+			{"Jetson", fixture.Full("k").Busy(counters{"sm__issue_active": 10}, counters{"lts__d_sectors_fill_sysmem": 85}).Without(fixture.DRAMPct), "Jetson", 0},
+		},
+		[]ruleCase{{name: "75%", launch: loaded(10, 75, nil)}, {name: "L1 at its peak", launch: loaded(10, 5, counters{dataPipe: 97})}},
+	},
+}
+
+func TestEachRuleFiresAndMissesNarrowly(t *testing.T) {
+	require.Len(t, ruleCases, len(playbook))
+	for _, rule := range playbook {
+		cases := ruleCases[rule.id]
+		require.NotEmpty(t, cases.fires, rule.id)
+		require.NotEmpty(t, cases.nearMisses, rule.id)
+		for _, c := range cases.fires {
+			t.Run(rule.id+"/"+c.name, func(t *testing.T) {
+				finding := findingOf(t, c.launch, rule.id)
+				assert.Contains(t, finding.Title+" "+finding.Action, c.says)
+				assert.NotEmpty(t, finding.Evidence)
+				assert.NotEmpty(t, finding.ExpectedWhen)
+				if c.line == 0 {
+					assert.Nil(t, finding.Location)
+				} else if assert.NotNil(t, finding.Location) {
+					assert.Equal(t, c.line, finding.Location.Line)
+				}
+			})
+		}
+		for _, c := range cases.nearMisses {
+			t.Run(rule.id+"/not "+c.name, func(t *testing.T) {
+				got := diagnosed(t, c.launch)
+				assert.NotContains(t, ids(got.Findings), rule.id)
+				assert.NotContains(t, got.NotChecked, rule.id)
+			})
+		}
+	}
+}
