@@ -21,7 +21,7 @@ type ruleCase struct {
 var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	"debug_build": {
 		[]ruleCase{{"even at peak", debugCode(true, false), "-lineinfo in place of -G", 0}},
-		[]ruleCase{{name: "debug_info alone, as from Triton", launch: debugCode(false, true)}},
+		[]ruleCase{{name: "debug_info alone", launch: debugCode(false, true)}},
 	},
 	"small_grid": {
 		[]ruleCase{

@@ -49,7 +49,7 @@ type Cubin struct {
 	// Helper names a function without lines that takes the last HelperSize instructions.
 	Helper     string
 	HelperSize int
-	// Debug marks a -G build, and DebugInfo adds only the section that Triton writes too.
+	// Debug marks a -G build, and DebugInfo adds only a .debug_info that is not the kernel's.
 	Debug, DebugInfo bool
 	// Placed writes addresses in place of offsets, as ncu 2020 does.
 	Placed bool

@@ -178,7 +178,7 @@ func (f *File) Code(from Place) []byte {
 }
 
 // IsDebugBuild reports whether the function was compiled with -G. Only then does ptxas record, under the function's name,
-// where each register lives. The presence of .debug_info proves less: Triton and other JIT compilers write it for optimised code.
+// where each register lives. The presence of .debug_info proves less, since another object in a linked cubin can bring it.
 func (f *File) IsDebugBuild(function Function) bool {
 	return slices.ContainsFunc(f.sections, func(s section) bool {
 		return strings.HasPrefix(s.name, ".nv_debug_info_reg_sass") && bytes.Contains(s.content, []byte(function.Name+"\x00"))
