@@ -19,15 +19,15 @@ const (
 	// maxNVTXRanges keeps the innermost ranges of a framework's deep stack.
 	maxNVTXRanges = 6
 	maxShortText  = 80
-	// DefaultFindings is as many as can be tried in one sitting.
-	DefaultFindings = 5
+	// defaultFindings is as many as can be tried in one sitting.
+	defaultFindings = 5
 )
 
 // Extent says how much of its two lists an Analysis gives.
 type Extent struct {
 	// Offset and Limit page through the report's kernels.
 	Offset, Limit int
-	// Findings is the most findings to give; 0 means DefaultFindings.
+	// Findings is the most findings to give; 0 means five.
 	Findings int
 }
 
@@ -82,14 +82,14 @@ func Analyze(ctx context.Context, selection Selection, extent Extent) (Analysis,
 func (k *inspection) analysis(mostFindings int) Analysis {
 	r := k.review()
 	answer := Analysis{
-		Summary: k.summary(), Device: deviceOf(k.results.Metrics), NcuVersion: phrase.Shorten(k.report.ToolVersion, maxShortText), Kernel: k.describe(),
+		Summary: k.summary(), Device: k.device(), NcuVersion: phrase.Shorten(k.report.ToolVersion, maxShortText), Kernel: k.describe(),
 		NotChecked: r.unchecked, Dimensions: k.dimensions(), Notes: k.analysisNotes(r),
 	}
 	if conclusion, healthy := k.conclusion(r); conclusion != "" {
 		answer.Summary, answer.Healthy = answer.Summary+" "+conclusion, healthy
 	}
 	if mostFindings <= 0 {
-		mostFindings = DefaultFindings
+		mostFindings = defaultFindings
 	}
 	var left []string
 	for i, found := range r.leads {

@@ -3,10 +3,8 @@ package ncu
 import (
 	"context"
 	"fmt"
-	"regexp"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/phrase"
@@ -25,12 +23,12 @@ type CompareRequest struct {
 
 // Compare says how much faster the candidate's launch is than the baseline's, and what changed.
 func Compare(ctx context.Context, request CompareRequest) (Comparison, error) {
-	var pattern *regexp.Regexp
-	if request.Pattern != "" {
-		var err error
-		if pattern, err = regexp.Compile("(?i)" + request.Pattern); err != nil {
-			return Comparison{}, input.PatternError("pattern", err)
-		}
+	pattern, err := metricPattern(request.Pattern)
+	if err != nil {
+		return Comparison{}, err
+	}
+	if request.Pattern == "" {
+		pattern = nil // it would match every metric
 	}
 	baseline, err := ncufile.Open(ctx, request.Baseline.Report)
 	if err != nil {
@@ -43,7 +41,19 @@ func Compare(ctx context.Context, request CompareRequest) (Comparison, error) {
 	}
 	defer candidate.Close()
 
-	before, after, err := chooseBoth(baseline.Report, candidate.Report, request.Baseline, request.Candidate)
+	var before, after choice
+	var paired pairing
+	switch {
+	case !request.Candidate.namesLaunch():
+		paired = pairKernels(baseline.Report, candidate.Report)
+		before, after, err = paired.choose(request.Baseline, request.Candidate.Report)
+	case !request.Baseline.namesLaunch():
+		after, before, err = pairKernels(candidate.Report, baseline.Report).choose(request.Candidate, request.Baseline.Report)
+	default:
+		if before, err = choose(baseline.Report, request.Baseline); err == nil {
+			after, err = choose(candidate.Report, request.Candidate)
+		}
+	}
 	if err != nil {
 		return Comparison{}, err
 	}
@@ -55,10 +65,13 @@ func Compare(ctx context.Context, request CompareRequest) (Comparison, error) {
 		return Comparison{}, err
 	}
 	answer := c.answer(pattern)
-	if request.Baseline.ID == nil && request.Candidate.ID == nil && request.Baseline.Kernel == "" && request.Candidate.Kernel == "" {
-		answer.addKernels(baseline.Report, candidate.Report, request)
+	if !request.Baseline.namesLaunch() && !request.Candidate.namesLaunch() {
+		answer.addKernels(paired, request)
 	}
-	return answer, c.addOthers(ctx, &answer, request)
+	if err := c.addOthers(ctx, &answer, request); err != nil {
+		return Comparison{}, err
+	}
+	return answer, nil
 }
 
 // A side is one of the launches that are compared.
@@ -77,30 +90,22 @@ func sideOf(ctx context.Context, file *ncufile.File, chosen choice) (side, error
 
 func (s Selection) namesLaunch() bool { return s.ID != nil || s.Kernel != "" }
 
-// chooseBoth takes the launches that the caller named, and finds the others by their kernels' names.
-func chooseBoth(baseline, candidate *ncudata.Report, first, second Selection) (before, after choice, err error) {
-	if second.namesLaunch() && !first.namesLaunch() {
-		after, before, err = chooseBoth(candidate, baseline, second, first)
-		return before, after, err
+// choose takes the selected launch of the pairing's baseline, and finds its partner in the report at otherPath.
+func (p pairing) choose(selection Selection, otherPath string) (chosen, partner choice, err error) {
+	if chosen, err = choose(p.baseline, selection); err != nil {
+		return chosen, partner, err
 	}
-	if before, err = choose(baseline, first); err != nil {
-		return before, after, err
+	if !selection.namesLaunch() && len(p.pairs) > 0 && p.pairs[0].baseline.Longest != chosen.position {
+		chosen.warnings = append(chosen.warnings, chosen.launch.ShownName()+" has the most time and no partner in the candidate. Pass both ids to compare it with another kernel.")
+		chosen.position = p.pairs[0].baseline.Longest
+		chosen.launch = &p.baseline.Launches[chosen.position]
 	}
-	if second.namesLaunch() {
-		after, err = choose(candidate, second)
-		return before, after, err
-	}
-	if pairs, _, _ := pairKernels(baseline, candidate); !first.namesLaunch() && len(pairs) > 0 && pairs[0].baseline.Longest != before.position {
-		before.warnings = append(before.warnings, before.launch.ShownName()+" has the most time and no partner in the candidate. Pass both ids to compare it with another kernel.")
-		before.position = pairs[0].baseline.Longest
-		before.launch = &baseline.Launches[before.position]
-	}
-	after, found := partnerOf(baseline, before, first.ID != nil, candidate)
+	partner, found := p.partnerOf(chosen, selection.ID != nil)
 	if !found {
 		err = analysis.Errorf(analysis.PairMismatch, "no kernel in %s has the name of %s in %s. Pass baseline_id and candidate_id; its kernels are: %s.",
-			second.Report, before.launch.ShownName(), first.Report, listWithIDs(candidate))
+			otherPath, chosen.launch.ShownName(), selection.Report, listWithIDs(p.candidate))
 	}
-	return before, after, err
+	return chosen, partner, err
 }
 
 func listWithIDs(report *ncudata.Report) string {

@@ -1,6 +1,7 @@
 package ncu
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strings"
@@ -55,7 +56,7 @@ func (c comparison) differences() (found []difference) {
 }
 
 func (c comparison) sameCode() bool {
-	return c.before.listing.HasCode && c.before.listing.Digest == c.after.listing.Digest
+	return c.before.listing.HasCode && c.after.listing.HasCode && bytes.Equal(c.before.listing.Code, c.after.listing.Code)
 }
 
 func (c comparison) differentGPUs() bool {

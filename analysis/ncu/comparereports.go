@@ -21,9 +21,10 @@ const (
 	maxOthers = 8
 )
 
-// addKernels pairs all the kernels of two reports.
-func (answer *Comparison) addKernels(baseline, candidate *ncudata.Report, request CompareRequest) {
-	pairs, onlyBaseline, onlyCandidate := pairKernels(baseline, candidate)
+// addKernels lists all the kernels of two reports.
+func (answer *Comparison) addKernels(paired pairing, request CompareRequest) {
+	baseline, candidate := paired.baseline, paired.candidate
+	pairs, onlyBaseline, onlyCandidate := paired.pairs, paired.onlyBaseline, paired.onlyCandidate
 	if len(pairs)+len(onlyBaseline)+len(onlyCandidate) < 2 {
 		return
 	}
@@ -31,7 +32,7 @@ func (answer *Comparison) addKernels(baseline, candidate *ncudata.Report, reques
 	beforeNS, afterNS, otherCounts := 0.0, 0.0, 0
 	for _, p := range pairs {
 		first := &baseline.Launches[p.baseline.Longest]
-		second := &candidate.Launches[counterpart(baseline, p.baseline, p.baseline.Longest, candidate, p.candidate, false)]
+		second := &candidate.Launches[paired.counterpart(p, p.baseline.Longest, false)]
 		was, is := meanNS(baseline, p.baseline), meanNS(candidate, p.candidate)
 		row := KernelPair{
 			Name: phrase.Shorten(first.PlainName(), maxShortText), BaselineID: first.ID, CandidateID: second.ID,
@@ -85,7 +86,7 @@ func unpaired(report *ncudata.Report, kernels []ncudata.Kernel) (names []string)
 	return names
 }
 
-// addOthers makes the side-by-side table.
+// addOthers makes the side-by-side table. A further report, with its code, is held only while its row is made.
 func (c comparison) addOthers(ctx context.Context, answer *Comparison, request CompareRequest) error {
 	if len(request.Others) == 0 {
 		return nil
@@ -94,24 +95,25 @@ func (c comparison) addOthers(ctx context.Context, answer *Comparison, request C
 		return analysis.Errorf(analysis.InvalidArgument, "more_candidates has %d reports. Pass at most %d at a time.", len(request.Others), maxOthers)
 	}
 	labels := distinctEnds(slices.Concat([]string{request.Baseline.Report, request.Candidate.Report}, request.Others))
-	sides := []side{c.before, c.after}
-	for _, path := range request.Others {
-		other, err := c.otherSide(ctx, request.Baseline, path)
-		if err != nil {
-			return err
-		}
-		sides = append(sides, other)
-	}
 	var fastest Version
-	for i, s := range sides {
+	addRow := func(s side) {
 		against := comparison{before: c.before, after: s}
 		row := s.version()
-		row.Report, row.Name, row.Speedup = labels[i], phrase.Shorten(row.Name, maxShortText/2), preciseRatio(against.speedup())
+		row.Report, row.Name, row.Speedup = labels[len(answer.SideBySide)], phrase.Shorten(row.Name, maxShortText/2), preciseRatio(against.speedup())
 		row.Differs = strings.Join(against.differenceNames(), ", ")
 		answer.SideBySide = append(answer.SideBySide, row)
 		if row.Speedup != nil && !against.differentGPUs() && (fastest.Speedup == nil || *row.Speedup > *fastest.Speedup) {
 			fastest = row
 		}
+	}
+	addRow(c.before)
+	addRow(c.after)
+	for _, path := range request.Others {
+		other, err := c.otherSide(ctx, request.Baseline, path)
+		if err != nil {
+			return err
+		}
+		addRow(other)
 	}
 	if slices.ContainsFunc(answer.SideBySide[2:], func(row Version) bool { return row.Differs != "" }) {
 		answer.Warnings = append(answer.Warnings, "A row of side_by_side with differs is not like for like. Compare that report by itself for the details.")
@@ -140,7 +142,7 @@ func (c comparison) otherSide(ctx context.Context, baseline Selection, path stri
 	}
 	defer file.Close()
 	for _, known := range []side{c.before, c.after} { // the candidate may have renamed the kernel for good
-		if chosen, found := partnerOf(known.report, known.choice, baseline.ID != nil, file.Report); found {
+		if chosen, found := pairKernels(known.report, file.Report).partnerOf(known.choice, baseline.ID != nil); found {
 			return sideOf(ctx, file, chosen)
 		}
 	}
@@ -154,8 +156,7 @@ func distinctEnds(paths []string) []string {
 	ends := make([]string, len(paths))
 	for parts := 1; parts <= mostParts; parts++ {
 		for i, path := range paths {
-			all := strings.Split(filepath.ToSlash(path), "/")
-			ends[i] = phrase.Shorten(strings.Join(all[max(len(all)-parts, 0):], "/"), maxShortText)
+			ends[i] = phrase.Shorten(phrase.PathEnd(filepath.ToSlash(path), parts), maxShortText)
 		}
 		if len(slices.Compact(slices.Sorted(slices.Values(ends)))) == len(slices.Compact(slices.Sorted(slices.Values(paths)))) {
 			break

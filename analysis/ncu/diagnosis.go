@@ -41,7 +41,11 @@ func (d diagnosis) subject() string {
 }
 
 func (d diagnosis) notes() analysis.Notes {
-	return analysis.Notes{Warnings: slices.Concat(d.choice.warnings, d.launchWarnings(), d.verdict.warnings()), NextSteps: d.nextSteps()}
+	return analysis.Notes{Warnings: d.allWarnings(), NextSteps: d.nextSteps()}
+}
+
+func (d diagnosis) allWarnings() []string {
+	return slices.Concat(d.choice.warnings, d.launchWarnings(), d.verdict.warnings())
 }
 
 func (d diagnosis) launchWarnings() (warnings []string) {
@@ -61,7 +65,7 @@ func (d diagnosis) launchWarnings() (warnings []string) {
 	if d.results.ClockLockFailed {
 		warnings = append(warnings, "ncu could not lock the GPU's clocks, so figures from different replay passes may disagree.")
 	}
-	if duration := d.launch.DurationNS; duration.Known && duration.Value < shortKernelNS && (d.class == analysis.Latency || d.class == analysis.Underfilled) {
+	if d.isShort() && (d.class == analysis.Latency || d.class == analysis.Underfilled) {
 		warnings = append(warnings, "The launch is so short that starting and draining the GPU take much of it. Check on a timeline that it matters; if it does, fusing launches wins more than tuning this one.")
 	}
 	return warnings

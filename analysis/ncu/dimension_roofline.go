@@ -71,7 +71,7 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 	case len(counted) == 0:
 		return RooflineDimension{Dimension: k.missing("SpeedOfLight_RooflineChart")}
 	case busiest.work != "":
-		d.Reading = busiest.reading(clock, bandwidth, peakBandwidth)
+		d.Reading = busiest.reading(bandwidth, peakBandwidth)
 	default:
 		d.Reading = "No " + strings.Join(counted, " or ") + " work was counted."
 	}
@@ -81,14 +81,14 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 	return d
 }
 
-func (r rate) reading(clock, bandwidth, peakBandwidth ncudata.Number) string {
+func (r rate) reading(bandwidth, peakBandwidth ncudata.Number) string {
 	name := r.title() + " work"
 	if !r.peak.Known {
 		return capitalized(name) + " was counted, but not its peak."
 	}
 	reading := fmt.Sprintf("%s runs at %s of its peak", capitalized(name), phrase.Percent(100*r.shareOfPeak()))
 	switch ofBandwidth := bandwidth.Over(peakBandwidth); {
-	case !ofBandwidth.Known || !clock.Known:
+	case !ofBandwidth.Known:
 		return reading + "; there is no DRAM figure for the other roof."
 	case ofBandwidth.Value > r.shareOfPeak(): // the same as an intensity below the ridge
 		return reading + ". At its intensity DRAM is the roof, and it reaches " + percent(ofBandwidth.Scaled(100)) + " of that."

@@ -37,10 +37,12 @@ func gpuOf(metrics ncudata.Metrics) gpu {
 	return g
 }
 
-func deviceOf(metrics ncudata.Metrics) Device {
-	g := gpuOf(metrics)
-	return Device{Name: phrase.Shorten(g.name, maxShortText), ComputeCapability: g.capabilityText(), SMCount: int(metrics.Number(ncudata.SMCount).Value)}
+func (k *inspection) device() Device {
+	return Device{Name: phrase.Shorten(k.gpu.name, maxShortText), ComputeCapability: k.gpu.capabilityText(), SMCount: int(k.sms.Value)}
 }
+
+// isBefore is false for a GPU of unknown generation.
+func (g gpu) isBefore(capability int) bool { return g.capability > 0 && g.capability < capability }
 
 func (g gpu) capabilityText() string {
 	if g.capability == 0 {
@@ -55,7 +57,7 @@ func (g gpu) lacksTensorCores() bool {
 	isSmallTuring := g.capability == turing && slices.ContainsFunc(words, func(word string) bool {
 		return strings.HasPrefix(word, "MX") || slices.Contains([]string{"GTX", "T400", "T500", "T550", "T600", "T1000", "T1200", "T2000"}, word)
 	})
-	return isSmallTuring || (g.capability > 0 && g.capability < volta)
+	return isSmallTuring || g.isBefore(volta)
 }
 
 // earlyLoads says how this GPU can fetch data before it is needed.

@@ -46,7 +46,7 @@ func (k *inspection) rankingOf(name string) (ranking, error) {
 	case "divergent_branches":
 		return exact("divergent branches", ncudata.DivergentBranches, func(i *ncusource.Instruction) float64 { return i.DivergentBranches })
 	case "instructions":
-		return exact("executed instructions", ncudata.WarpExecutions, func(i *ncusource.Instruction) float64 { return i.Executed })
+		return exact("executed instructions", ncudata.WarpExecutions, executions)
 	}
 	reason := ncudata.SampledStallReason(strings.TrimPrefix(name, "stall_"))
 	if _, isKnown := stallMeanings[reason]; !isKnown && !slices.Contains(k.listing.Reasons, reason) {

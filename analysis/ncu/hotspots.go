@@ -91,8 +91,11 @@ func FindHotspots(ctx context.Context, selection Selection, query HotspotQuery) 
 
 // wasSampled tells a launch too short for any sample from one whose samples the file lacks.
 func (k *inspection) wasSampled() bool {
+	if k.listing.Total.Samples > 0 {
+		return true
+	}
 	_, stored := stallsNamed(k.results.Metrics, ncudata.StallSamplesPrefix, "")
-	return k.listing.Total.Samples > 0 || (len(k.listing.Reasons) > 0 && stored == 0 && !k.failedToMeasure())
+	return len(k.listing.Reasons) > 0 && stored == 0 && !k.failedToMeasure()
 }
 
 func (k *inspection) sampledStalls(counts *ncusource.Counts) (shares []stall) {

@@ -124,8 +124,7 @@ func (k *inspection) waitsByDesign() bool {
 }
 
 func (d diagnosis) blockThreads() ncudata.Number {
-	block := d.launch.Block
-	return ifPositive(float64(block[0]) * float64(block[1]) * float64(block[2])).Or(d.number(ncudata.BlockSize))
+	return volumeOf(d.launch.Block).Or(d.number(ncudata.BlockSize))
 }
 
 // matrixName matches the names of matrix products, and not "convert", "gemma" or a matrix-vector product.

@@ -20,6 +20,7 @@ type timedPlace struct {
 
 func (p timedPlace) movedNS() float64 { return math.Abs(p.after.Value - p.before.Value) }
 
+// timedPlaces gives this launch's times as before.
 func (s side) timedPlaces() (places []timedPlace) {
 	for _, group := range s.listing.ByLine(func(i *ncusource.Instruction) float64 { return i.Samples }, nil) {
 		site := s.listing.Site(group.Heaviest)
@@ -48,6 +49,9 @@ func (c comparison) lineChanges() (changes []LineChange) {
 		return ""
 	}
 	places, left := c.before.timedPlaces(), c.after.timedPlaces()
+	for i := range left {
+		left[i].before, left[i].after = ncudata.Number{}, left[i].before
+	}
 	for _, keyOf := range []func(timedPlace) string{byText, byPosition} {
 		open := map[string]int{}
 		for i, p := range slices.Backward(places) { // of places with one text, the heaviest wins
@@ -59,14 +63,12 @@ func (c comparison) lineChanges() (changes []LineChange) {
 			i, found := open[keyOf(p)]
 			if found {
 				delete(open, keyOf(p))
-				places[i].Location, places[i].after = p.Location, p.before
+				places[i].Location, places[i].after = p.Location, p.after
 			}
 			return found
 		})
 	}
-	for _, p := range left {
-		places = append(places, timedPlace{Location: p.Location, offset: p.offset, after: p.before})
-	}
+	places = append(places, left...)
 
 	least := max(c.before.launch.DurationNS.Value, c.after.launch.DurationNS.Value) * minMovedPartShare
 	places = slices.DeleteFunc(places, func(p timedPlace) bool { return p.movedNS() < least || (byText(p) == "" && byPosition(p) == "") })

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/cubin"
 	"gpudiag/analysis/internal/ncusource"
 )
 
@@ -30,6 +31,29 @@ func (k *inspection) locateStall(reasons ...string) *analysis.Location {
 	}
 	location, _ := k.locate(func(i *ncusource.Instruction) float64 { return k.listing.Stalled(&i.Counts, reasons...) })
 	return location
+}
+
+func executions(i *ncusource.Instruction) float64 { return i.Executed }
+
+// only keeps a weight for the instructions of one kind.
+func only(operation cubin.Operation, weight func(*ncusource.Instruction) float64) func(*ncusource.Instruction) float64 {
+	return func(i *ncusource.Instruction) float64 {
+		if i.Operation != operation {
+			return 0
+		}
+		return weight(i)
+	}
+}
+
+// waitsAt weighs each instruction of one kind by its samples and those of the next, where the wait for it shows.
+func (k *inspection) waitsAt(operation cubin.Operation, reasons ...string) func(*ncusource.Instruction) float64 {
+	return only(operation, func(i *ncusource.Instruction) float64 {
+		samples := k.listing.Stalled(&i.Counts, reasons...)
+		if next := k.listing.Next(i); next != nil && next.Operation != operation {
+			samples += k.listing.Stalled(&next.Counts, reasons...)
+		}
+		return samples
+	})
 }
 
 func locationOf(site ncusource.Site, instruction *ncusource.Instruction) analysis.Location {

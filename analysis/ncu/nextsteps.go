@@ -16,8 +16,7 @@ var fullCapture = []string{"--set", "full", "--import-source", "yes"}
 
 // analysisNotes are the verdict's notes, with the findings in place of its general advice.
 func (k *inspection) analysisNotes(r review) analysis.Notes {
-	notes := k.notes()
-	notes.Warnings = append(notes.Warnings, k.listing.Warnings...)
+	notes := analysis.Notes{Warnings: append(k.allWarnings(), k.listing.Warnings...)}
 	if len(r.unchecked) > 0 {
 		notes.Warnings = append(notes.Warnings, fmt.Sprintf("%d of the %d patterns could not be checked, because the file lacks their numbers; not_checked lists them.", len(r.unchecked), len(playbook)))
 	}

@@ -48,3 +48,8 @@ func ifPositive(value float64) ncudata.Number {
 	}
 	return ncudata.Measured(value)
 }
+
+// volumeOf counts a grid's blocks or a block's threads. It is missing where the file has no shape.
+func volumeOf(shape [3]uint64) ncudata.Number {
+	return ifPositive(float64(shape[0]) * float64(shape[1]) * float64(shape[2]))
+}

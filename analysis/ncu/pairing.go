@@ -15,6 +15,13 @@ type pair struct {
 	doubt string
 }
 
+// A pairing sorts the kernels of two reports into pairs, in the baseline's order of time, and those left on each side.
+type pairing struct {
+	baseline, candidate         *ncudata.Report
+	pairs                       []pair
+	onlyBaseline, onlyCandidate []ncudata.Kernel
+}
+
 const (
 	similarNames = "because their names are similar"
 	lastOnesLeft = "only because no other kernel is left"
@@ -33,9 +40,9 @@ var namings = []func(*ncudata.Launch) string{
 	},
 }
 
-// pairKernels matches kernels by name, in the baseline's order of time. A name that two kernels on one side share pairs nothing.
-// It also returns the kernels that are left on each side.
-func pairKernels(baseline, candidate *ncudata.Report) (pairs []pair, onlyBaseline, onlyCandidate []ncudata.Kernel) {
+// pairKernels matches kernels by name. A name that two kernels on one side share pairs nothing.
+func pairKernels(baseline, candidate *ncudata.Report) pairing {
+	p := pairing{baseline: baseline, candidate: candidate}
 	before, after := baseline.Kernels(), candidate.Kernels()
 	partner, taken, doubts := map[int]int{}, map[int]bool{}, map[int]string{}
 	for level, nameOf := range namings {
@@ -50,33 +57,35 @@ func pairKernels(baseline, candidate *ncudata.Report) (pairs []pair, onlyBaselin
 	}
 	for j, kernel := range after {
 		if !taken[j] {
-			onlyCandidate = append(onlyCandidate, kernel)
+			p.onlyCandidate = append(p.onlyCandidate, kernel)
 		}
 	}
 	// One kernel gone and one new is what a rename looks like.
-	isRename := len(onlyCandidate) == 1 && len(before)-len(partner) == 1
+	isRename := len(p.onlyCandidate) == 1 && len(before)-len(partner) == 1
 	for i, kernel := range before {
 		switch j, paired := partner[i]; {
 		case paired:
-			pairs = append(pairs, pair{baseline: kernel, candidate: after[j], doubt: doubts[i]})
+			p.pairs = append(p.pairs, pair{baseline: kernel, candidate: after[j], doubt: doubts[i]})
 		case isRename:
-			pairs, onlyCandidate = append(pairs, pair{baseline: kernel, candidate: onlyCandidate[0], doubt: lastOnesLeft}), nil
+			p.pairs, p.onlyCandidate = append(p.pairs, pair{baseline: kernel, candidate: p.onlyCandidate[0], doubt: lastOnesLeft}), nil
 		default:
-			onlyBaseline = append(onlyBaseline, kernel)
+			p.onlyBaseline = append(p.onlyBaseline, kernel)
 		}
 	}
-	return pairs, onlyBaseline, onlyCandidate
+	return p
 }
 
 func uniqueNames(report *ncudata.Report, kernels []ncudata.Kernel, nameOf func(*ncudata.Launch) string, isPaired func(int) bool) map[string]int {
 	indexOf, repeated := map[string]int{}, map[string]bool{}
 	for i, kernel := range kernels {
-		if name := nameOf(&report.Launches[kernel.Longest]); !isPaired(i) {
-			if _, seen := indexOf[name]; seen {
-				repeated[name] = true
-			}
-			indexOf[name] = i
+		if isPaired(i) {
+			continue
 		}
+		name := nameOf(&report.Launches[kernel.Longest])
+		if _, seen := indexOf[name]; seen {
+			repeated[name] = true
+		}
+		indexOf[name] = i
 	}
 	for name := range repeated {
 		delete(indexOf, name)
@@ -84,41 +93,40 @@ func uniqueNames(report *ncudata.Report, kernels []ncudata.Kernel, nameOf func(*
 	return indexOf
 }
 
-// counterpart picks the launch of another report's kernel that did the same work as the one at position: the longest of
+// counterpart picks the candidate's launch that did the same work as the baseline's at position: the longest of
 // those with the same shape, or else of all. With as many launches on both sides, the one in the same place in their order
 // comes before the longest of all, and with sameTurn before both.
-func counterpart(from *ncudata.Report, kernel ncudata.Kernel, position int, in *ncudata.Report, other ncudata.Kernel, sameTurn bool) int {
-	best := -1
-	for _, candidate := range other.Positions {
-		launch := &in.Launches[candidate]
-		if sameShape(launch, &from.Launches[position]) && (best < 0 || launch.DurationNS.Value > in.Launches[best].DurationNS.Value) {
-			best = candidate
+func (p pairing) counterpart(of pair, position int, sameTurn bool) int {
+	best, launches := -1, p.candidate.Launches
+	for _, other := range of.candidate.Positions {
+		if sameShape(&launches[other], &p.baseline.Launches[position]) && (best < 0 || launches[other].DurationNS.Value > launches[best].DurationNS.Value) {
+			best = other
 		}
 	}
 	switch {
-	case (sameTurn || best < 0) && len(kernel.Positions) == len(other.Positions):
-		return other.Positions[slices.Index(kernel.Positions, position)]
+	case (sameTurn || best < 0) && len(of.baseline.Positions) == len(of.candidate.Positions):
+		return of.candidate.Positions[slices.Index(of.baseline.Positions, position)]
 	case best < 0:
-		return other.Longest
+		return of.candidate.Longest
 	}
 	return best
 }
 
 func sameShape(a, b *ncudata.Launch) bool { return a.Grid == b.Grid && a.Block == b.Block }
 
-// partnerOf finds a launch's counterpart in another report. The only kernel of a report is taken for it, with a warning.
-func partnerOf(from *ncudata.Report, chosen choice, sameTurn bool, in *ncudata.Report) (choice, bool) {
+// partnerOf finds the counterpart of a launch of the baseline. The candidate's only kernel is taken for it, with a warning.
+func (p pairing) partnerOf(chosen choice, sameTurn bool) (choice, bool) {
 	holdsChosen := func(k ncudata.Kernel) bool { return slices.Contains(k.Positions, chosen.position) }
-	pairs, unpaired, _ := pairKernels(from, in)
-	if kernels := in.Kernels(); len(kernels) == 1 && len(pairs) == 0 {
-		pairs = []pair{{baseline: unpaired[slices.IndexFunc(unpaired, holdsChosen)], candidate: kernels[0], doubt: lastOnesLeft}}
+	pairs := p.pairs
+	if len(pairs) == 0 && len(p.onlyCandidate) == 1 {
+		pairs = []pair{{baseline: p.onlyBaseline[slices.IndexFunc(p.onlyBaseline, holdsChosen)], candidate: p.onlyCandidate[0], doubt: lastOnesLeft}}
 	}
-	index := slices.IndexFunc(pairs, func(p pair) bool { return holdsChosen(p.baseline) })
+	index := slices.IndexFunc(pairs, func(one pair) bool { return holdsChosen(one.baseline) })
 	if index < 0 {
 		return choice{}, false
 	}
-	partner := choice{position: counterpart(from, pairs[index].baseline, chosen.position, in, pairs[index].candidate, sameTurn), warnings: slices.Clone(in.Warnings)}
-	if partner.launch = &in.Launches[partner.position]; pairs[index].doubt != "" {
+	partner := choice{position: p.counterpart(pairs[index], chosen.position, sameTurn), warnings: slices.Clone(p.candidate.Warnings)}
+	if partner.launch = &p.candidate.Launches[partner.position]; pairs[index].doubt != "" {
 		partner.warnings = append(partner.warnings, fmt.Sprintf("%s was paired with %s %s. Pass both ids if they do different work.",
 			partner.launch.ShownName(), chosen.launch.ShownName(), pairs[index].doubt))
 	}

@@ -37,20 +37,6 @@ func (k *inspection) atomics() ncudata.Number {
 	return k.globalAtomics().Plus(k.number(ncudata.SharedAtomics).Or(k.executedOf("ATOMS")))
 }
 
-// waitsAt weighs each instruction of one kind by its samples and those of the next, where the wait for it shows.
-func (k *inspection) waitsAt(operation cubin.Operation, reasons ...string) func(*ncusource.Instruction) float64 {
-	return func(i *ncusource.Instruction) float64 {
-		if i.Operation != operation {
-			return 0
-		}
-		samples := k.listing.Stalled(&i.Counts, reasons...)
-		if next := k.listing.Next(i); next != nil && next.Operation != operation {
-			samples += k.listing.Stalled(&next.Counts, reasons...)
-		}
-		return samples
-	}
-}
-
 func checkAtomics(k *inspection) *lead {
 	// An atomic that waits for a load before it shows long_scoreboard too, so for global ones only the queue and the exit count.
 	inGlobal, inShared := k.waitsAt(cubin.GlobalAtomic, lgThrottle, drain, mioThrottle), k.waitsAt(cubin.SharedAtomic, mioThrottle, shortScoreboard)
@@ -83,12 +69,9 @@ func checkAtomics(k *inspection) *lead {
 	default:
 		return nil
 	}
-	found.location, _ = k.locate(func(i *ncusource.Instruction) float64 {
-		if i.Operation != cubin.GlobalAtomic {
-			return 0
-		}
+	found.location, _ = k.locate(only(cubin.GlobalAtomic, func(i *ncusource.Instruction) float64 {
 		return inGlobal(i) + i.Executed/max(k.listing.Total.Executed, 1) // the executions decide where there are no samples
-	})
+	}))
 	found.evidence = evidence{}.add("samples_at_atomics_pct", globalPct, "%").add("l2_atomic_unit_pct", unitPct, "%").
 		add("atomic_share_of_requests_pct", requestsPct, "%").add("atomics", requests, "inst")
 	found.gainPct = k.gain(anyOf(relieving(atomicsRemoved, l2Atomics), relieving(requestsPct.Value/100, l2, l1, l1OrShared)), stalledPct)

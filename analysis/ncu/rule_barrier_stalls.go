@@ -64,15 +64,8 @@ func (k *inspection) arrivesSplit() bool {
 }
 
 func (k *inspection) threadsAtBarriers() ncudata.Number {
-	atBarriers := func(count func(*ncusource.Instruction) float64) ncudata.Number {
-		return ifPositive(k.listing.Sum(func(i *ncusource.Instruction) float64 {
-			if i.Operation != cubin.Barrier {
-				return 0
-			}
-			return count(i)
-		}))
-	}
-	return atBarriers(func(i *ncusource.Instruction) float64 { return i.Threads }).Over(atBarriers(func(i *ncusource.Instruction) float64 { return i.Executed }))
+	threads := k.listing.Sum(only(cubin.Barrier, func(i *ncusource.Instruction) float64 { return i.Threads }))
+	return ifPositive(threads).Over(ifPositive(k.listing.Sum(only(cubin.Barrier, executions))))
 }
 
 // uncached counts the loads ("LD") or stores ("ST") that bypass L1: volatile and acquire or release accesses, but also __ldcg and __stcg.

@@ -6,7 +6,6 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/cubin"
 	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncusource"
 	"gpudiag/analysis/internal/phrase"
 )
 
@@ -43,12 +42,7 @@ func checkFP64(k *inspection) *lead {
 		evidence: evidence{}.add("fp64_pipe_pct", pipe, "%").add("fp64_instructions", instructions, "inst").
 			add("fp64_reciprocals", ifPositive(divisions.Value), "inst").add("fp32_speed_ratio", k.gpu.fp32PerFP64, "x"),
 	}
-	found.location, _ = k.locate(func(i *ncusource.Instruction) float64 {
-		if i.Operation != cubin.FP64 {
-			return 0
-		}
-		return i.Executed
-	})
+	found.location, _ = k.locate(only(cubin.FP64, executions))
 	const useFloat = "give literals an f suffix (0.5f), call sqrtf, expf and powf, and check template arguments and accumulators"
 	const avoidDivisions = "replace each division by a multiplication with a reciprocal that is computed once (x/12 by x*(1.0/12)), and small powers by products"
 	divides := divisions.Over(instructions).AtLeast(minDivisionShare)

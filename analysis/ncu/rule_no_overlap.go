@@ -31,17 +31,10 @@ func checkOverlap(k *inspection) *lead {
 	if k.busiestPct().AtLeast(saturatedPct) {
 		return nil
 	}
-	found := &lead{
-		action:   "Double-buffer the tiles: fetch the next with " + k.gpu.earlyLoads() + " while computing on the current one.",
-		evidence: evidence{}.add("sm_pct", k.sm, "%").add("dram_pct", k.dram, "%").add("long_scoreboard_stall_pct", k.stalls.pct(longScoreboard), "%"),
-		location: k.locateStall(longScoreboard),
-	}
 	// With perfect overlap, the shorter phase hides behind the longer.
-	shorter := min(k.sm.Value, k.dram.Or(k.memory).Value)
+	shorter := min(k.sm.Value, k.dram.Value)
 	isTiledLoop := k.sharedBytes().Value > 0 && k.stalls.pct(longScoreboard).AtLeast(minLoadWaitPct) && k.stalls.pct(barrier).AtLeast(minTileBarrierPct)
-	if k.copiesEarly() {
-		found.action = "The kernel already copies asynchronously. Add a pipeline stage, and overlap one tile's epilogue with the next tile's loads."
-	}
+	found := &lead{evidence: evidence{}.add("sm_pct", k.sm, "%").add("dram_pct", k.dram, "%").add("long_scoreboard_stall_pct", k.stalls.pct(longScoreboard), "%")}
 	switch {
 	case k.timeline.Shape == ncuseries.Sawtooth:
 		found.title = fmt.Sprintf("throughput rises and falls %d times, as when loading and computing take turns", k.timeline.Teeth)
@@ -52,6 +45,11 @@ func checkOverlap(k *inspection) *lead {
 		found.gainPct, found.confidence = k.withinHeadroom(shorter), analysis.Low
 	default:
 		return nil
+	}
+	found.location = k.locateStall(longScoreboard)
+	found.action = "Double-buffer the tiles: fetch the next with " + k.gpu.earlyLoads() + " while computing on the current one."
+	if k.copiesEarly() {
+		found.action = "The kernel already copies asynchronously. Add a pipeline stage, and overlap one tile's epilogue with the next tile's loads."
 	}
 	return found
 }

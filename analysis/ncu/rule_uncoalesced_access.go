@@ -77,7 +77,7 @@ func (k *inspection) provenLoadWastePct() ncudata.Number {
 	switch {
 	case bytes.Known && perLoad.Value > wordSectors: // with fewer, the threads may all read one value
 		return ncudata.Measured(100).Minus(bytes.Scaled(100.0 / sectorBytes))
-	case k.gpu.capability > 0 && k.gpu.capability < blackwell: // which added 32-byte loads
+	case k.gpu.isBefore(blackwell): // which added 32-byte loads
 		return perLoad.Minus(ncudata.Measured(vectorSectors)).PercentOf(perLoad)
 	}
 	return ncudata.Number{}

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
+	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncuseries"
 	"gpudiag/analysis/internal/page"
@@ -64,9 +63,9 @@ type Series struct {
 
 // PlotTimeline draws one launch's PM-sampling series, and names their shape.
 func PlotTimeline(ctx context.Context, selection Selection, query TimelineQuery) (Timeline, error) {
-	pattern, err := regexp.Compile("(?i)" + query.Pattern)
+	pattern, err := metricPattern(query.Pattern)
 	if err != nil {
-		return Timeline{}, input.PatternError("pattern", err)
+		return Timeline{}, err
 	}
 	report, chosen, results, err := loadOne(ctx, selection, ncudata.WithInstances)
 	if err != nil {
@@ -77,56 +76,54 @@ func PlotTimeline(ctx context.Context, selection Selection, query TimelineQuery)
 	reading := recording.Read(d.busiestPct())
 	answer := Timeline{ID: d.launch.ID, Kernel: d.launch.ShownName(), DurationUS: microseconds(d.launch.DurationNS), Shape: string(reading.Shape)}
 	answer.Warnings = d.choice.warnings
-	if len(recording.Names()) == 0 {
+	if recording.Count() == 0 {
 		answer.Summary = d.subject() + " has no PM sampling in this file. " + cmp.Or(d.whyNoSampling(), "It may not have been collected, or the GPU is virtual or a MIG slice.")
 		answer.NextSteps = d.samplingSteps()
 		return answer, nil
 	}
 
-	names := slices.DeleteFunc(slices.Clone(recording.Names()), func(name string) bool { return !pattern.MatchString(name) })
+	var series []ncuseries.Series
 	if query.Pattern == "" {
-		names = defaultSeries(recording)
+		series = defaultSeries(recording)
+	} else {
+		series = recording.Matching(pattern.MatchString)
 	}
-	matching := len(names)
-	names = slices.DeleteFunc(names, func(name string) bool { return len(recording.Series(name).Values) == 0 })
+	matching := len(series)
+	series = slices.DeleteFunc(series, func(s ncuseries.Series) bool { return len(s.Values) == 0 })
 	request := page.Request{List: "series", Offset: query.Offset, Limit: query.Limit, Budget: seriesBudget}
-	from, to := request.Range(len(names))
-	for _, name := range names[from:to] {
-		answer.Series = append(answer.Series, draw(recording.Series(name), max(query.Width, 1)))
+	from, to := request.Range(len(series))
+	for _, s := range series[from:to] {
+		answer.Series = append(answer.Series, draw(s, max(query.Width, 1)))
 	}
 	var pageWarnings []string
-	answer.Series, pageWarnings = page.Fit(request, answer.Series, len(names))
-	answer.Total, answer.Summary = len(names), d.subject()+": "+describeShape(reading)
+	answer.Series, pageWarnings = page.Fit(request, answer.Series, len(series))
+	answer.Total, answer.Summary = len(series), d.subject()+": "+describeShape(reading)
 	answer.Warnings = slices.Concat(answer.Warnings, pageWarnings, d.timelineWarnings(recording, reading))
 	answer.NextSteps = d.shapeSteps(reading)
-	if matching < len(recording.Names()) {
-		answer.NextSteps = append(answer.NextSteps, fmt.Sprintf("The report has %d series; pattern \".\" draws them all.", len(recording.Names())))
+	if matching < recording.Count() {
+		answer.NextSteps = append(answer.NextSteps, fmt.Sprintf("The report has %d series; pattern \".\" draws them all.", recording.Count()))
 	}
 	switch {
 	case matching == 0:
 		answer.Warnings = append(answer.Warnings, "No series matches the pattern.")
-	case len(names) < matching:
-		answer.Warnings = append(answer.Warnings, phrase.Count(matching-len(names), "series is", "series are")+" left out, because the sampler stopped before the launch ran in that pass.")
+	case len(series) < matching:
+		answer.Warnings = append(answer.Warnings, phrase.Count(matching-len(series), "series is", "series are")+" left out, because the sampler stopped before the launch ran in that pass.")
 	}
 	return answer, nil
 }
 
 // defaultSeries adds the largest stall reasons to the usual series. A capture with none of those gets all that it has.
-func defaultSeries(recording *ncuseries.Recording) (names []string) {
-	for _, prefixes := range usualSeries {
-		if name := recording.Find(prefixes...); name != "" {
-			names = append(names, name)
-		}
+func defaultSeries(recording *ncuseries.Recording) []ncuseries.Series {
+	stalls := recording.Matching(func(name string) bool {
+		return strings.HasPrefix(ncudata.CounterOf(name), "smsp__warps_issue_stalled_")
+	})
+	slices.SortStableFunc(stalls, func(a, b ncuseries.Series) int {
+		return cmp.Compare(ncuseries.Mean(b.Values), ncuseries.Mean(a.Values))
+	})
+	if usual := append(recording.Present(usualSeries...), stalls[:min(len(stalls), shownStallSeries)]...); len(usual) > 0 {
+		return usual
 	}
-	stalls, mean := recording.FindAll("smsp__warps_issue_stalled_"), map[string]float64{}
-	for _, name := range stalls {
-		mean[name] = ncuseries.Mean(recording.Series(name).Values)
-	}
-	slices.SortStableFunc(stalls, func(a, b string) int { return cmp.Compare(mean[b], mean[a]) })
-	if names = append(names, stalls[:min(len(stalls), shownStallSeries)]...); len(names) == 0 {
-		return recording.Names()
-	}
-	return names
+	return recording.Matching(func(string) bool { return true })
 }
 
 // draw needs a series with samples.

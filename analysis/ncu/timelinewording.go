@@ -70,8 +70,8 @@ var samplingSections = []string{"--section", "SpeedOfLight", "--section", "PmSam
 
 // whyNoSampling returns a reason that no option would have changed, or "".
 func (d diagnosis) whyNoSampling() string {
-	switch capability := gpuOf(d.results.Metrics).capability; {
-	case capability > 0 && capability < turing:
+	switch {
+	case gpuOf(d.results.Metrics).isBefore(turing):
 		return "PM sampling needs a Turing GPU or later."
 	case d.report.FromText:
 		return "An export has no series."
@@ -80,7 +80,7 @@ func (d diagnosis) whyNoSampling() string {
 }
 
 func (d diagnosis) samplingSteps() []string {
-	if capability := gpuOf(d.results.Metrics).capability; capability > 0 && capability < turing {
+	if gpuOf(d.results.Metrics).isBefore(turing) {
 		return []string{fmt.Sprintf("analyze_ncu with id %d shows idle SMs under block_balance, without a timeline.", d.launch.ID)}
 	}
 	return []string{"Pass a .ncu-rep with PM sampling (ncu 2023.3 or later): " + captureCommand(d.launch, samplingSections)}

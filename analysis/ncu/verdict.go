@@ -53,9 +53,7 @@ func judgeLaunch(launch *ncudata.Launch, results *ncudata.Results) verdict {
 		sm: metrics.Number(ncudata.SMThroughput), memory: metrics.Number(ncudata.MemoryThroughput), dram: metrics.Number(ncudata.DRAMThroughput),
 		waves: metrics.Number(ncudata.Waves), blocks: metrics.Number(ncudata.GridSize), sms: metrics.Number(ncudata.SMCount),
 	}}
-	if blocks := float64(launch.Grid[0]) * float64(launch.Grid[1]) * float64(launch.Grid[2]); blocks > 0 {
-		v.blocks = ncudata.Measured(blocks)
-	}
+	v.blocks = volumeOf(launch.Grid).Or(v.blocks)
 	if !v.waves.Known {
 		v.waves = wavesInRules(results.Rules)
 	}

@@ -55,15 +55,27 @@ func isSeries(name string) bool {
 	return strings.HasPrefix(name, "pmsampling:") || (strings.Contains(name, "Triage") && !strings.Contains(name, ":"))
 }
 
-// Names lists the stored series.
-func (r *Recording) Names() []string { return r.names }
+// Count is how many series are stored.
+func (r *Recording) Count() int { return len(r.names) }
 
-// Find returns the name of the first series whose counter starts with one of the prefixes, tried in order; or "".
-func (r *Recording) Find(prefixes ...string) string { return find(r.names, prefixes) }
+// Present returns, for each kind that is stored, the first series whose counter starts with one of its prefixes, tried in order.
+func (r *Recording) Present(kinds ...[]string) (found []Series) {
+	for _, prefixes := range kinds {
+		if name := find(r.names, prefixes); name != "" {
+			found = append(found, r.series(name))
+		}
+	}
+	return found
+}
 
-// FindAll returns the names of all the series whose counters start with prefix.
-func (r *Recording) FindAll(prefix string) []string {
-	return slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return !strings.HasPrefix(ncudata.CounterOf(name), prefix) })
+// Matching returns the series whose names pass the test.
+func (r *Recording) Matching(matches func(name string) bool) (found []Series) {
+	for _, name := range r.names {
+		if matches(name) {
+			found = append(found, r.series(name))
+		}
+	}
+	return found
 }
 
 func find(names, prefixes []string) string {
@@ -75,8 +87,8 @@ func find(names, prefixes []string) string {
 	return ""
 }
 
-// Series returns the samples that were taken during the launch. It has none for a name that is not stored.
-func (r *Recording) Series(name string) Series {
+// series returns the samples that were taken during the launch. There may be none.
+func (r *Recording) series(name string) Series {
 	series := Series{Name: name}
 	samples := r.samples(name)
 	if len(samples) == 0 {

@@ -65,7 +65,7 @@ type Reading struct {
 
 // Read names the shape. busiestPct is the higher speed-of-light figure, since the sampled counters miss some units (FP64, for one).
 func (r *Recording) Read(busiestPct ncudata.Number) Reading {
-	activity, throughput := r.present(SMActivity, WarpActivity), r.present(SMThroughput, TensorActivity, DRAMThroughput)
+	activity, throughput := r.Present(SMActivity, WarpActivity), r.Present(SMThroughput, TensorActivity, DRAMThroughput)
 	all := slices.Concat(activity, throughput)
 	if len(all) == 0 {
 		return Reading{Shape: Unknown}
@@ -99,15 +99,6 @@ func (r *Recording) Read(busiestPct ncudata.Number) Reading {
 		reading.Shape = FlatLow
 	}
 	return reading
-}
-
-func (r *Recording) present(kinds ...[]string) (found []Series) {
-	for _, prefixes := range kinds {
-		if name := r.Find(prefixes...); name != "" {
-			found = append(found, r.Series(name))
-		}
-	}
-	return found
 }
 
 // lowEnd finds an end at which SMs or warps are idle, or else at which every busy unit is. One idle unit is only a change of phase.

@@ -2,7 +2,6 @@ package ncusource
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"maps"
 	"slices"
 
@@ -16,8 +15,8 @@ type Build struct {
 	HasCode      bool
 	Debug        bool
 	Architecture int
-	// Digest is equal for equal machine code.
-	Digest [sha256.Size]byte
+	// Code is the kernel's machine code.
+	Code []byte
 	// Entry is the kernel's first address, or 0.
 	Entry uint64
 }
@@ -51,9 +50,10 @@ func (l *Listing) attachCode(metrics ncudata.Metrics, modules []ncudata.Module) 
 		m := &module{Module: stored, file: file, files: map[string]*sourceFile{}}
 		functions = append(functions, m.loadedFunctions()...)
 		if kernel, ok := file.Function(l.kernel); ok {
+			code := file.Code(kernel.Start)
 			l.Build = Build{
-				HasCode: true, Debug: file.IsDebugBuild(kernel), Architecture: file.Architecture, Digest: sha256.Sum256(file.Code(kernel.Start)),
-				Entry: cmp.Or(m.Addresses[kernel.Name], kernel.FixedAddress, l.entryAmong(metrics, len(file.Code(kernel.Start)))),
+				HasCode: true, Debug: file.IsDebugBuild(kernel), Architecture: file.Architecture, Code: code,
+				Entry: cmp.Or(m.Addresses[kernel.Name], kernel.FixedAddress, l.entryAmong(metrics, len(code))),
 			}
 			if l.Entry != 0 {
 				functions = append(functions, loaded{address: l.Entry, module: m, start: kernel.Start})

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis/internal/cubin"
+	"gpudiag/analysis/internal/phrase"
 )
 
 // An owner says whose a source file is, judged by its path. A lower one is nearer to the user.
@@ -41,7 +42,7 @@ var (
 func ownerOf(path string) owner {
 	path = strings.ToLower(slashed(path))
 	inFolder := func(folder string) bool { return strings.Contains(path, folder) }
-	named := func(start string) bool { return strings.HasPrefix(lastParts(path, 1), start) }
+	named := func(start string) bool { return strings.HasPrefix(phrase.PathEnd(path, 1), start) }
 	// Julia's own files have no folder.
 	isJuliaBase := strings.HasPrefix(path, "./") && strings.HasSuffix(path, ".jl")
 	switch {
@@ -64,14 +65,3 @@ func (m *module) ownFrame(chain []cubin.Frame) (best int) {
 }
 
 func slashed(path string) string { return strings.ReplaceAll(path, `\`, "/") }
-
-// lastParts returns the end of a path with forward slashes: its name and count-1 folders.
-func lastParts(path string, count int) string {
-	start := len(path)
-	for range count {
-		if start = strings.LastIndexByte(path[:start], '/'); start < 0 {
-			return path
-		}
-	}
-	return path[start+1:]
-}

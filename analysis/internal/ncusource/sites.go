@@ -86,12 +86,12 @@ func (m *module) fileOf(path string) *sourceFile {
 	}
 	parts := 1
 	hasNamesake := func(other string) bool {
-		return other != path && lastParts(slashed(other), parts) == lastParts(slashed(path), parts)
+		return other != path && phrase.PathEnd(slashed(other), parts) == phrase.PathEnd(slashed(path), parts)
 	}
 	for parts <= maxShownFolders && slices.ContainsFunc(m.paths, hasNamesake) {
 		parts++
 	}
-	m.files[path] = &sourceFile{owner: ownerOf(path), shown: phrase.Shorten(lastParts(slashed(path), parts), maxShownName)}
+	m.files[path] = &sourceFile{owner: ownerOf(path), shown: phrase.Shorten(phrase.PathEnd(slashed(path), parts), maxShownName)}
 	return m.files[path]
 }
 
@@ -114,7 +114,7 @@ func (m *module) importedText(path string) string {
 	// ncu tidies some paths, and stores a file that it found in --source-folders under that path.
 	names := slices.DeleteFunc(slices.Collect(maps.Keys(m.Sources)), func(other string) bool {
 		shown := m.fileOf(path).shown
-		return lastParts(slashed(other), strings.Count(shown, "/")+1) != shown
+		return phrase.PathEnd(slashed(other), strings.Count(shown, "/")+1) != shown
 	})
 	if len(names) == 1 {
 		return m.Sources[names[0]]

@@ -84,3 +84,14 @@ func ShellLine(argv ...string) string {
 func needsQuotes(r rune) bool {
 	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-./:,+@%=", r)
 }
+
+// PathEnd returns the end of a path with forward slashes: its name and count-1 folders.
+func PathEnd(path string, count int) string {
+	start := len(path)
+	for range count {
+		if start = strings.LastIndexByte(path[:start], '/'); start < 0 {
+			return path
+		}
+	}
+	return path[start+1:]
+}
