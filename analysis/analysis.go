@@ -14,6 +14,16 @@ const (
 	Unknown     Class = "unknown"     // the input cannot tell
 )
 
+// The classes of a whole run: a timeline, or an engine's inferences.
+const (
+	Kernel        Class = "kernel"        // the time is in kernels
+	Launch        Class = "launch"        // the GPU waits for launches
+	Sync          Class = "sync"          // the GPU waits for round trips to the host
+	Host          Class = "host"          // the GPU waits for other host work
+	Transfer      Class = "transfer"      // the time is in copies
+	Communication Class = "communication" // the time is in collectives that compute does not hide
+)
+
 // Confidence says how clearly the numbers support a verdict.
 type Confidence string
 

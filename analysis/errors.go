@@ -17,6 +17,7 @@ const (
 	Malformed         Code = "malformed"
 	TooLarge          Code = "too_large"
 	PairMismatch      Code = "pair_mismatch"
+	GateWeakened      Code = "gate_weakened"
 	ToolMissing       Code = "tool_missing"
 	NoDriver          Code = "no_driver"
 	PermissionDenied  Code = "permission_denied"

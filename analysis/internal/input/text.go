@@ -20,6 +20,7 @@ const (
 	maxTextBytes = 1 << 30
 	// encodingSample is how many bytes decide whether text without a BOM is UTF-16.
 	encodingSample = 256
+	byteOrderMark  = "\ufeff"
 )
 
 // Line is one line of text, without its line end or a BOM.
@@ -28,6 +29,15 @@ type Line struct {
 	Text   string
 	// Unended marks a last line with no line end: a sign, though no proof, that the file was cut off.
 	Unended bool
+}
+
+// Text is the content of a Stream as UTF-8, without a BOM.
+func (s *Stream) Text() io.Reader {
+	text := bufio.NewReader(decoded(s, s.file.head))
+	if start, _ := text.Peek(len(byteOrderMark)); string(start) == byteOrderMark { // the first Read reports any error again
+		_, _ = text.Discard(len(byteOrderMark)) // they are in the buffer
+	}
+	return text
 }
 
 // EachLine decodes UTF-8 or UTF-16 text with any line ends, and stops at visit's first error.
@@ -51,7 +61,7 @@ func (f *File) EachLine(ctx context.Context, visit func(Line) error) error {
 			return analysis.Errorf(analysis.TooLarge, "%s holds more than %d GiB of text. Pass the binary report, or export less.", f.Path, maxTextBytes>>30)
 		}
 		line.Number++
-		line.Text = strings.TrimPrefix(scanner.Text(), "\ufeff")
+		line.Text = strings.TrimPrefix(scanner.Text(), byteOrderMark)
 		if err := visit(line); err != nil {
 			return err
 		}

@@ -1,0 +1,15 @@
+package input
+
+// The files that hold a timeline.
+var (
+	SQLite     = Kind{"an SQLite database, such as an Nsight Systems export", "analyze_timeline"}
+	NsysReport = Kind{"an Nsight Systems report", "analyze_timeline"}
+	TorchTrace = Kind{"a PyTorch profiler trace", "analyze_timeline"}
+)
+
+func timelineKind(s sample) (Kind, bool) {
+	if kind, ok := s.byMagicNumber([]signature{{"SQLite format 3\x00", SQLite}, {"NVIDIA Tegra Profiler Report", NsysReport}}); ok {
+		return kind, true
+	}
+	return s.byJSONKey([]signature{{`"traceEvents"`, TorchTrace}, {`"schemaVersion"`, TorchTrace}})
+}
