@@ -4,7 +4,7 @@ import "slices"
 
 // catalog lists every tool. With readOnly it leaves out those that run a program or write a file.
 func catalog(readOnly bool) []tool {
-	all := []tool{classifyBottleneck, analyzeNcu, findStallHotspots(readOnly), plotNcuTimeline, compareNcu, queryNcuMetrics, calcOccupancy, profileNcu, checkEnvironment}
+	all := []tool{classifyBottleneck, analyzeNcu, findStallHotspots(readOnly), plotNcuTimeline, compareNcu, queryNcuMetrics, calcOccupancy, validateTRTPair, analyzeTRT, inspectTRTLayers, compareTRT, profileNcu, checkEnvironment}
 	all = slices.Concat(all, tensorTools, timelineTools, workflowTools)
 	return slices.DeleteFunc(all, func(t tool) bool { return readOnly && t.effects != readsFiles })
 }

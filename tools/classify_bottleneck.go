@@ -5,6 +5,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/ncu"
+	"gpudiag/analysis/triage"
 )
 
 type classifyBottleneckArgs struct {
@@ -28,7 +29,7 @@ var classifyBottleneck = declare(about{
 	case args.Path != "" && hasNumbers:
 		problem = "both path and percentages were given"
 	case args.Path != "":
-		return ncu.Classify(ctx, args.in(args.Path))
+		return triage.Classify(ctx, triage.Request{Path: args.Path, ID: args.ID, Kernel: args.Kernel})
 	case !hasNumbers:
 		problem = "there is nothing to classify"
 	case args.ID != nil || args.Kernel != "":

@@ -128,7 +128,7 @@ func (c comparison) summary(answer Comparison, isNoise bool) string {
 		clauses = append(clauses, "the limit is still "+is)
 	}
 	if len(clauses) > 0 {
-		summary += " " + capitalized(strings.Join(clauses, "; ")) + "."
+		summary += " " + phrase.Capitalize(strings.Join(clauses, "; ")) + "."
 	}
 	return summary
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -55,7 +56,7 @@ func (k *inspection) memoryDimension() MemoryDimension {
 	say(k.sectors.pct().Below(minExcessSectorsPct) && k.sectors.total.Value > 0, "global accesses are coalesced")
 	say(k.wavefronts.pct().AtLeast(minExcessWavefrontsPct), "shared memory has bank conflicts")
 	say(k.localAccesses().Value > 0, "local memory is in use")
-	if d.Reading = capitalized(strings.Join(clauses, "; ")) + "."; len(clauses) == 0 {
+	if d.Reading = phrase.Capitalize(strings.Join(clauses, "; ")) + "."; len(clauses) == 0 {
 		d.Dimension = k.missing("MemoryWorkloadAnalysis")
 	}
 	switch {

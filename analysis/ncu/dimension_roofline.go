@@ -84,9 +84,9 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 func (r rate) reading(bandwidth, peakBandwidth ncudata.Number) string {
 	name := r.title() + " work"
 	if !r.peak.Known {
-		return capitalized(name) + " was counted, but not its peak."
+		return phrase.Capitalize(name) + " was counted, but not its peak."
 	}
-	reading := fmt.Sprintf("%s runs at %s of its peak", capitalized(name), phrase.Percent(100*r.shareOfPeak()))
+	reading := fmt.Sprintf("%s runs at %s of its peak", phrase.Capitalize(name), phrase.Percent(100*r.shareOfPeak()))
 	switch ofBandwidth := bandwidth.Over(peakBandwidth); {
 	case !ofBandwidth.Known:
 		return reading + "; there is no DRAM figure for the other roof."

@@ -7,6 +7,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -105,18 +106,11 @@ func (k *inspection) impactPct(l *lead) ncudata.Number {
 
 func (k *inspection) finding(l *lead) analysis.Finding {
 	finding := analysis.Finding{
-		ID: l.id, Title: capitalized(l.title), ImpactPct: rounded(k.impactPct(l)), Confidence: l.confidence, Effort: l.effort, Location: l.location,
+		ID: l.id, Title: phrase.Capitalize(l.title), ImpactPct: rounded(k.impactPct(l)), Confidence: l.confidence, Effort: l.effort, Location: l.location,
 		Evidence: slices.Concat(l.evidence, storedEstimate(k.results.Rules, l.nvidia)), Action: l.action, ExpectedWhen: l.expectedWhen,
 	}
 	if l.gainPct.Below(worthwhilePct) {
 		finding.Action = "This is not what limits the kernel, so expect little. " + l.action
 	}
 	return finding
-}
-
-func capitalized(text string) string {
-	if text == "" || text[0] < 'a' || text[0] > 'z' {
-		return text
-	}
-	return string(text[0]-'a'+'A') + text[1:]
 }

@@ -49,11 +49,9 @@ var recognisers = []func(sample) (Kind, bool){
 
 // Kind tells the file's kind from its content.
 func (f *File) Kind() Kind {
-	start := sample{bytes: f.head}
-	head, _ := io.ReadAll(decoded(bytes.NewReader(f.head), f.head)) // the head may end inside a character
-	fallback := otherBinary
-	if !isBinary(head) {
-		start.text, fallback = strings.TrimLeft(string(head), "\ufeff \t\r\n"), Text
+	start, fallback := sample{bytes: f.head}, otherBinary
+	if head := f.decodedHead(); !isBinary(head) {
+		start.text, fallback = f.HeadText(), Text
 	}
 	for _, recognise := range recognisers {
 		if kind, ok := recognise(start); ok {
@@ -62,6 +60,17 @@ func (f *File) Kind() Kind {
 	}
 	return fallback
 }
+
+// HeadText is the start of the content as UTF-8, without leading white space.
+func (f *File) HeadText() string { return strings.TrimLeft(string(f.decodedHead()), "\ufeff \t\r\n") }
+
+func (f *File) decodedHead() []byte {
+	head, _ := io.ReadAll(decoded(bytes.NewReader(f.head), f.head)) // the head may end inside a character
+	return head
+}
+
+// IsForAnotherTool reports whether a tool reads such files, and it is not the one that reads own.
+func (k Kind) IsForAnotherTool(own Kind) bool { return k.tool != "" && k.tool != own.tool }
 
 func (s sample) byMagicNumber(signatures []signature) (Kind, bool) {
 	for _, magic := range signatures {

@@ -9,8 +9,11 @@ var (
 )
 
 func trtKind(s sample) (Kind, bool) {
-	if kind, ok := s.byJSONKey([]signature{{`"Layers"`, TRTFile}, {`"LayerType"`, TRTFile}, {`"averageMs"`, TRTFile}, {`"computeMs"`, TRTFile}}); ok {
+	if kind, ok := s.byJSONKey([]signature{{`"Layers"`, TRTFile}, {`"LayerType"`, TRTFile}, {`"averageMs"`, TRTFile}, {`"computeMs"`, TRTFile}, {`"performance_summary"`, TRTFile}}); ok {
 		return kind, true
+	}
+	if strings.Contains(s.text, ", LayerType: ") && !strings.Contains(s.text, "TensorRT.trtexec") {
+		return TRTFile, true
 	}
 	return TrtexecLog, strings.Contains(s.text, "TensorRT.trtexec")
 }

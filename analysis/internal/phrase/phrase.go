@@ -15,7 +15,12 @@ func Round(value float64) float64 {
 	if math.Abs(value) >= 1000 {
 		return math.Round(value)
 	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 4, 64), 64)
+	return RoundTo(value, 4)
+}
+
+// RoundTo keeps so many significant digits.
+func RoundTo(value float64, digits int) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', digits, 64), 64)
 	return rounded
 }
 
@@ -94,4 +99,29 @@ func PathEnd(path string, count int) string {
 		}
 	}
 	return path[start+1:]
+}
+
+// Abridge is Shorten for a name whose end says as much as its start: it drops the middle.
+func Abridge(name string, most int) string {
+	characters := []rune(Shorten(name, math.MaxInt))
+	if len(characters) <= most {
+		return string(characters)
+	}
+	return string(characters[:most/2]) + "…" + string(characters[len(characters)-(most-most/2-1):])
+}
+
+// Capitalize starts a clause as a sentence.
+func Capitalize(text string) string {
+	if text == "" || text[0] < 'a' || text[0] > 'z' {
+		return text
+	}
+	return string(text[0]-'a'+'A') + text[1:]
+}
+
+// Series joins items as "a, b and c".
+func Series(items []string) string {
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
 }

@@ -1,0 +1,147 @@
+package trtdata
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxWriters bounds the links of one input. An elided concatenation has a writer for each slice.
+const maxWriters = 64
+
+// A tensorKey names a tensor where names recur: in each engine of a file, and scratch names in each region.
+type tensorKey struct{ subgraph, region, name string }
+
+func (l *Layer) keyOf(tensor Tensor) tensorKey {
+	key := tensorKey{subgraph: l.Subgraph, name: tensor.Name}
+	if strings.HasPrefix(tensor.Name, "__my") {
+		key.region = l.region()
+	}
+	return key
+}
+
+// link joins each input to its earlier writers. Layers are in execution order, so no link points forward.
+func (e *Engine) link() {
+	isPort := e.portNames()
+	writers := make(map[tensorKey][]*Layer, len(e.Layers))
+	isConstant := make([]bool, len(e.Layers))
+	for _, layer := range e.Layers {
+		reads := make(map[string]bool, len(layer.Inputs))
+		for i := range layer.Inputs {
+			input := &layer.Inputs[i]
+			reads[input.Name] = true
+			input.Computed = isPort[withoutOptProfile(input.Name)]
+			for _, writer := range writers[layer.keyOf(*input)] {
+				input.Computed = input.Computed || !isConstant[writer.ID]
+				if n := len(writer.After); n == 0 || writer.After[n-1] != layer {
+					writer.After, layer.Before = append(writer.After, layer), append(layer.Before, writer)
+				}
+			}
+		}
+		isConstant[layer.ID] = layer.Type == "Constant" ||
+			(len(layer.Before) > 0 && len(isPort) > 0 && !slices.ContainsFunc(layer.Inputs, func(t Tensor) bool { return t.Computed }))
+		for _, output := range layer.Outputs {
+			key := layer.keyOf(output)
+			earlier := writers[key]
+			if reads[output.Name] || key.region != "" { // updated in place, or scratch space used again
+				earlier = nil
+			}
+			writers[key] = append(earlier[max(len(earlier)-maxWriters+1, 0):], layer)
+		}
+	}
+}
+
+func (e *Engine) portNames() map[string]bool {
+	names := make(map[string]bool, len(e.Ports))
+	for _, port := range e.Ports {
+		names[port.Name] = true
+	}
+	return names
+}
+
+// A LateWrite is an input that only a later layer writes.
+type LateWrite struct {
+	Reader, Writer *Layer
+	Tensor         string
+}
+
+// LateWrites lists the inputs that break execution order, and says whether they close a cycle.
+// Compiler kernels are left out: they list weights as inputs, and may run in a loop.
+func (e *Engine) LateWrites() (late []LateWrite, cyclic bool) {
+	isPort := e.portNames()
+	firstWriter := make(map[tensorKey]*Layer, len(e.Layers))
+	for _, layer := range slices.Backward(e.Layers) {
+		for _, output := range layer.Outputs {
+			firstWriter[layer.keyOf(output)] = layer
+		}
+	}
+	for _, layer := range e.Layers {
+		for _, input := range layer.Inputs {
+			writer := firstWriter[layer.keyOf(input)]
+			if writer != nil && writer.ID > layer.ID && writer.OptProfile == layer.OptProfile && layer.region() == "" && !isPort[input.Name] {
+				late = append(late, LateWrite{layer, writer, input.Name})
+			}
+		}
+	}
+	return late, len(late) > 0 && !e.canBeOrdered(late)
+}
+
+// canBeOrdered sorts the graph topologically, with the late writes as further links.
+func (e *Engine) canBeOrdered(late []LateWrite) bool {
+	waitsFor := make([]int, len(e.Layers))
+	lateReaders := map[*Layer][]*Layer{}
+	for _, write := range late {
+		waitsFor[write.Reader.ID]++
+		lateReaders[write.Writer] = append(lateReaders[write.Writer], write.Reader)
+	}
+	var ordered []*Layer
+	for _, layer := range e.Layers {
+		if waitsFor[layer.ID] += len(layer.Before); waitsFor[layer.ID] == 0 {
+			ordered = append(ordered, layer)
+		}
+	}
+	for i := 0; i < len(ordered); i++ {
+		for _, reader := range slices.Concat(ordered[i].After, lateReaders[ordered[i]]) {
+			if waitsFor[reader.ID]--; waitsFor[reader.ID] == 0 {
+				ordered = append(ordered, reader)
+			}
+		}
+	}
+	return len(ordered) == len(e.Layers)
+}
+
+// WriterOfFirstInput is nil for a layer that reads a port or nothing.
+func (l *Layer) WriterOfFirstInput() *Layer {
+	if len(l.Before) > 0 && slices.ContainsFunc(l.Before[0].Outputs, func(output Tensor) bool { return output.Name == l.Inputs[0].Name }) {
+		return l.Before[0]
+	}
+	return nil
+}
+
+// Way picks a layer's neighbours on one side.
+type Way func(*Layer) []*Layer
+
+// Upstream leads towards the inputs.
+func Upstream(l *Layer) []*Layer { return l.Before }
+
+// Downstream leads towards the outputs.
+func Downstream(l *Layer) []*Layer { return l.After }
+
+// maxWalk bounds a walk, so that walking from every layer stays linear.
+const maxWalk = 32
+
+// Walk visits the layers on one side, nearest first, and goes on past those for which visit returns true.
+func (l *Layer) Walk(way Way, visit func(layer, from *Layer) (goOn bool)) {
+	seen := []*Layer{l}
+	for queue := []*Layer{l}; len(queue) > 0; queue = queue[1:] {
+		for _, next := range way(queue[0]) {
+			if len(seen) > maxWalk {
+				return
+			}
+			if !slices.Contains(seen, next) {
+				if seen = append(seen, next); visit(next, queue[0]) {
+					queue = append(queue, next)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package trtdata
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Tensor is an input or output of a layer.
+type Tensor struct {
+	Name string
+	// Dims is nil if unknown, and holds -1 for a dynamic dimension.
+	Dims []int64
+	Type Precision
+	// Layout is TensorRT's sentence for it. Compiler layers have none.
+	Layout string
+	// Computed is set on an input that is not a weight: a port, or what another layer worked out.
+	Computed bool
+}
+
+// Precision is a data type. It is empty if unknown.
+type Precision string
+
+// The data types that arithmetic is done in.
+const (
+	FP32 Precision = "fp32"
+	FP16 Precision = "fp16"
+	BF16 Precision = "bf16"
+	FP8  Precision = "fp8"
+	FP4  Precision = "fp4"
+	Int8 Precision = "int8"
+	Int4 Precision = "int4"
+)
+
+var precisionWords = map[string]Precision{
+	"fp32": FP32, "float": FP32, "float32": FP32, "fp16": FP16, "half": FP16, "float16": FP16, "bf16": BF16, "bfloat16": BF16,
+	"fp8": FP8, "e4m3": FP8, "fp8e4m3": FP8, "fp4": FP4, "e2m1": FP4, "fp4e2m1": FP4, "e8m0": "e8m0", "int8": Int8, "int4": Int4,
+	"uint8": "uint8", "int32": "int32", "int64": "int64", "bool": "bool", "double": "fp64", "fp64": "fp64",
+}
+
+var precisionBits = map[Precision]int{
+	FP32: 32, FP16: 16, BF16: 16, FP8: 8, FP4: 4, Int8: 8, Int4: 4, "e8m0": 8, "uint8": 8, "int32": 32, "int64": 64, "bool": 8, "fp64": 64,
+}
+
+// PrecisionIn finds the type word in a bare type or in a sentence about a format.
+func PrecisionIn(text string) Precision {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if precision, ok := precisionWords[strings.ToLower(word)]; ok {
+			return precision
+		}
+	}
+	return ""
+}
+
+// Bits is 0 for an unknown type.
+func (p Precision) Bits() int { return precisionBits[p] }
+
+// IsArithmetic tells the types of activations from those of indices and masks.
+func (p Precision) IsArithmetic() bool {
+	return slices.Contains([]Precision{FP32, FP16, BF16, FP8, FP4, Int8, Int4}, p)
+}
+
+// IsQuantized reports whether the type needs scales.
+func (p Precision) IsQuantized() bool { return p.IsArithmetic() && p.Bits() <= 8 }
+
+// IsDynamic reports whether a dimension is left open.
+func (t Tensor) IsDynamic() bool {
+	return slices.ContainsFunc(t.Dims, func(d int64) bool { return d < 0 })
+}
+
+// Elements has no meaning for a dynamic tensor.
+func (t Tensor) Elements() float64 { return product(t.Dims) }
+
+// Bytes leaves out the padding of a vectorised layout.
+func (t Tensor) Bytes() (bytes float64, known bool) {
+	if t.Dims == nil || t.IsDynamic() || t.Type.Bits() == 0 {
+		return 0, false
+	}
+	return product(t.Dims) * float64(t.Type.Bits()) / 8, true
+}
+
+// Shape writes dimensions as trtexec does, such as 1x3x224x224.
+func Shape(dims []int64) string {
+	if dims != nil && len(dims) == 0 {
+		return "scalar"
+	}
+	parts := make([]string, len(dims))
+	for i, dim := range dims {
+		parts[i] = strconv.FormatInt(dim, 10)
+	}
+	return strings.Join(parts, "x")
+}
+
+func product(dims []int64) float64 {
+	total := 1.0
+	for _, dim := range dims {
+		total *= float64(dim)
+	}
+	return total
+}
+
+// Precision is the type that the layer computes in: that of its first activation.
+// A region's inside is hidden and a reformat has two types, so neither has one.
+func (l *Layer) Precision() Precision {
+	if l.Op == Opaque || l.Op == Reformat {
+		return ""
+	}
+	var other Precision
+	for _, tensors := range [][]Tensor{l.Inputs, l.Outputs} {
+		for _, tensor := range tensors {
+			if tensor.Type.IsArithmetic() {
+				return tensor.Type
+			}
+			if other == "" {
+				other = tensor.Type
+			}
+		}
+	}
+	return other
+}
+
+// Conversion gives the types of the first input and the first output, if both are known.
+func (l *Layer) Conversion() (from, to Precision) {
+	if len(l.Inputs) == 0 || len(l.Outputs) == 0 || l.Inputs[0].Type == "" || l.Outputs[0].Type == "" {
+		return "", ""
+	}
+	return l.Inputs[0].Type, l.Outputs[0].Type
+}

@@ -1,0 +1,84 @@
+package trtdata
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Version is what is known of a TensorRT version: the whole number, or bounds on its major. The zero value knows nothing.
+type Version struct {
+	// Oldest and Newest bound the major version. 0 is no bound.
+	Oldest, Newest int
+	// Text is set if the version was stated, and Minor with it if that was too.
+	Text  string
+	Minor *int
+}
+
+// ParseVersion reads "10", "10.3" or "10.3.0.26".
+func ParseVersion(text string) (Version, bool) {
+	var numbers []int
+	for part := range strings.SplitSeq(text, ".") {
+		number, err := strconv.Atoi(part)
+		if err != nil || number < 0 || len(part) > 4 || len(numbers) == 4 {
+			return Version{}, false
+		}
+		numbers = append(numbers, number)
+	}
+	version := Version{Oldest: numbers[0], Newest: numbers[0], Text: text}
+	if len(numbers) > 1 {
+		version.Minor = &numbers[1]
+	}
+	return version, numbers[0] > 0 && numbers[0] < 100
+}
+
+// VersionOfBanner reads the number on a log's first line: 8601 is 8.6.1, and 101601 is 10.16.1.
+func VersionOfBanner(number int) Version {
+	major, minor := number/10_000, number/100%100
+	if number < 10_000 {
+		major, minor = number/1000, number/100%10
+	}
+	version, _ := ParseVersion(fmt.Sprintf("%d.%d.%d", major, minor, number%100))
+	return version
+}
+
+// And narrows v by what another file shows. A stated version wins, and so does v where the two disagree.
+func (v Version) And(other Version) Version {
+	switch {
+	case v.Text != "":
+		return v
+	case other.Text != "":
+		return other
+	}
+	both := Version{Oldest: max(v.Oldest, other.Oldest), Newest: v.Newest}
+	if both.Newest == 0 || (other.Newest != 0 && other.Newest < both.Newest) {
+		both.Newest = other.Newest
+	}
+	if both.Newest != 0 && both.Newest < both.Oldest {
+		return v
+	}
+	return both
+}
+
+// AtLeast reports whether the version is known to be that one or later.
+func (v Version) AtLeast(major int) bool { return v.Oldest >= major }
+
+// Before reports whether the version is known to be earlier than that one.
+func (v Version) Before(major, minor int) bool {
+	return v.Newest != 0 && (v.Newest < major || (v.Newest == major && v.Minor != nil && *v.Minor < minor))
+}
+
+// String is empty if nothing is known.
+func (v Version) String() string {
+	switch {
+	case v.Text != "":
+		return v.Text
+	case v.Newest == 0 && v.Oldest == 0:
+		return ""
+	case v.Newest == 0:
+		return fmt.Sprintf("%d or later", v.Oldest)
+	case v.Oldest == v.Newest:
+		return fmt.Sprintf("%d.x", v.Oldest)
+	}
+	return fmt.Sprintf("%d or earlier", v.Newest)
+}

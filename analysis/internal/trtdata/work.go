@@ -1,0 +1,177 @@
+package trtdata
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxSquareWeight is above the hidden size of any model. A product whose input and output have one shape
+// could multiply from either side; with a longer last dimension it is not taken to be a square weight on the right.
+const maxSquareWeight = 20_000
+
+var (
+	// tacticWindow is the filter size in the name of an ungrouped convolution's tactic.
+	tacticWindow = regexp.MustCompile(`_g1_.*_(?:t(\d))?r(\d)s(\d)`)
+	// plainGEMMTactic on a convolution means a 1x1 filter.
+	plainGEMMTactic = regexp.MustCompile(`\dgemm_|xmma_gemm_`)
+)
+
+// Work is a convolution or a product, as the GEMM that does the same arithmetic: M rows of K values times N columns.
+type Work struct {
+	M, N, K float64
+	// WeightBytes counts weights that are not among the layer's inputs.
+	WeightBytes float64
+}
+
+// MACs is the number of multiply-accumulates.
+func (w Work) MACs() float64 { return w.M * w.N * w.K }
+
+// Work is unknown where a dimension is dynamic, or the file does not give a filter's size.
+func (l *Layer) Work() (work Work, known bool) {
+	if len(l.Inputs) == 0 || len(l.Outputs) == 0 || l.Inputs[0].IsDynamic() || l.Outputs[0].IsDynamic() {
+		return Work{}, false
+	}
+	in, out := l.Inputs[0].Dims, l.Outputs[0].Dims
+	switch {
+	case l.Op == Convolution && l.Conv != nil:
+		work = l.classicConvolution(in, out)
+	case l.Op == Convolution && l.Type == "correlation":
+		work = l.compiledConvolution(in, out)
+	case l.Op == GEMM:
+		work = l.matrixProduct(in, out)
+	}
+	if stated := l.StatedWeightBytes(); stated > 0 {
+		work.WeightBytes = stated
+	}
+	return work, work.MACs() > 0
+}
+
+// StatedWeightBytes adds up the weights that the file gives a count for.
+func (l *Layer) StatedWeightBytes() (bytes float64) {
+	for _, weights := range l.Weights {
+		bytes += float64(weights.Count) * float64(weights.Type.Bits()) / 8
+	}
+	return bytes
+}
+
+// TensorBytes is what the layer reads and writes if it touches each of its tensors once.
+func (l *Layer) TensorBytes() (total float64, known bool) {
+	for _, tensor := range slices.Concat(l.Inputs, l.Outputs) {
+		bytes, ok := tensor.Bytes()
+		if !ok {
+			return 0, false
+		}
+		total += bytes
+	}
+	return total, total > 0
+}
+
+// Channels gives the widths that Tensor Cores want aligned. They are known even if the batch is dynamic.
+func (l *Layer) Channels() (in, out int64, known bool) {
+	if len(l.Inputs) == 0 || len(l.Outputs) == 0 {
+		return 0, 0, false
+	}
+	from, to := l.Inputs[0].Dims, l.Outputs[0].Dims
+	switch axis := l.channelAxis(from); {
+	case l.Op == Convolution && axis >= 0 && len(to) == len(from):
+		in, out = from[axis], to[axis]
+	case l.Op == GEMM && len(from) >= 2 && len(to) >= 2 && from[len(from)-2] == to[len(to)-2]:
+		in, out = from[len(from)-1], to[len(to)-1]
+	}
+	return in, out, in > 0 && out > 0
+}
+
+// channelAxis is negative if dims are too few for a convolution.
+func (l *Layer) channelAxis(dims []int64) int {
+	if l.Conv != nil && len(l.Conv.Kernel) > 0 {
+		return len(dims) - len(l.Conv.Kernel) - 1
+	}
+	return min(len(dims)-3, 1)
+}
+
+func (l *Layer) classicConvolution(in, out []int64) Work {
+	conv, axis := l.Conv, l.channelAxis(in)
+	if axis < 0 || len(out) != len(in) || len(conv.Kernel) == 0 {
+		return Work{}
+	}
+	groups, window := float64(max(conv.Groups, 1)), product(conv.Kernel)
+	batch, channels, maps := product(in[:axis]), float64(in[axis]), float64(out[axis])
+	switch kind := strings.ToLower(l.Type + l.Parameter); {
+	case strings.Contains(kind, "deconv"):
+		return Work{M: batch * product(in[axis+1:]), N: maps * window / groups, K: channels}
+	case strings.Contains(kind, "pool"): // the output is the pooled one
+		return Work{M: batch * conv.outputArea(in[axis+1:]), N: maps, K: channels / groups * window}
+	}
+	return Work{M: batch * product(out[axis+1:]), N: maps, K: channels / groups * window}
+}
+
+func (c *Conv) outputArea(extent []int64) float64 {
+	at := func(values []int64, i int, usual int64) int64 {
+		if i < len(values) {
+			return max(values[i], usual)
+		}
+		return usual
+	}
+	area := 1.0
+	for i, size := range extent {
+		reach := at(c.Dilation, i, 1)*(c.Kernel[i]-1) + 1
+		area *= float64((size+at(c.PrePadding, i, 0)+at(c.PostPadding, i, 0)-reach)/at(c.Stride, i, 1) + 1)
+	}
+	return area
+}
+
+func (l *Layer) compiledConvolution(in, out []int64) Work {
+	if len(in) < 3 || len(out) != len(in) {
+		return Work{}
+	}
+	window := 1.0
+	if match := tacticWindow.FindStringSubmatch(l.Tactic); match != nil {
+		for _, digit := range match[1:] {
+			if size, err := strconv.Atoi(digit); err == nil {
+				window *= float64(size)
+			}
+		}
+	} else if !plainGEMMTactic.MatchString(l.Tactic) {
+		return Work{}
+	}
+	work := Work{M: float64(out[0]) * product(out[2:]), N: float64(out[1]), K: float64(in[1]) * window}
+	work.WeightBytes = l.unlistedWeightBytes(work)
+	return work
+}
+
+// matrixProduct finds K from the shapes alone: it is the input's dimension that the output lacks.
+func (l *Layer) matrixProduct(in, out []int64) Work {
+	if len(in) < 2 || len(out) < 2 {
+		return Work{}
+	}
+	rows, columns, outRows, outColumns := in[len(in)-2], in[len(in)-1], out[len(out)-2], out[len(out)-1]
+	var depth int64
+	switch {
+	case rows == outRows && (columns != outColumns || columns <= maxSquareWeight):
+		depth = columns
+	case rows != outRows && (columns == outRows || columns == outColumns):
+		depth = rows
+	}
+	if depth == 0 || product(in) == 0 {
+		return Work{}
+	}
+	work := Work{M: product(in) / float64(depth), K: float64(depth)}
+	if work.N = product(out) / work.M; work.N < 1 {
+		return Work{}
+	}
+	work.WeightBytes = l.unlistedWeightBytes(work)
+	return work
+}
+
+// unlistedWeightBytes covers compiler layers that do not list their weights as inputs.
+func (l *Layer) unlistedWeightBytes(work Work) float64 {
+	for _, input := range l.Inputs[1:] {
+		isResidual := slices.Equal(input.Dims, l.Outputs[0].Dims) && !slices.Contains(input.Dims, int64(work.K))
+		if !isResidual && product(input.Dims) >= work.N*work.K {
+			return 0
+		}
+	}
+	return work.N * work.K * float64(l.Inputs[0].Type.Bits()) / 8
+}

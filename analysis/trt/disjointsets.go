@@ -1,0 +1,30 @@
+package trt
+
+// disjointSets is a union-find over the numbers below a count.
+type disjointSets struct{ parent, size []int }
+
+func newDisjointSets(count int) disjointSets {
+	sets := disjointSets{parent: make([]int, count), size: make([]int, count)}
+	for i := range count {
+		sets.parent[i], sets.size[i] = i, 1
+	}
+	return sets
+}
+
+func (s disjointSets) find(i int) int {
+	for s.parent[i] != i {
+		s.parent[i] = s.parent[s.parent[i]]
+		i = s.parent[i]
+	}
+	return i
+}
+
+func (s disjointSets) unite(a, b int) {
+	if a, b = s.find(a), s.find(b); a == b {
+		return
+	}
+	if s.size[a] < s.size[b] {
+		a, b = b, a
+	}
+	s.parent[b], s.size[a] = a, s.size[a]+s.size[b]
+}

@@ -1,0 +1,86 @@
+package trt
+
+import (
+	"cmp"
+	"slices"
+
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/trtdata"
+)
+
+// maxPorts is how many inputs, and how many outputs, an answer lists.
+const maxPorts = 5
+
+// Tensor is an input or output of a layer or an engine.
+type Tensor struct {
+	Name   string `json:"name"`
+	Shape  string `json:"shape,omitempty" jsonschema_description:"Such as 1x3x224x224, with -1 for a dynamic dimension."`
+	Type   string `json:"type,omitempty"`
+	Layout string `json:"layout,omitempty"`
+	Range  string `json:"range,omitempty" jsonschema_description:"The smallest, optimal and largest shape of a dynamic input."`
+}
+
+func tensorOf(tensor trtdata.Tensor) Tensor {
+	return Tensor{Name: phrase.Abridge(tensor.Name, shortName), Shape: trtdata.Shape(tensor.Dims), Type: string(tensor.Type), Layout: phrase.Shorten(tensor.Layout, maxLabel)}
+}
+
+// IO is an engine's inputs and outputs.
+type IO struct {
+	Inputs  []Tensor `json:"inputs,omitempty"`
+	Outputs []Tensor `json:"outputs,omitempty"`
+	Other   []Tensor `json:"direction_unknown,omitempty"`
+	Total   int      `json:"total"`
+	Dynamic bool     `json:"dynamic,omitempty" jsonschema_description:"Set if a dimension is seen to be dynamic. Layer info may show just the shapes of one run."`
+}
+
+// ports merges what the layer info and the log say. The log's shapes are those that ran.
+func (b *build) ports() (ports []trtdata.Port) {
+	if b.engine != nil {
+		ports = slices.Clone(b.engine.Ports)
+	}
+	positions := map[string]int{}
+	for i, port := range ports {
+		positions[port.Name] = i
+	}
+	for _, logged := range b.setup.Ports {
+		at, listed := positions[logged.Name]
+		if !listed {
+			ports = append(ports, logged)
+			continue
+		}
+		port := &ports[at]
+		port.Direction, port.Type = cmp.Or(logged.Direction, port.Direction), cmp.Or(port.Type, logged.Type)
+		if port.Dims == nil {
+			port.Dims = logged.Dims
+		}
+		if port.Min == nil {
+			port.Min, port.Opt, port.Max = logged.Min, logged.Opt, logged.Max
+		}
+	}
+	return ports
+}
+
+func (b *build) inputs() []trtdata.Port {
+	return slices.DeleteFunc(b.ports(), func(port trtdata.Port) bool { return port.Direction != trtdata.Input })
+}
+
+func isDynamic(port trtdata.Port) bool { return port.IsDynamic() || !slices.Equal(port.Min, port.Max) }
+
+func (b *build) io() *IO {
+	ports := b.ports()
+	if len(ports) == 0 {
+		return nil
+	}
+	io := &IO{Total: len(ports), Dynamic: slices.ContainsFunc(ports, isDynamic)}
+	for _, port := range ports {
+		tensor := tensorOf(port.Tensor)
+		if tensor.Layout = ""; !slices.Equal(port.Min, port.Max) {
+			tensor.Range = trtdata.Shape(port.Min) + ", " + trtdata.Shape(port.Opt) + ", " + trtdata.Shape(port.Max)
+		}
+		side := map[trtdata.Direction]*[]Tensor{trtdata.Input: &io.Inputs, trtdata.Output: &io.Outputs, "": &io.Other}[port.Direction]
+		if len(*side) < maxPorts {
+			*side = append(*side, tensor)
+		}
+	}
+	return io
+}

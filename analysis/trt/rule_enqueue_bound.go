@@ -1,0 +1,46 @@
+package trt
+
+import (
+	"fmt"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/trtdata"
+)
+
+const (
+	// enqueueLine is trtexec's own. The compute time includes the gaps in which the GPU waits for the next launch, so the two come out nearly equal.
+	enqueueLine = 0.8
+	// boundWorthPct puts a limit on whole inferences first: faster layers win nothing until it is lifted.
+	boundWorthPct = 100
+)
+
+var enqueueBound = rule{
+	id: "enqueue_bound", effort: analysis.LowEffort, check: checkEnqueue,
+	measured: func(b *build) bool { return b.timing != nil && b.timing.Enqueue != nil },
+}
+
+func checkEnqueue(b *build) *lead {
+	enqueue, compute := b.timing.Enqueue.Median, b.timing.Compute.Median
+	if enqueue <= enqueueLine*compute {
+		return nil
+	}
+	found := &lead{
+		title:      fmt.Sprintf("enqueueing an inference takes %s, against %s of GPU compute", ms(enqueue), ms(compute)),
+		evidence:   []analysis.Evidence{fact("enqueue_median", enqueue, "ms"), fact("gpu_compute_median", compute, "ms")},
+		hypothesis: "The GPU waits for the host's launches. An enqueue that itself waits for the GPU (data-dependent shapes, a plugin that synchronises) looks the same.",
+		action:     "Replay the inference as a CUDA graph, or use a larger batch. To see what a graph gains: " + b.measure(way{cudaGraph: true, transfers: b.measuredCopies()}),
+		confidence: analysis.High, worthPct: boundWorthPct + enqueue/(enqueue+compute),
+	}
+	switch {
+	case b.profilerInflatesTiming():
+		found.hypothesis, found.confidence = "The profiler's waits alone can cause this, as it ran in the timed run.", analysis.Low
+		found.action = "Measure again without the profiler: " + b.measure(way{cudaGraph: b.setup.CUDAGraph == trtdata.On, transfers: b.measuredCopies()})
+	case b.usesDLA():
+		found.hypothesis, found.confidence = "The host hands each subgraph to the DLA and waits for it, which CUDA graphs do not remove.", analysis.Medium
+		found.action = "Reduce the hand-overs: replace the nodes that the DLA lacks, so that its subgraphs merge, and compare with a build without --useDLACore."
+	case b.setup.CUDAGraph == trtdata.On:
+		found.hypothesis, found.confidence = "CUDA graphs were on. Either the capture failed, as it does for an engine that synchronises, or the engine is shorter than one launch.", analysis.Medium
+		found.action = "Look for a warning about graph capture in the log, and remove the loop, data-dependent shape or plugin behind it. Otherwise use a larger batch."
+	}
+	return found
+}

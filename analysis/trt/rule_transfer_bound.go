@@ -1,0 +1,36 @@
+package trt
+
+import (
+	"fmt"
+
+	"gpudiag/analysis"
+)
+
+// transferBound draws trtexec's own line: copies overlap with compute, so the slowest of the three sets the throughput.
+var transferBound = rule{
+	id: "transfer_bound", effort: analysis.MediumEffort, measured: (*build).measuredCopies, check: checkTransfers,
+	expectedWhen: "The application keeps its inputs and outputs on the GPU, so that only trtexec copies them.",
+}
+
+func checkTransfers(b *build) *lead {
+	compute := b.timing.Compute.Median
+	found := &lead{evidence: []analysis.Evidence{fact("gpu_compute_median", compute, "ms")}, confidence: analysis.High}
+	var slowest float64
+	var what, remedy string
+	if h2d := b.timing.H2D; h2d != nil {
+		found.evidence = append(found.evidence, fact("h2d_median", h2d.Median, "ms"))
+		slowest, what, remedy = h2d.Median, "inputs to the GPU", "Send fewer bytes: 8- or 16-bit inputs, with the pre-processing on the GPU."
+	}
+	if d2h := b.timing.D2H; d2h != nil {
+		if found.evidence = append(found.evidence, fact("d2h_median", d2h.Median, "ms")); d2h.Median > slowest {
+			slowest, what, remedy = d2h.Median, "outputs to the host", "Fetch fewer bytes: 16-bit outputs, with the post-processing (argmax, NMS) in the engine."
+		}
+	}
+	if slowest < compute || slowest == 0 {
+		return nil
+	}
+	found.title = fmt.Sprintf("copying the %s takes %s, against %s of GPU compute", what, ms(slowest), ms(compute))
+	found.hypothesis, found.worthPct = "The tensors are large for the work done on them, or the PCIe link is narrow.", boundWorthPct+slowest/(slowest+compute)
+	found.action = remedy + " To see the engine without copies: " + b.measure(way{cudaGraph: b.usedCUDAGraph()})
+	return found
+}

@@ -1,0 +1,68 @@
+package trt
+
+import (
+	"strings"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/trtdata"
+)
+
+// These are the lengths to which names from users' files are cut. A layer stays addressable by its id.
+const (
+	maxLabel  = 80
+	shortName = 80  // in a sentence or beside others
+	rowName   = 160 // in a row of its own
+)
+
+func pick(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+// joinSentences leaves a space after the last one, for the sentence that follows.
+func joinSentences(sentences []string) string {
+	if len(sentences) == 0 {
+		return ""
+	}
+	return strings.Join(sentences, " ") + " "
+}
+
+func rounded(value float64) *float64 { return new(phrase.Round(value)) }
+
+func fact(name string, value float64, unit string) analysis.Evidence {
+	return analysis.Evidence{Name: name, Value: phrase.Round(value), Unit: unit}
+}
+
+func ms(value float64) string { return phrase.Number(value) + " ms" }
+
+func nameOf(layer *trtdata.Layer) string { return phrase.Abridge(layer.Name, shortName) }
+
+func highIf(clear bool) analysis.Confidence {
+	if clear {
+		return analysis.High
+	}
+	return analysis.Medium
+}
+
+// abridged cuts a list of names down to the first few, each shortened.
+func abridged(names []string, most int) []string {
+	kept := make([]string, min(len(names), most))
+	for i := range kept {
+		kept[i] = phrase.Abridge(names[i], shortName)
+	}
+	return kept
+}
+
+// byVersion chooses advice. TensorRT 11 has no precision flags, and other defaults for measuring.
+func (b *build) byVersion(before11, from11 string) string {
+	switch {
+	case b.version.AtLeast(11):
+		return from11
+	case b.version.Before(11, 0):
+		return before11
+	}
+	return before11 + " On TensorRT 11: " + strings.ToLower(from11[:1]) + from11[1:]
+}
