@@ -50,7 +50,7 @@ type Notes struct {
 // Classification is a bottleneck verdict with its evidence.
 type Classification struct {
 	Summary    string     `json:"summary"`
-	Class      Class      `json:"class" jsonschema_description:"compute, memory, balanced, latency, underfilled or unknown."`
+	Class      Class      `json:"class" jsonschema_description:"For a kernel: compute, memory, balanced, latency or underfilled. For a whole run: kernel, launch, sync, host, transfer or communication. Otherwise unknown."`
 	Limiter    string     `json:"limiter,omitempty" jsonschema_description:"The unit nearest its peak, such as dram, l2, l1, shared, lsu, fp64, fp32, tensor or alu. Absent if no unit is near its peak or the input does not name it."`
 	Confidence Confidence `json:"confidence" jsonschema_description:"high, medium or low."`
 	Evidence   []Evidence `json:"evidence"`

@@ -9,7 +9,7 @@ import (
 )
 
 type classifyBottleneckArgs struct {
-	Path string `json:"path,omitempty" jsonschema_description:"Path of a .ncu-rep or .ncu-repz, or of ncu's CSV or text output."`
+	Path string `json:"path,omitempty" jsonschema_description:"Path of an Nsight Compute report or export, or of a trtexec log, times file or profile."`
 	launchArgs
 	SMPct     *float64 `json:"sm_pct,omitempty" jsonschema:"minimum=0,maximum=100" jsonschema_description:"Instead of path: ncu's Compute (SM) Throughput, in percent."`
 	MemoryPct *float64 `json:"memory_pct,omitempty" jsonschema:"minimum=0,maximum=100" jsonschema_description:"With sm_pct: ncu's Memory Throughput, in percent. This is not DRAM Throughput."`
@@ -18,10 +18,11 @@ type classifyBottleneckArgs struct {
 
 var classifyBottleneck = declare(about{
 	name:  "classify_bottleneck",
-	title: "Say what limits a kernel",
-	description: "Start here when asked why a CUDA kernel is slow. Give path (an Nsight Compute report, or ncu's CSV or text output), or else sm_pct and memory_pct. " +
-		"The class is compute, memory, balanced, latency (neither side is busy), underfilled (the grid is too small), or unknown (the input cannot tell; " +
-		"next_steps says what to capture). It comes with the limiting unit, a confidence, the evidence and the next experiment. It needs no GPU and no NVIDIA software.",
+	title: "Say what limits GPU code",
+	description: "Start here when asked why GPU code is slow. Give path, or else sm_pct and memory_pct. " +
+		"For a kernel (an Nsight Compute report, or ncu's CSV or text output) the class is compute, memory, balanced, latency (neither side is busy) or underfilled (the grid is too small). " +
+		"For a TensorRT engine (a trtexec log, times file or profile) it is kernel, launch or transfer. It is unknown if the input cannot tell; " +
+		"next_steps then says what to capture. It comes with the limiting unit, a confidence, the evidence and the next experiment. It needs no GPU and no NVIDIA software.",
 	effects: readsFiles, positional: "path", example: "report.ncu-rep",
 }, func(ctx context.Context, args classifyBottleneckArgs) (analysis.Classification, error) {
 	var problem string

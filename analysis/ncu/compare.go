@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/phrase"
@@ -23,7 +24,7 @@ type CompareRequest struct {
 
 // Compare says how much faster the candidate's launch is than the baseline's, and what changed.
 func Compare(ctx context.Context, request CompareRequest) (Comparison, error) {
-	pattern, err := metricPattern(request.Pattern)
+	pattern, err := input.AnyCasePattern("pattern", request.Pattern)
 	if err != nil {
 		return Comparison{}, err
 	}

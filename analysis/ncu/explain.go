@@ -102,7 +102,7 @@ func (v verdict) warnings() (warnings []string) {
 		warnings = append(warnings, "A figure is well above 100% of peak. The kernel did different work in different replay passes, or another process used the GPU.")
 	}
 	switch v.class {
-	case analysis.Unknown:
+	default:
 		if v.dram.Known && !v.memory.Known {
 			warnings = append(warnings, "DRAM throughput cannot stand in for the memory figure: a kernel can saturate L1 or L2 while DRAM idles.")
 		}

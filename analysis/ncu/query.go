@@ -60,21 +60,9 @@ type Instance struct {
 	Text  string   `json:"text,omitempty"`
 }
 
-// metricPattern matches in any case. It is first compiled as given, so that an error quotes only what the caller wrote.
-func metricPattern(text string) (*regexp.Regexp, error) {
-	pattern, err := regexp.Compile(text)
-	if err == nil {
-		pattern, err = regexp.Compile("(?i)" + text)
-	}
-	if err != nil {
-		return nil, input.PatternError("pattern", err)
-	}
-	return pattern, nil
-}
-
 // QueryMetrics lists a launch's metrics by name.
 func QueryMetrics(ctx context.Context, selection Selection, query MetricQuery) (Metrics, error) {
-	pattern, err := metricPattern(query.Pattern)
+	pattern, err := input.AnyCasePattern("pattern", query.Pattern)
 	if err != nil {
 		return Metrics{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncuseries"
 	"gpudiag/analysis/internal/page"
@@ -63,7 +64,7 @@ type Series struct {
 
 // PlotTimeline draws one launch's PM-sampling series, and names their shape.
 func PlotTimeline(ctx context.Context, selection Selection, query TimelineQuery) (Timeline, error) {
-	pattern, err := metricPattern(query.Pattern)
+	pattern, err := input.AnyCasePattern("pattern", query.Pattern)
 	if err != nil {
 		return Timeline{}, err
 	}

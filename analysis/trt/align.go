@@ -12,9 +12,10 @@ import (
 const minNameAgreement = 0.5
 
 // A match is the layers of two builds that do the same work. One side is empty for layers that the other lacks.
-type match struct{ baseline, candidate []*trtdata.Layer }
-
-func (m *match) deltaMs() float64 { return msOf(m.candidate...) - msOf(m.baseline...) }
+type match struct {
+	baseline, candidate []*trtdata.Layer
+	deltaMs             float64 // candidate minus baseline
+}
 
 // An alignment puts every working layer of two builds into exactly one match.
 type alignment struct {
@@ -34,6 +35,9 @@ func align(baseline, candidate *build) *alignment {
 	a.pairBy(baseline.working, candidate.working, func(layer *trtdata.Layer) string { return shapeKey(layer, false) })
 	a.placeRest(baseline.working, func(m *match) (own, other *[]*trtdata.Layer) { return &m.baseline, &m.candidate })
 	a.placeRest(candidate.working, func(m *match) (own, other *[]*trtdata.Layer) { return &m.candidate, &m.baseline })
+	for _, m := range a.matches {
+		m.deltaMs = msOf(m.candidate...) - msOf(m.baseline...)
+	}
 	return a
 }
 
@@ -139,7 +143,7 @@ func (a *alignment) pairBy(baseline, candidate []*trtdata.Layer, keyOf func(*trt
 		}
 		if key := keyOf(layer); len(waiting[key]) > 0 {
 			partner := waiting[key][0]
-			a.of[layer] = a.add(&match{[]*trtdata.Layer{partner}, []*trtdata.Layer{layer}})
+			a.of[layer] = a.add(&match{baseline: []*trtdata.Layer{partner}, candidate: []*trtdata.Layer{layer}})
 			a.of[partner], waiting[key] = a.of[layer], waiting[key][1:]
 		}
 	}

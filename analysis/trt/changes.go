@@ -118,7 +118,7 @@ func (m *match) differences() (found []string) {
 
 func (m *match) change() Change {
 	change := Change{
-		Kind: m.kind(), DeltaMs: phrase.Round(m.deltaMs()), Differences: strings.Join(m.differences(), ", "),
+		Kind: m.kind(), DeltaMs: phrase.Round(m.deltaMs), Differences: strings.Join(m.differences(), ", "),
 		Baseline: refsTo(slowestFirst(slices.Clone(m.baseline)), layersInChange), Candidate: refsTo(slowestFirst(slices.Clone(m.candidate)), layersInChange),
 	}
 	if len(m.baseline) > 0 && len(m.candidate) > 0 {
@@ -135,7 +135,7 @@ func (a *alignment) split() (parts []Part) {
 		if at < 0 {
 			at, parts = len(parts), append(parts, Part{Kind: kind})
 		}
-		part, delta := &parts[at], m.deltaMs()
+		part, delta := &parts[at], m.deltaMs
 		part.Count, part.BaselineMs, part.CandidateMs = part.Count+1, part.BaselineMs+msOf(m.baseline...), part.CandidateMs+msOf(m.candidate...)
 		part.DeltaMs, part.SlowerMs, part.FasterMs = part.DeltaMs+delta, part.SlowerMs+max(delta, 0), part.FasterMs+min(delta, 0)
 	}

@@ -39,7 +39,7 @@ func (b *build) trtexec(rebuild bool) (argv []string, builds bool, fillIn string
 	flags := b.loggedFlags()
 	isLoad := func(flag string) bool { return strings.HasPrefix(flag, "--loadEngine") }
 	switch loads := slices.ContainsFunc(flags, isLoad); {
-	case len(flags) > 0 && !(loads && rebuild):
+	case len(flags) > 0 && (!loads || !rebuild):
 		return append([]string{"trtexec"}, flags...), !loads, ""
 	case rebuild:
 		return append([]string{"trtexec", "--onnx=MODEL.onnx"}, slices.DeleteFunc(flags, isLoad)...), true, " (add the flags that the engine was built with)"

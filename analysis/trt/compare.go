@@ -66,7 +66,7 @@ func Compare(ctx context.Context, baseline, candidate Source, offset, limit int)
 		return Comparison{}, err
 	}
 	c.alignment = align(c.baseline, c.candidate)
-	slices.SortStableFunc(c.matches, func(a, b *match) int { return cmp.Compare(math.Abs(b.deltaMs()), math.Abs(a.deltaMs())) })
+	slices.SortStableFunc(c.matches, func(a, b *match) int { return cmp.Compare(math.Abs(b.deltaMs), math.Abs(a.deltaMs)) })
 	before, after := c.baseline.review(), c.candidate.review()
 	answer := Comparison{
 		Summary: c.summary(), Speedup: phrase.Round(c.speedup()), DeltaMs: phrase.Round(c.candidate.sumMs - c.baseline.sumMs),

@@ -14,6 +14,8 @@ import (
 const (
 	// noisePct is how far two profiles of one engine usually differ.
 	noisePct = 3
+	// layerCountPct is how far the numbers of layers must differ for the profiler's cost to favour one build.
+	layerCountPct = 10
 	// minPairedPct is the least of the time that two builds of one model have in common.
 	minPairedPct = 50
 	// clausesInSummary is how many gains, and how many losses, the summary names, and minClauseShare the smallest, against the largest.
@@ -28,6 +30,8 @@ func (c contest) summary() string {
 	switch {
 	case math.Abs(speedup-1)*100 < noisePct:
 		verdict = "is as fast as the baseline, within the noise"
+	case speedup <= 0.5:
+		verdict = fmt.Sprintf("takes %s times as long", phrase.Number(phrase.RoundTo(1/speedup, 3)))
 	case speedup < 1:
 		verdict = fmt.Sprintf("is %s slower", phrase.Percent(100/speedup-100))
 	}
@@ -40,6 +44,13 @@ func (c contest) summary() string {
 	}
 	if paired := c.pairedPct(); paired < minPairedPct {
 		return sentence + fmt.Sprintf(". Only %s of the time has a partner in the other build, so the files cannot tell where the difference comes from.", phrase.Percent(paired))
+	}
+	if drift, layers := c.drift(); layers > 0 {
+		return sentence + fmt.Sprintf(". But %d layers with the same tactic and shapes take %s times as long, so the GPU, its clocks or its load differ: measure both builds under the same conditions.",
+			layers, phrase.Number(phrase.RoundTo(drift, 3)))
+	}
+	if _, differ := c.batchRatio(); differ {
+		return sentence + ". To see where they differ, compare them at one batch size."
 	}
 	return sentence + "." + c.causes() + c.worstSentence()
 }
@@ -56,17 +67,17 @@ type clause struct {
 func (c contest) causes() string {
 	var clauses []*clause
 	for _, m := range c.matches {
-		kind, isLoss := m.kind(), m.deltaMs() > 0
+		kind, isLoss := m.kind(), m.deltaMs > 0
 		if kind == AddedReformat || kind == RemovedReformat || kind == KeptReformat {
 			kind, isLoss = KeptReformat, false
-		} else if m.deltaMs() == 0 {
+		} else if m.deltaMs == 0 {
 			continue
 		}
 		at := slices.IndexFunc(clauses, func(known *clause) bool { return known.kind == kind && known.isLoss == isLoss })
 		if at < 0 {
 			at, clauses = len(clauses), append(clauses, &clause{kind: kind, isLoss: isLoss})
 		}
-		clauses[at].matches, clauses[at].deltaMs = append(clauses[at].matches, m), clauses[at].deltaMs+m.deltaMs()
+		clauses[at].matches, clauses[at].deltaMs = append(clauses[at].matches, m), clauses[at].deltaMs+m.deltaMs
 	}
 	slices.SortStableFunc(clauses, func(a, b *clause) int { return cmp.Compare(math.Abs(b.deltaMs), math.Abs(a.deltaMs)) })
 	var gains, losses []string
@@ -122,15 +133,15 @@ func (c *clause) words() string {
 
 // worstSentence names the largest single loss, if it is more than noise.
 func (c contest) worstSentence() string {
-	worst := slices.MaxFunc(c.matches, func(a, b *match) int { return cmp.Compare(a.deltaMs(), b.deltaMs()) })
-	if 100*worst.deltaMs() < noisePct*c.baseline.sumMs {
+	worst := slices.MaxFunc(c.matches, func(a, b *match) int { return cmp.Compare(a.deltaMs, b.deltaMs) })
+	if 100*worst.deltaMs < noisePct*c.baseline.sumMs {
 		return ""
 	}
 	facts := worst.differences()
 	if len(worst.baseline) == 0 {
 		facts = append([]string{"new"}, facts...)
 	}
-	return fmt.Sprintf(" The largest single loss, %s, is in %s%s.", ms(worst.deltaMs()), nameOf(mainLayer(worst.candidate)), pick(len(facts) > 0, " ("+strings.Join(facts, ", ")+")", ""))
+	return fmt.Sprintf(" The largest single loss, %s, is in %s%s.", ms(worst.deltaMs), nameOf(mainLayer(worst.candidate)), pick(len(facts) > 0, " ("+strings.Join(facts, ", ")+")", ""))
 }
 
 func (c contest) caveats() (all []string) {
@@ -155,11 +166,11 @@ func (c contest) caveats() (all []string) {
 	}
 	add(c.baseline.setup.GPU != "" && c.candidate.setup.GPU != "" && plainName(c.baseline.setup.GPU) != plainName(c.candidate.setup.GPU),
 		"The GPUs differ: %s and %s.", phrase.Shorten(c.baseline.setup.GPU, maxLabel), phrase.Shorten(c.candidate.setup.GPU, maxLabel))
-	drift, layers := c.drift()
-	add(layers >= minDriftLayers && math.Abs(drift-1)*100 > driftPct,
-		"%d layers with the same tactic and shapes take %s times as long in the candidate. The GPU, its clocks or its load differ, and that is in every figure here.", layers, phrase.Number(phrase.RoundTo(drift, 3)))
+	_, drifted := c.drift()
+	add(drifted > 0, "Unchanged layers moved by more than %d%%, so the builds were measured under different conditions. That is in every figure here.", driftPct)
 	_, hasLatency := c.latencySpeedup()
-	add(!hasLatency && len(c.baseline.working) != len(c.candidate.working),
+	ourCount, theirCount := float64(len(c.baseline.working)), float64(len(c.candidate.working))
+	add(!hasLatency && 100*math.Abs(ourCount-theirCount) > layerCountPct*ourCount,
 		"The profiler adds a cost to each layer, which counts against the build with more (%d against %d here). Pass baseline_times and candidate_times for the true speed-up.", len(c.candidate.working), len(c.baseline.working))
 	return all
 }
@@ -172,21 +183,24 @@ func (b *build) allCaveats() []string {
 // plainName allows for TREx, which drops the spaces from a GPU's name.
 func plainName(gpu string) string { return strings.ReplaceAll(gpu, " ", "") }
 
-// drift is the median ratio of times over the layers that did not change at all.
+// drift is the median ratio of times over the layers that did not change at all. layers is 0 unless that ratio is far from 1.
 func (c contest) drift() (ratio float64, layers int) {
 	var ratios []float64
 	for _, m := range c.matches {
-		if len(m.baseline) == 1 && len(m.candidate) == 1 {
+		if len(m.baseline) == 1 && m.kind() == Matched {
 			before, after := m.baseline[0], m.candidate[0]
 			if before.Tactic != "" && before.Tactic == after.Tactic && len(before.Outputs) > 0 && len(after.Outputs) > 0 && slices.Equal(before.Outputs[0].Dims, after.Outputs[0].Dims) {
 				ratios = append(ratios, msOf(after)/msOf(before))
 			}
 		}
 	}
-	if len(ratios) == 0 {
+	if len(ratios) < minDriftLayers {
 		return 1, 0
 	}
-	return trtdata.SpreadOf(ratios).Median, len(ratios)
+	if ratio = trtdata.SpreadOf(ratios).Median; math.Abs(ratio-1)*100 <= driftPct {
+		return 1, 0
+	}
+	return ratio, len(ratios)
 }
 
 func (c contest) nextSteps(before, after review) (steps []string) {

@@ -10,8 +10,12 @@ import (
 	"gpudiag/analysis/internal/trtdata"
 )
 
-// layersInFinding is how many of a finding's layers it names. inspect_trt_layers lists them all.
-const layersInFinding = 3
+const (
+	// layersInFinding is how many of a finding's layers it names. inspect_trt_layers lists them all.
+	layersInFinding = 3
+	// minUntimedLayers makes a pattern where there are no times. In a small engine any one layer is 5% of them.
+	minUntimedLayers = 3
+)
 
 // Finding is one pattern that costs time. Its title and evidence are facts of the files.
 type Finding struct {
@@ -59,7 +63,7 @@ type lead struct {
 // leadOn starts a lead about layers, of whose time a fix can win about winnable. It is nil if they have less than minPct.
 func (b *build) leadOn(layers []*trtdata.Layer, minPct, winnable float64) *lead {
 	share := b.sharePct(layers...)
-	if len(layers) == 0 || share < minPct {
+	if len(layers) == 0 || share < minPct || (!b.isTimed() && minPct > 0 && len(layers) < minUntimedLayers) {
 		return nil
 	}
 	found := &lead{concerned: layers, worthPct: share * winnable, confidence: analysis.Medium, evidence: []analysis.Evidence{fact("layers", float64(len(layers)), "layer")}}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -94,25 +93,24 @@ func Inspect(ctx context.Context, source Source, query Query) (Inspection, error
 }
 
 func (b *build) selected(query Query) ([]*trtdata.Layer, error) {
-	name, err := regexp.Compile(query.Pattern)
-	if err != nil {
-		return nil, input.PatternError("pattern", err)
+	name, err := input.AnyCasePattern("pattern", query.Pattern)
+	if err != nil && !slices.ContainsFunc(b.layers, func(layer *trtdata.Layer) bool { return strings.Contains(layer.Name, query.Pattern) }) {
+		return nil, err // a name that was copied from an answer need not be a valid pattern
 	}
-	node, err := regexp.Compile(query.Node)
+	node, err := input.AnyCasePattern("node", query.Node)
 	if err != nil {
-		return nil, input.PatternError("node", err)
+		return nil, err
 	}
-	name, node = regexp.MustCompile("(?i)"+name.String()), regexp.MustCompile("(?i)"+node.String())
 	precision := trtdata.PrecisionIn(query.Precision)
 	switch {
 	case query.Precision != "" && precision == "":
 		return nil, analysis.Errorf(analysis.InvalidArgument, "precision is %q. Use fp32, fp16, bf16, fp8, fp4, int8, int4, int32, int64 or bool.", phrase.Shorten(query.Precision, 20))
-	case !b.isDetailed() && (precision != "" || slices.Contains([]string{"type", "tactic", "precision", "origin"}, query.GroupBy)):
+	case !b.isDetailed() && (precision != "" || query.Type != "" && !trtdata.IsOp(query.Type) || slices.Contains([]string{"type", "tactic", "precision", "origin"}, query.GroupBy)):
 		return nil, analysis.Errorf(analysis.InvalidArgument, "the files have only names, so they cannot tell precisions, types or tactics. Rebuild with detail: %s", b.captureLayers())
 	}
 	layers, err := b.candidates(query)
 	return slices.DeleteFunc(layers, func(layer *trtdata.Layer) bool {
-		return query.Pattern != "" && !name.MatchString(layer.Name) && !strings.Contains(layer.Name, query.Pattern) ||
+		return query.Pattern != "" && (name == nil || !name.MatchString(layer.Name)) && !strings.Contains(layer.Name, query.Pattern) ||
 			query.Node != "" && !slices.ContainsFunc(layer.Nodes, node.MatchString) ||
 			query.Type != "" && !strings.EqualFold(layer.Type, query.Type) && !strings.EqualFold(string(layer.Op), query.Type) ||
 			precision != "" && (layer.Precision() != precision || layer.Op == trtdata.NoWork)

@@ -40,7 +40,7 @@ type LayerRow struct {
 	SharePct  *float64 `json:"share_pct,omitempty"`
 	Type      string   `json:"type,omitempty" jsonschema_description:"TensorRT's LayerType."`
 	Operation string   `json:"operation"`
-	Precision string   `json:"precision,omitempty" jsonschema_description:"Of its first activation. For a reformat, such as fp32>fp16."`
+	Precision string   `json:"precision,omitempty" jsonschema_description:"What it computes in. For a reformat, such as fp32>fp16."`
 	Work      *Work    `json:"work,omitempty"`
 	Nodes     []string `json:"onnx_nodes,omitempty" jsonschema_description:"The first of its source nodes. For an opaque region, its two ends."`
 	NodeCount int      `json:"onnx_node_count,omitempty" jsonschema_description:"Set if there are more than are listed."`

@@ -48,7 +48,7 @@ func checkAlignment(b *build) *lead {
 		return nil
 	}
 	channels, multiple := misalignment(found.concerned[0])
-	found.title = fmt.Sprintf("%s; the slowest has %d, where %s wants a multiple of %d",
+	found.title = fmt.Sprintf("%s; one has %d, where %s wants a multiple of %d",
 		b.sharePhrase(found.concerned, "layer with unaligned channels", "layers with unaligned channels"), channels, found.concerned[0].Precision(), multiple)
 	found.hypothesis = "TensorRT pads such tensors, or takes a slower tactic for them."
 	found.action = fmt.Sprintf("Widen them in the model, here to %d. Zero weights for the new channels keep the results.", (channels/multiple+1)*multiple)

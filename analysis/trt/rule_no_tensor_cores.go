@@ -48,7 +48,7 @@ func checkTensorCores(b *build) *lead {
 		found.hypothesis = "They run in FP32, which reaches the Tensor Cores only as TF32."
 		found.action = b.lowerPrecisionAdvice()
 	case from.IsQuantized() && !to.IsQuantized():
-		found.hypothesis = "The slowest reads " + string(from) + " and has to write " + string(to) + ", which rules out most Tensor Core tactics, the more so with few input channels."
+		found.hypothesis = "The first listed reads " + string(from) + " and has to write " + string(to) + ", which rules out most Tensor Core tactics, the more so with few input channels."
 		found.action = "Quantise its output, by putting Q/DQ nodes before every reader, or leave this layer unquantised so that it can run in FP16."
 	default:
 		found.hypothesis = "Their channel counts or sizes fit no Tensor Core tactic, or such a tactic needed more workspace than the build had."

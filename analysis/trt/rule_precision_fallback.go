@@ -39,7 +39,7 @@ func widerLayers(b *build) []*trtdata.Layer {
 	return b.where(func(layer *trtdata.Layer) bool {
 		precision := layer.Precision()
 		return !layer.IsQDQ() && layer.Op != trtdata.Movement && precision.IsArithmetic() && precision.Bits() > lowest.Bits() &&
-			(precision == trtdata.FP32 || layer.Op.IsMatrixWork() && precision.Bits() == 16)
+			(precision == trtdata.FP32 || layer.Op.IsMatrixWork() && layer.Op != trtdata.Attention && precision.Bits() == 16)
 	})
 }
 
@@ -59,6 +59,10 @@ func checkPrecision(b *build) *lead {
 	const list = "List them, with their ONNX nodes, by inspect_trt_layers finding=precision_fallback. "
 	if lowest.IsQuantized() {
 		found.hypothesis = "They have no Q/DQ nodes or scales around them, or no quantised implementation."
+		if quantized := b.where(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest }); b.sharePct(quantized...) < b.sharePct(found.concerned...) && !strings.HasPrefix(wide, "fp32") {
+			found.hypothesis, found.confidence = "Only part of the model was quantised, which may be on purpose.", analysis.Low
+			found.worthPct /= 2
+		}
 		found.action = list + "Put Q/DQ nodes before them. " + pick(!strings.Contains(wide, "fp32"), "",
 			b.byVersion("For those that stay unquantised, build with --fp16 as well.", "Convert those that stay unquantised to FP16 in the ONNX model.")+" ") + "Check the accuracy after each change."
 		return found

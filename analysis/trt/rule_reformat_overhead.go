@@ -41,7 +41,7 @@ func always(action string) func(*build) string { return func(*build) string { re
 // reformatCauses are tried in order.
 var reformatCauses = []reformatCause{
 	{"io", "at the engine's inputs and outputs", "The bindings have another type or layout than the layers want.", touchesPort, func(b *build) string {
-		return b.byVersion("Feed and read the engine in its own type and layout: rebuild with --inputIOFormats and --outputIOFormats (such as fp16:chw or fp16:hwc8), and convert in the pre-processing.",
+		return b.byVersion("Feed and read the engine in its own type and layout: rebuild with --inputIOFormats and --outputIOFormats (such as fp16:hwc8 or int8:chw4), and convert in the pre-processing.",
 			"Give the ONNX model's inputs and outputs the type that the engine computes in, and convert in the pre-processing.")
 	}},
 	{"qdq", "quantising on their own", "Q/DQ nodes stand where no neighbour can absorb them.", (*trtdata.Layer).IsQDQ, always(qdqAdvice)},
@@ -90,7 +90,8 @@ func checkReformats(b *build) *lead {
 	top := slices.Index(shares, slices.Max(shares))
 	cause := reformatCauses[top]
 	if found.title = b.sharePhrase(found.concerned, "reformat", "reformats"); cause.where != "" && b.isTimed() {
-		found.title += ", " + phrase.Percent(shares[top]) + " " + cause.where
+		part := phrase.Percent(shares[top])
+		found.title += ", " + pick(part == phrase.Percent(b.sharePct(found.concerned...)), "all", part) + " " + cause.where
 	}
 	found.hypothesis, found.action, found.confidence, found.isEstimate = cause.hypothesis, cause.action(b), highIf(b.isDetailed()), true
 	return found

@@ -11,7 +11,8 @@ const (
 	// tinyMs is about what a launch costs. The profiler gives a kernel that does nothing 3 to 7 us.
 	tinyMs                    = 0.01
 	minTinyLayers, minTinyPct = 20, 20
-	tinyWinnable              = 0.3
+	// tinyWinnable is small, since the profiler itself causes much of their time.
+	tinyWinnable = 0.15
 )
 
 var tinyKernels = rule{id: "tiny_kernels", effort: analysis.LowEffort, measured: hasTimes, check: checkTinyKernels, layers: tinyLayers}

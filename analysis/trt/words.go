@@ -40,8 +40,8 @@ func ms(value float64) string { return phrase.Number(value) + " ms" }
 
 func nameOf(layer *trtdata.Layer) string { return phrase.Abridge(layer.Name, shortName) }
 
-func highIf(clear bool) analysis.Confidence {
-	if clear {
+func highIf(isClear bool) analysis.Confidence {
+	if isClear {
 		return analysis.High
 	}
 	return analysis.Medium

@@ -136,7 +136,8 @@ func TestReadOnlyLeavesOutWhatRunsPrograms(t *testing.T) {
 	for _, args := range [][]string{{"--read-only"}, {"serve", "--read-only"}} {
 		c := start(t, args...)
 		c.send(`"id":2,"method":"tools/list"`)
-		assert.Equal(t, "[{analyze_ncu} {calc_occupancy} {classify_bottleneck} {compare_ncu} {find_stall_hotspots} {plot_ncu_timeline} {query_ncu_metrics}]", fmt.Sprint(c.await(2).Result.Tools))
+		assert.Equal(t, "[{analyze_ncu} {analyze_trt} {calc_occupancy} {classify_bottleneck} {compare_ncu} {compare_trt} {find_stall_hotspots} {inspect_trt_layers} "+
+			"{plot_ncu_timeline} {query_ncu_metrics} {validate_trt_pair}]", fmt.Sprint(c.await(2).Result.Tools))
 	}
 }
 

@@ -64,6 +64,8 @@ type Layer struct {
 	Before, After []*Layer
 	// Time is nil without a profile.
 	Time *Row
+
+	tensorCores Setting
 }
 
 // Conv holds the parameters of a classic convolution.
@@ -89,6 +91,7 @@ func (e *Engine) Finish() {
 		}
 		layer.Op = layer.operation()
 	}
+	e.readTactics()
 	e.assignOptProfiles()
 	e.link()
 	e.describePorts()

@@ -25,6 +25,11 @@ const (
 	Other       Op = "other"
 )
 
+// IsOp tells the name of an operation from that of a layer type.
+func IsOp(name string) bool {
+	return slices.Contains([]Op{Convolution, GEMM, Attention, Softmax, Pooling, Reduction, Pointwise, Movement, Reformat, Plugin, Opaque, NoWork, Other}, Op(strings.ToLower(name)))
+}
+
 // IsMatrixWork reports whether Tensor Cores could do it.
 func (o Op) IsMatrixWork() bool { return o == Convolution || o == GEMM || o == Attention }
 

@@ -11,15 +11,28 @@ var (
 	plainCoreTactic  = regexp.MustCompile(`(?i)simt|ffma|gemv|_[shi]cudnn|_[sh]gemm|wngd_f32f32_f32`)
 )
 
+// readTactics judges each distinct name once.
+func (e *Engine) readTactics() {
+	judged := map[string]Setting{}
+	for _, layer := range e.Layers {
+		if !layer.Op.IsMatrixWork() {
+			continue
+		}
+		tensorCores, ok := judged[layer.Tactic]
+		switch {
+		case ok:
+		case tensorCoreTactic.MatchString(layer.Tactic):
+			tensorCores = On
+		case plainCoreTactic.MatchString(layer.Tactic):
+			tensorCores = Off
+		}
+		layer.tensorCores, judged[layer.Tactic] = tensorCores, tensorCores
+	}
+}
+
 // UsesTensorCores goes by the tactic's name. Many tactics have none, or one that does not say.
 func (l *Layer) UsesTensorCores() (uses, known bool) {
-	switch {
-	case !l.Op.IsMatrixWork() || l.Tactic == "":
-		return false, false
-	case tensorCoreTactic.MatchString(l.Tactic):
-		return true, true
-	}
-	return false, plainCoreTactic.MatchString(l.Tactic)
+	return l.tensorCores == On, l.tensorCores != Unstated
 }
 
 // IsMatrixVector reports whether the tactic is one for a single row.

@@ -1,6 +1,8 @@
 package trtdata
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,21 +102,23 @@ func product(dims []int64) float64 {
 	return total
 }
 
-// Precision is the type that the layer computes in: that of its first activation.
-// A region's inside is hidden and a reformat has two types, so neither has one.
+// Precision is the type that the layer computes in: that of its first activation, or for a generated kernel, whose
+// first input may be a row of statistics, of its largest. A region's inside is hidden and a reformat has two types, so neither has one.
 func (l *Layer) Precision() Precision {
 	if l.Op == Opaque || l.Op == Reformat {
 		return ""
 	}
 	var other Precision
 	for _, tensors := range [][]Tensor{l.Inputs, l.Outputs} {
-		for _, tensor := range tensors {
-			if tensor.Type.IsArithmetic() {
-				return tensor.Type
+		var main *Tensor
+		for i, tensor := range tensors {
+			other = cmp.Or(other, tensor.Type)
+			if tensor.Type.IsArithmetic() && (main == nil || l.Type == "kgen" && math.Abs(tensor.Elements()) > math.Abs(main.Elements())) {
+				main = &tensors[i]
 			}
-			if other == "" {
-				other = tensor.Type
-			}
+		}
+		if main != nil {
+			return main.Type
 		}
 	}
 	return other

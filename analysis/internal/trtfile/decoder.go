@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,6 +37,8 @@ type decoder struct {
 	path string
 	// budget is how many more parts the current value may have.
 	budget int
+	// pending holds the items of the lists that are open, so that each is allocated once, at its final size.
+	pending []value
 }
 
 func newDecoder(source io.Reader, path string) *decoder {
@@ -86,12 +89,14 @@ func (d *decoder) part() (part value, err error) {
 		if part.kind = list; kind == '{' {
 			part.kind = record
 		}
+		start := len(d.pending)
 		err = d.each(func(key string) error {
 			item, err := d.part()
 			item.key = key
-			part.items = append(part.items, item)
+			d.pending = append(d.pending, item)
 			return err
 		})
+		part.items, d.pending = slices.Clone(d.pending[start:]), d.pending[:start]
 		return part, err
 	}
 	token, err := d.ReadToken()
@@ -99,7 +104,7 @@ func (d *decoder) part() (part value, err error) {
 	case err != nil || token.Kind() == 'n':
 		return value{}, err
 	case token.Kind() == '"':
-		return value{kind: text, text: token.String()}, nil
+		return value{kind: text, text: plain(token.String())}, nil
 	}
 	return value{kind: literal, text: token.String()}, nil
 }

@@ -122,7 +122,7 @@ func splitName(name string) (label string, role Role) {
 		case word != "trtexec":
 			role = Times
 		}
-		label = label[:match[4]] + label[match[1]:]
+		label = label[:match[3]] + label[match[1]:]
 	}
 	return strings.Trim(label, "._-"), role
 }

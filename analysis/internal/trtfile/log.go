@@ -72,7 +72,7 @@ type logRun struct {
 func readLog(ctx context.Context, file *input.File) (*Contents, error) {
 	run, runs := &logRun{}, 0
 	err := file.EachLine(ctx, func(raw input.Line) error {
-		if strings.Contains(raw.Text, "&&&& RUNNING TensorRT") {
+		if raw.Text = plain(raw.Text); strings.Contains(raw.Text, "&&&& RUNNING TensorRT") {
 			if runs++; runs > 1 {
 				run = &logRun{}
 			}

@@ -90,7 +90,7 @@ func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 		}
 		row := value{kind: record}
 		if match[2] != "" {
-			row.items = []value{member("name", match[1])}
+			row.items = []value{member("name", plain(match[1]))}
 		}
 		for _, number := range unescapedNumber.FindAllStringSubmatch(match[2]+match[3], -1) {
 			row.items = append(row.items, member(number[1], number[2]))

@@ -2,6 +2,7 @@ package trtfile
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -23,6 +24,16 @@ type value struct {
 	key   string // in the enclosing record
 	text  string
 	items []value
+}
+
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// plain undoes what a terminal or a web page does to text that was copied from it.
+func plain(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = colourCode.ReplaceAllString(text, "")
+	}
+	return strings.Trim(strings.ReplaceAll(text, "\u00a0", " "), " ")
 }
 
 // get returns the member with the first of the keys that is there, in any case.
@@ -55,11 +66,20 @@ func (v value) number() *float64 {
 
 // integer is 0 unless the value is one.
 func (v value) integer() int64 {
-	if v.text == "" {
-		return 0
-	}
-	integer, _ := strconv.ParseInt(v.text, 10, 64)
+	integer, _ := v.whole()
 	return integer
+}
+
+// whole also takes 64.0, which a script that saved the file again may have written.
+func (v value) whole() (int64, bool) {
+	if v.text == "" {
+		return 0, false
+	}
+	integer, err := strconv.ParseInt(strings.TrimSuffix(v.text, ".0"), 10, 64)
+	if err != nil {
+		return 0, false
+	}
+	return integer, true
 }
 
 func (v value) isSet() bool { return v.text == "1" || v.text == "true" }
@@ -71,8 +91,8 @@ func (v value) integers() []int64 {
 	}
 	integers := make([]int64, len(v.items))
 	for i, item := range v.items {
-		var err error
-		if integers[i], err = strconv.ParseInt(item.text, 10, 64); err != nil {
+		var ok bool
+		if integers[i], ok = item.whole(); !ok {
 			return nil
 		}
 	}

@@ -1,0 +1,97 @@
+package trt
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	fixture "gpudiag/internal/trtfixture"
+)
+
+func compared(t *testing.T, baseline, candidate *fixture.Engine) Comparison {
+	t.Helper()
+	answer, err := Compare(t.Context(), sourceOf(t, baseline), sourceOf(t, candidate), 0, 10)
+	require.NoError(t, err)
+	return answer
+}
+
+func counts(answer Comparison) map[ChangeKind]int {
+	byKind := map[ChangeKind]int{}
+	for _, part := range answer.Split {
+		byKind[part.Kind] = part.Count
+	}
+	return byKind
+}
+
+func TestWhyInt8IsNoFaster(t *testing.T) {
+	answer := compared(t, fixture.Residual(false), fixture.Residual(true))
+	assert.Equal(t, "shapes", answer.AlignedBy)
+	assert.Equal(t, map[ChangeKind]int{AddedReformat: 8, PrecisionChange: 16, Matched: 8, KeptReformat: 2}, counts(answer))
+	assert.Contains(t, answer.Summary, "saves 0.736 ms in 16 layers that went to int8, but loses 0.82 ms in reformats (10 against 2, of which 8 are stand-alone Q/DQ)")
+	assert.Contains(t, answer.Introduced, "unfused_qdq")
+}
+
+func TestFusionsAreFollowedThroughTheirNodes(t *testing.T) {
+	fused, split := fixture.Encoder(fixture.Blocks{FusedQKV: true}), fixture.Encoder(fixture.Blocks{})
+	answer := compared(t, fused, split)
+	assert.Equal(t, "source_nodes", answer.AlignedBy)
+	assert.Equal(t, 4, counts(answer)[LostFusion])
+	assert.Equal(t, "1 layer became 3", answer.Changes[0].Differences)
+	back := compared(t, split, fused)
+	assert.Equal(t, 4, counts(back)[GainedFusion])
+	assert.Equal(t, []string{"unfused_qkv"}, back.Resolved)
+}
+
+func TestALostFusionIsFoundByShapes(t *testing.T) {
+	fused, split := fixture.New("x", fixture.FP16, 1, 8, 4, 4), fixture.New("x", fixture.FP16, 1, 8, 4, 4)
+	fused.Conv("Conv_0 + Relu_1", 1, fixture.FP16, 16)
+	split.Conv("Conv_7", 1, fixture.FP16, 16)
+	split.Add("PWN(Relu_9)", "PointWiseV2", 0.5, fixture.FP16)
+	assert.Equal(t, map[ChangeKind]int{LostFusion: 1}, counts(compared(t, fused, split)))
+}
+
+func TestComparisonsThatCannotBeTrusted(t *testing.T) {
+	slowGPU := fixture.CNN()
+	for _, layer := range slowGPU.Layers {
+		layer.Ms *= 2
+	}
+	assert.Contains(t, compared(t, fixture.CNN(), slowGPU).Summary, "same conditions")
+	assert.Contains(t, compared(t, fixture.CNN(), fixture.CNN()).Summary, "within the noise")
+	assert.Contains(t, compared(t, fixture.CNN(), fixture.Encoder(fixture.Blocks{})).Summary, "cannot tell where")
+	assert.InDelta(t, 2, *compared(t, fixture.CNN(), fixture.New("image", fixture.FP16, 32, 64, 56, 56).Convs(25, 0.2)).SpeedupPerItem, 1e-9)
+
+	good := sourceOf(t, fixture.CNN())
+	_, err := Compare(t.Context(), good, Source{Layers: good.Layers, Profile: sourceOf(t, fixture.Residual(false)).Profile}, 0, 1)
+	assert.ErrorContains(t, err, "pair_mismatch: for the candidate")
+}
+
+func TestTheSplitAddsUpForAnyTwoEngines(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	engine := func() *fixture.Engine {
+		e := fixture.New("x", fixture.FP16, 1, 8, 4, 4)
+		for range 1 + random.IntN(20) {
+			ms, format, node := 0.01+random.Float64(), []string{fixture.FP16, fixture.Int8}[random.IntN(2)], random.IntN(12)
+			switch random.IntN(4) {
+			case 0:
+				e.Reformat("QDQ", ms, format)
+			case 1:
+				e.Add(fmt.Sprintf("PWN(Relu_%d)", node), "PointWiseV2", ms, format)
+			default:
+				e.Conv(fmt.Sprintf("Conv_%d + Relu_%d", node, random.IntN(12)), ms, format, 8<<random.IntN(2))
+			}
+		}
+		return e
+	}
+	for range 100 {
+		answer := compared(t, engine(), engine())
+		var before, after float64
+		for _, part := range answer.Split {
+			before, after = before+part.BaselineMs, after+part.CandidateMs
+		}
+		assert.InEpsilon(t, *answer.Baseline.LayerSumMs, before, 2e-3)
+		assert.InEpsilon(t, *answer.Candidate.LayerSumMs, after, 2e-3)
+	}
+}
