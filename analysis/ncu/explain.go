@@ -102,7 +102,7 @@ func (v verdict) warnings() (warnings []string) {
 		warnings = append(warnings, "A figure is well above 100% of peak. The kernel did different work in different replay passes, or another process used the GPU.")
 	}
 	switch v.class {
-	default:
+	case analysis.Unknown:
 		if v.dram.Known && !v.memory.Known {
 			warnings = append(warnings, "DRAM throughput cannot stand in for the memory figure: a kernel can saturate L1 or L2 while DRAM idles.")
 		}
@@ -119,7 +119,7 @@ func (v verdict) warnings() (warnings []string) {
 		} else if v.limit.pct < saturatedPct {
 			warnings = append(warnings, fmt.Sprintf("No unit reaches %d%% of its peak, so stalls cost time as well.", saturatedPct))
 		}
-	case analysis.Underfilled:
+	default:
 	}
 	return warnings
 }
