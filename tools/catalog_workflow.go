@@ -1,3 +1,3 @@
 package tools
 
-var workflowTools = []tool{}
+var workflowTools = []tool{bisectCommand}

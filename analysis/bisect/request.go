@@ -1,0 +1,133 @@
+package bisect
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/capture"
+	"gpudiag/analysis/internal/input"
+	"gpudiag/analysis/internal/phrase"
+)
+
+const (
+	placeholder = "{items}"
+	// maxItems and maxItemBytes are far above the layers of any network, and bound the list that each run writes.
+	maxItems     = 100_000
+	maxItemBytes = 16 << 20
+	// shownName is how much of an item a sentence quotes.
+	shownName = 120
+)
+
+// Mode says what to search for.
+type Mode string
+
+// The modes.
+const (
+	Prefix Mode = "prefix" // the first item whose inclusion turns good into bad
+	Subset Mode = "subset" // a minimal set that turns bad into good
+)
+
+// Request is a check and the items to try it on. The target's Timeout covers the whole search.
+type Request struct {
+	capture.Target
+	// Items, or else the lines of ItemsFile, are what the search chooses from.
+	Items     []string
+	ItemsFile string
+	Mode      Mode
+	// MaxRuns is how often this call may run the check. 0 sets no limit.
+	MaxRuns int
+	// Resume is the run folder of an earlier search, whose outcomes are used again.
+	Resume string
+	RunDir string
+}
+
+// checked returns the request with its items read and an absolute Cwd, before anything is written or run.
+func (r Request) checked(ctx context.Context) (Request, error) {
+	switch {
+	case r.Mode != Prefix && r.Mode != Subset:
+		return r, analysis.Errorf(analysis.InvalidArgument, "mode is %q. Pass prefix or subset.", r.Mode)
+	case !slices.ContainsFunc(r.Command, func(word string) bool { return strings.Contains(word, placeholder) }):
+		return r, analysis.Errorf(analysis.InvalidArgument, `command has no {items}, so every run would be the same. Put it where the check takes the file of chosen items, as in ["python3","check.py","{items}"].`)
+	case r.Command[0] == "" || strings.Contains(r.Command[0], placeholder):
+		return r, analysis.Errorf(analysis.InvalidArgument, `command must start with the program. It is an array of words and no shell reads it: write ["python3","check.py","{items}"].`)
+	case slices.ContainsFunc(r.envNames(), func(name string) bool { return name == "" || strings.Contains(name, "=") }):
+		return r, analysis.Errorf(analysis.InvalidArgument, `a name in env is empty or holds "=". Write it as {"NAME":"value"}.`)
+	case strings.Contains(strings.Join(slices.Concat(r.Launcher, r.Command, r.environment()), ""), "\x00"):
+		return r, analysis.Errorf(analysis.InvalidArgument, "no program can be given the NUL character in command, launcher or env. Remove it.")
+	}
+	cwd, err := filepath.Abs(input.ExpandHome(r.Cwd))
+	if err == nil {
+		_, err = os.Stat(cwd + string(filepath.Separator) + ".") // fails for a file too
+	}
+	if err != nil {
+		return r, analysis.Errorf(analysis.Coded(input.PathError(cwd, err)).Code, "cwd %s is not a folder that this user can enter. Pass the folder to run the check in.", cwd)
+	}
+	r.Cwd, r.Command = cwd, slices.Concat([]string{input.ExpandHome(r.Command[0])}, r.Command[1:])
+	if r.ItemsFile != "" {
+		if len(r.Items) > 0 {
+			return r, analysis.Errorf(analysis.InvalidArgument, "both items and items_file are given. Pass one of them.")
+		}
+		if r.Items, err = readItems(ctx, r.ItemsFile); err != nil {
+			return r, err
+		}
+	}
+	return r, checkItems(r.Items)
+}
+
+func (r Request) envNames() []string { return slices.Sorted(maps.Keys(r.Env)) }
+
+func (r Request) environment() []string {
+	entries := r.envNames()
+	for i, name := range entries {
+		entries[i] = name + "=" + r.Env[name]
+	}
+	return entries
+}
+
+func readItems(ctx context.Context, path string) (items []string, err error) {
+	file, err := input.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if file.Kind() != input.Text {
+		return nil, file.WrongKind("a list with one item on each line")
+	}
+	size := 0
+	err = file.EachLine(ctx, func(line input.Line) error {
+		if strings.TrimSpace(line.Text) != "" {
+			items, size = append(items, line.Text), size+len(line.Text)
+		}
+		return checkSize(len(items), size)
+	})
+	return items, err
+}
+
+func checkSize(count, bytes int) error {
+	if count > maxItems || bytes > maxItemBytes {
+		return analysis.Errorf(analysis.TooLarge, "there are more than %d items, or more than %d MiB of them. Search groups of items first, then the group that is found.", maxItems, maxItemBytes>>20)
+	}
+	return nil
+}
+
+func checkItems(items []string) error {
+	if len(items) == 0 {
+		return analysis.Errorf(analysis.InvalidArgument, "there is nothing to search. Pass items, such as layer names in execution order, or items_file with one on each line.")
+	}
+	seen, size := map[string]int{}, 0
+	for i, item := range items {
+		if strings.TrimSpace(item) == "" || strings.ContainsAny(item, "\r\n\x00") {
+			return analysis.Errorf(analysis.InvalidArgument, "item %d (%q) is empty or holds a line end or NUL, so it cannot be a line of the list. Remove or rename it.", i+1, phrase.Shorten(item, shownName))
+		}
+		if first, ok := seen[item]; ok {
+			return analysis.Errorf(analysis.InvalidArgument, "items %d and %d are both %q, so the check could not tell them apart. List each once.", first+1, i+1, phrase.Shorten(item, shownName))
+		}
+		seen[item], size = i, size+len(item)
+	}
+	return checkSize(len(items), size)
+}

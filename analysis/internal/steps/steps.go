@@ -1,0 +1,93 @@
+// Package steps runs a program as one step of a run folder: recorded in run.json, logged, and with progress reports.
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/process"
+	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/internal/guard"
+	"gpudiag/internal/progress"
+)
+
+// progressInterval keeps a client's idle timer from firing during a long step.
+const progressInterval = time.Second
+
+// Step is one run of a program.
+type Step struct {
+	// Name is that of the step in run.json, and of its log.
+	Name string
+	// Doing is the line for progress reports.
+	Doing string
+	Argv  []string
+	Dir   string
+	Env   []string
+	// EachLine sees the program's output.
+	EachLine func(line string)
+}
+
+// Log is the path of the step's log.
+func (s Step) Log(folder *runfolder.Folder) string { return filepath.Join(folder.Path, s.Name+".log") }
+
+// Run returns the exit status and the error of process.Run.
+func (s Step) Run(ctx context.Context, folder *runfolder.Folder) (status int, err error) {
+	record := &folder.Record
+	record.Steps = append(record.Steps, runfolder.Step{
+		Name: s.Name, Argv: s.Argv, CommandLine: phrase.ShellLine(s.Argv...), Log: filepath.Base(s.Log(folder)), Outcome: "running",
+	})
+	if err := folder.Save(); err != nil {
+		return -1, err
+	}
+	status, err = s.runLogged(ctx, folder)
+	if last := &record.Steps[len(record.Steps)-1]; err != nil {
+		last.Outcome = string(analysis.Coded(err).Code)
+	} else {
+		last.Outcome, last.ExitStatus = "exited", new(status)
+	}
+	return status, cmp.Or(err, folder.Save())
+}
+
+func (s Step) runLogged(ctx context.Context, folder *runfolder.Folder) (status int, err error) {
+	log, err := folder.CreateLog(filepath.Base(s.Log(folder)))
+	if err != nil {
+		return -1, err
+	}
+	kept, lines := &process.Bounded{To: log}, &process.Lines{Each: s.EachLine}
+	err = s.await(ctx, guard.Go(func() (err error) {
+		status, err = process.Run(ctx, process.Command{Argv: s.Argv, Dir: s.Dir, Env: s.Env, Output: io.MultiWriter(kept, lines)})
+		return err
+	}))
+	lines.Flush()
+	return status, cmp.Or(err, WriteError(s.Log(folder), errors.Join(kept.Flush(), log.Close())))
+}
+
+// await reports progress until the program has ended.
+func (s Step) await(ctx context.Context, ended <-chan error) error {
+	progress.Report(ctx, s.Doing)
+	ticker := time.NewTicker(progressInterval)
+	defer ticker.Stop()
+	for start := time.Now(); ; {
+		select {
+		case err := <-ended:
+			return err
+		case <-ticker.C:
+			progress.Report(ctx, fmt.Sprintf("%s (%.0f s)", s.Doing, time.Since(start).Seconds()))
+		}
+	}
+}
+
+// WriteError gives a code and a remedy to a failure to write into a run folder. It passes nil on.
+func WriteError(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return analysis.Errorf(analysis.InvalidArgument, "%s could not be written (%v). Pass a run_dir where there is room.", path, err)
+}
