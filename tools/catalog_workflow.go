@@ -1,3 +1,3 @@
 package tools
 
-var workflowTools = []tool{bisectCommand}
+var workflowTools = []tool{bisectCommand, createHarness}

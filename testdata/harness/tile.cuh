@@ -1,0 +1,2 @@
+// Found through the source's own folder.
+#define TILE 48
