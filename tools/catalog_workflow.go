@@ -1,3 +1,3 @@
 package tools
 
-var workflowTools = []tool{bisectCommand, createHarness}
+var workflowTools = []tool{listWorkloads, createHarness, bisectCommand}

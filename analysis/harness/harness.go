@@ -20,7 +20,7 @@ const maxFolderName = 40
 // Answer is a harness and how its build went.
 type Answer struct {
 	Summary      string     `json:"summary"`
-	Status       string     `json:"status" jsonschema_description:"built; failed if nvcc refused it; or not_built if there is no nvcc."`
+	Status       string     `json:"status" jsonschema_description:"built; failed if nvcc refused it or made no such kernel; or not_built if there is no nvcc."`
 	Errors       []string   `json:"errors,omitempty" jsonschema_description:"The compiler's first errors."`
 	Arch         string     `json:"arch" jsonschema_description:"The target that it is compiled for."`
 	Resources    *Resources `json:"resources,omitempty" jsonschema_description:"What the compiler gave the kernel."`

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -80,6 +81,15 @@ func (l *ptxasLog) add(line string) {
 			used.Barriers = &barriers
 		}
 	}
+}
+
+// lacks reports whether ptxas compiled the marker, and no kernel with that bare name. C++ has one type for kernels and host functions.
+func (l *ptxasLog) lacks(function string) bool {
+	isMarker := func(e *entry) bool { return strings.Contains(e.symbol, markerName) }
+	return slices.ContainsFunc(l.entries, isMarker) && l.launched() == nil && !slices.ContainsFunc(l.entries, func(e *entry) bool {
+		name := demangle.Filter(e.symbol, demangle.NoParams, demangle.NoTemplateParams)
+		return name == function || strings.HasSuffix(name, "::"+function)
+	})
 }
 
 // launched returns the resources of the one entry that the marker names, or nil.

@@ -34,6 +34,12 @@ func (p *plan) describeBuild(answer *Answer, b *build) {
 		answer.NextSteps = []string{b.remedy() + " Then call create_harness again."}
 		return
 	}
+	if b.ptxas.lacks(p.function) {
+		answer.Status = "failed"
+		answer.Summary = fmt.Sprintf("The harness compiles, but the compiler made no kernel named %s, so its launch would fail.", p.name())
+		answer.NextSteps = []string{"Pass the __global__ function as kernel, and not a host function that launches it. Then call create_harness again."}
+		return
+	}
 	answer.Status, answer.Program, answer.Resources = "built", answer.inHarness(programName()), b.ptxas.launched()
 	answer.Summary = fmt.Sprintf("Built a harness for %s on %s", p.name(), p.Arch)
 	answer.Warnings, answer.NextSteps = b.warnings, p.profiling(answer)

@@ -44,5 +44,7 @@ static __global__ void every_kind(const float4* noise, const int* picks, const l
                                   const __half* ones, const __nv_fp8_e4m3* tiny, bool* flags, const void* nothing,
                                   unsigned long long large, double lowest, __half scale, Order order, bool on) {}
 
+void launch_spills() { spills<<<1, 1024>>>(nullptr, 0); }
+
 // The harness has to set this aside, and to tell its own instantiation from this one.
 int main() { ops::norm<__nv_bfloat16, 32><<<1, 32>>>(nullptr, nullptr, nullptr, 0, 0); }
