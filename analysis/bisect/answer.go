@@ -13,8 +13,8 @@ import (
 
 const (
 	// The characters of JSON for the names and for the runs. The rest of an answer is sentences and paths.
-	namesBudget = 3500
-	runsBudget  = 5000
+	namesBudget = 2800
+	runsBudget  = 6400
 	resultName  = "result.txt"
 )
 

@@ -89,10 +89,12 @@ func (s *subsetSearch) suspects() []int { return s.goodSet }
 func (s *subsetSearch) settled() bool { return s.minimal }
 
 func (s *subsetSearch) narrow(ask judge) error {
-	for kept := 0; kept < len(s.goodSet); kept++ {
+	kept := 0
+	for kept < len(s.goodSet) { // the set shrinks on the way
 		if err := s.dropBefore(kept, ask); err != nil {
 			return err
 		}
+		kept++
 	}
 	return s.dropSingles(ask)
 }

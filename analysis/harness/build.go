@@ -96,6 +96,7 @@ var remedies = []struct{ sign, remedy string }{
 	{`No such file or directory|cannot open source file`, "Pass the missing header's folder in extra_args, as an absolute -I path. If it is a framework's, such as torch/extension.h, move the kernel to a file without it."},
 	{`^harness\.cu.*(undefined|has no member|must be a class or namespace)`, "Check kernel: it needs its namespaces, and its template arguments have to be visible outside any namespace."},
 	{`^harness\.cu.*(cannot determine which instance|no instance of|too (few|many) arguments)`, "Give kernel all its template arguments, as in rmsnorm<__half, 128>. For an overloaded kernel, rename the one to profile."},
+	{`cudafe1\.stub\.c.*(not declared|not been declared|gpudiag_marker)`, `kernel is probably a host function: pass the __global__ one. If it is that already, add "-DGPUDIAG_NO_MARKER" to extra_args, which builds without reporting resources.`},
 	{`(?i)unsupported gpu architecture|not supported on \.target|requires \.target`, "Check arch against this nvcc's `--list-gpu-code`. Instructions such as wgmma and tcgen05 need a target with the suffix a."},
 	{`undefined reference`, `Pass the libraries that the source's host code needs in extra_args, such as ["-lcublas"], or move the kernel to a file of its own.`},
 }

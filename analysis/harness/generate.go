@@ -33,7 +33,9 @@ const mainTemplate = `// Launches one kernel once. Written by gpudiag create_har
 #undef main
 
 using GpudiagLaunch = gpudiag::Launch<decltype(&%[3]s)>;
+#ifndef GPUDIAG_NO_MARKER
 template __global__ void gpudiag_marker<&%[3]s>();
+#endif
 static_assert(GpudiagLaunch::parameter_count == %[4]d, "arguments lists %[4]d, and the kernel has another number of parameters");
 
 int main(int, [[maybe_unused]] char** gpudiag_argv) try {

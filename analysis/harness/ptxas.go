@@ -83,7 +83,7 @@ func (l *ptxasLog) add(line string) {
 	}
 }
 
-// lacks reports whether ptxas compiled the marker, and no kernel with that bare name. C++ has one type for kernels and host functions.
+// lacks reports whether ptxas compiled the marker, and no kernel with that bare name. C++ has one type for kernels and other functions.
 func (l *ptxasLog) lacks(function string) bool {
 	isMarker := func(e *entry) bool { return strings.Contains(e.symbol, markerName) }
 	return slices.ContainsFunc(l.entries, isMarker) && l.launched() == nil && !slices.ContainsFunc(l.entries, func(e *entry) bool {
@@ -101,17 +101,15 @@ func (l *ptxasLog) launched() *Resources {
 			marked = markedName(e.symbol)
 		}
 	}
-	var found *Resources
-	for _, e := range l.entries {
-		if demangle.Filter(e.symbol, demangle.NoParams) != marked {
-			continue
-		}
-		if found != nil || !e.hasFrame || !e.hasUsage {
-			return nil
-		}
-		found, e.resources.Kernel = &e.resources, marked
+	found := slices.DeleteFunc(slices.Clone(l.entries), func(e *entry) bool { return demangle.Filter(e.symbol, demangle.NoParams) != marked })
+	if len(found) == 0 { // the symbol of an extern "C" kernel lacks its namespaces
+		found = slices.DeleteFunc(slices.Clone(l.entries), func(e *entry) bool { return !strings.HasSuffix(marked, "::"+e.symbol) })
 	}
-	return found
+	if len(found) != 1 || !found[0].hasFrame || !found[0].hasUsage {
+		return nil
+	}
+	found[0].resources.Kernel = marked
+	return &found[0].resources
 }
 
 // markedName returns the name, with template arguments, of the function whose address is in the marker's symbol.

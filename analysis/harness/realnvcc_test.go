@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,9 @@ func run(t *testing.T, env []string, argv ...string) (output string, status int)
 
 func TestRealNvccBuildsATemplateForHopperAndBlackwell(t *testing.T) {
 	for _, arch := range []string{"sm_90", "sm_100"} {
+		if os.Getenv("GPUDIAG_REQUIRE_NVIDIA") == "" && !strings.Contains(ncufixture.Output(t, ncufixture.Real(t, "nvcc"), "--list-gpu-code"), arch) {
+			t.Skipf("needs an nvcc that knows %s", arch)
+		}
 		request := normRequest(t)
 		request.Arch = arch
 		answer := create(t, request)
@@ -53,7 +57,7 @@ func TestRealNvccBuildsATemplateForHopperAndBlackwell(t *testing.T) {
 
 func TestRealNvccReportsSpillsAndALaunchThatCannotFit(t *testing.T) {
 	request := normRequest(t)
-	request.Kernel, request.Block, request.SharedBytes = "spills", []int64{1024}, 300<<10
+	request.Kernel, request.Block, request.SharedBytes = "ops::spills", []int64{1024}, 300<<10
 	request.Arguments = []Argument{{Name: "data", Dtype: "float32", Shape: []int64{48, 1024}}, {Name: "rounds", Value: "3"}}
 	answer := create(t, request)
 	require.NotNil(t, answer.Resources, answer.Errors)
@@ -82,9 +86,11 @@ func TestRealNvccRefusesArgumentsThatDoNotFitTheKernel(t *testing.T) {
 	assert.Contains(t, create(t, request).NextSteps[0], "all its template arguments")
 
 	request.Kernel, request.Arguments = "launch_spills", nil
+	assert.Contains(t, create(t, request).NextSteps[0], "probably a host function")
+	request.Kernel = "pause_briefly"
 	answer = create(t, request)
 	assert.Equal(t, "failed", answer.Status)
-	assert.Contains(t, answer.Summary, "no kernel named launch_spills")
+	assert.Contains(t, answer.Summary, "no kernel named pause_briefly")
 }
 
 func everyKindRequest(t *testing.T) Request {

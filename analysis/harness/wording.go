@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/phrase"
@@ -37,7 +38,7 @@ func (p *plan) describeBuild(answer *Answer, b *build) {
 	if b.ptxas.lacks(p.function) {
 		answer.Status = "failed"
 		answer.Summary = fmt.Sprintf("The harness compiles, but the compiler made no kernel named %s, so its launch would fail.", p.name())
-		answer.NextSteps = []string{"Pass the __global__ function as kernel, and not a host function that launches it. Then call create_harness again."}
+		answer.NextSteps = []string{"Pass the __global__ function as kernel, and not one that it calls or that launches it. Then call create_harness again."}
 		return
 	}
 	answer.Status, answer.Program, answer.Resources = "built", answer.inHarness(programName()), b.ptxas.launched()
@@ -86,6 +87,11 @@ func (p *plan) caveats() []string {
 	}
 	if slices.Contains(p.ExtraArgs, "-G") || slices.Contains(p.ExtraArgs, "--device-debug") {
 		warnings = append(warnings, "-G turns optimisation off, so neither these figures nor a profile will be those of a release build.")
+	}
+	if slices.ContainsFunc(p.ExtraArgs, func(word string) bool {
+		return strings.HasPrefix(word, "-rdc") || strings.HasPrefix(word, "--relocatable-device-code")
+	}) {
+		warnings = append(warnings, "With relocatable device code these figures are from before linking, and called functions can raise them. A profile has the final ones.")
 	}
 	return warnings
 }

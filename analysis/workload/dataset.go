@@ -113,6 +113,9 @@ func (d *dataset) spend(bytes int) error {
 }
 
 func damaged(where, wanted string, err error) error {
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mistyped.Field, "it"), mistyped.Value) // its own words are about Go's types
+	}
 	return analysis.Errorf(analysis.Malformed, "%s is not %s: %s. Correct it, or fetch the file again.", where, wanted, phrase.Shorten(err.Error(), shownText))
 }
 

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 )
 
 // members is a JSON object in its written order, which for inputs is the order of a kernel's parameters.
@@ -34,6 +36,19 @@ func (m *members[Value]) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// A length is an axis's size. The dataset's own reader also takes 8.0 and "8".
+type length int64
+
+func (l *length) UnmarshalJSON(text []byte) error {
+	const largestExact = 1 << 53
+	number, err := strconv.ParseFloat(string(bytes.Trim(text, `"`)), 64)
+	if err != nil || number != math.Trunc(number) || number < 0 || number > largestExact {
+		return fmt.Errorf("an axis has the size %s, and not a whole number from 0", text)
+	}
+	*l = length(number)
+	return nil
+}
+
 // A definition is a file under definitions/: an operation's axes and tensors.
 type definition struct {
 	Name        string              `json:"name"`
@@ -48,8 +63,8 @@ type definition struct {
 }
 
 type axisSpec struct {
-	Type  string `json:"type"`
-	Value *int64 `json:"value"`
+	Type  string  `json:"type"`
+	Value *length `json:"value"`
 }
 
 func (a axisSpec) isConstant() bool { return a.Type == "const" }
@@ -68,7 +83,7 @@ type trace struct {
 
 type workload struct {
 	UUID   string               `json:"uuid"`
-	Axes   map[string]*int64    `json:"axes"`
+	Axes   map[string]*length   `json:"axes"`
 	Inputs map[string]inputSpec `json:"inputs"`
 }
 
@@ -102,7 +117,7 @@ func (d *definition) check() error {
 		return errors.New("it has no name or no inputs")
 	}
 	for _, axis := range d.Axes {
-		if axis.value.isConstant() && (axis.value.Value == nil || *axis.value.Value < 0) {
+		if axis.value.isConstant() && axis.value.Value == nil {
 			return fmt.Errorf("the constant axis %q has no size", axis.name)
 		}
 	}
@@ -126,7 +141,7 @@ func (d *definition) size(w *workload, name string) (int64, bool) {
 	if !known || size == nil {
 		return 0, false
 	}
-	return *size, true
+	return int64(*size), true
 }
 
 // shape fails if the workload leaves out one of the tensor's axes.
@@ -144,11 +159,6 @@ func (d *definition) shape(w *workload, tensor tensorSpec) ([]int64, bool) {
 func (t trace) check() error {
 	if t.Definition == "" || t.Workload == nil || t.Workload.UUID == "" {
 		return errors.New("it has no definition, workload or uuid")
-	}
-	for _, size := range t.Workload.Axes {
-		if size != nil && *size < 0 {
-			return errors.New("an axis is negative")
-		}
 	}
 	return nil
 }

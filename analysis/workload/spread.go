@@ -16,11 +16,11 @@ func (d *definition) spread(workloads []*workload) (axes []Axis) {
 		var sizes []int64
 		for _, w := range workloads {
 			if size := w.Axes[spec.name]; size != nil {
-				sizes = append(sizes, *size)
+				sizes = append(sizes, int64(*size))
 			}
 		}
 		if slices.Sort(sizes); spec.value.isConstant() {
-			axis.Value = spec.value.Value
+			axis.Value = (*int64)(spec.value.Value)
 		} else if len(sizes) > 0 {
 			axis.Min, axis.Median, axis.Max = &sizes[0], &sizes[(len(sizes)-1)/2], &sizes[len(sizes)-1]
 			axis.Distinct, axis.Histogram = len(slices.Compact(slices.Clone(sizes))), histogram(sizes)

@@ -24,6 +24,8 @@ __global__ void norm(const T* __restrict__ x, const T* weight, T* y, int rows, f
 }  // namespace
 }  // namespace ops
 
+namespace ops {
+
 // Keeps more values alive than its bounds leave registers for.
 extern "C" __global__ void __launch_bounds__(1024, 2) spills(float* data, int rounds) {
   float live[TILE];
@@ -37,6 +39,8 @@ extern "C" __global__ void __launch_bounds__(1024, 2) spills(float* data, int ro
   for (int i = 0; i < TILE; i++) data[i * 1024 + threadIdx.x] = live[i];
 }
 
+}  // namespace ops
+
 enum class Order { ascending, descending };
 
 // Takes one parameter of each kind that a harness can fill.
@@ -44,7 +48,9 @@ static __global__ void every_kind(const float4* noise, const int* picks, const l
                                   const __half* ones, const __nv_fp8_e4m3* tiny, bool* flags, const void* nothing,
                                   unsigned long long large, double lowest, __half scale, Order order, bool on) {}
 
-void launch_spills() { spills<<<1, 1024>>>(nullptr, 0); }
+// Neither of these is a kernel.
+__device__ void pause_briefly() { __nanosleep(1); }
+void launch_spills() { ops::spills<<<1, 1024>>>(nullptr, 0); }
 
 // The harness has to set this aside, and to tell its own instantiation from this one.
 int main() { ops::norm<__nv_bfloat16, 32><<<1, 32>>>(nullptr, nullptr, nullptr, 0, 0); }
