@@ -56,14 +56,15 @@ func rootCommand(tools []tool) *cobra.Command {
 	}
 	root := &cobra.Command{
 		Use:     "gpudiag",
-		Short:   "Explain why a GPU kernel is slow",
-		Long:    "gpudiag explains why a GPU kernel is slow. Alone, it is an MCP server on standard input and output.\nEach of its tools is also a subcommand. Exit status: 0 for an answer, 1 for a negative verdict, 2 for an error.",
+		Short:   "Explain why GPU code is slow, or why a TensorRT engine gives a different result",
+		Long:    "gpudiag explains why GPU code is slow, and why a TensorRT engine gives a different result.\nAlone, it is an MCP server on standard input and output. Each of its tools is also a subcommand.\nExit status: 0 for an answer, 1 for a negative verdict, 2 for an error.",
 		Version: version.Number, RunE: runServer, SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().Bool(readOnlyFlag, false, "leave out every tool that runs a program or writes a file")
 	root.SetGlobalNormalizationFunc(sameForDashAndUnderscore)
 	root.AddGroup(&cobra.Group{ID: toolGroup, Title: "Tools:"})
 	root.AddCommand(&cobra.Command{Use: "serve", Short: "Serve MCP on standard input and output", Args: cobra.NoArgs, RunE: runServer})
+	root.AddCommand(installCommand())
 	for _, t := range tools {
 		root.AddCommand(t.command())
 	}

@@ -1,0 +1,69 @@
+// Package skillset reads the embedded skills.
+package skillset
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"gpudiag/skills"
+)
+
+// Skill is one folder of skills.
+type Skill struct {
+	Name, Description string
+	// Body is SKILL.md without its front matter.
+	Body string
+	// Pages are all its files, SKILL.md first.
+	Pages []Page
+}
+
+// Page is one file of a skill.
+type Page struct {
+	// Path starts with the skill's name, and has forward slashes.
+	Path, Text string
+}
+
+// Title is the page's first heading.
+func (p Page) Title() string {
+	_, rest, _ := strings.Cut("\n"+p.Text, "\n# ")
+	title, _, _ := strings.Cut(rest, "\n")
+	return title
+}
+
+// All lists the skills by name.
+func All() (all []Skill, err error) {
+	err = fs.WalkDir(skills.Files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := skills.Files.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		page := Page{Path: name, Text: strings.ReplaceAll(string(content), "\r\n", "\n")} // a Windows checkout may have converted them
+		// The walk is in lexical order, in which SKILL.md comes before references.
+		if path.Base(name) == "SKILL.md" {
+			all = append(all, parse(page))
+		}
+		if len(all) == 0 {
+			return fmt.Errorf("%s belongs to no skill", name)
+		}
+		all[len(all)-1].Pages = append(all[len(all)-1].Pages, page)
+		return nil
+	})
+	return all, err
+}
+
+// parse needs no YAML library: a test holds the front matter to one plain line for each key.
+func parse(page Page) Skill {
+	frontMatter, body, _ := strings.Cut(strings.TrimPrefix(page.Text, "---\n"), "\n---\n")
+	skill := Skill{Name: path.Dir(page.Path), Body: strings.TrimSpace(body)}
+	for line := range strings.SplitSeq(frontMatter, "\n") {
+		if description, ok := strings.CutPrefix(line, "description: "); ok {
+			skill.Description = description
+		}
+	}
+	return skill
+}
