@@ -1,6 +1,7 @@
 package ncutext
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -113,6 +114,11 @@ func (r *reader) tableStartedBy(line input.Line) table {
 		case h.nameColumn() >= 0 && slices.ContainsFunc(h.keys, isMetricColumn):
 			r.headerLine = line.Number
 			return newWideTable(r, h)
+		case h.column("process id") >= 0 && h.column("host name") >= 0 && h.column("block size", "context") >= 0:
+			r.editedHeader = fmt.Sprintf("(line %d) has no column Kernel Name", line.Number)
+			if h.nameColumn() >= 0 {
+				r.editedHeader = fmt.Sprintf("(line %d) has neither a metric's name, such as gpu__time_duration.sum, nor the columns Metric Name and Metric Value", line.Number)
+			}
 		case h.column("address", "line no", "#") >= 0 && h.column("source") >= 0:
 			r.otherPage = "source"
 		case h.column("launch attribute", "session attribute", "device attribute") >= 0:

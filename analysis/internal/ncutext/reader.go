@@ -37,6 +37,8 @@ type reader struct {
 	plain    plainText
 	// otherPage names a page of ncu's that was seen but holds no metrics for each launch.
 	otherPage string
+	// editedHeader says what a header lacks that is otherwise ncu's.
+	editedHeader string
 	// prefixedLine is a line that has ncu's output after some other text, or 0.
 	prefixedLine int
 	// headerLine is that of the last CSV header of ncu's, or 0.
@@ -104,6 +106,8 @@ func (r *reader) whyEmpty() error {
 	switch {
 	case r.otherPage != "":
 		return analysis.Errorf(analysis.UnsupportedFormat, "%s is ncu's %s page, which has no metrics for whole launches. Pass the .ncu-rep, or export it with --page raw --csv.", r.path, r.otherPage)
+	case r.editedHeader != "":
+		return analysis.Errorf(analysis.Malformed, "ncu's header in %s %s. Export it again, and keep the columns and their names.", r.path, r.editedHeader)
 	case r.headerLine > 0:
 		return analysis.Errorf(analysis.Malformed, "%s has ncu's header (line %d) but no row under it. It is cut off, or nothing was profiled; export it again.", r.path, r.headerLine)
 	case r.log.Spoke || len(r.drafts) > 0:

@@ -276,6 +276,16 @@ func TestACutExportNeverGivesAWrongNumberSilently(t *testing.T) {
 	}
 }
 
+func TestAnExtraRowOfUnitsHidesNone(t *testing.T) {
+	const units = `"","","","ms","%","%"` + "\n"
+	require.Contains(t, raw, units)
+	want, err := read(t, raw)
+	require.NoError(t, err)
+	got, err := read(t, strings.Replace(raw, units, `"","","","-","",""`+"\n"+units, 1))
+	require.NoError(t, err)
+	assert.Equal(t, want.Launches, got.Launches)
+}
+
 func TestErrors(t *testing.T) {
 	for _, c := range []struct {
 		text string
@@ -290,6 +300,8 @@ func TestErrors(t *testing.T) {
 		{"==WARNING== No kernels were profiled.\nAvailable Kernels:\n1. saxpy\n", analysis.NoKernels, "saxpy"},
 		{"0: " + strings.ReplaceAll(plain, "\n", "\n0: "), analysis.UnsupportedFormat, "a prefix on each line"},
 		{"[1,0]<stdout>:" + strings.ReplaceAll(details, "\n", "\n[1,0]<stdout>:") + "\n", analysis.UnsupportedFormat, "a prefix on each line"},
+		{`"ID","Process ID","Host Name","Kernel Name","Context","Gpu Time Duration Sum"` + "\n", analysis.Malformed, "neither a metric's name"},
+		{`"ID","Process ID","Host Name","Context","gpu__time_duration.sum"` + "\n", analysis.Malformed, "no column Kernel Name"},
 		{detailsHeader, analysis.Malformed, "no row under it"},
 		{"==PROF== Report: out.ncu-rep\n", analysis.NoKernels, "the .ncu-rep that it wrote"},
 		{"\"Kernel Name\",\"k\"\n\"Address\",\"Source\"\n\"0x10\",\"MOV\"\n", analysis.UnsupportedFormat, "source page"},

@@ -28,7 +28,7 @@ func newWideTable(r *reader, h header) *wideTable {
 }
 
 func (t *wideTable) take(line input.Line) (bool, error) {
-	if !t.hasUnits && t.open == nil && t.takeUnits(line) {
+	if len(t.rows) == 0 && t.open == nil && t.takeUnits(line) {
 		return true, nil
 	}
 	fields, mine, err := t.next(line)
@@ -58,7 +58,12 @@ func (t *wideTable) takeUnits(line input.Line) bool {
 	if strings.Join(fields, "") == "" && !strings.HasPrefix(line.Text, `"`) {
 		return false
 	}
-	t.header.units, t.hasUnits = fields, true
+	for column, unit := range fields[:t.needed] { // a second such row may have been put above ncu's
+		if unit != "" && unit != "-" {
+			t.header.units[column] = unit
+		}
+	}
+	t.hasUnits = true
 	return true
 }
 
