@@ -2,6 +2,8 @@ package ncu
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -186,6 +188,15 @@ func TestSideBySide(t *testing.T) {
 	assert.Equal(t, "GPU", got.SideBySide[3].Differs)
 	assert.Contains(t, got.Warnings[0], "not like for like")
 
-	_, err := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: others[1]}, Candidate: Selection{Report: others[1]}, Others: []string{sample}})
+	export := Selection{Report: "../../testdata/synthetic_details_en_US.csv"}
+	text, err := os.ReadFile(export.Report)
+	require.NoError(t, err)
+	failed := filepath.Join(t.TempDir(), "failed.csv")
+	require.NoError(t, os.WriteFile(failed, []byte(string(text)+"==ERROR== LaunchFailed\n"), 0o644))
+	got, err = Compare(t.Context(), CompareRequest{Baseline: export, Candidate: export, Others: []string{failed}, Limit: 10})
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(got.Warnings, "\n"), "failed.csv: ", "a further report's own warnings are passed on")
+
+	_, err = Compare(t.Context(), CompareRequest{Baseline: Selection{Report: others[1]}, Candidate: Selection{Report: others[1]}, Others: []string{sample}})
 	assert.ErrorContains(t, err, "pair_mismatch: ")
 }

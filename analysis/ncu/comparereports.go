@@ -113,6 +113,9 @@ func (c comparison) addOthers(ctx context.Context, answer *Comparison, request C
 		if err != nil {
 			return err
 		}
+		for _, warning := range other.report.Warnings {
+			answer.Warnings = append(answer.Warnings, labels[len(answer.SideBySide)]+": "+warning)
+		}
 		addRow(other)
 	}
 	if slices.ContainsFunc(answer.SideBySide[2:], func(row Version) bool { return row.Differs != "" }) {

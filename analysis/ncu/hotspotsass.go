@@ -2,6 +2,7 @@ package ncu
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"gpudiag/analysis/internal/ncusource"
@@ -13,7 +14,7 @@ import (
 const maxDisassembled = 4
 
 // addSASS fills in each row's instruction, and returns a warning if it could not. groups starts with the rows' own.
-func (k *inspection) addSASS(ctx context.Context, rows []Hotspot, groups []ncusource.Group) []string {
+func (k *inspection) addSASS(ctx context.Context, rows []Hotspot, groups []ncusource.Group) (warnings []string) {
 	hasCode := func(g ncusource.Group) bool { _, ok := g.Heaviest.Section(); return ok }
 	if !slices.ContainsFunc(groups[:len(rows)], hasCode) {
 		return nil
@@ -31,7 +32,10 @@ func (k *inspection) addSASS(ctx context.Context, rows []Hotspot, groups []ncuso
 				return []string{"sass is left out, because " + err.Error() + "."}
 			}
 		}
+		if _, done := listings[section]; ok && !done {
+			warnings = []string{fmt.Sprintf("sass is given only for the first %d functions.", maxDisassembled)}
+		}
 		rows[i].SASS = listings[section][k.listing.Site(groups[i].Heaviest).Offset]
 	}
-	return nil
+	return warnings
 }
