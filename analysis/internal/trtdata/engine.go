@@ -65,7 +65,8 @@ type Layer struct {
 	// Time is nil without a profile.
 	Time *Row
 
-	tensorCores Setting
+	tensorCores         Setting
+	firstInputIsWritten bool
 }
 
 // Conv holds the parameters of a classic convolution.
@@ -166,7 +167,7 @@ func (e *Engine) versionOfLayers() Version {
 	case slices.ContainsFunc(e.Layers, func(l *Layer) bool { return l.region() != "" }):
 		return Version{Oldest: 10}
 	case e.Detailed && e.Version.Newest == 10 && !slices.ContainsFunc(e.Layers, func(l *Layer) bool { return l.Stream != nil }):
-		return Version{Oldest: 8, Newest: 8} // StreamId came with 8.6
+		return Version{Oldest: 8, Newest: 8, Minor: new(5)} // StreamId came with 8.6
 	}
 	return Version{}
 }

@@ -37,6 +37,7 @@ func (e *Engine) link() {
 				}
 			}
 		}
+		layer.firstInputIsWritten = len(layer.Inputs) > 0 && len(writers[layer.keyOf(layer.Inputs[0])]) > 0
 		isConstant[layer.ID] = layer.Type == "Constant" ||
 			(len(layer.Before) > 0 && len(isPort) > 0 && !slices.ContainsFunc(layer.Inputs, func(t Tensor) bool { return t.Computed }))
 		for _, output := range layer.Outputs {
@@ -111,7 +112,7 @@ func (e *Engine) canBeOrdered(late []LateWrite) bool {
 
 // WriterOfFirstInput is nil for a layer that reads a port or nothing.
 func (l *Layer) WriterOfFirstInput() *Layer {
-	if len(l.Before) > 0 && slices.ContainsFunc(l.Before[0].Outputs, func(output Tensor) bool { return output.Name == l.Inputs[0].Name }) {
+	if l.firstInputIsWritten {
 		return l.Before[0]
 	}
 	return nil

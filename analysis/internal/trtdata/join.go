@@ -48,7 +48,11 @@ func (e *Engine) Join(profile *Profile) Join {
 	}
 	best := joinLayers(e.Layers, profile, positions)
 	if blocks := e.Blocks(); len(blocks) > 1 {
-		block := slices.MaxFunc(blocks, func(a, b []*Layer) int { return countNamed(a, positions) - countNamed(b, positions) })
+		counts := make([]int, len(blocks))
+		for i, block := range blocks {
+			counts[i] = countNamed(block, positions)
+		}
+		block := blocks[slices.Index(counts, slices.Max(counts))]
 		if ofBlock := joinLayers(block, profile, positions); len(ofBlock.LoneRows) <= len(best.LoneRows) {
 			best = ofBlock
 		}

@@ -83,12 +83,15 @@ func TestWork(t *testing.T) {
 		"deconvolution": {Layer{Type: "CaskDeconvolution", Conv: &Conv{Kernel: dims{2, 2}}}, dims{1, 8, 4, 4}, dims{1, 16, 8, 8}, 8 * 16 * 16 * 4},
 		"with a pooling": {Layer{Type: "CaskConvActPool", Conv: &Conv{Kernel: dims{7, 7}, Stride: dims{2, 2}, PrePadding: dims{3, 3}, PostPadding: dims{3, 3}}},
 			dims{1, 3, 224, 224}, dims{1, 64, 56, 56}, 64 * 112 * 112 * 3 * 49},
-		"filter in the tactic": {Layer{Type: "correlation", Tactic: "x_g1_tensor16x8x16_t1r3s3"}, dims{1, 8, 4, 4}, dims{1, 16, 4, 4}, 16 * 16 * 8 * 9},
-		"filter unknown":       {Layer{Type: "correlation", Tactic: "x16implicit_gemm_fprop"}, dims{1, 8, 4, 4}, dims{1, 16, 4, 4}, 0},
-		"product":              {Layer{Type: "gemm"}, dims{2, 10, 64}, dims{2, 10, 32}, 2 * 10 * 64 * 32},
-		"three weights":        {Layer{Type: "gemm"}, dims{10, 64}, dims{3, 10, 32}, 3 * 10 * 64 * 32},
-		"weight on the left":   {Layer{Type: "gemm"}, dims{1, 64, 1000}, dims{1, 32, 1000}, 1000 * 64 * 32},
-		"dynamic":              {Layer{Type: "gemm"}, dims{-1, 64}, dims{-1, 32}, 0},
+		"filter in the tactic":       {Layer{Type: "correlation", Tactic: "x_g1_tensor16x8x16_t1r3s3"}, dims{1, 8, 4, 4}, dims{1, 16, 4, 4}, 16 * 16 * 8 * 9},
+		"filter unknown":             {Layer{Type: "correlation", Tactic: "x16implicit_gemm_fprop"}, dims{1, 8, 4, 4}, dims{1, 16, 4, 4}, 0},
+		"product":                    {Layer{Type: "gemm"}, dims{2, 10, 64}, dims{2, 10, 32}, 2 * 10 * 64 * 32},
+		"three weights":              {Layer{Type: "gemm"}, dims{10, 64}, dims{3, 10, 32}, 3 * 10 * 64 * 32},
+		"weight on the left":         {Layer{Type: "gemm"}, dims{1, 64, 1000}, dims{1, 32, 1000}, 1000 * 64 * 32},
+		"fully connected":            {Layer{Type: "CaskFullyConnected"}, dims{2, 8, 7, 7}, dims{2, 1000, 1, 1}, 2 * 8 * 49 * 1000},
+		"square and fully connected": {Layer{Type: "FullyConnected"}, dims{2, 8, 1, 1}, dims{2, 8, 1, 1}, 2 * 8 * 8},
+		"dot products":               {Layer{Type: "gemm"}, dims{2, 8, 1, 64}, dims{2, 8, 1, 1}, 2 * 8 * 64},
+		"dynamic":                    {Layer{Type: "gemm"}, dims{-1, 64}, dims{-1, 32}, 0},
 	} {
 		c.layer.Inputs, c.layer.Outputs = []Tensor{{Dims: c.in}}, []Tensor{{Dims: c.out}}
 		work, known := finished(&c.layer).Layers[0].Work()

@@ -1,6 +1,7 @@
 package trtdata
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,8 +11,9 @@ import (
 type Version struct {
 	// Oldest and Newest bound the major version. 0 is no bound.
 	Oldest, Newest int
-	// Text is set if the version was stated, and Minor with it if that was too.
-	Text  string
+	// Text is set if the version was stated.
+	Text string
+	// Minor is the stated one, or else the latest that the major version Newest can have.
 	Minor *int
 }
 
@@ -50,9 +52,11 @@ func (v Version) And(other Version) Version {
 	case other.Text != "":
 		return other
 	}
-	both := Version{Oldest: max(v.Oldest, other.Oldest), Newest: v.Newest}
+	both := Version{Oldest: max(v.Oldest, other.Oldest), Newest: v.Newest, Minor: v.Minor}
 	if both.Newest == 0 || (other.Newest != 0 && other.Newest < both.Newest) {
-		both.Newest = other.Newest
+		both.Newest, both.Minor = other.Newest, other.Minor
+	} else if both.Newest == other.Newest {
+		both.Minor = cmp.Or(both.Minor, other.Minor)
 	}
 	if both.Newest != 0 && both.Newest < both.Oldest {
 		return v

@@ -33,7 +33,7 @@ func (l *Layer) Work() (work Work, known bool) {
 	if len(l.Inputs) == 0 || len(l.Outputs) == 0 || l.Inputs[0].IsDynamic() || l.Outputs[0].IsDynamic() {
 		return Work{}, false
 	}
-	in, out := l.Inputs[0].Dims, l.Outputs[0].Dims
+	in, out := l.mainDims()
 	switch {
 	case l.Op == Convolution && l.Conv != nil:
 		work = l.classicConvolution(in, out)
@@ -48,12 +48,40 @@ func (l *Layer) Work() (work Work, known bool) {
 	return work, work.MACs() > 0
 }
 
+// mainDims are those of the first input and output. A fully connected layer writes Kx1x1 from the last three of its input, and is given as the product that it is.
+func (l *Layer) mainDims() (in, out []int64) {
+	in, out = l.Inputs[0].Dims, l.Outputs[0].Dims
+	rows := len(in) - 3
+	if l.Op != GEMM || rows < 1 || len(out) != len(in) || out[rows+1] != 1 || out[rows+2] != 1 || !slices.Equal(in[:rows], out[:rows]) ||
+		(in[rows] == out[rows] && !strings.Contains(l.Type, "FullyConnected")) {
+		return in, out
+	}
+	width := int64(-1)
+	if !(Tensor{Dims: in[rows:]}).IsDynamic() {
+		width = int64(min(product(in[rows:]), 1<<62))
+	}
+	return append(slices.Clone(in[:rows]), width), out[:rows+1]
+}
+
 // StatedWeightBytes adds up the weights that the file gives a count for.
 func (l *Layer) StatedWeightBytes() (bytes float64) {
 	for _, weights := range l.Weights {
 		bytes += float64(weights.Count) * float64(weights.Type.Bits()) / 8
 	}
 	return bytes
+}
+
+// ListedWeightBytes adds up the weights that a compiler layer lists among its inputs, after the first.
+func (l *Layer) ListedWeightBytes() (total float64) {
+	if l.region() == "" || len(l.Weights) > 0 || slices.ContainsFunc(l.Before, func(before *Layer) bool { return len(before.Weights) > 0 && before.Op == NoWork }) {
+		return 0 // its weights are stated, here or by a constant
+	}
+	for i, input := range l.Inputs {
+		if bytes, _ := input.Bytes(); i > 0 && !input.Computed {
+			total += bytes
+		}
+	}
+	return total
 }
 
 // TensorBytes is what the layer reads and writes if it touches each of its tensors once.
@@ -73,7 +101,7 @@ func (l *Layer) Channels() (in, out int64, known bool) {
 	if len(l.Inputs) == 0 || len(l.Outputs) == 0 {
 		return 0, 0, false
 	}
-	from, to := l.Inputs[0].Dims, l.Outputs[0].Dims
+	from, to := l.mainDims()
 	switch axis := l.channelAxis(from); {
 	case l.Op == Convolution && axis >= 0 && len(to) == len(from):
 		in, out = from[axis], to[axis]

@@ -102,7 +102,7 @@ func (f *Folder) add(ctx context.Context, path, prefix string) error {
 	case code == analysis.Cancelled || code == analysis.Timeout:
 		return err
 	case isForeign:
-	case named != "" && strings.Contains(strings.ToLower(filepath.Base(path)), ".json"):
+	case (named == Layers || named == Profile) && strings.Contains(strings.ToLower(filepath.Base(path)), ".json"):
 		f.Files = append(f.Files, file) // named as one of a pair, so the pair is broken
 	case code != analysis.UnsupportedFormat && code != analysis.InvalidArgument && extensions.MatchString(path) && len(f.Warnings) < maxErrors:
 		f.Warnings = append(f.Warnings, fmt.Sprintf("A file was passed over: %s", phrase.Shorten(err.Error(), 300)))
@@ -119,7 +119,7 @@ func splitName(name string) (label string, role Role) {
 			role = Layers
 		case strings.HasPrefix(word, "profile"):
 			role = cmp.Or(role, Profile)
-		case word != "trtexec":
+		case word != "trtexec" && word != "build" && role != Layers:
 			role = Times
 		}
 		label = label[:match[3]] + label[match[1]:]

@@ -4,16 +4,12 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/trtdata"
 )
-
-// maxErrors is how many of a log's errors are kept. The first names the cause, and the rest follow from it.
-const maxErrors = 5
 
 var (
 	banner        = regexp.MustCompile(`&&&& (RUNNING|PASSED|FAILED) TensorRT\.\S+(?: \[TensorRT\S* v(\d{4,6})\])?[^#]*(?:# (.*))?`)
@@ -64,6 +60,8 @@ type logRun struct {
 	timing       trtdata.Timing
 	layers       layerListing
 	table        profileTable
+	errors       errorList
+	summary      listedSummary
 	begun, ended bool
 	// inOptions is set below a heading whose lines are settings.
 	inOptions, sawOptions bool
@@ -96,11 +94,7 @@ func (r *logRun) read(line logLine) {
 	switch {
 	case strings.Contains(line.text, "&&&& "):
 		r.readBanner(line.text)
-	case r.table.read(line), r.layers.read(line):
-	case line.level == 'E' || line.level == 'F':
-		if len(r.setup.Errors) < maxErrors && line.text != "" && !slices.Contains(r.setup.Errors, line.text) {
-			r.setup.Errors = append(r.setup.Errors, line.text)
-		}
+	case r.table.read(line), r.layers.read(line), r.errors.read(line):
 	case line.level == 'V':
 	case strings.HasPrefix(line.text, "=== "):
 		r.inOptions = strings.HasSuffix(line.text, " Options ===") || line.text == "=== Device Information ==="
@@ -118,6 +112,8 @@ func (r *logRun) readBanner(line string) {
 	r.begun, r.ended, r.setup.Failed = true, match[1] != "RUNNING", match[1] == "FAILED"
 	if number, err := strconv.Atoi(match[2]); err == nil {
 		r.setup.Version = r.setup.Version.And(trtdata.VersionOfBanner(number))
+	} else if !strings.Contains(line, "[TensorRT") { // the number came with 8.0
+		r.setup.Version = r.setup.Version.And(trtdata.Version{Newest: 7})
 	}
 	if words := strings.Fields(match[3]); len(words) > 0 {
 		r.setup.Arguments = words[1:]
@@ -127,7 +123,7 @@ func (r *logRun) readBanner(line string) {
 func (r *logRun) readMessage(line logLine) {
 	for _, stage := range stages {
 		// A failed parse still ends with "Finished parsing".
-		if strings.HasPrefix(line.text, stage[0]) && len(r.setup.Errors) == 0 {
+		if strings.HasPrefix(line.text, stage[0]) && len(r.errors.messages) == 0 {
 			r.setup.Stage, r.inOptions = stage[1], false
 		}
 	}
@@ -135,7 +131,7 @@ func (r *logRun) readMessage(line logLine) {
 	switch key, content = plainKey(key), strings.TrimSpace(content); {
 	case strings.HasPrefix(line.text, "[DlaLayer]"):
 		r.setup.UsesDLA = true
-	case line.fromLibrary:
+	case line.fromLibrary, r.summary.read(&r.timing, line.text):
 	case strings.HasPrefix(content, "min = "):
 		r.readSummaryLine(key, content)
 	case key == "throughput" && strings.HasSuffix(content, " qps"):
@@ -165,16 +161,19 @@ func (r *logRun) readSummaryLine(key, content string) {
 }
 
 func (r *logRun) contents(path string) (contents *Contents, err error) {
-	contents = &Contents{Role: Log, Setup: &r.setup}
+	contents, r.setup.Errors = &Contents{Role: Log, Setup: &r.setup}, r.errors.messages
+	contents.Profile, contents.Warnings = r.table.profile()
 	if contents.Engine, err = r.layers.engine(path, r.ended); err != nil {
-		return nil, err
+		if r.timing.Compute == nil && contents.Profile == nil {
+			return nil, err
+		}
+		contents.Warnings = append(contents.Warnings, fmt.Sprintf("The log's list of layers is cut off or wrapped at line %d, and was left out.", r.layers.damaged))
 	}
 	if contents.Engine != nil && len(contents.Engine.Ports) == 0 {
 		for _, port := range r.setup.Ports {
 			contents.Engine.Ports = append(contents.Engine.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: port.Name}})
 		}
 	}
-	contents.Profile, contents.Warnings = r.table.profile()
 	if dropUnmeasuredCopies(&r.timing); r.timing.Compute != nil {
 		contents.Timing = &r.timing
 	}

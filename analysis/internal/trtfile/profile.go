@@ -59,7 +59,7 @@ func finishProfile(profile *trtdata.Profile) error {
 	}
 	if profile.Rows[0].MedianMs == nil && profile.Rows[0].TotalMs != nil && !profile.Table {
 		profile.Dialect += " without medians"
-		profile.Version = trtdata.Version{Newest: 8}
+		profile.Version = trtdata.Version{Newest: 8, Minor: new(4)}
 	}
 	return nil
 }

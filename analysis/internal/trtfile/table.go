@@ -2,6 +2,7 @@ package trtfile
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -66,6 +67,10 @@ func (t *profileTable) row(line string) (trtdata.Row, bool) {
 	}
 	if row.AverageMs = *number(1); t.hasMedian {
 		row.MedianMs = number(2)
+	}
+	// TensorRT 7 prints two decimals, so that a short layer's average reads as 0.
+	if _, decimals, _ := strings.Cut(cells[1], "."); len(decimals) == 2 && t.count > 0 && math.Abs(*row.TotalMs/float64(t.count)-row.AverageMs) < 0.01 {
+		row.AverageMs = *row.TotalMs / float64(t.count)
 	}
 	return row, true
 }

@@ -121,6 +121,26 @@ func TestTheThreeProfileTables(t *testing.T) {
 	}
 }
 
+func TestALogOfTensorRT7(t *testing.T) {
+	contents := readText(t, "&&&& RUNNING TensorRT.trtexec # trtexec --loadEngine=e\n[I] "+strings.Join([]string{
+		"Host Latency", "min: 2 ms (end to end 3 ms)", "max: 4 ms (end to end 5 ms)", "mean: 3 ms (end to end 4 ms)", "median: 2.5 ms (end to end 4 ms)", "throughput: 400 qps",
+		"Enqueue Time", "min: 0.1 ms", "max: 0.3 ms", "median: 0.2 ms", "GPU Compute", "min: 1 ms", "max: 3 ms", "mean: 2.1 ms", "median: 2 ms", "percentile: 3 ms at 99%",
+		"=== Profile (1000 iterations ) ===", "Layer   Time (ms)   Avg. Time (ms)   Time %", "a   4.00   0.00   20.0", "b   16.00   0.02   80.0", "Total   20.00   0.02   100.0",
+	}, "\n[I] "))
+	timing := contents.Timing
+	assert.Equal(t, []float64{2.5, 0.2, 2, 400}, []float64{timing.Latency.Median, timing.Enqueue.Median, timing.Compute.Median, *timing.ThroughputQPS})
+	assert.InDelta(t, 0.004, contents.Profile.Rows[0].AverageMs, 1e-12)
+	assert.Empty(t, contents.Profile.Inconsistencies())
+	assert.Equal(t, "7 or earlier", contents.Setup.Version.String())
+}
+
+func TestADamagedListOfLayersLeavesALogsTimes(t *testing.T) {
+	contents := readText(t, fixture.Run{Version: 100300, Compute: 2, Lines: []string{"Layers:\nName: a, LayerType: gemm, Inputs: [ { Nam"}}.Log())
+	assert.Nil(t, contents.Engine)
+	assert.NotNil(t, contents.Timing)
+	assert.Contains(t, contents.Warnings[0], "cut off or wrapped")
+}
+
 func TestProfileDialects(t *testing.T) {
 	old := readText(t, `[{"count": 2}, {"name": "a", "timeMs": 4e-1, "averageMs": 0.2, "percentage": 100}]`).Profile
 	assert.Nil(t, old.Rows[0].MedianMs)
