@@ -93,7 +93,7 @@ func (b *build) describe(source Source, r review) Analysis {
 		Summary: b.summary(r), Footprint: b.footprint(), UnfusedAttentionCount: len(b.attention.chains),
 	}
 	if b.timing != nil {
-		answer.Class = classOf(r)
+		answer.Class = b.classOf(r)
 	}
 	if ratio, known := b.sumOverCompute(); known {
 		answer.SumRatio = rounded(ratio)
@@ -111,7 +111,7 @@ func (b *build) describe(source Source, r review) Analysis {
 	answer.ByType, answer.ByPrecision, answer.ByReformatOrigin = group("type"), group("precision"), group("origin")
 	answer.ByOperation = topGroups(b.groupsOf(b.working, groupings["operation"]), maxGroups)
 	answer.EngineCount, answer.StreamCount = b.engineCount(), b.streamCount()
-	if fused := len(b.attention.fused); fused > 0 || !b.hidesMuch() {
+	if fused := len(b.attention.fused); fused > 0 || b.isDetailed() && !b.hidesMuch() {
 		answer.FusedAttentionCount = &fused
 	}
 	if b.hidesMuch() {
@@ -123,7 +123,7 @@ func (b *build) describe(source Source, r review) Analysis {
 func (b *build) totals() Totals {
 	totals := Totals{LayerCount: len(b.layers)}
 	if b.isTimed() {
-		totals.LayerSumMs, totals.ReformatPct, totals.OpaquePct = rounded(b.sumMs), rounded(b.sharePct(reformats(b)...)), rounded(b.sharePct(regions(b)...))
+		totals.LayerSumMs, totals.ReformatPct, totals.OpaquePct = rounded(b.sumMs), rounded(b.sharePct(b.withOp(trtdata.Reformat)...)), rounded(b.sharePct(regions(b)...))
 	}
 	if b.timing != nil {
 		totals.GPUComputeMs = median(b.timing.Compute)
@@ -171,7 +171,7 @@ func (b *build) footprint() *Footprint {
 			matrix++
 		}
 		if work, known := layer.Work(); known {
-			macs, weights, counted = macs+work.MACs(), weights+work.WeightBytes, counted+1
+			macs, weights, counted = macs+work.MACs(), weights+work.WeightBytes+layer.ListedWeightBytes(), counted+1
 		} else {
 			weights += layer.StatedWeightBytes()
 		}
@@ -191,8 +191,8 @@ func (b *build) footprint() *Footprint {
 		return nil
 	}
 	footprint := &Footprint{MACs: known(macs), WeightBytes: known(weights), ActivationBytes: known(activations)}
-	if counted < matrix {
-		footprint.MatrixLayers = fmt.Sprintf("%d of %d layers", counted, matrix)
+	if hasRegions := len(regions(b)) > 0; counted < matrix || hasRegions {
+		footprint.MatrixLayers = fmt.Sprintf("%d of %d layers", counted, matrix) + pick(hasRegions, ", and none inside opaque regions", "")
 	}
 	return footprint
 }

@@ -14,7 +14,7 @@ type Analysis struct {
 	Totals
 	Samples     int            `json:"samples,omitempty" jsonschema_description:"How many runs the profile averages."`
 	SumRatio    *float64       `json:"layer_sum_ratio,omitempty" jsonschema_description:"layer_sum_ms over gpu_compute_ms. It is above 1 because the profiler adds a cost to each layer, and the more so the shorter they are."`
-	Class       analysis.Class `json:"class,omitempty" jsonschema_description:"launch, transfer or kernel, if whole inferences were timed."`
+	Class       analysis.Class `json:"class,omitempty" jsonschema_description:"launch, transfer, kernel or unknown, if whole inferences were timed."`
 	Latency     *Latency       `json:"latency,omitempty" jsonschema_description:"Medians of whole inferences. total_ms is h2d_ms, gpu_compute_ms and d2h_ms together."`
 	Findings    []Finding      `json:"findings" jsonschema_description:"Largest expected gain first."`
 	AlreadyGood []string       `json:"already_good,omitempty" jsonschema_description:"What was checked and needs no work."`
@@ -26,7 +26,7 @@ type Analysis struct {
 	ByPrecision      []Group `json:"by_precision,omitempty" jsonschema_description:"Time by the type that layers compute in. Reformats and opaque regions have none, and stand apart."`
 	ByReformatOrigin []Group `json:"by_reformat_origin,omitempty" jsonschema_description:"The reformats' time by TensorRT's Origin."`
 
-	FusedAttentionCount   *int       `json:"fused_attention_count,omitempty" jsonschema_description:"Kernels that do a whole attention. Absent if none is seen and opaque regions could hide them."`
+	FusedAttentionCount   *int       `json:"fused_attention_count,omitempty" jsonschema_description:"Kernels that do a whole attention. Absent if none is seen and opaque regions or bare names could hide them."`
 	UnfusedAttentionCount int        `json:"unfused_attention_count,omitempty" jsonschema_description:"Chains of product, softmax and product."`
 	EngineCount           int        `json:"engine_count,omitempty"`
 	StreamCount           int        `json:"stream_count,omitempty" jsonschema_description:"The CUDA streams that the layers run on. They are not engines."`

@@ -56,8 +56,9 @@ func isSoftmax(layer *trtdata.Layer) bool {
 
 // multipliesActivations tells attention's products from those with weights.
 func multipliesActivations(layer *trtdata.Layer) bool {
+	const maxOperands = 16 // the two factors, with scales, a bias and a mask
 	computed := 0
-	for _, input := range layer.Inputs {
+	for _, input := range layer.Inputs[:min(len(layer.Inputs), maxOperands)] {
 		if input.Computed {
 			computed++
 		}

@@ -37,13 +37,14 @@ var (
 		CNN:                "resnet convnext convnextv2 regnet efficientnet mobilenet_v1 mobilenet_v2",
 		Hybrid:             "detr levit mobilevit segformer",
 	}
-	timestepPort   = regexp.MustCompile(`(?i)^(timesteps?|noisy_latents?|latent_model_input)$`)
-	cachePort      = regexp.MustCompile(`(?i)past_key|past[._]\d|present[._]|kv_cache|cache_[kv]`)
-	encoderPort    = regexp.MustCompile(`(?i)^(token_type_ids|segment_ids|pooler_output|start_logits|sentence_embedding)`)
-	sparsePort     = regexp.MustCompile(`(?i)^(sparse|categorical|cat)_(features?|inputs?|indices)|^(user|item)_ids?$`)
-	attentionScope = regexp.MustCompile(`(?i)[/._](self_attn|cross_attn|attn\d?|attention)[/.]`)
-	encoderScope   = regexp.MustCompile(`encoder[/.]layers?[._]\d`)
-	classicalNode  = regexp.MustCompile(`TreeEnsemble|LinearClassifier|LinearRegressor|SVMClassifier|SVMRegressor`)
+	timestepPort     = regexp.MustCompile(`(?i)^(timesteps?|noisy_latents?|latent_model_input)$`)
+	cachePort        = regexp.MustCompile(`(?i)past_key|past[._]\d|present[._]|kv_cache|cache_[kv]`)
+	encoderPort      = regexp.MustCompile(`(?i)^(token_type_ids|segment_ids|pooler_output|start_logits|sentence_embedding)`)
+	sparsePort       = regexp.MustCompile(`(?i)^(sparse|categorical|cat)_(features?|inputs?|indices)|^(user|item)_ids?$`)
+	attentionScope   = regexp.MustCompile(`(?i)[/._](self_attn|cross_attn|attn\d?|attention)[/.]`)
+	transformerScope = regexp.MustCompile(`[/._](self_attn|cross_attn|multihead_attn)[/.]`)
+	encoderScope     = regexp.MustCompile(`encoder[/.]layers?[._]\d`)
+	classicalNode    = regexp.MustCompile(`TreeEnsemble|LinearClassifier|LinearRegressor|SVMClassifier|SVMRegressor`)
 )
 
 // category prefers the config, then the inputs and outputs, then the open layers. It says unknown over a guess.
@@ -79,8 +80,10 @@ func (b *build) category(component string) (Category, string) {
 		return Hybrid, counted
 	case attentions > 0 && convolutions > 0 && hasImage:
 		return VisionTransformer, counted + ", on an image"
-	case attentions > 0 || b.hasNode(attentionScope) && convolutions <= patchConvolutions:
-		return UnknownCategory, "it has attention, but nothing shows which kind of transformer it is; pass config"
+	case convolutions > patchConvolutions && b.hasNode(transformerScope):
+		return Hybrid, fmt.Sprintf("%d convolutions and a transformer's attention modules", convolutions)
+	case attentions > 0 || b.hasNode(attentionScope):
+		return UnknownCategory, "it has attention, but nothing shows which kind of network it is; pass config"
 	case b.hidesMuch():
 		return UnknownCategory, "opaque regions hide too much of it"
 	case convolutions >= 2 && convolutions >= len(b.where((*trtdata.Layer).IsProduct)):

@@ -48,6 +48,11 @@ func (b *build) fileCaveats() (all []string) {
 	add(b.profile.Count == 1, "The profile has one sample of each layer, so its times are noisy: trust large shares, and not small differences.")
 	add(b.profile.Count > 1 && b.profile.Count < fewRuns, "The profile averages only %d runs, warm-up included.", b.profile.Count)
 	add(b.joined.Reordered && b.profile.Rows[0].TotalMs != nil, "The two files have the same names in another order. Unless one was sorted, they are of different builds.")
+	add(b.joined.Omitted > 0 && !b.engine.Detailed, "The log's table has no row for %d of the layers, which is right if they take no time. Names cannot tell that from layers of another build.", b.joined.Omitted)
+	if waits := b.dlaWaits(); len(waits) > 0 {
+		add(true, "The DLA's run time is booked to the copy that waits for it, such as %s. So %s of the layer time counts as reformats, and is mostly the DLA's.",
+			nameOf(waits[0]), phrase.Percent(b.sharePct(waits...)))
+	}
 	if excess, worst := b.outliers(); b.isTimed() && 100*excess/b.sumMs >= outlierPct {
 		add(true, "Slow runs inflate the averages by %s of the layer time. The worst is %s: %s on average, and %s in the median.",
 			phrase.Percent(100*excess/b.sumMs), nameOf(worst), ms(worst.Time.AverageMs), ms(*worst.Time.MedianMs))

@@ -19,7 +19,7 @@ type ChangeKind string
 
 // The kinds. Each match has exactly one, so their differences add up to the whole.
 const (
-	Matched         ChangeKind = "matched_layers" // the same work in the same precision
+	Matched         ChangeKind = "matched_layers" // the same work, in no other precision that the files show
 	PrecisionChange ChangeKind = "precision_changes"
 	LostFusion      ChangeKind = "lost_fusions"
 	GainedFusion    ChangeKind = "gained_fusions"
@@ -66,6 +66,11 @@ func (m *match) precisions() (from, to trtdata.Precision, changed bool) {
 	return from, to, from != "" && to != "" && from != to
 }
 
+func (m *match) hasRegion() bool {
+	isRegion := func(layer *trtdata.Layer) bool { return layer.Op == trtdata.Opaque }
+	return slices.ContainsFunc(m.baseline, isRegion) || slices.ContainsFunc(m.candidate, isRegion)
+}
+
 func (m *match) kind() ChangeKind {
 	switch {
 	case len(m.baseline) == 0 && isConversion(m.candidate[0]):
@@ -78,6 +83,8 @@ func (m *match) kind() ChangeKind {
 		return OnlyInBaseline
 	case isConversion(m.baseline[0]):
 		return KeptReformat
+	case m.hasRegion():
+		return Matched // a region's one row says nothing of its fusions
 	case len(m.candidate) > len(m.baseline):
 		return LostFusion
 	case len(m.candidate) < len(m.baseline):
@@ -96,6 +103,9 @@ func (m *match) differences() (found []string) {
 			return []string{pick(only.IsQDQ(), "stand-alone Q/DQ, ", "") + precisionLabel(only)}
 		}
 		return nil
+	}
+	if m.hasRegion() {
+		return []string{"inside an opaque region"}
 	}
 	add := func(applies bool, format string, args ...any) {
 		if applies {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/phrase"
@@ -43,7 +44,20 @@ func Classify(ctx context.Context, path string) (analysis.Classification, error)
 	return answer, nil
 }
 
-func classOf(r review) analysis.Class {
+// streamsBlurClass reports whether the engine could be enqueue- or transfer-bound, although neither rule fires.
+func (b *build) streamsBlurClass() bool {
+	return b.timing != nil && (b.streamsCouldHide(enqueueLine, b.timing.Enqueue) || b.streamsCouldHide(1, b.timing.H2D, b.timing.D2H))
+}
+
+func (b *build) oneStreamStep() string {
+	single := *b
+	single.setup.Arguments = slices.DeleteFunc(slices.Clone(b.setup.Arguments), func(flag string) bool {
+		return strings.HasPrefix(flag, "--streams") || strings.HasPrefix(flag, "--infStreams")
+	})
+	return "To settle the class, measure with one stream: " + single.measure(way{cudaGraph: b.usedCUDAGraph(), transfers: b.measuredCopies()})
+}
+
+func (b *build) classOf(r review) analysis.Class {
 	for _, found := range r.leads {
 		switch found.id {
 		case enqueueBound.id:
@@ -52,12 +66,15 @@ func classOf(r review) analysis.Class {
 			return analysis.Transfer
 		}
 	}
+	if b.streamsBlurClass() {
+		return analysis.Unknown
+	}
 	return analysis.Kernel
 }
 
 func (b *build) classifyTiming(r review) analysis.Classification {
 	t := b.timing
-	answer := analysis.Classification{Class: classOf(r), Evidence: []analysis.Evidence{fact("gpu_compute_median", t.Compute.Median, "ms")}}
+	answer := analysis.Classification{Class: b.classOf(r), Evidence: []analysis.Evidence{fact("gpu_compute_median", t.Compute.Median, "ms")}}
 	var others []string
 	for _, part := range []struct {
 		name, words string
@@ -70,9 +87,9 @@ func (b *build) classifyTiming(r review) analysis.Classification {
 	if unstable := r.lead(unstableTiming.id); unstable != nil {
 		answer.Warnings = []string{phrase.Capitalize(unstable.title) + "."}
 	}
-	if answer.Class != analysis.Kernel {
+	if answer.Class == analysis.Launch || answer.Class == analysis.Transfer {
 		found := r.lead(pick(answer.Class == analysis.Launch, enqueueBound.id, transferBound.id))
-		answer.Summary = fmt.Sprintf("The engine is %s: %s. %s", pick(answer.Class == analysis.Launch, "enqueue-bound", "transfer-bound"), found.title, found.hypothesis)
+		answer.Summary = fmt.Sprintf("The engine %s %s: %s. %s", pick(found.confidence == analysis.Low, "may be", "is"), pick(answer.Class == analysis.Launch, "enqueue-bound", "transfer-bound"), found.title, found.hypothesis)
 		answer.Confidence, answer.NextSteps = found.confidence, []string{found.action}
 		return answer
 	}
@@ -81,6 +98,11 @@ func (b *build) classifyTiming(r review) analysis.Classification {
 		answer.Confidence, answer.Warnings = analysis.Low, append(answer.Warnings, "The file has no enqueue times, so launches are not ruled out.")
 	}
 	answer.NextSteps = []string{pick(b.isTimed(), "Pass this file to analyze_trt as log, for the layers that take the time.", "Pass layer info and a profile to analyze_trt. To make them: "+b.captureLayers())}
+	if answer.Class == analysis.Unknown {
+		answer.Confidence, answer.NextSteps = analysis.Low, []string{b.oneStreamStep()}
+		answer.Summary = fmt.Sprintf("The file cannot tell: %d streams stretch the GPU compute time of %s, so the %s may limit the throughput.",
+			b.setup.Streams, ms(t.Compute.Median), phrase.Series(others))
+	}
 	return answer
 }
 

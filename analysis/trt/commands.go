@@ -41,6 +41,8 @@ func (b *build) trtexec(rebuild bool) (argv []string, builds bool, fillIn string
 	switch loads := slices.ContainsFunc(flags, isLoad); {
 	case len(flags) > 0 && (!loads || !rebuild):
 		return append([]string{"trtexec"}, flags...), !loads, ""
+	case rebuild && slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--onnx") }):
+		return append([]string{"trtexec"}, slices.DeleteFunc(flags, isLoad)...), true, ""
 	case rebuild:
 		return append([]string{"trtexec", "--onnx=MODEL.onnx"}, slices.DeleteFunc(flags, isLoad)...), true, " (add the flags that the engine was built with)"
 	}
@@ -53,7 +55,7 @@ func (b *build) captureLayers() string {
 	if builds {
 		argv = append(argv, "--saveEngine=new.engine")
 	}
-	if b.version.Before(8, 2) && b.version.Minor != nil {
+	if b.version.Before(8, 2) {
 		return phrase.ShellLine(append(argv, "--exportProfile=profile_new.json", "--exportTimes=times_new.json", "--separateProfileRun")...) +
 			toLog + fillIn + ". Layer info needs TensorRT 8.2 or later."
 	}

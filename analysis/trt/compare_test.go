@@ -95,3 +95,34 @@ func TestTheSplitAddsUpForAnyTwoEngines(t *testing.T) {
 		assert.InEpsilon(t, *answer.Candidate.LayerSumMs, after, 2e-3)
 	}
 }
+
+func TestWhatTheFilesHideIsNotCalledTheSame(t *testing.T) {
+	region := func(ms float64, format string) *fixture.Engine {
+		e := fixture.New("x", format, 8, 128, 256)
+		e.Add("{ForeignNode[a...b]}", "Myelin", ms, format).From("/a/MatMul", "/b/MatMul")
+		return e
+	}
+	opened := fixture.New("x", fixture.Half, 8, 128, 256)
+	opened.Compiled("", "gemm", "/a/MatMul", 0.5)
+	opened.Compiled("", "gemm", "/b/MatMul", 0.5)
+	for _, candidate := range []*fixture.Engine{region(1, fixture.FP16), opened} {
+		assert.Contains(t, compared(t, region(3, fixture.FP32), candidate).Summary, "saves 2 ms in 1 opaque region, where the files cannot show what changed")
+	}
+	names := []string{"Conv_1", "Conv_2"}
+	answer, err := Compare(t.Context(), profiled(t, names, 2, 2), profiled(t, names, 1, 1), 0, 1)
+	require.NoError(t, err)
+	assert.Contains(t, answer.Summary, "whose precision the files do not show")
+}
+
+func TestAnotherShapeOrGPUIsNotBlamedOnLayers(t *testing.T) {
+	assert.Contains(t, compared(t, fixture.CNN(), fixture.New("image", fixture.FP16, 8, 64, 112, 112).Convs(25, 0.4)).Summary, "at one shape")
+
+	on := func(gpu string, engine *fixture.Engine) Source {
+		source := sourceOf(t, engine)
+		source.Log = fixture.File(t, fixture.Run{Version: 8601, Lines: []string{"Selected Device: " + gpu}}.Log())
+		return source
+	}
+	answer, err := Compare(t.Context(), on("One", fixture.Residual(false)), on("Other", fixture.Residual(true)), 0, 1)
+	require.NoError(t, err)
+	assert.Contains(t, answer.Summary, "different GPUs")
+}

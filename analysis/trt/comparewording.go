@@ -52,15 +52,23 @@ func (c contest) summary() string {
 	if _, differ := c.batchRatio(); differ {
 		return sentence + ". To see where they differ, compare them at one batch size."
 	}
+	if c.inputSizesDiffer() {
+		return sentence + ". Their inputs differ in size, so they do different work: to see what else differs, compare them at one shape."
+	}
+	if c.gpusDiffer() {
+		return sentence + ". They ran on different GPUs: to see what the builds change, compare them on one."
+	}
 	return sentence + "." + c.causes() + c.worstSentence()
 }
 
 // A clause is a set of matches that moved the time one way for one reason.
 type clause struct {
-	kind    ChangeKind
-	isLoss  bool
-	matches []*match
-	deltaMs float64
+	kind   ChangeKind
+	isLoss bool
+	// isHidden is set for matches with an opaque region.
+	isHidden bool
+	matches  []*match
+	deltaMs  float64
 }
 
 // causes names the largest gains and losses. Reformats are netted, since one often replaces another.
@@ -73,9 +81,12 @@ func (c contest) causes() string {
 		} else if m.deltaMs == 0 {
 			continue
 		}
-		at := slices.IndexFunc(clauses, func(known *clause) bool { return known.kind == kind && known.isLoss == isLoss })
+		isHidden := kind == Matched && m.hasRegion()
+		at := slices.IndexFunc(clauses, func(known *clause) bool {
+			return known.kind == kind && known.isLoss == isLoss && known.isHidden == isHidden
+		})
 		if at < 0 {
-			at, clauses = len(clauses), append(clauses, &clause{kind: kind, isLoss: isLoss})
+			at, clauses = len(clauses), append(clauses, &clause{kind: kind, isLoss: isLoss, isHidden: isHidden})
 		}
 		clauses[at].matches, clauses[at].deltaMs = append(clauses[at].matches, m), clauses[at].deltaMs+m.deltaMs
 	}
@@ -119,7 +130,7 @@ func (c *clause) words() string {
 				targets = append(targets, string(to))
 			}
 		}
-		return fmt.Sprintf("in %s that went to %s", phrase.Count(count, "layer", "layers"), strings.Join(targets, " or "))
+		return fmt.Sprintf("in %s that went to %s%s", phrase.Count(count, "layer", "layers"), strings.Join(targets, " or "), pick(c.isLoss, " and got slower", ""))
 	case LostFusion:
 		return "where " + phrase.Count(count, "fusion was", "fusions were") + " lost"
 	case GainedFusion:
@@ -127,7 +138,11 @@ func (c *clause) words() string {
 	case OnlyInBaseline, OnlyInCandidate:
 		return fmt.Sprintf("in %s that only the %s has", phrase.Count(count, "layer", "layers"), pick(c.isLoss, "candidate", "baseline"))
 	default:
-		return "in " + phrase.Count(count, "layer", "layers") + " with the same work and precision"
+		if c.isHidden {
+			return "in " + phrase.Count(count, "opaque region", "opaque regions") + ", where the files cannot show what changed"
+		}
+		unknown := slices.ContainsFunc(c.matches, func(m *match) bool { from, to, _ := m.precisions(); return from == "" || to == "" })
+		return "in " + phrase.Count(count, "layer", "layers") + pick(unknown, " with the same work, whose precision the files do not show", " with the same work and precision")
 	}
 }
 
@@ -164,8 +179,7 @@ func (c contest) caveats() (all []string) {
 	if before, after := c.baseline.inputs(), c.candidate.inputs(); len(before) > 0 && len(after) > 0 && before[0].Dims != nil && after[0].Dims != nil {
 		add(!slices.Equal(before[0].Dims, after[0].Dims), "The first inputs have different shapes: %s and %s.", trtdata.Shape(before[0].Dims), trtdata.Shape(after[0].Dims))
 	}
-	add(c.baseline.setup.GPU != "" && c.candidate.setup.GPU != "" && plainName(c.baseline.setup.GPU) != plainName(c.candidate.setup.GPU),
-		"The GPUs differ: %s and %s.", phrase.Shorten(c.baseline.setup.GPU, maxLabel), phrase.Shorten(c.candidate.setup.GPU, maxLabel))
+	add(c.gpusDiffer(), "The GPUs differ: %s and %s.", phrase.Shorten(c.baseline.setup.GPU, maxLabel), phrase.Shorten(c.candidate.setup.GPU, maxLabel))
 	_, drifted := c.drift()
 	add(drifted > 0, "Unchanged layers moved by more than %d%%, so the builds were measured under different conditions. That is in every figure here.", driftPct)
 	_, hasLatency := c.latencySpeedup()
@@ -178,6 +192,25 @@ func (c contest) caveats() (all []string) {
 func (b *build) allCaveats() []string {
 	defects := b.defects()
 	return append(defects[:min(len(defects), 2)], b.fileCaveats()...)
+}
+
+func (c contest) gpusDiffer() bool {
+	return c.baseline.setup.GPU != "" && c.candidate.setup.GPU != "" && plainName(c.baseline.setup.GPU) != plainName(c.candidate.setup.GPU)
+}
+
+// inputSizesDiffer holds inputs of one name against each other. It counts values, since another layout is no other work.
+func (c contest) inputSizesDiffer() bool {
+	sizes := map[string]float64{}
+	for _, input := range slices.Concat(c.baseline.inputs(), c.candidate.inputs()) {
+		if input.Dims == nil || input.IsDynamic() {
+			continue
+		}
+		if size, seen := sizes[input.Name]; seen && size != input.Elements() {
+			return true
+		}
+		sizes[input.Name] = input.Elements()
+	}
+	return false
 }
 
 // plainName allows for TREx, which drops the spaces from a GPU's name.

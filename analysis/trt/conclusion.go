@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gpudiag/analysis"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/trtdata"
 )
@@ -19,10 +20,12 @@ func (b *build) summary(r review) string {
 	switch {
 	case len(r.leads) > 0:
 		top := r.leads[0]
-		lead := pick(top.id == opaqueRegion.id || top.id == unstableTiming.id || top.id == hotLayer.id, "Look first at this: ", "Fix first: ")
+		lead := pick(top.id == opaqueRegion.id || top.id == unstableTiming.id || top.id == hotLayer.id || top.confidence == analysis.Low, "Look first at this: ", "Fix first: ")
 		return measured + " " + pick(b.isTimed() || top.layers == nil, lead, "By count alone: ") + top.title + "." + b.hottestSentence(top)
 	case b.isTimed():
 		return measured + " No rule found a defect." + b.hottestSentence(nil)
+	case b.streamsBlurClass():
+		return measured + " Several streams stretch that time, so the files cannot tell whether launches, copies or layers limit it."
 	case b.timing != nil:
 		return measured + " The time is in the layers, and there is no profile to say which."
 	}
@@ -53,7 +56,11 @@ func (b *build) hottestSentence(top *lead) string {
 	if top != nil && (top.id == hotLayer.id || top.id == opaqueRegion.id) && top.concerned[0] == hottest {
 		return ""
 	}
-	return fmt.Sprintf(" The slowest %s is %s (%s).", pick(hottest.Op == trtdata.Opaque, "row, an opaque region,", "layer"), nameOf(hottest), phrase.Percent(b.sharePct(hottest)))
+	what := pick(hottest.Op == trtdata.Opaque, "row, an opaque region,", "layer")
+	if slices.Contains(b.dlaWaits(), hottest) {
+		what = "row, a copy that waits for the DLA,"
+	}
+	return fmt.Sprintf(" The slowest %s is %s (%s).", what, nameOf(hottest), phrase.Percent(b.sharePct(hottest)))
 }
 
 func (b *build) alreadyGood(r review) (good []string) {
@@ -67,7 +74,7 @@ func (b *build) alreadyGood(r review) (good []string) {
 	add(r.rulesOut(transferBound.id), "Copies take less time than the compute.")
 	add(r.rulesOut(unstableTiming.id), "The timing is stable.")
 	add(seesAll && b.sharePct(slices.MaxFunc(b.working, compareTimes)) < warmPct, fmt.Sprintf("No layer takes %d%% of the time.", warmPct))
-	add(b.isTimed() && b.isDetailed() && r.rulesOut(reformatOverhead.id) && r.rulesOut(unfusedQDQ.id), fmt.Sprintf("Reformats take under %d%% of the time.", minReformatPct))
+	add(b.isTimed() && b.isDetailed() && len(b.dlaWaits()) == 0 && r.rulesOut(reformatOverhead.id) && r.rulesOut(unfusedQDQ.id), fmt.Sprintf("Reformats take under %d%% of the time.", minReformatPct))
 	add(seesAll && r.rulesOut(precisionFallback.id) && b.lowestPrecision() != trtdata.FP32, fmt.Sprintf("Little of the time is in a wider type than the engine's %s calls for.", b.lowestPrecision()))
 	if matrix := b.where(couldUseTensorCores); b.isTimed() && len(matrix) > 0 {
 		using := b.where(func(layer *trtdata.Layer) bool {
@@ -89,6 +96,9 @@ func (b *build) nextSteps(r review) (steps []string) {
 	if matrix := b.where(func(layer *trtdata.Layer) bool { return layer.Op.IsMatrixWork() }); b.isDetailed() && !b.hidesMuch() && len(matrix) > 0 &&
 		b.lowestPrecision() == trtdata.FP32 && matrix[0].Precision() == trtdata.FP32 && r.lead(noTensorCores.id) == nil {
 		steps = append(steps, "The engine computes in FP32 throughout. "+b.lowerPrecisionAdvice())
+	}
+	if b.classOf(r) == analysis.Unknown {
+		steps = append(steps, b.oneStreamStep())
 	}
 	steps = append(steps, b.missingInputs(true)...)
 	if len(r.leads) > 0 && b.isTimed() {

@@ -18,14 +18,18 @@ func setsInFolder(ctx context.Context, path string) ([]*fileSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	sets := pairByContent(groupByLabel(folder.Files))
+	sets := pairByContent(dropStrays(groupByLabel(folder.Files)))
 	if len(sets) == 0 {
 		return nil, analysis.Errorf(analysis.NotFound, "%s holds no TensorRT layer info, profile, times file or trtexec log. %sTo make them: %s",
 			path, joinSentences(folder.Warnings), (&build{}).captureLayers())
 	}
 	sets = adoptLoneRun(sets)
+	uses := map[string]int{}
 	for _, set := range sets {
-		set.label = phrase.Shorten(cmp.Or(set.label, folderName(path)), maxLabel)
+		set.label = phrase.Abridge(cmp.Or(set.label, folderName(path)), maxLabel)
+		if uses[set.label]++; uses[set.label] > 1 { // a label has to choose one build
+			set.label += fmt.Sprintf(" (%d)", uses[set.label])
+		}
 		set.warnings = append(set.warnings, folder.Warnings...)
 	}
 	if len(sets) == 1 && folder.Engines > 1 {
@@ -63,6 +67,31 @@ func groupByLabel(files []*trtfile.File) (sets []*fileSet) {
 	return sets
 }
 
+// dropStrays leaves out a file such as layer_precisions.json: it has no partner and is not TensorRT's, in a folder that has a pair.
+func dropStrays(sets []*fileSet) []*fileSet {
+	pair := slices.IndexFunc(sets, (*fileSet).isPair)
+	if pair < 0 {
+		return sets
+	}
+	keeper, strays := sets[pair], []string{}
+	sets = slices.DeleteFunc(sets, func(set *fileSet) bool {
+		failures := set.errors()
+		isStray := len(set.files) == 1 && len(failures) == 1 && analysis.Coded(failures[0]).Code == analysis.UnsupportedFormat
+		if isStray {
+			strays = append(strays, phrase.Shorten(filepath.Base(set.mainPath()), maxLabel))
+		}
+		return isStray
+	})
+	if len(strays) > 0 {
+		keeper.warnings = append(keeper.warnings, "Passed over, as neither layer info nor a profile: "+phrase.List(strays, namesInMismatch)+".")
+	}
+	return sets
+}
+
+func (s *fileSet) isPair() bool {
+	return s.files[trtfile.Layers] != nil && s.files[trtfile.Profile] != nil
+}
+
 func richness(file *trtfile.File) int {
 	switch contents := file.Contents; {
 	case contents == nil:
@@ -93,8 +122,7 @@ func pairByContent(sets []*fileSet) []*fileSet {
 	}
 	loneLayers, loneProfiles := lone(trtfile.Layers, trtfile.Profile), lone(trtfile.Profile, trtfile.Layers)
 	// With one of each and nothing else, they were meant as a pair, and a mismatch has to show.
-	isOnlyPair := len(loneLayers) == 1 && len(loneProfiles) == 1 &&
-		!slices.ContainsFunc(sets, func(set *fileSet) bool { return set.files[trtfile.Layers] != nil && set.files[trtfile.Profile] != nil })
+	isOnlyPair := len(loneLayers) == 1 && len(loneProfiles) == 1 && !slices.ContainsFunc(sets, (*fileSet).isPair)
 	fits, takers := map[*fileSet][]*fileSet{}, map[*fileSet]int{}
 	for _, layers := range loneLayers {
 		for _, times := range loneProfiles {
@@ -128,19 +156,32 @@ func (s *fileSet) merge(other *fileSet) {
 	s.warnings = append(s.warnings, other.warnings...)
 }
 
-// adoptLoneRun gives a folder's only engine its only log or times, whatever they are called.
+// adoptLoneRun gives a folder's only engine its only log and its only times, whatever they are called.
 func adoptLoneRun(sets []*fileSet) []*fileSet {
-	if len(sets) != 2 {
-		return sets
-	}
-	for i, engine := range sets {
-		if run := sets[1-i]; engine.hasLayerFiles() && !run.hasLayerFiles() && engine.files[trtfile.Log] == nil &&
-			(engine.files[trtfile.Times] == nil || run.files[trtfile.Times] == nil) {
-			engine.merge(run)
-			return []*fileSet{engine}
+	at, taken := -1, map[trtfile.Role]bool{}
+	for i, set := range sets {
+		if set.hasLayerFiles() {
+			if at >= 0 {
+				return sets
+			}
+			at = i
+		}
+		for role := range set.files {
+			if taken[role] {
+				return sets
+			}
+			taken[role] = true
 		}
 	}
-	return sets
+	if at < 0 {
+		return sets
+	}
+	for i, run := range sets {
+		if i != at {
+			sets[at].merge(run)
+		}
+	}
+	return sets[at : at+1]
 }
 
 func (s *fileSet) hasLayerFiles() bool {

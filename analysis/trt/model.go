@@ -19,9 +19,10 @@ import (
 )
 
 var (
-	componentWord = regexp.MustCompile(`(?i)(?:^|[^a-z])(text_encoder|vision_encoder|image_encoder|vae_decoder|vae_encoder|controlnet|unet|vae|encoder|decoder|backbone|prefill)(?:[^a-z]|$)`)
-	blockNumber   = regexp.MustCompile(`(?:^|[/.])(?:layers?|blocks?|h)[._](\d{1,4})[/.]`)
-	tokenInput    = regexp.MustCompile(`(?i)^(input_ids|token_ids|tokens)`)
+	componentWord  = regexp.MustCompile(`(?i)(?:^|[^a-z])(text_encoder|vision_encoder|image_encoder|vae_decoder|vae_encoder|controlnet|unet|vae|encoder|decoder|backbone|prefill)(?:[^a-z]|$)`)
+	imageComponent = regexp.MustCompile(`^(vision|image|vae)`)
+	blockNumber    = regexp.MustCompile(`(?:^|[/.])(?:layers?|blocks?|h)[._](\d{1,4})[/.]`)
+	tokenInput     = regexp.MustCompile(`(?i)^(input_ids|token_ids|tokens)`)
 )
 
 // Model is what can be said of the network. A size is given only for a transformer.
@@ -70,6 +71,9 @@ func (b *build) model(givenName string) *Model {
 	}
 	if match := componentWord.FindStringSubmatch(givenName + " " + ownName + " " + b.label); match != nil {
 		model.Component = strings.ToLower(match[1])
+	}
+	if ofConfig := categoryOfConfig(b.config, ""); imageComponent.MatchString(model.Component) && (ofConfig == TransformerDecoder || ofConfig == TransformerEncoder) {
+		b.config, config = nil, &trtdata.ModelConfig{} // it describes the text half of the model
 	}
 	model.Category, model.Basis = b.category(model.Component)
 	if !slices.Contains([]Category{TransformerEncoder, TransformerDecoder, VisionTransformer}, model.Category) {

@@ -34,14 +34,17 @@ func checkHotLayer(b *build) *lead {
 	layer := hottest[0]
 	found.title = fmt.Sprintf("one layer, %s, takes %s of the layer time", nameOf(layer), phrase.Percent(b.sharePct(layer)))
 	found.confidence, found.evidence = highIf(b.sharePct(layer) >= hotPct && b.profile.Count != 1), found.evidence[1:]
-	found.action = fmt.Sprintf("Look at it with inspect_trt_layers id=%d. Make it smaller or lower its precision, or rebuild%s to search more tactics.",
-		layer.ID, pick(b.version.Before(8, 6), " with more workspace", " with --builderOptimizationLevel=5"))
+	found.action = fmt.Sprintf("Look at it with inspect_trt_layers id=%d. Make it smaller or lower its precision, or rebuild with %s to search more tactics.",
+		layer.ID, b.since(8, 6, "--builderOptimizationLevel=5", "more workspace"))
 	work := workOf(layer)
 	switch {
+	case b.isInflated(layer):
+		found.hypothesis, found.confidence = "Its average does not fit its median or the measured latency, so it probably holds a wait or a slow first run, and not the layer's work.", analysis.Low
+		found.action = "Before tuning it, profile again: " + b.captureLayers()
 	case layer.Op == trtdata.Plugin:
 		found.hypothesis = "It is a plugin, which TensorRT neither tunes nor fuses."
 		found.action = "Profile its kernel with profile_ncu, or replace it with built-in layers if TensorRT has them."
-	case work != nil && work.MACsPerByte != nil:
+	case work != nil && work.GBPerS != nil:
 		found.evidence = append(found.evidence, fact("arithmetic_intensity", *work.MACsPerByte, "MAC/byte"), fact("traffic", *work.GBPerS, "GB/s"))
 		if *work.MACsPerByte < lowIntensity {
 			found.hypothesis = "It does little arithmetic for the bytes that it moves, so memory bandwidth limits it, and a faster tactic will not help."
@@ -51,4 +54,13 @@ func checkHotLayer(b *build) *lead {
 		found.confidence = analysis.Medium
 	}
 	return found
+}
+
+// isInflated reports whether the average is twice the median, or half of an inference that the other layers already fill.
+func (b *build) isInflated(layer *trtdata.Layer) bool {
+	average := msOf(layer)
+	if median := layer.Time.MedianMs; median != nil {
+		return average > 2**median
+	}
+	return b.timing != nil && average > b.timing.Compute.Median/2 && b.sumMs-average > b.timing.Compute.Median
 }

@@ -2,6 +2,7 @@ package trt
 
 import (
 	"slices"
+	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/trtdata"
@@ -26,7 +27,8 @@ var noTensorCores = rule{
 // couldUseTensorCores leaves out depthwise convolutions and matrix-vector products, which memory limits either way.
 func couldUseTensorCores(layer *trtdata.Layer) bool {
 	work, known := layer.Work()
-	isDepthwise := layer.Conv != nil && layer.Conv.Groups > 1 && layer.Conv.Groups == layer.Conv.OutMaps
+	isDepthwise := layer.Conv != nil && layer.Conv.Groups > 1 && layer.Conv.Groups == layer.Conv.OutMaps ||
+		strings.Contains(strings.ToLower(layer.Type+layer.Tactic), "depthwise")
 	return layer.Op.IsMatrixWork() && !isDepthwise && !layer.IsMatrixVector() && !(known && min(work.M, work.N) < fewRows)
 }
 
@@ -58,5 +60,5 @@ func checkTensorCores(b *build) *lead {
 }
 
 func (b *build) lowerPrecisionAdvice() string {
-	return b.byVersion("Rebuild with --fp16, and check the accuracy.", "Convert the ONNX model to FP16, since the types come from it, and check the accuracy.")
+	return b.byTyping("Rebuild with --fp16, and check the accuracy.", "Convert the ONNX model to FP16, since the types come from it, and check the accuracy.")
 }

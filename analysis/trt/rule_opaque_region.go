@@ -3,7 +3,6 @@ package trt
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/phrase"
@@ -17,27 +16,30 @@ const (
 	opaqueWorth = 0.5
 )
 
-var opaqueRegion = rule{id: "opaque_region", effort: analysis.LowEffort, measured: hasLayers, check: checkOpaque, layers: regions}
+var opaqueRegion = rule{id: "opaque_region", effort: analysis.LowEffort, measured: hasLayers, check: checkOpaque, layers: hiddenWork}
 
 func regions(b *build) []*trtdata.Layer { return b.withOp(trtdata.Opaque) }
 
-// hidesMuch reports whether regions hold enough of the engine that the open layers do not speak for it. Without times, any may.
-func (b *build) hidesMuch() bool {
-	hidden := regions(b)
-	return len(hidden) > 0 && (!b.isTimed() || b.sharePct(hidden...) >= minOpaquePct)
+// hiddenWork is the regions, and the rows that their time is booked to.
+func hiddenWork(b *build) []*trtdata.Layer {
+	return slowestFirst(slices.Concat(regions(b), b.dlaWaits()))
 }
 
-func (b *build) usesDLA() bool {
-	return b.setup.UsesDLA || slices.ContainsFunc(b.layers, func(layer *trtdata.Layer) bool { return layer.Type == "DLA" || strings.HasSuffix(layer.Name, " nvm") })
+// hidesMuch reports whether regions hold enough of the engine that the open layers do not speak for it. Without times, any may.
+func (b *build) hidesMuch() bool {
+	hidden := hiddenWork(b)
+	return len(hidden) > 0 && (!b.isTimed() || b.sharePct(hidden...) >= minOpaquePct)
 }
 
 func checkOpaque(b *build) *lead {
 	if !b.hidesMuch() {
 		return nil
 	}
-	found := b.leadOn(regions(b), 0, opaqueWorth)
+	found := b.leadOn(hiddenWork(b), 0, opaqueWorth)
 	found.title, found.confidence = b.sharePhrase(found.concerned, "compiled region", "compiled regions")+", and the files cannot show what is inside", analysis.High
-	if first, last, ok := found.concerned[0].RegionEnds(); ok && b.isTimed() {
+	if len(b.dlaWaits()) > 0 {
+		found.title = fmt.Sprintf("the DLA, with the copies that wait for it, takes %s of the layer time, and the files cannot show what is inside", phrase.Percent(b.sharePct(found.concerned...)))
+	} else if first, last, ok := found.concerned[0].RegionEnds(); ok && b.isTimed() {
 		found.title += fmt.Sprintf("; the largest (%s) runs from %s to %s", phrase.Percent(b.sharePct(found.concerned[0])), phrase.Abridge(first, shortName), phrase.Abridge(last, shortName))
 	}
 	found.action = "Do not tune it as one layer: it is many kernels, and its name gives only its end nodes. See them with profile_nsys on trtexec"
@@ -48,6 +50,9 @@ func checkOpaque(b *build) *lead {
 		found.action += ", or rebuild with --profilingVerbosity=detailed and export both files again."
 	default:
 		found.action += ", or rebuild with TensorRT 10 or later and --profilingVerbosity=detailed, which lists them one by one."
+	}
+	if !b.usesDLA() && !b.isDetailed() && b.setup.Model == "" {
+		found.action += " If the engine was built for the DLA, these may be its subgraphs, which neither step opens."
 	}
 	return found
 }

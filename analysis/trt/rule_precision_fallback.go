@@ -2,6 +2,7 @@ package trt
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gpudiag/analysis"
@@ -19,10 +20,15 @@ var precisionFallback = rule{
 	expectedWhen: "Layers kept wide on purpose, for accuracy: normalisations, softmax, the last layer.",
 }
 
+// builtWithFP16 goes by the log, which with a loaded engine gives only the default.
+func (b *build) builtWithFP16() bool {
+	return b.setup.Loaded == "" && strings.Contains(b.setup.Precision, "FP16")
+}
+
 // lowestPrecision is the narrowest type that the engine's matrix work uses, or that its build allowed.
 func (b *build) lowestPrecision() trtdata.Precision {
 	lowest := trtdata.FP32
-	if b.setup.Loaded == "" && strings.Contains(b.setup.Precision, "FP16") { // with a loaded engine the log gives only the default
+	if b.builtWithFP16() {
 		lowest = trtdata.FP16
 	}
 	for _, layer := range b.working {
@@ -63,11 +69,12 @@ func checkPrecision(b *build) *lead {
 			found.hypothesis, found.confidence = "Only part of the model was quantised, which may be on purpose.", analysis.Low
 			found.worthPct /= 2
 		}
-		found.action = list + "Put Q/DQ nodes before them. " + pick(!strings.Contains(wide, "fp32"), "",
-			b.byVersion("For those that stay unquantised, build with --fp16 as well.", "Convert those that stay unquantised to FP16 in the ONNX model.")+" ") + "Check the accuracy after each change."
+		allowsHalf := slices.ContainsFunc(b.working, func(layer *trtdata.Layer) bool { return layer.Precision().Bits() == 16 }) || b.builtWithFP16()
+		found.action = list + "Put Q/DQ nodes before them. " + pick(allowsHalf, "",
+			b.byTyping("For those that stay unquantised, build with --fp16 as well.", "Convert those that stay unquantised to FP16 in the ONNX model.")+" ") + "Check the accuracy after each change."
 		return found
 	}
 	found.hypothesis = "A cast, a precision constraint or a plugin holds them in FP32, or TensorRT timed FP32 as faster there."
-	found.action = list + b.byVersion("Remove the casts and --layerPrecisions entries that accuracy does not need.", "Change their type in the ONNX model, where accuracy allows.")
+	found.action = list + b.byTyping("Remove the casts and --layerPrecisions entries that accuracy does not need.", "Change their type in the ONNX model, where accuracy allows.")
 	return found
 }

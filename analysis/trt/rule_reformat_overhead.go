@@ -23,7 +23,7 @@ func reformats(b *build) []*trtdata.Layer {
 	if !b.isTimed() && !b.isDetailed() {
 		return nil
 	}
-	return b.withOp(trtdata.Reformat)
+	return without(b.withOp(trtdata.Reformat), b.dlaWaits())
 }
 
 // isConversion covers reformats, and the Q/DQ that older versions run as a Scale layer.
@@ -41,7 +41,7 @@ func always(action string) func(*build) string { return func(*build) string { re
 // reformatCauses are tried in order.
 var reformatCauses = []reformatCause{
 	{"io", "at the engine's inputs and outputs", "The bindings have another type or layout than the layers want.", touchesPort, func(b *build) string {
-		return b.byVersion("Feed and read the engine in its own type and layout: rebuild with --inputIOFormats and --outputIOFormats (such as fp16:hwc8 or int8:chw4), and convert in the pre-processing.",
+		return b.byTyping("Feed and read the engine in its own type and layout: rebuild with --inputIOFormats and --outputIOFormats (such as fp16:hwc8 or int8:chw4), and convert in the pre-processing.",
 			"Give the ONNX model's inputs and outputs the type that the engine computes in, and convert in the pre-processing.")
 	}},
 	{"qdq", "quantising on their own", "Q/DQ nodes stand where no neighbour can absorb them.", (*trtdata.Layer).IsQDQ, always(qdqAdvice)},

@@ -8,7 +8,8 @@ import (
 
 // transferBound draws trtexec's own line: copies overlap with compute, so the slowest of the three sets the throughput.
 var transferBound = rule{
-	id: "transfer_bound", effort: analysis.MediumEffort, measured: (*build).measuredCopies, check: checkTransfers,
+	id: "transfer_bound", effort: analysis.MediumEffort, check: checkTransfers,
+	measured:     func(b *build) bool { return b.measuredCopies() && !b.streamsCouldHide(1, b.timing.H2D, b.timing.D2H) },
 	expectedWhen: "The application keeps its inputs and outputs on the GPU, so that only trtexec copies them.",
 }
 

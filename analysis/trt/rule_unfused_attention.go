@@ -40,7 +40,7 @@ func checkAttention(b *build) *lead {
 	found.hypothesis, found.isEstimate = "The head size, the mask or a node between the products does not fit TensorRT's fused kernel.", true
 	found.action = "Export attention in its plain form (scaled_dot_product_attention), with a head size that is a multiple of 8 and no cast or further output between the products."
 	switch precision := found.concerned[max(slices.IndexFunc(found.concerned, multipliesActivations), 0)].Precision(); {
-	case b.version.Before(8, 6) && b.version.Minor != nil:
+	case b.version.Before(8, 6):
 		found.hypothesis, found.action = "This TensorRT fuses few attention patterns.", "Build with TensorRT 10 or later, in FP16."
 	case precision == trtdata.FP32:
 		found.hypothesis, found.action = "The products run in FP32, and the fused kernels need 16 bits or fewer.", b.lowerPrecisionAdvice()

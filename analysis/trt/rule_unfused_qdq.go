@@ -2,6 +2,7 @@ package trt
 
 import (
 	"fmt"
+	"slices"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/trtdata"
@@ -17,13 +18,18 @@ var unfusedQDQ = rule{id: "unfused_qdq", effort: analysis.MediumEffort, measured
 
 // standaloneQDQ leaves out the quantising of a network's input, which has no layer before it to fuse with.
 func standaloneQDQ(b *build) []*trtdata.Layer {
-	return b.where(func(layer *trtdata.Layer) bool { return layer.IsQDQ() && (len(layer.Before) > 0 || !b.isDetailed()) })
+	if b.isDetailed() {
+		return b.where(func(layer *trtdata.Layer) bool { return layer.IsQDQ() && len(layer.Before) > 0 })
+	}
+	// By names alone, the inputs' are those that run before any layer that computes.
+	first := slices.IndexFunc(b.working, func(layer *trtdata.Layer) bool { return !isConversion(layer) })
+	return b.where(func(layer *trtdata.Layer) bool { return layer.IsQDQ() && first >= 0 && layer.ID > b.working[first].ID })
 }
 
 func checkQDQ(b *build) *lead {
 	layers := standaloneQDQ(b)
 	found := b.leadOn(layers, minQDQPct, 1)
-	if found == nil || !b.isDetailed() && len(layers) == 1 { // by name alone, the only one is likely the input's
+	if found == nil {
 		return nil
 	}
 	branching := 0

@@ -161,7 +161,9 @@ func (b *build) unmatched() *Unmatched {
 			unmatched.Rows = append(unmatched.Rows, LoneRow{phrase.Abridge(row.Name, shortName), row.AverageMs})
 		}
 	}
-	unmatched.TimeMs, unmatched.TimePct = phrase.Round(total), phrase.Round(100*total/b.sumMs)
+	if b.isTimed() {
+		unmatched.TimeMs, unmatched.TimePct = phrase.Round(total), phrase.Round(100*total/b.sumMs)
+	}
 	return unmatched
 }
 

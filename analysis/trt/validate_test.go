@@ -44,6 +44,7 @@ func TestSoundFilesPass(t *testing.T) {
 	} {
 		answer := validatedTexts(t, c.layers, c.profile)
 		assert.Equal(t, []any{Passed, c.mode, 26}, []any{answer.Status, answer.Pairs[0].Mode, answer.Pairs[0].LayerCount})
+		assert.Equal(t, c.mode == NamesOnly && c.profile == table, strings.Contains(strings.Join(answer.Warnings, " "), "no row for 1 of the layers"))
 		assert.Equal(t, c.layers != "" && c.profile != "", strings.Contains(answer.Summary, "consistent"))
 	}
 }
@@ -111,4 +112,24 @@ func TestAFoldersPairs(t *testing.T) {
 		statuses(map[string]string{"x.json": b.LayersJSON(), "y.json": b.ProfileJSON(), "z.json": b.ProfileJSON()}), "either profile could be its own")
 	assert.Equal(t, []string{"layers.json profile.json passed", "layers.json  passed", "passed"},
 		statuses(map[string]string{"a/layers.json": a.LayersJSON(), "a/profile.json": a.ProfileJSON(), "b/layers.json": b.LayersJSON()}))
+}
+
+func TestOtherFilesInAFolderDoNotBreakItsPair(t *testing.T) {
+	engine, run := fixture.CNN(), fixture.Run{Version: 100300, Enqueue: 0.1, Compute: 2}
+	source := Source{Folder: fixture.Folder(t, map[string]string{
+		"layers.json": engine.LayersJSON(), "profile.json": engine.ProfileJSON(), "run.log": run.Log(), "perf.json": run.TimesJSON(1, 1),
+		"metadata.json": `{"author": "me"}`, "build_config.json": `{"a": true}`, "layer_precisions.json": `{"a": "fp16"}`, "times.json": "[]",
+	})}
+	assert.Equal(t, Passed, validated(t, source).Status)
+	answer := analyzed(t, source)
+	assert.Empty(t, answer.Backends)
+	assert.Equal(t, 2, answer.Latency.Runs)
+	assert.Equal(t, "Synthetic GPU", answer.GPU)
+	assert.Regexp(t, "layer_precisions.json.*times.json", strings.Join(answer.Warnings, " "))
+}
+
+func TestEachBuildOfAFolderHasItsOwnLabel(t *testing.T) {
+	folder := fixture.Folder(t, map[string]string{"a/profile.json": fixture.CNN().ProfileJSON(), "a/profile_a.json": fixture.Residual(false).ProfileJSON()}) + "/a"
+	counts := []int{analyzed(t, Source{Folder: folder, Label: "a"}).LayerCount, analyzed(t, Source{Folder: folder, Label: "a (2)"}).LayerCount}
+	assert.ElementsMatch(t, []int{25, len(fixture.Residual(false).Layers)}, counts)
 }

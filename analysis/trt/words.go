@@ -1,6 +1,8 @@
 package trt
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"gpudiag/analysis"
@@ -65,4 +67,23 @@ func (b *build) byVersion(before11, from11 string) string {
 		return before11
 	}
 	return before11 + " On TensorRT 11: " + strings.ToLower(from11[:1]) + from11[1:]
+}
+
+// byTyping chooses advice on precision. A strongly typed build takes its types from the model, as every build does from TensorRT 11 on.
+func (b *build) byTyping(byFlags, byModel string) string {
+	if slices.Contains(b.setup.Arguments, "--stronglyTyped") {
+		return byModel
+	}
+	return b.byVersion(byFlags, byModel)
+}
+
+// since chooses between what a release brought and what did the job before it. It names both if the files leave the version open.
+func (b *build) since(major, minor int, newer, older string) string {
+	switch {
+	case b.version.Before(major, minor):
+		return older
+	case b.version.AtLeast(major + 1), b.version.AtLeast(major) && b.version.Text != "" && b.version.Minor != nil:
+		return newer
+	}
+	return fmt.Sprintf("%s (before TensorRT %d.%d, %s)", newer, major, minor, older)
 }
