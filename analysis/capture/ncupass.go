@@ -1,107 +1,49 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/nculog"
 	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/process"
-	"gpudiag/analysis/internal/runfolder"
 )
 
 // ncuRun is what the passes of one capture share.
 type ncuRun struct {
-	ncu    string // its path
-	target Target
-	folder *runfolder.Folder
+	ncu string // its path
+	session
 }
 
 // A pass is one finished run of ncu.
 type pass struct {
-	commandLine string
-	logPath     string
-	log         nculog.Log
-	status      int
-	// outlasted is set if the time limit stopped the program.
-	outlasted bool
+	outcome
+	log nculog.Log
 	// reports has one file for each ncu that the launcher started and that profiled something.
 	reports []string
 }
 
 // pass runs the target under ncu once. name is that of the step, its log and its report.
-func (r *ncuRun) pass(ctx context.Context, name, doing string, ncuOptions options) (*pass, error) {
-	// ncu expands % in this path. Host and process id keep the ranks of a launcher apart.
-	export := strings.ReplaceAll(filepath.Join(r.folder.Reports(), name), "%", "%%")
-	if len(r.target.Launcher) > 0 {
-		export += "_%h_%p"
-	}
-	argv := slices.Concat(r.target.Launcher, []string{r.ncu}, ncuOptions.with("--export", export).words(), r.target.Command)
-	p := &pass{commandLine: phrase.ShellLine(argv...), logPath: filepath.Join(r.folder.Path, name+".log")}
-
-	record := &r.folder.Record
-	record.Steps = append(record.Steps, runfolder.Step{Name: name, Argv: argv, CommandLine: p.commandLine, Log: name + ".log", Outcome: "running"})
-	if err := r.folder.Save(); err != nil {
-		return nil, err
-	}
-	err := r.runLogged(ctx, p, argv, doing)
-	step := &record.Steps[len(record.Steps)-1]
-	if step.Outcome, step.ExitStatus = "exited", &p.status; err != nil {
-		step.Outcome, step.ExitStatus = string(analysis.Coded(err).Code), nil
-	}
-	_, survived := errors.AsType[*process.StillRunningError](err)
-	p.outlasted = errors.Is(err, context.DeadlineExceeded) && !survived
-	p.reports = r.reportsOf(name)
-	return p, cmp.Or(r.explainStop(err, p), r.folder.Save())
-}
-
-func (r *ncuRun) runLogged(ctx context.Context, p *pass, argv []string, doing string) error {
-	file, err := r.folder.CreateLog(filepath.Base(p.logPath))
-	if err != nil {
-		return err
-	}
+func (r *ncuRun) pass(ctx context.Context, name, doing string, ncuOptions options) (p *pass, err error) {
+	p = &pass{}
 	var profiled atomic.Int64
-	bounded := &process.Bounded{To: file}
-	lines := &process.Lines{Each: func(line string) {
-		p.log.Add(line)
-		profiled.Store(int64(p.log.Profiled))
-	}}
-	defer heartbeat(ctx, func() string {
-		return doing + ": " + phrase.Count(int(profiled.Load()), "launch", "launches") + " so far"
-	})()
-	p.status, err = process.Run(ctx, process.Command{Argv: argv, Dir: r.target.Cwd, Env: r.target.environment(), Output: io.MultiWriter(bounded, lines)})
-	lines.Flush()
-	if writeErr := errors.Join(bounded.Flush(), file.Close()); writeErr != nil && err == nil {
-		return analysis.Errorf(analysis.InvalidArgument, "the log %s could not be written (%v). Pass a run_dir where there is room.", p.logPath, writeErr)
-	}
-	return err
-}
-
-// reportsOf looks for both suffixes, since new versions of ncu compress by default.
-func (r *ncuRun) reportsOf(name string) (paths []string) {
-	entries, _ := os.ReadDir(r.folder.Reports()) // a folder that is gone holds no report
-	for _, entry := range entries {
-		if suffix := filepath.Ext(entry.Name()); strings.HasPrefix(entry.Name(), name) && (suffix == ".ncu-rep" || suffix == ".ncu-repz") {
-			paths = append(paths, filepath.Join(r.folder.Reports(), entry.Name()))
-		}
-	}
-	return paths
+	p.outcome, err = r.run(ctx, name, append([]string{r.ncu}, ncuOptions.with("--export", r.reportPattern(name)).words()...), watcher{
+		line: func(line string) {
+			p.log.Add(line)
+			profiled.Store(int64(p.log.Profiled))
+		},
+		status: func() string {
+			return doing + ": " + phrase.Count(int(profiled.Load()), "launch", "launches") + " so far"
+		},
+	})
+	p.reports = r.reportsOf(name, ".ncu-rep", ".ncu-repz") // new versions of ncu compress by default
+	return p, r.explainStop(err, p)
 }
 
 func (r *ncuRun) explainStop(err error, p *pass) error {
-	after := "If the GPU's clocks stay locked, `ncu --clock-control reset` frees them. Log: " + p.logPath
-	if survivor, ok := errors.AsType[*process.StillRunningError](err); ok {
-		after = fmt.Sprintf("Process %[1]d is beyond this user's signals and STILL RUNS: stop it with `sudo kill %[1]d`. ", survivor.PID) + after
-	}
+	after := survivorNote(err) + "If the GPU's clocks stay locked, `ncu --clock-control reset` frees them. Log: " + p.logPath
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		if len(r.target.Launcher) > 0 {
@@ -131,11 +73,6 @@ func (p *pass) failure() *analysis.Error {
 		message += " The kernels that ran: " + phrase.List(p.log.Available, 20) + "."
 	}
 	return &analysis.Error{Code: code, Message: message}
-}
-
-// withLog ends an error's message with where to read more.
-func (p *pass) withLog(failure *analysis.Error) error {
-	return &analysis.Error{Code: failure.Code, Message: failure.Message + " Log: " + p.logPath}
 }
 
 // warnings passes on what went wrong in a pass that gave results all the same.

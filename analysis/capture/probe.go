@@ -100,7 +100,7 @@ func probeWith(ctx context.Context, ncu string, target Target) (Counters, error)
 	if err != nil {
 		return Counters{}, err
 	}
-	run := &ncuRun{ncu: ncu, target: target, folder: folder}
+	run := &ncuRun{ncu: ncu, session: session{target: target, folder: folder}}
 	p, err := run.pass(ctx, "probe", "reading a counter", probeOptions())
 	if err != nil {
 		return Counters{}, err

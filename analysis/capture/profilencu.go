@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/process"
 	"gpudiag/analysis/internal/programs"
-	"gpudiag/analysis/internal/runfolder"
 	"gpudiag/analysis/ncu"
 )
 
@@ -67,25 +65,12 @@ func ProfileNcu(ctx context.Context, request NcuRequest) (NcuProfile, error) {
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	release, err := takeTurn(ctx)
+	s, ctx, end, err := begin(ctx, target, programs.Ncu.Name, installed.Version, request.RunDir, target.folderName(request.Kernel)+"_"+request.depth())
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	defer release()
-
-	name := cmp.Or(input.ExpandHome(request.RunDir), target.folderName(request.Kernel)+"_"+request.depth())
-	folder, err := runfolder.Create(target.Cwd, name, runfolder.Record{
-		Tool: "profile_ncu", Versions: map[string]string{"ncu": installed.Version}, Cwd: target.Cwd, EnvNames: target.envNames(),
-	})
-	if err != nil {
-		return NcuProfile{}, err
-	}
-	if target.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, target.Timeout)
-		defer cancel()
-	}
-	run := &ncuRun{ncu: installed.Path, target: target, folder: folder}
+	defer end()
+	run := &ncuRun{ncu: installed.Path, session: s}
 	return run.profile(ctx, request, sharedOptions(extra, request.NVTXRange))
 }
 
@@ -110,7 +95,7 @@ func (r *ncuRun) profile(ctx context.Context, request NcuRequest, shared options
 		return NcuProfile{}, err
 	}
 	p, stopped := r.pass(ctx, request.depth(), "profiling", aimed)
-	if stopped != nil && (p == nil || !p.outlasted) {
+	if stopped != nil && !p.outlasted {
 		return NcuProfile{}, stopped
 	}
 	// A server or a training run outlasts any time limit, long after its launches were measured.

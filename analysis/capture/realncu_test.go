@@ -44,7 +44,7 @@ func TestTheRealNcuAcceptsEveryCommandLine(t *testing.T) {
 			target := Target{Command: []string{"true"}, Cwd: t.TempDir(), Launcher: []string{"env"}}
 			folder, err := runfolder.Create(target.Cwd, "100%", runfolder.Record{Versions: map[string]string{}})
 			require.NoError(t, err)
-			p, err := (&ncuRun{ncu: path, target: target, folder: folder}).pass(t.Context(), "pass", "", line)
+			p, err := (&ncuRun{ncu: path, session: session{target: target, folder: folder}}).pass(t.Context(), "pass", "", line)
 			require.NoError(t, err)
 			assert.Equal(t, name != "an unknown option", slices.Contains(pastTheParser, p.failure().Code), "%s\n%v", p.commandLine, p.log)
 			assert.NotContains(t, strings.Join(p.log.Warnings, " "), "No metrics")

@@ -11,5 +11,12 @@ func timelineKind(s sample) (Kind, bool) {
 	if kind, ok := s.byMagicNumber([]signature{{"SQLite format 3\x00", SQLite}, {"NVIDIA Tegra Profiler Report", NsysReport}}); ok {
 		return kind, true
 	}
-	return s.byJSONKey([]signature{{`"traceEvents"`, TorchTrace}, {`"schemaVersion"`, TorchTrace}})
+	// A long header can push traceEvents out of the sample, and the oldest traces are a bare list of events.
+	return s.byJSONKey([]signature{
+		{`"traceEvents"`, TorchTrace}, {`"schemaVersion"`, TorchTrace}, {`"deviceProperties"`, TorchTrace}, {`"distributedInfo"`, TorchTrace},
+		{`"ph": "`, TorchTrace}, {`"ph":"`, TorchTrace},
+	})
 }
+
+// IsTimeline reports whether analyze_timeline reads files of this kind.
+func (k Kind) IsTimeline() bool { return k == SQLite || k == NsysReport || k == TorchTrace }

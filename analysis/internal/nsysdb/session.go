@@ -1,0 +1,72 @@
+package nsysdb
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/tracedata"
+)
+
+const (
+	warningSeverity, errorSeverity = 2, 3
+	// maxDiagnostics is above the number of different messages that a capture has, however many processes repeat them.
+	maxDiagnostics      = 100
+	maxDiagnosticLength = 220
+)
+
+// rankVariables are what launchers tell a process its rank by. The most specific comes first: mpirun may run inside a Slurm job.
+var rankVariables = []string{"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}
+
+func (r *reader) readDiagnostics() error {
+	return r.scan("DIAGNOSTIC_EVENT", []string{"severity", "text"}, func(values row) {
+		if severity := values[0].Int; (severity == warningSeverity || severity == errorSeverity) && len(r.Diagnostics) < maxDiagnostics {
+			message := tracedata.Diagnostic{Text: withoutPaths(r.text(values[1])), IsError: severity == errorSeverity}
+			if !slices.Contains(r.Diagnostics, message) {
+				r.Diagnostics = append(r.Diagnostics, message)
+			}
+		}
+	})
+}
+
+// withoutPaths keeps the folders of the profiled machine out of answers.
+func withoutPaths(message string) string {
+	words := strings.Fields(message)
+	for i, word := range words {
+		if path := strings.ReplaceAll(word, `\`, "/"); strings.Count(path, "/") > 1 && !strings.Contains(path, "://") {
+			words[i] = phrase.PathEnd(path, 1)
+		}
+	}
+	return phrase.Shorten(strings.Join(words, " "), maxDiagnosticLength)
+}
+
+// readRank takes one number from the stored environment, and nothing else.
+func (r *reader) readRank() error {
+	best := len(rankVariables)
+	err := r.scan("META_DATA_CAPTURE", []string{"name", "value"}, func(values row) {
+		if !bytes.HasSuffix(values[0].Text, []byte("ENVIRONMENT_VARIABLE")) {
+			return
+		}
+		name, value, _ := strings.Cut(string(values[1].Text), "=")
+		if rank, err := strconv.Atoi(strings.Trim(value, `"`)); err == nil && rank >= 0 && slices.Contains(rankVariables[:best], name) {
+			r.Rank, best = &rank, slices.Index(rankVariables, name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	several := false
+	var traced *int
+	err = r.scan("MPI_RANKS", []string{"rank"}, func(values row) {
+		several = several || (traced != nil && *traced != int(values[0].Int))
+		traced = new(int(values[0].Int))
+	})
+	if several {
+		r.Rank = nil
+	} else if traced != nil {
+		r.Rank = traced
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package sqlitefile
+
+import "math"
+
+// Value is one column of a row. A null is the zero Value.
+type Value struct {
+	// Int is a number's value. A real one is rounded.
+	Int      int64
+	IsNumber bool
+	// Text is a text's or a blob's bytes, valid until the next row.
+	Text []byte
+}
+
+// The serial types that are not integers of some width.
+const (
+	nullType      = 0
+	realType      = 7
+	zeroType      = 8
+	oneType       = 9
+	firstTextType = 12
+)
+
+var fixedWidths = [firstTextType]int64{0, 1, 2, 3, 4, 6, 8, 8}
+
+// decodeRecord puts the stored columns into their slots of row, and reports whether the record is sound.
+func decodeRecord(record []byte, slots []int, row []Value) bool {
+	clear(row) // a row from before ALTER TABLE ADD COLUMN is short
+	headerLength, n := varint(record)
+	if n == 0 || headerLength < int64(n) || headerLength > int64(len(record)) {
+		return false
+	}
+	types, body := record[n:headerLength], record[headerLength:]
+	for i := 0; i < len(slots) && len(types) > 0; i++ {
+		serial, n := int64(types[0]), 1
+		if serial >= 0x80 {
+			if serial, n = varint(types); n == 0 || serial < 0 {
+				return false
+			}
+		}
+		width := (serial - firstTextType) / 2
+		if serial < firstTextType {
+			width = fixedWidths[serial]
+		}
+		if width > int64(len(body)) {
+			return false
+		}
+		if slot := slots[i]; slot >= 0 {
+			row[slot].set(serial, body[:width])
+		}
+		types, body = types[n:], body[width:]
+	}
+	return true
+}
+
+func (v *Value) set(serial int64, data []byte) {
+	switch {
+	case serial >= firstTextType:
+		v.Text = data
+	case serial == zeroType, serial == oneType:
+		v.Int, v.IsNumber = serial-zeroType, true
+	case serial != nullType && serial <= realType:
+		number := int64(int8(data[0]))
+		for _, b := range data[1:] {
+			number = number<<8 | int64(b)
+		}
+		if serial == realType {
+			value := math.Float64frombits(uint64(number))
+			if math.IsNaN(value) || math.Abs(value) >= math.MaxInt64 {
+				return
+			}
+			number = int64(math.Round(value))
+		}
+		v.Int, v.IsNumber = number, true
+	}
+}
+
+// varint returns a length of 0 if data ends inside the number.
+func varint(data []byte) (value int64, length int) {
+	for i, b := range data {
+		if i == 8 {
+			return value<<8 | int64(b), 9
+		}
+		if value = value<<7 | int64(b&0x7f); b < 0x80 {
+			return value, i + 1
+		}
+	}
+	return 0, 0
+}

@@ -1,0 +1,150 @@
+package tracedata
+
+import (
+	"fmt"
+
+	"gpudiag/analysis"
+)
+
+// Limits are what one trace may hold.
+type Limits struct{ Events, NameBytes, Threads, Devices int }
+
+// DefaultLimits are well above real captures: profilers themselves fail at some tens of millions of events.
+var DefaultLimits = Limits{Events: 50_000_000, NameBytes: 1 << 30, Threads: 100_000, Devices: 1024}
+
+const (
+	// maxTime leaves room to subtract any two times. As nanoseconds since 1970 it lies in 2096.
+	maxTime = 4e18
+	// nameCost is what a name takes besides its text.
+	nameCost = 64
+)
+
+// Builder collects events in any order. After the first limit is passed it keeps nothing more, and Err says which.
+type Builder struct {
+	Trace
+	Limits    Limits
+	path      string
+	err       error
+	events    int
+	untimed   int
+	nameBytes int
+	names     map[string]NameID
+	processes map[int64]int32
+	threads   map[[2]int64]*Thread
+	devices   map[int]*Device
+}
+
+// NewBuilder starts a trace. path is for error messages.
+func NewBuilder(path, format string) *Builder {
+	return &Builder{
+		Trace: Trace{Format: format, Names: []string{""}}, Limits: DefaultLimits, path: path,
+		names: map[string]NameID{"": 0}, processes: map[int64]int32{}, threads: map[[2]int64]*Thread{}, devices: map[int]*Device{},
+	}
+}
+
+// Err is the too_large error of the first limit that was passed.
+func (b *Builder) Err() error { return b.err }
+
+func (b *Builder) within(count, limit int, what string) bool {
+	if count > limit && b.err == nil {
+		b.err = analysis.Errorf(analysis.TooLarge, "%s holds more than %d %s. Capture a few iterations: delay_s and duration_s in profile_nsys, or a schedule in torch.profiler.", b.path, limit, what)
+	}
+	return b.err == nil
+}
+
+// Reserve counts a text that the reader keeps against the limit on names.
+func (b *Builder) Reserve(size int) bool {
+	b.nameBytes += size + nameCost
+	return b.within(b.nameBytes, b.Limits.NameBytes, "bytes of names")
+}
+
+// Name returns the same id for the same text.
+func (b *Builder) Name(text []byte) NameID {
+	id, known := b.names[string(text)]
+	if !known && b.Reserve(len(text)) {
+		id = NameID(len(b.Names))
+		b.Names = append(b.Names, string(text))
+		b.names[b.Names[id]] = id
+	}
+	return id
+}
+
+// Thread returns a thread, by the file's own numbers.
+func (b *Builder) Thread(process, thread int64) *Thread {
+	found := b.threads[[2]int64{process, thread}]
+	if found == nil {
+		if found = (&Thread{Process: b.process(process)}); b.within(len(b.Threads)+1, b.Limits.Threads, "threads") {
+			b.threads[[2]int64{process, thread}], b.Threads = found, append(b.Threads, found)
+		}
+	}
+	return found
+}
+
+func (b *Builder) process(number int64) int32 {
+	index, known := b.processes[number]
+	if !known && b.within(len(b.processes)+1, b.Limits.Threads, "processes") {
+		index = int32(len(b.processes))
+		b.processes[number] = index
+	}
+	return index
+}
+
+// Device returns a GPU, by its id.
+func (b *Builder) Device(id int) *Device {
+	found := b.devices[id]
+	if found == nil {
+		if found = (&Device{ID: id}); b.within(len(b.devices)+1, b.Limits.Devices, "devices") {
+			b.devices[id] = found
+		}
+	}
+	return found
+}
+
+// Skip counts an event that has no usable times.
+func (b *Builder) Skip() { b.untimed++ }
+
+// Count counts one more event against the limit.
+func (b *Builder) Count() bool {
+	b.events++
+	return b.within(b.events, b.Limits.Events, "events")
+}
+
+// Admit counts an event and widens the extent to it, if its times make sense.
+func (b *Builder) Admit(span Span) bool {
+	if span.End < span.Start || span.Start < -maxTime || span.End > maxTime {
+		b.Skip()
+		return false
+	}
+	if b.events == 0 {
+		b.Extent = span
+	}
+	b.Extent = b.Extent.Hull(span)
+	return b.Count()
+}
+
+// AddWork adds what a process ran on a device. Kernels that communicate are told apart later.
+func (b *Builder) AddWork(device *Device, process int64, work Work) {
+	if b.Admit(work.Span) {
+		work.Thread = b.process(process)
+		device.Work = append(device.Work, work)
+	}
+}
+
+// AddCall adds an API call. Its role comes later, from its name and its work.
+func (b *Builder) AddCall(thread *Thread, span Span, name NameID, correlation uint32) {
+	if b.Admit(span) {
+		thread.Calls = append(thread.Calls, Call{Span: span, Name: name, Correlation: correlation})
+	}
+}
+
+// AddRange adds a named range.
+func (b *Builder) AddRange(thread *Thread, span Span, name NameID, kind RangeKind) {
+	if b.Admit(span) {
+		thread.Ranges = append(thread.Ranges, Range{Span: span, Name: name, Kind: kind})
+	}
+}
+
+// Warn adds a warning of the reader's.
+func (b *Builder) Warn(format string, args ...any) {
+	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,90 @@
+package tracedata
+
+import (
+	"slices"
+	"strings"
+)
+
+// Role says what a call does to the GPU's queue, or to the thread that makes it.
+type Role uint8
+
+// The roles.
+const (
+	OtherCall    Role = iota
+	Launch            // of a kernel
+	GraphLaunch       // of a whole graph
+	Enqueue           // a copy or memset that returns at once
+	BlockingCopy      // a copy that returns when it is done
+	Wait              // for a stream, an event or the device
+	Allocate
+	Free // which also waits for the GPU
+	SetUp
+	BeginCapture
+	EndCapture
+)
+
+// Submits reports whether the call puts work into the queue.
+func (r Role) Submits() bool { return r >= Launch && r <= BlockingCopy }
+
+// roleMarks gives a role to the calls whose names hold any of the marks. The first row that fits wins.
+var roleMarks = []struct {
+	role  Role
+	marks []string
+}{
+	{GraphLaunch, []string{"GraphLaunch"}},
+	{SetUp, []string{
+		"ModuleLoad", "LibraryLoad", "LinkCreate", "LinkAdd", "LinkComplete", "CtxCreate", "PrimaryCtxRetain", "cuInit", "InitDevice",
+		"StreamCreate", "GraphInstantiate", "GetDeviceProperties", "EnablePeerAccess", "IpcOpen", "ProfilerStart", "ProfilerStop", "DeviceReset",
+	}},
+	{BeginCapture, []string{"BeginCapture"}},
+	{EndCapture, []string{"EndCapture"}},
+	{OtherCall, []string{"Graph", "HostFunc", "Granularity", "Occupancy", "GetFlags", "Properties"}}, // they only sound like the rows below
+	{Launch, []string{"Launch"}},
+	{Wait, []string{"Synchronize"}},
+	{Enqueue, []string{"Memset", "MemPrefetch"}},
+	{BlockingCopy, []string{"Memcpy"}},
+	{Free, []string{"Free", "HostUnregister", "MemUnmap", "MemRelease"}},
+	{Allocate, []string{"Malloc", "Alloc", "HostRegister", "MemCreate", "MemMap", "MemSetAccess", "AddressReserve"}},
+}
+
+// roleOf goes by the name alone. The runtime, the driver and HIP share these words.
+func roleOf(name string) Role {
+	for _, row := range roleMarks {
+		if slices.ContainsFunc(row.marks, func(mark string) bool { return strings.Contains(name, mark) }) {
+			if row.role == BlockingCopy && strings.Contains(name, "Async") {
+				return Enqueue
+			}
+			return row.role
+		}
+	}
+	return OtherCall
+}
+
+// CallName drops the suffixes that tell versions of one call apart, as in cudaMemcpy_ptds_v7000 and cuMemAlloc_v2.
+func CallName(name string) string {
+	for {
+		cut := strings.LastIndexByte(name, '_')
+		suffix := name[cut+1:]
+		isVersion := len(suffix) > 1 && suffix[0] == 'v' && strings.Trim(suffix[1:], "0123456789") == ""
+		if cut <= 0 || (!isVersion && suffix != "ptds" && suffix != "ptsz") {
+			return name
+		}
+		name = name[:cut]
+	}
+}
+
+// collectiveMarks are in the function names of kernels that communicate, in lower case and without underscores.
+// A bare "reduce" or "broadcast" is ordinary arithmetic.
+var collectiveMarks = []string{
+	"nccl", "rccl", "nvshmem", "allreduce", "allgather", "reducescatter", "alltoall", "all2all", "crossdevicereduce", "deepep::", "userbuffers",
+}
+
+// isCollective leaves template arguments aside, since a GEMM's may name a collective that it feeds.
+func isCollective(kernel string) bool {
+	name := strings.ReplaceAll(strings.ReplaceAll(kernel, "(anonymous namespace)", ""), "<unnamed>", "")
+	if end := strings.IndexAny(name, "<("); end >= 0 {
+		name = name[:end]
+	}
+	joined := strings.NewReplacer("_", "", "small", "-").Replace(strings.ToLower(name)) // small_reduce is no all_reduce
+	return slices.ContainsFunc(collectiveMarks, func(mark string) bool { return strings.Contains(joined, mark) })
+}

@@ -1,0 +1,131 @@
+package tracedata
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+)
+
+// Span is a stretch of time, from Start up to End.
+type Span struct{ Start, End int64 }
+
+// Length is 0 for a span that ends before it starts.
+func (s Span) Length() int64 { return max(s.End-s.Start, 0) }
+
+// Clip returns the part of s that lies in other, which may have no length.
+func (s Span) Clip(other Span) Span { return Span{max(s.Start, other.Start), min(s.End, other.End)} }
+
+// Hull returns the shortest span that holds both.
+func (s Span) Hull(other Span) Span { return Span{min(s.Start, other.Start), max(s.End, other.End)} }
+
+// Spans is a union of spans: sorted, apart from each other, and each with some length.
+type Spans []Span
+
+// Union merges spans of any order, reusing their memory.
+func Union(spans []Span) Spans {
+	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
+	merged := Spans(spans[:0])
+	for _, span := range spans {
+		merged = merged.With(span)
+	}
+	return merged
+}
+
+// With adds a span that starts no earlier than any added before.
+func (s Spans) With(span Span) Spans {
+	switch last := len(s) - 1; {
+	case span.Length() == 0:
+	case last >= 0 && span.Start <= s[last].End:
+		s[last].End = max(s[last].End, span.End)
+	default:
+		return append(s, span)
+	}
+	return s
+}
+
+// Length is the time that the union covers.
+func (s Spans) Length() (total int64) {
+	for _, span := range s {
+		total += span.Length()
+	}
+	return total
+}
+
+// Hull runs from the first span's start to the last one's end.
+func (s Spans) Hull() Span {
+	if len(s) == 0 {
+		return Span{}
+	}
+	return Span{s[0].Start, s[len(s)-1].End}
+}
+
+// after returns the spans that end after that time.
+func (s Spans) after(time int64) Spans {
+	return s[sort.Search(len(s), func(i int) bool { return s[i].End > time }):]
+}
+
+// Overlap is the time of span that the union covers.
+func (s Spans) Overlap(span Span) (total int64) {
+	for _, own := range s.after(span.Start) {
+		if own.Start >= span.End {
+			break
+		}
+		total += own.Clip(span).Length()
+	}
+	return total
+}
+
+// Shared is the time that both unions cover.
+func (s Spans) Shared(other Spans) (total int64) {
+	for _, span := range other {
+		total += s.Overlap(span)
+	}
+	return total
+}
+
+// Holds reports whether the union covers that instant.
+func (s Spans) Holds(time int64) bool {
+	rest := s.after(time)
+	return len(rest) > 0 && rest[0].Start <= time
+}
+
+// Within returns the part of the union that lies in span.
+func (s Spans) Within(span Span) (part Spans) {
+	for _, own := range s.after(span.Start) {
+		if own.Start >= span.End {
+			break
+		}
+		part = part.With(own.Clip(span))
+	}
+	return part
+}
+
+// Gaps yields the parts of span that the union does not cover, in order.
+func (s Spans) Gaps(span Span) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		rest := span
+		for _, own := range s.after(span.Start) {
+			if own.Start >= rest.End {
+				break
+			}
+			if own.Start > rest.Start && !yield(Span{rest.Start, own.Start}) {
+				return
+			}
+			rest.Start = own.End
+		}
+		if rest.Length() > 0 {
+			yield(rest)
+		}
+	}
+}
+
+// Union returns the time in which work that passes the test runs.
+func (d *Device) Union(passes func(*Work) bool) (union Spans) {
+	for i := range d.Work {
+		if work := &d.Work[i]; passes(work) {
+			union = union.With(work.Span)
+		}
+	}
+	return union
+}

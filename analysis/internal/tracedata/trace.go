@@ -1,0 +1,168 @@
+// Package tracedata is the one model of a timeline, whichever profiler recorded it. Times are nanoseconds.
+package tracedata
+
+// Trace is what the GPUs and the host did.
+type Trace struct {
+	// Format is "nsys" or "pytorch".
+	Format string
+	// Rank is the process's place in a distributed job, if the file says.
+	Rank *int
+	// Extent runs from the first event to the last.
+	Extent  Span
+	Devices []*Device // those with work, by ID
+	Threads []*Thread
+	// Names is indexed by NameID.
+	Names []string
+	// Overhead and Loading are as in Thread, where the file does not say on which thread they fell.
+	Overhead, Loading Spans
+	// Diagnostics are the profiler's warnings and errors.
+	Diagnostics []Diagnostic
+	// Warnings are the reader's.
+	Warnings []string
+}
+
+// NameID stands for a name. 0 is the empty one.
+type NameID int32
+
+// Diagnostic is a message that the profiler left in the file.
+type Diagnostic struct {
+	Text    string
+	IsError bool
+}
+
+// Device is one GPU.
+type Device struct {
+	ID      int
+	Name    string
+	Work    []Work // by start
+	Samples [MetricCount][]Sample
+}
+
+// WorkKind says what a piece of GPU work is.
+type WorkKind uint8
+
+// The kinds of work.
+const (
+	Kernel     WorkKind = iota
+	Collective          // a kernel that communicates with other GPUs
+	Graph               // a whole graph launch, whose kernels were not traced
+	Copy
+	Memset
+	Migration // unified memory moved by a fault or an eviction
+	Prefetch  // unified memory moved because the program asked
+)
+
+// Direction says between which memories a copy goes.
+type Direction uint8
+
+// The directions.
+const (
+	OtherDirection Direction = iota
+	HostToDevice
+	DeviceToHost
+	DeviceToDevice
+	PeerToPeer
+)
+
+// HostMemory is the kind of memory on a copy's host side.
+type HostMemory uint8
+
+// The kinds of host memory.
+const (
+	UnknownMemory HostMemory = iota
+	Pageable
+	Pinned
+)
+
+// Work is one activity on a GPU. A trace holds millions, so its fields are narrow.
+type Work struct {
+	Span
+	// Bytes is 0 where the file does not say.
+	Bytes       int64
+	Name        NameID
+	Correlation uint32
+	// Thread and Call index the call that submitted the work. Thread is -1 if there is none.
+	// Until Finish, Thread holds the process.
+	Thread, Call int32
+	Stream       uint32
+	Kind         WorkKind
+	Direction    Direction
+	Memory       HostMemory
+}
+
+// IsKernel reports whether the work is one traced kernel.
+func (w *Work) IsKernel() bool { return w.Kind == Kernel || w.Kind == Collective }
+
+// Computes reports whether the work runs on the SMs.
+func (w *Work) Computes() bool { return w.Kind <= Graph }
+
+// CrossesBus reports whether the work is a copy that the program made to or from the host.
+func (w *Work) CrossesBus() bool {
+	return w.Kind == Copy && (w.Direction == HostToDevice || w.Direction == DeviceToHost)
+}
+
+// Thread is one thread of the host.
+type Thread struct {
+	Process int32
+	Calls   []Call  // by start; none overlaps another
+	Ranges  []Range // by start, outer before inner
+	// Overhead is the profiler's own time, and Loading the driver's loading of code on its first use.
+	Overhead, Loading Spans
+}
+
+// Call is a call of the CUDA or HIP API.
+type Call struct {
+	Span
+	Name        NameID
+	Correlation uint32
+	Role        Role
+	// Linked is set if the call's work is in the trace.
+	Linked bool
+	// SetsUp marks a call that a program needs only once, such as one that creates a context or loads code.
+	SetsUp bool
+}
+
+// RangeKind says who named a range.
+type RangeKind uint8
+
+// The kinds of range.
+const (
+	Annotation RangeKind = iota // the program's author
+	Operator                    // the framework
+	Function                    // Python's call stack
+)
+
+// Range is a named stretch of a thread's time.
+type Range struct {
+	Span
+	Name NameID
+	// Parent indexes the range that was open when this one began, or is -1.
+	Parent int32
+	Kind   RangeKind
+}
+
+// Metric is a sampled percentage of a GPU's peak.
+type Metric uint8
+
+// The metrics that tell compute from memory.
+const (
+	DRAMRead Metric = iota
+	DRAMWrite
+	SMIssue
+	TensorActive
+	MetricCount
+)
+
+// Sample is a metric's value at a time.
+type Sample struct {
+	At  int64
+	Pct float32
+}
+
+// CallOf returns the call that submitted the work, or nil.
+func (t *Trace) CallOf(work *Work) *Call {
+	if work.Thread < 0 {
+		return nil
+	}
+	return &t.Threads[work.Thread].Calls[work.Call]
+}

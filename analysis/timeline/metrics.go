@@ -1,0 +1,75 @@
+package timeline
+
+import (
+	"cmp"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/tracedata"
+)
+
+const (
+	// minSamples is 2 ms of kernels at nsys's default rate.
+	minSamples = 20
+	// nearPeakPct is where NVIDIA's own guidance calls a unit well used.
+	nearPeakPct = 60
+	// sidesApartPct is the lead that one well-used side needs over the other.
+	sidesApartPct = 10
+)
+
+// sampledMetrics averages only samples taken while kernels ran: idle time would make any GPU look unloaded.
+func sampledMetrics(g *gpu, w window) *GPUMetrics {
+	metrics := &GPUMetrics{}
+	var means [tracedata.MetricCount]*float64
+	for metric, samples := range g.Samples {
+		sum, count := 0.0, 0
+		for _, sample := range samples {
+			if g.computing.Holds(sample.At) && w.Holds(sample.At) {
+				sum, count = sum+float64(sample.Pct), count+1
+			}
+		}
+		if count >= minSamples {
+			means[metric], metrics.SampleCount = new(phrase.Round(sum/float64(count))), max(metrics.SampleCount, count)
+		}
+	}
+	if metrics.SampleCount == 0 {
+		return nil
+	}
+	metrics.SMIssuePct, metrics.TensorActivePct = means[tracedata.SMIssue], means[tracedata.TensorActive]
+	if reads, writes := means[tracedata.DRAMRead], means[tracedata.DRAMWrite]; reads != nil && writes != nil {
+		metrics.DRAMPct = new(phrase.Round(min(*reads+*writes, 100)))
+	}
+	return metrics
+}
+
+// byMetrics refines the class kernel. Low readings prove nothing, since nsys samples neither the caches nor the other pipes.
+func (r *reading) byMetrics(v verdict) verdict {
+	if r.metrics == nil {
+		return v
+	}
+	reading := func(pct *float64) float64 { return *cmp.Or(pct, new(0.0)) }
+	dram, tensor := reading(r.metrics.DRAMPct), reading(r.metrics.TensorActivePct)
+	switch sm := max(reading(r.metrics.SMIssuePct), tensor); {
+	case max(dram, sm) < nearPeakPct:
+		return v
+	case sm < nearPeakPct || dram >= sm+sidesApartPct:
+		v.class, v.limiter = analysis.Memory, "dram"
+	case dram < nearPeakPct || sm >= dram+sidesApartPct:
+		if v.class = analysis.Compute; sm == tensor {
+			v.limiter = "tensor"
+		}
+	default:
+		v.class = analysis.Balanced
+	}
+	v.confidence = analysis.Medium // a mean over all kernels
+	return v
+}
+
+func (m *GPUMetrics) evidence() (evidence []analysis.Evidence) {
+	for i, pct := range []*float64{m.DRAMPct, m.SMIssuePct, m.TensorActivePct} {
+		if pct != nil {
+			evidence = append(evidence, measure([]string{"DRAM bandwidth", "SM issue", "tensor cores active"}[i], *pct, "%"))
+		}
+	}
+	return evidence
+}

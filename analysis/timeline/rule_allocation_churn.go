@@ -1,0 +1,45 @@
+package timeline
+
+import (
+	"fmt"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/tracedata"
+)
+
+// minChurn is needed of allocations and of frees alike. A pool that is still growing only allocates, and will stop.
+const minChurn = 5
+
+var allocationChurn = rule{
+	id: "allocation_churn", effort: analysis.LowEffort,
+	expectedWhen: "The first iterations, while sizes still change.",
+	check:        checkAllocations,
+}
+
+func checkAllocations(k *inspection) *lead {
+	idlePct := k.idlePct(allocating)
+	if idlePct < worthwhilePct {
+		return nil
+	}
+	allocations, frees, rounds, last := 0, 0, 0, -1
+	eachCall(k.feeders(), k.window.spans, func(call *tracedata.Call, _ int64) {
+		if call.Role == tracedata.Allocate {
+			allocations++
+		} else if call.Role == tracedata.Free {
+			// Buffers that are all freed together, at the end, are no churn.
+			if frees++; k.gpu.startedBefore(call.Start) != last {
+				rounds, last = rounds+1, k.gpu.startedBefore(call.Start)
+			}
+		}
+	})
+	if allocations < minChurn || frees < minChurn || rounds < minRecurrences {
+		return nil
+	}
+	return &lead{
+		title:      fmt.Sprintf("%d allocations and %d frees keep the GPU idle %s of the time%s", allocations, frees, phrase.Percent(idlePct), k.place(allocating)),
+		evidence:   []analysis.Evidence{measure("idle for allocation", idlePct, "%"), measure("allocations", allocations, "count"), measure("frees", frees, "count")},
+		action:     "Allocate once and reuse the buffers, or take them from a pool (cudaMallocAsync). In PyTorch, remove empty_cache() and try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+		confidence: highIf(idlePct >= 2*worthwhilePct), gainPct: idlePct,
+	}
+}

@@ -1,0 +1,59 @@
+package timeline
+
+import (
+	"fmt"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/tracedata"
+)
+
+const (
+	// tinyKernel is about what a launch costs the host, and twice what an empty kernel takes.
+	tinyKernel = 5 * microsecond
+	// minTinyLaunches keeps a few calls of a test from being a pattern.
+	minTinyLaunches = 50
+	// minLaunchCostPct is for the wait for launches and the tiny kernels' own time together.
+	minLaunchCostPct = 15
+)
+
+// tinyKernels goes by what the launches cost. Thousands of short kernels beside a few long ones cost nothing.
+var tinyKernels = rule{
+	id: "tiny_kernels", effort: analysis.MediumEffort,
+	expectedWhen: "A test-sized input. A profiler also slows each launch, most of all with stacks or shapes recorded.",
+	check:        checkLaunchCost,
+}
+
+func checkLaunchCost(k *inspection) *lead {
+	if k.launchCount < minTinyLaunches {
+		return nil
+	}
+	waitPct, tinyPct := k.idlePct(launching), k.pct(k.timeOf(func(w *work) bool { return w.Computes() && w.Length() < tinyKernel }))
+	if waitPct+tinyPct < minLaunchCostPct {
+		return nil
+	}
+	lengths, inGraphs := make([]int64, 0, k.launchCount), 0
+	k.eachWork(func(w *work, _ int64) {
+		if w.Computes() {
+			lengths = append(lengths, w.Length())
+			if call := k.trace.CallOf(w); call != nil && call.Role == tracedata.GraphLaunch {
+				inGraphs++
+			}
+		}
+	})
+	slices.Sort(lengths)
+	median := lengths[len(lengths)/2]
+	action := `Launch fewer, larger kernels: replay the loop as a CUDA graph (in PyTorch, torch.compile with mode="reduce-overhead"), fuse neighbours, or raise the batch size.`
+	if 2*inGraphs > len(lengths) {
+		action = "These run in CUDA graphs already. Fuse neighbouring kernels, put several iterations into one graph, or raise the batch size."
+	}
+	return &lead{
+		title: fmt.Sprintf("the work comes in small pieces: %d launches with a median of %s, and the GPU waits for launches %s of the time", len(lengths), duration(median), phrase.Percent(waitPct)),
+		evidence: []analysis.Evidence{
+			measure("launches", len(lengths), "count"), measure("median duration", float64(median)/microsecond, "us"),
+			measure("idle for launches", waitPct, "%"), measure("in kernels under 5 us", tinyPct, "%"),
+		},
+		action: action, confidence: highIf(waitPct >= rivalPct), gainPct: waitPct + tinyPct/2, // fusing keeps the work and saves the fixed half
+	}
+}

@@ -1,0 +1,107 @@
+package timeline
+
+import (
+	"cmp"
+
+	"gpudiag/analysis"
+)
+
+const (
+	// rivalPct is the share at which waiting, copying or communicating is the verdict even if kernels have more:
+	// removing it then makes the run half as fast again, which tuning kernels seldom does.
+	rivalPct = 100.0 / 3
+	// clearKernelPct and clearRivalPct leave no doubt.
+	clearKernelPct = 80
+	clearRivalPct  = 60
+	// clearLead is how many times the next cause of idle time the first has to be for its name to be beyond doubt.
+	clearLead = 2
+	// In a window with less time and fewer launches than this, first-call costs decide everything.
+	briefWindow = millisecond
+	fewLaunches = 10
+)
+
+// A verdict is a reading's class.
+type verdict struct {
+	class      analysis.Class
+	limiter    string
+	confidence analysis.Confidence
+	// why is the main cause of idle time, if that decided the class.
+	why cause
+	// doubt says why the class is unknown, as a clause; and remedy says what to do about it.
+	doubt, remedy string
+}
+
+func unknown(doubt, remedy string) verdict {
+	return verdict{class: analysis.Unknown, confidence: analysis.Low, doubt: doubt, remedy: remedy}
+}
+
+func (r *reading) judge() verdict {
+	isBrief := r.total() < briefWindow
+	rival := max(r.idle, r.copy, r.communication)
+	var v verdict
+	switch {
+	case r.total() == 0:
+		return unknown("the window holds only set-up and the profiler's own work", longerRun)
+	case r.kernel >= rival && r.pct(rival) < rivalPct:
+		v = r.byMetrics(verdict{class: analysis.Kernel, confidence: highIf(r.pct(r.kernel) >= clearKernelPct && 2*r.hiddenNS < r.kernel)})
+	case isBrief && r.launchCount < fewLaunches && !r.window.isChosen():
+		return unknown("the capture is too short to have a steady state", longerRun)
+	case rival == r.communication:
+		v = verdict{class: analysis.Communication, confidence: highIf(r.pct(rival) >= clearRivalPct)}
+	case rival == r.copy:
+		v = verdict{class: analysis.Transfer, confidence: highIf(r.pct(rival) >= clearRivalPct)}
+	default:
+		v = r.byIdleTime()
+	}
+	if isBrief || 2*r.total() < r.window.Length() {
+		v.confidence = analysis.Low
+	}
+	return v
+}
+
+func (r *reading) byIdleTime() verdict {
+	idle := r.causes.idle
+	idle[otherWork], idle[allocating] = idle[otherWork]+idle[allocating], 0 // both are the class host
+	first, second := launching, int64(0)
+	for why := synchronising; why < settingUp; why++ {
+		if second = max(second, min(idle[why], idle[first])); idle[why] > idle[first] {
+			first = why
+		}
+	}
+	v := verdict{why: first, confidence: highIf(r.pct(r.idle) >= clearRivalPct && idle[first] >= clearLead*second)}
+	switch first {
+	case launching:
+		v.class = analysis.Launch
+	case synchronising:
+		v.class = analysis.Sync
+	case otherWork:
+		if v.class = analysis.Host; r.causes.idle[allocating] > r.causes.idle[otherWork] {
+			v.why = allocating
+		}
+	case dependency:
+		v = unknown("the GPU idles while its work is queued or the host waits, so it waits for something that this device's trace does not show",
+			"Look for another GPU that it waits on (pass device), another process on this GPU, or a host function in the stream; nvidia-smi lists the processes.")
+		v.why = dependency
+	default:
+		return unknown("the GPU is often idle, and the file lacks the API calls that would say why", captureAdvice(r.trace))
+	}
+	return v
+}
+
+// timeIsInKernels is also true where sampled metrics have said more.
+func (v verdict) timeIsInKernels() bool {
+	return v.class == analysis.Kernel || v.class == analysis.Compute || v.class == analysis.Memory || v.class == analysis.Balanced
+}
+
+func (r *reading) evidence() []analysis.Evidence {
+	evidence := []analysis.Evidence{measure("window", milliseconds(r.window.Length()), "ms")}
+	if r.total() == 0 {
+		return evidence
+	}
+	evidence = append(evidence, measure("kernels", r.pct(r.kernel), "%"), measure("exposed communication", r.pct(r.communication), "%"),
+		measure("copies", r.pct(r.copy), "%"), measure("idle", r.pct(r.idle), "%"))
+	for _, row := range r.idleRows() {
+		evidence = append(evidence, measure("idle: "+row.Cause, row.SharePct, "%"))
+	}
+	return append(evidence, cmp.Or(r.metrics, &GPUMetrics{}).evidence()...)
+}
