@@ -80,5 +80,5 @@ func (r *reading) place(why cause) string {
 	if len(places) == 0 {
 		return ""
 	}
-	return ", above all in " + strings.Join(places, " and in ")
+	return ", the largest share of it in " + strings.Join(places, " within ")
 }

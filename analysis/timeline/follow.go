@@ -1,13 +1,14 @@
 package timeline
 
 import (
-	"sort"
+	"cmp"
 
 	"gpudiag/analysis/internal/tracedata"
 )
 
-func firstAfter(thread *tracedata.Thread, time int64) int {
-	return sort.Search(len(thread.Calls), func(i int) bool { return thread.Calls[i].End > time })
+func (a *attribution) firstAfter(thread *tracedata.Thread, time int64) int {
+	a.callHint = tracedata.SearchNear(len(thread.Calls), a.callHint, func(i int) bool { return thread.Calls[i].End > time })
+	return a.callHint
 }
 
 // matters is false for calls such as cudaEventRecord, which count as part of the time between the others.
@@ -17,12 +18,15 @@ func matters(call *tracedata.Call) bool {
 
 // follow books what a thread did in a piece of idle time. At until, another thread takes over.
 func (a *attribution) follow(thread *tracedata.Thread, rest span, until int64) {
-	calls, i := thread.Calls, firstAfter(thread, rest.Start)
+	calls, i := thread.Calls, a.firstAfter(thread, rest.Start)
 	last := i - 1
 	for last > 0 && i-last < lookBack && !matters(&calls[last]) {
 		last--
 	}
-	since := rest.Start
+	since, limit := rest.Start, int64(dispatchLimit)
+	if thread.RunsOperators {
+		limit = operatorDispatchLimit
+	}
 	if last >= 0 {
 		since = calls[last].End
 	}
@@ -35,17 +39,17 @@ func (a *attribution) follow(thread *tracedata.Thread, rest span, until int64) {
 			call = &calls[i]
 		}
 		// A short stretch goes with the call that it prepares.
-		why := a.causeOf(call)
-		between := why
-		if call.Start-dispatchLimit > since {
-			between = otherWork
+		why, name := a.causeOf(call)
+		if between := rest.Clip(span{Start: rest.Start, End: call.Start}); call.Start-limit > since || why == otherWork {
+			a.book(thread, between, otherWork, 0)
+		} else {
+			a.book(thread, between, why, name)
 		}
-		a.book(thread, rest.Clip(span{Start: rest.Start, End: call.Start}), between, 0)
 		inside := rest.Clip(call.Span)
 		if why == synchronising && inside.Length() > wakeUpLimit && a.onlyWaits(call) {
 			why = dependency // this GPU is done, so the wait is for something else
 		}
-		a.book(thread, inside, why, call.Name)
+		a.book(thread, inside, why, name)
 		rest.Start, since = max(rest.Start, call.End), call.End
 	}
 }
@@ -54,18 +58,19 @@ func (a *attribution) onlyWaits(call *tracedata.Call) bool {
 	return call.Role == tracedata.Wait || (a.after != nil && a.trace.CallOf(a.after) == call && a.after.Bytes > 0 && a.after.Bytes <= smallCopyBytes)
 }
 
-func (a *attribution) causeOf(call *tracedata.Call) cause {
+// causeOf also names the call to blame, which for a refill is the one that drained the GPU.
+func (a *attribution) causeOf(call *tracedata.Call) (cause, tracedata.NameID) {
 	switch {
 	case call.SetsUp && !a.countsSetUp(call.Name):
-		return settingUp
+		return settingUp, call.Name
 	case call.Role == tracedata.Wait, call.Role == tracedata.BlockingCopy:
-		return synchronising
+		return synchronising, call.Name
 	case call.Role == tracedata.Allocate, call.Role == tracedata.Free:
-		return allocating
+		return allocating, call.Name
 	case call.SetsUp:
-		return otherWork
+		return otherWork, call.Name
 	}
-	return a.refill
+	return a.refill, cmp.Or(a.drainedBy, call.Name)
 }
 
 // book enters a piece of idle time, less what the profiler or the loading of code took of it.

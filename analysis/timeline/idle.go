@@ -7,9 +7,13 @@ import (
 )
 
 const (
-	// dispatchLimit is the longest that a framework takes from one launch to the next under a profiler, and
-	// the longest that queued work takes to start. A shorter stretch is the price of launching; a longer one is something else.
-	dispatchLimit = 250 * microsecond
+	// dispatchLimit is the longest that a program takes from one launch to the next if it does nothing else, even in Python.
+	// A shorter stretch is the price of launching, which a graph would save; a longer one is other work.
+	dispatchLimit = 150 * microsecond
+	// operatorDispatchLimit is the same where the trace has a framework's operators, whose recording slows each of them.
+	operatorDispatchLimit = 500 * microsecond
+	// startLimit is far above the time that queued work takes to start on an idle GPU.
+	startLimit = 250 * microsecond
 	// wakeUpLimit is far above the time that a wait takes to return once the GPU is done.
 	wakeUpLimit = millisecond
 	// refillLaunches is how many launches after a blocking call go to refilling the queue that it drained.
@@ -33,6 +37,10 @@ type attribution struct {
 	// feeders are the threads of those two, and refill is the cause that launching counts towards.
 	feeders [2]*tracedata.Thread
 	refill  cause
+	// drainedBy names the call that made it so, if that is not launching.
+	drainedBy tracedata.NameID
+	// The hints are where the last searches ended.
+	callHint, busyHint int
 }
 
 func attribute(trace *tracedata.Trace, g *gpu, w window) ledger {
@@ -70,7 +78,7 @@ func (a *attribution) advance(time int64) {
 }
 
 func (a *attribution) explain(gap span) {
-	a.refill = launching
+	a.refill, a.drainedBy = launching, 0
 	// The host's own page faults move unified memory, with no call. Other work without one leaves us guessing.
 	isUnlinked := a.next < a.afterIndex && a.gpu.Work[a.next].Kind != tracedata.Migration
 	switch {
@@ -79,13 +87,13 @@ func (a *attribution) explain(gap span) {
 	case a.after == nil:
 		a.follow(a.feeders[0], gap, math.MaxInt64)
 	default:
-		a.refill = a.refillCause()
+		a.refill, a.drainedBy = a.refillCause()
 		late := gap.Clip(span{Start: gap.Start, End: max(a.trace.CallOf(a.after).End, gap.Start)})
 		queued := span{Start: late.End, End: gap.End}
-		if a.followFeeders(late); queued.Length() > dispatchLimit {
+		if a.followFeeders(late); queued.Length() > startLimit {
 			a.enter(dependency, queued.Length(), 0, 0)
 		} else {
-			a.book(a.feeders[1], queued, a.refill, 0)
+			a.book(a.feeders[1], queued, a.refill, a.drainedBy)
 		}
 	}
 }
@@ -96,7 +104,7 @@ func (a *attribution) followFeeders(late span) {
 		return
 	}
 	if from, to := a.feeders[0], a.feeders[1]; from != nil && from != to && from.Process == to.Process {
-		for _, call := range to.Calls[firstAfter(to, late.Start):] {
+		for _, call := range to.Calls[a.firstAfter(to, late.Start):] {
 			if matters(&call) || call.Start >= late.End {
 				handover := min(max(call.Start, late.Start), late.End)
 				a.follow(from, span{Start: late.Start, End: handover}, handover)
@@ -109,25 +117,27 @@ func (a *attribution) followFeeders(late span) {
 }
 
 // refillCause looks back from the next work's call for one that has just drained the GPU.
-func (a *attribution) refillCause() cause {
+func (a *attribution) refillCause() (cause, tracedata.NameID) {
 	if a.before != nil && a.before.Thread == a.after.Thread && a.before.Call == a.after.Call {
-		return launching // a gap between the nodes of one graph
+		return launching, 0 // a gap between the nodes of one graph
 	}
 	calls, submitted := a.feeders[1].Calls[:a.after.Call], 0
 	for i := len(calls) - 1; i >= max(len(calls)-lookBack, 0) && submitted < refillLaunches; i-- {
 		switch call := &calls[i]; {
 		case call.Role == tracedata.BlockingCopy, call.Role == tracedata.Wait && a.drains(call):
-			return synchronising
+			return synchronising, call.Name
 		case call.Role == tracedata.Free && a.drains(call):
-			return allocating
+			return allocating, call.Name
 		case call.Role.Submits():
 			submitted++
 		}
 	}
-	return launching
+	return launching, 0
 }
 
 // drains is false for a wait on a GPU that was idle already, and for one that returned with work still running.
 func (a *attribution) drains(call *tracedata.Call) bool {
-	return !a.gpu.busy.Holds(call.End) && a.gpu.busy.Overlap(call.Span) > 0
+	busy := a.gpu.busy
+	a.busyHint = tracedata.SearchNear(len(busy), a.busyHint, func(i int) bool { return busy[i].Start > call.End })
+	return a.busyHint > 0 && busy[a.busyHint-1].End > call.Start && busy[a.busyHint-1].End <= call.End
 }

@@ -3,7 +3,7 @@ package timeline
 import (
 	"cmp"
 	"slices"
-	"sort"
+	"strings"
 
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/tracedata"
@@ -30,17 +30,17 @@ var causeNames = [causeCount]string{"launch", "sync", "allocation", "host", "dep
 const (
 	// keptGaps is how many of the longest gaps can be listed.
 	keptGaps = 100
-	// maxRangeDepth bounds the search through ranges that overlap without nesting.
-	maxRangeDepth = 256
 	// namesCause is the share of a cause's time that a call or range needs to be named for it.
 	namesCause = 0.1
+	// oneOffShare is more than two of three equal gaps have.
+	oneOffShare = 0.75
 )
 
 // A ledger adds up idle time by its cause, and by the call and the range in which it fell.
 type ledger struct {
 	trace           *tracedata.Trace
 	idle            [causeCount]int64
-	byCall, byRange [causeCount]map[tracedata.NameID]int64
+	byCall, byRange [causeCount]accounts
 	gaps            []gap // the longest ones
 	shortestKept    int64
 	current         gap
@@ -61,15 +61,31 @@ func (l *ledger) enter(why cause, ns int64, call, where tracedata.NameID) {
 	if l.current.idle[why] += ns; ns > l.current.longest[why] {
 		l.current.longest[why], l.current.call[why], l.current.where[why] = ns, call, where
 	}
-	if l.byCall[why] == nil {
-		l.byCall[why], l.byRange[why] = map[tracedata.NameID]int64{}, map[tracedata.NameID]int64{}
+	l.byCall[why].add(call, ns)
+	l.byRange[why].add(where, ns)
+}
+
+// accounts holds time by name. The name is mostly the last one again, which spares the lookup.
+type accounts struct {
+	all      map[tracedata.NameID]*int64
+	lastName tracedata.NameID
+	last     *int64
+}
+
+func (a *accounts) add(name tracedata.NameID, ns int64) {
+	if name == 0 {
+		return
 	}
-	if call != 0 {
-		l.byCall[why][call] += ns
+	if name != a.lastName {
+		if a.all == nil {
+			a.all = map[tracedata.NameID]*int64{}
+		}
+		if a.all[name] == nil {
+			a.all[name] = new(int64)
+		}
+		a.lastName, a.last = name, a.all[name]
 	}
-	if where != 0 {
-		l.byRange[why][where] += ns
-	}
+	*a.last += ns
 }
 
 // closeGap ends the gap whose pieces were entered last.
@@ -89,6 +105,15 @@ func (l *ledger) rankGaps() {
 	}
 }
 
+// isOneOff reports whether a gap or two hold most of a cause's time, so that it may be a stall and no pattern.
+func (l *ledger) isOneOff(why cause) bool {
+	var first, second int64
+	for _, g := range l.gaps {
+		first, second = max(first, g.idle[why]), max(second, min(first, g.idle[why]))
+	}
+	return float64(first+second) > oneOffShare*float64(l.idle[why])
+}
+
 // mainCall and mainRange name where most of a cause's time fell, or return "".
 func (l *ledger) mainCall(why cause) string {
 	name, _ := l.largest(why, l.byCall[why], func(name string) string { return phrase.Shorten(name, maxShownName) })
@@ -96,13 +121,16 @@ func (l *ledger) mainCall(why cause) string {
 }
 
 func (l *ledger) mainRange(why cause) (name string, ns int64) {
-	return l.largest(why, l.byRange[why], shownRange)
+	if name, ns = l.largest(why, l.byRange[why], shownRange); strings.HasPrefix(name, stepPrefix) {
+		return "", 0 // everything is in some step
+	}
+	return name, ns
 }
 
-func (l *ledger) largest(why cause, times map[tracedata.NameID]int64, shown func(string) string) (best string, most int64) {
+func (l *ledger) largest(why cause, times accounts, shown func(string) string) (best string, most int64) {
 	merged := map[string]int64{}
-	for id, ns := range times {
-		merged[shown(l.trace.Names[id])] += ns
+	for id, ns := range times.all {
+		merged[shown(l.trace.Names[id])] += *ns
 	}
 	for name, ns := range merged {
 		if ns > most || (ns == most && name < best) {
@@ -113,39 +141,4 @@ func (l *ledger) largest(why cause, times map[tracedata.NameID]int64, shown func
 		return "", 0
 	}
 	return best, most
-}
-
-// rangeOver names a piece of time by the innermost range that covers half of it or more, on either thread.
-func (l *ledger) rangeOver(piece span, threads ...*tracedata.Thread) tracedata.NameID {
-	var best *tracedata.Range
-	for _, thread := range threads {
-		if found := l.innermost(thread, piece); found != nil && (best == nil || found.Length() < best.Length()) {
-			best = found
-		}
-	}
-	if best == nil {
-		return 0
-	}
-	return best.Name
-}
-
-// innermost takes a Python function only where nothing but a whole step says more.
-func (l *ledger) innermost(thread *tracedata.Thread, piece span) (function *tracedata.Range) {
-	if thread == nil {
-		return nil
-	}
-	ranges, middle := thread.Ranges, piece.Start+piece.Length()/2
-	at := sort.Search(len(ranges), func(i int) bool { return ranges[i].Start > middle }) - 1
-	for depth := 0; at >= 0 && depth < maxRangeDepth; at, depth = int(ranges[at].Parent), depth+1 {
-		switch r := &ranges[at]; {
-		case 2*r.Clip(piece).Length() < piece.Length():
-		case r.Kind == tracedata.Function:
-			function = cmp.Or(function, r)
-		case isStep(l.trace, r):
-			return cmp.Or(function, r)
-		default:
-			return r
-		}
-	}
-	return function
 }

@@ -61,8 +61,11 @@ func (r *reading) eachWork(visit func(w *work, ns int64)) {
 }
 
 // timeOf is the part of the window in which work that passes the test runs.
-func (r *reading) timeOf(passes func(*work) bool) int64 {
-	return r.gpu.Union(passes).Shared(r.window.spans)
+func (r *reading) timeOf(passes func(*work) bool) (ns int64) {
+	for run := range r.gpu.Runs(passes) {
+		ns += r.window.Overlap(run)
+	}
+	return ns
 }
 
 // exposedTimeOf is the part of that in which no kernel runs.

@@ -32,9 +32,13 @@ func checkHostWork(k *inspection) *lead {
 	if i := slices.IndexFunc(k.causes.gaps, func(g gap) bool { return 2*g.idle[otherWork] > g.Length() }); i >= 0 {
 		evidence = append(evidence, measure("longest such gap", milliseconds(k.causes.gaps[i].Length()), "ms"))
 	}
+	confidence := highIf(2*whereNS >= k.causes.idle[otherWork])
+	if k.causes.isOneOff(otherWork) {
+		confidence = analysis.Low
+	}
 	return &lead{
 		title:    fmt.Sprintf("the GPU idles %s of the time while the host does other work%s", phrase.Percent(idlePct), k.place(otherWork)),
-		evidence: evidence, action: k.hostAdvice(where), confidence: highIf(2*whereNS >= k.causes.idle[otherWork]), gainPct: idlePct,
+		evidence: evidence, action: k.hostAdvice(where), confidence: confidence, gainPct: idlePct,
 	}
 }
 
@@ -46,7 +50,7 @@ func (k *inspection) hostAdvice(where string) string {
 		return "The host waits in MPI. Post non-blocking calls and launch independent kernels meanwhile, and compare the ranks by passing their folder."
 	case call != "":
 		return "Take " + call + " out of the loop: do it once and keep the result."
-	case where != "" && !strings.HasPrefix(where, stepPrefix):
+	case where != "":
 		return "Shorten the host work in that range, or overlap it: queue the next GPU work before it, or move it to another thread."
 	case k.trace.Format == "pytorch":
 		return "Find out what the host does there: wrap the suspects in record_function, or profile with with_stack=True. Then shorten it, or overlap it with GPU work."

@@ -14,6 +14,8 @@ const (
 	tinyKernel = 5 * microsecond
 	// minTinyLaunches keeps a few calls of a test from being a pattern.
 	minTinyLaunches = 50
+	// minLaunchWaitPct is above the gaps between kernels of 20 us that were queued in time.
+	minLaunchWaitPct = 10
 	// minLaunchCostPct is for the wait for launches and the tiny kernels' own time together.
 	minLaunchCostPct = 15
 )
@@ -30,7 +32,7 @@ func checkLaunchCost(k *inspection) *lead {
 		return nil
 	}
 	waitPct, tinyPct := k.idlePct(launching), k.pct(k.timeOf(func(w *work) bool { return w.Computes() && w.Length() < tinyKernel }))
-	if waitPct+tinyPct < minLaunchCostPct {
+	if waitPct < minLaunchWaitPct && waitPct+tinyPct < minLaunchCostPct {
 		return nil
 	}
 	lengths, inGraphs := make([]int64, 0, k.launchCount), 0

@@ -15,6 +15,8 @@ const (
 	clearRivalPct  = 60
 	// clearLead is how many times the next cause of idle time the first has to be for its name to be beyond doubt.
 	clearLead = 2
+	// explainedPct is what a known cause needs to give a tentative class beside more idle time of unknown cause.
+	explainedPct = 25
 	// In a window with less time and fewer launches than this, first-call costs decide everything.
 	briefWindow = millisecond
 	fewLaunches = 10
@@ -25,8 +27,9 @@ type verdict struct {
 	class      analysis.Class
 	limiter    string
 	confidence analysis.Confidence
-	// why is the main cause of idle time, if that decided the class.
-	why cause
+	// why is the main cause of idle time, if that decided the class; and oneOff is set if a gap or two hold most of it.
+	why    cause
+	oneOff bool
 	// doubt says why the class is unknown, as a clause; and remedy says what to do about it.
 	doubt, remedy string
 }
@@ -46,45 +49,62 @@ func (r *reading) judge() verdict {
 		v = r.byMetrics(verdict{class: analysis.Kernel, confidence: highIf(r.pct(r.kernel) >= clearKernelPct && 2*r.hiddenNS < r.kernel)})
 	case isBrief && r.launchCount < fewLaunches && !r.window.isChosen():
 		return unknown("the capture is too short to have a steady state", longerRun)
-	case rival == r.communication:
-		v = verdict{class: analysis.Communication, confidence: highIf(r.pct(rival) >= clearRivalPct)}
-	case rival == r.copy:
-		v = verdict{class: analysis.Transfer, confidence: highIf(r.pct(rival) >= clearRivalPct)}
 	default:
-		v = r.byIdleTime()
+		v = r.byRival(r.causes.idle)
 	}
-	if isBrief || 2*r.total() < r.window.Length() {
+	if isBrief || 2*r.total() < r.window.Length() || (r.trace.Thinned && !v.timeIsInKernels()) {
 		v.confidence = analysis.Low
 	}
 	return v
 }
 
-func (r *reading) byIdleTime() verdict {
-	idle := r.causes.idle
+// byRival names the largest of communication, copies and that idle time.
+func (r *reading) byRival(idle [causeCount]int64) verdict {
 	idle[otherWork], idle[allocating] = idle[otherWork]+idle[allocating], 0 // both are the class host
-	first, second := launching, int64(0)
+	first, second, all := launching, int64(0), idle[launching]
 	for why := synchronising; why < settingUp; why++ {
-		if second = max(second, min(idle[why], idle[first])); idle[why] > idle[first] {
+		if all, second = all+idle[why], max(second, min(idle[why], idle[first])); idle[why] > idle[first] {
 			first = why
 		}
 	}
-	v := verdict{why: first, confidence: highIf(r.pct(r.idle) >= clearRivalPct && idle[first] >= clearLead*second)}
-	switch first {
-	case launching:
-		v.class = analysis.Launch
-	case synchronising:
-		v.class = analysis.Sync
-	case otherWork:
-		if v.class = analysis.Host; r.causes.idle[allocating] > r.causes.idle[otherWork] {
+	rival := max(all, r.copy, r.communication)
+	v := verdict{confidence: highIf(r.pct(rival) >= clearRivalPct)}
+	switch {
+	case rival == r.communication:
+		v.class = analysis.Communication
+	case rival == r.copy:
+		v.class = analysis.Transfer
+	case first == dependency || first == unexplained:
+		return r.despiteUnexplained(first)
+	default:
+		if v.why = first; first == otherWork && r.causes.idle[allocating] > r.causes.idle[otherWork] {
 			v.why = allocating
 		}
-	case dependency:
-		v = unknown("the GPU idles while its work is queued or the host waits, so it waits for something that this device's trace does not show",
-			"Look for another GPU that it waits on (pass device), another process on this GPU, or a host function in the stream; nvidia-smi lists the processes.")
-		v.why = dependency
-	default:
+		v.class, v.confidence = idleClasses[v.why], highIf(v.confidence == analysis.High && idle[first] >= clearLead*second)
+		if v.oneOff = r.causes.isOneOff(v.why); v.oneOff {
+			v.confidence = analysis.Low
+		}
+	}
+	return v
+}
+
+var idleClasses = map[cause]analysis.Class{launching: analysis.Launch, synchronising: analysis.Sync, allocating: analysis.Host, otherWork: analysis.Host}
+
+// despiteUnexplained judges the rest of the window, if enough of it has a known cause.
+func (r *reading) despiteUnexplained(why cause) verdict {
+	idle := r.causes.idle
+	known := r.idle - idle[dependency] - idle[unexplained]
+	if idle[dependency], idle[unexplained] = 0, 0; r.pct(max(known, r.copy, r.communication)) >= explainedPct {
+		v := r.byRival(idle)
+		v.confidence = analysis.Low
+		return v
+	}
+	if why == unexplained {
 		return unknown("the GPU is often idle, and the file lacks the API calls that would say why", captureAdvice(r.trace))
 	}
+	v := unknown("the GPU idles while its work is queued or the host waits, so it waits for something that this device's trace does not show",
+		"Look for another GPU that it waits on (pass device), another process on this GPU, or a host function in the stream; nvidia-smi lists the processes.")
+	v.why = dependency
 	return v
 }
 

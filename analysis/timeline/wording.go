@@ -74,8 +74,8 @@ func (r *reading) leftOutPct() float64 {
 
 func (k *inspection) warnings(graphs int) (warnings []string) {
 	if graphs > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s traced as a whole. They count as kernel time (%s of the window on this device), but their kernels are in no count or list, and gaps inside them do not show.",
-			phrase.Count(graphs, "CUDA graph launch was", "CUDA graph launches were"), duration(k.hiddenNS)))
+		warnings = append(warnings, fmt.Sprintf("CUDA graphs were traced as a whole (%s). They count as kernel time, %s in this window, but their kernels are in no count or list, and gaps inside them do not show.",
+			phrase.Count(graphs, "launch", "launches"), duration(k.hiddenNS)))
 	}
 	warnings = append(warnings, k.windowWarnings()...)
 	var others []string
@@ -103,17 +103,22 @@ func (k *inspection) warnings(graphs int) (warnings []string) {
 func (r *reading) windowWarnings() (warnings []string) {
 	activity := r.gpu.activity()
 	if outside := activity.Length() - r.window.Overlap(activity); !r.window.isChosen() && percent(outside, activity.Length()) >= worthwhilePct {
-		warnings = append(warnings, fmt.Sprintf("%s of start-up or shut-down lies outside the window, with %s of GPU work. To judge it all, pass from_ms %v and to_ms %v.",
+		warnings = append(warnings, fmt.Sprintf("%s of start-up, warm-up or shut-down lies outside the window, with %s of GPU work. To judge it all, pass from_ms %v and to_ms %v.",
 			duration(outside), duration(r.gpu.busy.Length()-r.gpu.busy.Shared(r.window.spans)), instant(activity.Start), instant(activity.End)))
 	}
 	if r.leftOutPct() >= 2*worthwhilePct {
-		warnings = append(warnings, fmt.Sprintf("The shares leave out %s of the window: %s of one-off set-up%s, and %s of the profiler's own work.",
-			phrase.Percent(r.leftOutPct()), duration(r.causes.idle[settingUp]), r.place(settingUp), duration(r.causes.idle[profiling])))
+		what := "one-off set-up" + r.place(settingUp)
+		if r.causes.idle[profiling] > r.causes.idle[settingUp] {
+			what = "the profiler's own work"
+		}
+		warnings = append(warnings, fmt.Sprintf("The shares leave out %s of the window, most of it %s.", phrase.Percent(r.leftOutPct()), what))
 	}
 	switch {
 	case r.class == analysis.Unknown:
 	case r.total() < briefWindow:
 		warnings = append(warnings, "The window is under a millisecond, so a few first-call costs can decide the class.")
+	case r.oneOff:
+		warnings = append(warnings, "One or two gaps hold most of the idle time, so it may not recur. To judge the time around them, pass from_ms and to_ms from gaps.")
 	case r.launchCount < fewLaunches:
 		warnings = append(warnings, "The window has "+phrase.Count(r.launchCount, "kernel launch", "kernel launches")+", too few to show a steady state.")
 	}

@@ -56,11 +56,11 @@ var legacyCPU, legacyGPU = identity([]byte("CPU functions")), identity([]byte("C
 
 // An event holds the fields that we use. They come in any order.
 type event struct {
-	isSpan, hasStart, hasDuration, hasDevice bool
-	category                                 category
-	name                                     []byte
-	start, duration, pid, tid                int64
-	device, stream, correlation, bytes       int64
+	isSpan, hasStart, hasDuration, hasDevice, hasIndex bool
+	category                                           category
+	name                                               []byte
+	start, duration, pid, tid                          int64
+	device, stream, correlation, bytes, index          int64
 }
 
 func (r *reader) readEvent() {
@@ -87,6 +87,9 @@ func (r *reader) readEvent() {
 		default:
 			r.scalar()
 		}
+	}
+	if e.hasIndex {
+		r.numbering.add(e.index)
 	}
 	if !e.isSpan || r.err != nil {
 		return
@@ -122,6 +125,8 @@ func (r *reader) readArguments(e *event) {
 			e.stream = identity(value)
 		case "correlation":
 			e.correlation, _ = count(value)
+		case "Ev Idx":
+			e.index, e.hasIndex = count(value)
 		case "bytes":
 			e.bytes, _ = count(value)
 		}

@@ -31,6 +31,7 @@ type reader struct {
 	// atZero holds the events at time 0 until it is known what that means.
 	atZero    []event
 	callNames map[tracedata.NameID]tracedata.NameID
+	numbering numbering
 }
 
 // ReadFile reads a trace. Every error has a code.
@@ -67,6 +68,9 @@ func read(text io.Reader, path string) (*tracedata.Trace, error) {
 		} else {
 			r.add(&r.atZero[i])
 		}
+	}
+	if r.Thinned = r.numbering.isThin(); r.Thinned {
+		r.Warn("The trace holds %d of the %d host events that the profiler numbered, so it was filtered or sampled. If GPU events were removed too, the idle time is not real. Pass the whole trace.", r.numbering.count, r.numbering.span())
 	}
 	if r.legacy {
 		r.Warn("This trace is from the legacy autograd profiler, which times operators and does not see kernels. Capture with torch.profiler.profile.")

@@ -12,6 +12,8 @@ import (
 const (
 	interiorPage, interiorHeaderSize = 5, 12
 	leafPage, leafHeaderSize         = 13, 8
+	// readAheadBytes is the largest page size. A table's pages mostly follow each other, and a read costs more than its bytes.
+	readAheadBytes = 64 << 10
 	// maxDepth is SQLite's own limit.
 	maxDepth = 20
 	// maxRecordBytes is far above the longest kernel names, which take some tens of kilobytes.
@@ -35,6 +37,8 @@ type walk struct {
 	pagesRead int
 	buffers   [maxDepth + 1][]byte // a page for each level, and one for overflow
 	record    []byte
+	ahead     []byte
+	aheadAt   int64
 }
 
 func (db *DB) scan(ctx context.Context, root int64, table layout, columns []string, visit func([]Value) error) error {
@@ -69,8 +73,16 @@ func (w *walk) read(number int64, level int) ([]byte, error) {
 	if w.buffers[level] == nil {
 		w.buffers[level] = make([]byte, w.usableSize)
 	}
-	_, err := w.file.ReadAt(w.buffers[level], (number-1)*int64(w.pageSize))
-	return w.buffers[level], err
+	at := (number - 1) * int64(w.pageSize)
+	if at < w.aheadAt || at >= w.aheadAt+int64(len(w.ahead)) {
+		size := min(readAheadBytes, w.pageCount*int64(w.pageSize)-at)
+		w.ahead, w.aheadAt = slices.Grow(w.ahead[:0], int(size))[:size], at
+		if _, err := w.file.ReadAt(w.ahead, at); err != nil {
+			return nil, err
+		}
+	}
+	copy(w.buffers[level], w.ahead[at-w.aheadAt:])
+	return w.buffers[level], nil
 }
 
 func (w *walk) descend(number int64, level int) error {

@@ -125,22 +125,26 @@ func (b *Builder) Admit(span Span) bool {
 // AddWork adds what a process ran on a device. Kernels that communicate are told apart later.
 func (b *Builder) AddWork(device *Device, process int64, work Work) {
 	if b.Admit(work.Span) {
-		work.Thread = b.process(process)
-		device.Work = append(device.Work, work)
+		if work.Thread = b.process(process); work.Computes() {
+			device.launches.add(work)
+		} else {
+			device.transfers.add(work)
+		}
 	}
 }
 
 // AddCall adds an API call. Its role comes later, from its name and its work.
 func (b *Builder) AddCall(thread *Thread, span Span, name NameID, correlation uint32) {
 	if b.Admit(span) {
-		thread.Calls = append(thread.Calls, Call{Span: span, Name: name, Correlation: correlation})
+		thread.calls.add(Call{Span: span, Name: name, Correlation: correlation})
 	}
 }
 
 // AddRange adds a named range.
 func (b *Builder) AddRange(thread *Thread, span Span, name NameID, kind RangeKind) {
 	if b.Admit(span) {
-		thread.Ranges = append(thread.Ranges, Range{Span: span, Name: name, Kind: kind})
+		thread.ranges.add(Range{Span: span, Name: name, Kind: kind})
+		thread.RunsOperators = thread.RunsOperators || kind == Operator
 	}
 }
 

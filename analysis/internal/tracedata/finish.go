@@ -32,15 +32,16 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 	}
 	t := &b.Trace
 	for _, id := range slices.Sorted(maps.Keys(b.devices)) {
-		if device := b.devices[id]; len(device.Work) > 0 {
+		device := b.devices[id]
+		if device.sortWork(); len(device.Work) > 0 {
 			t.Devices = append(t.Devices, device)
 		}
 	}
+	for _, thread := range t.Threads {
+		thread.Calls, thread.Ranges = thread.calls.take(0), thread.ranges.take(0)
+	}
 	t.shift(origin)
 	t.Overhead, t.Loading = Union(t.Overhead), Union(t.Loading)
-	for _, device := range t.Devices {
-		slices.SortFunc(device.Work, func(a, b Work) int { return outerFirst(a.Span, b.Span) })
-	}
 	for _, thread := range t.Threads {
 		thread.Overhead, thread.Loading = Union(thread.Overhead), Union(thread.Loading)
 		slices.SortFunc(thread.Calls, func(a, b Call) int { return outerFirst(a.Span, b.Span) })
@@ -49,6 +50,23 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 	t.nameKernels()
 	t.link(len(b.processes))
 	return t, nil
+}
+
+// sortWork merges the two piles from the back, in the memory of the result.
+func (d *Device) sortWork() {
+	transfers := d.transfers.take(0)
+	launches := d.launches.take(len(transfers))
+	order := func(a, b Work) int { return outerFirst(a.Span, b.Span) }
+	slices.SortFunc(transfers, order)
+	slices.SortFunc(launches, order)
+	d.Work = launches[:len(launches)+len(transfers)]
+	for l, t := len(launches)-1, len(transfers)-1; t >= 0; {
+		if l >= 0 && launches[l].Start > transfers[t].Start {
+			d.Work[l+t+1], l = launches[l], l-1
+		} else {
+			d.Work[l+t+1], t = transfers[t], t-1
+		}
+	}
 }
 
 func outerFirst(a, b Span) int {

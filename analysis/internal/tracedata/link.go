@@ -3,7 +3,6 @@ package tracedata
 import (
 	"cmp"
 	"slices"
-	"sort"
 )
 
 const (
@@ -24,7 +23,7 @@ type reference struct {
 // link ties each piece of work to its call, and settles what each call did.
 func (t *Trace) link(processes int) {
 	references := make([][]reference, processes)
-	roles := map[NameID]Role{}
+	roles := slices.Repeat([]Role{unknownRole}, len(t.Names))
 	for index, thread := range t.Threads {
 		references[thread.Process] = t.flatten(int32(index), references[thread.Process], roles)
 	}
@@ -37,10 +36,10 @@ func (t *Trace) link(processes int) {
 		})
 	}
 	for _, device := range t.Devices {
-		launched := map[NameID]bool{}
+		launched, hint := map[NameID]bool{}, 0
 		for i := range device.Work {
 			work := &device.Work[i]
-			work.Thread, work.Call = t.find(references[work.Thread], work)
+			work.Thread, work.Call = t.find(references[work.Thread], work, &hint)
 			if call := t.CallOf(work); call != nil {
 				call.learnFrom(work)
 				if call.Role == Launch && !launched[work.Name] {
@@ -55,7 +54,7 @@ func (t *Trace) callAt(r reference) *Call { return &t.Threads[r.thread].Calls[r.
 
 // flatten drops calls inside other calls, or their time would count twice: nsys writes a second row for
 // a call with a backtrace, and the runtime calls the driver. Their work goes to the outer call.
-func (t *Trace) flatten(index int32, references []reference, roles map[NameID]Role) []reference {
+func (t *Trace) flatten(index int32, references []reference, roles []Role) []reference {
 	thread := t.Threads[index]
 	kept, capturing := thread.Calls[:0], false
 	references = slices.Grow(references, len(thread.Calls))
@@ -64,8 +63,8 @@ func (t *Trace) flatten(index int32, references []reference, roles map[NameID]Ro
 			if last >= 0 {
 				call.Start = max(call.Start, kept[last].End) // whole microseconds make neighbours overlap
 			}
-			role, known := roles[call.Name]
-			if !known {
+			role := roles[call.Name]
+			if role == unknownRole {
 				role = roleOf(t.Names[call.Name])
 				roles[call.Name] = role
 			}
@@ -85,11 +84,12 @@ func (t *Trace) flatten(index int32, references []reference, roles map[NameID]Ro
 }
 
 // find takes the last of several calls with one id that began before the work did, as merged traces need.
-func (t *Trace) find(references []reference, work *Work) (thread, call int32) {
-	after := sort.Search(len(references), func(i int) bool {
+func (t *Trace) find(references []reference, work *Work, hint *int) (thread, call int32) {
+	after := SearchNear(len(references), *hint, func(i int) bool {
 		r := references[i]
 		return r.correlation > work.Correlation || (r.correlation == work.Correlation && t.callAt(r).Start > work.Start)
 	})
+	*hint = after
 	// The GPU's clock can run a little ahead of the host's, so the call may also seem to come after its work.
 	for _, i := range [...]int{after - 1, after} {
 		if i >= 0 && i < len(references) && references[i].correlation == work.Correlation {

@@ -21,6 +21,7 @@ const (
 	SetUp
 	BeginCapture
 	EndCapture
+	unknownRole
 )
 
 // Submits reports whether the call puts work into the queue.

@@ -62,6 +62,9 @@ func (s Spans) Hull() Span {
 
 // after returns the spans that end after that time.
 func (s Spans) after(time int64) Spans {
+	if len(s) == 0 || s[0].End > time {
+		return s
+	}
 	return s[sort.Search(len(s), func(i int) bool { return s[i].End > time }):]
 }
 
@@ -120,12 +123,32 @@ func (s Spans) Gaps(span Span) iter.Seq[Span] {
 	}
 }
 
-// Union returns the time in which work that passes the test runs.
-func (d *Device) Union(passes func(*Work) bool) (union Spans) {
-	for i := range d.Work {
-		if work := &d.Work[i]; passes(work) {
-			union = union.With(work.Span)
+// Runs yields the spans of the union of the work that passes the test, without keeping them.
+func (d *Device) Runs(passes func(*Work) bool) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		var run Span
+		for i := range d.Work {
+			switch work := &d.Work[i]; {
+			case work.Length() == 0 || !passes(work):
+			case run.Length() > 0 && work.Start <= run.End:
+				run.End = max(run.End, work.End)
+			case run.Length() > 0 && !yield(run):
+				return
+			default:
+				run = work.Span
+			}
+		}
+		if run.Length() > 0 {
+			yield(run)
 		}
 	}
-	return union
+}
+
+// Union keeps them. Counting first is cheaper than growing a slice of millions.
+func (d *Device) Union(passes func(*Work) bool) Spans {
+	count := 0
+	for range d.Runs(passes) {
+		count++
+	}
+	return slices.AppendSeq(make(Spans, 0, count), d.Runs(passes))
 }

@@ -17,6 +17,8 @@ type Trace struct {
 	Overhead, Loading Spans
 	// Diagnostics are the profiler's warnings and errors.
 	Diagnostics []Diagnostic
+	// Thinned is set if someone has removed most of the events, so that the GPU looks idler than it was.
+	Thinned bool
 	// Warnings are the reader's.
 	Warnings []string
 }
@@ -36,6 +38,8 @@ type Device struct {
 	Name    string
 	Work    []Work // by start
 	Samples [MetricCount][]Sample
+	// Each of the two comes nearly in order, and the two together do not.
+	launches, transfers pile[Work]
 }
 
 // WorkKind says what a piece of GPU work is.
@@ -108,6 +112,10 @@ type Thread struct {
 	Ranges  []Range // by start, outer before inner
 	// Overhead is the profiler's own time, and Loading the driver's loading of code on its first use.
 	Overhead, Loading Spans
+	// RunsOperators is set if a framework dispatches operators on this thread.
+	RunsOperators bool
+	calls         pile[Call]
+	ranges        pile[Range]
 }
 
 // Call is a call of the CUDA or HIP API.
