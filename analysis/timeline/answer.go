@@ -102,14 +102,18 @@ type Straggler struct {
 
 // Strip is a device's activity over time, from its first to its last and over all of the window.
 type Strip struct {
-	Device           int
-	FromMS, BucketMS float64
-	Buckets          []Bucket
+	Device   int      `json:"device"`
+	FromMS   float64  `json:"from_ms"`
+	BucketMS float64  `json:"bucket_ms"`
+	Buckets  []Bucket `json:"buckets"`
 }
 
 // Bucket divides a stretch of time as Split does, with nothing left out. Its shares add up to 100.
 type Bucket struct {
-	KernelPct, CommunicationPct, CopyPct, IdlePct float64
+	KernelPct        float64 `json:"kernel_pct"`
+	CommunicationPct float64 `json:"communication_pct"`
+	CopyPct          float64 `json:"copy_pct"`
+	IdlePct          float64 `json:"idle_pct"`
 	// JudgedPct is the share of the bucket that lies in the window.
-	JudgedPct float64
+	JudgedPct float64 `json:"judged_pct"`
 }

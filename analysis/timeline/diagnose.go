@@ -93,7 +93,7 @@ func (k *inspection) answer() *result {
 		Class:   k.class, Limiter: k.limiter, Confidence: k.confidence, Format: k.trace.Format, Rank: k.trace.Rank,
 		Window: k.windowAnswer(), Idle: k.idleRows(), GPUMetrics: k.metrics,
 		TopKernels: kernelRows(k.trace, k.kernels), APICalls: callRows(k.trace, k.window.spans), Copies: k.copyRows(),
-		Ranges: rangeRows(k.trace, k.window.spans, k.gpu), Gaps: k.gapRows(),
+		Ranges: rangeRows(k.trace, k.hostWindow(), k.gpu), Gaps: k.gapRows(),
 	}
 	if k.lag != nil {
 		found.Straggler = &Straggler{Device: &k.gpu.ID, WaitPct: phrase.Round(k.lag.waitPct)}

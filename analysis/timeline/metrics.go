@@ -13,6 +13,8 @@ const (
 	minSamples = 20
 	// nearPeakPct is where NVIDIA's own guidance calls a unit well used.
 	nearPeakPct = 60
+	// foreignLoadPct is far above what an idle GPU reads, even one that drives a display.
+	foreignLoadPct = 20
 	// sidesApartPct is the lead that one well-used side needs over the other.
 	sidesApartPct = 10
 )
@@ -21,15 +23,14 @@ const (
 func sampledMetrics(g *gpu, w window) *GPUMetrics {
 	metrics := &GPUMetrics{}
 	var means [tracedata.MetricCount]*float64
+	activity := g.activity()
 	for metric, samples := range g.Samples {
-		sum, count := 0.0, 0
-		for _, sample := range samples {
-			if g.computing.Holds(sample.At) && w.Holds(sample.At) {
-				sum, count = sum+float64(sample.Pct), count+1
-			}
+		// Samples are of a whole GPU. If they are high before and after all of this program's work, they show someone else's.
+		if outside, count := meanOf(samples, func(at int64) bool { return at < activity.Start || at > activity.End }); count >= minSamples && outside >= foreignLoadPct {
+			return nil
 		}
-		if count >= minSamples {
-			means[metric], metrics.SampleCount = new(phrase.Round(sum/float64(count))), max(metrics.SampleCount, count)
+		if mean, count := meanOf(samples, func(at int64) bool { return g.computing.Holds(at) && w.Holds(at) }); count >= minSamples {
+			means[metric], metrics.SampleCount = new(phrase.Round(mean)), max(metrics.SampleCount, count)
 		}
 	}
 	if metrics.SampleCount == 0 {
@@ -40,6 +41,15 @@ func sampledMetrics(g *gpu, w window) *GPUMetrics {
 		metrics.DRAMPct = new(phrase.Round(min(*reads+*writes, 100)))
 	}
 	return metrics
+}
+
+func meanOf(samples []tracedata.Sample, counts func(at int64) bool) (mean float64, count int) {
+	for _, sample := range samples {
+		if counts(sample.At) {
+			mean, count = mean+float64(sample.Pct), count+1
+		}
+	}
+	return mean / float64(max(count, 1)), count
 }
 
 // byMetrics refines the class kernel. Low readings prove nothing, since nsys samples neither the caches nor the other pipes.

@@ -17,6 +17,17 @@ type rangeFamily struct {
 	hostNS int64
 }
 
+// hostWindow reaches back to where the host submitted the window's first work, which can be long before it ran.
+func (r *reading) hostWindow() spans {
+	host := slices.Clone(r.window.spans)
+	if first := r.gpu.startedBefore(host[0].Start); first < len(r.gpu.Work) {
+		if call := r.trace.CallOf(&r.gpu.Work[first]); call != nil {
+			host[0].Start = min(host[0].Start, call.Start)
+		}
+	}
+	return host
+}
+
 // rangeRows lists the ranges that are open in the window. With a GPU, it gives their kernels' time on that.
 func rangeRows(trace *tracedata.Trace, window spans, g *gpu) []Range {
 	families := rangeFamilies(trace, window)

@@ -1,6 +1,8 @@
 package nsysdb
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"gpudiag/analysis/internal/tracedata"
@@ -24,7 +26,9 @@ func (r *reader) readGPUs() error {
 	err := r.scan("TARGET_INFO_GPU", []string{"id", "name", "cuDevice", "smCount"}, func(values row) {
 		// Other makers' adapters are listed too, with ordinal 0 and no SMs.
 		if hasSMs := !values[3].IsNumber || values[3].Int > 0; hasSMs && r.Reserve(len(values[1].Text)) {
-			if r.gpus.names[values[0].Int] = string(values[1].Text); values[2].IsNumber {
+			r.gpus.names[values[0].Int] = string(values[1].Text)
+			// Of several GPUs that claim one ordinal, the one with that id keeps it.
+			if earlier, claimed := r.gpus.byOrdinal[values[2].Int]; values[2].IsNumber && (!claimed || earlier != values[2].Int) {
 				r.gpus.byOrdinal[values[2].Int] = values[0].Int
 			}
 		}
@@ -77,12 +81,22 @@ func metricOf(name string) (tracedata.Metric, bool) {
 
 func (r *reader) readMetrics() error {
 	series := map[[2]int64]*[]tracedata.Sample{}
+	metrics, sampled := map[[2]int64]tracedata.Metric{}, map[int64]bool{}
 	err := r.scan("TARGET_INFO_GPU_METRICS", []string{"typeId", "metricId", "metricName"}, func(values row) {
-		metric, wanted := metricOf(string(values[2].Text))
-		if device := r.gpus.used[values[0].Int&gpuMask]; wanted && device != nil && r.Reserve(0) {
-			series[[2]int64{values[0].Int, values[1].Int}] = &device.Samples[metric]
+		if metric, wanted := metricOf(string(values[2].Text)); wanted && r.Reserve(0) {
+			metrics[[2]int64{values[0].Int, values[1].Int}], sampled[values[0].Int&gpuMask] = metric, true
 		}
 	})
+	for key, metric := range metrics {
+		device := r.gpus.used[key[0]&gpuMask]
+		// Old exports do not say how the two numberings relate. With one GPU on each side, there is only one way.
+		if len(sampled) == 1 && len(r.gpus.used) == 1 && len(r.gpus.byProcess) == 0 {
+			device = slices.Collect(maps.Values(r.gpus.used))[0]
+		}
+		if device != nil {
+			series[key] = &device.Samples[metric]
+		}
+	}
 	if err != nil || len(series) == 0 {
 		return err
 	}

@@ -1,0 +1,138 @@
+//go:build unix
+
+package capture
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+	"gpudiag/internal/timelinefixture"
+)
+
+func nsysShell(t *testing.T, script string) NsysRequest {
+	return NsysRequest{Target: shell(t, script).Target}
+}
+
+func useNsysStandIn(t *testing.T, run *timelinefixture.Run) {
+	timelinefixture.UseStandIn(t)
+	timelinefixture.Isolate(t)
+	t.Setenv("REPORT", run.Report(t))
+	t.Setenv("HELP", "--cpuctxsw --cuda-graph-trace")
+}
+
+func TestATraceIsRecordedAndAnalysed(t *testing.T) {
+	useNsysStandIn(t, timelinefixture.Training())
+	request := nsysShell(t, `echo "printed $TOKEN"`)
+	request.Env = map[string]string{"TOKEN": "hunter2"}
+	got, err := ProfileNsys(t.Context(), request)
+	require.NoError(t, err)
+
+	assert.Equal(t, analysis.Host, got.Class)
+	assert.Equal(t, filepath.Join(request.Cwd, "profile/sh_timeline/reports/timeline.nsys-rep"), got.Report)
+	assert.Contains(t, got.CommandLine, "--cuda-graph-trace=node")
+	assert.Equal(t, []string{holdsEnvironment}, got.Warnings)
+	record := recordOf(t, got.RunDir)
+	assert.Equal(t, []any{1, "profile_nsys", "1999.1.0", []string{"TOKEN"}, "exited"}, []any{record.FormatVersion, record.Tool, record.Versions["nsys"], record.EnvNames, record.Steps[0].Outcome})
+	log, err := os.ReadFile(got.Log)
+	require.NoError(t, err)
+	assert.Contains(t, string(log), "printed hunter2")
+}
+
+func TestNsysOptions(t *testing.T) {
+	const old, current = "--gpu-metrics-device=", "--cpuctxsw --cuda-graph-trace --gpu-metrics-devices cuda-visible"
+	for _, c := range []struct {
+		request           NsysRequest
+		extra, help, want string
+	}{
+		{NsysRequest{GPUMetrics: true}, "", old, "--trace=cuda,nvtx --sample=none --gpu-metrics-device=all"},
+		{NsysRequest{GPUMetrics: true, Delay: 1500 * time.Millisecond, Duration: time.Minute}, "-t cuda,mpi -scpu --cuda-graph-trace graph", current,
+			"--trace=cuda,mpi --sample=cpu --cuda-graph-trace=graph --gpu-metrics-devices=cuda-visible --delay=1.5 --duration=60"},
+	} {
+		extra, err := parseNsysArgs(strings.Fields(c.extra))
+		require.NoError(t, err)
+		assert.Equal(t, c.want, strings.Join(nsysOptions(c.request, extra, c.help).words(), " "))
+	}
+	for extra, says := range map[string]string{"-o x": "run_dir", "--out=x": "run_dir", "-d5": "duration_s", "--stats": "with its value", "app": "with its value", "--": "with its value"} {
+		_, err := parseNsysArgs(strings.Fields(extra))
+		requireCode(t, err, analysis.InvalidArgument, says)
+	}
+}
+
+func TestNsysIsJudgedByWhatItLeftAndNotByItsStatus(t *testing.T) {
+	for before, want := range map[string]struct {
+		code analysis.Code
+		says string
+	}{
+		`echo "No reports were generated"; exit 0`: {analysis.NoKernels, "cudaProfilerStart"},
+		`echo "Failed to create 'x'"; exit 0`:      {analysis.InvalidArgument, "every rank can write"},
+		`exit 0`:                                   {analysis.ProgramFailed, "gave no reason"},
+		`exit 9`:                                   {analysis.ProgramFailed, "status 9"},
+		`echo "Illegal --gpu-metrics-devices usage."; echo "Insufficient privilege, see ERR_NVGPUCTRPERM"; exit 1`: {analysis.PermissionDenied, "Leave gpu_metrics out"},
+		`echo "Illegal --gpu-metrics-devices usage."; echo "Already under profiling"; exit 1`:                      {analysis.CountersBusy, "dcgmi"},
+	} {
+		useNsysStandIn(t, timelinefixture.Training())
+		t.Setenv("BEFORE", before)
+		_, err := ProfileNsys(t.Context(), nsysShell(t, "true"))
+		requireCode(t, err, want.code, want.says)
+		assert.ErrorContains(t, err, "timeline.log")
+	}
+}
+
+func TestWorkTracedBeforeAFailureStands(t *testing.T) {
+	useNsysStandIn(t, timelinefixture.Training())
+	got, err := ProfileNsys(t.Context(), nsysShell(t, "exit 3"))
+	require.NoError(t, err)
+	assert.Contains(t, got.Warnings[0], "status 3")
+
+	request := nsysShell(t, "exit 143")
+	request.Duration = time.Second
+	got, err = ProfileNsys(t.Context(), request)
+	require.NoError(t, err)
+	assert.Len(t, got.Warnings, 1, "that is how a duration ends")
+
+	request = nsysShell(t, "true")
+	request.Timeout, request.Launcher = time.Second, []string{"sh", "-c", `"$@"; exec sleep 60`, "lingering"}
+	got, err = ProfileNsys(t.Context(), request)
+	require.NoError(t, err)
+	assert.Contains(t, got.Warnings[0], "time limit")
+}
+
+func TestARankWithoutAReportIsMissed(t *testing.T) {
+	useNsysStandIn(t, timelinefixture.Training())
+	request := nsysShell(t, "true")
+	request.Launcher = []string{"sh", "-c", `"$@"; "$@"; AFTER='rm "$output"' "$@"`, "three-ranks"}
+	got, err := ProfileNsys(t.Context(), request)
+	require.NoError(t, err)
+	assert.Len(t, got.Ranks, 2)
+	assert.Contains(t, got.Warnings[0], "Only 2 of the 3 ranks")
+}
+
+func TestStoppingATrace(t *testing.T) {
+	useNsysStandIn(t, timelinefixture.Training())
+	request := nsysShell(t, "sleep 60")
+	request.Timeout = 200 * time.Millisecond
+	_, err := ProfileNsys(t.Context(), request)
+	requireCode(t, err, analysis.Timeout, "duration_s")
+
+	request.Duration = time.Second
+	_, err = ProfileNsys(t.Context(), request)
+	requireCode(t, err, analysis.InvalidArgument, "Raise timeout_s")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	request = nsysShell(t, "touch started; sleep 60")
+	go func() {
+		defer cancel()
+		assert.Eventually(t, func() bool { _, err := os.Stat(filepath.Join(request.Cwd, "started")); return err == nil }, time.Minute, 10*time.Millisecond)
+	}()
+	_, err = ProfileNsys(ctx, request)
+	requireCode(t, err, analysis.Cancelled, "timeline.log")
+}

@@ -1,0 +1,135 @@
+//go:build unix
+
+package capture
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/ncu"
+	"gpudiag/analysis/timeline"
+	fixture "gpudiag/internal/ncufixture"
+	"gpudiag/internal/timelinefixture"
+)
+
+func useRealNsys(t *testing.T) {
+	fixture.Real(t, "nsys")
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+}
+
+func TestTheRealNsysEndToEnd(t *testing.T) {
+	useRealNsys(t)
+	request := nsysShell(t, "exec sleep 60")
+	request.Delay, request.Duration, request.RunDir = 200*time.Millisecond, 200*time.Millisecond, "100%p"
+	request.Env, request.ExtraArgs = map[string]string{"TOKEN": "hunter2"}, []string{"-t", "cuda,nvtx,osrt"}
+	got, err := ProfileNsys(t.Context(), request)
+	require.NoError(t, err)
+	assert.Equal(t, analysis.Unknown, got.Class)
+	assert.Contains(t, got.Report, "100%p/reports/timeline.nsys-rep")
+	encoded, err := json.Marshal(got)
+	require.NoError(t, err)
+	assert.NotContains(t, string(encoded), "hunter2")
+}
+
+func TestTheRealNsysFailures(t *testing.T) {
+	useRealNsys(t)
+	for says, c := range map[string]struct {
+		change func(*NsysRequest)
+		code   analysis.Code
+	}{
+		"status 3":          {func(r *NsysRequest) { r.Command[2] = "exit 3" }, analysis.ProgramFailed},
+		"gpudiag-no-such":   {func(r *NsysRequest) { r.Command = []string{"gpudiag-no-such"} }, analysis.NotFound},
+		"--bogus":           {func(r *NsysRequest) { r.ExtraArgs = []string{"--bogus=1"} }, analysis.InvalidArgument},
+		"cudaProfilerStart": {func(r *NsysRequest) { r.ExtraArgs = []string{"-c", "cudaProfilerApi"} }, analysis.NoKernels},
+		"before delay_s":    {func(r *NsysRequest) { r.Delay = 30 * time.Second }, analysis.NoKernels},
+	} {
+		request := nsysShell(t, "true")
+		c.change(&request)
+		_, err := ProfileNsys(t.Context(), request)
+		requireCode(t, err, c.code, says)
+	}
+	request := nsysShell(t, "true")
+	request.GPUMetrics = true
+	if _, err := ProfileNsys(t.Context(), request); err != nil { // a machine with a GPU may succeed
+		assert.Contains(t, []analysis.Code{analysis.NoDriver, analysis.PermissionDenied}, analysis.Coded(err).Code, err)
+	}
+}
+
+func TestUnderOpenMPIEachRankGetsAnNsysReport(t *testing.T) {
+	useRealNsys(t)
+	request := nsysShell(t, "true")
+	request.Launcher = timelinefixture.OpenMPI(t)
+	got, err := ProfileNsys(t.Context(), request)
+	require.NoError(t, err)
+	require.Len(t, got.Ranks, 2)
+	assert.Equal(t, []int{0, 1}, []int{got.Ranks[0].Rank, got.Ranks[1].Rank})
+	assert.NotContains(t, got.Warnings[0], "numbered in the order", "the ranks are MPI's own")
+	reports, err := os.ReadDir(got.Report)
+	require.NoError(t, err)
+	assert.Len(t, reports, 2, "and no export lies beside them")
+
+	again, err := timeline.Analyze(t.Context(), timeline.Request{Path: got.RunDir})
+	require.NoError(t, err)
+	assert.Equal(t, got.Ranks, again.Ranks)
+}
+
+func TestUnderOpenMPIEachRankGetsAnNcuReport(t *testing.T) {
+	request := shell(t, "true")
+	request.Launcher = timelinefixture.OpenMPI(t)
+	fixture.UseStandIn(t, sampleScenario())
+	got, err := ProfileNcu(t.Context(), request)
+	require.NoError(t, err)
+	require.Len(t, got.OtherReports, 1)
+	assert.NotEqual(t, got.Report, got.OtherReports[0])
+	assert.FileExists(t, got.OtherReports[0])
+}
+
+// PyTorch and ncu demangle one kernel differently. The filter is made from the first's names, and the real ncu applies it to its own.
+func TestTheHandOverSelectsTheTopKernelInTheRealNcu(t *testing.T) {
+	path := fixture.Real(t, "ncu")
+	const iterator = "(at::TensorIteratorBase&)::{lambda(float)#1}>(int)"
+	names := [][2]string{
+		{"scale(float*)", "scale(float *)"},
+		{"scale_rows(float*)", "scale_rows(float *)"},
+		{"void gemm<128u, true, (Op)0>(float*)", "void gemm<(unsigned int)128, (bool)1, (Op)0>(float *)"},
+		{"void gemm<128u, false, (Op)0>(float*)", "void gemm<(unsigned int)128, (bool)0, (Op)0>(float *)"},
+		{"void at::each<4, at::(anonymous namespace)::add" + iterator, "void at::each<(int)4, at::<unnamed>::add(at::TensorIteratorBase &)::[lambda(float) (instance 1)]>(int)"},
+		{"void at::each<4, at::(anonymous namespace)::addmm" + iterator, "void at::each<(int)4, at::<unnamed>::addmm(at::TensorIteratorBase &)::[lambda(float) (instance 1)]>(int)"},
+	}
+	results := fixture.Sample().Results[:len(names)]
+	for i, function := range []string{"scale", "scale_rows", "gemm", "gemm", "each", "each"} {
+		results[i].Function, results[i].Demangled = function, names[i][1]
+	}
+	report := fixture.SaveResults(t, results...)
+	for top := range names {
+		for spelling := range 2 { // nsys spells as ncu does
+			t.Run(names[top][spelling], func(t *testing.T) {
+				t.Parallel()
+				run := timelinefixture.New()
+				for _, name := range names {
+					run.Launch(name[spelling], time.Millisecond)
+				}
+				run.Launch(names[top][spelling], time.Millisecond)
+				answer, err := timeline.Analyze(t.Context(), timeline.Request{Path: run.Trace(t)})
+				require.NoError(t, err)
+				var call struct{ Kernel string }
+				require.NoError(t, json.Unmarshal([]byte(regexp.MustCompile(`{.*}`).FindString(answer.NextSteps[0])), &call), answer.NextSteps)
+				require.NoError(t, checkKernelPattern(call.Kernel))
+
+				export := fixture.Output(t, path, options{}.withKernelPattern(call.Kernel).with("--import", report, "--page", "raw", "--csv").words()...)
+				got, err := ncu.Analyze(t.Context(), ncu.Selection{Report: fixture.Save(t, "export", []byte(export))}, ncu.Extent{Limit: 1})
+				require.NoError(t, err, call.Kernel)
+				want, err := ncu.Analyze(t.Context(), ncu.Selection{Report: report, ID: &top}, ncu.Extent{Limit: 1})
+				require.NoError(t, err)
+				assert.Equal(t, []any{1, want.Kernel.DurationUS}, []any{got.LaunchCount, got.Kernel.DurationUS}, call.Kernel)
+			})
+		}
+	}
+}

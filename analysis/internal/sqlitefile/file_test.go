@@ -1,0 +1,142 @@
+package sqlitefile
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	fixture "gpudiag/internal/timelinefixture"
+)
+
+func content(t testing.TB, pageSize int, fill func(exec func(string, ...any))) []byte {
+	data, err := os.ReadFile(fixture.Database(t, pageSize, fill))
+	require.NoError(t, err)
+	return data
+}
+
+func rowsOf(ctx context.Context, data []byte, table string, columns ...string) (rows [][]Value, err error) {
+	db, err := Open(ctx, bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, err
+	}
+	err = db.Scan(ctx, table, columns, func(row []Value) error {
+		row = slices.Clone(row)
+		for i := range row {
+			row[i].Text = bytes.Clone(row[i].Text)
+		}
+		rows = append(rows, row)
+		return nil
+	})
+	return rows, err
+}
+
+func number(n int64) Value { return Value{Int: n, IsNumber: true} }
+
+func TestItReadsWhatSQLiteWrote(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, pageSize := range []int{512, 4096, 65536} {
+		var want [][]Value
+		data := content(t, pageSize, func(exec func(string, ...any)) {
+			exec(`CREATE TABLE t (skipped, /* a, b */ "id" INTEGER PRIMARY KEY, n DECIMAL(10, 0) DEFAULT ')', [text] TEXT, UNIQUE (id, n))`)
+			for i := range int64(700) {
+				// Each width of integer, and each length of text around the sizes at which a record overflows.
+				n, text := int64(random.Uint64())>>random.IntN(64), strings.Repeat("x", pageSize-80+int(i))+"y"
+				if i%50 == 0 {
+					text = strings.Repeat("ab", 2*pageSize+int(i))
+				} else if pageSize > 4096 && i > 100 {
+					text = "short"
+				}
+				exec("INSERT INTO t VALUES (1.5, ?, ?, ?)", 3*i-30, n, text)
+				if i%7 != 0 {
+					want = append(want, []Value{{Text: []byte(text)}, number(n), number(3*i - 30), {}, {}})
+				}
+			}
+			exec("DELETE FROM t WHERE (id + 30) % 21 = 0; ALTER TABLE t ADD COLUMN later")
+			exec("INSERT INTO t VALUES (0, ?, 2.6, NULL, 1)", int64(math.MaxInt64))
+			want = append(want, []Value{{}, number(3), number(math.MaxInt64), number(1), {}})
+		})
+		got, err := rowsOf(t.Context(), data, "T", "text", "N", "id", "later", "absent")
+		require.NoError(t, err)
+		require.Len(t, got, len(want))
+		for i := range want {
+			require.Equal(t, want[i], got[i], "row %d with pages of %d", i, pageSize)
+		}
+	}
+}
+
+func TestLayouts(t *testing.T) {
+	for sql, want := range map[string]layout{
+		"CREATE TABLE a (\n -- (it's, a comment\n start INTEGER NOT NULL, `End` INT)": {[]string{"start", "end"}, -1},
+		"CREATE TABLE a (id INTEGER NOT NULL, v, PRIMARY KEY (id))":                   {[]string{"id", "v"}, 0},
+		"CREATE TABLE a (id INTEGER, v INTEGER, PRIMARY KEY (id, v))":                 {[]string{"id", "v"}, -1},
+		"CREATE TABLE a (id INT PRIMARY KEY)":                                         {[]string{"id"}, -1},
+		"CREATE TABLE a (,'":                                                          {nil, -1},
+	} {
+		assert.Equal(t, want, parseLayout(sql), sql)
+	}
+}
+
+func sample(t testing.TB) []byte {
+	return content(t, 512, func(exec func(string, ...any)) {
+		exec("CREATE TABLE t (n, text); CREATE VIEW endless AS WITH RECURSIVE c(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM c) SELECT n FROM c")
+		for i := range 12 {
+			exec("INSERT INTO t VALUES (?, ?)", i, strings.Repeat("x", 60*i))
+		}
+	})
+}
+
+func TestAViewIsNeverRun(t *testing.T) {
+	rows, err := rowsOf(t.Context(), sample(t), "endless", "n")
+	require.NoError(t, err)
+	assert.Empty(t, rows)
+}
+
+func TestDamageIsNamed(t *testing.T) {
+	const root = 512 // the second page
+	for says, damage := range map[string]func(data []byte) []byte{
+		"inside its header":  func(data []byte) []byte { return data[:50] },
+		"of its":             func(data []byte) []byte { return data[:len(data)-512] },
+		"page size":          func(data []byte) []byte { data[pageSizeAt] = 3; return data },
+		"not a page of rows": func(data []byte) []byte { data[root] = 0; return data },
+		"used twice":         func(data []byte) []byte { binary.BigEndian.PutUint32(data[root+8:], 2); return data },
+		"refers to page":     func(data []byte) []byte { binary.BigEndian.PutUint32(data[root+8:], 1<<31); return data },
+		"a row outside it":   func(data []byte) []byte { data[root+interiorHeaderSize] = 0xff; return data },
+	} {
+		_, err := rowsOf(t.Context(), damage(sample(t)), "t", "n", "text")
+		var fault *FormatError
+		require.ErrorAs(t, err, &fault, says)
+		assert.Contains(t, fault.Reason, says)
+	}
+}
+
+func TestALyingLengthAllocatesNothing(t *testing.T) {
+	w := &walk{DB: &DB{usableSize: 4096}}
+	_, err := w.gather(make([]byte, 4096), maxRecordBytes+1, 2)
+	var fault *FormatError
+	require.ErrorAs(t, err, &fault)
+	assert.True(t, fault.TooLarge)
+	_, err = w.gather(make([]byte, 4096), maxRecordBytes, 2)
+	require.Error(t, err)
+	assert.Less(t, cap(w.record), 8192)
+}
+
+func FuzzScan(f *testing.F) {
+	f.Add(sample(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		rows, err := rowsOf(t.Context(), data, "t", "text", "n")
+		if _, named := errors.AsType[*FormatError](err); err != nil && !named {
+			t.Fatal(err)
+		}
+		assert.LessOrEqual(t, len(rows), len(data))
+	})
+}

@@ -1,0 +1,119 @@
+package tracedata
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+)
+
+func TestSpansAgreeWithCountingInstants(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func() Span {
+		start := random.Int64N(100)
+		return Span{start, start + random.Int64N(15)}
+	}
+	for range 500 {
+		var covered [120]bool
+		all := make([]Span, random.IntN(12))
+		for i := range all {
+			all[i] = draw()
+			for at := all[i].Start; at < all[i].End; at++ {
+				covered[at] = true
+			}
+		}
+		union, asked, want := Union(all), draw(), int64(0)
+		for at := asked.Start; at < asked.End; at++ {
+			if require.Equal(t, covered[at], union.Holds(at)); covered[at] {
+				want++
+			}
+		}
+		gaps := Spans(slices.Collect(union.Gaps(asked)))
+		require.Equal(t, []int64{want, want, asked.Length() - want, 0}, []int64{union.Overlap(asked), union.Within(asked).Length(), gaps.Length(), union.Shared(gaps)})
+	}
+}
+
+func TestSearchNearFindsTheSameFromAnyHint(t *testing.T) {
+	for length := range 20 {
+		for want := range length + 1 {
+			for hint := range length + 3 {
+				require.Equal(t, want, SearchNear(length, hint, func(i int) bool { return i >= want }))
+			}
+		}
+	}
+}
+
+func TestRoles(t *testing.T) {
+	for role, names := range map[Role][]string{
+		Launch:       {"cudaLaunchKernelExC_v11060", "cuLaunchKernel_ptsz", "hipExtModuleLaunchKernel", "cudaLaunchCooperativeKernel"},
+		GraphLaunch:  {"cudaGraphLaunch_v10000", "hipGraphLaunch"},
+		Enqueue:      {"cudaMemcpyAsync_ptsz_v7000", "cuMemcpyHtoDAsync_v2", "cudaMemset", "cudaMemPrefetchAsync"},
+		BlockingCopy: {"cudaMemcpyFromSymbol", "cuMemcpyDtoH_v2", "hipMemcpyWithStream"},
+		Wait:         {"cudaStreamSynchronize", "cuCtxSynchronize"},
+		Allocate:     {"cudaMallocHost", "cuMemAlloc_v2", "cudaHostAlloc", "cuMemCreate"},
+		Free:         {"cudaFree", "cudaHostUnregister"},
+		SetUp:        {"cuLibraryLoadData", "cudaGraphInstantiateWithFlags"},
+		OtherCall:    {"cudaStreamWaitEvent", "cudaGraphAddMemcpyNode", "cudaLaunchHostFunc", "cuMemGetAllocationGranularity", "cuModuleGetLoadingMode"},
+	} {
+		for _, name := range names {
+			assert.Equal(t, role, roleOf(CallName(name)), name)
+		}
+	}
+	assert.Equal(t, "cudaStreamGetCaptureInfo", CallName("cudaStreamGetCaptureInfo_v2_v11030"))
+}
+
+func TestCollectives(t *testing.T) {
+	for name, want := range map[string]bool{
+		"ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevComm*)":                  true,
+		"void (anonymous namespace)::multimem_all_reduce_kernel<float, 16>(int)": true,
+		"void vllm::cross_device_reduce_1stage<half, 2>()":                       true,
+		"void at::native::reduce_kernel<512, 1>()":                               false,
+		"small_reduce_kernel":                     false,
+		"void gemm<AllReduceEpilogue>(ncclComm*)": false,
+	} {
+		assert.Equal(t, want, isCollective(name), name)
+	}
+}
+
+func TestRangeNames(t *testing.T) {
+	name, kind := RangeName([]byte("aten::mm, seq = 4, op_id = 17"))
+	assert.Equal(t, "aten::mm", string(name))
+	assert.Equal(t, Operator, kind)
+	assert.Equal(t, "Step N to N: conv2d_N #N", Family("Step 190 to 200: conv2d_3 #5"))
+}
+
+func TestManyEventsComeOutInOrder(t *testing.T) {
+	b, random := NewBuilder("file", "nsys"), rand.New(rand.NewPCG(1, 2))
+	const count = 5 * chunkLength
+	for _, start := range random.Perm(count) {
+		b.AddWork(b.Device(0), 0, Work{Span: Span{int64(start), count}, Kind: WorkKind(random.IntN(5))})
+	}
+	trace, err := b.Finish(0)
+	require.NoError(t, err)
+	require.Len(t, trace.Devices[0].Work, count)
+	assert.False(t, slices.ContainsFunc(trace.Devices[0].Work, func(w Work) bool { return trace.Devices[0].Work[w.Start] != w }))
+}
+
+func TestEachLimitIsTooLarge(t *testing.T) {
+	for says, add := range map[string]func(b *Builder, i int){
+		"events":         func(b *Builder, _ int) { b.AddCall(b.Thread(0, 0), Span{}, 0, 0) },
+		"threads":        func(b *Builder, i int) { b.Thread(0, int64(i)) },
+		"devices":        func(b *Builder, i int) { b.Device(i) },
+		"bytes of names": func(b *Builder, i int) { b.Name([]byte{byte(i)}) },
+	} {
+		b := NewBuilder("file", "nsys")
+		b.Limits = Limits{Events: 3, Threads: 3, Devices: 3, NameBytes: 3 * (nameCost + 1)}
+		for i := range 3 {
+			add(b, i)
+		}
+		require.NoError(t, b.Err(), says)
+		add(b, 3)
+		_, err := b.Finish(0)
+		require.ErrorContains(t, err, says)
+		assert.Equal(t, analysis.TooLarge, analysis.Coded(err).Code)
+	}
+}

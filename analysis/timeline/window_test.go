@@ -1,0 +1,135 @@
+package timeline
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+	fixture "gpudiag/internal/timelinefixture"
+)
+
+func steps(lengths ...time.Duration) *run {
+	r := fixture.New()
+	for i, length := range lengths {
+		r.In(fixture.Annotation, fmt.Sprint(stepPrefix, i), func() { r.Work(length - ms); r.Launch("k", ms); r.Sync() })
+	}
+	return r
+}
+
+func TestTheSteadyState(t *testing.T) {
+	pass := func(r *run) { r.Loop(20, func(r *run) { r.Launch("k", ms) }).Sync() }
+	for name, c := range map[string]struct {
+		run   *run
+		basis string
+		ms    float64
+	}{
+		"weights, a pause, and a loop": {loop(1, func(r *run) { r.Copy(upload(ms, false)); r.Work(500 * ms); pass(r) }), bySteadyState, 20},
+		"a loop, a pause, and a result": {loop(1, func(r *run) {
+			pass(r)
+			r.Work(500 * ms)
+			r.Copy(upload(ms, false))
+		}), bySteadyState, 20},
+		"a warm-up pass that loads code": {loop(1, func(r *run) {
+			r.Loop(20, func(r *run) { r.Launch("k", ms); r.Sync() })
+			r.Call("cuModuleLoadData", 900*ms)
+			pass(r)
+		}), bySteadyState, 20},
+		"a large upload stays":      {loop(1, func(r *run) { r.Copy(upload(100*ms, false)); r.Work(10 * ms); pass(r) }), byActivity, 130},
+		"a recurring pause stays":   {loop(3, func(r *run) { r.Work(100 * ms); pass(r) }), byActivity, 260},
+		"a single pass stays whole": {loop(1, func(r *run) { r.Copy(upload(ms, false)); r.Work(100 * ms); r.Launch("k", ms) }), byActivity, 102},
+		"steps start on the host":   {steps(10*ms, 10*ms, 10*ms), bySteps, 30},
+		"a slow first step":         {steps(90*ms, 10*ms, 10*ms), bySteps, 20},
+		"slow steps that recur":     {steps(90*ms, 10*ms, 10*ms, 80*ms), bySteps, 190},
+	} {
+		got := exported(t, c.run).Window
+		assert.Equal(t, c.basis, got.Basis, name)
+		assert.InEpsilon(t, c.ms, got.DurationMS, 0.01, name)
+	}
+}
+
+func TestTheWarningsTimesBringTheStartUpBack(t *testing.T) {
+	r := loop(1, func(r *run) { r.Copy(upload(ms, false)); r.Call("cuModuleLoad", 500*ms) })
+	path := r.Loop(20, func(r *run) { r.Launch("k", ms) }).Export(t)
+	got := analyzed(t, Request{Path: path})
+	assert.Equal(t, analysis.Kernel, got.Class)
+	assert.Contains(t, joined(got.Warnings), "pass from_ms 1.005 and to_ms 522.031")
+
+	got = analyzed(t, Request{Path: path, FromMS: new(1.005), ToMS: new(522.031)})
+	assert.Equal(t, []any{analysis.Host, byTime, 521.0, 0.0}, []any{got.Class, got.Window.Basis, got.Window.DurationMS, got.Window.SetUpMS})
+}
+
+func TestARangeIsJudgedWhereItsWorkRan(t *testing.T) {
+	// The host is done with all of its ranges before the first kernel is.
+	path := loop(3, func(r *run) {
+		r.In(fixture.Annotation, "load 1", func() { r.Copy(upload(2*ms, true)) })
+		r.In(fixture.Annotation, "layer 1", func() { r.Launch("k", 5*ms) })
+		r.In(fixture.Annotation, "layer 2", func() { r.Launch("k", 3*ms) })
+	}).Trace(t)
+	for name, want := range map[string]struct {
+		class analysis.Class
+		ms    float64
+	}{"layer 2": {analysis.Kernel, 9}, "layer N": {analysis.Kernel, 24}, "LOAD": {analysis.Transfer, 6}} {
+		got := analyzed(t, Request{Path: path, Range: name})
+		assert.Equal(t, want.class, got.Class, name)
+		assert.InEpsilon(t, want.ms, got.Window.DurationMS, 0.01, name)
+		assert.Equal(t, 6, got.KernelCount, "the count is the file's")
+	}
+	assert.InEpsilon(t, 4, analyzed(t, Request{Path: path, Range: "layer 2", ToMS: new(19.0)}).Window.DurationMS, 0.01)
+	assert.Contains(t, analyzed(t, Request{Path: path}).Ranges, Range{Name: "layer N", Count: 6, HostMS: 0.024, KernelMS: new(24.0)})
+}
+
+func TestWrongArgumentsSayWhatThereIs(t *testing.T) {
+	path := fixture.Training().Trace(t)
+	for says, request := range map[string]Request{
+		"no range named \"backward\". Pass one of: ProfilerStep#N": {Range: "backward"},
+		"Pass one of: aten::copy_; aten::item":                     {Range: "aten::"},
+		"no work on device 4. Pass one of: 0":                      {Device: new(4)},
+		"GPU work runs from 31.005 to":                             {FromMS: new(1e300)},
+		"is not after":                                             {FromMS: new(2.0), ToMS: new(2.0)},
+		"is not a folder":                                          {List: ranksList},
+		"Pass one of: top_kernels":                                 {List: "streams"},
+	} {
+		request.Path = path
+		_, err := Analyze(t.Context(), request)
+		require.ErrorContains(t, err, says)
+		assert.Equal(t, analysis.InvalidArgument, analysis.Coded(err).Code)
+	}
+}
+
+func TestDeviceChoosesTheGPU(t *testing.T) {
+	path := twoGPUs(3*ms, 9*ms).Export(t)
+	got := analyzed(t, Request{Path: path})
+	assert.Equal(t, &Straggler{Device: new(1), WaitPct: 59.99}, got.Straggler)
+	assert.Contains(t, joined(got.Warnings), "device 0 is communication")
+
+	got = analyzed(t, Request{Path: path, Device: new(0)})
+	assert.Equal(t, []any{analysis.Communication, 40, 1}, []any{got.Class, got.KernelCount, len(got.Devices)})
+}
+
+func TestLists(t *testing.T) {
+	path := fixture.Training().Export(t)
+	got := analyzed(t, Request{Path: path})
+	assert.Equal(t, Kernel{Name: "gemm<float, 128>", LaunchCount: 6, TotalMS: 30, MeanUS: 5000, SharePct: 90.91}, got.TopKernels[0])
+	assert.Equal(t, Copy{Kind: "host_to_device", Memory: "pageable", Count: 3, TotalMS: 12, TotalBytes: new(int64(120 << 20)), GBPerS: new(10.49)}, got.Copies[0])
+	assert.Equal(t, APICall{Name: "cudaLaunchKernel", Count: 12, TotalMS: 0.048, MeanUS: 4}, got.APICalls[1])
+	assert.Equal(t, Gap{AtMS: 46.018, DurationMS: 30.01, Cause: "host", Range: "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"}, got.Gaps[0])
+
+	got = analyzed(t, Request{Path: path, List: "ranges", Offset: 2, Limit: 1})
+	assert.Equal(t, []any{7, []Range{{Name: "forward", Count: 3, HostMS: 0.048, KernelMS: new(33.0)}}}, []any{got.Total, got.Ranges})
+	assert.Contains(t, joined(got.Warnings), "Pass offset 3")
+}
+
+func TestStrips(t *testing.T) {
+	r := loop(1, func(r *run) { r.Copy(upload(10*ms, false)); r.Work(70 * ms) })
+	strips := analyzed(t, Request{Path: r.Loop(20, func(r *run) { r.Launch("k", ms) }).Export(t), Buckets: 10}).Strips
+	require.Len(t, strips, 1)
+	require.Len(t, strips[0].Buckets, 10)
+	assert.InDelta(t, 10, strips[0].BucketMS, 0.01)
+	buckets := strips[0].Buckets
+	assert.InDeltaSlice(t, []float64{100, 100, 0, 100, 100}, []float64{buckets[0].CopyPct, buckets[4].IdlePct, buckets[4].JudgedPct, buckets[9].KernelPct, buckets[9].JudgedPct}, 0.2)
+	assert.Len(t, analyzed(t, Request{Path: r.Export(t), Buckets: 1 << 30}).Strips[0].Buckets, maxBuckets)
+}

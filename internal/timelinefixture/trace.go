@@ -1,0 +1,90 @@
+package timelinefixture
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// epoch makes the times as large as real ones, which a float64 cannot hold to the nanosecond.
+const epoch = 1_700_000_000 * time.Second
+
+var categories = map[Kind]string{
+	Kernel: "kernel", Graph: "kernel", Copy: "gpu_memcpy", Memset: "gpu_memset", Call: "cuda_runtime", Annotation: "user_annotation", Operator: "cpu_op", Overhead: "overhead",
+}
+
+// Trace saves the run as the PyTorch profiler does.
+func (r *Run) Trace(t testing.TB) string {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "synthetic.pt.trace.json"))
+	require.NoError(t, err)
+	out := bufio.NewWriter(file)
+	r.WriteTrace(out)
+	require.NoError(t, out.Flush())
+	require.NoError(t, file.Close())
+	return file.Name()
+}
+
+// WriteTrace writes what Trace saves. The writer keeps any error.
+func (r *Run) WriteTrace(out io.Writer) {
+	write := func(format string, args ...any) { _, _ = fmt.Fprintf(out, format, args...) }
+	micro := func(d time.Duration) string { return fmt.Sprintf("%d.%03d", d/1000, d%1000) }
+	write(`{"schemaVersion": 1, "deviceProperties": [{"id": 0, "name": "Synthetic GPU"}],`)
+	if r.Rank != nil {
+		write(` "distributedInfo": {"backend": "nccl", "rank": %d},`, *r.Rank)
+	}
+	write(` "traceEvents": [`+"\n"+`{"ph": "X", "cat": "Trace", "name": "PyTorch Profiler (0)", "pid": "Spans", "tid": "PyTorch Profiler", "ts": %s, "dur": 1}`, micro(epoch))
+	period := r.period()
+	for repeat := range r.Repeats + 1 {
+		for _, e := range r.Events {
+			name, _ := json.Marshal(e.traceName()) // a string always encodes
+			pid, tid, args := e.Process, e.Thread, ""
+			if e.Correlation > 0 {
+				args = fmt.Sprintf(`"correlation": %d, `, e.Correlation+repeat*r.correlation)
+			}
+			if e.Kind < Call {
+				pid, tid, args = e.Device, e.Stream, args+fmt.Sprintf(`"device": %d, "stream": %d, "bytes": %d, `, e.Device, e.Stream, e.Bytes)
+			}
+			write(",\n"+`{"ph": "X", "cat": %q, "name": %s, "pid": %d, "tid": %d, "ts": %s, "dur": %s, "args": {%s"External id": 1}}`,
+				categories[e.Kind], name, pid, tid, micro(epoch+e.Start+time.Duration(repeat)*period), micro(e.End-e.Start), args)
+		}
+	}
+	write("\n]}\n")
+}
+
+func (e Event) traceName() string {
+	if e.Kind != Copy {
+		return e.Name
+	}
+	host := "Pageable"
+	if e.Pinned {
+		host = "Pinned"
+	}
+	return map[Route]string{ToDevice: "Memcpy HtoD (" + host + " -> Device)", ToHost: "Memcpy DtoH (Device -> " + host + ")", OnDevice: "Memcpy DtoD (Device -> Device)"}[e.Route]
+}
+
+// Training is three steps in which the GPU waits for its data loader.
+func Training() *Run {
+	r := New()
+	for step := range 3 {
+		r.In(Annotation, fmt.Sprintf("ProfilerStep#%d", step+2), func() {
+			r.In(Annotation, "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", func() { r.Work(30 * time.Millisecond) })
+			r.In(Operator, "aten::copy_", func() { r.Copy(Transfer{Route: ToDevice, Bytes: 40 << 20, Takes: 4 * time.Millisecond}) })
+			r.In(Annotation, "forward", func() {
+				r.Loop(2, func(r *Run) {
+					r.In(Operator, "aten::mm", func() { r.Launch("void gemm<float, 128>(float const*, float*)", 5*time.Millisecond) })
+					r.In(Operator, "aten::relu", func() { r.Launch("relu(float*)", 500*time.Microsecond) })
+				})
+			})
+			r.In(Operator, "aten::item", func() { r.Copy(Transfer{Route: ToHost, Bytes: 4, Takes: 2 * time.Microsecond}) })
+		})
+	}
+	return r
+}
