@@ -25,7 +25,7 @@ var nsysFailures = []nsysFailure{
 	{[]string{"None of the installed GPUs are supported", "CUDA devices couldn't be identified", "Illegal --gpu-metrics-device"}, analysis.NoDriver, "GPU metrics need a driver and a Turing or later GPU. Leave gpu_metrics out."},
 	{[]string{"not found in current directory or standard search paths"}, analysis.NotFound, "Give the program's full path."},
 	{[]string{"unrecognised option '", "Illegal --", "cannot be specified more than once", "' is ambiguous", "for option '--", "usage: nsys profile"}, analysis.InvalidArgument, "Correct extra_args; `nsys profile --help` lists the options."},
-	{[]string{"Failed to create '"}, analysis.InvalidArgument, "Pass a run_dir that every rank can write to. nsys may have saved the report among the temporary files: see the log."},
+	{[]string{"Failed to create '"}, analysis.InvalidArgument, "Pass a run_dir that every rank can write to."},
 	{[]string{"Importer error", "importer binary and its dependencies were not found"}, analysis.ToolMissing, "This nsys cannot finish its reports. Install Nsight Systems whole, or convert the .qdstrm with QdstrmImporter."},
 	{[]string{"No reports were generated"}, analysis.NoKernels, "The capture range never began. Check that the program calls cudaProfilerStart or opens that NVTX range."},
 }

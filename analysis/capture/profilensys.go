@@ -88,6 +88,9 @@ func ProfileNsys(ctx context.Context, request NsysRequest) (NsysProfile, error) 
 // trace returns an error unless there is a report, or the time ran out after one was written.
 func (s session) trace(ctx context.Context, nsys string, request NsysRequest, chosen options) (t *tracing, err error) {
 	t = &tracing{request: request, log: nsysLog{lines: map[int]string{}}, endsProgram: chosen.has("--duration") || chosen.has("--capture-range")}
+	var removeScratch func()
+	s.target, chosen, removeScratch = withScratch(s.target, chosen)
+	defer removeScratch()
 	words := slices.Concat([]string{nsys, "profile"}, chosen.words(), []string{"--output=" + s.reportPattern(nsysStep)})
 	t.outcome, err = s.run(ctx, nsysStep, words, watcher{line: t.log.add, status: func() string { return "tracing the program" }})
 	switch t.reports = s.reportsOf(nsysStep, ".nsys-rep", ".qdrep"); {

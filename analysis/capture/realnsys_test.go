@@ -5,6 +5,7 @@ package capture
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"regexp"
 	"testing"
 	"time"
@@ -36,6 +37,21 @@ func TestTheRealNsysEndToEnd(t *testing.T) {
 	encoded, err := json.Marshal(got)
 	require.NoError(t, err)
 	assert.NotContains(t, string(encoded), "hunter2")
+}
+
+func TestAStoppedNsysLeavesNoTemporaryFile(t *testing.T) {
+	useRealNsys(t)
+	request := nsysShell(t, `echo "$TMPDIR" >seen; exec sleep 60`)
+	temporary := t.TempDir()
+	request.Timeout, request.Env = 3*time.Second, map[string]string{"TMPDIR": temporary}
+	_, err := ProfileNsys(t.Context(), request)
+	requireCode(t, err, analysis.Timeout, "still running")
+	left, err := os.ReadDir(temporary)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+	if seen, _ := os.ReadFile(filepath.Join(request.Cwd, "seen")); len(seen) > 0 { // a slow machine may not get that far
+		assert.Equal(t, temporary+"\n", string(seen))
+	}
 }
 
 func TestTheRealNsysFailures(t *testing.T) {

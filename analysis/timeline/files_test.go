@@ -57,13 +57,14 @@ func TestBadFilesGetCodesAndLeaveNothing(t *testing.T) {
 		content []byte
 		code    analysis.Code
 	}{
-		"empty":                 {nil, analysis.Malformed},
-		"half an export":        {export[:len(export)/2], analysis.Malformed},
-		"half an export, gzip":  {ncufixture.Gzip(t, export[:len(export)/2]), analysis.Malformed},
-		"gzip without its end":  {packed[:len(packed)-30], analysis.Malformed},
-		"zeros after its start": {append(bytes.Clone(export[:1024]), make([]byte, len(export))...), analysis.Malformed},
-		"half a trace":          {trace[:len(trace)/2], analysis.Malformed},
-		"an ncu report":         {ncufixture.Sample().Bytes(), analysis.UnsupportedFormat},
+		"empty":                   {nil, analysis.Malformed},
+		"half an export":          {export[:len(export)/2], analysis.Malformed},
+		"half an export, gzip":    {ncufixture.Gzip(t, export[:len(export)/2]), analysis.Malformed},
+		"gzip without its end":    {packed[:len(packed)-30], analysis.Malformed},
+		"zeros after its start":   {append(bytes.Clone(export[:1024]), make([]byte, len(export))...), analysis.Malformed},
+		"half a trace":            {trace[:len(trace)/2], analysis.Malformed},
+		"a trace in a code fence": {append([]byte("```json\n"), trace...), analysis.UnsupportedFormat},
+		"an ncu report":           {ncufixture.Sample().Bytes(), analysis.UnsupportedFormat},
 	} {
 		_, err := Analyze(t.Context(), Request{Path: ncufixture.Save(t, "file", c.content)})
 		require.Error(t, err, name)

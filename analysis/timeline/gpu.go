@@ -36,7 +36,7 @@ func (g *gpu) has(kind tracedata.WorkKind) bool {
 
 // activity runs from the first work to the last.
 func (g *gpu) activity() span {
-	all := g.Work[0].Span.Hull(g.Work[len(g.Work)-1].Span)
+	all := g.Work[0].Hull(g.Work[len(g.Work)-1].Span)
 	if len(g.busy) > 0 {
 		all = all.Hull(g.busy.Hull())
 	}

@@ -10,8 +10,12 @@ import (
 	"gpudiag/analysis/internal/tracedata"
 )
 
-// maxFilterLength keeps a filter readable.
-const maxFilterLength = 400
+const (
+	// maxFilterLength keeps a filter readable.
+	maxFilterLength = 400
+	// maxWords bounds the work on a name of any length.
+	maxWords = 500
+)
 
 // spellings differ between the demanglers of PyTorch, nsys and ncu, so a filter cannot rely on them.
 var spellings = []string{"anonymous", "namespace", "unnamed", "lambda", "instance", "operator", "const", "int", "bool", "unsigned", "signed", "long", "short", "char", "void"}
@@ -62,7 +66,7 @@ func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]*ncudata.L
 // argumentWords are the names and numbers among the template arguments, without namespaces, which ncu may leave out.
 func argumentWords(launch *ncudata.Launch) (words []string) {
 	_, rest, _ := strings.Cut(launch.PlainName(), launch.FunctionName()+"<")
-	for rest != "" {
+	for rest != "" && len(words) < maxWords {
 		end := len(rest) - len(strings.TrimLeftFunc(rest, isWordCharacter))
 		word := rest[:end]
 		switch rest = rest[max(end, 1):]; {

@@ -65,10 +65,10 @@ func (all launches) onGPU(process int32, host span) (moved span, hasWork bool) {
 // computedNS sums the kernels and graphs that were launched in a stretch of the host's time.
 func (all launches) computedNS(process int32, host span) float64 {
 	list, from, to := all.during(process, host)
-	switch {
-	case from == to:
+	switch from {
+	case to:
 		return 0
-	case from == 0:
+	case 0:
 		return list[to-1].computedNS
 	}
 	return list[to-1].computedNS - list[from-1].computedNS

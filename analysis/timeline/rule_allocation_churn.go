@@ -26,7 +26,8 @@ func checkAllocations(k *inspection) *lead {
 	eachCall(k.feeders(), k.window.spans, func(call *tracedata.Call, _ int64) {
 		if call.Role == tracedata.Allocate {
 			allocations++
-		} else if call.Role == tracedata.Free {
+		}
+		if call.Role == tracedata.Free {
 			// Buffers that are all freed together, at the end, are no churn.
 			if frees++; k.gpu.startedBefore(call.Start) != last {
 				rounds, last = rounds+1, k.gpu.startedBefore(call.Start)

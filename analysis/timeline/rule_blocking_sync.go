@@ -27,7 +27,8 @@ func checkRoundTrips(k *inspection) *lead {
 	eachCall(k.feeders(), k.window.spans, func(call *tracedata.Call, _ int64) {
 		if call.Role == tracedata.Wait {
 			waits++
-		} else if call.Role == tracedata.BlockingCopy {
+		}
+		if call.Role == tracedata.BlockingCopy {
 			copies++
 		}
 	})

@@ -41,8 +41,8 @@ func measure[N number](name string, value N, unit string) analysis.Evidence {
 	return analysis.Evidence{Name: name, Value: phrase.Round(float64(value)), Unit: unit}
 }
 
-func highIf(clear bool) analysis.Confidence {
-	if clear {
+func highIf(isClear bool) analysis.Confidence {
+	if isClear {
 		return analysis.High
 	}
 	return analysis.Medium

@@ -1,5 +1,7 @@
 package input
 
+import "strings"
+
 // The files that hold a timeline.
 var (
 	SQLite     = Kind{"an SQLite database, such as an Nsight Systems export", "analyze_timeline"}
@@ -10,6 +12,9 @@ var (
 func timelineKind(s sample) (Kind, bool) {
 	if kind, ok := s.byMagicNumber([]signature{{"SQLite format 3\x00", SQLite}, {"NVIDIA Tegra Profiler Report", NsysReport}}); ok {
 		return kind, true
+	}
+	if start := strings.Index(s.text, "{"); start > 0 && s.text[0] != '[' && strings.Contains(s.text[start:], `"traceEvents"`) {
+		return Kind{description: "a trace with other text before its JSON (remove that text)"}, true
 	}
 	// A long header can push traceEvents out of the sample, and the oldest traces are a bare list of events.
 	return s.byJSONKey([]signature{

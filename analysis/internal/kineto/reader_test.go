@@ -106,7 +106,7 @@ func TestAThinnedTraceIsKnownByItsNumbering(t *testing.T) {
 }
 
 func TestTimes(t *testing.T) {
-	for text, want := range map[string]int64{"0.0004": 0, "0.2879999": 288, "12": 12_000, "1e3": 1_000_000, "1.5E-1": 150, "-2.5": -2500, "1712867402348628.123": 1712867402348628123} {
+	for text, want := range map[string]int64{"0.0004": 0, "0.2879999": 288, "12": 12_000, "1e3": 1_000_000, "1.5E-1": 150, "-2.5": -2500, "1712867402348628.123": 1712867402348628123, "1.712867402348628123e15": 1712867402348628123} {
 		got, ok := nanoseconds([]byte(text))
 		assert.True(t, ok, text)
 		assert.Equal(t, want, got, text)

@@ -130,7 +130,7 @@ func (s *scanner) word() []byte {
 	}
 }
 
-// scalar reads any value, and returns nil for an object or a list.
+// scalar reads any value, and returns nil for null, an object or a list.
 func (s *scanner) scalar() []byte { return s.value(0) }
 
 func (s *scanner) value(depth int) []byte {
@@ -138,7 +138,9 @@ func (s *scanner) value(depth int) []byte {
 	case first == '"':
 		return s.text()
 	case first != '{' && first != '[':
-		return s.word()
+		if word := s.word(); string(word) != "null" {
+			return word
+		}
 	case depth == maxNesting:
 		s.fail(errDeep)
 	case first == '{':

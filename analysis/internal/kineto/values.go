@@ -5,11 +5,18 @@ import (
 	"encoding/json"
 	"hash/crc32"
 	"math"
+	"math/big"
 	"strconv"
 )
 
-// maxMicroseconds keeps a time in nanoseconds, and the sum of two, inside an int64.
-const maxMicroseconds = 4e15
+const (
+	// maxMicroseconds keeps a time in nanoseconds, and the sum of two, inside an int64.
+	maxMicroseconds = 4e15
+	// exactMicroseconds is as far as a float64 holds every nanosecond.
+	exactMicroseconds = 1e12
+	// maxNumberLength is more digits than any writer uses.
+	maxNumberLength = 64
+)
 
 // nanoseconds reads microseconds digit by digit: a float64 cannot hold the fraction of a calendar time.
 func nanoseconds(text []byte) (ns int64, ok bool) {
@@ -23,6 +30,12 @@ func nanoseconds(text []byte) (ns int64, ok bool) {
 	value, err := strconv.ParseFloat(string(text), 64)
 	if err != nil || math.IsNaN(value) || math.Abs(value) >= maxMicroseconds {
 		return 0, false
+	}
+	if value > exactMicroseconds && len(text) <= maxNumberLength {
+		if exact, ok := new(big.Float).SetPrec(96).SetString(string(text)); ok {
+			ns, _ = exact.Add(exact.Mul(exact, big.NewFloat(1000)), big.NewFloat(0.5)).Int64()
+			return ns, true
+		}
 	}
 	return int64(math.Round(value * 1000)), true
 }
