@@ -1,0 +1,15 @@
+package input
+
+import "bytes"
+
+// Size is the file's size on disk.
+func (f *File) Size() int64 { return f.size }
+
+// Compressed reports whether the content has to be unpacked before it can be read at an offset.
+func (f *File) Compressed() bool { return len(f.codecs) > 0 }
+
+// UTF16 reports whether the content, taken as text, has to be decoded before it can be read at an offset.
+func (f *File) UTF16() bool {
+	content := bytes.NewReader(nil)
+	return decoded(content, f.head) != content
+}

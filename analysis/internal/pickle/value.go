@@ -1,0 +1,53 @@
+// Package pickle reads a Python pickle as data. A call in it becomes a record of what would have been called, and nothing runs.
+// The pickle modules for Go build objects and load every string; this one leaves long strings in the file and has limits.
+package pickle
+
+import "errors"
+
+// Kind is the type of a Value.
+type Kind uint8
+
+// The kinds of value.
+const (
+	Other        Kind = iota // None, a float, or an integer past 64 bits
+	Int                      // a boolean too
+	Text                     // UTF-8
+	Bytes                    // raw
+	List                     // a tuple or a set too
+	Dict                     // Items holds keys and values in turn
+	Global                   // a name such as torch.FloatStorage
+	Call                     // of the global in Text, with Args; Items and State are what was added to its result
+	PersistentID             // Args holds the id
+)
+
+// Value is one object of a pickle. Values may be shared, and may contain themselves.
+type Value struct {
+	Kind Kind
+	Int  int64
+	// Text is empty for a string longer than maxTextBytes, which only Offset and Size give.
+	Text         string
+	Offset, Size int64
+	Args, Items  []*Value
+	State        *Value
+}
+
+// ErrTooLarge is the failure of a pickle with more than MaxOperations.
+var ErrTooLarge = errors.New("the pickle has too many operations")
+
+// ForbiddenError names a global or an opcode that is not on the allow-list.
+type ForbiddenError struct{ Name string }
+
+func (e *ForbiddenError) Error() string { return "the pickle needs " + e.Name }
+
+// Arg is a call's or an id's argument, or a value of kind Other if there are too few.
+func (v *Value) Arg(i int) *Value { return at(v.Args, i) }
+
+// Item is a list's item, or a value of kind Other if there are too few.
+func (v *Value) Item(i int) *Value { return at(v.Items, i) }
+
+func at(values []*Value, i int) *Value {
+	if i < len(values) {
+		return values[i]
+	}
+	return &Value{}
+}

@@ -1,0 +1,79 @@
+package tensor
+
+import (
+	"bufio"
+	"io"
+	"os"
+
+	"gpudiag/analysis"
+)
+
+// spoolMemoryBytes lets ordinary files be converted without touching the disk.
+const spoolMemoryBytes = 8 << 20
+
+// Spool keeps bytes that had to be unpacked or converted before they could be read at an offset.
+// It starts in memory and goes on in a temporary file. One goroutine adds to it, before others read.
+type Spool struct {
+	memory []byte
+	file   *os.File
+	size   int64
+}
+
+// Add stores what fill writes. fill need not check its writes, since the writer remembers a failure.
+func (s *Spool) Add(fill func(*bufio.Writer) error) (Blob, error) {
+	start := s.size
+	writer := bufio.NewWriterSize(spoolEnds{s}, 32<<10)
+	if err := fill(writer); err != nil {
+		return Blob{}, err
+	}
+	if err := writer.Flush(); err != nil {
+		return Blob{}, err
+	}
+	whole := Blob{Size: s.size, Open: func() (io.ReaderAt, func(), error) { return spoolEnds{s}, func() {}, nil }}
+	return whole.From(start), nil
+}
+
+// Close removes the temporary file.
+func (s *Spool) Close() {
+	if s.file != nil {
+		_ = s.file.Close()           // its content is no longer wanted
+		_ = os.Remove(s.file.Name()) // only Windows still has it
+	}
+}
+
+type spoolEnds struct{ *Spool }
+
+func (s spoolEnds) Write(data []byte) (int, error) {
+	kept := min(len(data), spoolMemoryBytes-len(s.memory))
+	s.memory = append(s.memory, data[:kept]...)
+	if kept < len(data) {
+		if err := s.spill(data[kept:]); err != nil {
+			return 0, analysis.Errorf(analysis.TooLarge, "the dump has to be unpacked into a temporary file, which failed: %v. Point TMPDIR at a writable folder with room, or save the tensors as plain .npy files.", err)
+		}
+	}
+	s.size += int64(len(data))
+	return len(data), nil
+}
+
+func (s spoolEnds) spill(data []byte) (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp("", "gpudiag-tensors-"); err != nil {
+			return err
+		}
+		_ = os.Remove(s.file.Name()) // where an open file can be removed, not even a killed server leaves it behind
+	}
+	_, err = s.file.Write(data)
+	return err
+}
+
+func (s spoolEnds) ReadAt(buffer []byte, offset int64) (int, error) {
+	n := copy(buffer, s.memory[min(offset, int64(len(s.memory))):])
+	if n == len(buffer) {
+		return n, nil
+	}
+	if s.file == nil {
+		return n, io.EOF
+	}
+	more, err := s.file.ReadAt(buffer[n:], offset+int64(n-len(s.memory)))
+	return n + more, err
+}

@@ -1,0 +1,128 @@
+// Package tensor is the one model behind every dump format: a typed, shaped view of bytes that stay in their file.
+package tensor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"gpudiag/analysis"
+)
+
+const (
+	// MaxRank is NumPy's limit.
+	MaxRank = 64
+	// maxElements keeps every product of a count and a width inside an int64.
+	maxElements = 1 << 48
+)
+
+// Tensor is one array of a dump.
+type Tensor struct {
+	Name   string
+	Runner string // of a Polygraphy file
+	// Iteration counts the runs of a format that stores several under the same names.
+	Iteration int
+	DType     DType
+	Shape     Shape
+	// Complex marks a last axis of two that holds the real and the imaginary part.
+	Complex bool
+	// SixDigits marks values that were printed with six significant digits and no type.
+	SixDigits bool
+	// Unnamed marks a tensor whose Name is only its file's.
+	Unnamed   bool
+	BigEndian bool
+	Strides   []int64 // in elements; nil for C order
+	Data      Blob    // from the first element
+	Path      string  // for errors
+}
+
+// Shape is the size of each axis.
+type Shape []int64
+
+// Count is the number of elements.
+func (s Shape) Count() int64 {
+	count := int64(1)
+	for _, size := range s {
+		count *= size
+	}
+	return count
+}
+
+// Strides gives the distance between neighbours along each axis, in C order.
+func (s Shape) Strides() []int64 {
+	strides, stride := make([]int64, len(s)), int64(1)
+	for axis := len(s) - 1; axis >= 0; axis-- {
+		strides[axis], stride = stride, stride*s[axis]
+	}
+	return strides
+}
+
+// Position turns an index in C order into one for each axis.
+func (s Shape) Position(index int64) []int64 {
+	position := make([]int64, len(s))
+	for axis := len(s) - 1; axis >= 0; axis-- {
+		position[axis], index = index%s[axis], index/s[axis]
+	}
+	return position
+}
+
+// Row is the size of the last axis, and 1 for a scalar.
+func (s Shape) Row() int64 {
+	if len(s) == 0 {
+		return 1
+	}
+	return s[len(s)-1]
+}
+
+func (s Shape) String() string { return strings.ReplaceAll(fmt.Sprint([]int64(s)), " ", ",") }
+
+// Check verifies that the shape is sane and that Data holds every element, so that no header can make a reader
+// allocate or loop by its word alone. It drops strides that only spell out C order.
+func (t *Tensor) Check() error {
+	if len(t.Shape) > MaxRank || (t.Strides != nil && len(t.Strides) != len(t.Shape)) {
+		return fmt.Errorf("tensor %q has %d axes and %d strides", t.Name, len(t.Shape), len(t.Strides))
+	}
+	count := 1.0
+	for _, size := range t.Shape {
+		if count *= float64(max(size, 1)); size < 0 || count > maxElements {
+			return fmt.Errorf("tensor %q claims the impossible shape %v", t.Name, t.Shape)
+		}
+	}
+	span := t.Shape.Count()
+	if span == 0 {
+		t.Strides = nil
+	}
+	if t.Strides != nil {
+		reach, dense, cOrder := 1.0, true, t.Shape.Strides()
+		for axis, stride := range t.Strides {
+			if reach += float64(t.Shape[axis]-1) * float64(stride); stride < 0 || reach > maxElements {
+				return fmt.Errorf("tensor %q claims the impossible strides %v", t.Name, t.Strides)
+			}
+			dense = dense && (t.Shape[axis] == 1 || stride == cOrder[axis])
+		}
+		if span = int64(reach); dense {
+			t.Strides = nil
+		} else if t.DType.Packed() {
+			return fmt.Errorf("tensor %q has strides within packed bytes", t.Name)
+		}
+	}
+	if need := t.DType.Bytes(span); need > t.Data.Size {
+		return fmt.Errorf("tensor %q of shape %v needs %d bytes and has %d", t.Name, t.Shape, need, t.Data.Size)
+	}
+	return nil
+}
+
+// Splittable reports whether parts of the tensor can be read side by side at no extra cost.
+func (t *Tensor) Splittable() bool { return !t.Data.Sequential && t.Strides == nil }
+
+// Damaged gives a code and a remedy to a failure to make sense of a dump, unless it has a code.
+func Damaged(path string, err error) error {
+	if _, coded := errors.AsType[*analysis.Error](err); coded || err == nil {
+		return err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return analysis.Errorf(analysis.Malformed, "%s is cut off. Check that its writer finished, and write or copy it again.", path)
+	}
+	return analysis.Errorf(analysis.Malformed, "%s is cut off or damaged: %v. Write or copy it again.", path, err)
+}

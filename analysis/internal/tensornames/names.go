@@ -1,0 +1,70 @@
+// Package tensornames pairs the names that two programs gave to the same tensors.
+package tensornames
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// stepPrefix is "step_03/", maybe below other keys, or the "step_03_" that a file-safe name makes of it.
+var stepPrefix = regexp.MustCompile(`(?s)^(?:(.*?/)?step_(\d{1,9})/|step_(\d{1,9})_)(.+)$`)
+
+// CutStep takes the step out of a name.
+func CutStep(key string) (name string, step int, found bool) {
+	if !strings.Contains(key, "step_") {
+		return key, 0, false
+	}
+	parts := stepPrefix.FindStringSubmatch(key)
+	if parts == nil {
+		return key, 0, false
+	}
+	step, _ = strconv.Atoi(parts[2] + parts[3]) // nine digits always parse
+	return parts[1] + parts[4], step, true
+}
+
+// IsStep reports whether a file's or a folder's name is a step's and nothing else.
+func IsStep(name string) bool {
+	rest, _, found := CutStep(name + "/x")
+	return found && rest == "x"
+}
+
+// FileSafe is a name as trtexec writes it into a file's name.
+func FileSafe(name string) string {
+	safe := []byte(name)
+	for i, b := range safe {
+		if isLetter := b|0x20 >= 'a' && b|0x20 <= 'z'; !isLetter && !isDigit(b) && strings.IndexByte("._-,", b) < 0 {
+			safe[i] = '_'
+		}
+	}
+	return string(safe)
+}
+
+// CompareNatural orders names as a person would: layer.2 before layer.10.
+func CompareNatural(a, b string) int {
+	for x, y := a, b; ; {
+		if x == "" || y == "" {
+			return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(a, b))
+		}
+		xDigits, yDigits := leadingDigits(x), leadingDigits(y)
+		order := cmp.Compare(x[0], y[0])
+		if xDigits > 0 && yDigits > 0 {
+			xNumber, yNumber := strings.TrimLeft(x[:xDigits], "0"), strings.TrimLeft(y[:yDigits], "0")
+			order = cmp.Or(cmp.Compare(len(xNumber), len(yNumber)), cmp.Compare(xNumber, yNumber))
+		}
+		if order != 0 {
+			return order
+		}
+		x, y = x[max(xDigits, 1):], y[max(yDigits, 1):]
+	}
+}
+
+func leadingDigits(text string) (count int) {
+	for count < len(text) && isDigit(text[count]) {
+		count++
+	}
+	return count
+}
+
+func isDigit(b byte) bool { return b >= '0' && b <= '9' }
