@@ -1,0 +1,57 @@
+package cause
+
+import (
+	"fmt"
+
+	"gpudiag/analysis"
+)
+
+var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: func(s *survey) (best fit) {
+	if len(s.Peers) == 0 {
+		return fit{notRun: "the reference has no other tensor"}
+	}
+	for _, peer := range s.Peers {
+		// One value, or a few, can equal another tensor's by chance. Then only an exchange counts.
+		if telling := s.varies() && len(s.points) >= minTelling; !telling && (!peer.Wrong || !s.fills(peer)) {
+			continue
+		}
+		left := s.leftByOther(peer.Tensor)
+		if !s.explains(left) {
+			continue
+		}
+		found := fit{
+			holds: true, left: left, undoing: "Comparing it with that tensor", stage: Runtime,
+			explanation: "holds the reference's values of " + quoted(peer.Name),
+			fix:         "Bind buffers by name (setTensorAddress) and not by position: an engine's I/O order need not be the ONNX file's.",
+		}
+		if peer.Wrong {
+			found.explanation += ", which is wrong too"
+			return found
+		}
+		// A skipped operation also leaves an earlier tensor's values, and then a scale or a clip says more.
+		if found.ceiling = analysis.Medium; peer.Before {
+			found.yieldsTo, found.stage = everyOther, ""
+			found.explanation += ", which is computed before it"
+			found.fix = fmt.Sprintf("Check whether the operations after %s were dropped from the network, or whether the two share a buffer.", quoted(peer.Name))
+		}
+		if !best.holds || (best.yieldsTo != "" && found.yieldsTo == "") {
+			best = found
+		}
+	}
+	return best
+}}
+
+// fills reports whether the peer's candidate holds this tensor's reference values.
+func (s *survey) fills(peer Other) bool {
+	count := s.Reference.Shape.Count()
+	if peer.Candidate.Shape.Count() != count || s.failure != nil {
+		return false
+	}
+	values, same := peer.Candidate.Values(s.work), true
+	for i := int64(0); i < min(count, maxProbes) && same; i++ {
+		p := point{i, s.reference.At(i), values.At(i)}
+		same = !s.isWrong(p, s.Stats.RMSReference())
+	}
+	s.failure = values.Close()
+	return same
+}

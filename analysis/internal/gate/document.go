@@ -1,0 +1,118 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
+)
+
+// maxDocumentBytes is a hundred times the largest manifest seen.
+const maxDocumentBytes = 4 << 20
+
+// Member is one key of a JSON object, or one item of an array, which has no key.
+type Member struct {
+	Key   string
+	Value jsontext.Value
+}
+
+// Document is a small JSON file whose top is an object.
+type Document struct {
+	Members []Member
+	// SHA256 is of the bytes on disk, as sha256sum gives it.
+	SHA256 string
+}
+
+// ReadDocument reads a gate or a manifest. own is the kind that the caller expects beside plain text, and wanted names it.
+func ReadDocument(ctx context.Context, path string, own input.Kind, wanted string) (Document, error) {
+	file, err := input.Open(ctx, path)
+	if err != nil {
+		return Document{}, err
+	}
+	defer file.Close()
+	if kind := file.Kind(); kind != own && kind != input.Text {
+		return Document{}, file.WrongKind(wanted)
+	}
+	stream, err := file.Stream(ctx)
+	if err != nil {
+		return Document{}, err
+	}
+	defer stream.Close()
+	text, err := io.ReadAll(io.LimitReader(stream.Text(), maxDocumentBytes+1))
+	switch {
+	case err != nil:
+		return Document{}, err
+	case len(text) > maxDocumentBytes || file.Size() > maxDocumentBytes:
+		return Document{}, analysis.Errorf(analysis.TooLarge, "%s is over %d MiB, which is too much for %s. Check that this is the right file.", path, maxDocumentBytes>>20, wanted)
+	case jsontext.Value(text).Kind() != '{':
+		return Document{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is not a JSON object. Pass %s.", path, wanted)
+	}
+	members, err := Members(text)
+	if err != nil {
+		return Document{}, analysis.Errorf(analysis.Malformed, "%s is not valid JSON: %v. Correct the file.", path, err)
+	}
+	stored, err := os.ReadFile(input.ExpandHome(path))
+	if err != nil {
+		return Document{}, input.PathError(path, err)
+	}
+	return Document{Members: members, SHA256: hash(stored)}, nil
+}
+
+func hash(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+// Members lists an object's or an array's content in order. A key that comes twice is an error, since either could be meant.
+func Members(container jsontext.Value) (members []Member, err error) {
+	decoder := jsontext.NewDecoder(bytes.NewReader(container), jsontext.AllowInvalidUTF8(true))
+	opening, err := decoder.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	isObject := opening.Kind() == '{'
+	if !isObject && opening.Kind() != '[' {
+		return nil, errors.New("a value is neither an object nor a list")
+	}
+	for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+		var member Member
+		if isObject {
+			key, err := decoder.ReadToken()
+			if err != nil {
+				return nil, err
+			}
+			member.Key = key.String()
+		}
+		if member.Value, err = decoder.ReadValue(); err != nil {
+			return nil, err
+		}
+		member.Value = member.Value.Clone()
+		members = append(members, member)
+	}
+	if _, err := decoder.ReadToken(); err != nil {
+		return nil, err
+	}
+	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more text follows its closing bracket")
+	}
+	return members, nil
+}
+
+// Text is a string's content, or any other value as compact JSON.
+func (m Member) Text() string {
+	if m.Value.Kind() == '"' {
+		text, _ := jsontext.AppendUnquote(nil, m.Value) // it has been parsed, and bad UTF-8 is replaced
+		return string(text)
+	}
+	value := m.Value.Clone()
+	_ = value.Compact() // it has been parsed
+	return string(value)
+}

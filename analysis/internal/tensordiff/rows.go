@@ -1,0 +1,74 @@
+package tensordiff
+
+import (
+	"context"
+	"math"
+
+	"gpudiag/analysis/internal/tensor"
+)
+
+const (
+	// MaxRowElements is several times the largest vocabularies. A row is held in memory.
+	MaxRowElements = 1 << 20
+	// MaxRows bounds the rows of one call, whose results are held in memory.
+	MaxRows = 1 << 20
+	// tinyNorm is the floor that TensorRT-Model-Connect puts under a norm that it divides by.
+	tinyNorm = 1e-12
+)
+
+// Row compares one vector along the last axis, such as one position's logits. NaN and inf count as 0, as in TensorRT-Model-Connect.
+type Row struct {
+	Cosine, RelativeL2         float64
+	ReferenceTop, CandidateTop int
+	// Margin is the reference's largest value less its second largest.
+	Margin float64
+	// Rank counts the reference's values above the one that the candidate chose.
+	Rank int
+}
+
+// Rows compares each row of pairs with equal shapes, within the limits above.
+func Rows(ctx context.Context, pairs []Pair) ([][]Row, error) {
+	rows := make([][]Row, len(pairs))
+	return rows, eachJob(ctx, len(pairs), func(w *worker, job int) error {
+		reference, candidate := pairs[job].Reference, pairs[job].Candidate
+		size := int(max(reference.Shape.Row(), 1))
+		block := max(tensor.BlockElements/size, 1) * size
+		return tensor.EachBlockPair(w.Work, reference, candidate, 0, reference.Shape.Count(), block, func(_ int64, rawA, rawB []byte) {
+			r, c := tensor.Decode(reference.DType, rawA, &w.wide[0]), tensor.Decode(candidate.DType, rawB, &w.wide[1])
+			for ; len(r) > 0; r, c = r[size:], c[size:] {
+				rows[job] = append(rows[job], compareRow(r[:size], c[:size]))
+			}
+		})
+	})
+}
+
+func compareRow(reference, candidate []float64) Row {
+	// The choice is made first, so that a masked -inf never wins over negative logits.
+	row := Row{ReferenceTop: argmax(reference), CandidateTop: argmax(candidate), Margin: math.Inf(1)}
+	for i, value := range reference {
+		if margin := reference[row.ReferenceTop] - value; i != row.ReferenceTop && margin < row.Margin {
+			row.Margin = margin
+		}
+		row.Rank += int(oneIf(value > reference[row.CandidateTop]))
+	}
+	for _, values := range [][]float64{reference, candidate} {
+		for i, value := range values {
+			if !isFinite(value) {
+				values[i] = 0
+			}
+		}
+	}
+	stats := measureFinite(reference, candidate, Tolerance{})
+	row.Cosine, row.RelativeL2 = stats.Cosine(), math.Sqrt(stats.ErrorSquares)/max(math.Sqrt(stats.ReferenceSquares), tinyNorm)
+	return row
+}
+
+func argmax(values []float64) (top int) {
+	largest := math.Inf(-1)
+	for i, value := range values {
+		if value > largest {
+			top, largest = i, value
+		}
+	}
+	return top
+}

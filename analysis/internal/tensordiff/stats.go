@@ -1,0 +1,88 @@
+// Package tensordiff measures tensors, and the differences between them, in one streaming pass on every core.
+package tensordiff
+
+import "math"
+
+// Tolerance is the rule |candidate - reference| <= Atol + Rtol * |reference|.
+type Tolerance struct{ Atol, Rtol float64 }
+
+// Allowed is the largest error that passes beside a reference value. The conversion keeps
+// a compiler from fusing the product into the sum, which would move the limit on some processors.
+func (t Tolerance) Allowed(reference float64) float64 {
+	return t.Atol + float64(t.Rtol*math.Abs(reference))
+}
+
+// Stats is what one pass finds out about a candidate and its reference.
+type Stats struct {
+	// ShapesDiffer leaves every other figure but the roundoffs unmeasured.
+	ShapesDiffer bool
+	// Integer says that a side holds integers, so that only equality counts.
+	Integer bool
+	Count   int64
+	// Finite counts the elements that are finite on both sides. The sums and maxima are over those.
+	Finite int64
+	// Outside counts those of them that break the tolerance or, being integers, differ.
+	Outside int64
+	// NewNonFinite counts NaN or inf where the reference is finite, and OtherNonFinite a reference's NaN or inf that the candidate lacks.
+	NewNonFinite, OtherNonFinite, BothNaN                      int64
+	ReferenceSquares, CandidateSquares, Products, ErrorSquares float64
+	MaxError, MaxReference                                     float64
+	// WorstRatio is the largest error as a multiple of what the tolerance allows there.
+	WorstRatio                             float64
+	ReferencePrecision, CandidatePrecision Precision
+}
+
+func (s *Stats) merge(part Stats) {
+	s.Finite += part.Finite
+	s.Outside += part.Outside
+	s.NewNonFinite += part.NewNonFinite
+	s.OtherNonFinite += part.OtherNonFinite
+	s.BothNaN += part.BothNaN
+	s.ReferenceSquares += part.ReferenceSquares
+	s.CandidateSquares += part.CandidateSquares
+	s.Products += part.Products
+	s.ErrorSquares += part.ErrorSquares
+	s.MaxError, s.MaxReference, s.WorstRatio = max(s.MaxError, part.MaxError), max(s.MaxReference, part.MaxReference), max(s.WorstRatio, part.WorstRatio)
+}
+
+// Broken reports a difference that no tolerance covers: of shapes, of integers, or of what is finite.
+func (s *Stats) Broken() bool {
+	return s.ShapesDiffer || s.NewNonFinite+s.OtherNonFinite > 0 || (s.Integer && s.Outside > 0)
+}
+
+// Identical reports whether every element is the same, NaN included.
+func (s *Stats) Identical() bool { return !s.Broken() && s.MaxError == 0 }
+
+// Cosine is over the flattened finite values. It is 1 for equal values and 0 if only one side is all zero.
+func (s *Stats) Cosine() float64 {
+	switch {
+	case s.MaxError == 0:
+		return 1
+	case s.ReferenceSquares == 0 || s.CandidateSquares == 0:
+		return 0
+	}
+	return max(min(s.Products/(math.Sqrt(s.ReferenceSquares)*math.Sqrt(s.CandidateSquares)), 1), -1)
+}
+
+// RelativeL2 is the error's norm over the reference's. It is infinite for an error beside an all-zero reference.
+func (s *Stats) RelativeL2() float64 {
+	if s.ErrorSquares == 0 {
+		return 0
+	}
+	return math.Sqrt(s.ErrorSquares / s.ReferenceSquares)
+}
+
+// RMSError is the root of the mean squared error.
+func (s *Stats) RMSError() float64 { return s.rootMean(s.ErrorSquares) }
+
+// RMSReference is the root of the reference's mean square.
+func (s *Stats) RMSReference() float64 { return s.rootMean(s.ReferenceSquares) }
+
+func (s *Stats) rootMean(squares float64) float64 {
+	return math.Sqrt(squares / float64(max(s.Finite, 1)))
+}
+
+// Roundoff is the relative rounding error of the coarser side.
+func (s *Stats) Roundoff() float64 {
+	return max(s.ReferencePrecision.Roundoff, s.CandidatePrecision.Roundoff)
+}
