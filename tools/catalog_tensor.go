@@ -1,3 +1,3 @@
 package tools
 
-var tensorTools = []tool{}
+var tensorTools = []tool{bisectMismatch, inspectTensors, readTestcase}

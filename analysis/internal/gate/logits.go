@@ -122,3 +122,6 @@ func share(rows []tensordiff.Row, holds func(tensordiff.Row) bool) float64 {
 	}
 	return float64(held) / float64(len(rows))
 }
+
+// Parameter reports whether the key only steers other thresholds.
+func (t Threshold) Parameter() bool { return t.Key == keyStableGap }

@@ -33,10 +33,7 @@ func (g *Gate) PassesZeros(stats *tensordiff.Stats, roles Role) bool {
 
 // TighterThanRounding gives the evidence that one rounding, to the coarser side's precision, can break the gate. It is empty otherwise.
 func (g *Gate) TighterThanRounding(stats *tensordiff.Stats, roles Role) string {
-	precision := stats.CandidatePrecision
-	if stats.ReferencePrecision.Roundoff > precision.Roundoff {
-		precision = stats.ReferencePrecision
-	}
+	precision := stats.Coarser()
 	if stats.ShapesDiffer || stats.Integer || stats.MaxReference == 0 {
 		return ""
 	}

@@ -72,3 +72,20 @@ func argmax(values []float64) (top int) {
 	}
 	return top
 }
+
+// IsArgmax reports whether on each side the indices are those of the largest value in each row of values.
+func IsArgmax(ctx context.Context, indices, values Pair) (bool, error) {
+	rows, err := Rows(ctx, []Pair{values})
+	if err != nil {
+		return false, err
+	}
+	a, b, is := indices.Reference, indices.Candidate, true
+	err = tensor.EachBlockPair(tensor.NewWork(ctx), a, b, 0, a.Shape.Count(), tensor.BlockElements, func(at int64, rawA, rawB []byte) {
+		candidates := tensor.Decode(b.DType, rawB, new([]float64))
+		for i, reference := range tensor.Decode(a.DType, rawA, new([]float64)) {
+			row := rows[0][at+int64(i)]
+			is = is && reference == float64(row.ReferenceTop) && candidates[i] == float64(row.CandidateTop)
+		}
+	})
+	return is, err
+}

@@ -82,7 +82,13 @@ func (s *Stats) rootMean(squares float64) float64 {
 	return math.Sqrt(squares / float64(max(s.Finite, 1)))
 }
 
-// Roundoff is the relative rounding error of the coarser side.
-func (s *Stats) Roundoff() float64 {
-	return max(s.ReferencePrecision.Roundoff, s.CandidatePrecision.Roundoff)
+// Coarser is the precision of the side that rounds more.
+func (s *Stats) Coarser() Precision {
+	if s.ReferencePrecision.Roundoff > s.CandidatePrecision.Roundoff {
+		return s.ReferencePrecision
+	}
+	return s.CandidatePrecision
 }
+
+// Roundoff is the relative rounding error of the coarser side.
+func (s *Stats) Roundoff() float64 { return s.Coarser().Roundoff }

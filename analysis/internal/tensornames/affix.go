@@ -55,7 +55,7 @@ func (m *matcher) byAffix() (best map[string]string) {
 		try(added, affix{})
 	}
 	// Each side may have its own, as in ref/x and trt/x. But layer.0.x is not layer.1.x.
-	if left, right := commonAffix(m.left), commonAffix(m.right); left.withoutDigits() != right.withoutDigits() {
+	if left, right := commonAffix(m.left), commonAffix(m.right); WithoutDigits(left.prefix+"/"+left.suffix) != WithoutDigits(right.prefix+"/"+right.suffix) {
 		try(left, right)
 	}
 	// A decoration covers most names. A few leftovers that happen to fit, such as q and q.rope, are different tensors.
@@ -105,13 +105,4 @@ func commonAffix(names []string) affix {
 	const separators = "._-,"
 	inWord := func(r rune) bool { return !strings.ContainsRune(separators, r) }
 	return affix{strings.TrimRightFunc(common.prefix, inWord), strings.TrimLeftFunc(common.suffix, inWord)}
-}
-
-func (a affix) withoutDigits() string {
-	return strings.Map(func(r rune) rune {
-		if r >= '0' && r <= '9' {
-			return -1
-		}
-		return r
-	}, a.prefix+"/"+a.suffix)
 }

@@ -68,3 +68,13 @@ func leadingDigits(text string) (count int) {
 }
 
 func isDigit(b byte) bool { return b >= '0' && b <= '9' }
+
+// WithoutDigits is what the names of one tensor in different layers have in common.
+func WithoutDigits(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' {
+			return -1
+		}
+		return r
+	}, name)
+}

@@ -1,0 +1,146 @@
+package mismatch
+
+import (
+	"fmt"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/cause"
+	"gpudiag/analysis/internal/page"
+	"gpudiag/analysis/internal/phrase"
+)
+
+const (
+	// defaultBoundaries shows the error before, at and after the origin.
+	defaultBoundaries, boundariesBefore = 8, 2
+	// boundariesBudget leaves room for the rest of the answer.
+	boundariesBudget = 4000
+)
+
+// diagnose finds the origin and its cause, and writes the answer.
+func (c *comparison) diagnose() error {
+	for _, b := range c.boundaries {
+		c.answer.All = append(c.answer.All, c.describe(b))
+	}
+	first := firstOf(c.boundaries, (*boundary).fails)
+	origin, err := c.findOrigin(first)
+	if err != nil {
+		return err
+	}
+	if first != nil {
+		c.answer.FirstBoundary = new(c.answer.All[first.position].shortened())
+	}
+	focus := 0
+	switch passed := c.answer.Verdict == Match || c.answer.Verdict == PartialMatch; {
+	case origin != nil && passed:
+		c.warnOfPassingFault(origin)
+	case origin != nil:
+		c.describeOrigin(origin, first)
+		focus = origin.position
+	}
+	c.pageBoundaries(focus)
+	c.summarise(first, origin)
+	return nil
+}
+
+// warnOfPassingFault speaks up where the gate lets through an error that is no rounding.
+func (c *comparison) warnOfPassingFault(l *lead) {
+	if l.rise >= strongRise && (l.finding.Structured() || l.own.norm >= grossError) {
+		c.warn(fmt.Sprintf("The gate passes an error at %s that is no rounding (%s). %s%s", c.label(l.key), l.finding.ID, l.finding.Explanation, needsReview))
+	}
+}
+
+func (c *comparison) describeOrigin(l *lead, first *boundary) {
+	undumped := c.undumpedBefore(l.boundary)
+	c.answer.Origin = &Origin{
+		Boundary: c.answer.All[l.position].shortened(), Shape: l.Reference.Shape, CandidatePrecision: l.stats.CandidatePrecision.Name,
+		InheritedL2: phrase.Round(l.inherited.norm), Node: c.describeNode(l.boundary),
+	}
+	for _, name := range undumped[:min(len(undumped), namesListed)] {
+		c.answer.Origin.UndumpedBefore = append(c.answer.Origin.UndumpedBefore, shortName(name))
+	}
+	finding := l.finding
+	c.answer.RuledOut = finding.RuledOut
+	c.answer.Cause = &Cause{
+		ID: finding.ID, Confidence: finding.Confidence, Stage: c.stageOf(l), Explanation: finding.Explanation, Evidence: finding.Evidence, Fix: finding.Fix, NotRun: finding.NotRun,
+	}
+	if c.answer.Order == naturalOrder && len(c.reference.names) > 1 && finding.Confidence == analysis.High {
+		c.answer.Cause.Confidence = analysis.Medium
+	}
+	if op := c.opOf(l.boundary); l.inherited.norm > 0 && slices.Contains(deciders, op) {
+		c.warn(fmt.Sprintf("The origin is made by %s, which turns the smallest difference in its inputs into a whole one, so it may be only their rounding that shows.", op))
+	}
+	if first != nil && c.reviewTightness(first) && finding.ID == cause.PrecisionDrift && first.own.norm <= strongRise*first.stats.Roundoff() {
+		c.answer.Cause.Stage = cause.Contract
+		c.answer.Cause.Fix = "If this tensor has to meet the gate, compute and dump it in a finer precision. Otherwise take the evidence in warnings to the gate's owner."
+	}
+	c.answer.NextSteps = slices.Insert(c.answer.NextSteps, 0, c.answer.Cause.Fix+" Then dump again, and compare under the same gate.")
+	if l.rise > 0 {
+		c.suggestMoreTensors(l.boundary, undumped)
+	}
+	c.warnOfUndumpedInputs(l.boundary)
+}
+
+// warnOfUndumpedInputs recalls the commonest fault of all, where the dumps cannot rule it out.
+func (c *comparison) warnOfUndumpedInputs(b *boundary) {
+	name, known := c.graphNames[b.name]
+	if !known {
+		return
+	}
+	var inputs []string
+	c.graph.Upstream(name, func(above string) bool {
+		hidden := c.boundaryAt(above, b.step) == nil
+		if hidden && c.graph.NodeOf(above) == nil {
+			inputs = append(inputs, above)
+		}
+		return hidden
+	})
+	if len(inputs) > 0 {
+		c.warn("Nothing was compared between the origin and the model's input (" + listNames(inputs) + "), so the two sides may have been fed different data. Dump the input too.")
+	}
+}
+
+func (c *comparison) pageBoundaries(focus int) {
+	request := page.Request{List: "boundaries", Offset: max(focus-boundariesBefore, 0), Limit: c.Limit, Budget: boundariesBudget}
+	if request.Limit <= 0 {
+		request.Limit = defaultBoundaries
+	}
+	if c.Offset != nil {
+		request.Offset = *c.Offset
+	}
+	from, to := request.Range(len(c.answer.All))
+	var rows []Boundary
+	for _, row := range c.answer.All[from:min(to, from+boundariesBudget)] {
+		row.Failure = "" // first_boundary has the one that matters
+		rows = append(rows, row.shortened())
+	}
+	rows, warnings := page.Fit(request, rows, len(c.answer.All))
+	c.answer.Boundaries, c.answer.Warnings = rows, append(c.answer.Warnings, warnings...)
+}
+
+func (b *boundary) status() string {
+	switch {
+	case b.fails():
+		return Fails
+	case b.outcome.Checked:
+		return Passes
+	}
+	return Unchecked
+}
+
+func (c *comparison) describe(b *boundary) Boundary {
+	row := Boundary{Name: b.name, Step: c.stepOf(b.key), Index: b.position, CandidateName: c.candidateNames[b.name], Status: b.status(), Failure: b.outcome.Failure}
+	if b.stats.Finite > 0 {
+		row.MaxAbsError, row.RelativeL2 = figure(b.stats.MaxError), figure(b.stats.RelativeL2())
+		row.Cosine = closeToOne(b.stats.Cosine())
+	}
+	if b.outcome.Ratio != nil {
+		row.GateRatio = figure(*b.outcome.Ratio)
+	}
+	return row
+}
+
+func (b Boundary) shortened() Boundary {
+	b.Name, b.CandidateName = shortName(b.Name), shortName(b.CandidateName)
+	return b
+}
