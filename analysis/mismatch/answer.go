@@ -51,7 +51,7 @@ type Boundary struct {
 	MaxAbsError   *float64 `json:"max_abs_error,omitempty"`
 	RelativeL2    *float64 `json:"relative_l2,omitempty" jsonschema_description:"The error's norm over the reference's."`
 	Cosine        *float64 `json:"cosine,omitempty"`
-	GateRatio     *float64 `json:"gate_ratio,omitempty" jsonschema_description:"The error as a multiple of what the gate allows: over 1 fails. Absent where the gate allows none."`
+	GateRatio     *float64 `json:"gate_ratio,omitempty" jsonschema_description:"The error as a multiple of what the gate allows: over 1 fails. Absent where it allows none, or judges all steps together."`
 	Failure       string   `json:"failure,omitempty"`
 }
 

@@ -76,15 +76,17 @@ func (c *comparison) describeOrigin(l *lead, first *boundary) {
 	}
 	c.answer.NextSteps = slices.Insert(c.answer.NextSteps, 0, c.answer.Cause.Fix+" Then dump again, and compare under the same gate.")
 	if l.rise > 0 {
-		c.suggestMoreTensors(l.boundary, undumped)
+		c.suggestMoreTensors(l.boundary)
+		c.warnOfUndumpedInputs(l.boundary)
+	} else if first != nil && finding.Confidence == analysis.Low {
+		c.suggestMoreTensors(first)
 	}
-	c.warnOfUndumpedInputs(l.boundary)
 }
 
 // warnOfUndumpedInputs recalls the commonest fault of all, where the dumps cannot rule it out.
 func (c *comparison) warnOfUndumpedInputs(b *boundary) {
 	name, known := c.graphNames[b.name]
-	if !known {
+	if !known || b.step != c.boundaries[0].step { // the first step would have shown other data
 		return
 	}
 	var inputs []string
@@ -132,6 +134,8 @@ func (c *comparison) describe(b *boundary) Boundary {
 	row := Boundary{Name: b.name, Step: c.stepOf(b.key), Index: b.position, CandidateName: c.candidateNames[b.name], Status: b.status(), Failure: b.outcome.Failure}
 	if b.stats.Finite > 0 {
 		row.MaxAbsError, row.RelativeL2 = figure(b.stats.MaxError), figure(b.stats.RelativeL2())
+	}
+	if b.stats.Finite > 0 && !b.stats.Integer {
 		row.Cosine = closeToOne(b.stats.Cosine())
 	}
 	if b.outcome.Ratio != nil {

@@ -20,21 +20,26 @@ const (
 )
 
 // suggestMoreTensors gives the commands that narrow down an origin with undumped tensors before it.
-func (c *comparison) suggestMoreTensors(origin *boundary, undumped []string) {
-	switch {
+func (c *comparison) suggestMoreTensors(origin *boundary) {
+	switch undumped := c.undumpedBefore(origin); {
 	case len(undumped) > 0:
 		cuts := c.cutsIn(undumped)
 		if len(cuts) == 0 {
 			return
 		}
-		c.suggestDumps(fmt.Sprintf("To narrow down the %s before the origin", phrase.Count(len(undumped), "undumped tensor", "undumped tensors")), c.Model, append(cuts, c.graphNames[origin.name]))
-	case c.graph == nil && len(c.reference.names) <= fewTensors:
+		c.suggestDumps(fmt.Sprintf("To narrow down the %s before %s", phrase.Count(len(undumped), "undumped tensor", "undumped tensors"), shortName(origin.name)), c.Model, append(cuts, c.graphNames[origin.name]))
+	case c.fewDumped():
 		c.suggest("Only a few tensors were dumped, so the fault may be anywhere before the origin. Pass model (the ONNX file) to get the few tensors that halve the search.")
 		c.suggestDumps("Or, if memory allows, dump every tensor", "MODEL.onnx", []string{"mark", "all"})
 	default:
 		return
 	}
 	c.warn(markingWarning)
+}
+
+// fewDumped reports whether, with no model to tell, the dumps seem to hold only outputs.
+func (c *comparison) fewDumped() bool {
+	return c.graph == nil && min(len(c.reference.names), len(c.candidate.names)) <= fewTensors
 }
 
 func (c *comparison) suggestDumps(purpose, model string, outputs []string) {

@@ -40,7 +40,7 @@ func (c *comparison) judgeLogits() (skipped []string, err error) {
 		b.outcome.Checked = b.outcome.Checked || outcome.Checked
 		if outcome.Failure != "" && (slices.ContainsFunc(rows[i], outcome.Blames) || (!blamed && i == len(logits)-1)) {
 			if blamed = true; !b.fails() {
-				b.outcome.Failure = outcome.Failure
+				b.outcome.Failure, b.outcome.Ratio = outcome.Failure, nil // the ratio was to thresholds that hold
 			}
 		}
 	}

@@ -86,7 +86,7 @@ func (c *comparison) argmaxSource(b *boundary) (*boundary, error) {
 		return nil, nil
 	}
 	for _, parent := range c.parents(b) {
-		if row := parent.Reference.Shape.Row(); !parent.stats.Integer && !parent.stats.ShapesDiffer && row <= tensordiff.MaxRowElements && parent.stats.Count == row*b.stats.Count {
+		if row := parent.Reference.Shape.Row(); !parent.stats.Integer && !parent.stats.ShapesDiffer && row > 1 && row <= tensordiff.MaxRowElements && parent.stats.Count == row*b.stats.Count {
 			if is, err := tensordiff.IsArgmax(c.ctx, b.Pair, parent.Pair); is || err != nil {
 				return parent, err
 			}
@@ -175,10 +175,12 @@ func (c *comparison) drift(scope []*boundary, target, flipped *boundary) *lead {
 	if flipped != nil {
 		finding.Explanation += fmt.Sprintf(" That is enough to change its argmax, %s.", c.label(flipped.key))
 	}
-	if size > grossError {
-		finding.Confidence = analysis.Low
+	found := &lead{boundary: start, finding: finding}
+	// Over layers that were not dumped, a small fault and much rounding grow alike.
+	if hidden := c.fewDumped() || len(c.undumpedBefore(target)) > 0; size > grossError || (hidden && size > suspectRise*target.stats.Roundoff()) {
+		found.finding.Confidence = analysis.Low
 	}
-	return &lead{boundary: start, finding: finding}
+	return found
 }
 
 func firstOf(boundaries []*boundary, holds func(*boundary) bool) *boundary {

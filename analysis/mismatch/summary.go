@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/cause"
 	"gpudiag/analysis/internal/phrase"
 )
 
@@ -53,12 +54,12 @@ func (c *comparison) originSentence(origin *lead, first *boundary) string {
 	}
 	if undumped := len(c.undumpedBefore(origin.boundary)); undumped > 0 {
 		place += " or in the " + phrase.Count(undumped, "undumped tensor", "undumped tensors") + " before it"
-	} else if c.graph == nil && len(c.reference.names) <= fewTensors {
+	} else if c.fewDumped() {
 		place += " or anywhere before it"
 	}
 	found := c.answer.Cause
 	hedge := map[analysis.Confidence]string{analysis.High: "the cause is", analysis.Medium: "the likely cause is", analysis.Low: "a possible cause is"}[found.Confidence]
-	if found.ID == "unknown" {
+	if found.ID == cause.Unknown {
 		hedge = "the cause is"
 	}
 	explanation, _, _ := strings.Cut(found.Explanation, ". ")

@@ -22,7 +22,10 @@ type line struct{ gain, bias float64 }
 
 // moments are one channel's sums, around its means.
 type moments struct {
-	count                                        int
+	count int
+	// repeats counts the values that equal one of the first few. Equal batch items test a fit no more than one does.
+	repeats                                      int
+	first                                        []float64
 	reference, candidate                         float64
 	referenceSquares, candidateSquares, products float64
 }
@@ -76,7 +79,11 @@ func (s *survey) channelMoments(a axis) []moments {
 	channels := make([]moments, a.size)
 	for _, p := range s.finite {
 		m := &channels[a.of(p.index)]
-		m.count++
+		if m.count++; slices.Contains(m.first, p.reference) {
+			m.repeats++
+		} else if len(m.first) < minTelling {
+			m.first = append(m.first, p.reference)
+		}
 		r, c := p.reference-m.reference, p.candidate-m.candidate
 		m.reference, m.candidate = m.reference+r/float64(m.count), m.candidate+c/float64(m.count)
 		m.referenceSquares, m.candidateSquares = m.referenceSquares+r*(p.reference-m.reference), m.candidateSquares+c*(p.candidate-m.candidate)
@@ -88,21 +95,22 @@ func (s *survey) channelMoments(a axis) []moments {
 func (s *survey) fitChannels(a axis, f form) (found fit, ran bool) {
 	channels, lines := s.channelMoments(a), make([]line, a.size)
 	var gains, biases []float64
-	var spare int
+	var spare, different, telling int
 	var within float64
 	for i, m := range channels {
+		different, telling = different+m.count-m.repeats, telling+max(m.count-m.repeats-f.parameters, 0)
 		if lines[i] = f.fit(m); m.count > f.parameters {
 			spare, within = spare+m.count-f.parameters, within+m.candidateSquares
 			gains, biases = append(gains, lines[i].gain), append(biases, lines[i].bias)
 		}
 	}
-	if spare < minSpareValues || 3*spare < len(s.finite) {
+	if telling < minSpareValues || 3*telling < different {
 		return fit{}, false
 	}
 	left := s.leftBy(func(p point) float64 { return lines[a.of(p.index)].gain*p.reference + lines[a.of(p.index)].bias })
 	left *= math.Sqrt(float64(len(s.finite)) / float64(spare)) // each parameter absorbs one value's error, whatever it is
 	// A candidate that is constant in each channel fits a gain of 0, and follows nothing.
-	if follows := within > 0 && left <= maxUnfollowedShare*rootMean(within, spare); !follows || !s.explainsWith(left, spare) {
+	if follows := within > 0 && left <= maxUnfollowedShare*rootMean(within, spare); !follows || !s.explainsWith(left, telling) {
 		return fit{}, true
 	}
 	return fit{

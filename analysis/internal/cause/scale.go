@@ -12,7 +12,7 @@ import (
 const maxUnfollowedShare = 0.25
 
 var scale = hypothesis{id: "scale", test: func(s *survey) fit {
-	if len(s.finite) < minTelling-1 || !slices.ContainsFunc(s.finite, func(p point) bool { return p.reference != s.finite[0].reference }) {
+	if !slices.ContainsFunc(s.finite, func(p point) bool { return p.reference != s.finite[0].reference }) {
 		return fit{notRun: "too few different values"}
 	}
 	var products, referenceSquares, candidateSquares float64
@@ -37,5 +37,8 @@ var scale = hypothesis{id: "scale", test: func(s *survey) fit {
 // explainsWith asks more of a fit that has few values to spare, which halves an error by chance.
 func (s *survey) explainsWith(left float64, spare int) bool {
 	const ample = 32
+	if spare < minTelling-1 && left > noiseSlack*s.noise {
+		return false
+	}
 	return s.explains(left) && (spare >= ample || left <= clearShare*s.error)
 }

@@ -8,7 +8,7 @@ import (
 
 var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: func(s *survey) (best fit) {
 	if len(s.Peers) == 0 {
-		return fit{notRun: "the reference has no other tensor"}
+		return fit{notRun: "the reference has no other tensor of this size"}
 	}
 	for _, peer := range s.Peers {
 		// One value, or a few, can equal another tensor's by chance. Then only an exchange counts.

@@ -16,7 +16,8 @@ var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
 	const flat = -1 // a copy that was too short ends anywhere
 	for _, a := range append(axesOf(s.Reference.Shape), axis{flat, s.Stats.Count, 1}) {
 		t := s.tailAlong(a)
-		if !t.isWrongThroughout() || !s.explains(t.headError) {
+		const fewFirst = 20 // when nearly all is wrong, the first few elements can be right by chance
+		if !t.isWrongThroughout() || !s.explains(t.headError) || (a.number == flat && t.zeros < t.size && t.start < a.size/fewFirst) {
 			continue
 		}
 		place := fmt.Sprintf("index %d of axis %d (of %d)", t.start, a.number, a.size)
@@ -24,14 +25,18 @@ var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
 			place = fmt.Sprintf("element %d of its buffer (of %d)", t.start, a.size)
 		}
 		found := fit{
-			holds: true, left: t.headError, undoing: "Leaving that part out", stage: Runtime, evidence: []analysis.Evidence{{Name: "first_wrong_index", Value: float64(t.start)}},
+			holds: true, left: t.headError, undoing: "Setting that part aside", stage: Runtime, evidence: []analysis.Evidence{{Name: "first_wrong_index", Value: float64(t.start)}},
 			explanation: "is right before " + place + ", and zero from there on",
 			fix:         "Check the shape that was set on the context, the profile's maximum, and the byte count of each copy; for a cache, its capacity and write index.",
 		}
 		if t.zeros < t.size {
 			found.explanation = "is right before " + place + ", and wrong from there on"
-			// Position 0 is not rotated, so wrong RoPE pairs also look like this.
-			found.yieldsTo, found.ceiling = ropeInterleave.id, analysis.Medium
+			// Position 0 is not rotated and attends only to itself, so any fault in RoPE or attention looks like this too.
+			found.yieldsTo, found.ceiling, found.stage = ropeInterleave.id, analysis.Medium, ""
+			found.fix = "If that axis is the sequence, check what depends on the position: RoPE, the attention mask and scale, the cache. Otherwise check the shape set on the context and the byte count of each copy."
+			if t.size > len(s.finite)/2 { // a short start that is right says little: a shift that repeats its edge has one too
+				found.yieldsTo, found.ceiling = everyOther, analysis.Low
+			}
 		}
 		return found
 	}

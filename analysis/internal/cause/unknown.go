@@ -77,7 +77,7 @@ func (s *survey) hotSlice() string {
 			}
 		}
 		switch {
-		case total == 0 || len(s.probes) < 2*minTelling:
+		case total == 0 || len(s.probes) < 2*minTelling || a.size < minTelling-1: // of two batch items, one is always the worse
 		case squares[hottest] >= nearlyAll*total:
 			return fmt.Sprintf("the large errors are at index %d of axis %d", hottest, a.number)
 		case a.size > minTelling && squares[0]+squares[a.size-1] >= nearlyAll*total:

@@ -3,6 +3,8 @@ package input
 import (
 	"bytes"
 	"regexp"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // The files that hold tensors.
@@ -11,6 +13,7 @@ var (
 	Zip            = Kind{"a zip archive, such as a .npz or torch.save file", "inspect_tensors"}
 	Pickle         = Kind{"a pickle, such as an old torch.save file", "inspect_tensors"}
 	Safetensors    = Kind{"a safetensors tensor dump", "inspect_tensors"}
+	TensorProto    = Kind{"an ONNX TensorProto", "inspect_tensors"}
 	PolygraphyJSON = Kind{"a Polygraphy tensor dump", "inspect_tensors"}
 	TrtexecOutput  = Kind{"a tensor dump of trtexec --exportOutput", "inspect_tensors"}
 )
@@ -36,6 +39,8 @@ func tensorKind(s sample) (Kind, bool) {
 		return Pickle, true
 	case startsLikeONNXModel(head):
 		return ONNXModel, true
+	case startsLikeTensorProto(head):
+		return TensorProto, true
 	case polygraphyInputs.MatchString(s.text):
 		return PolygraphyJSON, true
 	}
@@ -49,4 +54,16 @@ func tensorKind(s sample) (Kind, bool) {
 func startsLikeONNXModel(head []byte) bool {
 	const irVersion, producerName, producerVersion, modelVersion, graph = 0x08, 0x12, 0x1a, 0x28, 0x3a
 	return len(head) > 3 && head[0] == irVersion && head[1] < 0x80 && bytes.IndexByte([]byte{producerName, producerVersion, modelVersion, graph}, head[2]) >= 0
+}
+
+// startsLikeTensorProto looks for any number of dims, and then a data_type.
+func startsLikeTensorProto(head []byte) bool {
+	const dims, dataType, dataTypes = 1, 2, 32
+	for {
+		number, kind, size := protowire.ConsumeField(head)
+		if size < 0 || number != dims {
+			return size == 2 && number == dataType && kind == protowire.VarintType && head[1] > 0 && head[1] < dataTypes
+		}
+		head = head[size:]
+	}
 }

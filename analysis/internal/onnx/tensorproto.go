@@ -29,9 +29,6 @@ var dataTypes = map[uint64]tensor.DType{
 	21: tensor.Uint4, 22: tensor.Int4, 23: tensor.Float4E2M1, 24: tensor.Float8E8M0,
 }
 
-// ErrNotTensor is the failure of content that does not start as a TensorProto does. The format has no magic number.
-var ErrNotTensor = errors.New("not a TensorProto")
-
 // ErrNoNumbers is the failure of a TensorProto of strings or of an unknown type, or one whose data is in another file.
 var ErrNoNumbers = errors.New("a TensorProto of strings, of an unknown type or with external data")
 
@@ -44,7 +41,7 @@ func ReadTensor(work *tensor.Work, content tensor.Blob, spool *tensor.Spool) (*t
 		dtype, numeric := dataTypes[dataType]
 		switch {
 		case dataType == 0:
-			return ErrNotTensor
+			return errors.New("it does not start with a shape and a type")
 		case !numeric:
 			return ErrNoNumbers
 		}

@@ -43,7 +43,8 @@ func (d *Description) add(values []float64) (deviations float64) {
 	for _, value := range values {
 		switch {
 		case isFinite(value):
-			finite, sum = append(finite, value), sum+value
+			finite = append(finite, value)
+			sum += value - finite[0]
 			d.Zeros += oneIf(value == 0)
 			if value < d.Min {
 				d.Min = value
@@ -61,7 +62,7 @@ func (d *Description) add(values []float64) (deviations float64) {
 		return 0
 	}
 	before, added := float64(d.Finite), float64(len(finite))
-	mean := sum / added
+	mean := finite[0] + sum/added
 	for _, value := range finite {
 		deviations += (value - mean) * (value - mean)
 	}

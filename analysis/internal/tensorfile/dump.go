@@ -15,7 +15,6 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/onnx"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/tensor"
 )
@@ -102,20 +101,16 @@ func (l *loader) loadFile(path string) error {
 	}
 	defer file.Close()
 	l.allowance = allowanceOf(file.Size())
-	kind := file.Kind()
-	format, known := formats[kind]
+	format, known := formats[file.Kind()]
 	if !known {
-		format = tensorProto
+		return file.WrongKind(wanted)
 	}
 	content, err := Content(l.ctx, file, &l.spool, format.isText)
 	if err != nil {
 		return err
 	}
 	l.Format, l.Ordered = format.name, format.ordered
-	if err = l.noteUnreadable(stem(path), format.read(l, content)); errors.Is(err, onnx.ErrNotTensor) {
-		return file.WrongKind(wanted)
-	}
-	return tensor.Damaged(path, err)
+	return tensor.Damaged(path, l.noteUnreadable(stem(path), format.read(l, content)))
 }
 
 func allowanceOf(fileBytes int64) int64 { return max(freeBytes, maxExpansion*fileBytes) }

@@ -1,0 +1,80 @@
+package onnx
+
+import (
+	"io"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/tensor"
+	fixture "gpudiag/internal/tensorfixture"
+)
+
+var branching = fixture.Graph{Inputs: []string{"x", "weights"}, Outputs: []string{"y"}, Nodes: []fixture.Node{
+	{Op: "If", Output: "y", Inputs: []string{"flag"}, Body: &fixture.Graph{Nodes: []fixture.Node{{Op: "Neg", Output: "inner", Inputs: []string{"h"}}}}},
+	{Op: "Clip", Output: "h", Inputs: []string{"x", "", "weights"}},
+	{Op: "Constant", Output: "flag"},
+}}
+
+func TestNodesComeInExecutionOrderWithWhatTheirBodiesRead(t *testing.T) {
+	graph, err := ReadGraph(t.Context(), "m", tensor.MemoryBlob(branching.Model()))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"x", "flag", "h", "y"}, graph.Tensors())
+	assert.Equal(t, map[string]bool{"x": true, "flag": false, "h": true, "y": true}, graph.Dynamic)
+	assert.Equal(t, []string{"x", "weights"}, graph.NodeOf("h").Inputs)
+}
+
+type countingReader struct {
+	io.ReaderAt
+	read *int
+}
+
+func (c countingReader) ReadAt(buffer []byte, offset int64) (int, error) {
+	*c.read += len(buffer)
+	return c.ReaderAt.ReadAt(buffer, offset)
+}
+
+func TestWeightsAreNotRead(t *testing.T) {
+	heavy, read := branching, 0
+	heavy.WeightBytes = 8 << 20
+	model := tensor.MemoryBlob(heavy.Model())
+	graph, err := ReadGraph(t.Context(), "m", model.Through(model.Size, func(r io.ReaderAt) io.ReaderAt { return countingReader{r, &read} }))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"y"}, graph.Outputs)
+	assert.Less(t, read, 64<<10)
+}
+
+func TestBrokenGraphsHaveCodes(t *testing.T) {
+	deep := branching
+	for range maxGraphDepth + 1 {
+		deep = fixture.Graph{Nodes: []fixture.Node{{Op: "If", Output: "y", Body: new(deep)}}}
+	}
+	cycle := fixture.Graph{Nodes: []fixture.Node{{Op: "Neg", Output: "a", Inputs: []string{"b"}}, {Op: "Neg", Output: "b", Inputs: []string{"a"}}}}
+	for model, code := range map[string]analysis.Code{
+		string(deep.Model()): analysis.TooLarge, string(cycle.Model()): analysis.Malformed, string(branching.Model()[:40]): analysis.Malformed, "\x08\x09": analysis.Malformed,
+	} {
+		_, err := ReadGraph(t.Context(), "m", tensor.MemoryBlob([]byte(model)))
+		require.Error(t, err)
+		assert.Equal(t, code, analysis.Coded(err).Code, err)
+	}
+}
+
+func FuzzReadGraph(f *testing.F) {
+	tiny, err := os.ReadFile("../../../testdata/tensors/tiny.onnx")
+	require.NoError(f, err)
+	f.Add(tiny)
+	f.Add(branching.Model())
+	f.Fuzz(func(t *testing.T, model []byte) {
+		graph, err := ReadGraph(t.Context(), "m", tensor.MemoryBlob(model))
+		if err != nil {
+			require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)
+			return
+		}
+		for _, name := range graph.Tensors() {
+			graph.Upstream(name, func(above string) bool { return assert.NotEqual(t, name, above) })
+		}
+	})
+}

@@ -1,0 +1,124 @@
+package tensor
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"flag"
+	"math"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"gpudiag/analysis"
+)
+
+func counting(count int64) Blob {
+	raw := make([]byte, 4*count)
+	for i := range count {
+		binary.LittleEndian.PutUint32(raw[4*i:], uint32(i))
+	}
+	return MemoryBlob(raw)
+}
+
+// assertStrided checks every element of a view of the numbers 0, 1, 2 and so on.
+func assertStrided(t require.TestingT, work *Work, view *Tensor) {
+	strides := view.Strides
+	require.NoError(t, view.Check())
+	wrong := 0
+	cOrder := view.Shape.Strides()
+	require.NoError(t, view.EachBlock(work, 0, view.Shape.Count(), 1000, func(at int64, raw []byte) error {
+		for i, value := range Decode(Int32, raw, new([]float64)) {
+			var want int64
+			for axis, stride := range strides {
+				want += (at + int64(i)) / cOrder[axis] % view.Shape[axis] * stride
+			}
+			if value != float64(want) {
+				wrong++
+			}
+		}
+		return nil
+	}))
+	assert.Zero(t, wrong)
+}
+
+func TestAnyViewReadsInCOrder(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.seed", "1"))
+	storage, work := counting(5000), NewWork(t.Context())
+	rapid.Check(t, func(t *rapid.T) {
+		shape := rapid.SliceOfN(rapid.Int64Range(1, 6), 1, 4).Draw(t, "shape")
+		strides := rapid.SliceOfN(rapid.Int64Range(0, 200), len(shape), len(shape)).Draw(t, "strides")
+		assertStrided(t, work, &Tensor{DType: Int32, Shape: shape, Strides: strides, Data: storage})
+	})
+}
+
+func TestAViewLargerThanItsWindowReadsInOrderAndAtRandom(t *testing.T) {
+	view := &Tensor{DType: Int32, Shape: Shape{3, 1500, 1001}, Strides: []int64{1, 3, 4500}, Data: counting(3 * 1500 * 1001)}
+	require.Greater(t, view.Data.Size, int64(windowBytes))
+	assertStrided(t, NewWork(t.Context()), view)
+	values := view.Values(NewWork(t.Context()))
+	assert.Equal(t, []float64{2 + 3*1499 + 4500*1000, 4500}, []float64{values.At(view.Shape.Count() - 1), values.At(1)})
+	assert.NoError(t, values.Close())
+}
+
+func TestCheckRefusesWhatTheDataCannotHold(t *testing.T) {
+	for _, claim := range []Tensor{
+		{Shape: Shape{11}}, {Shape: Shape{-1}}, {Shape: Shape{1 << 40, 1 << 40}}, {Shape: Shape{0, 1 << 62, 1 << 62}}, {Shape: Shape{2}, Strides: []int64{10}},
+		{Shape: Shape{2}, Strides: []int64{-1}}, {Shape: Shape{3}, Strides: []int64{math.MaxInt64}}, {Shape: Shape{2}, Strides: []int64{1, 1}},
+	} {
+		claim.DType, claim.Data = Int32, counting(10)
+		assert.Error(t, claim.Check(), "%v %v", claim.Shape, claim.Strides)
+	}
+}
+
+func TestRoundingToHalfTypesIsToTheNearestEven(t *testing.T) {
+	for _, dtype := range []DType{Float16, BFloat16} {
+		table := smallFloats[dtype]()
+		for bits := 0; !math.IsInf(float64(table[bits+1]), 0); bits++ {
+			low, high := float64(table[bits]), float64(table[bits+1])
+			if dtype.Round(low) != low || dtype.Round(-low) != -low || dtype.Round((low+high)/2) != float64(table[bits+bits%2]) || dtype.Round((low+3*high)/4) != high {
+				t.Fatalf("%v rounds wrongly between %v and %v", dtype, low, high)
+			}
+		}
+	}
+	assert.Equal(t, []float64{65504, math.Inf(1), 0x1p-24}, []float64{Float16.Round(65519), Float16.Round(65520), Float16.Round(5e-8)})
+	assert.True(t, math.IsNaN(BFloat16.Round(math.NaN())))
+}
+
+func TestASpoolGoesOnInAFileAndLeavesNone(t *testing.T) {
+	folder := t.TempDir()
+	for _, variable := range []string{"TMPDIR", "TMP"} {
+		t.Setenv(variable, folder)
+	}
+	var spool Spool
+	content := bytes.Repeat([]byte("0123456"), spoolMemoryBytes/10)
+	var blobs []Blob
+	for range 3 {
+		blob, err := spool.Add(func(out *bufio.Writer) error {
+			_, err := out.Write(content)
+			return err
+		})
+		require.NoError(t, err)
+		blobs = append(blobs, blob)
+	}
+	for _, blob := range blobs {
+		read, err := blob.Head(blob.Size)
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(content, read))
+	}
+	spool.Close()
+	left, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
+
+func TestAFileThatShrankIsMalformed(t *testing.T) {
+	shrunk := counting(4)
+	shrunk.Size = 400
+	err := (&Tensor{DType: Int32, Shape: Shape{100}, Data: shrunk}).EachBlock(NewWork(t.Context()), 0, 100, 100, func(int64, []byte) error { return nil })
+	require.Error(t, err)
+	assert.Equal(t, analysis.Malformed, analysis.Coded(err).Code)
+}

@@ -1,0 +1,88 @@
+package mismatch
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	fixture "gpudiag/internal/tensorfixture"
+)
+
+const benchTensorBytes = 4 << 20
+
+// benchSides is one tensor as the reference has it, as a candidate that passes, and as one that fails.
+func benchSides() (reference, passing, failing array) {
+	reference, noise := fixture.Random("", 1, 256, benchTensorBytes/4/256), fixture.Random("", 2, benchTensorBytes/4)
+	noisy := func(size float64) array {
+		return reference.Map(func(i int, v float64) float64 { return v + size*noise.Values[i] })
+	}
+	return reference, noisy(1e-6), noisy(1e-2)
+}
+
+// runBisect times a comparison whose last quarter fails.
+func runBisect(b *testing.B, reference, candidate string, tensors int, bytes int64) {
+	b.SetBytes(2 * bytes)
+	b.ReportAllocs()
+	for b.Loop() {
+		answer, err := Bisect(b.Context(), Request{Reference: reference, Candidate: candidate, Atol: new(1e-4), Rtol: new(1e-4)})
+		require.NoError(b, err)
+		require.Equal(b, tensors/4, *answer.Failing)
+	}
+}
+
+// BenchmarkNpyFolders needs 8 GB in the temporary folder for its larger size.
+func BenchmarkNpyFolders(b *testing.B) {
+	reference, passing, failing := benchSides()
+	for _, tensors := range []int{100, 1000} {
+		b.Run(fmt.Sprint(tensors*benchTensorBytes>>20, "MiB"), func(b *testing.B) {
+			folders, files := [2]string{b.TempDir(), b.TempDir()}, [2][]byte{reference.Npy(), passing.Npy()}
+			for i := range tensors {
+				if i == tensors*3/4 {
+					files[1] = failing.Npy()
+				}
+				for side, folder := range folders {
+					require.NoError(b, os.WriteFile(filepath.Join(folder, fmt.Sprint("t", i, ".npy")), files[side], 0o600))
+				}
+			}
+			runBisect(b, folders[0], folders[1], tensors, int64(tensors)*benchTensorBytes)
+		})
+	}
+}
+
+func BenchmarkPolygraphy(b *testing.B) {
+	reference, passing, failing := benchSides()
+	for _, tensors := range []int{20, 200} {
+		b.Run(fmt.Sprint(tensors*benchTensorBytes>>20, "MiB"), func(b *testing.B) {
+			save := func(early, late array) string {
+				arrays := renamed(make([]array, tensors), func(i int, _ string) string { return fmt.Sprint("t", i) })
+				for i := range arrays {
+					if arrays[i].Shape, arrays[i].Values = early.Shape, early.Values; i >= tensors*3/4 {
+						arrays[i].Values = late.Values
+					}
+				}
+				return fixture.Save(b, "run.json", fixture.Polygraphy(fixture.Runner{Name: "r", Iterations: [][]array{arrays}}))
+			}
+			runBisect(b, save(reference, reference), save(passing, failing), tensors, int64(tensors)*benchTensorBytes)
+		})
+	}
+}
+
+// BenchmarkManyTensors is a long decoding run of small tensors, where names and not values take the time.
+func BenchmarkManyTensors(b *testing.B) {
+	for _, tensors := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(tensors), func(b *testing.B) {
+			var reference, candidate []array
+			for i := range tensors {
+				x := fixture.Random(fmt.Sprintf("step_%d/layer.%d", i/500, i%500), uint64(i), 64)
+				if reference = append(reference, x); i >= tensors*3/4 {
+					x = doubled(x, nil)
+				}
+				candidate = append(candidate, x)
+			}
+			runBisect(b, fixture.SaveNpz(b, reference...), fixture.SaveNpz(b, candidate...), tensors, int64(tensors)*64*4)
+		})
+	}
+}
