@@ -9,7 +9,9 @@ import (
 
 // The significant bits of the precisions that a Network can emulate.
 const (
-	FP32Bits, FP16Bits, BF16Bits = 24, 11, 8
+	FP32Bits = 24
+	FP16Bits = 11
+	BF16Bits = 8
 )
 
 // A Fault changes one operation's result. inputs are that operation's.

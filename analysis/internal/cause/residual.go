@@ -17,6 +17,8 @@ const (
 	clearShare = 0.1
 	// minTelling is the fewest values that cannot agree by chance.
 	minTelling = 4
+	// maxOthersRead bounds the tensors that are read in full because they start as the candidate does.
+	maxOthersRead = 32
 )
 
 // explains reports whether what is left is small enough for a hypothesis to hold. NaN is not.
@@ -97,22 +99,23 @@ func (s *survey) leftByOther(other *tensor.Tensor) float64 {
 		return math.Inf(1)
 	}
 	// Its first values rule nearly every tensor out, at the price of one short read.
-	const glance = 256
+	// They may be noisier than the whole is.
+	const glance, scatter = 256, 1.5
 	var near bool
 	s.failure = other.EachBlock(s.work, 0, min(count, glance), glance, func(_ int64, raw []byte) error {
-		var squares, size float64
+		var squares float64
 		for i, value := range tensor.Decode(other.DType, raw, new([]float64)) {
 			d := distance(value, s.candidate.At(int64(i)))
-			if squares += d * d; isFinite(value) {
-				size += value * value
-			}
+			squares += d * d
 		}
-		near = squares <= size/4+glance*s.noise*s.noise
+		near = s.explains(rootMean(squares, len(raw)/other.DType.Width()) / scatter)
 		return nil
 	})
-	if !near {
+	if !near || s.othersRead == maxOthersRead {
+		s.othersSkipped = s.othersSkipped || near
 		return math.Inf(1)
 	}
+	s.othersRead++
 	values, squares := other.Values(s.work), 0.0
 	for _, p := range s.points {
 		d := distance(values.At(p.index), p.candidate)

@@ -26,5 +26,5 @@ var staleStep = hypothesis{id: "stale_step", anyShape: true, test: func(s *surve
 			}
 		}
 	}
-	return fit{}
+	return s.unlessSkipped(fit{})
 }}

@@ -39,6 +39,8 @@ type survey struct {
 	firstWrong, wrong          int64
 	lowest, highest            float64 // of the candidate's finite values
 	pastFP16, overflowed, infs int64
+	othersRead                 int
+	othersSkipped              bool
 	failure                    error
 }
 

@@ -2,6 +2,7 @@ package cause
 
 import (
 	"fmt"
+	"slices"
 
 	"gpudiag/analysis"
 )
@@ -10,7 +11,8 @@ var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: fun
 	if len(s.Peers) == 0 {
 		return fit{notRun: "the reference has no other tensor of this size"}
 	}
-	for _, peer := range s.Peers {
+	wrongFirst := func(a, b Other) int { return one(b.Wrong) - one(a.Wrong) }
+	for _, peer := range slices.SortedStableFunc(slices.Values(s.Peers), wrongFirst) {
 		// One value, or a few, can equal another tensor's by chance. Then only an exchange counts.
 		if telling := s.varies() && len(s.points) >= minTelling; !telling && (!peer.Wrong || !s.fills(peer)) {
 			continue
@@ -38,7 +40,7 @@ var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: fun
 			best = found
 		}
 	}
-	return best
+	return s.unlessSkipped(best)
 }}
 
 // fills reports whether the peer's candidate holds this tensor's reference values.
@@ -54,4 +56,13 @@ func (s *survey) fills(peer Other) bool {
 	}
 	s.failure = values.Close()
 	return same
+}
+
+// unlessSkipped keeps a search that was cut short from ruling anything out, and gives the next search its own allowance.
+func (s *survey) unlessSkipped(found fit) fit {
+	if !found.holds && s.othersSkipped {
+		found.notRun = "too many tensors start with the same values"
+	}
+	s.othersRead, s.othersSkipped = 0, false
+	return found
 }

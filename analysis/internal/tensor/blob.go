@@ -8,7 +8,7 @@ import (
 	"gpudiag/analysis/internal/input"
 )
 
-// Blob is a run of bytes that is opened only while it is read, so a dump of many files holds none open.
+// Blob is a run of bytes that is opened only while it is read, so a dump of many files need not hold them open.
 type Blob struct {
 	Size int64
 	// Sequential marks bytes that are best read once from the start, because they are packed or have a checksum.
@@ -17,8 +17,7 @@ type Blob struct {
 	Open func() (io.ReaderAt, func(), error)
 }
 
-// FileBlob is the content of a regular file.
-func FileBlob(path string, size int64) Blob {
+func fileBlob(path string, size int64) Blob {
 	return Blob{Size: size, Open: func() (io.ReaderAt, func(), error) {
 		file, err := os.Open(input.ExpandHome(path))
 		if err != nil {
@@ -30,7 +29,11 @@ func FileBlob(path string, size int64) Blob {
 
 // MemoryBlob is a slice's content.
 func MemoryBlob(content []byte) Blob {
-	return Blob{Size: int64(len(content)), Open: func() (io.ReaderAt, func(), error) { return bytes.NewReader(content), func() {}, nil }}
+	return sharedBlob(bytes.NewReader(content), int64(len(content)))
+}
+
+func sharedBlob(source io.ReaderAt, size int64) Blob {
+	return Blob{Size: size, Open: func() (io.ReaderAt, func(), error) { return source, func() {}, nil }}
 }
 
 // Through is a blob of size bytes that wrap derives from this one's.

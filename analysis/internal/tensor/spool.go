@@ -11,12 +11,16 @@ import (
 // spoolMemoryBytes lets ordinary files be converted without touching the disk.
 const spoolMemoryBytes = 8 << 20
 
-// Spool keeps bytes that had to be unpacked or converted before they could be read at an offset.
-// It starts in memory and goes on in a temporary file. One goroutine adds to it, before others read.
+// maxOpenFiles is how many files a spool keeps open. Opening one for each of its tensors is most of the time for small ones.
+const maxOpenFiles = 16
+
+// Spool holds what a dump's blobs need: some open files, and the bytes that had to be unpacked or converted before they
+// could be read at an offset. Those start in memory and go on in a temporary file. One goroutine adds to it, before others read.
 type Spool struct {
-	memory []byte
-	file   *os.File
-	size   int64
+	memory  []byte
+	file    *os.File
+	size    int64
+	closers []func()
 }
 
 // Add stores what fill writes. fill need not check its writes, since the writer remembers a failure.
@@ -29,12 +33,28 @@ func (s *Spool) Add(fill func(*bufio.Writer) error) (Blob, error) {
 	if err := writer.Flush(); err != nil {
 		return Blob{}, err
 	}
-	whole := Blob{Size: s.size, Open: func() (io.ReaderAt, func(), error) { return spoolEnds{s}, func() {}, nil }}
-	return whole.From(start), nil
+	return sharedBlob(spoolEnds{s}, s.size).From(start), nil
 }
 
-// Close removes the temporary file.
+// File is the content of a regular file.
+func (s *Spool) File(path string, size int64) (Blob, error) {
+	blob := fileBlob(path, size)
+	if len(s.closers) == maxOpenFiles {
+		return blob, nil
+	}
+	file, release, err := blob.Open()
+	if err != nil {
+		return Blob{}, err
+	}
+	s.closers = append(s.closers, release)
+	return sharedBlob(file, size), nil
+}
+
+// Close closes the files, and removes the temporary one.
 func (s *Spool) Close() {
+	for _, release := range s.closers {
+		release()
+	}
 	if s.file != nil {
 		_ = s.file.Close()           // its content is no longer wanted
 		_ = os.Remove(s.file.Name()) // only Windows still has it

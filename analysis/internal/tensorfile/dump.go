@@ -118,7 +118,7 @@ func allowanceOf(fileBytes int64) int64 { return max(freeBytes, maxExpansion*fil
 // Content makes a file readable at any offset, through the spool if it is compressed or, being text, is UTF-16.
 func Content(ctx context.Context, file *input.File, spool *tensor.Spool, isText bool) (tensor.Blob, error) {
 	if !file.Compressed() && (!isText || !file.UTF16()) {
-		return tensor.FileBlob(file.Path, file.Size()), nil
+		return spool.File(file.Path, file.Size())
 	}
 	stream, err := file.Stream(ctx)
 	if err != nil {

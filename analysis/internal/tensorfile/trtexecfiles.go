@@ -52,9 +52,13 @@ func (l *loader) loadRaw(path string, described rawTensor) error {
 	t := &tensor.Tensor{Name: described.name, DType: dtype, Shape: described.shape}
 	size := dtype.Bytes(t.Shape.Count())
 	// A buffer of the right size is taken as it is, although it may be empty or happen to start like gzip.
-	if info, err := os.Stat(input.ExpandHome(path)); err == nil && info.Mode().IsRegular() && info.Size() == size {
-		t.Data = tensor.FileBlob(path, size)
-	} else if t.Data, err = l.openContent(path, false); err != nil {
+	info, err := os.Stat(input.ExpandHome(path))
+	if err == nil && info.Mode().IsRegular() && info.Size() == size {
+		t.Data, err = l.spool.File(path, size)
+	} else {
+		t.Data, err = l.openContent(path, false)
+	}
+	if err != nil {
 		return err
 	}
 	if l.allowance = t.Data.Size; t.Data.Size > size {
