@@ -60,7 +60,7 @@ type Origin struct {
 	Boundary
 	Shape              []int64  `json:"shape"`
 	CandidatePrecision string   `json:"candidate_precision" jsonschema_description:"The type that its values fit, which may be narrower than the stored one."`
-	InheritedL2        float64  `json:"inherited_relative_l2" jsonschema_description:"The largest relative error before it."`
+	InheritedL2        *float64 `json:"inherited_relative_l2,omitempty" jsonschema_description:"The largest relative error before it."`
 	Node               *Node    `json:"node,omitempty" jsonschema_description:"The ONNX node that makes it."`
 	UndumpedBefore     []string `json:"undumped_before,omitempty" jsonschema_description:"The nearest tensors before it that were not compared. The fault may be in any of them."`
 }

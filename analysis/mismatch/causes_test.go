@@ -232,3 +232,13 @@ func TestADumpOfTheRealWriters(t *testing.T) {
 	assert.Equal(t, NodeInput{"/layer.1/res2/Add_output_0", Passes}, answer.Origin.Node.Inputs[0])
 	assert.Equal(t, "float16", answer.Origin.CandidatePrecision)
 }
+
+func TestASmallWrongPartOfALargeTensorIsPlacedExactly(t *testing.T) {
+	x := fixture.Random("x", 1, 40, 100, 100)
+	zeroed := func(from, to int) Diagnosis {
+		candidate := x.Map(func(i int, v float64) float64 { return v * float64(1-min(max(i-from+1, 0), max(to-i, 0), 1)) })
+		return bisect(t, []array{x}, []array{candidate}, Request{Atol: new(1e-4)})
+	}
+	assert.Contains(t, zeroed(len(x.Values)-70, len(x.Values)).Cause.Explanation, "right before element 399930 of its buffer (of 400000), and zero")
+	assert.Contains(t, zeroed(70_303, 70_304).Cause.Explanation, "the first at [7 3 3]")
+}

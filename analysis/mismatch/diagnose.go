@@ -7,7 +7,6 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/cause"
 	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -54,7 +53,7 @@ func (c *comparison) describeOrigin(l *lead, first *boundary) {
 	undumped := c.undumpedBefore(l.boundary)
 	c.answer.Origin = &Origin{
 		Boundary: c.answer.All[l.position].shortened(), Shape: l.Reference.Shape, CandidatePrecision: l.stats.CandidatePrecision.Name,
-		InheritedL2: phrase.Round(l.inherited.norm), Node: c.describeNode(l.boundary),
+		InheritedL2: figure(l.inherited.norm), Node: c.describeNode(l.boundary),
 	}
 	for _, name := range undumped[:min(len(undumped), namesListed)] {
 		c.answer.Origin.UndumpedBefore = append(c.answer.Origin.UndumpedBefore, shortName(name))

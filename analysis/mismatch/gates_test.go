@@ -165,6 +165,6 @@ func TestADoubtfulGateIsReportedAndItsVerdictStands(t *testing.T) {
 	answer, err := Bisect(t.Context(), Request{Reference: fixture.SaveNpz(t, fixture.Vector("x", 1.2345678, 123.45678)), Candidate: printed, Atol: new(1e-5)})
 	require.NoError(t, err)
 	assert.Equal(t, Mismatch, answer.Verdict)
-	assert.Contains(t, strings.Join(answer.Warnings, " "), "six printed digits")
+	assert.Contains(t, strings.Join(answer.Warnings, " "), "123.5 to six printed digits errs by up to 0.0005,")
 	assert.Contains(t, strings.Join(answer.NextSteps, " "), "--dumpRawBindingsToFile")
 }

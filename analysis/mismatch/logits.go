@@ -86,6 +86,9 @@ func (c *comparison) describeLogits(logits []*boundary, rows [][]tensordiff.Row,
 		for _, row := range all[i*len(all)/points : (i+1)*len(all)/points] {
 			largest = max(largest, row.RelativeL2)
 		}
+		if figure(largest) == nil { // float64 logits whose squares overflow
+			return
+		}
 		described.RelativeL2 = append(described.RelativeL2, phrase.Round(largest))
 	}
 	described.Trend = trendOf(described.RelativeL2, logits[0].stats.Roundoff())

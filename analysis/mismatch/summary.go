@@ -13,9 +13,9 @@ func (c *comparison) summarise(first *boundary, origin *lead) {
 	compared := phrase.Count(c.answer.Compared, "tensor", "tensors")
 	switch c.answer.Verdict {
 	case Mismatch:
-		c.answer.Summary = fmt.Sprintf("Mismatch: %d of %s fail the gate, first %s, where %s. %s", *c.answer.Failing, compared, c.label(first.key), first.outcome.Failure, c.originSentence(origin, first))
+		c.answer.Summary = fmt.Sprintf("Mismatch: the gate fails %d of %s, first %s, where %s. %s", *c.answer.Failing, compared, c.label(first.key), first.outcome.Failure, c.originSentence(origin, first))
 	case Match:
-		c.answer.Summary = fmt.Sprintf("Match: the gate passes all of the reference's %s. %s", compared, c.closestSentence())
+		c.answer.Summary = fmt.Sprintf("Match: every tensor of the reference passes the gate (%d compared). %s", c.answer.Compared, c.closestSentence())
 	case PartialMatch:
 		c.answer.Summary = fmt.Sprintf("Partial match: nothing fails the gate among the %s compared, but not_checked lists what was left out, so this is no pass. %s", compared, c.closestSentence())
 		c.suggest("Dump what not_checked lists, or check it by the project's own test, before calling this a match.")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/gate"
@@ -92,7 +93,7 @@ func ReadTestcase(ctx context.Context, manifestPath, name string) (Testcase, err
 	chosen = max(chosen, 0)
 	t := Testcase{Family: manifest.text("family"), Model: manifest.text("name"), Testcase: names[chosen]}
 	for _, word := range []string{t.Family, t.Model, t.Testcase} {
-		if len(word) > maxNameCharacters || strings.ContainsAny(word, "/\\\x00\n") || strings.HasPrefix(word, "-") || strings.HasPrefix(word, ".") {
+		if len(word) > maxNameCharacters || strings.ContainsAny(word, `/\`) || strings.ContainsFunc(word, unicode.IsControl) || strings.HasPrefix(word, "-") || strings.HasPrefix(word, ".") {
 			return Testcase{}, analysis.Errorf(analysis.Malformed, "in %s, %.60q cannot be a name, since names become file names and arguments. Correct the file.", manifestPath, word)
 		}
 	}

@@ -6,14 +6,19 @@ import (
 	"gpudiag/analysis"
 )
 
-// minTailShare is how much of the tail has to be wrong. The rest may agree by chance.
-const minTailShare = 0.75
+const (
+	// minTailShare is how much of the tail has to be wrong. The rest may agree by chance.
+	minTailShare = 0.75
+	// minZeroTailShare is lower, since a sample of zeros hides how many of them the reference has too.
+	minZeroTailShare = 0.25
+)
 
 var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
 	if s.firstWrong <= 0 {
 		return fit{}
 	}
 	const flat = -1 // a copy that was too short ends anywhere
+	var best fit
 	for _, a := range append(axesOf(s.Reference.Shape), axis{flat, s.Stats.Count, 1}) {
 		t := s.tailAlong(a)
 		const fewFirst = 20 // when nearly all is wrong, the first few elements can be right by chance
@@ -29,7 +34,10 @@ var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
 			explanation: "is right before " + place + ", and zero from there on",
 			fix:         "Check the shape that was set on the context, the profile's maximum, and the byte count of each copy; for a cache, its capacity and write index.",
 		}
-		if t.zeros < t.size {
+		if t.zeros == t.size {
+			return found
+		}
+		if !best.holds {
 			found.explanation = "is right before " + place + ", and wrong from there on"
 			// Position 0 is not rotated and attends only to itself, so any fault in RoPE or attention looks like this too.
 			found.yieldsTo, found.ceiling, found.stage = ropeInterleave.id, analysis.Medium, ""
@@ -37,10 +45,10 @@ var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
 			if t.size > len(s.finite)/2 { // a short start that is right says little: a shift that repeats its edge has one too
 				found.yieldsTo, found.ceiling = everyOther, analysis.Low
 			}
+			best = found
 		}
-		return found
 	}
-	return fit{}
+	return best
 }}
 
 // A tail is the part of a tensor from the first wrong index along an axis.
@@ -48,8 +56,10 @@ type tail struct {
 	start     int64
 	headError float64
 	// The counts are of points. The telling ones are not zero on both sides.
-	size, zeros, telling, wrong, tellingHead int
-	endIsWrong                               bool
+	size, zeros, telling, tellingHead int
+	// wrongShare is how many of its telling elements are wrong.
+	wrongShare float64
+	endIsWrong bool
 }
 
 func (s *survey) tailAlong(a axis) tail {
@@ -68,18 +78,21 @@ func (s *survey) tailAlong(a axis) tail {
 			squares, t.tellingHead = squares+(p.candidate-p.reference)*(p.candidate-p.reference), t.tellingHead+one(telling)
 			continue
 		}
-		t.size, t.zeros, t.telling, t.wrong = t.size+1, t.zeros+one(p.candidate == 0), t.telling+one(telling), t.wrong+one(s.isWrong(p, typical))
+		t.size, t.zeros, t.telling = t.size+1, t.zeros+one(p.candidate == 0), t.telling+one(telling)
 		if telling {
 			lastTelling = max(lastTelling, a.of(p.index))
 		}
 	}
+	// A sample favours wrong elements, so their share is taken from the exact count.
+	elements := float64(s.Stats.Count / a.size * (a.size - t.start))
+	t.wrongShare = float64(s.wrong) / (elements * float64(t.telling) / float64(t.size))
 	t.headError, t.endIsWrong = rootMean(squares, len(s.finite)-t.size), lastWrong >= lastTelling-a.size/100
 	return t
 }
 
 func (t tail) isWrongThroughout() bool {
 	if t.zeros == t.size {
-		return t.tellingHead > 0 && t.wrong > 0
+		return t.tellingHead > 0 && t.wrongShare >= minZeroTailShare
 	}
-	return t.tellingHead >= minTelling && t.wrong > 1 && t.endIsWrong && float64(t.wrong) >= minTailShare*float64(t.telling)
+	return t.tellingHead >= minTelling && t.telling > 1 && t.endIsWrong && t.wrongShare >= minTailShare
 }

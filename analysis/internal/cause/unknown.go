@@ -25,6 +25,10 @@ func (s *survey) unexplained() fit {
 		fix: "Run this one operation on the reference's inputs on both sides, and compare its attributes and weights.",
 	}
 	patterns := []string{fmt.Sprintf("%d of %d elements are beyond the noise, with errors up to %.3g", s.wrong, s.Stats.Count, s.Stats.MaxError)}
+	isLocal := s.wrong > 0 && share < structuredShare
+	if isLocal {
+		patterns[0] += fmt.Sprintf(", the first at %v", s.Reference.Shape.Position(s.firstWrong))
+	}
 	if hot := s.hotSlice(); hot != "" {
 		patterns = append(patterns, hot)
 	}
@@ -39,7 +43,7 @@ func (s *survey) unexplained() fit {
 	if levels := s.levels(); levels > 0 {
 		patterns = append(patterns, fmt.Sprintf("it takes only %d different values", levels))
 	}
-	if len(patterns) == 1 && len(s.finite) >= patternPoints/64 {
+	if len(patterns) == 1 && !isLocal && len(s.finite) >= patternPoints/64 {
 		patterns = append(patterns, "the error favours no axis and no range of values")
 	}
 	found.explanation = "fits none of the known causes: " + strings.Join(patterns, "; ")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -53,11 +54,11 @@ func ReadDocument(ctx context.Context, path string, own input.Kind, wanted strin
 	case len(text) > maxDocumentBytes || file.Size() > maxDocumentBytes:
 		return Document{}, analysis.Errorf(analysis.TooLarge, "%s is over %d MiB, which is too much for %s. Check that this is the right file.", path, maxDocumentBytes>>20, wanted)
 	case jsontext.Value(text).Kind() != '{':
-		return Document{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is not a JSON object. Pass %s.", path, wanted)
+		return Document{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is not a JSON object: it does not start with {. Remove any comment or code fence above it, or pass %s.", path, wanted)
 	}
 	members, err := Members(text)
 	if err != nil {
-		return Document{}, analysis.Errorf(analysis.Malformed, "%s is not valid JSON: %v. Correct the file.", path, err)
+		return Document{}, analysis.Errorf(analysis.Malformed, "%s is not valid JSON: %s. Correct the file.", path, strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	stored, err := os.ReadFile(input.ExpandHome(path))
 	if err != nil {

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"math"
 
 	"gpudiag/analysis/internal/tensordiff"
 )
@@ -38,7 +37,7 @@ func (g *Gate) TighterThanRounding(stats *tensordiff.Stats, roles Role) string {
 		return ""
 	}
 	// Rounding errs by up to half a step, and on average by about a third of the roundoff.
-	halfStep, typical := math.Ldexp(precision.Roundoff, math.Ilogb(stats.MaxReference)), precision.Roundoff/3
+	halfStep, typical := precision.HalfStep(stats.MaxReference), precision.Roundoff/3
 	if tolerance, set := g.Tolerance(); set && halfStep > tolerance.Allowed(stats.MaxReference) {
 		return fmt.Sprintf("rounding a value of %.4g to %s errs by up to %.2g, where the gate allows %.2g", stats.MaxReference, precision.Name, halfStep, tolerance.Allowed(stats.MaxReference))
 	}

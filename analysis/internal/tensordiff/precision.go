@@ -22,6 +22,14 @@ type Precision struct {
 	Roundoff float64
 }
 
+// HalfStep is the largest error of rounding a positive value of that size.
+func (p Precision) HalfStep(size float64) float64 {
+	if p.Roundoff == sixDigitRoundoff {
+		return p.Roundoff * math.Pow(10, math.Floor(math.Log10(size)))
+	}
+	return math.Ldexp(p.Roundoff, math.Ilogb(size))
+}
+
 // precisionOf looks behind the stored type: engines and writers often widen fp16 and bf16 results to float32.
 func precisionOf(t *tensor.Tensor, head []byte) Precision {
 	stored, slack := Precision{t.DType.String(), t.DType.Roundoff()}, 0.0

@@ -101,7 +101,11 @@ func (l *loader) loadFile(path string) error {
 	}
 	defer file.Close()
 	l.allowance = allowanceOf(file.Size())
-	format, known := formats[file.Kind()]
+	kind := file.Kind()
+	format, known := formats[kind]
+	if kind == input.Text {
+		return analysis.Errorf(analysis.UnsupportedFormat, "%s is text that does not start as Polygraphy's or trtexec's JSON does. Remove any comment or code fence above the JSON, or pass %s.", path, wanted)
+	}
 	if !known {
 		return file.WrongKind(wanted)
 	}

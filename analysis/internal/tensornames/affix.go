@@ -44,7 +44,9 @@ func (m *matcher) byAffix() (best map[string]string) {
 				plausible++
 			}
 		}
-		if len(pairs) > len(best) && 2*plausible >= len(pairs) {
+		// One name within another may be chance, as w is in weight. It takes a whole word, and no other name to choose from.
+		telling := len(pairs) > 1 || (left.isWords() && right.isWords() && min(len(m.left), len(m.right)) == 1)
+		if telling && len(pairs) > len(best) && 2*plausible >= len(pairs) {
 			best = pairs
 		}
 	}
@@ -102,7 +104,13 @@ func commonAffix(names []string) affix {
 			common.suffix = common.suffix[1:]
 		}
 	}
-	const separators = "._-,"
-	inWord := func(r rune) bool { return !strings.ContainsRune(separators, r) }
-	return affix{strings.TrimRightFunc(common.prefix, inWord), strings.TrimLeftFunc(common.suffix, inWord)}
+	return common.wholeWords()
 }
+
+// wholeWords drops the part of a word that the affix would take from the name.
+func (a affix) wholeWords() affix {
+	inWord := func(r rune) bool { return !strings.ContainsRune("._-,", r) }
+	return affix{strings.TrimRightFunc(a.prefix, inWord), strings.TrimLeftFunc(a.suffix, inWord)}
+}
+
+func (a affix) isWords() bool { return a == a.wholeWords() }

@@ -20,7 +20,7 @@ type Partner struct{ Name, How string }
 
 // Options steer the inexact matches.
 type Options struct {
-	// Map gives the right name for a left one. It never overrules an exact match.
+	// Map gives the right name for a left one. It overrules a guess, but never the same name, exact or file-safe.
 	Map map[string]string
 	// Plausible reports whether two names that are alike may be one tensor. Nil accepts all.
 	Plausible func(left, right string) bool
@@ -38,9 +38,9 @@ func Match(left, right []string, options Options) map[string]Partner {
 	m := &matcher{left: slices.Clone(left), right: slices.Clone(right), partners: map[string]Partner{}, plausible: options.Plausible}
 	same := func(name string) string { return name }
 	m.accept(Exact, m.byKey(same, same))
-	m.accept(ByMap, m.byKey(func(name string) string { return options.Map[name] }, same))
 	m.accept(ByFileSafe, m.byKey(FileSafe, FileSafe))
 	m.accept(ByFileSafe, m.byEllipsis())
+	m.accept(ByMap, m.byKey(func(name string) string { return options.Map[name] }, same))
 	m.accept(ByCounter, m.byKey(FileSafe, withoutCounter))
 	m.accept(ByCounter, m.byKey(withoutCounter, FileSafe))
 	m.accept(ByAffix, m.byAffix())
@@ -79,7 +79,7 @@ func index(names []string, key func(string) string) map[string][]string {
 // byEllipsis pairs long names with those whose middle trtexec replaced by "...".
 func (m *matcher) byEllipsis() map[string]string {
 	// trtexec keeps 73 characters at each end of the whole file name. A counter, a type and an extension take some of them.
-	const keptAtLeast = 48
+	const keptAtLeast = 32
 	ends := func(name string) string {
 		if safe := FileSafe(name); len(safe) > 2*keptAtLeast {
 			return safe[:keptAtLeast] + safe[len(safe)-keptAtLeast:]

@@ -19,6 +19,8 @@ func TestMatch(t *testing.T) {
 		{"on both sides", "ort/a ort/b", "trt.a trt.b", "ort/a=trt.a:affix ort/b=trt.b:affix"},
 		{"inputs keep their names", "x y z a b", "x y z a_out b_out", "x=x:exact y=y:exact z=z:exact a=a_out:affix b=b_out:affix"},
 		{"one leftover is another tensor", "x y q", "x y q.rope", "x=x:exact y=y:exact"},
+		{"a lone name as a whole word", "logits", "trt/logits", "logits=trt/logits:affix"},
+		{"a lone name within a word", "w y", "weight bias", ""},
 		{"other layers", "layer.0.q layer.0.k", "layer.1.q layer.1.k", ""},
 		{"numbers are not cut", "t1 t2", "t10 t20", ""},
 	} {
