@@ -52,7 +52,7 @@ func newServer(tools []tool, instructions string) (*server.MCPServer, error) {
 		}
 		mcpServer.AddTool(definition, t.handle)
 	}
-	return mcpServer, nil
+	return mcpServer, addSkills(mcpServer)
 }
 
 func (t tool) definition() (mcp.Tool, error) {

@@ -7,6 +7,7 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/ncu"
+	"gpudiag/analysis/timeline"
 	"gpudiag/analysis/trt"
 )
 
@@ -15,10 +16,15 @@ type Request struct {
 	Path   string
 	ID     *int
 	Kernel string
+	// ReadOnly forbids running nsys to export a report.
+	ReadOnly bool
 }
 
 // Classify says what limits the work that a file measured.
 func Classify(ctx context.Context, request Request) (analysis.Classification, error) {
+	if timeline.Recognizes(ctx, request.Path) {
+		return request.withoutLaunch(timeline.Classify(ctx, timeline.Request{Path: request.Path, ReadOnly: request.ReadOnly}))
+	}
 	file, err := input.Open(ctx, request.Path)
 	if err != nil {
 		return analysis.Classification{}, err

@@ -16,10 +16,11 @@ func TestEachFileReachesItsAnalyzer(t *testing.T) {
 	ncuText, err := os.ReadFile("../../testdata/synthetic_details_fr_FR.txt")
 	require.NoError(t, err)
 	for path, want := range map[string]analysis.Class{
-		"../../testdata/synthetic_full.ncu-rep": analysis.Memory,
-		"../../testdata/trt/profile_fp16.json":  analysis.Kernel,
-		trtfixture.File(t, log):                 analysis.Launch,
-		trtfixture.File(t, `{"layer": [1, 2]}`): analysis.Kernel,
+		"../../testdata/synthetic_full.ncu-rep":                    analysis.Memory,
+		"../../testdata/trt/profile_fp16.json":                     analysis.Kernel,
+		"../../testdata/timeline/synthetic_training.pt.trace.json": analysis.Launch,
+		trtfixture.File(t, log):                                    analysis.Launch,
+		trtfixture.File(t, `{"layer": [1, 2]}`):                    analysis.Kernel,
 	} {
 		answer, err := Classify(t.Context(), Request{Path: path})
 		require.NoError(t, err)

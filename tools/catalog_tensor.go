@@ -1,3 +1,0 @@
-package tools
-
-var tensorTools = []tool{bisectMismatch, inspectTensors, readTestcase}

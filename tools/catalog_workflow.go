@@ -1,3 +1,0 @@
-package tools
-
-var workflowTools = []tool{listWorkloads, createHarness, bisectCommand}
