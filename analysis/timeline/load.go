@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"os"
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/kineto"
@@ -30,7 +29,7 @@ func load(ctx context.Context, path string, mayRunNsys bool) (*tracedata.Trace, 
 	case input.TorchTrace:
 		return kineto.ReadFile(ctx, file)
 	case input.SQLite:
-		return loadExport(ctx, file)
+		return nsysdb.ReadFile(ctx, file)
 	case input.NsysReport:
 		return loadReport(ctx, file, mayRunNsys)
 	}
@@ -48,23 +47,5 @@ func loadReport(ctx context.Context, report *input.File, mayRunNsys bool) (*trac
 		return nil, err
 	}
 	defer export.Close()
-	return loadExport(ctx, export)
-}
-
-func loadExport(ctx context.Context, export *input.File) (*tracedata.Trace, error) {
-	content, release, err := export.Spool(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	trace, err := nsysdb.Read(ctx, export.Path, content)
-	if err != nil {
-		return nil, err
-	}
-	for _, suffix := range []string{"-wal", "-journal"} {
-		if info, err := os.Stat(input.ExpandHome(export.Path) + suffix); err == nil && info.Size() > 0 {
-			trace.Warnings = append(trace.Warnings, "A "+suffix+" file lies beside the database, so a program may still be writing it. Changes in that file were not read.")
-		}
-	}
-	return trace, nil
+	return nsysdb.ReadFile(ctx, export)
 }

@@ -46,6 +46,18 @@ func Database(t testing.TB, pageSize int, fill func(exec func(statement string, 
 	return path
 }
 
+// HoldOpen runs statements on a database and keeps it open until the test ends, so that a write-ahead log stays beside it.
+func HoldOpen(t testing.TB, path, statements string) *sql.DB {
+	t.Helper()
+	db, err := sql.Open("sqlite", path)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	db.SetMaxOpenConns(1)
+	_, err = db.ExecContext(t.Context(), statements)
+	require.NoError(t, err, statements)
+	return db
+}
+
 // Export saves the run as nsys exports one: a table with no rows is left out.
 func (r *Run) Export(t testing.TB) string {
 	t.Helper()

@@ -1,19 +1,28 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 
 	"gpudiag/analysis"
 )
 
+// Head is the start of the content.
+func (f *File) Head() []byte { return f.head }
+
 // Spool gives random access to the content, until release is called. A compressed file is unpacked into a temporary one.
-func (f *File) Spool(ctx context.Context) (content *io.SectionReader, release func(), err error) {
+// most is the largest size that the content's own header allows, or 0.
+func (f *File) Spool(ctx context.Context, most int64) (content *io.SectionReader, release func(), err error) {
 	if len(f.codecs) == 0 {
 		return io.NewSectionReader(f.file, 0, f.size), func() {}, nil
+	}
+	if most > maxUnpackedBytes {
+		return nil, nil, analysis.Errorf(analysis.TooLarge, "%s says that it unpacks to more than %d GiB. Unpack it first.", f.Path, maxUnpackedBytes>>30)
 	}
 	temporary, err := os.CreateTemp("", "gpudiag-spool-")
 	if err != nil {
@@ -26,7 +35,10 @@ func (f *File) Spool(ctx context.Context) (content *io.SectionReader, release fu
 			_ = os.Remove(temporary.Name()) // nothing more can be done about it
 		}
 	}
-	size, err := f.UnpackTo(ctx, temporary)
+	size, err := f.unpack(ctx, temporary, cmp.Or(most, math.MaxInt64-1)+1)
+	if most > 0 && size > most {
+		err = analysis.Errorf(analysis.TooLarge, "%s unpacks to far more than its header says. Check that this is the right file, and unpack it first.", f.Path)
+	}
 	if err != nil {
 		release()
 		return nil, nil, err
@@ -36,12 +48,16 @@ func (f *File) Spool(ctx context.Context) (content *io.SectionReader, release fu
 
 // UnpackTo writes the content. Every error has a code.
 func (f *File) UnpackTo(ctx context.Context, to io.Writer) (size int64, err error) {
+	return f.unpack(ctx, to, math.MaxInt64)
+}
+
+func (f *File) unpack(ctx context.Context, to io.Writer, most int64) (size int64, err error) {
 	stream, err := f.Stream(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer stream.Close()
-	size, err = io.Copy(to, stream)
+	size, err = io.Copy(to, io.LimitReader(stream, most))
 	if _, writing := errors.AsType[*fs.PathError](err); writing {
 		err = NoRoom(f.Path, err)
 	}

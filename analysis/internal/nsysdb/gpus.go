@@ -73,7 +73,7 @@ func metricOf(name string) (tracedata.Metric, bool) {
 		return tracedata.DRAMRead, true
 	case strings.HasPrefix(name, "DRAM Write"):
 		return tracedata.DRAMWrite, true
-	case strings.HasPrefix(name, "Tensor Active"):
+	case strings.HasPrefix(name, "Tensor Active"), name == "SM Tensor Pipe Active":
 		return tracedata.TensorActive, true
 	}
 	return tracedata.SMIssue, strings.HasPrefix(name, "SM Issue")

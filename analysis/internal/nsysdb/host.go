@@ -3,6 +3,7 @@ package nsysdb
 import (
 	"slices"
 
+	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/tracedata"
 )
 
@@ -17,16 +18,26 @@ func (r *reader) readCalls() error {
 	name := r.namer(tracedata.CallName)
 	var thread *tracedata.Thread
 	var last int64
+	unnamed := 0
 	for _, table := range []string{cupti + "RUNTIME", cupti + "DRIVER"} {
 		err := r.scanSpans(table, []string{"globalTid", "correlationId", "nameId"}, func(span tracedata.Span, values row) {
+			// Only its name says whether a call waits. Without one it would pass for a launch.
+			called := name(values[2])
+			if called == 0 {
+				unnamed++
+				return
+			}
 			if thread == nil || values[0].Int != last {
 				thread, last = r.threadOf(values[0].Int), values[0].Int
 			}
-			r.AddCall(thread, span, name(values[2]), uint32(values[1].Int))
+			r.AddCall(thread, span, called, uint32(values[1].Int))
 		})
 		if err != nil {
 			return err
 		}
+	}
+	if unnamed > 0 {
+		r.Warn("Left out because StringIds lacks their names: %s. Export the report again.", phrase.Count(unnamed, "API call", "API calls"))
 	}
 	return nil
 }

@@ -4,12 +4,10 @@ package nsysdb
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/sqlitefile"
 	"gpudiag/analysis/internal/tracedata"
 )
@@ -36,27 +34,12 @@ type reader struct {
 	gpus  gpuMap
 }
 
-// Read reads an export. path is for error messages. Every error has a code.
-func Read(ctx context.Context, path string, content *io.SectionReader) (*tracedata.Trace, error) {
-	trace, err := read(ctx, path, content)
-	if fault, ok := errors.AsType[*sqlitefile.FormatError](err); ok {
-		if fault.TooLarge {
-			return nil, analysis.Errorf(analysis.TooLarge, "in %s, %s. Check that this is the right file.", path, fault.Reason)
-		}
-		return nil, analysis.Errorf(analysis.Malformed, "the database %s is cut off or damaged: %s. Copy it again, or pass the .nsys-rep.", path, fault.Reason)
-	}
-	if _, coded := errors.AsType[*analysis.Error](err); err != nil && !coded && !errors.Is(err, ctx.Err()) {
-		return nil, input.PathError(path, err)
-	}
-	return trace, err
-}
-
 func read(ctx context.Context, path string, content *io.SectionReader) (*tracedata.Trace, error) {
-	db, err := sqlitefile.Open(ctx, content, content.Size())
+	db, err := sqlitefile.Open(ctx, content)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(signatureTables, func(table string) bool { return db.Has(table) }) {
+	if !slices.ContainsFunc(signatureTables, db.Has) {
 		kind := "an SQLite database of some other kind"
 		if db.Has("StringTable") {
 			kind = "an nvprof database"
@@ -88,7 +71,7 @@ func (r *reader) scan(table string, columns []string, visit func(row)) error {
 
 // scanSpans visits a table of events. The row holds only the columns that were asked for.
 func (r *reader) scanSpans(table string, columns []string, visit func(tracedata.Span, row)) error {
-	if r.db.Has(table) && !r.db.Has(table, "start", "end") {
+	if r.db.Lacks(table, "start", "end") {
 		return r.lacks(table, "start or end")
 	}
 	return r.scan(table, append([]string{"start", "end"}, columns...), func(values row) {

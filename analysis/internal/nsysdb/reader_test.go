@@ -1,31 +1,36 @@
 package nsysdb
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tracedata"
 	fixture "gpudiag/internal/timelinefixture"
 )
 
 const ms = time.Millisecond
 
-func readFile(t *testing.T, path string) (*tracedata.Trace, error) {
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return Read(t.Context(), "file", io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+func readPath(t *testing.T, path string) (*tracedata.Trace, error) {
+	file, err := input.Open(t.Context(), path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadFile(t.Context(), file)
 }
 
 func readRun(t *testing.T, run *fixture.Run, sql ...string) *tracedata.Trace {
 	run.SQL = append(run.SQL, sql...)
-	trace, err := readFile(t, run.Export(t))
+	trace, err := readPath(t, run.Export(t))
 	require.NoError(t, err)
 	return trace
 }
@@ -103,11 +108,52 @@ func TestOnlyTheRankAndDiagnosticsAreTakenFromTheSession(t *testing.T) {
 
 func TestOtherDatabases(t *testing.T) {
 	for sql, want := range map[string]string{
+		"CREATE TABLE StringIds (value); CREATE VIEW " + cupti + "KERNEL AS SELECT 1": "unsupported_format: in file, CUPTI_ACTIVITY_KIND_KERNEL is a view",
 		"CREATE TABLE users (name)": "unsupported_format: file is an SQLite database of some other kind",
 		"CREATE TABLE StringTable (value); CREATE TABLE " + cupti + "KERNEL (start, end)": "unsupported_format: file is an nvprof database",
 		"CREATE TABLE StringIds (value); CREATE TABLE " + cupti + "KERNEL (start, end)":   "malformed: the table CUPTI_ACTIVITY_KIND_KERNEL in file has no deviceId",
 	} {
-		_, err := readFile(t, fixture.Database(t, 512, func(exec func(string, ...any)) { exec(sql) }))
-		require.ErrorContains(t, err, want)
+		path := fixture.Database(t, 512, func(exec func(string, ...any)) { exec(sql) })
+		_, err := readPath(t, path)
+		require.ErrorContains(t, err, strings.Replace(want, "file", path, 1))
 	}
+}
+
+func TestChangesInAWriteAheadLogAreRead(t *testing.T) {
+	path := fixture.Training().Export(t)
+	fixture.HoldOpen(t, path, "PRAGMA journal_mode=WAL; DELETE FROM "+cupti+"MEMCPY")
+	link := filepath.Join(t.TempDir(), "link")
+	if os.Symlink(path, link) != nil { // not every Windows user may
+		link = path
+	}
+	trace, err := readPath(t, link)
+	require.NoError(t, err)
+	assert.Len(t, trace.Devices[0].Work, 12, "only the kernels are left")
+	assert.Empty(t, trace.Warnings)
+}
+
+func TestCallsWithoutNamesAreLeftOut(t *testing.T) {
+	trace := readRun(t, fixture.Training(), "CREATE TABLE ANALYSIS_DETAILS (duration); DROP TABLE StringIds")
+	assert.Empty(t, trace.Threads[0].Calls, "or each would pass for a launch")
+	assert.Contains(t, trace.Warnings[0], "18 API calls")
+}
+
+func FuzzReadFile(f *testing.F) {
+	run := twoProcesses().Sample(map[string]int{"SM Issue": 80})
+	run.Rank = new(1)
+	run.SQL = append(run.SQL, `CREATE TABLE TARGET_INFO_GPU (id, name, cuDevice, smCount); INSERT INTO TARGET_INFO_GPU VALUES (2, 'left', 0, 1);
+		CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid); INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 100), (0, 0, 200);
+		CREATE TABLE DIAGNOSTIC_EVENT (severity, text); INSERT INTO DIAGNOSTIC_EVENT VALUES (3, 'no /a/b'); CREATE TABLE MPI_RANKS AS SELECT 1 AS rank`)
+	for _, seed := range []*fixture.Run{run, fixture.Training()} {
+		data, err := os.ReadFile(seed.Export(f))
+		require.NoError(f, err)
+		f.Add(data)
+	}
+	path := filepath.Join(f.TempDir(), "file")
+	f.Fuzz(func(t *testing.T, data []byte) {
+		require.NoError(t, os.WriteFile(path, data, 0o600))
+		if _, err := readPath(t, path); err != nil {
+			require.Contains(t, []analysis.Code{analysis.Malformed, analysis.UnsupportedFormat, analysis.TooLarge}, analysis.Coded(err).Code, err)
+		}
+	})
 }

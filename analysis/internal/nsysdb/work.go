@@ -22,7 +22,7 @@ var directions = map[int64]tracedata.Direction{
 
 // scanWork reads a table of GPU work. describe completes each piece from the columns that it asked for.
 func (r *reader) scanWork(table string, columns []string, describe func(tracedata.Work, row) tracedata.Work) error {
-	if r.db.Has(table) && !r.db.Has(table, "deviceId") {
+	if r.db.Lacks(table, "deviceId") {
 		return r.lacks(table, "deviceId")
 	}
 	var device *tracedata.Device

@@ -1,103 +1,102 @@
 // Package sqlitefile reads the rows of an SQLite database's tables straight from its pages.
 //
-// An SQL engine would add nothing to whole-table scans but cost: the pure-Go one needs several times as long
-// for a row, runs the views that a file defines, and meets damaged pages with unchecked pointers.
+// It exists because an SQL engine would add nothing to whole-table scans but cost: the pure-Go one needs several
+// times as long for a row, runs the views that a file defines, and meets damaged pages with unchecked pointers.
 // This reader cannot write, lock or leave a file, and its work is linear in the file's size.
+// Its tests compare it with that engine.
 package sqlitefile
 
 import (
 	"context"
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
-	"math/bits"
 	"slices"
 	"strings"
+
+	"gpudiag/analysis"
 )
 
 const (
-	headerSize = 100
-	// The offsets of the header's fields.
-	pageSizeAt      = 16
-	reservedBytesAt = 20
-	changeCounterAt = 24
-	pageCountAt     = 28
-	textEncodingAt  = 56
-	validForAt      = 92
-
-	minUsableSize = 480
-	utf8Encoding  = 1
-	schemaPage    = 1
+	schemaPage = 1
+	// maxSchemaBytes is a hundred times the statements of an export with every table.
+	maxSchemaBytes = 32 << 20
+	// definitionCost is what a table's entry takes besides its text.
+	definitionCost = 64
 )
 
 // FormatError says why a file cannot be read as a database.
 type FormatError struct {
 	Reason string
-	// TooLarge marks a record past maxRecordBytes. Anything else is damage, or a feature that we do not read.
-	TooLarge bool
+	// Code is Malformed, TooLarge or UnsupportedFormat.
+	Code analysis.Code
 }
 
 func (e *FormatError) Error() string { return e.Reason }
 
-func damaged(format string, args ...any) error {
-	return &FormatError{Reason: fmt.Sprintf(format, args...)}
+func refused(code analysis.Code, format string, args ...any) error {
+	return &FormatError{Reason: fmt.Sprintf(format, args...), Code: code}
 }
+
+func damaged(format string, args ...any) error { return refused(analysis.Malformed, format, args...) }
 
 // DB is an open database. Scans may run side by side.
 type DB struct {
-	file       io.ReaderAt
-	pageSize   int
-	usableSize int
-	pageCount  int64
-	tables     map[string]definition // by lower-case name
+	header
+	file      io.ReaderAt
+	pageCount int64
+	tables    map[string]definition // by lower-case name
 }
 
 type definition struct {
+	// root is 0 for a view or a virtual table, which have no pages.
 	root int64
 	sql  string
 }
 
 // Open reads the header and the list of tables.
-func Open(ctx context.Context, file io.ReaderAt, size int64) (*DB, error) {
-	if size < headerSize {
-		return nil, damaged("it ends inside its header")
-	}
-	header := make([]byte, headerSize)
-	if _, err := file.ReadAt(header, 0); err != nil {
+func Open(ctx context.Context, file *io.SectionReader) (*DB, error) {
+	h, err := readHeader(file)
+	if err != nil {
 		return nil, err
 	}
-	field := func(at int) int64 { return int64(binary.BigEndian.Uint32(header[at:])) }
-	db := &DB{file: file, pageSize: int(binary.BigEndian.Uint16(header[pageSizeAt:])), tables: map[string]definition{}}
-	if db.pageSize == 1 {
-		db.pageSize = 1 << 16
+	db := &DB{header: h, file: file, pageCount: file.Size() / int64(h.pageSize), tables: map[string]definition{}}
+	if h.statedPages > db.pageCount {
+		return nil, damaged("it has %d of its %d pages", db.pageCount, h.statedPages)
 	}
-	if db.usableSize = db.pageSize - int(header[reservedBytesAt]); bits.OnesCount(uint(db.pageSize)) != 1 || db.usableSize < minUsableSize {
-		return nil, damaged("its page size is %d", db.pageSize)
-	}
-	db.pageCount = size / int64(db.pageSize)
-	if stated := field(pageCountAt); field(changeCounterAt) == field(validForAt) && stated > db.pageCount {
-		return nil, damaged("it has %d of its %d pages", db.pageCount, stated)
-	}
-	if field(textEncodingAt) > utf8Encoding {
-		return nil, damaged("its text is not UTF-8")
-	}
-	schema := layout{columns: []string{"type", "name", "tbl_name", "rootpage", "sql"}, rowID: -1}
+	size, schema := 0, parseLayout("(type, name, tbl_name, rootpage, sql)")
 	return db, db.scan(ctx, schemaPage, schema, []string{"type", "name", "rootpage", "sql"}, func(row []Value) error {
-		if string(row[0].Text) == "table" && row[2].Int > 0 { // a virtual table has no pages
-			db.tables[strings.ToLower(string(row[1].Text))] = definition{root: row[2].Int, sql: string(row[3].Text)}
+		if kind := string(row[0].Text); kind != "table" && kind != "view" {
+			return nil
 		}
+		if size += len(row[1].Text) + len(row[3].Text) + definitionCost; size > maxSchemaBytes {
+			return refused(analysis.TooLarge, "the list of tables takes more than %d MiB", maxSchemaBytes>>20)
+		}
+		db.tables[strings.ToLower(string(row[1].Text))] = definition{root: row[2].Int, sql: string(row[3].Text)}
 		return nil
 	})
 }
 
-// Has reports whether the table exists, with all those columns.
-func (db *DB) Has(table string, columns ...string) bool {
-	found, ok := db.tables[strings.ToLower(table)]
-	if !ok {
-		return false
+func readHeader(file io.ReaderAt) (header, error) {
+	start := make([]byte, HeaderSize)
+	n, err := file.ReadAt(start, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return header{}, err
 	}
+	return parseHeader(start[:n])
+}
+
+// Has reports whether the table exists.
+func (db *DB) Has(table string) bool {
+	_, ok := db.tables[strings.ToLower(table)]
+	return ok
+}
+
+// Lacks reports whether the table is stored, and does not have all those columns.
+func (db *DB) Lacks(table string, columns ...string) bool {
+	found := db.tables[strings.ToLower(table)]
 	present := parseLayout(found.sql).columns
-	return !slices.ContainsFunc(columns, func(column string) bool { return !slices.Contains(present, strings.ToLower(column)) })
+	return found.root != 0 && slices.ContainsFunc(columns, func(column string) bool { return !slices.Contains(present, strings.ToLower(column)) })
 }
 
 // Scan visits a table's rows in order, each with those columns' values, and stops at visit's first error.
@@ -107,5 +106,10 @@ func (db *DB) Scan(ctx context.Context, table string, columns []string, visit fu
 	if !ok {
 		return nil
 	}
-	return db.scan(ctx, found.root, parseLayout(found.sql), columns, visit)
+	stored := parseLayout(found.sql)
+	// To take one of these for empty would lose its rows without a word.
+	if found.root == 0 || stored.withoutRowID {
+		return refused(analysis.UnsupportedFormat, "%s is a view, a virtual table or a table WITHOUT ROWID", table)
+	}
+	return db.scan(ctx, found.root, stored, columns, visit)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"io"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/analysis"
 	fixture "gpudiag/internal/timelinefixture"
 )
 
@@ -24,8 +26,16 @@ func content(t testing.TB, pageSize int, fill func(exec func(string, ...any))) [
 	return data
 }
 
-func rowsOf(ctx context.Context, data []byte, table string, columns ...string) (rows [][]Value, err error) {
-	db, err := Open(ctx, bytes.NewReader(data), int64(len(data)))
+func section(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+}
+
+func rowsOf(ctx context.Context, data []byte, table string, columns ...string) ([][]Value, error) {
+	return rowsIn(ctx, section(data), table, columns...)
+}
+
+func rowsIn(ctx context.Context, file *io.SectionReader, table string, columns ...string) (rows [][]Value, err error) {
+	db, err := Open(ctx, file)
 	if err != nil {
 		return nil, err
 	}
@@ -75,14 +85,18 @@ func TestItReadsWhatSQLiteWrote(t *testing.T) {
 }
 
 func TestLayouts(t *testing.T) {
-	for sql, want := range map[string]layout{
+	for sql, want := range map[string]struct {
+		columns []string
+		rowID   int
+	}{
 		"CREATE TABLE a (\n -- (it's, a comment\n start INTEGER NOT NULL, `End` INT)": {[]string{"start", "end"}, -1},
 		"CREATE TABLE a (id INTEGER NOT NULL, v, PRIMARY KEY (id))":                   {[]string{"id", "v"}, 0},
 		"CREATE TABLE a (id INTEGER, v INTEGER, PRIMARY KEY (id, v))":                 {[]string{"id", "v"}, -1},
 		"CREATE TABLE a (id INT PRIMARY KEY)":                                         {[]string{"id"}, -1},
 		"CREATE TABLE a (,'":                                                          {nil, -1},
 	} {
-		assert.Equal(t, want, parseLayout(sql), sql)
+		got := parseLayout(sql)
+		assert.Equal(t, []any{want.columns, want.rowID}, []any{got.columns, got.rowID}, sql)
 	}
 }
 
@@ -95,10 +109,14 @@ func sample(t testing.TB) []byte {
 	})
 }
 
-func TestAViewIsNeverRun(t *testing.T) {
-	rows, err := rowsOf(t.Context(), sample(t), "endless", "n")
-	require.NoError(t, err)
-	assert.Empty(t, rows)
+func TestWhatHasNoRowsToScanIsRefusedAndNeverRun(t *testing.T) {
+	keyed := content(t, 512, func(exec func(string, ...any)) { exec("CREATE TABLE endless (n PRIMARY KEY) WITHOUT ROWID") })
+	for _, data := range [][]byte{sample(t), keyed} {
+		_, err := rowsOf(t.Context(), data, "endless", "n")
+		var fault *FormatError
+		require.ErrorAs(t, err, &fault)
+		assert.Equal(t, analysis.UnsupportedFormat, fault.Code)
+	}
 }
 
 func TestDamageIsNamed(t *testing.T) {
@@ -120,11 +138,11 @@ func TestDamageIsNamed(t *testing.T) {
 }
 
 func TestALyingLengthAllocatesNothing(t *testing.T) {
-	w := &walk{DB: &DB{usableSize: 4096}}
+	w := &walk{DB: &DB{header: header{usableSize: 4096}}}
 	_, err := w.gather(make([]byte, 4096), maxRecordBytes+1, 2)
 	var fault *FormatError
 	require.ErrorAs(t, err, &fault)
-	assert.True(t, fault.TooLarge)
+	assert.Equal(t, analysis.TooLarge, fault.Code)
 	_, err = w.gather(make([]byte, 4096), maxRecordBytes, 2)
 	require.Error(t, err)
 	assert.Less(t, cap(w.record), 8192)
@@ -132,6 +150,9 @@ func TestALyingLengthAllocatesNothing(t *testing.T) {
 
 func FuzzScan(f *testing.F) {
 	f.Add(sample(f))
+	f.Add(content(f, 512, func(exec func(string, ...any)) {
+		exec("CREATE TABLE t (n INTEGER, c AS (n), PRIMARY KEY (n)); INSERT INTO t VALUES (1); ALTER TABLE t ADD text DEFAULT -1")
+	}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rows, err := rowsOf(t.Context(), data, "t", "text", "n")
 		if _, named := errors.AsType[*FormatError](err); err != nil && !named {

@@ -1,6 +1,10 @@
 package sqlitefile
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+	"unicode/utf16"
+)
 
 // Value is one column of a row. A null is the zero Value.
 type Value struct {
@@ -24,7 +28,6 @@ var fixedWidths = [firstTextType]int64{0, 1, 2, 3, 4, 6, 8, 8}
 
 // decodeRecord puts the stored columns into their slots of row, and reports whether the record is sound.
 func decodeRecord(record []byte, slots []int, row []Value) bool {
-	clear(row) // a row from before ALTER TABLE ADD COLUMN is short
 	headerLength, n := varint(record)
 	if n == 0 || headerLength < int64(n) || headerLength > int64(len(record)) {
 		return false
@@ -53,7 +56,7 @@ func decodeRecord(record []byte, slots []int, row []Value) bool {
 }
 
 func (v *Value) set(serial int64, data []byte) {
-	switch {
+	switch *v = (Value{}); {
 	case serial >= firstTextType:
 		v.Text = data
 	case serial == zeroType, serial == oneType:
@@ -71,6 +74,20 @@ func (v *Value) set(serial int64, data []byte) {
 			number = int64(math.Round(value))
 		}
 		v.Int, v.IsNumber = number, true
+	}
+}
+
+// decodeTexts turns a row's UTF-16 into UTF-8. No column that we read holds blobs.
+func decodeTexts(row []Value, order binary.ByteOrder) {
+	for i, value := range row {
+		if len(value.Text) == 0 {
+			continue
+		}
+		units := make([]uint16, len(value.Text)/2)
+		for at := range units {
+			units[at] = order.Uint16(value.Text[2*at:])
+		}
+		row[i].Text = []byte(string(utf16.Decode(units)))
 	}
 }
 

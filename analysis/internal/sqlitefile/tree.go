@@ -3,10 +3,11 @@ package sqlitefile
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
+
+	"gpudiag/analysis"
 )
 
 const (
@@ -31,6 +32,8 @@ type walk struct {
 	slots     []int
 	rowIDSlot int
 	row       []Value
+	// blank is a row before its record is read: a record from before ALTER TABLE ADD COLUMN is short.
+	blank     []Value
 	lastRowID int64
 	// seen has a bit for each page. No page belongs to a tree twice, so a loop is found at once.
 	seen      []uint64
@@ -42,18 +45,20 @@ type walk struct {
 }
 
 func (db *DB) scan(ctx context.Context, root int64, table layout, columns []string, visit func([]Value) error) error {
-	w := &walk{DB: db, ctx: ctx, visit: visit, rowIDSlot: -1, row: make([]Value, len(columns)), lastRowID: math.MinInt64, seen: make([]uint64, db.pageCount/64+1)}
+	w := &walk{DB: db, ctx: ctx, visit: visit, rowIDSlot: -1, lastRowID: math.MinInt64, seen: make([]uint64, db.pageCount/64+1)}
+	w.row, w.blank = make([]Value, len(columns)), make([]Value, len(columns))
 	for slot, name := range columns {
-		switch column := slices.Index(table.columns, strings.ToLower(name)); {
-		case column < 0:
-		case column == table.rowID:
-			w.rowIDSlot = slot
-		default:
-			for len(w.slots) <= column {
-				w.slots = append(w.slots, -1)
-			}
-			w.slots[column] = slot
+		column := slices.Index(table.columns, strings.ToLower(name))
+		if column < 0 {
+			continue
 		}
+		for len(w.slots) <= column {
+			w.slots = append(w.slots, -1)
+		}
+		if w.slots[column] = slot; column == table.rowID {
+			w.rowIDSlot = slot
+		}
+		w.blank[slot].Int, w.blank[slot].IsNumber = table.defaults[column]
 	}
 	return w.descend(root, 0)
 }
@@ -95,7 +100,7 @@ func (w *walk) descend(number int64, level int) error {
 	}
 	header := page
 	if number == schemaPage {
-		header = page[headerSize:]
+		header = page[HeaderSize:]
 	}
 	pointers := header[leafHeaderSize:]
 	if header[0] == interiorPage {
@@ -136,11 +141,14 @@ func (w *walk) visitCell(cell []byte, page int64) (err error) {
 			return err
 		}
 	}
-	if !decodeRecord(cell[:size], w.slots, w.row) {
+	if copy(w.row, w.blank); !decodeRecord(cell[:size], w.slots, w.row) {
 		return damaged("page %d has a damaged row", page)
 	}
-	if w.rowIDSlot >= 0 {
+	if w.rowIDSlot >= 0 && !w.row[w.rowIDSlot].IsNumber {
 		w.row[w.rowIDSlot] = Value{Int: rowID, IsNumber: true}
+	}
+	if w.utf16 != nil {
+		decodeTexts(w.row, w.utf16)
 	}
 	return w.visit(w.row)
 }
@@ -148,7 +156,7 @@ func (w *walk) visitCell(cell []byte, page int64) (err error) {
 // gather joins a record that goes on in overflow pages. The sizes are those of the file format's documentation.
 func (w *walk) gather(cell []byte, fullSize, page int64) ([]byte, error) {
 	if fullSize > maxRecordBytes {
-		return nil, &FormatError{Reason: fmt.Sprintf("one row holds more than %d MiB", maxRecordBytes>>20), TooLarge: true}
+		return nil, refused(analysis.TooLarge, "one row holds more than %d MiB", maxRecordBytes>>20)
 	}
 	size, most, least := int(fullSize), w.usableSize-35, (w.usableSize-12)*32/255-23
 	local := least + (size-least)%(w.usableSize-4)
