@@ -18,6 +18,8 @@ const (
 	defaultFindings = 5
 	// maxBuckets is more than a screen has pixels for.
 	maxBuckets = 4096
+	// uncancelledEvents take some tens of milliseconds. So few are answered even after the client's input has ended.
+	uncancelledEvents = 100_000
 )
 
 // Request says what to judge. Only Path is needed.
@@ -40,6 +42,8 @@ type Request struct {
 
 	// isRank marks the request for one file of a folder.
 	isRank bool
+	// cancelled is the context's Err, for the passes over a long trace. It may be nil.
+	cancelled func() error
 }
 
 // A result is an answer, with what a classification and a comparison of ranks need besides.
@@ -52,6 +56,8 @@ type result struct {
 	// peer is nil if no GPU was active.
 	peer        *peer
 	kernelSumNS float64
+	// rankCount is the size of the job, or 0 if the file does not say.
+	rankCount int
 }
 
 // Analyze diagnoses a timeline.
@@ -123,7 +129,17 @@ func analyzeFile(ctx context.Context, request Request) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if trace.Events > uncancelledEvents {
+		request.cancelled = ctx.Err
+	}
 	return diagnose(trace, request)
+}
+
+func (request Request) interruption() error {
+	if request.cancelled == nil {
+		return nil
+	}
+	return request.cancelled()
 }
 
 func isFolder(path string) bool {

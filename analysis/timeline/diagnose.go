@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -22,7 +23,7 @@ type inspection struct {
 
 func diagnose(trace *tracedata.Trace, request Request) (*result, error) {
 	gpus, err := chosenGPUs(trace, request)
-	if err != nil {
+	if err = cmp.Or(err, request.interruption()); err != nil {
 		return nil, err
 	}
 	if len(gpus) == 0 {
@@ -39,6 +40,9 @@ func diagnose(trace *tracedata.Trace, request Request) (*result, error) {
 	k := &inspection{request: request}
 	for _, g := range gpus {
 		k.all = append(k.all, read(trace, g, w))
+		if err := request.interruption(); err != nil {
+			return nil, err
+		}
 	}
 	k.reading = k.all[slices.Index(gpus, busiest(gpus, w.spans))]
 	if k.lag = findLag("device", k.peers()); k.lag != nil {
@@ -87,7 +91,7 @@ func (k *inspection) peers() (peers []peer) {
 
 func (k *inspection) answer() *result {
 	doubts := k.weighDoubts() // first, since it can change the verdict
-	found := &result{verdict: k.verdictSentences(), evidence: k.evidence(), leads: k.review(), peer: new(k.peer(0, 0))}
+	found := &result{verdict: k.verdictSentences(), evidence: k.evidence(), leads: k.review(), peer: new(k.peer(0, 0)), rankCount: k.trace.RankCount}
 	found.Analysis = Analysis{
 		Summary: summaryStart + found.verdict + k.closingSentence(found.leads),
 		Class:   k.class, Limiter: k.limiter, Confidence: k.confidence, Format: k.trace.Format, Rank: k.trace.Rank,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -57,14 +58,16 @@ func TestBadFilesGetCodesAndLeaveNothing(t *testing.T) {
 		content []byte
 		code    analysis.Code
 	}{
-		"empty":                   {nil, analysis.Malformed},
-		"half an export":          {export[:len(export)/2], analysis.Malformed},
-		"half an export, gzip":    {ncufixture.Gzip(t, export[:len(export)/2]), analysis.Malformed},
-		"gzip without its end":    {packed[:len(packed)-30], analysis.Malformed},
-		"zeros after its start":   {append(bytes.Clone(export[:1024]), make([]byte, len(export))...), analysis.Malformed},
-		"half a trace":            {trace[:len(trace)/2], analysis.Malformed},
-		"a trace in a code fence": {append([]byte("```json\n"), trace...), analysis.UnsupportedFormat},
-		"an ncu report":           {ncufixture.Sample().Bytes(), analysis.UnsupportedFormat},
+		"empty":                            {nil, analysis.Malformed},
+		"half an export":                   {export[:len(export)/2], analysis.Malformed},
+		"half an export, gzip":             {ncufixture.Gzip(t, export[:len(export)/2]), analysis.Malformed},
+		"gzip without its end":             {packed[:len(packed)-30], analysis.Malformed},
+		"zeros after its start":            {append(bytes.Clone(export[:1024]), make([]byte, len(export))...), analysis.Malformed},
+		"half a trace":                     {trace[:len(trace)/2], analysis.Malformed},
+		"a trace in a code fence":          {append([]byte("```json\n"), trace...), analysis.UnsupportedFormat},
+		"a bomb after an export's start":   {ncufixture.Gzip(t, append(bytes.Clone(export[:1024]), make([]byte, 65<<20)...)), analysis.TooLarge},
+		"a header that promises terabytes": {ncufixture.Gzip(t, slices.Concat(export[:28], []byte{0xff}, export[29:])), analysis.TooLarge},
+		"an ncu report":                    {ncufixture.Sample().Bytes(), analysis.UnsupportedFormat},
 	} {
 		_, err := Analyze(t.Context(), Request{Path: ncufixture.Save(t, "file", c.content)})
 		require.Error(t, err, name)
@@ -131,9 +134,31 @@ func TestFoldersWithNoStraggler(t *testing.T) {
 	}
 	got := analyzed(t, Request{Path: folderOf(t, map[string]string{"rank0": busy(3 * ms), "rank1": busy(9 * ms)})})
 	assert.Equal(t, new(1), got.Straggler.Rank, "without collectives, the rank that computes most")
+	assert.Contains(t, got.Summary, "rank 1 may be a straggler")
 
 	_, err := Analyze(t.Context(), Request{Path: t.TempDir()})
 	assert.Equal(t, analysis.NotFound, analysis.Coded(err).Code)
+}
+
+func TestSomeRanksOfAJobAreNotAll(t *testing.T) {
+	for _, save := range []func(*run, testing.TB) string{(*run).Trace, (*run).Export} {
+		files := map[string]string{}
+		for number := range 2 {
+			r := rank(number, 4*ms, 0)
+			r.RankCount = 128
+			files[fmt.Sprint(number)] = save(r, t)
+		}
+		assert.Contains(t, analyzed(t, Request{Path: folderOf(t, files)}).Warnings[0], "2 of the job's 128 ranks")
+	}
+}
+
+func TestALongTraceIsNotJudgedOnceCancelled(t *testing.T) {
+	r := launchBound()
+	r.Repeats = uncancelledEvents / len(r.Events)
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := Analyze(cancelled, Request{Path: r.Export(t)})
+	require.ErrorIs(t, err, context.Canceled)
 }
 
 func TestManyRanksArePagedAndCanBeCancelled(t *testing.T) {

@@ -120,7 +120,7 @@ func readMembers(ctx context.Context, paths []string, request Request) ([]member
 			}
 			one, m := request, &members[i]
 			one.Path, one.isRank, m.path = paths[i], len(paths) > 1, paths[i]
-			if m.result, m.err = analyzeFile(ctx, one); m.err != nil && ctx.Err() != nil {
+			if m.result, m.err = analyzeMember(ctx, one); m.err != nil && ctx.Err() != nil {
 				return m.err
 			}
 		}
@@ -132,6 +132,22 @@ func readMembers(ctx context.Context, paths []string, request Request) ([]member
 	}
 	progress.Report(ctx, "reading "+phrase.Count(len(paths), "timeline", "timelines"))
 	return members, guard.All(slices.Repeat([]func() error{reader}, readers)...)
+}
+
+// analyzeMember falls back on an older export beside a report that no nsys here can read: a copy gives files any order in time.
+func analyzeMember(ctx context.Context, request Request) (*result, error) {
+	found, err := analyzeFile(ctx, request)
+	if err == nil || analysis.Coded(err).Code != analysis.ToolMissing {
+		return found, err
+	}
+	report := filepath.Base(request.Path)
+	request.Path = stemOf(request.Path) + ".sqlite"
+	found, exportErr := analyzeFile(ctx, request)
+	if exportErr != nil {
+		return nil, err
+	}
+	found.Warnings = append(found.Warnings, "No nsys here can read "+phrase.Shorten(report, maxShownName)+", so the export beside it was read. That file is older: check that it is of the same run.")
+	return found, nil
 }
 
 type fileFacts struct {

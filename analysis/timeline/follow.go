@@ -41,7 +41,10 @@ func (a *attribution) follow(thread *tracedata.Thread, rest span, until int64) {
 		// A short stretch goes with the call that it prepares.
 		why, name := a.causeOf(call)
 		if between := rest.Clip(span{Start: rest.Start, End: call.Start}); call.Start-limit > since || why == otherWork {
-			a.book(thread, between, otherWork, 0)
+			before := a.idle[otherWork]
+			if a.book(thread, between, otherWork, 0); call.Role.Submits() && call.Start-briefWorkLimit <= since {
+				a.briefWork += a.idle[otherWork] - before
+			}
 		} else {
 			a.book(thread, between, why, name)
 		}

@@ -15,7 +15,10 @@ import (
 const typicalShare = 0.9
 
 func (k *inspection) handOver(top tally) string {
-	if slices.ContainsFunc(k.feeders(), func(t *tracedata.Thread) bool { return strings.HasPrefix(k.trace.Names[t.Calls[0].Name], "hip") }) {
+	callsHIP := func(t *tracedata.Thread) bool {
+		return strings.HasPrefix(strings.TrimLeft(k.trace.Names[t.Calls[0].Name], "_"), "hip")
+	}
+	if strings.HasPrefix(k.gpu.Name, "AMD") || slices.ContainsFunc(k.feeders(), callsHIP) {
 		return "This is an AMD GPU, which ncu cannot profile. Profile the top kernel with ROCm's rocprof-compute."
 	}
 	if k.trace.Names[top.name] == "" {

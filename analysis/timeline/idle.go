@@ -12,6 +12,8 @@ const (
 	dispatchLimit = 150 * microsecond
 	// operatorDispatchLimit is the same where the trace has a framework's operators, whose recording slows each of them.
 	operatorDispatchLimit = 500 * microsecond
+	// briefWorkLimit is the longest stretch of other work that a slow host, or a framework, can spend on one launch.
+	briefWorkLimit = 600 * microsecond
 	// startLimit is far above the time that queued work takes to start on an idle GPU.
 	startLimit = 250 * microsecond
 	// wakeUpLimit is far above the time that a wait takes to return once the GPU is done.

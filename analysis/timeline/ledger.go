@@ -44,6 +44,10 @@ type ledger struct {
 	gaps            []gap // the longest ones
 	shortestKept    int64
 	current         gap
+	// briefWork is the part of otherWork in stretches that may be no more than a slow launch.
+	briefWork int64
+	// rangeHint is where the last search among ranges ended.
+	rangeHint int
 }
 
 type gap struct {
@@ -113,6 +117,9 @@ func (l *ledger) isOneOff(why cause) bool {
 	}
 	return float64(first+second) > oneOffShare*float64(l.idle[why])
 }
+
+// isBrief reports whether most other work comes in such stretches, so that the line between it and launching is a matter of taste.
+func (l *ledger) isBrief() bool { return 2*l.briefWork > l.idle[otherWork] }
 
 // mainCall and mainRange name where most of a cause's time fell, or return "".
 func (l *ledger) mainCall(why cause) string {

@@ -20,27 +20,27 @@ const (
 )
 
 // sampledMetrics averages only samples taken while kernels ran: idle time would make any GPU look unloaded.
-func sampledMetrics(g *gpu, w window) *GPUMetrics {
-	metrics := &GPUMetrics{}
+func sampledMetrics(g *gpu, w window) (metrics *GPUMetrics, isShared bool) {
+	metrics = &GPUMetrics{}
 	var means [tracedata.MetricCount]*float64
 	activity := g.activity()
 	for metric, samples := range g.Samples {
 		// Samples are of a whole GPU. If they are high before and after all of this program's work, they show someone else's.
 		if outside, count := meanOf(samples, func(at int64) bool { return at < activity.Start || at > activity.End }); count >= minSamples && outside >= foreignLoadPct {
-			return nil
+			return nil, true
 		}
 		if mean, count := meanOf(samples, func(at int64) bool { return g.computing.Holds(at) && w.Holds(at) }); count >= minSamples {
 			means[metric], metrics.SampleCount = new(phrase.Round(mean)), max(metrics.SampleCount, count)
 		}
 	}
 	if metrics.SampleCount == 0 {
-		return nil
+		return nil, false
 	}
 	metrics.SMIssuePct, metrics.TensorActivePct = means[tracedata.SMIssue], means[tracedata.TensorActive]
 	if reads, writes := means[tracedata.DRAMRead], means[tracedata.DRAMWrite]; reads != nil && writes != nil {
 		metrics.DRAMPct = new(phrase.Round(min(*reads+*writes, 100)))
 	}
-	return metrics
+	return metrics, false
 }
 
 func meanOf(samples []tracedata.Sample, counts func(at int64) bool) (mean float64, count int) {

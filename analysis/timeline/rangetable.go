@@ -62,7 +62,7 @@ func rangeFamilies(trace *tracedata.Trace, window spans) (families []*rangeFamil
 	byID, byName := make([]*rangeFamily, len(trace.Names)), map[string]*rangeFamily{}
 	for _, thread := range trace.Threads {
 		for _, r := range thread.Ranges {
-			if _, belongs := inside(window, r.Span); !belongs || r.Kind == tracedata.Function || r.Name == 0 {
+			if r.Kind == tracedata.Function || r.Name == 0 || !window.Touches(r.Span) {
 				continue
 			}
 			if byID[r.Name] == nil {

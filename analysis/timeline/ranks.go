@@ -34,7 +34,7 @@ func compareRanks(members []member, request Request) *result {
 	if doubt != "" || len(peers) < 2 {
 		verdict = "they were not compared"
 	} else if late = findLag("rank", peers); late != nil {
-		shown, verdict = members[late.index], fmt.Sprintf("rank %d is a straggler that costs the others %s of the time", late.id, phrase.Percent(late.waitPct))
+		shown, verdict = members[late.index], fmt.Sprintf("rank %d %s a straggler that costs the others %s of the time", late.id, late.verb(), phrase.Percent(late.waitPct))
 	}
 	found := shown.result
 	found.Ranks, found.KernelCount, found.GraphLaunchCount, found.kernelSumNS, found.Rank = total.Ranks, total.KernelCount, total.GraphLaunchCount, total.kernelSumNS, &shown.rank
@@ -42,6 +42,8 @@ func compareRanks(members []member, request Request) *result {
 		found.Summary = fmt.Sprintf("Of %d ranks, %s; %s. For rank %d, the class is %s", len(members), classCounts(members), verdict, shown.rank, found.verdict)
 		if doubt != "" {
 			found.Warnings = slices.Insert(found.Warnings, 0, doubt)
+		} else if found.rankCount > len(members) {
+			found.Warnings = slices.Insert(found.Warnings, 0, fmt.Sprintf("These are %d of the job's %d ranks. Its straggler may be among the others.", len(members), found.rankCount))
 		}
 	}
 	if late != nil {
@@ -55,7 +57,7 @@ func (found *result) addStraggler(late *lag) {
 	l := late.lead()
 	l.rule, found.Straggler = &straggler, &Straggler{Rank: found.Rank, WaitPct: phrase.Round(late.waitPct)}
 	found.leads = ranked(slices.Insert(slices.DeleteFunc(found.leads, func(other *lead) bool { return other.rule == &straggler }), 0, l))
-	found.NextSteps = slices.Insert(found.NextSteps, 0, fmt.Sprintf("Rank %d is the straggler. %s", late.id, l.action))
+	found.NextSteps = slices.Insert(found.NextSteps, 0, fmt.Sprintf("Rank %d %s the straggler. %s", late.id, late.verb(), l.action))
 }
 
 // numberRanks takes each rank from its file, or else from its name. It returns a warning if the files may not be one job's.

@@ -22,10 +22,13 @@ type reading struct {
 	// hiddenNS is the time in which only a graph runs whose kernels were not traced.
 	hiddenNS int64
 	metrics  *GPUMetrics
+	// isShared is set if the samples show another program's load.
+	isShared bool
 }
 
 func read(trace *tracedata.Trace, g *gpu, w window) *reading {
-	r := &reading{trace: trace, gpu: g, window: w, parts: g.divide(w.spans), causes: attribute(trace, g, w), metrics: sampledMetrics(g, w)}
+	r := &reading{trace: trace, gpu: g, window: w, parts: g.divide(w.spans), causes: attribute(trace, g, w)}
+	r.metrics, r.isShared = sampledMetrics(g, w)
 	r.idle -= r.causes.idle[settingUp] + r.causes.idle[profiling]
 	r.eachWork(func(w *work, _ int64) {
 		if w.Computes() {
@@ -45,7 +48,7 @@ func read(trace *tracedata.Trace, g *gpu, w window) *reading {
 // inside returns how much of a span lies in the window, and whether it belongs to it. Spans with no length can.
 func inside(window spans, s span) (ns int64, belongs bool) {
 	if s.Length() == 0 {
-		return 0, window.Holds(s.Start) || window.Holds(s.Start-1)
+		return 0, window.Touches(s)
 	}
 	ns = window.Overlap(s)
 	return ns, ns > 0

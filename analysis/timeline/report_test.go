@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,6 +77,26 @@ func TestAReportAndItsExportAreOneRankAndAPipeIsNone(t *testing.T) {
 	require.NoError(t, os.Symlink("loop", filepath.Join(folder, "loop")))
 	assert.Len(t, analyzed(t, Request{Path: folder}).Ranks, 1)
 	assert.Empty(t, calls())
+}
+
+func TestAnOlderExportStandsInForAReportThatCannotBeRead(t *testing.T) {
+	fixture.Isolate(t)
+	folder := folderOf(t, map[string]string{"a.nsys-rep": fixture.Training().Report(t), "a.sqlite": fixture.Training().Export(t)})
+	require.NoError(t, os.Chtimes(filepath.Join(folder, "a.sqlite"), time.Time{}, time.Unix(1, 0)))
+	got := analyzed(t, Request{Path: folder, ReadOnly: true})
+	assert.Equal(t, analysis.Host, got.Class)
+	assert.Contains(t, joined(got.Warnings), "the export beside it was read")
+}
+
+func TestWhatIsNoFileIsLeftOutUnderAnyName(t *testing.T) {
+	folder := folderOf(t, map[string]string{"good.sqlite": fixture.Training().Export(t)})
+	require.NoError(t, syscall.Mkfifo(filepath.Join(folder, "pipe.sqlite"), 0o600))
+	for name, target := range map[string]string{"loop.trace.json": "loop.trace.json", "zero.nsys-rep": "/dev/zero", "reports": ".", "good.sqlite-wal": "pipe.sqlite"} {
+		require.NoError(t, os.Symlink(target, filepath.Join(folder, name)))
+	}
+	got := analyzed(t, Request{Path: folder})
+	assert.Len(t, got.Ranks, 1)
+	assert.Contains(t, got.Warnings[0], "loop.trace.json (invalid_argument); pipe.sqlite (invalid_argument); zero.nsys-rep (invalid_argument)")
 }
 
 func TestTheRealNsysExportsItsOwnReport(t *testing.T) {

@@ -50,6 +50,8 @@ func (k *inspection) hostAdvice(where string) string {
 		return "The host waits in MPI. Post non-blocking calls and launch independent kernels meanwhile, and compare the ranks by passing their folder."
 	case call != "":
 		return "Take " + call + " out of the loop: do it once and keep the result."
+	case k.causes.isBrief():
+		return "It comes in short stretches between launches, as a framework's dispatch does. Replay the loop as a CUDA graph (in PyTorch, torch.compile), or raise the batch size; or mark the code with ranges to see what else runs there."
 	case where != "":
 		return "Shorten the host work in that range, or overlap it: queue the next GPU work before it, or move it to another thread."
 	case k.trace.Format == "pytorch":

@@ -35,10 +35,11 @@ type peer struct {
 	index, id int
 	// The shares are of its own window. collectivePct includes collectives that kernels hide, which wait all the same.
 	kernelPct, idlePct, collectivePct, exposedPct, windowNS, collectives float64
+	isThinned                                                            bool
 }
 
 func (r *reading) peer(index, id int) peer {
-	p := peer{index: index, id: id, kernelPct: r.pct(r.kernel), idlePct: r.pct(r.idle), windowNS: float64(r.total()), collectives: float64(r.collectiveCount)}
+	p := peer{index: index, id: id, isThinned: r.trace.Thinned, kernelPct: r.pct(r.kernel), idlePct: r.pct(r.idle), windowNS: float64(r.total()), collectives: float64(r.collectiveCount)}
 	if r.collectiveCount > 0 {
 		p.collectivePct, p.exposedPct = r.pct(r.collectiveNS()), r.pct(r.communication)
 	}
@@ -107,8 +108,20 @@ func (l *lag) lead() *lead {
 	} else {
 		found.evidence = append(found.evidence, measure("its collectives", l.collectivePct, "%"), measure("the others' collectives", l.others.collectivePct, "%"))
 	}
-	if l.collectives == 0 || !areAlike(l.collectives, l.others.collectives) || !areAlike(l.windowNS, l.others.windowNS) {
+	if l.isDoubtful() {
 		found.confidence = analysis.Low
 	}
 	return found
+}
+
+// isDoubtful is true where no collective shows the wait, the peers do unlike jobs, or events were removed.
+func (l *lag) isDoubtful() bool {
+	return l.collectives == 0 || l.isThinned || !areAlike(l.collectives, l.others.collectives) || !areAlike(l.windowNS, l.others.windowNS)
+}
+
+func (l *lag) verb() string {
+	if l.isDoubtful() {
+		return "may be"
+	}
+	return "is"
 }

@@ -52,6 +52,10 @@ func (r *reading) judge() verdict {
 	default:
 		v = r.byRival(r.causes.idle)
 	}
+	// What a few launches show of the host may be start-up and checks. Work in brief stretches may be launching.
+	if v.confidence == analysis.High && v.blamesIdleTime() && ((r.launchCount < fewLaunches && !r.window.isChosen()) || (v.why == otherWork && r.causes.isBrief())) {
+		v.confidence = analysis.Medium
+	}
 	if isBrief || 2*r.total() < r.window.Length() || (r.trace.Thinned && !v.timeIsInKernels()) {
 		v.confidence = analysis.Low
 	}
@@ -106,6 +110,10 @@ func (r *reading) despiteUnexplained(why cause) verdict {
 		"Look for another GPU that it waits on (pass device), another process on this GPU, or a host function in the stream; nvidia-smi lists the processes.")
 	v.why = dependency
 	return v
+}
+
+func (v verdict) blamesIdleTime() bool {
+	return v.class == analysis.Launch || v.class == analysis.Sync || v.class == analysis.Host
 }
 
 // timeIsInKernels is also true where sampled metrics have said more.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -58,8 +59,18 @@ func TestTheTrapsOfRealCaptures(t *testing.T) {
 		"set-up in every iteration": {loop(20, func(r *run) { r.Call("cudaStreamCreate", 5*ms); r.Launch("k", ms) }), analysis.Host, "Take cudaStreamCreate out of the loop"},
 		"calls and no kernels":      {without(launchBound(), func(e fixture.Event) bool { return e.Kind == fixture.Kernel }), analysis.Unknown, "incomplete"},
 		"calls, copies and no kernels": {without(loop(20, func(r *run) { r.Copy(upload(ms, false)); r.Launch("k", 9*ms) }),
-			func(e fixture.Event) bool { return e.Kind == fixture.Kernel }), analysis.Unknown, "lacks the kernels of 19 launches"},
-		"kernels and no calls": {without(launchBound(), func(e fixture.Event) bool { return e.Kind == fixture.Call }), analysis.Unknown, "lacks the API calls"},
+			func(e fixture.Event) bool { return e.Kind == fixture.Kernel }), analysis.Unknown, "lacks the kernels of 20 launches"},
+		"one upload, and no kernels after it": {without(loop(1, func(r *run) { r.Copy(upload(9*ms, false)); r.Launch("k", ms); r.Sync() }),
+			func(e fixture.Event) bool { return e.Kind == fixture.Kernel }), analysis.Unknown, "lacks the kernels of 1 launch"},
+		"kernels that stop early": {without(loop(100, func(r *run) { r.Launch("k", 3*ms); r.Copy(upload(us, false)) }),
+			func(e fixture.Event) bool { return e.Kind == fixture.Kernel && e.Start > 60*ms }), analysis.Kernel, "Outside the window, the capture lacks the kernels of 80 launches"},
+		"a kernel with no start": {func() *run {
+			r := loop(1, func(r *run) { r.Work(500 * ms) }).Loop(200, func(r *run) { r.Work(20 * us); r.Launch("add", 2*us) })
+			r.Events[100].Start = 0
+			return r
+		}(), analysis.Launch, "lack of valid times: 1 event"},
+		"a name that only sounds like NCCL": {loop(20, func(r *run) { r.Launch("async_cluster_gemm", ms) }), analysis.Kernel, "^async_cluster_gemm$"},
+		"kernels and no calls":              {without(launchBound(), func(e fixture.Event) bool { return e.Kind == fixture.Call }), analysis.Unknown, "lacks the API calls"},
 		"queued work that waits": {loop(20, func(r *run) {
 			r.Launch("k", ms)
 			r.Launch("unseen", 9*ms)
@@ -70,15 +81,22 @@ func TestTheTrapsOfRealCaptures(t *testing.T) {
 		"DRAM near its peak": {sampled(map[string]int{"DRAM Read Throughput": 54, "DRAM Write Bandwidth [Throughput %]": 27, "SM Issue": 16}),
 			analysis.Memory, "DRAM bandwidth 81.0%"},
 		"tensor cores near theirs": {sampled(map[string]int{"Tensor Active [Throughput %]": 85, "SM Issue [Throughput %]": 30}), analysis.Compute, "tensor cores active 85.0%"},
-		"another job's samples":    {loop(1, func(r *run) { r.Work(50 * ms); r.Launch("k", 20*ms); r.Sync() }).Sample(map[string]int{"SM Issue": 90}), analysis.Kernel, ""},
-		"both":                     {sampled(map[string]int{"DRAM Read Bandwidth": 40, "DRAM Write Bandwidth": 30, "SM Issue": 72}), analysis.Balanced, ""},
-		"neither":                  {sampled(map[string]int{"DRAM Read Bandwidth": 30, "DRAM Write Bandwidth": 20, "SM Issue": 55}), analysis.Kernel, "No sampled unit"},
+		"another job's samples":    {loop(1, func(r *run) { r.Work(50 * ms); r.Launch("k", 20*ms); r.Sync() }).Sample(map[string]int{"SM Issue": 90}), analysis.Kernel, "Another program may share"},
+		"samples of another GPU": {loop(20, func(r *run) {
+			r.Device, r.SQL = 1, []string{"CREATE TABLE TARGET_INFO_CUDA_DEVICE AS SELECT 1 AS gpuId, 1 AS cudaId, 100 AS pid"}
+			r.Launch("k", ms)
+		}).Sample(map[string]int{"SM Issue": 90}), analysis.Kernel, "only on GPUs that ran none"},
+		"both":    {sampled(map[string]int{"DRAM Read Bandwidth": 40, "DRAM Write Bandwidth": 30, "SM Issue": 72}), analysis.Balanced, ""},
+		"neither": {sampled(map[string]int{"DRAM Read Bandwidth": 30, "DRAM Write Bandwidth": 20, "SM Issue": 55}), analysis.Kernel, "No sampled unit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := exported(t, c.run)
 			assert.Equal(t, c.class, got.Class, got.Summary)
 			assert.Contains(t, got.Summary+joined(got.Warnings)+joined(got.NextSteps), c.says)
 			assert.NotEmpty(t, got.NextSteps)
+			for _, device := range got.Devices {
+				assert.Equal(t, c.class, device.Class)
+			}
 		})
 	}
 }
@@ -100,6 +118,27 @@ func TestWithoutGPUWorkNsysIsQuoted(t *testing.T) {
 	assert.Contains(t, got.Warnings, `nsys said: "No CUDA events collected."`)
 	assert.Nil(t, got.Window)
 	assert.Nil(t, got.KernelSumMS)
+}
+
+func TestWhatIsNotBeyondDoubt(t *testing.T) {
+	paced := func(times int, pause time.Duration) *run {
+		return loop(times, func(r *run) { r.Launch("k", 10*us); r.Work(pause) })
+	}
+	for name, c := range map[string]struct {
+		run  *run
+		want analysis.Confidence
+		says string
+	}{
+		"long stretches of host work": {paced(100, 5*ms), analysis.High, "Find out what the host does"},
+		"brief ones":                  {paced(100, 250*us), analysis.Medium, "short stretches between launches"},
+		"few launches":                {paced(6, 5*ms), analysis.Medium, "too few to show"},
+		"calls that copy, and no copies": {without(loop(20, func(r *run) { r.Launch("k", us); r.Copy(upload(ms, false)); r.Call("cudaMemcpy", us); r.Work(5 * ms) }),
+			func(e fixture.Event) bool { return e.Kind == fixture.Copy }), analysis.Low, "calls that copy and no copies"},
+	} {
+		got := exported(t, c.run)
+		assert.Equal(t, []any{analysis.Host, c.want}, []any{got.Class, got.Confidence}, name)
+		assert.Contains(t, joined(got.Warnings)+joined(got.NextSteps), c.says, name)
+	}
 }
 
 func TestOneStallIsNoPattern(t *testing.T) {

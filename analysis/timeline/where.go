@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"sort"
 
 	"gpudiag/analysis/internal/tracedata"
 )
@@ -30,7 +29,8 @@ func (l *ledger) innermost(thread *tracedata.Thread, piece span) (function *trac
 		return nil
 	}
 	ranges, middle := thread.Ranges, piece.Start+piece.Length()/2
-	at := sort.Search(len(ranges), func(i int) bool { return ranges[i].Start > middle }) - 1
+	l.rangeHint = tracedata.SearchNear(len(ranges), l.rangeHint, func(i int) bool { return ranges[i].Start > middle })
+	at := l.rangeHint - 1
 	for depth := 0; at >= 0 && depth < maxRangeDepth; at, depth = int(ranges[at].Parent), depth+1 {
 		switch r := &ranges[at]; {
 		case 2*r.Clip(piece).Length() < piece.Length():

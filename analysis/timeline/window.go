@@ -25,6 +25,8 @@ type window struct {
 	basis string
 	// description follows the duration in the summary.
 	description string
+	// openNS is the host's time in the ranges that make the window, if they alone do.
+	openNS int64
 }
 
 // isChosen reports whether the caller set the window. Then set-up inside it counts like any other time.
@@ -56,6 +58,9 @@ func chosenWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window,
 	if request.ToMS != nil {
 		bounds.End = inCapture(*request.ToMS)
 	}
+	if request.FromMS != nil || request.ToMS != nil {
+		w.openNS = 0
+	}
 	if request.Range == "" {
 		// Before its first event a capture has seen nothing, which is not the same as an idle GPU.
 		w.spans = spans{trace.Extent}
@@ -73,7 +78,7 @@ func rangeWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, 
 		return window{}, err
 	}
 	all := launchesOf(trace, gpus...)
-	var own, others []span
+	var own, others, open []span
 	for _, thread := range trace.Threads {
 		for _, r := range thread.Ranges {
 			if !wanted[r.Name] {
@@ -81,7 +86,7 @@ func rangeWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, 
 			}
 			// Another rank's range of the same name says nothing about these GPUs.
 			if moved, _ := all.onGPU(thread.Process, r.Span); len(all[thread.Process]) > 0 {
-				own = append(own, moved)
+				own, open = append(own, moved), append(open, r.Span)
 			} else {
 				others = append(others, moved)
 			}
@@ -91,7 +96,7 @@ func rangeWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, 
 		own = others
 	}
 	description := fmt.Sprintf("in %s matching %q", phrase.Count(len(own), "range", "ranges"), phrase.Shorten(request.Range, maxShownName))
-	return window{spans: tracedata.Union(own), basis: byRange, description: description}, nil
+	return window{spans: tracedata.Union(own), basis: byRange, description: description, openNS: tracedata.Union(open).Length()}, nil
 }
 
 // rangesNamed takes the exact name, or else the name as answers show it, or else a part that only one such name has.

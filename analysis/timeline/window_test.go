@@ -133,3 +133,11 @@ func TestStrips(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{100, 100, 0, 100, 100}, []float64{buckets[0].CopyPct, buckets[4].IdlePct, buckets[4].JudgedPct, buckets[9].KernelPct, buckets[9].JudgedPct}, 0.2)
 	assert.Len(t, analyzed(t, Request{Path: r.Export(t), Buckets: 1 << 30}).Strips[0].Buckets, maxBuckets)
 }
+
+func TestARangeThatMostlyWaitsForEarlierWorkSaysSo(t *testing.T) {
+	r := loop(10, func(r *run) {
+		r.Launch("k", 10*ms)
+		r.In(fixture.Annotation, "copy", func() { r.Copy(upload(100*us, false)) })
+	})
+	assert.Contains(t, joined(analyzed(t, Request{Path: r.Export(t), Range: "copy"}).Warnings), "work launched before them")
+}

@@ -94,6 +94,9 @@ func (k *inspection) warnings(graphs int) (warnings []string) {
 	if k.class == analysis.Kernel && k.metrics != nil {
 		warnings = append(warnings, "No sampled unit is near its peak. That does not rule out the caches, shared memory or FP64, which nsys does not sample.")
 	}
+	if k.isShared {
+		warnings = append(warnings, "The GPU metrics are high before and after this program's work too, so they were not used. Another program may share the GPU, and slow these kernels.")
+	}
 	if k.class == analysis.Launch {
 		warnings = append(warnings, "Tracing slows every launch, so the GPU idles less without it. Compare the window with an untraced run's time.")
 	}
@@ -105,6 +108,9 @@ func (r *reading) windowWarnings() (warnings []string) {
 	if outside := activity.Length() - r.window.Overlap(activity); !r.window.isChosen() && percent(outside, activity.Length()) >= worthwhilePct {
 		warnings = append(warnings, fmt.Sprintf("%s of start-up, warm-up or shut-down lies outside the window, with %s of GPU work. To judge it all, pass from_ms %v and to_ms %v.",
 			duration(outside), duration(r.gpu.busy.Length()-r.gpu.busy.Shared(r.window.spans)), instant(activity.Start), instant(activity.End)))
+	}
+	if r.window.openNS > 2*r.window.Length() {
+		warnings = append(warnings, fmt.Sprintf("The ranges are open for %s on the host. For most of that the GPU runs work launched before them, which is not in the window.", duration(r.window.openNS)))
 	}
 	if r.leftOutPct() >= 2*worthwhilePct {
 		what := "one-off set-up" + r.place(settingUp)

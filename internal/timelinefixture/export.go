@@ -81,6 +81,7 @@ func (r *Run) Export(t testing.TB) string {
 		}
 		if variable(`TOKEN="` + Secret + `"`); r.Rank != nil {
 			variable(fmt.Sprintf(`OMPI_COMM_WORLD_RANK="%d"`, *r.Rank))
+			variable(fmt.Sprintf(`OMPI_COMM_WORLD_SIZE="%d"`, r.RankCount))
 			variable(`SLURM_PROCID="0"`)
 		}
 		rows := map[Kind]int{}

@@ -65,6 +65,8 @@ type Run struct {
 	Now    time.Duration
 	Events []Event
 	Rank   *int
+	// RankCount is saved with Rank.
+	RankCount int
 	// Repeats saves the events that many more times, one copy after another.
 	Repeats int
 	// SQL is run on an export after it is written.

@@ -38,7 +38,7 @@ func (r *Run) WriteTrace(out io.Writer) {
 	micro := func(d time.Duration) string { return fmt.Sprintf("%d.%03d", d/1000, d%1000) }
 	write(`{"schemaVersion": 1, "deviceProperties": [{"id": 0, "name": "Synthetic GPU"}],`)
 	if r.Rank != nil {
-		write(` "distributedInfo": {"backend": "nccl", "rank": %d},`, *r.Rank)
+		write(` "distributedInfo": {"backend": "nccl", "rank": %d, "world_size": %d},`, *r.Rank, r.RankCount)
 	}
 	write(` "traceEvents": [`+"\n"+`{"ph": "X", "cat": "Trace", "name": "PyTorch Profiler (0)", "pid": "Spans", "tid": "PyTorch Profiler", "ts": %s, "dur": 1}`, micro(epoch))
 	period := r.period()

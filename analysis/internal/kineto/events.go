@@ -1,6 +1,7 @@
 package kineto
 
 import (
+	"bytes"
 	"slices"
 
 	"gpudiag/analysis/internal/tracedata"
@@ -56,11 +57,11 @@ var legacyCPU, legacyGPU = identity([]byte("CPU functions")), identity([]byte("C
 
 // An event holds the fields that we use. They come in any order.
 type event struct {
-	isSpan, hasStart, hasDuration, hasDevice, hasIndex bool
-	category                                           category
-	name                                               []byte
-	start, duration, pid, tid                          int64
-	device, stream, correlation, bytes, index          int64
+	isSpan, hasStart, hasDuration, hasDevice, hasIndex, hasRegisters bool
+	category                                                         category
+	name                                                             []byte
+	start, duration, pid, tid                                        int64
+	device, stream, correlation, bytes, index                        int64
 }
 
 func (r *reader) readEvent() {
@@ -94,7 +95,7 @@ func (r *reader) readEvent() {
 	if !e.isSpan || r.err != nil {
 		return
 	}
-	switch e.pid {
+	switch e.category = trueCategory(e); e.pid {
 	case legacyCPU:
 		e.category, r.legacy = oldOperatorCategory, true
 	case legacyGPU:
@@ -127,6 +128,8 @@ func (r *reader) readArguments(e *event) {
 			e.correlation, _ = count(value)
 		case "Ev Idx":
 			e.index, e.hasIndex = count(value)
+		case "registers per thread":
+			e.hasRegisters = true
 		case "bytes":
 			e.bytes, _ = count(value)
 		}
@@ -135,7 +138,7 @@ func (r *reader) readArguments(e *event) {
 
 // add puts all events into one process, since a GPU's events do not say whose they are and a file is one rank.
 func (r *reader) add(e *event) {
-	span, name := tracedata.Span{Start: e.start, End: e.start + e.duration}, unescaped(e.name)
+	span, name := tracedata.Span{Start: e.start, End: e.start + e.duration}, r.plainName(e)
 	switch e.category {
 	case kernelCategory, copyCategory, memsetCategory:
 		if !e.hasDevice {
@@ -152,6 +155,20 @@ func (r *reader) add(e *event) {
 		name, kind := rangeOf(e.category, name)
 		r.AddRange(r.Thread(0, e.tid), span, r.Name(name), kind)
 	}
+}
+
+// plainName undoes the escapes in an event's name. A writer that escapes each < does so for most kernels, so names are remembered.
+func (r *reader) plainName(e *event) []byte {
+	if bytes.IndexByte(e.name, '\\') < 0 {
+		return e.name
+	}
+	plain, known := r.plainNames[string(e.name)]
+	if !known {
+		if plain = string(unescaped(e.name)); r.Reserve(len(e.name) + len(plain)) {
+			r.plainNames[string(e.name)] = plain
+		}
+	}
+	return append(e.name[:0], plain...)
 }
 
 func (r *reader) callName(written tracedata.NameID) tracedata.NameID {

@@ -2,6 +2,7 @@ package kineto
 
 import (
 	"bytes"
+	"cmp"
 
 	"gpudiag/analysis/internal/tracedata"
 )
@@ -11,6 +12,29 @@ var directions = map[string]tracedata.Direction{
 	"HtoD": tracedata.HostToDevice, "HtoA": tracedata.HostToDevice, "DtoH": tracedata.DeviceToHost, "AtoH": tracedata.DeviceToHost,
 	"DtoD": tracedata.DeviceToDevice, "AtoA": tracedata.DeviceToDevice, "AtoD": tracedata.DeviceToDevice, "DtoA": tracedata.DeviceToDevice,
 	"PtoP": tracedata.PeerToPeer,
+}
+
+// rocmCopies are the names under which some ROCm versions file copies, among the kernels.
+var rocmCopies = map[string]tracedata.Direction{
+	"CopyHostToDevice": tracedata.HostToDevice, "MEMORY_COPY_HOST_TO_DEVICE": tracedata.HostToDevice,
+	"CopyDeviceToHost": tracedata.DeviceToHost, "MEMORY_COPY_DEVICE_TO_HOST": tracedata.DeviceToHost,
+	"CopyDeviceToDevice": tracedata.DeviceToDevice, "MEMORY_COPY_DEVICE_TO_DEVICE": tracedata.DeviceToDevice,
+}
+
+// trueCategory sorts out what those versions file as kernels. A user's kernel of such a name has registers in its args.
+func trueCategory(e *event) category {
+	if e.category != kernelCategory || e.hasRegisters {
+		return e.category
+	}
+	switch _, copies := rocmCopies[string(e.name)]; {
+	case copies:
+		return copyCategory
+	case string(e.name) == "FillBuffer":
+		return memsetCategory
+	case string(e.name) == "Marker": // a wait in the queue
+		return ignoredCategory
+	}
+	return kernelCategory
 }
 
 // workOf reads what a copy is from its name, such as "Memcpy HtoD (Pageable -> Device)".
@@ -23,7 +47,7 @@ func (r *reader) workOf(e *event, span tracedata.Span, name []byte) tracedata.Wo
 		work.Kind = tracedata.Memset
 	default:
 		direction, memories, _ := bytes.Cut(bytes.TrimPrefix(name, []byte("Memcpy ")), []byte(" "))
-		switch work.Kind, work.Direction = tracedata.Copy, directions[string(direction)]; {
+		switch work.Kind, work.Direction = tracedata.Copy, cmp.Or(directions[string(direction)], rocmCopies[string(name)]); {
 		case !work.CrossesBus():
 		case bytes.Contains(memories, []byte("Pageable")):
 			work.Memory = tracedata.Pageable

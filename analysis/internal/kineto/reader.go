@@ -29,9 +29,10 @@ type reader struct {
 	// hasEvents is set by a list of events, and recognised by one that is PyTorch's.
 	hasEvents, recognised, foreign, legacy bool
 	// atZero holds the events at time 0 until it is known what that means.
-	atZero    []event
-	callNames map[tracedata.NameID]tracedata.NameID
-	numbering numbering
+	atZero     []event
+	callNames  map[tracedata.NameID]tracedata.NameID
+	plainNames map[string]string
+	numbering  numbering
 }
 
 // ReadFile reads a trace. Every error has a code.
@@ -45,7 +46,8 @@ func ReadFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
 }
 
 func read(text io.Reader, path string) (*tracedata.Trace, error) {
-	r := &reader{Builder: tracedata.NewBuilder(path, "pytorch"), scanner: scanner{source: text}, callNames: map[tracedata.NameID]tracedata.NameID{}}
+	r := &reader{Builder: tracedata.NewBuilder(path, "pytorch"), scanner: scanner{source: text}}
+	r.callNames, r.plainNames = map[tracedata.NameID]tracedata.NameID{}, map[string]string{}
 	if r.peek() == '[' {
 		r.readEvents()
 	} else {
@@ -85,7 +87,7 @@ func (r *reader) failure(path string) error {
 		return analysis.Errorf(analysis.Malformed, "the trace %s is cut off. Let the profiler finish writing it, or copy it again.", path)
 	case errors.Is(r.err, errSyntax):
 		return analysis.Errorf(analysis.Malformed, "the trace %s stops being JSON at byte %d of its text. Export it again; a quotation mark in a record_function name can do this.", path, r.offset())
-	case errors.Is(r.err, errLongToken), errors.Is(r.err, errDeep):
+	case errors.Is(r.err, errLongToken), errors.Is(r.err, errLongBlank), errors.Is(r.err, errDeep):
 		return analysis.Errorf(analysis.TooLarge, "in %s, %v. Check that this is the right file.", path, r.err)
 	case r.err != nil:
 		return r.err
@@ -107,14 +109,20 @@ func (r *reader) readTop() {
 				r.readDevice()
 			}
 		case "distributedInfo":
-			for more := r.enter('{', '}'); more; more = r.next('}') {
-				isRank := string(r.key(r.keyBuffer[:])) == "rank"
-				if rank, ok := count(r.scalar()); ok && isRank {
-					r.Rank = new(int(rank))
-				}
-			}
+			r.readRank()
 		default:
 			r.scalar()
+		}
+	}
+}
+
+func (r *reader) readRank() {
+	for more := r.enter('{', '}'); more; more = r.next('}') {
+		key := string(r.key(r.keyBuffer[:]))
+		if number, ok := count(r.scalar()); ok && key == "rank" {
+			r.Rank = new(int(number))
+		} else if ok && key == "world_size" {
+			r.RankCount = int(number)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package kineto
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -77,15 +78,33 @@ func TestWhatIsRefused(t *testing.T) {
 	}
 }
 
-type endless struct{}
+type endless byte
 
-func (endless) Read(buffer []byte) (int, error) {
-	return copy(buffer, bytes.Repeat([]byte{'x'}, len(buffer))), nil
+func (e endless) Read(buffer []byte) (int, error) {
+	return copy(buffer, bytes.Repeat([]byte{byte(e)}, len(buffer))), nil
 }
 
 func TestAnEndlessValueIsTooLarge(t *testing.T) {
-	_, err := read(io.MultiReader(strings.NewReader(`{"traceEvents": [{"name": "`), endless{}), "file")
+	_, err := read(io.MultiReader(strings.NewReader(`{"traceEvents": [{"name": "`), endless('x')), "file")
 	require.ErrorContains(t, err, "too_large: in file, one value is longer")
+	_, err = read(io.MultiReader(strings.NewReader(`{"traceEvents": [`), endless(' ')), "file")
+	require.ErrorContains(t, err, "too_large: in file, more than 64 MiB in a row are white space")
+}
+
+func TestWhatROCmFilesAsKernels(t *testing.T) {
+	var events []string
+	for i, name := range []string{`"CopyHostToDevice"`, `"MEMORY_COPY_DEVICE_TO_HOST"`, `"FillBuffer"`, `"Marker"`, `"Marker", "args": {"registers per thread": 8}`} {
+		events = append(events, fmt.Sprintf(`{"ph": "X", "cat": "kernel", "pid": 2, "ts": %d, "dur": 1, "name": %s}`, i+1, name))
+	}
+	trace, err := read(strings.NewReader("["+strings.Join(events, ",")+"]"), "file")
+	require.NoError(t, err)
+	var got []any
+	for _, work := range trace.Devices[0].Work {
+		got = append(got, work.Kind, work.Direction)
+	}
+	assert.Equal(t, []any{
+		tracedata.Copy, tracedata.HostToDevice, tracedata.Copy, tracedata.DeviceToHost, tracedata.Memset, tracedata.OtherDirection, tracedata.Kernel, tracedata.OtherDirection,
+	}, got)
 }
 
 func TestTheLegacyProfilerHasNoKernels(t *testing.T) {

@@ -17,6 +17,7 @@ const (
 
 var (
 	errLongToken = fmt.Errorf("one value is longer than %d MiB", maxTokenBytes>>20)
+	errLongBlank = fmt.Errorf("more than %d MiB in a row are white space", maxTokenBytes>>20)
 	errDeep      = fmt.Errorf("values are nested more than %d deep", maxNesting)
 	errSyntax    = errors.New("not JSON")
 )
@@ -65,7 +66,17 @@ func (s *scanner) fill() bool {
 
 // peek returns the next byte that is not white space, or 0 after an error.
 func (s *scanner) peek() byte {
-	for {
+	if s.at < len(s.buffer) && s.buffer[s.at] > ' ' {
+		return s.buffer[s.at]
+	}
+	return s.skipBlanks()
+}
+
+func (s *scanner) skipBlanks() byte {
+	for start := s.offset(); ; {
+		if s.offset()-start > maxTokenBytes {
+			s.fail(errLongBlank)
+		}
 		for ; s.at < len(s.buffer); s.at++ {
 			if b := s.buffer[s.at]; b > ' ' {
 				return b

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 )
 
@@ -20,8 +21,11 @@ const (
 
 // nanoseconds reads microseconds digit by digit: a float64 cannot hold the fraction of a calendar time.
 func nanoseconds(text []byte) (ns int64, ok bool) {
-	whole, fraction, _ := bytes.Cut(text, []byte("."))
-	if ns, ok = digits(whole); ok && ns < maxMicroseconds && !bytes.ContainsFunc(fraction, func(r rune) bool { return r < '0' || r > '9' }) {
+	whole, fraction := text, []byte(nil)
+	if point := bytes.IndexByte(text, '.'); point >= 0 {
+		whole, fraction = text[:point], text[point+1:]
+	}
+	if ns, ok = digits(whole); ok && ns < maxMicroseconds && !slices.ContainsFunc(fraction, func(b byte) bool { return b < '0' || b > '9' }) {
 		places := [4]byte{'0', '0', '0', '0'}
 		copy(places[:], fraction)
 		tenths, _ := digits(places[:])

@@ -97,6 +97,9 @@ func (r *reader) readMetrics() error {
 			series[key] = &device.Samples[metric]
 		}
 	}
+	if len(series) == 0 && len(metrics) > 0 && len(r.gpus.used) > 0 {
+		r.Warn("GPU metrics were sampled, but only on GPUs that ran none of this work. Capture with gpu_metrics in profile_nsys, or --gpu-metrics-devices=cuda-visible.")
+	}
 	if err != nil || len(series) == 0 {
 		return err
 	}

@@ -20,6 +20,9 @@ const (
 // rankVariables are what launchers tell a process its rank by. The most specific comes first: mpirun may run inside a Slurm job.
 var rankVariables = []string{"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}
 
+// rankCountVariables give the job's size, each beside the same entry of rankVariables.
+var rankCountVariables = []string{"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMIX_SIZE", "PMI_SIZE", "SLURM_NTASKS"}
+
 func (r *reader) readDiagnostics() error {
 	return r.scan("DIAGNOSTIC_EVENT", []string{"severity", "text"}, func(values row) {
 		if severity := values[0].Int; (severity == warningSeverity || severity == errorSeverity) && len(r.Diagnostics) < maxDiagnostics {
@@ -42,21 +45,26 @@ func withoutPaths(message string) string {
 	return phrase.Shorten(strings.Join(words, " "), maxDiagnosticLength)
 }
 
-// readRank takes one number from the stored environment, and nothing else.
+// readRank takes two numbers from the stored environment, and nothing else.
 func (r *reader) readRank() error {
-	best := len(rankVariables)
+	best, counts := len(rankVariables), map[int]int{}
 	err := r.scan("META_DATA_CAPTURE", []string{"name", "value"}, func(values row) {
 		if !bytes.HasSuffix(values[0].Text, []byte("ENVIRONMENT_VARIABLE")) {
 			return
 		}
 		name, value, _ := strings.Cut(string(values[1].Text), "=")
-		if rank, err := strconv.Atoi(strings.Trim(value, `"`)); err == nil && rank >= 0 && slices.Contains(rankVariables[:best], name) {
-			r.Rank, best = &rank, slices.Index(rankVariables, name)
+		switch number, err := strconv.Atoi(strings.Trim(value, `"`)); {
+		case err != nil || number < 0:
+		case slices.Contains(rankVariables[:best], name):
+			r.Rank, best = &number, slices.Index(rankVariables, name)
+		case slices.Contains(rankCountVariables, name):
+			counts[slices.Index(rankCountVariables, name)] = number
 		}
 	})
 	if err != nil {
 		return err
 	}
+	r.RankCount = counts[best]
 	several := false
 	var traced *int
 	err = r.scan("MPI_RANKS", []string{"rank"}, func(values row) {
@@ -64,7 +72,7 @@ func (r *reader) readRank() error {
 		traced = new(int(values[0].Int))
 	})
 	if several {
-		r.Rank = nil
+		r.Rank, r.RankCount = nil, 0
 	} else if traced != nil {
 		r.Rank = traced
 	}

@@ -25,7 +25,6 @@ type Builder struct {
 	Limits    Limits
 	path      string
 	err       error
-	events    int
 	untimed   int
 	nameBytes int
 	names     map[string]NameID
@@ -105,8 +104,8 @@ func (b *Builder) Skip() { b.untimed++ }
 
 // Count counts one more event against the limit.
 func (b *Builder) Count() bool {
-	b.events++
-	return b.within(b.events, b.Limits.Events, "events")
+	b.Events++
+	return b.within(b.Events, b.Limits.Events, "events")
 }
 
 // Admit counts an event and widens the extent to it, if its times make sense.
@@ -115,7 +114,7 @@ func (b *Builder) Admit(span Span) bool {
 		b.Skip()
 		return false
 	}
-	if b.events == 0 {
+	if b.Events == 0 {
 		b.Extent = span
 	}
 	b.Extent = b.Extent.Hull(span)

@@ -27,9 +27,6 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 	if b.Extent.Length() > LongestCapture {
 		return nil, analysis.Errorf(analysis.Malformed, "the events in %s lie more than a year apart, so its times are damaged. Capture it again.", b.path)
 	}
-	if b.untimed > 0 {
-		b.Warn("Left out for lack of valid times: %s. The GPU may have been busier than it looks.", phrase.Count(b.untimed, "event", "events"))
-	}
 	t := &b.Trace
 	for _, id := range slices.Sorted(maps.Keys(b.devices)) {
 		device := b.devices[id]
@@ -48,7 +45,10 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 		thread.nestRanges()
 	}
 	t.nameKernels()
-	t.link(len(b.processes))
+	b.untimed += t.link(len(b.processes), -origin)
+	if t.Devices = slices.DeleteFunc(t.Devices, func(d *Device) bool { return len(d.Work) == 0 }); b.untimed > 0 {
+		b.Warn("Left out for lack of valid times: %s. The GPU may have been busier than it looks.", phrase.Count(b.untimed, "event", "events"))
+	}
 	return t, nil
 }
 

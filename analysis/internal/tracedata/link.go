@@ -3,6 +3,7 @@ package tracedata
 import (
 	"cmp"
 	"slices"
+	"sort"
 )
 
 const (
@@ -12,6 +13,8 @@ const (
 	slowFirstLaunch = 1e6
 	// slowSetUp is how long an allocation, or a call that does nothing, takes when a context or a library starts inside it.
 	slowSetUp = 50e6
+	// maxClockSkew is far more than the GPU's clock runs ahead of the host's at a capture's start.
+	maxClockSkew = 10e6
 )
 
 // A reference finds a call by its correlation id, which is unique only within a process.
@@ -21,7 +24,8 @@ type reference struct {
 }
 
 // link ties each piece of work to its call, and settles what each call did.
-func (t *Trace) link(processes int) {
+// It drops and counts work that starts at the file's time zero, long before its call: CUPTI writes 0 for a time that it did not get.
+func (t *Trace) link(processes int, zero int64) (untimed int) {
 	references := make([][]reference, processes)
 	roles := slices.Repeat([]Role{unknownRole}, len(t.Names))
 	for index, thread := range t.Threads {
@@ -36,7 +40,7 @@ func (t *Trace) link(processes int) {
 		})
 	}
 	for _, device := range t.Devices {
-		launched, hint := map[NameID]bool{}, 0
+		launched, hint, dropped := map[NameID]bool{}, 0, 0
 		for i := range device.Work {
 			work := &device.Work[i]
 			work.Thread, work.Call = t.find(references[work.Thread], work, &hint)
@@ -47,7 +51,16 @@ func (t *Trace) link(processes int) {
 				}
 			}
 		}
+		for i := sort.Search(len(device.Work), func(i int) bool { return device.Work[i].Start > zero }) - 1; i >= 0; i-- {
+			if call := t.CallOf(&device.Work[i]); call != nil && call.Start-device.Work[i].Start > maxClockSkew {
+				dropped++
+			} else {
+				device.Work[i+dropped] = device.Work[i]
+			}
+		}
+		device.Work, untimed = device.Work[dropped:], untimed+dropped
 	}
+	return untimed
 }
 
 func (t *Trace) callAt(r reference) *Call { return &t.Threads[r.thread].Calls[r.call] }

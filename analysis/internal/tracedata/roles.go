@@ -73,19 +73,3 @@ func CallName(name string) string {
 		name = name[:cut]
 	}
 }
-
-// collectiveMarks are in the function names of kernels that communicate, in lower case and without underscores.
-// A bare "reduce" or "broadcast" is ordinary arithmetic.
-var collectiveMarks = []string{
-	"nccl", "rccl", "nvshmem", "allreduce", "allgather", "reducescatter", "alltoall", "all2all", "crossdevicereduce", "deepep::", "userbuffers",
-}
-
-// isCollective leaves template arguments aside, since a GEMM's may name a collective that it feeds.
-func isCollective(kernel string) bool {
-	name := strings.ReplaceAll(strings.ReplaceAll(kernel, "(anonymous namespace)", ""), "<unnamed>", "")
-	if end := strings.IndexAny(name, "<("); end >= 0 {
-		name = name[:end]
-	}
-	joined := strings.NewReplacer("_", "", "small", "-").Replace(strings.ToLower(name)) // small_reduce is no all_reduce
-	return slices.ContainsFunc(collectiveMarks, func(mark string) bool { return strings.Contains(joined, mark) })
-}

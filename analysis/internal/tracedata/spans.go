@@ -65,6 +65,9 @@ func (s Spans) after(time int64) Spans {
 	if len(s) == 0 || s[0].End > time {
 		return s
 	}
+	if s[len(s)-1].End <= time {
+		return nil
+	}
 	return s[sort.Search(len(s), func(i int) bool { return s[i].End > time }):]
 }
 
@@ -85,6 +88,15 @@ func (s Spans) Shared(other Spans) (total int64) {
 		total += s.Overlap(span)
 	}
 	return total
+}
+
+// Touches reports whether the union covers any of span, or an end of one with no length.
+func (s Spans) Touches(span Span) bool {
+	if span.Length() == 0 {
+		return s.Holds(span.Start) || s.Holds(span.Start-1)
+	}
+	rest := s.after(span.Start)
+	return len(rest) > 0 && rest[0].Start < span.End
 }
 
 // Holds reports whether the union covers that instant.

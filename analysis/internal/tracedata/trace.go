@@ -7,6 +7,10 @@ type Trace struct {
 	Format string
 	// Rank is the process's place in a distributed job, if the file says.
 	Rank *int
+	// RankCount is the size of that job, or 0 if the file does not say.
+	RankCount int
+	// Events counts all that was read.
+	Events int
 	// Extent runs from the first event to the last.
 	Extent  Span
 	Devices []*Device // those with work, by ID

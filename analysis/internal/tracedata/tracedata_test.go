@@ -72,6 +72,8 @@ func TestCollectives(t *testing.T) {
 		"void (anonymous namespace)::multimem_all_reduce_kernel<float, 16>(int)": true,
 		"void vllm::cross_device_reduce_1stage<half, 2>()":                       true,
 		"void at::native::reduce_kernel<512, 1>()":                               false,
+		"async_cluster_gemm": false, "copy_src_clamped": false, "overall_reduce": false, "block_all_reduce_sum_f32_kernel": false,
+		"tensorrt_llm::kernels::oneShotAllReduceKernel": true, "twoshotallreduce": true, "rccl_main_kernel": true, "mscclKernel_Sum_half_LL": true, "deep_ep::intranode::dispatch": true,
 		"small_reduce_kernel":                     false,
 		"void gemm<AllReduceEpilogue>(ncclComm*)": false,
 	} {

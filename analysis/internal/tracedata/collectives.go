@@ -1,0 +1,50 @@
+package tracedata
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// collectiveMarks are in the function names of kernels that communicate, in lower case and without underscores.
+// A bare "reduce" or "broadcast" is ordinary arithmetic.
+var collectiveMarks = []string{
+	"nccl", "rccl", "msccl", "nvshmem", "allreduce", "allgather", "reducescatter", "alltoall", "all2all", "crossdevicereduce", "deepep::", "userbuffers",
+}
+
+// localScopes stand before a mark in a kernel that works among one GPU's threads, as block_all_reduce does.
+var localScopes = []string{"block", "warp", "cta", "cluster"}
+
+// isCollective leaves template arguments aside, since a GEMM's may name a collective that it feeds.
+// A mark has to start a word: async_cluster holds no nccl, and small_reduce no all_reduce.
+func isCollective(kernel string) bool {
+	name := strings.ReplaceAll(strings.ReplaceAll(kernel, "(anonymous namespace)", ""), "<unnamed>", "")
+	if end := strings.IndexAny(name, "<("); end >= 0 {
+		name = name[:end]
+	}
+	joined, starts := joinWords(name)
+	return slices.ContainsFunc(starts, func(at int) bool {
+		return slices.ContainsFunc(collectiveMarks, func(mark string) bool { return strings.HasPrefix(joined[at:], mark) }) &&
+			!slices.ContainsFunc(localScopes, func(scope string) bool { return strings.HasSuffix(joined[:at], scope) })
+	})
+}
+
+// joinWords writes a name in lower case without underscores, and says where its words start.
+func joinWords(name string) (joined string, starts []int) {
+	letters, afterLetter := make([]byte, 0, len(name)), false
+	for _, b := range []byte(name) {
+		isUpper := b >= 'A' && b <= 'Z'
+		if isUpper {
+			b += 'a' - 'A'
+		}
+		isLetter := b >= 'a' && b <= 'z'
+		// One-shot and two-shot collectives are also written as one word.
+		if isLetter && (isUpper || !afterLetter || bytes.HasSuffix(letters, []byte("shot"))) {
+			starts = append(starts, len(letters))
+		}
+		if afterLetter = isLetter; b != '_' {
+			letters = append(letters, b)
+		}
+	}
+	return string(letters), starts
+}
