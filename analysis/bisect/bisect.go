@@ -11,6 +11,7 @@ import (
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/internal/steps"
 )
 
 // Search verifies both ends and then narrows down the items, in a new run folder.
@@ -25,7 +26,7 @@ func Search(ctx context.Context, request Request) (Answer, error) {
 		return Answer{}, err
 	}
 	folder, err := runfolder.Create(request.Cwd, cmp.Or(input.ExpandHome(request.RunDir), "bisect_"+string(request.Mode)), runfolder.Record{
-		Tool: "bisect_command", Versions: map[string]string{}, Cwd: request.Cwd, EnvNames: request.envNames(),
+		Tool: "bisect_command", Versions: map[string]string{}, Cwd: request.Cwd, EnvNames: steps.Env(request.Env).Names(),
 	})
 	if err != nil {
 		return Answer{}, err

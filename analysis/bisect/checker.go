@@ -107,7 +107,7 @@ func (c *checker) execute(ctx context.Context, run Run, doing string) (status in
 	var complaint string
 	step := steps.Step{
 		Name: run.name(), Doing: fmt.Sprintf("run %d, on %s: %s", run.Number, phrase.Count(run.ItemCount, "item", "items"), doing),
-		Argv: argv, Dir: c.request.Cwd, Env: c.request.environment(),
+		Argv: argv, Dir: c.request.Cwd, Env: steps.Env(c.request.Env).Entries(),
 		EachLine: func(line string) {
 			if startFailure.MatchString(line) {
 				complaint = line

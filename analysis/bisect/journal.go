@@ -34,7 +34,7 @@ func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 
 // openJournal starts empty, or from the search that the request resumes.
 func openJournal(ctx context.Context, request Request) (journal, error) {
-	check := digest(fmt.Sprintf("%q", [][]string{request.Launcher, request.Command, {request.Cwd}, request.environment()}))
+	check := digest(fmt.Sprintf("%q", [][]string{request.Launcher, request.Command, {request.Cwd}, steps.Env(request.Env).Entries()}))
 	if request.Resume == "" {
 		return journal{FormatVersion: journalVersion, Check: check, ExitStatuses: map[string]int{}}, nil
 	}

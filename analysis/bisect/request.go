@@ -2,9 +2,6 @@ package bisect
 
 import (
 	"context"
-	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +9,7 @@ import (
 	"gpudiag/analysis/capture"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/steps"
 )
 
 const (
@@ -55,17 +53,10 @@ func (r Request) checked(ctx context.Context) (Request, error) {
 		return r, analysis.Errorf(analysis.InvalidArgument, `command has no {items}, so every run would be the same. Put it where the check takes the file of chosen items, as in ["python3","check.py","{items}"].`)
 	case r.Command[0] == "" || strings.Contains(r.Command[0], placeholder):
 		return r, analysis.Errorf(analysis.InvalidArgument, `command must start with the program. It is an array of words and no shell reads it: write ["python3","check.py","{items}"].`)
-	case slices.ContainsFunc(r.envNames(), func(name string) bool { return name == "" || strings.Contains(name, "=") }):
-		return r, analysis.Errorf(analysis.InvalidArgument, `a name in env is empty or holds "=". Write it as {"NAME":"value"}.`)
-	case strings.Contains(strings.Join(slices.Concat(r.Launcher, r.Command, r.environment()), ""), "\x00"):
-		return r, analysis.Errorf(analysis.InvalidArgument, "no program can be given the NUL character in command, launcher or env. Remove it.")
 	}
-	cwd, err := filepath.Abs(input.ExpandHome(r.Cwd))
-	if err == nil {
-		_, err = os.Stat(cwd + string(filepath.Separator) + ".") // fails for a file too
-	}
+	cwd, err := steps.CheckStart(slices.Concat(r.Launcher, r.Command), r.Env, r.Cwd)
 	if err != nil {
-		return r, analysis.Errorf(analysis.Coded(input.PathError(cwd, err)).Code, "cwd %s is not a folder that this user can enter. Pass the folder to run the check in.", cwd)
+		return r, err
 	}
 	r.Cwd, r.Command = cwd, slices.Concat([]string{input.ExpandHome(r.Command[0])}, r.Command[1:])
 	if r.ItemsFile != "" {
@@ -77,16 +68,6 @@ func (r Request) checked(ctx context.Context) (Request, error) {
 		}
 	}
 	return r, checkItems(r.Items)
-}
-
-func (r Request) envNames() []string { return slices.Sorted(maps.Keys(r.Env)) }
-
-func (r Request) environment() []string {
-	entries := r.envNames()
-	for i, name := range entries {
-		entries[i] = name + "=" + r.Env[name]
-	}
-	return entries
 }
 
 func readItems(ctx context.Context, path string) (items []string, err error) {

@@ -11,6 +11,7 @@ import (
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/process"
 	"gpudiag/analysis/internal/programs"
+	"gpudiag/analysis/internal/steps"
 	"gpudiag/analysis/timeline"
 )
 
@@ -132,7 +133,7 @@ func (t *tracing) analyze(ctx context.Context, s session) (NsysProfile, error) {
 	if len(t.reports) > 1 {
 		path = s.folder.Reports()
 	}
-	stop := heartbeat(ctx, func() string { return "reading " + phrase.Count(len(t.reports), "report", "reports") })
+	stop := steps.Heartbeat(ctx, func() string { return "reading " + phrase.Count(len(t.reports), "report", "reports") })
 	result, err := timeline.Analyze(ctx, timeline.Request{Path: path})
 	stop()
 	// What a program did on the GPU before it failed, or was stopped, is still worth having.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/process"
 	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/internal/steps"
 )
 
 // A session is one capture by either profiler: the program, and the folder that records each run of it.
@@ -31,7 +31,7 @@ func begin(ctx context.Context, target Target, profiler, version, runDir, defaul
 		return s, nil, nil, err
 	}
 	folder, err := runfolder.Create(target.Cwd, cmp.Or(input.ExpandHome(runDir), defaultName), runfolder.Record{
-		Tool: "profile_" + profiler, Versions: map[string]string{profiler: version}, Cwd: target.Cwd, EnvNames: target.envNames(),
+		Tool: "profile_" + profiler, Versions: map[string]string{profiler: version}, Cwd: target.Cwd, EnvNames: steps.Env(target.Env).Names(),
 	})
 	if err != nil {
 		release()
@@ -62,37 +62,15 @@ type watcher struct {
 
 // run starts the target under a profiler, whose words come after the launcher's. name is that of the step and its log.
 func (s session) run(ctx context.Context, name string, profiler []string, watch watcher) (outcome, error) {
-	argv := slices.Concat(s.target.Launcher, profiler, s.target.Command)
-	o := outcome{commandLine: phrase.ShellLine(argv...), logPath: filepath.Join(s.folder.Path, name+".log")}
-
-	record := &s.folder.Record
-	record.Steps = append(record.Steps, runfolder.Step{Name: name, Argv: argv, CommandLine: o.commandLine, Log: name + ".log", Outcome: "running"})
-	if err := s.folder.Save(); err != nil {
-		return o, err
+	step := steps.Step{
+		Name: name, Status: watch.status, EachLine: watch.line,
+		Argv: slices.Concat(s.target.Launcher, profiler, s.target.Command), Dir: s.target.Cwd, Env: steps.Env(s.target.Env).Entries(),
 	}
-	status, err := s.runLogged(ctx, argv, o.logPath, watch)
-	step := &record.Steps[len(record.Steps)-1]
-	if step.Outcome, step.ExitStatus = "exited", &status; err != nil {
-		step.Outcome, step.ExitStatus = string(analysis.Coded(err).Code), nil
-	}
+	status, err := step.Run(ctx, s.folder)
 	_, survived := errors.AsType[*process.StillRunningError](err)
-	o.status, o.outlasted = status, errors.Is(err, context.DeadlineExceeded) && !survived
-	return o, cmp.Or(err, s.folder.Save())
-}
-
-func (s session) runLogged(ctx context.Context, argv []string, logPath string, watch watcher) (status int, err error) {
-	file, err := s.folder.CreateLog(filepath.Base(logPath))
-	if err != nil {
-		return 0, err
-	}
-	bounded, lines := &process.Bounded{To: file}, &process.Lines{Each: watch.line}
-	defer heartbeat(ctx, watch.status)()
-	status, err = process.Run(ctx, process.Command{Argv: argv, Dir: s.target.Cwd, Env: s.target.environment(), Output: io.MultiWriter(bounded, lines)})
-	lines.Flush()
-	if writeErr := errors.Join(bounded.Flush(), file.Close()); writeErr != nil && err == nil {
-		return status, analysis.Errorf(analysis.InvalidArgument, "the log %s could not be written (%v). Pass a run_dir where there is room.", logPath, writeErr)
-	}
-	return status, err
+	return outcome{
+		commandLine: phrase.ShellLine(step.Argv...), logPath: step.Log(s.folder), status: status, outlasted: errors.Is(err, context.DeadlineExceeded) && !survived,
+	}, err
 }
 
 // reportPattern is the profiler's output path, in which both expand %. Host and process id keep the ranks of a launcher apart.

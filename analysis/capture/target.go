@@ -4,7 +4,6 @@ package capture
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
+	"gpudiag/analysis/internal/steps"
 )
 
 // Target is a user's program and how to start it.
@@ -31,22 +31,9 @@ func (t Target) checked() (Target, error) {
 	if len(t.Command) == 0 || t.Command[0] == "" || strings.HasPrefix(t.Command[0], "-") {
 		return t, analysis.Errorf(analysis.InvalidArgument, `command must start with the program, as in ["./app","--size","4096"]. Options for the profiler go in extra_args.`)
 	}
-	for name := range t.Env {
-		if name == "" || strings.Contains(name, "=") {
-			return t, analysis.Errorf(analysis.InvalidArgument, `env has a name that is empty or holds "=". Write it as {"CUDA_VISIBLE_DEVICES":"0"}.`)
-		}
-	}
-	if strings.ContainsRune(strings.Join(slices.Concat(t.Command, t.Launcher, t.environment()), ""), 0) {
-		return t, analysis.Errorf(analysis.InvalidArgument, "command, launcher or env holds a NUL character, which no program can be given. Remove it.")
-	}
-	cwd, err := filepath.Abs(input.ExpandHome(t.Cwd))
+	cwd, err := steps.CheckStart(slices.Concat(t.Launcher, t.Command), t.Env, t.Cwd)
 	if err != nil {
-		return t, input.PathError(t.Cwd, err)
-	}
-	if info, err := os.Stat(cwd); err != nil {
-		return t, input.PathError(cwd, err)
-	} else if !info.IsDir() {
-		return t, analysis.Errorf(analysis.InvalidArgument, "cwd %s is not a folder. Pass the folder to run the program in.", cwd)
+		return t, err
 	}
 	t.Cwd, t.Command = cwd, slices.Clone(t.Command)
 	t.Command[0] = input.ExpandHome(t.Command[0])
@@ -73,15 +60,6 @@ func (t Target) findProgram() error {
 		return analysis.Errorf(analysis.NotFound, "the program %s does not exist. Build it, or give its path, absolute or relative to cwd.", path)
 	}
 	return nil
-}
-
-func (t Target) envNames() []string { return slices.Sorted(maps.Keys(t.Env)) }
-
-func (t Target) environment() (entries []string) {
-	for _, name := range t.envNames() {
-		entries = append(entries, name+"="+t.Env[name])
-	}
-	return entries
 }
 
 // folderName makes a default run name from a kernel pattern, or else from the script or program.

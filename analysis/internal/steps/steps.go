@@ -5,31 +5,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
-	"time"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/process"
 	"gpudiag/analysis/internal/runfolder"
-	"gpudiag/internal/guard"
-	"gpudiag/internal/progress"
 )
-
-// progressInterval keeps a client's idle timer from firing during a long step.
-const progressInterval = time.Second
 
 // Step is one run of a program.
 type Step struct {
 	// Name is that of the step in run.json, and of its log.
 	Name string
-	// Doing is the line for progress reports.
-	Doing string
-	Argv  []string
-	Dir   string
-	Env   []string
+	// Doing is the line for progress reports, unless there is a Status, which is called from another goroutine.
+	Doing  string
+	Status func() string
+	Argv   []string
+	Dir    string
+	Env    []string
 	// EachLine sees the program's output.
 	EachLine func(line string)
 }
@@ -61,27 +55,13 @@ func (s Step) runLogged(ctx context.Context, folder *runfolder.Folder) (status i
 		return -1, err
 	}
 	kept, lines := &process.Bounded{To: log}, &process.Lines{Each: s.EachLine}
-	err = s.await(ctx, guard.Go(func() (err error) {
-		status, err = process.Run(ctx, process.Command{Argv: s.Argv, Dir: s.Dir, Env: s.Env, Output: io.MultiWriter(kept, lines)})
-		return err
-	}))
+	if s.Status == nil {
+		s.Status = func() string { return s.Doing }
+	}
+	defer Heartbeat(ctx, s.Status)()
+	status, err = process.Run(ctx, process.Command{Argv: s.Argv, Dir: s.Dir, Env: s.Env, Output: io.MultiWriter(kept, lines)})
 	lines.Flush()
 	return status, cmp.Or(err, WriteError(s.Log(folder), errors.Join(kept.Flush(), log.Close())))
-}
-
-// await reports progress until the program has ended.
-func (s Step) await(ctx context.Context, ended <-chan error) error {
-	progress.Report(ctx, s.Doing)
-	ticker := time.NewTicker(progressInterval)
-	defer ticker.Stop()
-	for start := time.Now(); ; {
-		select {
-		case err := <-ended:
-			return err
-		case <-ticker.C:
-			progress.Report(ctx, fmt.Sprintf("%s (%.0f s)", s.Doing, time.Since(start).Seconds()))
-		}
-	}
 }
 
 // WriteError gives a code and a remedy to a failure to write into a run folder. It passes nil on.
