@@ -30,6 +30,9 @@ func (k *inspection) weighDoubts() (warnings []string) {
 			k.overrule(unknown("this GPU idles while others work", "Judge each GPU's own phase with device and range. To keep all of them busy, split the batch and pipeline it, or give each GPU a thread or process of its own."))
 		}
 	}
+	if warning, step := k.otherPhase(); warning != "" {
+		warnings, k.remedy = append(warnings, warning), step
+	}
 	return warnings
 }
 

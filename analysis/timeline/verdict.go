@@ -30,7 +30,7 @@ type verdict struct {
 	// why is the main cause of idle time, if that decided the class; and oneOff is set if a gap or two hold most of it.
 	why    cause
 	oneOff bool
-	// doubt says why the class is unknown, as a clause; and remedy says what to do about it.
+	// doubt says why the class is unknown, as a clause; and remedy says what to do about that, or about a weak class.
 	doubt, remedy string
 }
 

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -140,4 +141,18 @@ func TestARangeThatMostlyWaitsForEarlierWorkSaysSo(t *testing.T) {
 		r.In(fixture.Annotation, "copy", func() { r.Copy(upload(100*us, false)) })
 	})
 	assert.Contains(t, joined(analyzed(t, Request{Path: r.Export(t), Range: "copy"}).Warnings), "work launched before them")
+}
+
+func TestAPhaseThatDecidesTheClassIsNoSteadyState(t *testing.T) {
+	steady := func(r *run) { r.Launch("k", ms) }
+	compiling := loop(60, func(r *run) { r.Launch("candidate", ms); r.Work(50 * ms) }).Loop(200, steady)
+	loading := loop(30, func(r *run) { r.Copy(upload(50*ms, false)) }).Loop(200, steady)
+	for r, want := range map[*run][]any{compiling: {analysis.Host, analysis.Low}, loading: {analysis.Transfer, analysis.Medium}} {
+		request := Request{Path: r.Export(t), FromMS: new(0.0), ToMS: new(0.0)}
+		got := analyzed(t, Request{Path: request.Path})
+		assert.Equal(t, want, []any{got.Class, got.Confidence})
+		_, err := fmt.Sscanf(strings.TrimSuffix(got.NextSteps[0], "."), "Judge that half of the launches alone: call analyze_timeline with from_ms %g and to_ms %g", request.FromMS, request.ToMS)
+		require.NoError(t, err, got.NextSteps)
+		assert.Equal(t, analysis.Kernel, analyzed(t, request).Class)
+	}
 }
