@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,9 +51,22 @@ func TestBothFormatsGiveOneAnswerHoweverTheyAreSaved(t *testing.T) {
 	assert.Empty(t, leftOver())
 }
 
+// openDescriptors is 0 where the system does not list them.
+func openDescriptors() int {
+	entries, _ := os.ReadDir("/dev/fd")
+	return len(entries)
+}
+
+// bomb unpacks to start and 4 GiB of the unit.
+func bomb(t *testing.T, start, unit string) []byte {
+	member := ncufixture.Gzip(t, bytes.Repeat([]byte(unit), 16<<20/len(unit)))
+	return append(ncufixture.Gzip(t, []byte(start)), bytes.Repeat(member, 256)...)
+}
+
 func TestBadFilesGetCodesAndLeaveNothing(t *testing.T) {
 	leftOver := fixture.Isolate(t)
 	export, trace := contentOf(t, fixture.Training().Export(t)), contentOf(t, fixture.Training().Trace(t))
+	descriptors := openDescriptors()
 	packed := ncufixture.Gzip(t, append(bytes.Clone(export), make([]byte, 1<<20)...))
 	for name, c := range map[string]struct {
 		content []byte
@@ -67,6 +81,8 @@ func TestBadFilesGetCodesAndLeaveNothing(t *testing.T) {
 		"a trace in a code fence":          {append([]byte("```json\n"), trace...), analysis.UnsupportedFormat},
 		"a bomb after an export's start":   {ncufixture.Gzip(t, append(bytes.Clone(export[:1024]), make([]byte, 65<<20)...)), analysis.TooLarge},
 		"a header that promises terabytes": {ncufixture.Gzip(t, slices.Concat(export[:28], []byte{0xff}, export[29:])), analysis.TooLarge},
+		"a bomb of empty events":           {bomb(t, `{"traceEvents": [`, "{},"+strings.Repeat(" ", 997)), analysis.TooLarge},
+		"a bomb in a report":               {bomb(t, "NVIDIA Tegra Profiler Report ", "\x00"), analysis.TooLarge},
 		"an ncu report":                    {ncufixture.Sample().Bytes(), analysis.UnsupportedFormat},
 	} {
 		_, err := Analyze(t.Context(), Request{Path: ncufixture.Save(t, "file", c.content)})
@@ -74,6 +90,7 @@ func TestBadFilesGetCodesAndLeaveNothing(t *testing.T) {
 		assert.Equal(t, c.code, analysis.Coded(err).Code, "%s: %v", name, err)
 	}
 	assert.Empty(t, leftOver())
+	assert.Equal(t, descriptors, openDescriptors())
 	assert.False(t, Recognizes(t.Context(), ncufixture.Save(t, "file", ncufixture.Sample().Bytes())))
 }
 

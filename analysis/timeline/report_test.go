@@ -3,9 +3,12 @@
 package timeline
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
+	"gpudiag/internal/guard"
 	"gpudiag/internal/ncufixture"
 	fixture "gpudiag/internal/timelinefixture"
 )
@@ -59,6 +63,22 @@ func TestAFailedExportIsNeverRead(t *testing.T) {
 	t.Setenv("GPUDIAG_NSYS", "/no/such/nsys")
 	_, err := Analyze(t.Context(), Request{Path: path})
 	require.ErrorContains(t, err, "tool_missing: only nsys can read")
+}
+
+func TestACancelledExportLeavesNoFileOrProcess(t *testing.T) {
+	fixture.UseStandIn(t)
+	path, pidFile := fixture.Training().Report(t), filepath.Join(t.TempDir(), "pid")
+	kept := fixture.Isolate(t)
+	t.Setenv("EXPORTING", `echo $$ >"`+pidFile+`.new"; mv "`+pidFile+`.new" "`+pidFile+`"; exec sleep 60`)
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := guard.Go(func() error { _, err := Analyze(ctx, Request{Path: path}); return err })
+	assert.Eventually(t, func() bool { _, err := os.Stat(pidFile); return err == nil }, time.Minute, 10*time.Millisecond)
+	cancel()
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(<-ended).Code)
+	assert.Empty(t, kept())
+	pid, err := strconv.Atoi(strings.TrimSpace(string(contentOf(t, pidFile))))
+	require.NoError(t, err)
+	assert.ErrorIs(t, syscall.Kill(pid, 0), syscall.ESRCH)
 }
 
 func TestWithoutACacheFolderTheExportIsRemoved(t *testing.T) {

@@ -12,6 +12,30 @@ import (
 	"gpudiag/analysis"
 )
 
+const (
+	// maxTimelineRatio is several times what the best compressors make of a timeline, whose times never repeat.
+	maxTimelineRatio = 250
+	// bombProofBytes are unpacked at any ratio.
+	bombProofBytes = 128 << 20
+)
+
+// A bombGuard reads from a stream, or from its text, while the stream unpacks to a believable size.
+type bombGuard struct {
+	stream  *Stream
+	content io.Reader
+}
+
+// RefusingBombs ends a compression bomb long before the limit on unpacked bytes. It is not for tensors, which may be all zero.
+func (s *Stream) RefusingBombs(content io.Reader) io.Reader { return bombGuard{s, content} }
+
+func (g bombGuard) Read(buffer []byte) (int, error) {
+	packed, _ := g.stream.raw.Seek(0, io.SeekCurrent) // it cannot fail
+	if g.stream.offset > max(bombProofBytes, maxTimelineRatio*packed) {
+		return 0, analysis.Errorf(analysis.TooLarge, "%s unpacks to more than %d times its size. Check that this is the right file, and unpack it first.", g.stream.file.Path, maxTimelineRatio)
+	}
+	return g.content.Read(buffer)
+}
+
 // Head is the start of the content.
 func (f *File) Head() []byte { return f.head }
 
@@ -57,7 +81,7 @@ func (f *File) unpack(ctx context.Context, to io.Writer, most int64) (size int64
 		return 0, err
 	}
 	defer stream.Close()
-	size, err = io.Copy(to, io.LimitReader(stream, most))
+	size, err = io.Copy(to, io.LimitReader(stream.RefusingBombs(stream), most))
 	if _, writing := errors.AsType[*fs.PathError](err); writing {
 		err = NoRoom(f.Path, err)
 	}

@@ -108,14 +108,16 @@ func (r *reader) readEvent() {
 		r.Skip()
 	case e.start != 0:
 		r.add(e)
-	case r.Reserve(len(e.name) + eventBytes):
+	case len(r.atZero) == maxAtZero:
+		r.Skip()
+	case r.Reserve(len(e.name)):
 		r.atZero = append(r.atZero, *e)
 		r.atZero[len(r.atZero)-1].name = slices.Clone(e.name)
 	}
 }
 
-// eventBytes is about the size of an event.
-const eventBytes = 100
+// maxAtZero is far more events than can really begin in one instant.
+const maxAtZero = 100_000
 
 func (r *reader) readArguments(e *event) {
 	for more := r.enter('{', '}'); more; more = r.next('}') {

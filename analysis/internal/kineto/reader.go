@@ -42,7 +42,7 @@ func ReadFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
 		return nil, err
 	}
 	defer stream.Close()
-	return read(stream.Text(), file.Path)
+	return read(stream.RefusingBombs(stream.Text()), file.Path)
 }
 
 func read(text io.Reader, path string) (*tracedata.Trace, error) {
