@@ -27,6 +27,8 @@ type window struct {
 	description string
 	// openNS is the host's time in the ranges that make the window, if they alone do.
 	openNS int64
+	// isPartOfName is set if no range has the very name that was asked for.
+	isPartOfName bool
 }
 
 // isChosen reports whether the caller set the window. Then set-up inside it counts like any other time.
@@ -73,7 +75,7 @@ func chosenWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window,
 }
 
 func rangeWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, error) {
-	wanted, err := rangesNamed(trace, request)
+	wanted, name, err := rangesNamed(trace, request)
 	if err != nil {
 		return window{}, err
 	}
@@ -95,12 +97,13 @@ func rangeWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, 
 	if len(own) == 0 {
 		own = others
 	}
-	description := fmt.Sprintf("in %s matching %q", phrase.Count(len(own), "range", "ranges"), phrase.Shorten(request.Range, maxShownName))
-	return window{spans: tracedata.Union(own), basis: byRange, description: description, openNS: tracedata.Union(open).Length()}, nil
+	description := fmt.Sprintf("in %s named %q", phrase.Count(len(own), "range", "ranges"), phrase.Shorten(name, maxShownName))
+	return window{spans: tracedata.Union(own), basis: byRange, description: description, openNS: tracedata.Union(open).Length(), isPartOfName: name != request.Range}, nil
 }
 
 // rangesNamed takes the exact name, or else the name as answers show it, or else a part that only one such name has.
-func rangesNamed(trace *tracedata.Trace, request Request) (wanted []bool, err error) {
+// name is the request's own, or in the last case the full one.
+func rangesNamed(trace *tracedata.Trace, request Request) (wanted []bool, name string, err error) {
 	var ids []tracedata.NameID
 	seen := make([]bool, len(trace.Names))
 	for _, thread := range trace.Threads {
@@ -130,16 +133,19 @@ func rangesNamed(trace *tracedata.Trace, request Request) (wanted []bool, err er
 	const listed = 12
 	switch candidates = slices.Compact(candidates); {
 	case len(candidates) == 1:
-		return wanted, nil
+		if name = request.Range; !slices.ContainsFunc(ids, func(id tracedata.NameID) bool { return trace.Names[id] == string(exact) }) {
+			name = candidates[0]
+		}
+		return wanted, name, nil
 	case len(candidates) > 1:
-		return nil, analysis.Errorf(analysis.InvalidArgument, "range %q fits several names in %s. Pass one of: %s.", request.Range, request.Path, phrase.List(candidates, listed))
+		return nil, "", analysis.Errorf(analysis.InvalidArgument, "range %q fits several names in %s. Pass one of: %s.", request.Range, request.Path, phrase.List(candidates, listed))
 	case len(ids) == 0:
-		return nil, analysis.Errorf(analysis.InvalidArgument, "%s has no NVTX range or annotation. Pass from_ms and to_ms, or mark the code and capture again.", request.Path)
+		return nil, "", analysis.Errorf(analysis.InvalidArgument, "%s has no NVTX range or annotation. Pass from_ms and to_ms, or mark the code and capture again.", request.Path)
 	}
 	for _, row := range rangeRows(trace, spans{trace.Extent}, nil) {
 		candidates = append(candidates, row.Name)
 	}
-	return nil, analysis.Errorf(analysis.InvalidArgument, "%s has no range named %q. Pass one of: %s.", request.Path, request.Range, phrase.List(candidates, listed))
+	return nil, "", analysis.Errorf(analysis.InvalidArgument, "%s has no range named %q. Pass one of: %s.", request.Path, request.Range, phrase.List(candidates, listed))
 }
 
 func shownRange(name string) string { return phrase.Shorten(tracedata.Family(name), maxShownName) }

@@ -156,3 +156,12 @@ func TestAPhaseThatDecidesTheClassIsNoSteadyState(t *testing.T) {
 		assert.Equal(t, analysis.Kernel, analyzed(t, request).Class)
 	}
 }
+
+func TestARangeFoundByAPartOfItsNameIsNamed(t *testing.T) {
+	path := fixture.Training().Export(t)
+	for asked, want := range map[string]string{"relu": "aten::relu", "forward": "forward", "ProfilerStep#3": "ProfilerStep#3", "ProfilerStep#N": "ProfilerStep#N"} {
+		got := analyzed(t, Request{Path: path, Range: asked})
+		assert.Contains(t, got.Summary, `named "`+want+`"`)
+		assert.Equal(t, asked != want, strings.Contains(joined(got.Warnings), "exactly the name"), asked)
+	}
+}

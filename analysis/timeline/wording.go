@@ -109,6 +109,9 @@ func (r *reading) windowWarnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%s of start-up, warm-up or shut-down lies outside the window, with %s of GPU work. To judge it all, pass from_ms %v and to_ms %v.",
 			duration(outside), duration(r.gpu.busy.Length()-r.gpu.busy.Shared(r.window.spans)), instant(activity.Start), instant(activity.End)))
 	}
+	if r.window.isPartOfName {
+		warnings = append(warnings, "No range has exactly the name given, so the only one that contains it was judged. Check in the summary that it is the one you mean.")
+	}
 	if r.window.openNS > 2*r.window.Length() {
 		warnings = append(warnings, fmt.Sprintf("The ranges are open for %s on the host. For most of that the GPU runs work launched before them, which is not in the window.", duration(r.window.openNS)))
 	}
