@@ -8,6 +8,7 @@ import (
 	"gpudiag/analysis/internal/ncusource"
 	"gpudiag/analysis/internal/programs"
 	"gpudiag/analysis/internal/sass"
+	"gpudiag/internal/seen"
 )
 
 // maxDisassembled bounds the runs of nvdisasm, which take half a second each. The hotspots of most launches lie in one function.
@@ -29,6 +30,7 @@ func (k *inspection) addSASS(ctx context.Context, rows []Hotspot, groups []ncuso
 		if _, done := listings[section]; ok && !done && len(listings) < maxDisassembled {
 			code, architecture := section.Code()
 			if listings[section], err = sass.Disassemble(ctx, nvdisasm.Path, code, architecture); err != nil {
+				seen.Volatile(ctx) // a time-out or a full disk may pass
 				return []string{"sass is left out, because " + err.Error() + "."}
 			}
 		}

@@ -2,14 +2,11 @@ package trt
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/trtdata"
-	"gpudiag/analysis/internal/trtfile"
 )
 
 const (
@@ -123,8 +120,8 @@ func (b *build) missingInputs(wantsLatency bool) (steps []string) {
 	case b.profile.Count > 0 && b.profile.Count < fewRuns:
 		missing = append(missing, "more samples")
 	}
-	if sidecar := b.metadataBesideProfile(); wantsLatency && b.timing == nil && sidecar != "" {
-		steps = append(steps, "For the measured latency, pass times="+sidecar)
+	if wantsLatency && b.timing == nil && b.metadataPath != "" {
+		steps = append(steps, "For the measured latency, pass times="+b.metadataPath)
 	} else if wantsLatency && (b.timing == nil || b.profilerInflatesTiming()) {
 		missing = append(missing, "the true latency")
 	}
@@ -132,13 +129,4 @@ func (b *build) missingInputs(wantsLatency bool) (steps []string) {
 		steps = append(steps, "For "+strings.Join(missing, ", and for ")+": "+b.captureLayers())
 	}
 	return steps
-}
-
-// metadataBesideProfile finds the summary that TREx saves next to a profile.
-func (b *build) metadataBesideProfile() string {
-	path := strings.TrimSuffix(b.contents(trtfile.Profile).Path, ".json") + ".metadata.json"
-	if info, err := os.Stat(input.ExpandHome(path)); err != nil || !info.Mode().IsRegular() || b.files[trtfile.Profile] == nil {
-		return ""
-	}
-	return path
 }

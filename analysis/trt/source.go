@@ -6,8 +6,10 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/trtfile"
 )
@@ -33,6 +35,8 @@ type fileSet struct {
 	files map[trtfile.Role]*trtfile.File
 	// warnings are about how the files were found.
 	warnings []string
+	// metadataPath is the timing summary that TREx saved next to a profile which was passed alone.
+	metadataPath string
 }
 
 // buildRoles are in the order in which their problems are reported.
@@ -87,6 +91,12 @@ func (s Source) fileSets(ctx context.Context) ([]*fileSet, error) {
 		}
 	}
 	set.checkRoles()
+	if s.Profile != "" {
+		path := strings.TrimSuffix(s.Profile, ".json") + ".metadata.json"
+		if info, err := input.Stat(ctx, path); err == nil && info.Mode().IsRegular() {
+			set.metadataPath = path
+		}
+	}
 	set.label = folderName(filepath.Dir(set.mainPath()))
 	return []*fileSet{set}, nil
 }

@@ -58,12 +58,12 @@ func openDataset(ctx context.Context, given string) (*dataset, error) {
 	}
 	root, err := filepath.Abs(input.ExpandHome(given))
 	if err == nil {
-		_, err = os.Stat(root)
+		_, err = input.Stat(ctx, root)
 	}
 	if err != nil {
 		return nil, input.PathError(given, err)
 	}
-	if !isFolder(filepath.Join(root, "definitions")) {
+	if !input.IsFolder(ctx, filepath.Join(root, "definitions")) {
 		return nil, notADataset(ctx, root)
 	}
 	d := &dataset{root: root, workloads: map[string][]*workload{}, lines: map[[sha256.Size]byte]bool{}}
@@ -79,11 +79,6 @@ func openDataset(ctx context.Context, given string) (*dataset, error) {
 	return d, d.readAll(ctx, "workloads", ".jsonl", d.readWorkloads)
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 // notADataset looks for the root nearby, since a file inside the dataset and the repository around it are the usual slips.
 func notADataset(ctx context.Context, path string) error {
 	const levelsUp = 3 // from workloads/<op>/<name>.jsonl
@@ -91,7 +86,7 @@ func notADataset(ctx context.Context, path string) error {
 	for above := path; len(nearby) <= levelsUp; nearby = append(nearby, above) {
 		above = filepath.Dir(above)
 	}
-	if at := slices.IndexFunc(nearby, func(root string) bool { return isFolder(filepath.Join(root, "definitions")) }); at >= 0 {
+	if at := slices.IndexFunc(nearby, func(root string) bool { return input.IsFolder(ctx, filepath.Join(root, "definitions")) }); at >= 0 {
 		return analysis.Errorf(analysis.InvalidArgument, "%s is not the root of a dataset. Pass %s, and choose with definition.", path, nearby[at])
 	}
 	if file, err := input.Open(ctx, path); err == nil {

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,7 +14,7 @@ type reader func(context.Context, *input.File) error
 
 // readAll reads the files below a folder of the root. It goes by their ending, as the layout does, since a dataset also holds notes and scripts.
 func (d *dataset) readAll(ctx context.Context, folder, ending string, read reader) error {
-	paths, err := d.filesBelow(filepath.Join(d.root, folder), map[string]bool{})
+	paths, err := d.filesBelow(ctx, filepath.Join(d.root, folder), map[string]bool{})
 	if err != nil {
 		return err
 	}
@@ -35,16 +34,16 @@ func (d *dataset) readAll(ctx context.Context, folder, ending string, read reade
 }
 
 // filesBelow follows links, of which a Hugging Face cache is made, and enters no folder twice.
-func (d *dataset) filesBelow(folder string, visited map[string]bool) (paths []string, err error) {
+func (d *dataset) filesBelow(ctx context.Context, folder string, visited map[string]bool) (paths []string, err error) {
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		if visited[resolved] {
 			return nil, nil
 		}
 		visited[resolved] = true
 	}
-	entries, err := os.ReadDir(folder)
+	entries, err := input.List(ctx, folder)
 	if err != nil {
-		d.problems = append(d.problems, problem{err: input.PathError(folder, err)})
+		d.problems = append(d.problems, problem{err: err})
 	}
 	if d.files += len(entries); d.files > maxFiles {
 		return nil, d.tooLarge(fmt.Sprintf("%d files", maxFiles))
@@ -52,8 +51,8 @@ func (d *dataset) filesBelow(folder string, visited map[string]bool) (paths []st
 	for _, entry := range entries {
 		switch path := filepath.Join(folder, entry.Name()); {
 		case strings.HasPrefix(entry.Name(), "."): // macOS and Jupyter leave copies under such names
-		case isFolder(path):
-			below, err := d.filesBelow(path, visited)
+		case input.IsFolder(ctx, path):
+			below, err := d.filesBelow(ctx, path, visited)
 			if err != nil {
 				return nil, err
 			}

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"gpudiag/analysis"
+	"gpudiag/internal/seen"
 )
 
 // headSize is how much of a file's content decides its kind.
@@ -30,8 +31,7 @@ type File struct {
 // Open opens a non-empty regular file. Every error has a code.
 func Open(ctx context.Context, path string) (*File, error) {
 	// Looking before opening keeps a FIFO from blocking the call, and a device from being touched.
-	expanded := ExpandHome(path)
-	info, err := os.Stat(expanded)
+	info, err := Stat(ctx, path)
 	switch {
 	case err != nil:
 		return nil, PathError(path, err)
@@ -40,8 +40,9 @@ func Open(ctx context.Context, path string) (*File, error) {
 	case !info.Mode().IsRegular():
 		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a device, pipe or socket. Save the data to a regular file and pass that.", path)
 	}
-	opened, err := os.Open(expanded)
+	opened, err := os.Open(ExpandHome(path))
 	if err != nil {
+		seen.Volatile(ctx) // a reader of a folder passes over such a file, and the cause may pass too
 		return nil, PathError(path, err)
 	}
 	file := &File{Path: path, file: opened, size: info.Size()}

@@ -11,6 +11,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/process"
+	"gpudiag/internal/seen"
 )
 
 // Program says how to find one program and how to know it.
@@ -56,7 +57,14 @@ func (p Program) Setting() string { return "GPUDIAG_" + strings.ToUpper(p.Name) 
 
 // Find returns the program that the setting names, or else the first on PATH or in the usual folders.
 // It runs each candidate, because a name proves little: npm-check-updates installs an `ncu` too.
-func (p Program) Find(ctx context.Context) (Installed, error) {
+func (p Program) Find(ctx context.Context) (installed Installed, err error) {
+	if installed, err = p.find(ctx); err != nil {
+		seen.Volatile(ctx) // it may be installed by the next call
+	}
+	return installed, err
+}
+
+func (p Program) find(ctx context.Context) (Installed, error) {
 	if path := os.Getenv(p.Setting()); path != "" {
 		installed, ok := p.identify(ctx, absolute(path))
 		if !ok && ctx.Err() == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -61,12 +60,12 @@ func ReadFolder(ctx context.Context, path string) (*Folder, error) {
 }
 
 func (f *Folder) read(ctx context.Context, path, prefix string, opened *int) (subfolders []string, err error) {
-	if info, err := os.Stat(input.ExpandHome(path)); err == nil && !info.IsDir() {
+	if info, err := input.Stat(ctx, path); err == nil && !info.IsDir() {
 		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a file, not a folder. Pass it as layers, profile, log or times.", path)
 	}
-	entries, err := os.ReadDir(input.ExpandHome(path))
+	entries, err := input.List(ctx, path)
 	if err != nil {
-		return nil, input.PathError(path, err)
+		return nil, err
 	}
 	for _, entry := range entries {
 		name := entry.Name()

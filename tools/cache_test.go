@@ -1,0 +1,93 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/internal/seen"
+)
+
+func TestTheCacheKeepsOnlySoundAnswersAndFewOfThem(t *testing.T) {
+	answers, runs := &cache{}, 0
+	isRunAgain := func(ctx context.Context, question string, work func(context.Context) error) bool {
+		counted := func(ctx context.Context) (json.RawMessage, error) {
+			runs++
+			return json.RawMessage(question), work(ctx)
+		}
+		_, _ = answers.answer(ctx, question, counted)
+		before := runs
+		answer, _ := answers.answer(t.Context(), question, counted)
+		assert.Equal(t, question, string(answer))
+		return runs > before
+	}
+	sound := func(context.Context) error { return nil }
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	assert.False(t, isRunAgain(t.Context(), "sound", sound))
+	assert.True(t, isRunAgain(cancelled, "cancelled", sound))
+	assert.True(t, isRunAgain(t.Context(), "failed", func(context.Context) error { return errors.New("no") }))
+	assert.True(t, isRunAgain(t.Context(), "volatile", func(ctx context.Context) error { seen.Volatile(ctx); return nil }))
+	assert.True(t, isRunAgain(t.Context(), strings.Repeat("long", maxQuestionBytes), sound))
+
+	for i := range 2 * maxRemembered {
+		isRunAgain(t.Context(), fmt.Sprint(i), sound)
+		isRunAgain(t.Context(), "sound", sound)
+	}
+	assert.Len(t, answers.entries, maxRemembered)
+	assert.NotNil(t, answers.find("sound"), "what is in use stays")
+	assert.Nil(t, answers.find("0"))
+
+	nowhere := t.TempDir()
+	for i := range 5 {
+		isRunAgain(t.Context(), fmt.Sprint("folder", i), func(ctx context.Context) error {
+			for file := range maxWatchedFiles / 4 {
+				_, _ = seen.Stat(ctx, filepath.Join(nowhere, fmt.Sprint(file)))
+			}
+			return nil
+		})
+	}
+	assert.Len(t, answers.entries, 4)
+}
+
+func TestACachedAnswerFollowsEveryFileBehindIt(t *testing.T) {
+	for _, c := range []struct{ tool, arguments, copy, over string }{
+		{"analyze_ncu", `{"report":"@/synthetic.ncu-rep"}`, "synthetic_full.ncu-rep", "synthetic.ncu-rep"},
+		{"analyze_trt", `{"folder":"@/trt","label":"int8"}`, "trt/profile_fp16.json", "trt/profile_int8.json"},
+		{"analyze_trt", `{"profile":"@/trt/profile_int8.json"}`, "trt/profile_fp16.json", "trt/profile_int8.metadata.json"},
+		{"validate_trt_pair", `{"folder":"@/trt"}`, "trt/layers_fp16.json", "trt/layers_new.json"},
+		{"list_workloads", `{"dataset":"@/workloads"}`, "trt/layers_fp16.json", "workloads/definitions/new.json"},
+	} {
+		t.Run(c.tool+" "+c.over, func(t *testing.T) {
+			t.Parallel()
+			folder, tools, answers := t.TempDir(), catalog(false), &cache{}
+			require.NoError(t, os.CopyFS(folder, os.DirFS("../testdata")))
+			asked := tools[slices.IndexFunc(tools, func(declared tool) bool { return declared.name == c.tool })]
+			ask := func(answers *cache) string {
+				answer, err := asked.encodedAnswer(t.Context(), answers, json.RawMessage(strings.ReplaceAll(c.arguments, "@", filepath.ToSlash(folder))))
+				return fmt.Sprint(string(answer), err)
+			}
+			var before string
+			// Files that were written a moment ago are not trusted.
+			require.Eventually(t, func() bool { before = ask(answers); return len(answers.entries) == 1 }, time.Minute, 50*time.Millisecond)
+			assert.Equal(t, before, ask(answers))
+
+			content, err := os.ReadFile(filepath.Join(folder, c.copy))
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(filepath.Join(folder, c.over), content, 0o644))
+			after := ask(answers)
+			assert.NotEqual(t, before, after)
+			assert.Equal(t, ask(&cache{}), after)
+		})
+	}
+}
