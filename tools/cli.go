@@ -31,7 +31,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 func runWith(ctx context.Context, tools []tool, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
-	root := rootCommand(tools)
+	root := rootCommand(tools, args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -43,7 +43,7 @@ func runWith(ctx context.Context, tools []tool, args []string, stdin io.Reader, 
 	return analysis.Errorf(analysis.InvalidArgument, "%s. See `%s --help`.", strings.TrimRight(strings.Join(strings.Fields(err.Error()), " "), "."), command.CommandPath())
 }
 
-func rootCommand(tools []tool) *cobra.Command {
+func rootCommand(tools []tool, args []string) *cobra.Command {
 	runServer := func(command *cobra.Command, _ []string) error {
 		readOnly, _ := command.Flags().GetBool(readOnlyFlag)
 		if isTerminal(command.OutOrStdout()) {
@@ -66,7 +66,12 @@ func rootCommand(tools []tool) *cobra.Command {
 	root.AddCommand(&cobra.Command{Use: "serve", Short: "Serve MCP on standard input and output", Args: cobra.NoArgs, RunE: runServer})
 	root.AddCommand(installCommand())
 	for _, t := range tools {
-		root.AddCommand(t.command())
+		// Flags come from a schema, and making all of those would take longer than most answers.
+		if slices.Contains(args, t.name) {
+			root.AddCommand(t.command())
+		} else {
+			root.AddCommand(&cobra.Command{Use: t.name, Short: t.title, GroupID: toolGroup, Run: func(*cobra.Command, []string) {}})
+		}
 	}
 	return root
 }

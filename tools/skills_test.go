@@ -196,7 +196,7 @@ func TestThePluginStartsThisServer(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, json.Unmarshal(content, into))
 	}
-	assert.Equal(t, rootCommand(nil).Name(), plugin.MCPServers["gpudiag"].Command)
+	assert.Equal(t, rootCommand(nil, nil).Name(), plugin.MCPServers["gpudiag"].Command)
 	assert.Equal(t, plugin.Name, marketplace.Plugins[0].Name)
 	assert.DirExists(t, filepath.Join("..", marketplace.Plugins[0].Source, "skills"))
 	for _, declared := range catalog(false) {

@@ -13,6 +13,7 @@ import (
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/runfolder"
 	"gpudiag/analysis/internal/steps"
+	"gpudiag/internal/lazy"
 )
 
 const (
@@ -22,8 +23,8 @@ const (
 )
 
 var (
-	errorLine        = regexp.MustCompile(`\berror( #?[\w-]+)? *:|\bfatal *:|undefined reference`)
-	ptxasWarningLine = regexp.MustCompile(`^ptxas.*(warning|Performance Loss)`)
+	errorLine        = lazy.Regexp(`\berror( #?[\w-]+)? *:|\bfatal *:|undefined reference`)
+	ptxasWarningLine = lazy.Regexp(`^ptxas.*(warning|Performance Loss)`)
 )
 
 func programName() string {
@@ -62,9 +63,9 @@ func (b *build) add(line string) {
 	switch {
 	case message == "":
 		return
-	case errorLine.MatchString(line):
+	case errorLine().MatchString(line):
 		b.errors = keep(b.errors)
-	case ptxasWarningLine.MatchString(line):
+	case ptxasWarningLine().MatchString(line):
 		b.warnings = keep(b.warnings)
 	}
 	b.lastLine = message

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/steps"
+	"gpudiag/internal/lazy"
 )
 
 const mainName = "harness.cu"
@@ -49,12 +49,12 @@ int main(int, [[maybe_unused]] char** gpudiag_argv) try {
 }
 `
 
-var plainFileName = regexp.MustCompile(`^\w[\w.-]*$`)
+var plainFileName = lazy.Regexp(`^\w[\w.-]*$`)
 
 // sourceCopy keeps the source's name where it can, since source lines in a profile are shown by it.
 func (p *plan) sourceCopy() string {
 	name := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(p.Source), ".gz"), ".zst")
-	if !plainFileName.MatchString(name) {
+	if !plainFileName().MatchString(name) {
 		name = "kernel.cu"
 	}
 	return "source/" + name

@@ -2,15 +2,14 @@ package ncu
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncufile"
 	"gpudiag/analysis/internal/ncuseries"
 	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/internal/lazy"
 )
 
 // An inspection is all that is known about one launch. Rules and dimensions read from it.
@@ -128,9 +127,7 @@ func (d diagnosis) blockThreads() ncudata.Number {
 }
 
 // matrixName matches the names of matrix products, and not "convert", "gemma" or a matrix-vector product.
-var matrixName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)gemm([^a]|$)|mat_?mul|matrix_?mul|(^|[^a-z])(b?mm|fmha|syrk)([^a-z]|$)|conv([^e]|$)|attention|flash_?(fwd|bwd|attn)`)
-})
+var matrixName = lazy.Regexp(`(?i)gemm([^a]|$)|mat_?mul|matrix_?mul|(^|[^a-z])(b?mm|fmha|syrk)([^a-z]|$)|conv([^e]|$)|attention|flash_?(fwd|bwd|attn)`)
 
 // isNamedLikeMatrixWork looks at the function's own name first: template arguments name many things that it does not do.
 func (d diagnosis) isNamedLikeMatrixWork() bool {

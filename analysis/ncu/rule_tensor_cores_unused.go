@@ -1,11 +1,9 @@
 package ncu
 
 import (
-	"regexp"
-	"sync"
-
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/internal/lazy"
 )
 
 const (
@@ -19,9 +17,7 @@ const (
 	movedToTensor = 0.75
 )
 
-var libraryKernel = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^((maxwell|volta|turing|ampere|hopper)_s|sm\d+_xmma_\w+_f32f32|cutlass::Kernel2?<cutlass_\d+_simt_s|implicit_convolve_sgemm|(\w+::)*(cublas|cudnn))`)
-})
+var libraryKernel = lazy.Regexp(`^((maxwell|volta|turing|ampere|hopper)_s|sm\d+_xmma_\w+_f32f32|cutlass::Kernel2?<cutlass_\d+_simt_s|implicit_convolve_sgemm|(\w+::)*(cublas|cudnn))`)
 
 // tensorCoresUnused needs a sign of matrix work, from the name or the instruction mix. No counter proves that, so it is never sure.
 var tensorCoresUnused = rule{

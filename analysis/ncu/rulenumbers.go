@@ -1,23 +1,18 @@
 package ncu
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/internal/lazy"
 )
 
 // A default details export has some figures only inside the messages of NVIDIA's rules, which print them in the C locale.
 var (
-	wavesMessage = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`resulting in only ([\d.]+) full waves`) })
-	wasteMessage = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`total of (\d+) excessive (sectors|wavefronts) \(\d+% of the total (\d+)`)
-	})
-	stallMessage = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?s)cycles being stalled (.{0,100}).*?represents about ([\d.]+)% of the total average`)
-	})
+	wavesMessage = lazy.Regexp(`resulting in only ([\d.]+) full waves`)
+	wasteMessage = lazy.Regexp(`total of (\d+) excessive (sectors|wavefronts) \(\d+% of the total (\d+)`)
+	stallMessage = lazy.Regexp(`(?s)cycles being stalled (.{0,100}).*?represents about ([\d.]+)% of the total average`)
 )
 
 // stallWords tell the reasons apart by the start of their descriptions. The first that fits wins.

@@ -3,13 +3,12 @@ package ncu
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/phrase"
+	"gpudiag/internal/lazy"
 )
 
 const (
@@ -21,9 +20,7 @@ const (
 )
 
 // ruleLink matches the GUI's links: @section:ID:Label@, @source:ID:Label@ and @url:Label:Address@.
-var ruleLink = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`@url:([^:@]*):[^@]*@|@[a-z]+:[^@ ]*?:([^@]*)@`)
-})
+var ruleLink = lazy.Regexp(`@url:([^:@]*):[^@]*@|@[a-z]+:[^@ ]*?:([^@]*)@`)
 
 // storedRules picks NVIDIA's advice: whole-kernel estimates first, then local ones, then the rest in report order.
 func storedRules(rules []ncudata.Rule, most int) (listed []StoredRule, warnings []string) {

@@ -18,7 +18,7 @@ func TestEachFileReachesItsAnalyzer(t *testing.T) {
 	for path, want := range map[string]analysis.Class{
 		"../../testdata/synthetic_full.ncu-rep":                    analysis.Memory,
 		"../../testdata/trt/profile_fp16.json":                     analysis.Kernel,
-		"../../testdata/timeline/synthetic_training.pt.trace.json": analysis.Launch,
+		"../../testdata/timeline/synthetic_training.pt.trace.json": analysis.Host,
 		trtfixture.File(t, log):                                    analysis.Launch,
 		trtfixture.File(t, `{"layer": [1, 2]}`):                    analysis.Kernel,
 	} {

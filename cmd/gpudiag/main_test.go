@@ -76,10 +76,14 @@ func start(t *testing.T, args ...string) *client {
 		watchdog.Stop()
 		_ = c.process.Wait() // it has been killed with the test's context, if it had not ended
 	})
-	c.send(`"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
-	assert.Contains(t, c.await(1).Result.Instructions, "classify_bottleneck")
-	c.send(`"method":"notifications/initialized"`)
+	c.initialize()
 	return c
+}
+
+func (c *client) initialize() {
+	c.send(`"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
+	assert.Contains(c.t, c.await(1).Result.Instructions, "classify_bottleneck")
+	c.send(`"method":"notifications/initialized"`)
 }
 
 func (c *client) send(fields string) {

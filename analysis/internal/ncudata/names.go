@@ -1,20 +1,17 @@
 package ncudata
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"gpudiag/analysis/internal/phrase"
+	"gpudiag/internal/lazy"
 )
 
 // maxShownName keeps the start of a template's arguments, which is where CUTLASS and PyTorch kernels differ.
 const maxShownName = 140
 
 // literalCast matches the "(int)" in "gemm<(int)64>", which ncu's own output leaves out too.
-var literalCast = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\((?:unsigned )?(?:int|bool|long|long long|short|char)\)(-?\d)`)
-})
+var literalCast = lazy.Regexp(`\((?:unsigned )?(?:int|bool|long|long long|short|char)\)(-?\d)`)
 
 // PlainName is the name without its return type and parameter list.
 func (l *Launch) PlainName() string {

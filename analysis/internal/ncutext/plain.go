@@ -1,12 +1,11 @@
 package ncutext
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/internal/lazy"
 )
 
 // ruleIndent is the width of "OPT   ", under which a rule's message goes on.
@@ -15,11 +14,9 @@ const ruleIndent = 6
 var (
 	// launchLine matches "name (grid)x(block), Context 1, Stream 7, Device 0, CC 8.6", the older
 	// "name, 2020-Jul-28 06:48:36, Context 1, Stream 7", and a summary's "name ..., Device 0, Invocations 3".
-	launchLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(.+?)(?: (\([^()]+\))x(\([^()]+\)))?(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?, ((?:Context |Device \d|Block Size \d).*)$`)
-	})
-	capabilityNote  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bCC (\d+\.\d+)`) })
-	invocationsNote = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`) })
+	launchLine      = lazy.Regexp(`^(.+?)(?: (\([^()]+\))x(\([^()]+\)))?(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?, ((?:Context |Device \d|Block Size \d).*)$`)
+	capabilityNote  = lazy.Regexp(`\bCC (\d+\.\d+)`)
+	invocationsNote = lazy.Regexp(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`)
 )
 
 // plainText reads what ncu prints without --csv.
