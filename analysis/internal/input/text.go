@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -18,6 +19,8 @@ const (
 	maxLineBytes = 64 << 20
 	// maxTextBytes bounds text, whose readers keep what they parse.
 	maxTextBytes = 1 << 30
+	// maxLines ends a flood of short lines, each of which costs more than its bytes.
+	maxLines = 20_000_000
 	// encodingSample is how many bytes decide whether text without a BOM is UTF-16.
 	encodingSample = 256
 	byteOrderMark  = "\ufeff"
@@ -42,6 +45,12 @@ func (s *Stream) Text() io.Reader {
 
 // EachLine decodes UTF-8 or UTF-16 text with any line ends, and stops at visit's first error.
 func (f *File) EachLine(ctx context.Context, visit func(Line) error) error {
+	tooMuch := func() error {
+		return analysis.Errorf(analysis.TooLarge, "%s holds more than %d GiB or %d lines of text. Export less, or pass the binary report if there is one.", f.Path, maxTextBytes>>30, maxLines)
+	}
+	if f.size > maxTextBytes {
+		return tooMuch()
+	}
 	stream, err := f.Stream(ctx)
 	if err != nil {
 		return err
@@ -49,16 +58,20 @@ func (f *File) EachLine(ctx context.Context, visit func(Line) error) error {
 	defer stream.Close()
 
 	var line Line
+	var searched int // how much of the coming line is known to hold no line end
 	scanner := bufio.NewScanner(decoded(stream, f.head))
 	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		advance, text := cutLine(data, atEOF)
-		line.Unended = advance == len(text)
+		searched += indexLineEnd(data[searched:])
+		advance, text := cutLine(data, searched, atEOF)
+		if line.Unended = advance == len(text); advance > 0 {
+			searched = 0
+		}
 		return advance, text, nil
 	})
 	for scanner.Scan() && scanner.Err() == nil {
-		if stream.Offset() > maxTextBytes {
-			return analysis.Errorf(analysis.TooLarge, "%s holds more than %d GiB of text. Pass the binary report, or export less.", f.Path, maxTextBytes>>30)
+		if stream.Offset() > maxTextBytes || line.Number == maxLines {
+			return tooMuch()
 		}
 		line.Number++
 		line.Text = strings.TrimPrefix(scanner.Text(), byteOrderMark)
@@ -72,10 +85,26 @@ func (f *File) EachLine(ctx context.Context, visit func(Line) error) error {
 	return scanner.Err()
 }
 
+// indexLineEnd returns the place of the first CR or LF, or else the length. It is many times faster than bytes.IndexAny.
+func indexLineEnd(data []byte) (end int) {
+	const window = 512 // or text with only CR would be searched to its end for each line
+	for part := range slices.Chunk(data, window) {
+		size := len(part)
+		for _, mark := range []byte{'\n', '\r'} {
+			if at := bytes.IndexByte(part, mark); at >= 0 {
+				part = part[:at]
+			}
+		}
+		if end += len(part); len(part) < size {
+			break
+		}
+	}
+	return end
+}
+
 // cutLine ends a line at LF, CRLF, a lone CR, or the CR CR LF that a double text-mode conversion leaves.
-func cutLine(data []byte, atEOF bool) (advance int, text []byte) {
-	end := bytes.IndexAny(data, "\r\n")
-	if end < 0 {
+func cutLine(data []byte, end int, atEOF bool) (advance int, text []byte) {
+	if end == len(data) {
 		if atEOF && len(data) > 0 {
 			return len(data), data
 		}

@@ -8,7 +8,7 @@ import (
 	"gpudiag/analysis/internal/input"
 )
 
-// splitFields splits one CSV line. closed is false if it ends inside quotes.
+// splitFields splits one CSV line. closed is false if it ends inside quotes. It stops at one field past maxColumns.
 func splitFields(line string, delimiter byte) (fields []string, closed bool) {
 	for {
 		if trimmed := strings.TrimLeft(line, " "); strings.HasPrefix(trimmed, `"`) {
@@ -22,7 +22,7 @@ func splitFields(line string, delimiter byte) (fields []string, closed bool) {
 			fields = append(fields, strings.TrimSpace(field))
 		}
 		end := strings.IndexByte(line, delimiter)
-		if end < 0 {
+		if end < 0 || len(fields) > maxColumns {
 			return fields, true
 		}
 		line = line[end+1:]
@@ -109,10 +109,10 @@ func (r *reader) tableStartedBy(line input.Line) table {
 		h := parseHeader(text, delimiter)
 		switch {
 		case h.column("metric name") >= 0 && h.column("metric value", "average") >= 0 && (h.nameColumn() >= 0 || h.column("id") >= 0):
-			r.headerLine = line.Number
+			r.headerLine, r.columns = line.Number, len(h.keys)
 			return newDetailsTable(r, h)
 		case h.nameColumn() >= 0 && slices.ContainsFunc(h.keys, isMetricColumn):
-			r.headerLine = line.Number
+			r.headerLine, r.columns = line.Number, len(h.keys)
 			return newWideTable(r, h)
 		case h.column("process id") >= 0 && h.column("host name") >= 0 && h.column("block size", "context") >= 0:
 			r.editedHeader = fmt.Sprintf("(line %d) has no column Kernel Name", line.Number)
@@ -125,6 +125,7 @@ func (r *reader) tableStartedBy(line input.Line) table {
 			r.otherPage = "session"
 		default:
 			if transposed := newTransposedTable(r, h); transposed != nil {
+				r.columns = len(h.keys)
 				return transposed
 			}
 		}

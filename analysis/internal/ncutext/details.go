@@ -38,8 +38,7 @@ func (t *detailsTable) take(line input.Line) (bool, error) {
 		t.addCell(t.launchOf(fields), name, field(fields, t.unit), fields[t.value])
 	}
 	if message := field(fields, t.header.column("rule description")); message != "" {
-		d := t.launchOf(fields)
-		d.rules = append(d.rules, t.ruleOf(fields, message))
+		t.addRule(t.launchOf(fields), t.ruleOf(fields, message))
 	}
 	return true, nil
 }

@@ -14,21 +14,6 @@ import (
 
 const noID = -1
 
-// A cell is one metric as it was printed.
-type cell struct{ name, unit, value string }
-
-// extend adds the next line of a wrapped value. A list of instances is not kept.
-func (c *cell) extend(rest string) {
-	const maxValueBytes = 4000
-	switch {
-	case strings.Contains(c.value, " (") || len(c.value) > maxValueBytes:
-	case strings.HasPrefix(rest, "("):
-		c.value += " " + rest
-	default:
-		c.value += rest
-	}
-}
-
 // A draft is a launch whose numbers are still text.
 type draft struct {
 	launch     ncudata.Launch
@@ -45,8 +30,12 @@ func (r *reader) newDraft(id int) *draft {
 	return d
 }
 
-func (r *reader) addCell(d *draft, name, unit, value string) {
-	d.cells = append(d.cells, cell{name: r.word(name), unit: r.word(unit), value: strings.Clone(value)})
+func (r *reader) addRule(d *draft, rule ncudata.Rule) {
+	d.rules, r.values = append(d.rules, rule), r.values+otherCost
+}
+
+func (r *reader) addRange(d *draft, name string) {
+	d.nvtx, r.values = append(d.nvtx, r.word(name)), r.values+otherCost
 }
 
 // setIdentity stores a column that describes the launch, and reports whether key was one.
@@ -75,7 +64,9 @@ func (r *reader) setIdentity(d *draft, key, value string) bool {
 		if !strings.Contains(key, "_range:") {
 			return false
 		}
-		d.nvtx = append(d.nvtx, nvtxNames(value)...)
+		for _, name := range nvtxNames(value) {
+			r.addRange(d, name)
+		}
 	}
 	return true
 }
@@ -83,8 +74,8 @@ func (r *reader) setIdentity(d *draft, key, value string) bool {
 // nvtxNames reads a cell such as `77  "<default domain>:step:none:none:none:none:none:none" `.
 func nvtxNames(value string) (names []string) {
 	const attributes = 6 // payload, colour and message, each with its type
-	for i, quoted := range strings.Split(value, `"`) {
-		parts := strings.Split(quoted, ":")
+	for i, quoted := range strings.SplitN(value, `"`, maxColumns) {
+		parts := strings.SplitN(quoted, ":", maxColumns)
 		if i%2 == 0 || len(parts) < attributes+2 {
 			continue
 		}
@@ -100,9 +91,9 @@ func nvtxNames(value string) (names []string) {
 // parseShape reads "(16, 16, 1)" and the GUI's "16384,    2,    1".
 func parseShape(text string) (shape [3]uint64) {
 	text = strings.Trim(text, "() ")
-	axes := strings.Split(text, ", ")
+	axes := strings.SplitN(text, ", ", len(shape)+1)
 	if len(axes) != len(shape) {
-		axes = strings.Split(text, ",")
+		axes = strings.SplitN(text, ",", len(shape)+1)
 	}
 	if len(axes) != len(shape) {
 		return [3]uint64{}
@@ -117,22 +108,21 @@ func parseShape(text string) (shape [3]uint64) {
 	return shape
 }
 
-// report turns the drafts into the model.
+// report lists the launches. Their metrics take several times the room of their cells, so Load makes only those that a call needs.
 func (r *reader) report() *ncudata.Report {
 	report := &ncudata.Report{FromText: true}
 	numbers := numberReader{fileStyle: styleOfFile(r.drafts)}
-	var results []*ncudata.Results
+	var listed []*draft
 	for _, d := range r.drafts {
 		if len(d.cells) == 0 && len(d.rules) == 0 {
 			continue
 		}
-		metrics := ncudata.NewMetrics(append(numbers.metricsOf(d), d.deviceMetrics()...))
 		launch := d.launch
 		launch.Name = cmp.Or(launch.Name, launch.Function, launch.Mangled, "(unnamed)")
 		launch.Kind = kindOf(launch)
-		launch.DurationNS = metrics.Number(ncudata.Duration)
+		launch.DurationNS = numbers.survey(d)
 		report.Launches = append(report.Launches, launch)
-		results = append(results, &ncudata.Results{Metrics: metrics, Rules: d.rules, NVTX: d.nvtx})
+		listed = append(listed, d)
 	}
 	report.Warnings = append(append(r.warnings, numbers.warnings()...), settleIDs(report.Launches)...)
 	if len(r.log.Errors) > 0 {
@@ -140,7 +130,8 @@ func (r *reader) report() *ncudata.Report {
 	}
 	report.Load = func(_ context.Context, positions []int, _ ncudata.Detail, visit func(int, *ncudata.Results)) error {
 		for _, position := range positions {
-			visit(position, results[position])
+			d := listed[position]
+			visit(position, &ncudata.Results{Metrics: ncudata.NewMetrics(append(numbers.metricsOf(d), d.deviceMetrics()...)), Rules: d.rules, NVTX: d.nvtx})
 		}
 		return nil
 	}

@@ -24,7 +24,7 @@ type grid struct {
 }
 
 // take returns the line as a cell if it is a metric's row.
-func (g *grid) take(line string) (cell, bool) {
+func (g *grid) take(line string) (printed, bool) {
 	if starts := ruleColumns(line); starts != nil {
 		if g.rows > 0 {
 			*g = grid{}
@@ -32,19 +32,19 @@ func (g *grid) take(line string) (cell, bool) {
 			g.framed = g.framed || (!g.titled && !g.foreign)
 			g.starts, g.width = starts, len(strings.TrimRight(line, " "))
 		}
-		return cell{}, false
+		return printed{}, false
 	}
 	if words := strings.Fields(line); len(words) >= 4 && words[0] == "Metric" && words[1] == "Name" {
 		usual := words[2] == "Metric" && words[3] == "Unit"
 		*g = grid{framed: g.framed && g.rows == 0, titled: usual, foreign: !usual}
-		return cell{}, false
+		return printed{}, false
 	}
 	// A summary has five columns, of which the last is the average.
 	if len(g.starts) != 3 && len(g.starts) != 5 {
 		if g.starts != nil {
 			g.rows++
 		}
-		return cell{}, false
+		return printed{}, false
 	}
 	row, ok := g.aligned(line)
 	if !ok && len(g.starts) == 3 {
@@ -64,17 +64,17 @@ func (g *grid) continuation(line string) (string, bool) {
 	return strings.TrimSpace(line[g.starts[2]:]), true
 }
 
-func (g *grid) aligned(line string) (cell, bool) {
+func (g *grid) aligned(line string) (printed, bool) {
 	last := g.starts[len(g.starts)-1]
 	if len(line) <= last || strings.TrimSpace(line[:g.starts[0]]) != "" || strings.Contains(line, "\t") {
-		return cell{}, false
+		return printed{}, false
 	}
 	for _, start := range g.starts[1:] {
 		if line[start-1] != ' ' {
-			return cell{}, false
+			return printed{}, false
 		}
 	}
-	row := cell{
+	row := printed{
 		name:  strings.TrimSpace(line[:g.starts[1]]),
 		unit:  strings.TrimSpace(line[g.starts[1]:g.starts[2]]),
 		value: strings.TrimSpace(line[last:]),
@@ -87,12 +87,12 @@ func (g *grid) aligned(line string) (cell, bool) {
 }
 
 // unaligned reads a known metric's row after an editor or a chat window has changed its spacing.
-func unaligned(line string) (cell, bool) {
+func unaligned(line string) (printed, bool) {
 	words := strings.Fields(line)
 	if len(words) < 2 || !isNumeric(words[len(words)-1]) {
-		return cell{}, false
+		return printed{}, false
 	}
-	row := cell{value: words[len(words)-1]}
+	row := printed{value: words[len(words)-1]}
 	if words = words[:len(words)-1]; len(words) > 1 && looksLikeUnit(words[len(words)-1]) {
 		row.unit, words = words[len(words)-1], words[:len(words)-1]
 	}

@@ -1,8 +1,8 @@
 package ncutext
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"gpudiag/analysis/internal/ncudata"
@@ -44,13 +44,25 @@ func styleOf(cells []cell) (seen style) {
 	return seen
 }
 
-func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
-	// Exports from two machines may have been joined, so a launch's own numbers come first.
-	locale := styleOf(d.cells)
-	if locale == noStyle {
-		locale = n.fileStyle
+// localeOf prefers a launch's own numbers, since exports from two machines may have been joined.
+func (n *numberReader) localeOf(d *draft) style { return cmp.Or(styleOf(d.cells), n.fileStyle) }
+
+// survey returns a launch's duration, and notes any number that is in doubt.
+func (n *numberReader) survey(d *draft) (durationNS ncudata.Number) {
+	var durations []ncudata.Metric
+	locale := n.localeOf(d)
+	for _, c := range d.cells {
+		if c.isDuration {
+			durations = append(durations, n.metricOf(c, locale))
+		} else if !locale.settled() {
+			n.metricOf(c, locale)
+		}
 	}
-	metrics := make([]ncudata.Metric, len(d.cells))
+	return ncudata.NewMetrics(durations).Number(ncudata.Duration)
+}
+
+func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
+	metrics, locale := make([]ncudata.Metric, len(d.cells)), n.localeOf(d)
 	for i, c := range d.cells {
 		metrics[i] = n.metricOf(c, locale)
 	}
@@ -58,10 +70,8 @@ func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
 }
 
 func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
-	var metric ncudata.Metric
-	unit, exponent := baseUnit(c.unit)
-	metric.Unit = unit
-	metric.Name, metric.Label = nameOf(c.name, unit)
+	unit, exponent := c.baseUnit, c.exponent
+	metric := ncudata.Metric{Name: c.metric, Label: c.label, Unit: unit}
 	text, instances := withoutInstances(c.value)
 	metric.InstanceCount = instances
 
@@ -77,7 +87,7 @@ func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
 	switch {
 	case !ok || metric.Name == "launch__tpc_enabled": // a list of ids
 		metric.Text = missingOrText(c.value)
-	case slices.Contains(ncudata.Duration, metric.Name) && unit != "ns":
+	case c.isDuration && unit != "ns":
 		metric.Text = c.value
 		n.firstBadUnit = fmt.Sprintf("A duration has the unit %q, which is not one of time, so it was left out.", phrase.Shorten(c.unit, 20))
 	default:

@@ -36,7 +36,7 @@ func (p *plainText) take(line input.Line) error {
 	text := strings.TrimSpace(line.Text)
 	indent := len(line.Text) - len(strings.TrimLeft(line.Text, " \t"))
 	if p.message != nil && text != "" && indent >= p.messageColumn {
-		p.message = append(p.message, text)
+		p.message, p.values = append(p.message, text), p.values+otherCost
 		return nil
 	}
 	p.endMessage()
@@ -48,13 +48,13 @@ func (p *plainText) take(line input.Line) error {
 		p.startSection(text)
 	case severities[tag] != "" && p.launch != nil:
 		p.grid = grid{}
-		p.launch.rules = append(p.launch.rules, ncudata.Rule{Severity: severities[tag]})
+		p.addRule(p.launch, ncudata.Rule{Severity: severities[tag]})
 		p.message, p.messageColumn = []string{strings.TrimSpace(message)}, indent+ruleIndent
 	case strings.HasPrefix(text, "NVTX "):
 		p.inNVTX = p.launch != nil
 	case p.inNVTX && strings.HasPrefix(text, "<") && strings.HasSuffix(text, ">"):
 		if _, name, ok := strings.Cut(text[1:len(text)-1], ","); ok {
-			p.launch.nvtx = append(p.launch.nvtx, strings.Clone(name))
+			p.addRange(p.launch, name)
 		}
 	default:
 		return p.takeTableLine(line)
@@ -95,7 +95,7 @@ func (p *plainText) startSection(heading string) {
 	if p.launch == nil {
 		p.startLaunch()
 	}
-	p.sections[heading], p.grid, p.inNVTX = true, grid{}, false
+	p.sections[p.word(heading)], p.grid, p.inNVTX = true, grid{}, false
 }
 
 func (p *plainText) takeTableLine(line input.Line) error {

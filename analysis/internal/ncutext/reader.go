@@ -4,6 +4,7 @@
 package ncutext
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,13 +45,16 @@ type reader struct {
 	// headerLine is that of the last CSV header of ncu's, or 0.
 	headerLine int
 	words      map[string]string
+	headings   map[[2]string]*heading
+	// values and columns count towards the limits.
+	values, columns int
 }
 
 // Read reads all of an export.
 func Read(ctx context.Context, file *input.File) (*ncudata.Report, error) {
-	r := &reader{path: file.Path, words: map[string]string{}}
+	r := &reader{path: file.Path, words: map[string]string{}, headings: map[[2]string]*heading{}}
 	r.plain.reader = r
-	if err := file.EachLine(ctx, r.take); err != nil {
+	if err := file.EachLine(ctx, func(line input.Line) error { return cmp.Or(r.take(line), r.checkLimits()) }); err != nil {
 		return nil, err
 	}
 	if err := r.endTable(); err != nil {

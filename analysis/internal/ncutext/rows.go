@@ -7,9 +7,6 @@ import (
 	"gpudiag/analysis/internal/input"
 )
 
-// maxRowLines bounds a quoted cell with line breaks, so that a lost quote cannot swallow the file.
-const maxRowLines = 40
-
 // rowReader tells a table's rows from the program output around them.
 type rowReader struct {
 	*reader
@@ -25,7 +22,7 @@ type rowReader struct {
 // next returns a whole row's fields. With mine set and no fields, the row goes on in the next line.
 func (t *rowReader) next(line input.Line) (fields []string, mine bool, err error) {
 	if t.open != nil {
-		if t.openLines++; t.openLines > maxRowLines || startsWithQuotedCount(line.Text, t.header.delimiter) {
+		if t.openLines++; t.openLines > maxRowLines || len(t.open.Text) > maxRowBytes || startsWithQuotedCount(line.Text, t.header.delimiter) {
 			return nil, true, t.malformed(*t.open, "ends inside a quoted cell")
 		}
 		line.Number, line.Text, t.open = t.open.Number, t.open.Text+" "+line.Text, nil

@@ -14,6 +14,8 @@ type wideTable struct {
 	rowReader
 	hasUnits bool
 	rows     []*draft
+	// metricColumns is how many cells the last row gave, and so the next will.
+	metricColumns int
 }
 
 func newWideTable(r *reader, h header) *wideTable {
@@ -39,12 +41,13 @@ func (t *wideTable) take(line input.Line) (bool, error) {
 		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.headerLine)
 	}
 	d := t.newDraft(t.id(fields))
-	t.rows = append(t.rows, d)
+	t.rows, d.cells = append(t.rows, d), make([]cell, 0, t.metricColumns)
 	for column, key := range t.header.keys[:t.needed] {
 		if !t.setIdentity(d, key, fields[column]) && isExportedMetric(t.header.titles[column], key) {
 			t.addCell(d, t.header.titles[column], t.header.units[column], fields[column])
 		}
 	}
+	t.metricColumns = len(d.cells)
 	return true, nil
 }
 
@@ -83,7 +86,7 @@ func (t *wideTable) dropMisscaled() {
 			if !strings.Contains(c.value, " (") {
 				continue
 			}
-			if _, exponent := baseUnit(c.unit); exponent != 0 {
+			if c.exponent != 0 {
 				d.cells[i].value, dropped = "", true
 			}
 		}

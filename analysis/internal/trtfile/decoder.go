@@ -21,6 +21,8 @@ const (
 	maxJSONBytes = 1 << 30
 	// maxDepth is far more than the five levels of any TensorRT file.
 	maxDepth = 64
+	// maxTokenBytes bounds a string or a run of spaces, which the decoder holds whole. The longest layer names have a few kilobytes.
+	maxTokenBytes = 32 << 20
 )
 
 // A fault is a defect at an offset in a file's text.
@@ -41,8 +43,10 @@ type decoder struct {
 	pending []value
 }
 
-func newDecoder(source io.Reader, path string) *decoder {
-	return &decoder{Decoder: jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), path: path}
+func newDecoder(text io.Reader, path string) *decoder {
+	source := &boundedText{source: text, path: path, limit: maxJSONBytes}
+	source.decoder = jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return &decoder{Decoder: source.decoder, path: path}
 }
 
 // each calls visit before each item of the list or member of the record that comes next. visit reads the item.
@@ -162,9 +166,14 @@ type boundedText struct {
 	source      io.Reader
 	path        string
 	limit, read int64
+	// decoder is what reads it, if it is read as JSON.
+	decoder *jsontext.Decoder
 }
 
 func (b *boundedText) Read(buffer []byte) (int, error) {
+	if b.decoder != nil && b.read-b.decoder.InputOffset() > maxTokenBytes {
+		return 0, analysis.Errorf(analysis.TooLarge, "%s holds a string or a gap of more than %d MiB. Check that this is the right file.", b.path, maxTokenBytes>>20)
+	}
 	n, err := b.source.Read(buffer)
 	if b.read += int64(n); b.read > b.limit {
 		return 0, analysis.Errorf(analysis.TooLarge, "%s holds more than %d MiB of JSON. Check that this is the right file.", b.path, b.limit>>20)

@@ -9,12 +9,17 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/trtdata"
 )
 
-// maxMembers bounds what is kept of a root object's other keys. A config has about a hundred.
-const maxMembers = 1000
+const (
+	// maxMembers bounds what is kept of a root object's other keys. A config has about a hundred.
+	maxMembers = 1000
+	// maxMemberParts bounds the values under those keys together: ten thousand samples for each of 2,000 layers.
+	maxMemberParts = 20_000_000
+)
 
 // A jsonFile gathers what the records of a JSON file turn out to be.
 type jsonFile struct {
@@ -23,9 +28,10 @@ type jsonFile struct {
 	profile *trtdata.Profile
 	runs    *runTimes
 	// members are the root object's other keys, and others counts those that are no list of samples.
-	members value
-	others  int
-	engines int
+	members     value
+	others      int
+	engines     int
+	memberParts int
 }
 
 func readJSON(ctx context.Context, file *input.File) (*Contents, error) {
@@ -34,8 +40,7 @@ func readJSON(ctx context.Context, file *input.File) (*Contents, error) {
 		return nil, err
 	}
 	defer stream.Close()
-	source := &boundedText{source: stream.Text(), path: file.Path, limit: maxJSONBytes}
-	f := &jsonFile{decoder: newDecoder(source, file.Path), members: value{kind: record}}
+	f := &jsonFile{decoder: newDecoder(stream.Text(), file.Path), members: value{kind: record}}
 	contents, err := f.read()
 	if _, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax && strings.Contains(file.HeadText(), `"timeMs"`) {
 		if repaired := readUnescapedProfile(ctx, file); repaired != nil {
@@ -81,6 +86,9 @@ func (f *jsonFile) member(key string) error {
 		})
 	}
 	member, err := f.next()
+	if f.memberParts += maxRecords - f.budget; f.memberParts > maxMemberParts {
+		return analysis.Errorf(analysis.TooLarge, "%s has more than %d samples or other values. Measure for a shorter time, or check that this is the right file.", f.path, maxMemberParts)
+	}
 	if samples := member.numbers(); samples != nil && f.others == 0 {
 		f.addSamples(key, samples)
 	} else {

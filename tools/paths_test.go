@@ -1,0 +1,83 @@
+//go:build unix
+
+package tools
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	ncuSample    = "../testdata/synthetic_full.ncu-rep"
+	tensorSample = "../testdata/tensors/i64.npy"
+	layersSample = "../testdata/trt/layers_fp16.json"
+	timesSample  = "../testdata/trt/profile_fp16.json"
+)
+
+// pathArguments has, for each tool that reads, the arguments that take a path, and those without which it would not get that far.
+var pathArguments = []struct {
+	tool, paths string
+	others      map[string]string
+}{
+	{"classify_bottleneck", "path", nil},
+	{"analyze_timeline", "path", nil},
+	{"analyze_ncu", "report", nil},
+	{"find_stall_hotspots", "report", nil},
+	{"plot_ncu_timeline", "report", nil},
+	{"query_ncu_metrics", "report", map[string]string{"pattern": "."}},
+	{"compare_ncu", "baseline candidate more_candidates", map[string]string{"baseline": ncuSample, "candidate": ncuSample}},
+	{"validate_trt_pair", "layers profile folder", nil},
+	{"analyze_trt", "layers profile log times folder", nil},
+	{"analyze_trt", "config", map[string]string{"layers": layersSample}},
+	{"inspect_trt_layers", "layers profile", nil},
+	{"compare_trt", "baseline_layers baseline_profile baseline_times candidate_layers candidate_profile candidate_times",
+		map[string]string{"baseline_profile": timesSample, "candidate_profile": timesSample}},
+	{"bisect_mismatch", "reference candidate model gate", map[string]string{"reference": tensorSample, "candidate": "../testdata/tensors/u64.npy"}},
+	{"inspect_tensors", "path", nil},
+	{"read_testcase", "manifest", nil},
+	{"list_workloads", "dataset", nil},
+}
+
+func TestWhatIsNoFileIsRefusedInEveryPathArgument(t *testing.T) {
+	folder := t.TempDir()
+	for _, name := range []string{"fifo", "layers_a.json", "a.npy", "rank0.sqlite", "config.json"} {
+		require.NoError(t, syscall.Mkfifo(filepath.Join(folder, name), 0o600))
+	}
+	require.NoError(t, os.Symlink("loop", filepath.Join(folder, "loop")))
+	require.NoError(t, os.Symlink(".", filepath.Join(folder, "itself")))
+	require.NoError(t, os.Symlink("/dev/zero", filepath.Join(folder, "zero.npy")))
+
+	tools, covered := catalog(true), []string{"calc_occupancy"}
+	for _, c := range pathArguments {
+		asked := tools[slices.IndexFunc(tools, func(declared tool) bool { return declared.name == c.tool })]
+		covered = append(covered, c.tool)
+		for argument := range strings.FieldsSeq(c.paths) {
+			for _, path := range []string{folder + "/fifo", folder + "/loop", folder + "/missing", folder, "/dev/zero"} {
+				arguments := map[string]string{}
+				maps.Copy(arguments, c.others)
+				arguments[argument] = path
+				sent, err := json.Marshal(arguments)
+				require.NoError(t, err)
+				result, err := asked.call(t.Context(), sent)
+				if c.tool == "validate_trt_pair" && err == nil && isNegative(result) {
+					continue // its way of saying so
+				}
+				if what := fmt.Sprint(c.tool, " ", string(sent)); assert.Error(t, err, what) {
+					assert.Regexp(t, `^(invalid_argument|not_found|unsupported_format): .*\. .*\S$`, err.Error(), what)
+					assert.Contains(t, err.Error(), path, what)
+				}
+			}
+		}
+	}
+	assert.Len(t, slices.Compact(covered), len(tools))
+}
