@@ -1,0 +1,45 @@
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+)
+
+func FuzzPtxasLog(f *testing.F) {
+	f.Add(`ptxas info    : Compiling entry function '_Z1kILi2EEvv' for 'sm_80'
+ptxas info    : Function properties for _Z1kILi2EEvv
+    8 bytes stack frame, 4 bytes spill stores, 12 bytes spill loads
+ptxas info    : Used 40 registers, used 1 barriers, 72 bytes cumulative stack size, 256 bytes smem
+ptxas info    : Compiling entry function '_Z14gpudiag_markerIXadL_Z1kILi2EEvvEEEvv' for 'sm_80'
+`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var log ptxasLog
+		for line := range strings.Lines(text) {
+			log.add(line)
+		}
+		if log.lacks("k"); log.launched() != nil {
+			require.Contains(t, text, " registers")
+			require.Contains(t, text, " bytes stack frame")
+		}
+	})
+}
+
+func FuzzFindTensor(f *testing.F) {
+	f.Add(safetensors(`{"x":{"dtype":"F16","shape":[2,2],"data_offsets":[0,8]},"__metadata__":{}}`, "12345678"))
+	path := filepath.Join(f.TempDir(), "input")
+	f.Fuzz(func(t *testing.T, content []byte) {
+		require.NoError(t, os.WriteFile(path, content, 0o600))
+		found, err := findTensor(t.Context(), Argument{Name: "x", Path: path})
+		if err != nil {
+			require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)
+		} else if found.unpacked == "" {
+			require.LessOrEqual(t, found.Offsets[1], int64(len(content)))
+		}
+	})
+}
