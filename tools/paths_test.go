@@ -81,3 +81,19 @@ func TestWhatIsNoFileIsRefusedInEveryPathArgument(t *testing.T) {
 	}
 	assert.Len(t, slices.Compact(covered), len(tools))
 }
+
+func TestAFileForAnotherToolNamesThatTool(t *testing.T) {
+	owners := map[string]string{
+		ncuSample: "analyze_ncu", "../testdata/synthetic_details_en_US.csv": "analyze_ncu", "../testdata/synthetic_details_fr_FR.txt": "analyze_ncu",
+		layersSample: "analyze_trt", tensorSample: "inspect_tensors", "../testdata/tensors/polygraphy_outputs.json": "inspect_tensors",
+		"../testdata/timeline/synthetic_training.pt.trace.json": "analyze_timeline", "../testdata/mismatch/layernorm_overflow/gate.json": "bisect_mismatch",
+	}
+	for _, command := range []string{"analyze_ncu", "analyze_timeline", "analyze_trt --layers", "inspect_tensors", "read_testcase", "list_workloads"} {
+		for path, owner := range owners {
+			if !strings.HasPrefix(command, owner) {
+				_, err := runCLI(t, append(strings.Fields(command), path)...)
+				assert.Regexp(t, "^unsupported_format: .* Use .*"+owner, err, command)
+			}
+		}
+	}
+}

@@ -35,8 +35,10 @@ func Open(ctx context.Context, path string) (*File, error) {
 	switch {
 	case err != nil:
 		return nil, PathError(path, err)
+	case info.IsDir() && IsFolder(ctx, filepath.Join(path, "reports")):
+		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a run folder. Pass the file under its reports/.", path)
 	case info.IsDir():
-		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a folder. Pass the file inside it; a run folder keeps its reports under reports/.", path)
+		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a folder. Pass the file inside it.", path)
 	case !info.Mode().IsRegular():
 		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a device, pipe or socket. Save the data to a regular file and pass that.", path)
 	}

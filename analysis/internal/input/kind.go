@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"io"
 	"strings"
-
-	"gpudiag/analysis"
 )
 
 // Kind is what a file's first bytes say it is.
@@ -104,14 +102,4 @@ func isBinary(head []byte) bool {
 		}
 	}
 	return controls*50 > len(head)
-}
-
-// WrongKind is the error for a file that is not what the tool reads. wanted names that, with its article.
-func (f *File) WrongKind(wanted string) error {
-	kind := f.Kind()
-	remedy := "Pass " + wanted + "."
-	if kind.tool != "" {
-		remedy = "Use " + kind.tool + " for it."
-	}
-	return analysis.Errorf(analysis.UnsupportedFormat, "%s is %s, not %s. %s", f.Path, kind.description, wanted, remedy)
 }

@@ -1,0 +1,42 @@
+package input
+
+import (
+	"slices"
+	"strings"
+
+	"gpudiag/analysis"
+)
+
+// Text with these marks is still Text to the readers, since it may be a log that holds more. They only steer an error.
+var (
+	ncuText   = Kind{"ncu's text or CSV output", "analyze_ncu"}
+	gateFile  = Kind{"a gate file", "the gate argument of bisect_mismatch"}
+	workloads = Kind{"a file of a flashinfer-trace dataset", "list_workloads"}
+	ncuMarks  = []string{"==PROF== ", "Section: GPU Speed Of Light", `"Process Name","Host Name"`}
+	jsonMarks = []signature{{`"op_type"`, workloads}, {`"workload"`, workloads}, {`"atol"`, gateFile}, {`"rtol"`, gateFile}, {`"cosine"`, gateFile}}
+)
+
+// LikelyKind is Kind with a guess at what Text is, for an error.
+func (f *File) LikelyKind() Kind {
+	kind, start := f.Kind(), sample{text: f.HeadText()}
+	if kind != Text {
+		return kind
+	}
+	if slices.ContainsFunc(ncuMarks, func(mark string) bool { return strings.Contains(start.text, mark) }) {
+		return ncuText
+	}
+	if guess, ok := start.byJSONKey(jsonMarks); ok {
+		return guess
+	}
+	return Text
+}
+
+// WrongKind is the error for a file that is not what the tool reads. wanted names that, with its article.
+func (f *File) WrongKind(wanted string) error {
+	kind := f.LikelyKind()
+	remedy := "Check that this is the right file."
+	if kind.tool != "" {
+		remedy = "Use " + kind.tool + " for it."
+	}
+	return analysis.Errorf(analysis.UnsupportedFormat, "%s is %s, not %s. %s", f.Path, kind.description, wanted, remedy)
+}
