@@ -33,9 +33,8 @@ type remembered struct {
 
 // answer returns what work returned for the same question, or else runs it.
 func (c *cache) answer(ctx context.Context, question string, work func(context.Context) (json.RawMessage, error)) (json.RawMessage, error) {
-	if entry := c.find(question); entry != nil && entry.files.Unchanged() {
-		c.keep(entry)
-		return entry.answer, nil
+	if answer, ok := c.recall(question); ok {
+		return answer, nil
 	}
 	ctx, files := seen.Record(ctx)
 	answer, err := work(ctx)
@@ -44,6 +43,15 @@ func (c *cache) answer(ctx context.Context, question string, work func(context.C
 		c.keep(&remembered{question, answer, files})
 	}
 	return answer, err
+}
+
+func (c *cache) recall(question string) (answer json.RawMessage, ok bool) {
+	entry := c.find(question)
+	if entry == nil || !entry.files.Unchanged() {
+		return nil, false
+	}
+	c.keep(entry)
+	return entry.answer, true
 }
 
 func (c *cache) find(question string) *remembered {

@@ -70,24 +70,24 @@ func TestACachedAnswerFollowsEveryFileBehindIt(t *testing.T) {
 	} {
 		t.Run(c.tool+" "+c.over, func(t *testing.T) {
 			t.Parallel()
-			folder, tools, answers := t.TempDir(), catalog(false), &cache{}
+			folder, tools, shared := t.TempDir(), catalog(false), newDesk()
 			require.NoError(t, os.CopyFS(folder, os.DirFS("../testdata")))
 			asked := tools[slices.IndexFunc(tools, func(declared tool) bool { return declared.name == c.tool })]
-			ask := func(answers *cache) string {
-				answer, err := asked.encodedAnswer(t.Context(), answers, json.RawMessage(strings.ReplaceAll(c.arguments, "@", filepath.ToSlash(folder))))
+			ask := func(shared *desk) string {
+				answer, err := shared.answer(t.Context(), asked, json.RawMessage(strings.ReplaceAll(c.arguments, "@", filepath.ToSlash(folder))))
 				return fmt.Sprint(string(answer), err)
 			}
 			var before string
 			// Files that were written a moment ago are not trusted.
-			require.Eventually(t, func() bool { before = ask(answers); return len(answers.entries) == 1 }, time.Minute, 50*time.Millisecond)
-			assert.Equal(t, before, ask(answers))
+			require.Eventually(t, func() bool { before = ask(shared); return len(shared.answers.entries) == 1 }, time.Minute, 50*time.Millisecond)
+			assert.Equal(t, before, ask(shared))
 
 			content, err := os.ReadFile(filepath.Join(folder, c.copy))
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(filepath.Join(folder, c.over), content, 0o644))
-			after := ask(answers)
+			after := ask(shared)
 			assert.NotEqual(t, before, after)
-			assert.Equal(t, ask(&cache{}), after)
+			assert.Equal(t, ask(newDesk()), after)
 		})
 	}
 }

@@ -45,13 +45,13 @@ func serve(ctx context.Context, tools []tool, instructions string, stdin io.Read
 
 func newServer(tools []tool, instructions string) (*server.MCPServer, error) {
 	mcpServer := server.NewMCPServer("gpudiag", version.Number, server.WithToolCapabilities(false), server.WithInstructions(instructions))
-	answers := &cache{}
+	shared := newDesk()
 	for _, t := range tools {
 		definition, err := t.definition()
 		if err != nil {
 			return nil, err
 		}
-		mcpServer.AddTool(definition, t.handler(answers))
+		mcpServer.AddTool(definition, t.handler(shared))
 	}
 	return mcpServer, addSkills(mcpServer)
 }
@@ -71,7 +71,7 @@ func (t tool) definition() (mcp.Tool, error) {
 }
 
 // handler never returns a Go error, which would reach the client as a protocol error that its model does not see.
-func (t tool) handler(answers *cache) server.ToolHandlerFunc {
+func (t tool) handler(shared *desk) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
 			ctx = progress.WithListener(ctx, notifier(ctx, meta.ProgressToken))
@@ -80,27 +80,13 @@ func (t tool) handler(answers *cache) server.ToolHandlerFunc {
 		if err != nil {
 			sent = json.RawMessage(`"unreadable"`) // refused below, like any arguments that are not an object
 		}
-		encoded, err := t.encodedAnswer(ctx, answers, sent)
+		encoded, err := shared.answer(ctx, t, sent)
 		if err != nil {
 			return mcp.NewToolResultError(err.Error()), nil
 		}
 		// Some clients show their model only the structured content and others only the text, so each is complete.
 		return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, RawStructuredContent: encoded}, nil
 	}
-}
-
-func (t tool) encodedAnswer(ctx context.Context, answers *cache, sent json.RawMessage) (json.RawMessage, error) {
-	work := func(ctx context.Context) (json.RawMessage, error) {
-		result, err := t.call(ctx, sent)
-		if err != nil {
-			return nil, err
-		}
-		return result.JSON(), nil
-	}
-	if t.effects != readsFiles {
-		return work(ctx)
-	}
-	return answers.answer(ctx, t.name+string(sent), work)
 }
 
 // notifier sends status lines as progress notifications, whose count must rise.

@@ -83,7 +83,7 @@ func (k *inspection) analysis(mostFindings int) Analysis {
 	r := k.review()
 	answer := Analysis{
 		Summary: k.summary(), Device: k.device(), NcuVersion: phrase.Shorten(k.report.ToolVersion, maxShortText), Kernel: k.describe(),
-		NotChecked: r.unchecked, Dimensions: k.dimensions(), Notes: k.analysisNotes(r),
+		NotChecked: slices.Concat(r.unchecked, r.skipped), Dimensions: k.dimensions(), Notes: k.analysisNotes(r),
 	}
 	if conclusion, healthy := k.conclusion(r); conclusion != "" {
 		answer.Summary, answer.Healthy = answer.Summary+" "+conclusion, healthy

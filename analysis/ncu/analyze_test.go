@@ -190,28 +190,3 @@ func FuzzDiagnose(f *testing.F) {
 		}
 	})
 }
-
-// BenchmarkAnalyze reads synthetic reports with 1,500 metrics and a 64 KiB cubin for each launch.
-func BenchmarkAnalyze(b *testing.B) {
-	launch := idle()
-	for i := range 1500 {
-		launch.Metrics = append(launch.Metrics, fixture.Metric{Name: fmt.Sprintf("unit__counter_%d.sum", i), Value: fixture.Double(float64(i))})
-	}
-	for _, launches := range []int{200, 2000} {
-		b.Run(fmt.Sprint(launches, " launches"), func(b *testing.B) {
-			report := fixture.Report{CubinBytes: 64 << 10}
-			for i := range launches {
-				launch.Demangled = fmt.Sprint("kernel", i%40)
-				report.Results = append(report.Results, launch)
-			}
-			content := report.Bytes()
-			selection := Selection{Report: fixture.Save(b, "large.ncu-rep", content)}
-			b.SetBytes(int64(len(content)))
-			b.ReportAllocs()
-			for b.Loop() {
-				_, err := Analyze(b.Context(), selection, Extent{Limit: 10})
-				require.NoError(b, err)
-			}
-		})
-	}
-}

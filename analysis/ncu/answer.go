@@ -11,7 +11,7 @@ type Analysis struct {
 	Kernel      Launch             `json:"kernel" jsonschema_description:"The launch that was analysed."`
 	Healthy     *bool              `json:"healthy,omitempty" jsonschema_description:"true if the launch is near its hardware's limit with no defect worth fixing; false if a finding is worth acting on. Absent if neither can be said."`
 	Findings    []analysis.Finding `json:"findings" jsonschema_description:"What costs this launch time, largest expected gain first."`
-	NotChecked  []string           `json:"not_checked,omitempty" jsonschema_description:"The findings whose numbers the file lacks. They are not ruled out."`
+	NotChecked  []string           `json:"not_checked,omitempty" jsonschema_description:"The findings whose numbers the file lacks, or for which the launch is too short. They are not ruled out."`
 	Dimensions  Dimensions         `json:"dimensions"`
 	Total       int                `json:"total" jsonschema_description:"How many different kernels the report holds."`
 	Kernels     []KernelTotal      `json:"kernels" jsonschema_description:"The kernels, most total time first."`

@@ -61,6 +61,7 @@ func TestAFindingThatOneFileCannotTellIsNotResolved(t *testing.T) {
 	slow := waiting().Stalled(counters{"long_scoreboard": 30})
 	got = compared(t, launches{slow.With(fixture.Duration, 11_000)}, launches{slow.With(fixture.Duration, 9900)}, CompareRequest{})
 	assert.Empty(t, got.Resolved, "the launch only became too short to judge")
+	assert.Contains(t, diagnosed(t, slow.With(fixture.Duration, 9900)).NotChecked, "memory_latency")
 	got = compared(t, launches{conflicted(waiting(), 32)}, launches{conflicted(spilling(8*warps), 16)}, CompareRequest{})
 	assert.Equal(t, [][]string{nil, {"local_memory"}, {"bank_conflicts"}}, [][]string{got.Resolved, got.Introduced, got.Remaining})
 }

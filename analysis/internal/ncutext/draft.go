@@ -20,6 +20,7 @@ type draft struct {
 	capability string
 	deviceName string
 	cells      []cell
+	locale     style
 	rules      []ncudata.Rule
 	nvtx       []string
 }

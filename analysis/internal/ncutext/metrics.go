@@ -17,10 +17,11 @@ type numberReader struct {
 	firstBadUnit   string
 }
 
-// styleOfFile is the locale style on which all of a file's launches agree.
+// styleOfFile is the locale style on which all of a file's launches agree. It notes each one's own.
 func styleOfFile(drafts []*draft) (seen style) {
 	for _, d := range drafts {
-		seen |= styleOf(d.cells)
+		d.locale = styleOf(d.cells)
+		seen |= d.locale
 	}
 	return seen
 }
@@ -30,9 +31,11 @@ func styleOf(cells []cell) (seen style) {
 	const rescaledDecimals = 6
 	for _, c := range cells {
 		text, _ := withoutInstances(c.value)
-		mark := strings.LastIndexAny(text, ".,")
+		mark := max(strings.LastIndexByte(text, '.'), strings.LastIndexByte(text, ','))
 		switch decimals := len(text) - mark - 1; {
 		case mark < 0:
+		case decimals < 3 && seen == styleReading(text[mark:], true):
+			// Too few digits follow for a group, so it could only show the same again. Most numbers end here.
 		case decimals == rescaledDecimals && text[mark] == '.':
 			// A raw CSV has "3.762850" under every locale, beside "1.056" for a thousand and fifty-six.
 		case c.unit == "" && decimals < 2:
@@ -45,7 +48,7 @@ func styleOf(cells []cell) (seen style) {
 }
 
 // localeOf prefers a launch's own numbers, since exports from two machines may have been joined.
-func (n *numberReader) localeOf(d *draft) style { return cmp.Or(styleOf(d.cells), n.fileStyle) }
+func (n *numberReader) localeOf(d *draft) style { return cmp.Or(d.locale, n.fileStyle) }
 
 // survey returns a launch's duration, and notes any number that is in doubt.
 func (n *numberReader) survey(d *draft) (durationNS ncudata.Number) {
@@ -109,6 +112,9 @@ func (n *numberReader) warnings() (warnings []string) {
 
 // withoutInstances takes the total from "0 {8}" (the GUI's instance count) and from "9 (3; 6)" (listed instances).
 func withoutInstances(value string) (total string, count int) {
+	if strings.IndexByte(value, ' ') < 0 {
+		return value, 0
+	}
 	if total, rest, ok := strings.Cut(value, " {"); ok {
 		count, _ = parseCount(strings.TrimSuffix(rest, "}"))
 		return total, count
