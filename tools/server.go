@@ -45,12 +45,13 @@ func serve(ctx context.Context, tools []tool, instructions string, stdin io.Read
 
 func newServer(tools []tool, instructions string) (*server.MCPServer, error) {
 	mcpServer := server.NewMCPServer("gpudiag", version.Number, server.WithToolCapabilities(false), server.WithInstructions(instructions))
+	shared := newDesk()
 	for _, t := range tools {
 		definition, err := t.definition()
 		if err != nil {
 			return nil, err
 		}
-		mcpServer.AddTool(definition, t.handle)
+		mcpServer.AddTool(definition, t.handler(shared))
 	}
 	return mcpServer, addSkills(mcpServer)
 }
@@ -69,22 +70,23 @@ func (t tool) definition() (mcp.Tool, error) {
 	}, errors.Join(inputErr, outputErr)
 }
 
-// handle never returns a Go error, which would reach the client as a protocol error that its model does not see.
-func (t tool) handle(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
-		ctx = progress.WithListener(ctx, notifier(ctx, meta.ProgressToken))
+// handler never returns a Go error, which would reach the client as a protocol error that its model does not see.
+func (t tool) handler(shared *desk) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
+			ctx = progress.WithListener(ctx, notifier(ctx, meta.ProgressToken))
+		}
+		sent, err := json.Marshal(request.GetRawArguments())
+		if err != nil {
+			sent = json.RawMessage(`"unreadable"`) // refused below, like any arguments that are not an object
+		}
+		encoded, err := shared.answer(ctx, t, sent)
+		if err != nil {
+			return mcp.NewToolResultError(err.Error()), nil
+		}
+		// Some clients show their model only the structured content and others only the text, so each is complete.
+		return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, RawStructuredContent: encoded}, nil
 	}
-	sent, err := json.Marshal(request.GetRawArguments())
-	if err != nil {
-		sent = json.RawMessage(`"unreadable"`) // refused below, like any arguments that are not an object
-	}
-	result, err := t.call(ctx, sent)
-	if err != nil {
-		return mcp.NewToolResultError(err.Error()), nil
-	}
-	// Some clients show their model only the structured content and others only the text, so each is complete.
-	encoded := result.JSON()
-	return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, RawStructuredContent: encoded}, nil
 }
 
 // notifier sends status lines as progress notifications, whose count must rise.

@@ -1,8 +1,8 @@
 package ncutext
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"gpudiag/analysis/internal/ncudata"
@@ -17,10 +17,11 @@ type numberReader struct {
 	firstBadUnit   string
 }
 
-// styleOfFile is the locale style on which all of a file's launches agree.
+// styleOfFile is the locale style on which all of a file's launches agree. It notes each one's own.
 func styleOfFile(drafts []*draft) (seen style) {
 	for _, d := range drafts {
-		seen |= styleOf(d.cells)
+		d.locale = styleOf(d.cells)
+		seen |= d.locale
 	}
 	return seen
 }
@@ -30,9 +31,11 @@ func styleOf(cells []cell) (seen style) {
 	const rescaledDecimals = 6
 	for _, c := range cells {
 		text, _ := withoutInstances(c.value)
-		mark := strings.LastIndexAny(text, ".,")
+		mark := max(strings.LastIndexByte(text, '.'), strings.LastIndexByte(text, ','))
 		switch decimals := len(text) - mark - 1; {
 		case mark < 0:
+		case decimals < 3 && seen == styleReading(text[mark:], true):
+			// Too few digits follow for a group, so it could only show the same again. Most numbers end here.
 		case decimals == rescaledDecimals && text[mark] == '.':
 			// A raw CSV has "3.762850" under every locale, beside "1.056" for a thousand and fifty-six.
 		case c.unit == "" && decimals < 2:
@@ -44,13 +47,25 @@ func styleOf(cells []cell) (seen style) {
 	return seen
 }
 
-func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
-	// Exports from two machines may have been joined, so a launch's own numbers come first.
-	locale := styleOf(d.cells)
-	if locale == noStyle {
-		locale = n.fileStyle
+// localeOf prefers a launch's own numbers, since exports from two machines may have been joined.
+func (n *numberReader) localeOf(d *draft) style { return cmp.Or(d.locale, n.fileStyle) }
+
+// survey returns a launch's duration, and notes any number that is in doubt.
+func (n *numberReader) survey(d *draft) (durationNS ncudata.Number) {
+	var durations []ncudata.Metric
+	locale := n.localeOf(d)
+	for _, c := range d.cells {
+		if c.isDuration {
+			durations = append(durations, n.metricOf(c, locale))
+		} else if !locale.settled() {
+			n.metricOf(c, locale)
+		}
 	}
-	metrics := make([]ncudata.Metric, len(d.cells))
+	return ncudata.NewMetrics(durations).Number(ncudata.Duration)
+}
+
+func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
+	metrics, locale := make([]ncudata.Metric, len(d.cells)), n.localeOf(d)
 	for i, c := range d.cells {
 		metrics[i] = n.metricOf(c, locale)
 	}
@@ -58,10 +73,8 @@ func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
 }
 
 func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
-	var metric ncudata.Metric
-	unit, exponent := baseUnit(c.unit)
-	metric.Unit = unit
-	metric.Name, metric.Label = nameOf(c.name, unit)
+	unit, exponent := c.baseUnit, c.exponent
+	metric := ncudata.Metric{Name: c.metric, Label: c.label, Unit: unit}
 	text, instances := withoutInstances(c.value)
 	metric.InstanceCount = instances
 
@@ -77,7 +90,7 @@ func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
 	switch {
 	case !ok || metric.Name == "launch__tpc_enabled": // a list of ids
 		metric.Text = missingOrText(c.value)
-	case slices.Contains(ncudata.Duration, metric.Name) && unit != "ns":
+	case c.isDuration && unit != "ns":
 		metric.Text = c.value
 		n.firstBadUnit = fmt.Sprintf("A duration has the unit %q, which is not one of time, so it was left out.", phrase.Shorten(c.unit, 20))
 	default:
@@ -99,6 +112,9 @@ func (n *numberReader) warnings() (warnings []string) {
 
 // withoutInstances takes the total from "0 {8}" (the GUI's instance count) and from "9 (3; 6)" (listed instances).
 func withoutInstances(value string) (total string, count int) {
+	if strings.IndexByte(value, ' ') < 0 {
+		return value, 0
+	}
 	if total, rest, ok := strings.Cut(value, " {"); ok {
 		count, _ = parseCount(strings.TrimSuffix(rest, "}"))
 		return total, count
