@@ -5,7 +5,6 @@ package timeline
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strings"
 
@@ -86,7 +85,7 @@ func Classify(ctx context.Context, request Request) (analysis.Classification, er
 
 // Recognizes reports whether path is a timeline, or a folder that holds one. It reads only the start of each file.
 func Recognizes(ctx context.Context, path string) bool {
-	if !isFolder(path) {
+	if !input.IsFolder(ctx, path) {
 		return isTimeline(ctx, path)
 	}
 	paths, err := timelinesIn(ctx, path)
@@ -94,11 +93,11 @@ func Recognizes(ctx context.Context, path string) bool {
 }
 
 func analyze(ctx context.Context, request Request) (found *result, err error) {
-	if err := request.check(); err != nil {
+	if err := request.check(ctx); err != nil {
 		return nil, err
 	}
 	request.Limit = cmp.Or(request.Limit, defaultLimit)
-	if isFolder(request.Path) {
+	if input.IsFolder(ctx, request.Path) {
 		request.List = cmp.Or(request.List, ranksList)
 		found, err = analyzeFolder(ctx, request)
 	} else {
@@ -112,13 +111,13 @@ func analyze(ctx context.Context, request Request) (found *result, err error) {
 	return found, nil
 }
 
-func (request Request) check() error {
+func (request Request) check(ctx context.Context) error {
 	switch {
 	case request.FromMS != nil && request.ToMS != nil && *request.ToMS <= *request.FromMS:
 		return analysis.Errorf(analysis.InvalidArgument, "to_ms (%v) is not after from_ms (%v). Both count from the start of the capture.", *request.ToMS, *request.FromMS)
 	case request.List != "" && request.List != noList && !slices.Contains(listNames, request.List):
 		return analysis.Errorf(analysis.InvalidArgument, "list is %q. Pass one of: %s.", request.List, strings.Join(listNames, ", "))
-	case request.List == ranksList && !isFolder(request.Path):
+	case request.List == ranksList && !input.IsFolder(ctx, request.Path):
 		return analysis.Errorf(analysis.InvalidArgument, "list is ranks, and %s is not a folder. Pass the folder that holds one file for each rank.", request.Path)
 	}
 	return nil
@@ -140,9 +139,4 @@ func (request Request) interruption() error {
 		return nil
 	}
 	return request.cancelled()
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(input.ExpandHome(path))
-	return err == nil && info.IsDir()
 }

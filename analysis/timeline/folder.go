@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -33,23 +32,23 @@ var timelineSuffixes = []string{".nsys-rep", ".qdrep", ".sqlite", ".trace.json"}
 
 // timelinesIn lists a folder's timelines by name. A run folder keeps them under reports.
 func timelinesIn(ctx context.Context, folder string) (paths []string, err error) {
-	entries, err := os.ReadDir(input.ExpandHome(folder))
+	entries, err := input.List(ctx, folder)
 	if err != nil {
-		return nil, input.PathError(folder, err)
+		return nil, err
 	}
 	if len(entries) > maxFolderFiles {
 		return nil, analysis.Errorf(analysis.TooLarge, "%s holds more than %d files. Pass a folder with some of the ranks.", folder, maxFolderFiles)
 	}
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
-		if !strings.HasPrefix(entry.Name(), ".") && !isFolder(path) && (stemOf(path) != path || isTimeline(ctx, path)) {
+		if !strings.HasPrefix(entry.Name(), ".") && !input.IsFolder(ctx, path) && (stemOf(path) != path || isTimeline(ctx, path)) {
 			paths = append(paths, path)
 		}
 	}
-	if reports := filepath.Join(folder, "reports"); len(paths) == 0 && filepath.Base(folder) != "reports" && isFolder(reports) {
+	if reports := filepath.Join(folder, "reports"); len(paths) == 0 && filepath.Base(folder) != "reports" && input.IsFolder(ctx, reports) {
 		return timelinesIn(ctx, reports)
 	}
-	return withoutTwins(paths), nil
+	return withoutTwins(ctx, paths), nil
 }
 
 // stemOf returns the path itself if it has none of the suffixes.
@@ -64,10 +63,10 @@ func stemOf(path string) string {
 }
 
 // withoutTwins keeps the newest of the files that have one stem: a report and its export are one rank.
-func withoutTwins(paths []string) []string {
+func withoutTwins(ctx context.Context, paths []string) []string {
 	newest := map[string]string{}
 	for _, path := range paths {
-		if other, ok := newest[stemOf(path)]; !ok || !statOf(path).modified.Before(statOf(other).modified) {
+		if other, ok := newest[stemOf(path)]; !ok || !statOf(ctx, path).modified.Before(statOf(ctx, other).modified) {
 			newest[stemOf(path)] = path
 		}
 	}
@@ -127,7 +126,7 @@ func readMembers(ctx context.Context, paths []string, request Request) ([]member
 		return nil
 	}
 	readers := min(runtime.GOMAXPROCS(0), maxReaders, len(paths))
-	if slices.ContainsFunc(paths, func(path string) bool { return statOf(path).size > largeFileBytes }) {
+	if slices.ContainsFunc(paths, func(path string) bool { return statOf(ctx, path).size > largeFileBytes }) {
 		readers = 1
 	}
 	progress.Report(ctx, "reading "+phrase.Count(len(paths), "timeline", "timelines"))
@@ -156,8 +155,8 @@ type fileFacts struct {
 }
 
 // statOf gives zeros for a file that is gone. Opening it will say so.
-func statOf(path string) fileFacts {
-	info, err := os.Stat(input.ExpandHome(path))
+func statOf(ctx context.Context, path string) fileFacts {
+	info, err := input.Stat(ctx, path)
 	if err != nil {
 		return fileFacts{}
 	}

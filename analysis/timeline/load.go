@@ -8,6 +8,7 @@ import (
 	"gpudiag/analysis/internal/nsysdb"
 	"gpudiag/analysis/internal/nsysexport"
 	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/internal/seen"
 )
 
 func isTimeline(ctx context.Context, path string) bool {
@@ -39,9 +40,11 @@ func load(ctx context.Context, path string, mayRunNsys bool) (*tracedata.Trace, 
 func loadReport(ctx context.Context, report *input.File, mayRunNsys bool) (*tracedata.Trace, error) {
 	path, release, err := nsysexport.Export(ctx, report, mayRunNsys)
 	if err != nil {
+		seen.Volatile(ctx) // a folder's answer goes on without this report, and nsys may yet be installed
 		return nil, err
 	}
 	defer release()
+	ctx, _ = seen.Record(ctx) // the answer rests on the report, and not on our export, which each use touches
 	export, err := input.Open(ctx, path)
 	if err != nil {
 		return nil, err

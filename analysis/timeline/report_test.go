@@ -19,6 +19,7 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/internal/guard"
 	"gpudiag/internal/ncufixture"
+	"gpudiag/internal/seen"
 	fixture "gpudiag/internal/timelinefixture"
 )
 
@@ -44,6 +45,29 @@ func TestAReportIsExportedOnceIntoTheCache(t *testing.T) {
 
 	require.NoError(t, os.Rename(launchBound().Report(t), path))
 	assert.Equal(t, analysis.Launch, analyzed(t, Request{Path: path}).Class, "a changed report is exported again")
+}
+
+func TestTheAnswerCacheLearnsWhatAnAnswerRestsOn(t *testing.T) {
+	fixture.UseStandIn(t)
+	fixture.Isolate(t)
+	folder := folderOf(t, map[string]string{"a.nsys-rep": fixture.Training().Report(t), "b.sqlite": fixture.Training().Export(t)})
+	record := func(request Request) *seen.Files {
+		ctx, files := seen.Record(t.Context())
+		_, err := Analyze(ctx, request)
+		assert.NoError(t, err)
+		return files
+	}
+	// A file that was just written does not count yet.
+	export := Request{Path: filepath.Join(folder, "b.sqlite")}
+	require.Eventually(t, func() bool { return record(export).Unchanged() }, time.Minute, 60*time.Millisecond)
+	assert.False(t, record(Request{Path: folder, ReadOnly: true}).Unchanged(), "the report may yet be exported")
+
+	require.Eventually(t, func() bool { return record(Request{Path: folder}).Unchanged() }, time.Minute, 60*time.Millisecond)
+	ofFolder, ofExport := record(Request{Path: folder}), record(export)
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "c"), nil, 0o600))
+	assert.Equal(t, []bool{false, true}, []bool{ofFolder.Unchanged(), ofExport.Unchanged()})
+	require.NoError(t, os.WriteFile(export.Path+"-wal", []byte("log"), 0o600))
+	assert.False(t, ofExport.Unchanged())
 }
 
 func TestAFailedExportIsNeverRead(t *testing.T) {

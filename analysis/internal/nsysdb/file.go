@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 
 	"gpudiag/analysis"
@@ -45,23 +44,23 @@ func readFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
 		return nil, err
 	}
 	defer release()
-	if path, ok := sideFile(file, "-wal"); ok {
+	if path, ok := sideFile(ctx, file, "-wal"); ok {
 		return readWithLog(ctx, file.Path, content, path)
 	}
 	trace, err := read(ctx, file.Path, content)
-	if _, ok := sideFile(file, "-journal"); ok && err == nil {
+	if _, ok := sideFile(ctx, file, "-journal"); ok && err == nil {
 		trace.Warnings = append(trace.Warnings, "A -journal file lies beside the database, so a program may be writing it, or was stopped while it did. Events may be missing.")
 	}
 	return trace, err
 }
 
 // sideFile finds a file that SQLite keeps beside a database, if it holds anything.
-func sideFile(file *input.File, suffix string) (path string, ok bool) {
+func sideFile(ctx context.Context, file *input.File, suffix string) (path string, ok bool) {
 	path, err := filepath.EvalSymlinks(input.ExpandHome(file.Path))
 	if err != nil || file.Compressed() {
 		return "", false
 	}
-	info, err := os.Stat(path + suffix)
+	info, err := input.Stat(ctx, path+suffix)
 	return path + suffix, err == nil && info.Size() > 0
 }
 
