@@ -20,7 +20,19 @@ type launch struct {
 }
 
 func launchesOf(trace *tracedata.Trace, gpus ...*gpu) launches {
+	// Counting first is cheaper than growing a slice of millions.
+	counts := map[int32]int{}
+	for _, g := range gpus {
+		for i := range g.Work {
+			if thread := g.Work[i].Thread; thread >= 0 {
+				counts[trace.Threads[thread].Process]++
+			}
+		}
+	}
 	all := launches{}
+	for process, count := range counts {
+		all[process] = make([]launch, 0, count)
+	}
 	for _, g := range gpus {
 		for i := range g.Work {
 			if w := &g.Work[i]; w.Thread >= 0 {

@@ -44,7 +44,7 @@ func randomRun(random *rand.Rand, skew bool) *run {
 			r.Launch(pick("a", "b<1>", "b<2>", "nccl"), takes())
 		}
 	}
-	r := loop(1+random.IntN(80), act)
+	r := loop(1+random.IntN(80)<<(random.IntN(8)/7*3), act) // now and then long enough to have phases
 	r.In(fixture.Annotation, "r", func() { r.Launch("a", us) })
 	for i := range r.Events {
 		if skew && random.IntN(4) == 0 {

@@ -79,10 +79,12 @@ func steadySteps(trace *tracedata.Trace, g *gpu) (steps []span) {
 	return steps
 }
 
-func (g *gpu) launchesIn(whole span) (launched []span) {
-	for i := g.startedBefore(whole.Start); i < len(g.Work) && g.Work[i].Start < whole.End; i++ {
-		if g.Work[i].Computes() {
-			launched = append(launched, g.Work[i].Span)
+func (g *gpu) launchesIn(whole span) []span {
+	started := g.Work[g.startedBefore(whole.Start):g.startedBefore(whole.End)]
+	launched := make([]span, 0, len(started))
+	for i := range started {
+		if started[i].Computes() {
+			launched = append(launched, started[i].Span)
 		}
 	}
 	return launched
