@@ -138,7 +138,7 @@ func TestBadArgumentsAreRefusedWithTheReason(t *testing.T) {
 		"claims a header of over 100 MB":  {Path: file([]byte("\x00\x00\x00\x00\x01\x00\x00\x00{}"))},
 		"is a Git LFS pointer":            {Path: file([]byte("version https://git-lfs.github.com/spec/v1\n"))},
 		"has a tensor_key and no path":    {TensorKey: "x", Dtype: "int8", Shape: four},
-		"not a safetensors file. Pass a ": {Path: fixtures + "kernels.cu"},
+		"not a safetensors file. Check that": {Path: fixtures + "kernels.cu"},
 	} {
 		request := normRequest(t)
 		argument.Name = "stored"
