@@ -40,7 +40,7 @@ func (c *comparison) judgeLogits() (skipped []string, err error) {
 		b.outcome.Checked = b.outcome.Checked || outcome.Checked
 		if outcome.Failure != "" && (slices.ContainsFunc(rows[i], outcome.Blames) || (!blamed && i == len(logits)-1)) {
 			if blamed = true; !b.fails() {
-				b.outcome.Failure = outcome.Failure
+				b.outcome.Failure, b.outcome.Ratio = outcome.Failure, nil // the ratio was to thresholds that hold
 			}
 		}
 	}
@@ -85,6 +85,9 @@ func (c *comparison) describeLogits(logits []*boundary, rows [][]tensordiff.Row,
 		largest := 0.0
 		for _, row := range all[i*len(all)/points : (i+1)*len(all)/points] {
 			largest = max(largest, row.RelativeL2)
+		}
+		if figure(largest) == nil { // float64 logits whose squares overflow
+			return
 		}
 		described.RelativeL2 = append(described.RelativeL2, phrase.Round(largest))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/cause"
 	"gpudiag/analysis/internal/phrase"
 )
 
@@ -12,9 +13,9 @@ func (c *comparison) summarise(first *boundary, origin *lead) {
 	compared := phrase.Count(c.answer.Compared, "tensor", "tensors")
 	switch c.answer.Verdict {
 	case Mismatch:
-		c.answer.Summary = fmt.Sprintf("Mismatch: %d of %s fail the gate, first %s, where %s. %s", *c.answer.Failing, compared, c.label(first.key), first.outcome.Failure, c.originSentence(origin, first))
+		c.answer.Summary = fmt.Sprintf("Mismatch: the gate fails %d of %s, first %s, where %s. %s", *c.answer.Failing, compared, c.label(first.key), first.outcome.Failure, c.originSentence(origin, first))
 	case Match:
-		c.answer.Summary = fmt.Sprintf("Match: the gate passes all of the reference's %s. %s", compared, c.closestSentence())
+		c.answer.Summary = fmt.Sprintf("Match: every tensor of the reference passes the gate (%d compared). %s", c.answer.Compared, c.closestSentence())
 	case PartialMatch:
 		c.answer.Summary = fmt.Sprintf("Partial match: nothing fails the gate among the %s compared, but not_checked lists what was left out, so this is no pass. %s", compared, c.closestSentence())
 		c.suggest("Dump what not_checked lists, or check it by the project's own test, before calling this a match.")
@@ -53,12 +54,12 @@ func (c *comparison) originSentence(origin *lead, first *boundary) string {
 	}
 	if undumped := len(c.undumpedBefore(origin.boundary)); undumped > 0 {
 		place += " or in the " + phrase.Count(undumped, "undumped tensor", "undumped tensors") + " before it"
-	} else if c.graph == nil && len(c.reference.names) <= fewTensors {
+	} else if c.fewDumped() {
 		place += " or anywhere before it"
 	}
 	found := c.answer.Cause
 	hedge := map[analysis.Confidence]string{analysis.High: "the cause is", analysis.Medium: "the likely cause is", analysis.Low: "a possible cause is"}[found.Confidence]
-	if found.ID == "unknown" {
+	if found.ID == cause.Unknown {
 		hedge = "the cause is"
 	}
 	explanation, _, _ := strings.Cut(found.Explanation, ". ")

@@ -15,7 +15,6 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/onnx"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/tensor"
 )
@@ -104,18 +103,18 @@ func (l *loader) loadFile(path string) error {
 	l.allowance = allowanceOf(file.Size())
 	kind := file.Kind()
 	format, known := formats[kind]
+	if kind == input.Text {
+		return analysis.Errorf(analysis.UnsupportedFormat, "%s is text that does not start as Polygraphy's or trtexec's JSON does. Remove any comment or code fence above the JSON, or pass %s.", path, wanted)
+	}
 	if !known {
-		format = tensorProto
+		return file.WrongKind(wanted)
 	}
 	content, err := Content(l.ctx, file, &l.spool, format.isText)
 	if err != nil {
 		return err
 	}
 	l.Format, l.Ordered = format.name, format.ordered
-	if err = l.noteUnreadable(stem(path), format.read(l, content)); errors.Is(err, onnx.ErrNotTensor) {
-		return file.WrongKind(wanted)
-	}
-	return tensor.Damaged(path, err)
+	return tensor.Damaged(path, l.noteUnreadable(stem(path), format.read(l, content)))
 }
 
 func allowanceOf(fileBytes int64) int64 { return max(freeBytes, maxExpansion*fileBytes) }
@@ -123,7 +122,7 @@ func allowanceOf(fileBytes int64) int64 { return max(freeBytes, maxExpansion*fil
 // Content makes a file readable at any offset, through the spool if it is compressed or, being text, is UTF-16.
 func Content(ctx context.Context, file *input.File, spool *tensor.Spool, isText bool) (tensor.Blob, error) {
 	if !file.Compressed() && (!isText || !file.UTF16()) {
-		return tensor.FileBlob(file.Path, file.Size()), nil
+		return spool.File(file.Path, file.Size())
 	}
 	stream, err := file.Stream(ctx)
 	if err != nil {
