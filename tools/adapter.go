@@ -33,6 +33,8 @@ const (
 	runsOwnPrograms
 	// runsUsersProgram can do whatever that program does.
 	runsUsersProgram
+	// addsFiles writes new files with each call, and changes none that exists.
+	addsFiles
 )
 
 // about is the part of a declaration that its function's types do not give.

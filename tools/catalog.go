@@ -9,14 +9,15 @@ func catalog(readOnly bool) []tool {
 		analyzeNcu, findStallHotspots(readOnly), plotNcuTimeline, compareNcu, queryNcuMetrics, calcOccupancy,
 		validateTRTPair, analyzeTRT, inspectTRTLayers, compareTRT,
 		bisectMismatch, inspectTensors, readTestcase, listWorkloads,
-		profileNsys, profileNcu, checkEnvironment, createHarness, bisectCommand,
+		profileNsys, profileNcu, checkEnvironment, createHarness, bisectCommand, writeReport,
 	}
 	return slices.DeleteFunc(all, func(t tool) bool { return readOnly && t.effects != readsFiles })
 }
 
 // instructions tell an agent where to start. Clients cut them at 2 KB.
 func instructions(readOnly bool) string {
-	capturing := `- No capture yet: profile_nsys, then profile_ncu; check_environment says why one fails. create_harness isolates a kernel. bisect_command searches by rerunning a check.`
+	capturing := `- No capture yet: profile_nsys, then profile_ncu; check_environment says why one fails. create_harness isolates a kernel. bisect_command searches by rerunning a check.
+- Done: write_report makes a page to pass on.`
 	if readOnly {
 		capturing = `- This server is read-only and runs nothing. When a capture is needed, next_steps has the command for you to run.`
 	}

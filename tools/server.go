@@ -64,7 +64,7 @@ func (t tool) definition() (mcp.Tool, error) {
 		// A hint that is left out means "destructive, open world", so all four are always set.
 		Annotations: mcp.ToolAnnotation{
 			Title: t.title, ReadOnlyHint: new(t.effects == readsFiles), DestructiveHint: &runsAnything,
-			IdempotentHint: new(!runsAnything), OpenWorldHint: &runsAnything,
+			IdempotentHint: new(!runsAnything && t.effects != addsFiles), OpenWorldHint: &runsAnything,
 		},
 	}, errors.Join(inputErr, outputErr)
 }

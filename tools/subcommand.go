@@ -120,7 +120,7 @@ func (t tool) argumentsFrom(flags map[string]*argumentFlag, words []string) (jso
 
 func (t tool) runCommand(command *cobra.Command, sent json.RawMessage, asJSON bool) error {
 	if readOnly, _ := command.Flags().GetBool(readOnlyFlag); readOnly && t.effects != readsFiles {
-		return analysis.Errorf(analysis.InvalidArgument, "%s runs programs, which --read-only rules out. Leave the flag out to use it.", t.name)
+		return analysis.Errorf(analysis.InvalidArgument, "%s runs programs or writes files, which --read-only rules out. Leave the flag out to use it.", t.name)
 	}
 	ctx, line := command.Context(), &statusLine{terminal: command.ErrOrStderr()}
 	if isTerminal(line.terminal) {

@@ -47,11 +47,14 @@ func coerce(schema *jsonschema.Schema, sent json.RawMessage, path string) (json.
 
 func coerceObject(schema *jsonschema.Schema, sent json.RawMessage, path string) (json.RawMessage, error) {
 	var given map[string]json.RawMessage
-	if json.Unmarshal(unquoted(sent), &given) != nil {
-		return nil, wrong(path, "an object", sent)
-	}
 	prefix := strings.TrimPrefix(path+".", ".")
 	names := slices.Collect(schema.Properties.KeysFromOldest())
+	if json.Unmarshal(unquoted(sent), &given) != nil {
+		var err error
+		if given, err = fieldsFromWords(sent, path, names); err != nil {
+			return nil, err
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(names, name) {
 			return nil, analysis.Errorf(analysis.InvalidArgument, "there is no argument %s. Use these: %s.", echo(fmt.Appendf(nil, "%q", prefix+name)), strings.Join(names, ", "))
@@ -75,6 +78,39 @@ func coerceObject(schema *jsonschema.Schema, sent json.RawMessage, path string) 
 	return json.Marshal(fields)
 }
 
+// fieldsFromWords reads a nested object in the form that a command line gives: NAME=VALUE, or a list of such words.
+func fieldsFromWords(sent json.RawMessage, path string, names []string) (map[string]json.RawMessage, error) {
+	if path == "" {
+		return nil, wrong(path, "an object", sent)
+	}
+	notAnObject := wrong(path, fmt.Sprintf(`an object such as {"%s":…}, or on a command line %[1]s=…`, names[0]), sent)
+	words, ok := wordsOf(sent)
+	if !ok {
+		return nil, notAnObject
+	}
+	fields := map[string]json.RawMessage{}
+	for _, word := range words {
+		name, value, ok := strings.Cut(word, "=")
+		if !ok || strings.ContainsAny(name, `{"`) { // the second is JSON with a mistake in it
+			return nil, notAnObject
+		}
+		if name = strings.ReplaceAll(name, "-", "_"); fields[name] != nil {
+			return nil, analysis.Errorf(analysis.InvalidArgument, "%s is given twice. Give it once, as JSON if it has several values.", echo([]byte(path+"."+name)))
+		}
+		fields[name], _ = json.Marshal(value) // a string always encodes
+	}
+	return fields, nil
+}
+
+// wordsOf takes a list of strings, or one alone.
+func wordsOf(sent json.RawMessage) (words []string, ok bool) {
+	if json.Unmarshal(unquoted(sent), &words) == nil {
+		return words, true
+	}
+	word, ok := stringOf(sent)
+	return []string{word}, ok
+}
+
 // coerceStringMap also takes ["NAME=VALUE"], the form that a command line gives.
 func coerceStringMap(sent json.RawMessage, path string) (json.RawMessage, error) {
 	const wanted = `an object of strings, such as {"NAME":"value"}`
@@ -89,12 +125,9 @@ func coerceStringMap(sent json.RawMessage, path string) (json.RawMessage, error)
 		}
 		return json.Marshal(fields)
 	}
-	var entries []string
-	if entry, ok := stringOf(sent); json.Unmarshal(unquoted(sent), &entries) != nil {
-		if !ok {
-			return nil, wrong(path, wanted, sent)
-		}
-		entries = []string{entry}
+	entries, ok := wordsOf(sent)
+	if !ok {
+		return nil, wrong(path, wanted, sent)
 	}
 	pairs := map[string]string{}
 	for _, entry := range entries {

@@ -1,0 +1,127 @@
+package ncu
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/ncuseries"
+	"gpudiag/analysis/internal/phrase"
+)
+
+// classifiedKernels bounds the launches whose counters are loaded only to give a row its class.
+const classifiedKernels = 50
+
+// Full is an Analysis with every kernel and finding, and with the numbers that charts are drawn from.
+type Full struct {
+	Analysis
+	// Units are the parts of the two speed-of-light figures, busiest first.
+	Units []struct {
+		Name    string  `json:"name"`
+		Metric  string  `json:"metric"`
+		PeakPct float64 `json:"peak_pct"`
+	} `json:"units"`
+	// Stalls are all the reasons that were measured, largest first.
+	Stalls []struct {
+		Stall
+		Meaning string `json:"meaning"`
+	} `json:"stalls"`
+	// TotalSamples is nil if warps were not sampled.
+	TotalSamples *int      `json:"total_samples,omitempty"`
+	Hotspots     []Hotspot `json:"hotspots"`
+	// Series are those that PlotTimeline draws unasked, with every sample.
+	Series []struct {
+		Name       string    `json:"name"`
+		Unit       string    `json:"unit,omitempty"`
+		IntervalUS *float64  `json:"interval_us,omitempty"`
+		Values     []float64 `json:"values"`
+	} `json:"series"`
+}
+
+// AnalyzeInFull is Analyze without the limits on an answer's size.
+func AnalyzeInFull(ctx context.Context, selection Selection) (Full, error) {
+	file, chosen, err := selection.open(ctx)
+	if err != nil {
+		return Full{}, err
+	}
+	defer file.Close()
+	k, err := inspectIn(ctx, file, chosen)
+	if err != nil {
+		return Full{}, err
+	}
+	kernels := file.Kernels()
+	full := Full{Analysis: k.analysis(len(playbook))}
+	full.Summary += shareSentence(kernels, chosen.position)
+	full.Total, full.Kernels = len(kernels), kernelTotals(file.Report, kernels)
+	full.NvidiaRules, _ = storedRules(k.results.Rules, len(k.results.Rules))
+	var positions []int
+	for i, kernel := range kernels {
+		if full.LaunchCount += kernel.LaunchCount; i < classifiedKernels {
+			positions = append(positions, kernel.Longest)
+		}
+	}
+	k.addUnitsAndStalls(&full)
+	k.addSamples(&full)
+	return full, file.Load(ctx, slices.Clone(positions), ncudata.WithInstances, func(position int, results *ncudata.Results) {
+		row, v := &full.Kernels[slices.Index(positions, position)], judgeLaunch(&file.Launches[position], results)
+		row.Class, row.Limiter = v.class, v.limiter()
+	})
+}
+
+// grow appends a zero row and returns it, which spares each kind of row an exported name.
+func grow[Row any](rows *[]Row) *Row {
+	*rows = append(*rows, *new(Row))
+	return &(*rows)[len(*rows)-1]
+}
+
+func (k *inspection) addUnitsAndStalls(full *Full) {
+	// A load without a counter is an assumption of the gain estimates, and no measurement.
+	loads := slices.DeleteFunc(slices.Clone(k.loads), func(l load) bool { return l.unit == nil || l.metric == "" })
+	slices.SortStableFunc(loads, func(a, b load) int { return cmp.Compare(b.metricPct, a.metricPct) })
+	units, metrics := map[*unit]bool{}, map[string]bool{}
+	for _, l := range loads {
+		if !units[l.unit] && !metrics[l.metric] {
+			row := grow(&full.Units)
+			row.Name, row.Metric, row.PeakPct = l.unit.title, phrase.Shorten(l.metric, 2*maxShortText), phrase.Round(l.metricPct)
+		}
+		units[l.unit], metrics[l.metric] = true, true
+	}
+	for _, share := range k.stalls.shares {
+		row := grow(&full.Stalls)
+		row.Reason, row.SharePct, row.Meaning = phrase.Shorten(share.reason, maxShortText), phrase.Round(share.pct), meaningOf(share.reason)
+	}
+}
+
+func (k *inspection) addSamples(full *Full) {
+	if by, err := k.rankingOf("samples"); err == nil && by.wasCollected {
+		groups := k.listing.ByLine(by.weight, nil)
+		for i := range groups {
+			full.Hotspots = append(full.Hotspots, k.hotspot(&groups[i]))
+		}
+		full.TotalSamples = new(int(k.listing.Total.Samples))
+		full.addWarnings(k.hotspotNotes(by, groups).Warnings)
+	}
+	recording := ncuseries.New(k.results.Metrics, k.launch.DurationNS)
+	for _, series := range defaultSeries(recording) {
+		if len(series.Values) == 0 {
+			continue
+		}
+		row := grow(&full.Series)
+		row.Name, row.Unit, row.IntervalUS = phrase.Shorten(series.Name, 2*maxShortText), ncudata.UnitOf(series.Name), microseconds(ifPositive(series.IntervalNS))
+		for _, value := range series.Values {
+			row.Values = append(row.Values, phrase.Round(value))
+		}
+	}
+	if len(full.Series) > 0 {
+		full.addWarnings(k.timelineWarnings(recording, k.timeline))
+	}
+}
+
+func (f *Full) addWarnings(warnings []string) {
+	for _, warning := range warnings {
+		if !slices.Contains(f.Warnings, warning) {
+			f.Warnings = append(f.Warnings, warning)
+		}
+	}
+}
