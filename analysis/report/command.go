@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
+	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/mismatch"
 	"gpudiag/analysis/timeline"
 	"gpudiag/analysis/trt"
@@ -22,6 +25,19 @@ func commandOf(tool string, flagsAndValues ...string) command {
 		}
 	}
 	return argv
+}
+
+// shell gives each flag of a long command a line, since a page would wrap it in the middle of one.
+func (c command) shell() string {
+	const width, firstFlag = 100, 2
+	if line := phrase.ShellLine(c...); len(line) <= width || len(c) <= firstFlag {
+		return line
+	}
+	lines := []string{phrase.ShellLine(c[:firstFlag]...)}
+	for flagAndValue := range slices.Chunk(c[firstFlag:], 2) {
+		lines = append(lines, phrase.ShellLine(flagAndValue...))
+	}
+	return strings.Join(lines, " \\\n  ")
 }
 
 func ifGiven[Number int | float64](value *Number) string {

@@ -124,7 +124,7 @@ func (r *record) document() document {
 func (o origin) newSection(id, title, summary string, notes analysis.Notes) *section {
 	return &section{
 		ID: id, Title: title, Name: shown(filepath.Base(o.Input)), Tone: neutral, Summary: summary,
-		NextSteps: notes.NextSteps, Caveats: append([]string(nil), notes.Warnings...), Command: phrase.ShellLine(o.Command...),
+		NextSteps: slices.Clone(notes.NextSteps), Caveats: slices.Clone(notes.Warnings), Command: o.Command.shell(),
 	}
 }
 
@@ -132,6 +132,16 @@ func (o origin) newSection(id, title, summary string, notes analysis.Notes) *sec
 func (s *section) addFact(label, value string) {
 	if value != "" {
 		s.Facts = append(s.Facts, fact{label, value})
+	}
+}
+
+// addAction has the next steps refer to the action by its number, where they would repeat it.
+func (s *section) addAction(a action) {
+	s.Actions = append(s.Actions, a)
+	for i, step := range s.NextSteps {
+		if a.Do != "" {
+			s.NextSteps[i] = strings.Replace(step, a.Do, fmt.Sprintf("Try action %d.", len(s.Actions)), 1)
+		}
 	}
 }
 
@@ -160,7 +170,7 @@ func (s *section) noteUnchecked(findings []string) {
 }
 
 func actionOf(found analysis.Finding) action {
-	a := action{ID: found.ID, Title: phrase.Capitalize(found.Title), Do: found.Action, Rating: string(found.Confidence) + " confidence"}
+	a := action{ID: found.ID, Title: found.Title, Do: found.Action, Rating: string(found.Confidence) + " confidence"}
 	if found.Effort != "" {
 		a.Rating += ", " + string(found.Effort) + " effort"
 	}

@@ -108,7 +108,7 @@ func (m measure) addAxis(chart *plot, drawn []mismatch.Boundary) func(height flo
 	}
 	if m.hasGate {
 		chart.addLine("line gate", point{0, y.at(1)}, point{100, y.at(1)})
-		chart.addLabel("gate", "gate", point{0, y.at(1)})
+		chart.addLabel("gate", "gate", point{100, y.at(1)})
 	}
 	return func(height float64) float64 {
 		switch {

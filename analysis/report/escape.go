@@ -9,8 +9,14 @@ import (
 	"gpudiag/analysis/internal/phrase"
 )
 
-// opensBlock matches the starts of a line that make it a list, a heading's underline or a table's rule.
-var opensBlock = regexp.MustCompile(`^(\d*)([-+=:.)])`)
+// longestEntity is in characters, with room to spare.
+const longestEntity = 40
+
+var (
+	// opensBlock matches the starts of a line that make it a list, a quotation, a heading's underline or a table's rule.
+	opensBlock  = regexp.MustCompile(`^(\d*)[-+=:>.)]`)
+	opensEntity = regexp.MustCompile(`^&#?\w+;`)
+)
 
 // escaped is text that no Markdown reader takes for markup. It keeps the spaces at its ends.
 func escaped(text string) string {
@@ -24,15 +30,13 @@ func escaped(text string) string {
 		// Not every reader honours a backslash before these.
 		case c == '<':
 			out.WriteString("&lt;")
-		case c == '>':
-			out.WriteString("&gt;")
-		case c == '&':
+		case c == '&' && opensEntity.MatchString(string(first(characters[i:], longestEntity))):
 			out.WriteString("&amp;")
 		case c == '`':
 			out.WriteString("&#96;")
 		case unicode.IsControl(c):
 			out.WriteByte(' ')
-		case strings.ContainsRune(`\*[]|~$#!`, c), c == '_' && (!isInWord(i-1) || !isInWord(i+1)):
+		case strings.ContainsRune(`\*[]|~$#`, c), c == '!' && i == len(characters)-1, c == '_' && (!isInWord(i-1) || !isInWord(i+1)):
 			out.WriteString(`\` + string(c))
 		default:
 			out.WriteRune(c)

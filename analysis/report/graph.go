@@ -6,16 +6,19 @@ import (
 	"strconv"
 	"strings"
 
+	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/trt"
 )
 
 const (
-	// maxReach is the most rows that a drawn link spans, which bounds the lanes too. It is about one screen of rows.
-	maxReach = 24
-	// maxNeighbours is how many of a layer's links the page lists, in each direction.
+	// maxReach is the most rows that a drawn link spans, which bounds the lanes too. Nobody follows a longer line by eye.
+	maxReach = 48
+	// maxNeighbours is how many of a layer's links the page lists in each direction, and how many it draws into it.
 	maxNeighbours = 16
 	// overviewBars is about one for each two pixels.
 	overviewBars = 500
+	// tailLength still leaves a phone room for the start of a name.
+	tailLength = 12
 )
 
 // heatFloors are the shares of the slowest layer's time at which the colours start.
@@ -32,8 +35,10 @@ type graph struct {
 }
 
 type node struct {
-	ID               int
-	Name, Time, Heat string
+	ID int
+	// Head and Tail are the name. A narrow row cuts the head, since names differ most at their ends.
+	Head, Tail string
+	Time, Heat string
 	// About has the type, the precision and the output's shape.
 	About, Tactic, Origin string
 	// Sort is the unrounded time.
@@ -61,12 +66,17 @@ func timeOrZero(layer *trt.LinkedLayer) float64 {
 	return *layer.AvgMs
 }
 
+// heatFloor is a round time, for the legend's sake.
+func heatFloor(level int, slowestMS float64) float64 {
+	return phrase.RoundTo(heatFloors[level]*slowestMS, 1)
+}
+
 func heatOf(ms *float64, slowestMS float64) string {
 	if ms == nil || slowestMS == 0 {
 		return "untimed"
 	}
 	level := 0
-	for level+1 < len(heatFloors) && *ms >= heatFloors[level+1]*slowestMS {
+	for level+1 < len(heatFloors) && *ms >= heatFloor(level+1, slowestMS) {
 		level++
 	}
 	return fmt.Sprint("heat", level)
@@ -99,10 +109,10 @@ func (r *trtRecord) graphFigure(s *section) *figure {
 }
 
 func heatLegend(slowestMS float64) (legend []key) {
-	for level, floor := range heatFloors {
-		text := "from " + milliseconds(floor*slowestMS)
+	for level := range heatFloors {
+		text := "from " + milliseconds(heatFloor(level, slowestMS))
 		if level == 0 {
-			text = "under " + milliseconds(heatFloors[1]*slowestMS)
+			text = "under " + milliseconds(heatFloor(1, slowestMS))
 		}
 		legend = append(legend, key{fmt.Sprint("heat", level), text})
 	}
@@ -128,14 +138,15 @@ func graphOf(layers []trt.LinkedLayer, readers map[int][]int, slowestMS float64)
 	writers := make([][]int, len(layers))
 	for row := range layers {
 		layer := &layers[row]
-		after := readers[layer.ID]
+		after, name := readers[layer.ID], []rune(shown(layer.Name))
+		cut := max(len(name)-tailLength, 0)
 		g.Nodes[row] = node{
-			ID: layer.ID, Name: shown(layer.Name), Time: ifMeasured(layer.AvgMs, milliseconds), Heat: heatOf(layer.AvgMs, slowestMS), Sort: ifGiven(layer.AvgMs),
+			ID: layer.ID, Head: string(name[:cut]), Tail: string(name[cut:]), Time: ifMeasured(layer.AvgMs, milliseconds), Heat: heatOf(layer.AvgMs, slowestMS), Sort: ifGiven(layer.AvgMs),
 			About: joined(" · ", layer.Type, layer.Precision, layer.Output), Tactic: layer.Tactic, Origin: shown(strings.Join(layer.Nodes, ", ")),
 			Before: idList(layer.Before), After: idList(after), BeforeCount: len(layer.Before), AfterCount: len(after), Hidden: len(layer.Before) + len(after),
 		}
 		for _, id := range layer.Before {
-			if from, drawn := g.rowOf[id]; drawn && from < row && row-from <= maxReach {
+			if from, drawn := g.rowOf[id]; drawn && from < row && row-from <= maxReach && len(writers[row]) < maxNeighbours {
 				writers[row] = append(writers[row], from)
 				g.Nodes[row].Hidden--
 				g.Nodes[from].Hidden--

@@ -86,7 +86,7 @@ func (m *manuscript) addActions(s *section) {
 		m.add("Savings are estimates for one fix alone. They overlap, so never add them up.")
 	}
 	m.addList("Next:", s.NextSteps)
-	m.addList("Checked, and needs no work:", s.Cleared)
+	m.addList("Already checked:", s.Cleared)
 }
 
 func (m *manuscript) addFigure(f *figure) {

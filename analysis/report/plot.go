@@ -131,8 +131,11 @@ func tickLabel(value, step float64) string {
 }
 
 func powerOfTen(exponent float64) string {
-	if exponent < -2 || exponent > 3 {
-		return fmt.Sprintf("1e%.0f", exponent)
+	switch whole := int(exponent); {
+	case whole < -3 || whole > 8:
+		return fmt.Sprint("1e", whole)
+	case whole >= 3:
+		return number(math.Pow(10, float64(whole%3))) + []string{"k", "M"}[whole/3-1]
 	}
 	return number(math.Pow(10, exponent))
 }

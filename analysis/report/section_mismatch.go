@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ var verdictTones = map[mismatch.Verdict]tone{mismatch.Match: good, mismatch.Part
 
 func (r *mismatchRecord) section() *section {
 	s := r.newSection("mismatch", "Output comparison", r.Summary, r.Notes)
+	// Every dump is called candidate or outputs, so its folder says more.
+	s.Name = shown(phrase.PathEnd(filepath.ToSlash(filepath.Clean(r.Input)), 2))
 	s.Verdict, s.Tone = spaced(string(r.Verdict)), cmp.Or(verdictTones[r.Verdict], neutral)
 	s.addFact("Tensors compared", count(r.Compared))
 	s.addFact("Failing", ifMeasured(r.Failing, count))
@@ -29,14 +32,7 @@ func (r *mismatchRecord) section() *section {
 		s.addFact("Top tokens agree", percent(r.Logits.Top1AgreementPct))
 	}
 	if r.Cause != nil {
-		s.Actions = []action{r.causeAction()}
-		// The analysis repeats the fix as its first step.
-		s.NextSteps = slices.Clone(s.NextSteps)
-		for i, step := range s.NextSteps {
-			if rest, repeats := strings.CutPrefix(step, r.Cause.Fix+" Then "); repeats {
-				s.NextSteps[i] = "After the fix, " + rest
-			}
-		}
+		s.addAction(r.causeAction())
 	}
 	if len(r.RuledOut) > 0 {
 		s.Cleared = []string{"Tested at the origin, and ruled out: " + spaced(strings.Join(r.RuledOut, ", ")) + "."}
@@ -76,7 +72,7 @@ func (r *mismatchRecord) causeAction() action {
 	a := action{ID: r.Cause.ID, Title: r.Cause.Explanation, Do: r.Cause.Fix, Rating: string(r.Cause.Confidence) + " confidence"}
 	if r.Origin != nil {
 		if a.Places = []string{labelOf(r.Origin.Boundary)}; r.Origin.Node != nil {
-			a.Places[0] += "  made by " + joined(" ", r.Origin.Node.Op, r.Origin.Node.Name)
+			a.Places[0] += "  made by " + joined(" node ", r.Origin.Node.Op, r.Origin.Node.Name)
 		}
 		a.addDetail("Not dumped before it", strings.Join(r.Origin.UndumpedBefore, ", "))
 	}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,7 +28,9 @@ func (r *ncuRecord) section() *section {
 		s.Tone = caution
 	}
 	s.addFact("Duration under ncu", ifMeasured(launch.DurationUS, microseconds))
-	s.addFact("GPU", cmp.Or(r.Device.Name, r.Device.ComputeCapability))
+	if s.addFact("GPU", r.Device.Name); r.Device.Name == "" {
+		s.addFact("Compute capability", r.Device.ComputeCapability)
+	}
 	s.addFact("Grid", extent(launch.Grid))
 	s.addFact("Block", extent(launch.Block))
 	s.addFact("Achieved occupancy", ifMeasured(r.Dimensions.Occupancy.AchievedPct, percent))
@@ -38,7 +39,7 @@ func (r *ncuRecord) section() *section {
 		shareBar("Compute (SM)", "", launch.SMPct), shareBar("Memory", "", launch.MemoryPct), shareBar("DRAM", "", launch.DRAMPct),
 	}}
 	for _, found := range r.Findings {
-		s.Actions = append(s.Actions, actionOf(found))
+		s.addAction(actionOf(found))
 	}
 	s.noteUnchecked(r.NotChecked)
 	s.add(r.units(), r.stalls(), roofline(r.Dimensions.Roofline), r.hotspots(s), r.series(), r.readings(), r.kernels(s), r.nvidiaRules())
@@ -115,7 +116,7 @@ func (r *ncuRecord) hotspots(s *section) *figure {
 		}
 		t.addRow(textCell(phrase.Abridge(placeOf(spot.Location), 48)), textCell(shown(spot.Source)), shareCell(spot.SharePct, r.Hotspots[0].SharePct), textCell(strings.Join(reasons, ", ")))
 	}
-	f := t.figure(title, fmt.Sprintf("Where warps were found, in %s samples.", count(*r.TotalSamples)))
+	f := t.figure(title, "Where warps were found, in "+counted(*r.TotalSamples, "sample", "samples")+".")
 	if r.Hotspots[0].File == "" {
 		f.Caption += " Code without line info is listed by address: build with -lineinfo."
 	}

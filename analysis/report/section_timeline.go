@@ -25,7 +25,8 @@ func (r *timelineRecord) section() *section {
 		s.Verdict = "time in kernels"
 	}
 	for _, found := range r.Findings {
-		s.Actions, s.Tone = append(s.Actions, actionOf(found)), caution
+		s.addAction(actionOf(found))
+		s.Tone = caution
 	}
 	if r.Window != nil {
 		s.addFact("Time judged", milliseconds(r.Window.DurationMS))

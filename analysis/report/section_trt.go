@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/trt"
@@ -32,7 +31,7 @@ func (r *trtRecord) section() *section {
 		for _, layer := range found.Layers {
 			a.Places = append(a.Places, joined("  ", layer.Name, ifMeasured(layer.AvgMs, milliseconds)))
 		}
-		s.Actions = append(s.Actions, a)
+		s.addAction(a)
 	}
 	s.Cleared = r.AlreadyGood
 	s.noteUnchecked(r.NotChecked)
@@ -54,7 +53,7 @@ func (r *trtRecord) verdict() (string, tone) {
 	case r.Class == analysis.Launch || r.Class == analysis.Transfer:
 		return boundBy(r.Class, ""), caution
 	case len(r.Findings) > 0:
-		return spaced(r.Findings[0].ID), caution
+		return "first lead: " + spaced(r.Findings[0].ID), caution
 	}
 	return "no finding", neutral
 }
@@ -68,11 +67,7 @@ func (r *trtRecord) breakdown(by string, groups []trt.Group) *figure {
 		f.Title, f.Caption = "Layers by "+by, "There are no layer times, so these are counts."
 	}
 	for _, group := range groups {
-		layers := count(group.Count) + " layers"
-		if group.Count == 1 {
-			layers = "1 layer"
-		}
-		b := shareBar(spaced(group.Name), joined(", ", layers, ifMeasured(group.TimeMs, milliseconds)), group.SharePct)
+		b := shareBar(group.Name, joined(", ", counted(group.Count, "layer", "layers"), ifMeasured(group.TimeMs, milliseconds)), group.SharePct)
 		if !r.isTimed() {
 			b.Note, b.Value, b.Parts = "", count(group.Count), []part{{"main", onTrack(100 * float64(group.Count) / float64(len(r.Layers)))}}
 		}
@@ -108,7 +103,7 @@ func (r *trtRecord) layerTable(s *section, drawn *graph) *figure {
 	ranked := first(slowestFirst(r.Layers), maxRows)
 	for _, layer := range ranked {
 		t.addRow(idCell(layer.ID), cell{Text: shown(layer.Name), Link: drawn.linkTo(layer.ID)}, numberCell(layer.AvgMs, milliseconds), shareCell(layer.SharePct, ranked[0].SharePct),
-			textCell(layer.Type), textCell(spaced(layer.Operation)), textCell(layer.Precision), textCell(layer.Output))
+			textCell(layer.Type), textCell(layer.Operation), textCell(layer.Precision), textCell(layer.Output))
 	}
 	caption, which := "Average times under the profiler, which adds a cost to each layer.", "the slowest"
 	if !r.isTimed() {
@@ -135,7 +130,7 @@ func (r *trtRecord) buildErrors() *figure {
 	}
 	t := table{Columns: []column{{"Message", nameColumn}}}
 	for _, message := range r.Failure.Errors {
-		t.addRow(textCell(strings.TrimSpace(message)))
+		t.addRow(textCell(message))
 	}
 	return t.figure("The log's first errors", "")
 }

@@ -38,7 +38,7 @@ func (r *ncuRecord) series() *figure {
 		counter, _, _ := strings.Cut(ncudata.CounterOf(series.Name), ".")
 		y := upwards(0, top)
 		chart := plot{
-			Title: counter, Note: fmt.Sprintf("mean %s, most %s", format(ncuseries.Mean(series.Values)), format(most)),
+			Title: counter, Note: fmt.Sprintf("mean %s, max %s", format(ncuseries.Mean(series.Values)), format(most)),
 			Height: 72, X: across(0, samples).wholeAxis("sample"), Y: y.axis(series.Unit, 3),
 		}
 		if series.IntervalUS != nil {

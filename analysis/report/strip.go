@@ -46,7 +46,6 @@ func (r *timelineRecord) stripFigure(s *section) *figure {
 		return f
 	}
 	f.Caption = "Each column shows how busy the GPU was in its slice of time. What is left blank is idle."
-	f.Legend = append(slices.Clone(activities[:3]), key{"judged", "Judged (line above)"})
 	others := 0
 	for _, device := range r.Activity {
 		isJudged := device.Device == r.Window.Device
@@ -61,6 +60,11 @@ func (r *timelineRecord) stripFigure(s *section) *figure {
 			f.Plots = append(f.Plots, device.plot(fmt.Sprintf("Device %d, the judged time enlarged", device.Device), from, to))
 		}
 	}
+	f.Legend = slices.DeleteFunc(append(slices.Clone(activities), key{"judged", "The time that was judged"}), func(k key) bool {
+		return !slices.ContainsFunc(f.Plots, func(p plot) bool {
+			return slices.ContainsFunc(p.Paths, func(drawn path) bool { return drawn.Class == "area "+k.Class })
+		})
+	})
 	s.noteCut(f, min(len(r.Activity), maxStrips), len(r.Activity), "devices", "the judged one and the first others")
 	return f
 }

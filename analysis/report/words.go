@@ -30,6 +30,13 @@ func count(n int) string {
 	return text
 }
 
+func counted(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return count(n) + " " + many
+}
+
 // percent never writes a small share as 0.
 func percent(pct float64) string { return strings.Replace(phrase.Percent(pct), "under ", "< ", 1) }
 

@@ -40,6 +40,7 @@ class LayerGraph {
     viewport.setAttribute("height", "100%");
     overview.append(viewport);
     overview.classList.add("clickable");
+    overview.nextElementSibling?.prepend("Click the chart to go there · ");
     const follow = () => {
       viewport.setAttribute("x", `${(100 * this.list.scrollTop) / this.list.scrollHeight}%`);
       viewport.setAttribute("width", `${(100 * this.list.clientHeight) / this.list.scrollHeight}%`);
@@ -92,7 +93,7 @@ class LayerGraph {
 
   /** @param {HTMLElement} node */
   describe(node) {
-    const { ms, about, tactic, onnx, before, after, beforeCount, afterCount } = node.dataset;
+    const { ms, about, tactic, nodes, before, after, beforeCount, afterCount } = node.dataset;
     this.details.replaceChildren();
     /** @type {(term: string, content: (string | Node | null | undefined)[]) => void} */
     const add = (term, content) => {
@@ -106,7 +107,7 @@ class LayerGraph {
     add("Reads from", this.neighbours(before, Number(beforeCount)));
     add("Feeds", this.neighbours(after, Number(afterCount)));
     add("Tactic", [tactic]);
-    add("First ONNX nodes", [onnx]);
+    add("First ONNX nodes", [nodes]);
   }
 
   /**
