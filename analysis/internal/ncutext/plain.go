@@ -1,12 +1,11 @@
 package ncutext
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/internal/lazy"
 )
 
 // ruleIndent is the width of "OPT   ", under which a rule's message goes on.
@@ -15,11 +14,9 @@ const ruleIndent = 6
 var (
 	// launchLine matches "name (grid)x(block), Context 1, Stream 7, Device 0, CC 8.6", the older
 	// "name, 2020-Jul-28 06:48:36, Context 1, Stream 7", and a summary's "name ..., Device 0, Invocations 3".
-	launchLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(.+?)(?: (\([^()]+\))x(\([^()]+\)))?(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?, ((?:Context |Device \d|Block Size \d).*)$`)
-	})
-	capabilityNote  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bCC (\d+\.\d+)`) })
-	invocationsNote = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`) })
+	launchLine      = lazy.Regexp(`^(.+?)(?: (\([^()]+\))x(\([^()]+\)))?(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?, ((?:Context |Device \d|Block Size \d).*)$`)
+	capabilityNote  = lazy.Regexp(`\bCC (\d+\.\d+)`)
+	invocationsNote = lazy.Regexp(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`)
 )
 
 // plainText reads what ncu prints without --csv.
@@ -39,7 +36,7 @@ func (p *plainText) take(line input.Line) error {
 	text := strings.TrimSpace(line.Text)
 	indent := len(line.Text) - len(strings.TrimLeft(line.Text, " \t"))
 	if p.message != nil && text != "" && indent >= p.messageColumn {
-		p.message = append(p.message, text)
+		p.message, p.values = append(p.message, text), p.values+otherCost
 		return nil
 	}
 	p.endMessage()
@@ -51,13 +48,13 @@ func (p *plainText) take(line input.Line) error {
 		p.startSection(text)
 	case severities[tag] != "" && p.launch != nil:
 		p.grid = grid{}
-		p.launch.rules = append(p.launch.rules, ncudata.Rule{Severity: severities[tag]})
+		p.addRule(p.launch, ncudata.Rule{Severity: severities[tag]})
 		p.message, p.messageColumn = []string{strings.TrimSpace(message)}, indent+ruleIndent
 	case strings.HasPrefix(text, "NVTX "):
 		p.inNVTX = p.launch != nil
 	case p.inNVTX && strings.HasPrefix(text, "<") && strings.HasSuffix(text, ">"):
 		if _, name, ok := strings.Cut(text[1:len(text)-1], ","); ok {
-			p.launch.nvtx = append(p.launch.nvtx, strings.Clone(name))
+			p.addRange(p.launch, name)
 		}
 	default:
 		return p.takeTableLine(line)
@@ -98,7 +95,7 @@ func (p *plainText) startSection(heading string) {
 	if p.launch == nil {
 		p.startLaunch()
 	}
-	p.sections[heading], p.grid, p.inNVTX = true, grid{}, false
+	p.sections[p.word(heading)], p.grid, p.inNVTX = true, grid{}, false
 }
 
 func (p *plainText) takeTableLine(line input.Line) error {
