@@ -19,6 +19,8 @@ import (
 const (
 	// maxNesting is past what anyone writes. Each level indents all that is inside it, so there has to be a last.
 	maxNesting = 8
+	// maxCells keeps a few thousand characters from becoming gigabytes of empty cells.
+	maxCells = 100_000
 	// The notes' headings go below the report's own.
 	topNotesHeading, lastHeading = 3, 6
 )
@@ -32,20 +34,33 @@ var (
 )
 
 // newMarkdown has no parser for raw HTML, which thus reads as text.
-func newMarkdown() goldmark.Markdown {
+func newMarkdown(source string) goldmark.Markdown {
+	extensions := []goldmark.Extender{extension.Strikethrough}
+	if mostCellsIn(source) <= maxCells {
+		extensions = append(extensions, extension.Table)
+	}
 	blocks := slices.DeleteFunc(parser.DefaultBlockParsers(), func(p util.PrioritizedValue) bool { return p.Value == parser.NewHTMLBlockParser() })
 	inlines := slices.DeleteFunc(parser.DefaultInlineParsers(), func(p util.PrioritizedValue) bool { return p.Value == parser.NewRawHTMLParser() })
 	return goldmark.New(
 		goldmark.WithParser(parser.NewParser(parser.WithBlockParsers(blocks...), parser.WithInlineParsers(inlines...), parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...))),
-		goldmark.WithExtensions(extension.Table, extension.Strikethrough),
+		goldmark.WithExtensions(extensions...),
 	)
+}
+
+// mostCellsIn is what the text could hold as one table, whose short rows the parser fills up to the widest.
+func mostCellsIn(source string) int {
+	widest := 0
+	for line := range strings.Lines(source) {
+		widest = max(widest, strings.Count(line, "|")+1)
+	}
+	return widest * strings.Count(source, "\n")
 }
 
 // safeMarkdown parses notes and writes them again, with only the markup that it knows. Patching the original would
 // leave it to each reader's quirks whether something is HTML, and an open code block would swallow the rest of the report.
 func safeMarkdown(notes string) string {
 	source := rewriter(withPlainLineEnds(strings.ToValidUTF8(notes, "\ufffd")))
-	return source.blocks(newMarkdown().Parser().Parse(text.NewReader(source)), 0)
+	return source.blocks(newMarkdown(string(source)).Parser().Parse(text.NewReader(source)), 0)
 }
 
 // A rewriter is the source that a tree's nodes point into.

@@ -39,7 +39,7 @@ type page struct {
 
 func (d document) writePage(out io.Writer) error {
 	var notes strings.Builder
-	if err := newMarkdown().Convert([]byte(d.Notes), &notes); err != nil {
+	if err := newMarkdown(d.Notes).Convert([]byte(d.Notes), &notes); err != nil {
 		return err
 	}
 	script := tableScript + graphScript
