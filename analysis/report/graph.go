@@ -91,7 +91,7 @@ func (r *trtRecord) graphFigure(s *section) *figure {
 			readers[writer] = append(readers[writer], r.Layers[i].ID)
 		}
 	}
-	layers := slowestStretch(r.Layers)
+	layers := aroundSlowest(r.Layers)
 	f := &figure{Title: "Layer graph", Graph: graphOf(layers, readers, slowestMS)}
 	f.Caption = fmt.Sprintf("Layers in execution order, with data flowing down the lines. A link of more than %d rows is counted beside the name, and not drawn.", maxReach)
 	if len(readers) == 0 {
@@ -99,7 +99,7 @@ func (r *trtRecord) graphFigure(s *section) *figure {
 	}
 	which := "the first"
 	if r.isTimed() && slowestMS > 0 {
-		f.Plots, f.Legend, which = []plot{overview(layers, slowestMS)}, heatLegend(slowestMS), "the unbroken run with the most time"
+		f.Plots, f.Legend, which = []plot{overview(layers, slowestMS)}, heatLegend(slowestMS), "an unbroken run around the slowest"
 	}
 	if slices.ContainsFunc(f.Graph.Nodes, func(n node) bool { return n.Heat == "untimed" }) {
 		f.Legend = append(f.Legend, key{"untimed", "no time measured"})
@@ -119,15 +119,15 @@ func heatLegend(slowestMS float64) (legend []key) {
 	return legend
 }
 
-// slowestStretch keeps consecutive layers, since the slowest ones alone would have no links.
-func slowestStretch(layers []trt.LinkedLayer) []trt.LinkedLayer {
-	best, lead, bestLead := 0, 0.0, 0.0
-	for start := 1; start+maxRows <= len(layers); start++ {
-		if lead += timeOrZero(&layers[start+maxRows-1]) - timeOrZero(&layers[start-1]); lead > bestLead {
-			best, bestLead = start, lead
+// aroundSlowest keeps consecutive layers, since the slowest ones alone would have no links.
+func aroundSlowest(layers []trt.LinkedLayer) []trt.LinkedLayer {
+	slowest := 0
+	for i := range layers {
+		if timeOrZero(&layers[i]) > timeOrZero(&layers[slowest]) {
+			slowest = i
 		}
 	}
-	return first(layers[best:], maxRows)
+	return first(layers[max(min(slowest-maxRows/2, len(layers)-maxRows), 0):], maxRows)
 }
 
 func graphOf(layers []trt.LinkedLayer, readers map[int][]int, slowestMS float64) *graph {
@@ -204,7 +204,7 @@ func (g *graph) draw(writers [][]int, laneOf []int) {
 // overview gives each bar the slowest of its layers, so that no peak is averaged away.
 func overview(layers []trt.LinkedLayer, slowestMS float64) plot {
 	y, firstID := upwards(0, slowestMS), float64(layers[0].ID)
-	chart := plot{Height: 64, X: across(firstID, firstID+float64(len(layers))).wholeAxis("layer ID"), Y: y.axis("ms", 3)}
+	chart := plot{Height: 64, X: across(firstID, firstID+float64(len(layers))).wholeAxis("layer ID"), Y: y.axis("ms", 4)}
 	bars := min(len(layers), overviewBars)
 	for i := range bars {
 		slowest := slowestFirst(layers[i*len(layers)/bars : (i+1)*len(layers)/bars])[0]

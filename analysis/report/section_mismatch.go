@@ -40,8 +40,8 @@ func (r *mismatchRecord) section() *section {
 	for _, left := range r.NotChecked {
 		s.Caveats = append(s.Caveats, "Not checked: "+left)
 	}
-	if r.Gate != nil {
-		s.Command += fmt.Sprintf("\n# The gate's SHA-256: %s", r.Gate.SHA256)
+	if r.Gate != nil && slices.Contains(r.Command, "--gate") {
+		s.Command += fmt.Sprintf("\n# The gate file's SHA-256: %s", r.Gate.SHA256)
 	}
 	if s.Lead = r.errorFigure(relativeError); r.Verdict != mismatch.NoGate {
 		s.add(s.Lead)

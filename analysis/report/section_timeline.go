@@ -122,9 +122,9 @@ func ranking(t table, title, list, caption string) *figure {
 }
 
 func (r *timelineRecord) kernels(s *section) *figure {
-	t := table{Columns: []column{{"Kernel", nameColumn}, {"Launches", numberColumn}, {"Mean", numberColumn}, {"Total", numberColumn}, {"Share", numberColumn}}}
+	t := table{Columns: []column{{"Kernel", nameColumn}, {"Total", numberColumn}, {"Share", numberColumn}, {"Launches", numberColumn}, {"Mean", numberColumn}}}
 	for _, k := range first(r.TopKernels, maxRows) {
-		t.addRow(textCell(shown(k.Name)), countCell(k.LaunchCount), numberCell(&k.MeanUS, microseconds), numberCell(&k.TotalMS, milliseconds), shareCell(&k.SharePct, &r.TopKernels[0].SharePct))
+		t.addRow(textCell(shown(k.Name)), numberCell(&k.TotalMS, milliseconds), shareCell(&k.SharePct, &r.TopKernels[0].SharePct), countCell(k.LaunchCount), numberCell(&k.MeanUS, microseconds))
 	}
 	const title, caption = "Top kernels", "Shares are of the kernel time in the judged window."
 	switch {
@@ -139,9 +139,9 @@ func (r *timelineRecord) kernels(s *section) *figure {
 }
 
 func (r *timelineRecord) apiCalls() *figure {
-	t := table{Columns: []column{{"Call", nameColumn}, {"Count", numberColumn}, {"Mean", numberColumn}, {"Total", numberColumn}}}
+	t := table{Columns: []column{{"Call", nameColumn}, {"Total", numberColumn}, {"Count", numberColumn}, {"Mean", numberColumn}}}
 	for _, call := range first(r.APICalls, maxRows) {
-		t.addRow(textCell(shown(call.Name)), countCell(call.Count), numberCell(&call.MeanUS, microseconds), numberCell(&call.TotalMS, milliseconds))
+		t.addRow(textCell(shown(call.Name)), numberCell(&call.TotalMS, milliseconds), countCell(call.Count), numberCell(&call.MeanUS, microseconds))
 	}
 	return ranking(t, "Top API calls", "api_calls", "A long wait while the GPU works costs nothing.")
 }

@@ -39,7 +39,7 @@ func (r *ncuRecord) series() *figure {
 		y := upwards(0, top)
 		chart := plot{
 			Title: counter, Note: fmt.Sprintf("mean %s, max %s", format(ncuseries.Mean(series.Values)), format(most)),
-			Height: 72, X: across(0, samples).wholeAxis("sample"), Y: y.axis(series.Unit, 3),
+			Height: 72, X: across(0, samples).wholeAxis("sample"), Y: y.axis(series.Unit, 4),
 		}
 		if series.IntervalUS != nil {
 			chart.X = timeAxis(0, samples**series.IntervalUS/1000, "")
