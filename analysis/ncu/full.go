@@ -17,26 +17,35 @@ const classifiedKernels = 50
 type Full struct {
 	Analysis
 	// Units are the parts of the two speed-of-light figures, busiest first.
-	Units []struct {
-		Name    string  `json:"name"`
-		Metric  string  `json:"metric"`
-		PeakPct float64 `json:"peak_pct"`
-	} `json:"units"`
+	Units []UnitLoad `json:"units"`
 	// Stalls are all the reasons that were measured, largest first.
-	Stalls []struct {
-		Stall
-		Meaning string `json:"meaning"`
-	} `json:"stalls"`
+	Stalls []ExplainedStall `json:"stalls"`
 	// TotalSamples is nil if warps were not sampled.
 	TotalSamples *int      `json:"total_samples,omitempty"`
 	Hotspots     []Hotspot `json:"hotspots"`
-	// Series are those that PlotTimeline draws unasked, with every sample.
-	Series []struct {
-		Name       string    `json:"name"`
-		Unit       string    `json:"unit,omitempty"`
-		IntervalUS *float64  `json:"interval_us,omitempty"`
-		Values     []float64 `json:"values"`
-	} `json:"series"`
+	// Series are those that PlotTimeline draws unasked.
+	Series []SampledSeries `json:"series"`
+}
+
+// UnitLoad is how near its peak a unit is, by its busiest counter.
+type UnitLoad struct {
+	Name    string  `json:"name"`
+	Metric  string  `json:"metric"`
+	PeakPct float64 `json:"peak_pct"`
+}
+
+// ExplainedStall has words that finish the sentence "Warps ...".
+type ExplainedStall struct {
+	Stall
+	Meaning string `json:"meaning"`
+}
+
+// SampledSeries is one counter, with every sample.
+type SampledSeries struct {
+	Name       string    `json:"name"`
+	Unit       string    `json:"unit,omitempty"`
+	IntervalUS *float64  `json:"interval_us,omitempty"`
+	Values     []float64 `json:"values"`
 }
 
 // AnalyzeInFull is Analyze without the limits on an answer's size.
@@ -69,12 +78,6 @@ func AnalyzeInFull(ctx context.Context, selection Selection) (Full, error) {
 	})
 }
 
-// grow appends a zero row and returns it, which spares each kind of row an exported name.
-func grow[Row any](rows *[]Row) *Row {
-	*rows = append(*rows, *new(Row))
-	return &(*rows)[len(*rows)-1]
-}
-
 func (k *inspection) addUnitsAndStalls(full *Full) {
 	// A load without a counter is an assumption of the gain estimates, and no measurement.
 	loads := slices.DeleteFunc(slices.Clone(k.loads), func(l load) bool { return l.unit == nil || l.metric == "" })
@@ -82,14 +85,12 @@ func (k *inspection) addUnitsAndStalls(full *Full) {
 	units, metrics := map[*unit]bool{}, map[string]bool{}
 	for _, l := range loads {
 		if !units[l.unit] && !metrics[l.metric] {
-			row := grow(&full.Units)
-			row.Name, row.Metric, row.PeakPct = l.unit.title, phrase.Shorten(l.metric, 2*maxShortText), phrase.Round(l.metricPct)
+			full.Units = append(full.Units, UnitLoad{Name: l.unit.title, Metric: phrase.Shorten(l.metric, 2*maxShortText), PeakPct: phrase.Round(l.metricPct)})
 		}
 		units[l.unit], metrics[l.metric] = true, true
 	}
 	for _, share := range k.stalls.shares {
-		row := grow(&full.Stalls)
-		row.Reason, row.SharePct, row.Meaning = phrase.Shorten(share.reason, maxShortText), phrase.Round(share.pct), meaningOf(share.reason)
+		full.Stalls = append(full.Stalls, ExplainedStall{Stall{Reason: phrase.Shorten(share.reason, maxShortText), SharePct: phrase.Round(share.pct)}, meaningOf(share.reason)})
 	}
 }
 
@@ -107,11 +108,11 @@ func (k *inspection) addSamples(full *Full) {
 		if len(series.Values) == 0 {
 			continue
 		}
-		row := grow(&full.Series)
-		row.Name, row.Unit, row.IntervalUS = phrase.Shorten(series.Name, 2*maxShortText), ncudata.UnitOf(series.Name), microseconds(ifPositive(series.IntervalNS))
+		row := SampledSeries{Name: phrase.Shorten(series.Name, 2*maxShortText), Unit: ncudata.UnitOf(series.Name), IntervalUS: microseconds(ifPositive(series.IntervalNS))}
 		for _, value := range series.Values {
 			row.Values = append(row.Values, phrase.Round(value))
 		}
+		full.Series = append(full.Series, row)
 	}
 	if len(full.Series) > 0 {
 		full.addWarnings(k.timelineWarnings(recording, k.timeline))
