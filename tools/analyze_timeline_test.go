@@ -28,11 +28,14 @@ func TestTheTimelineAnswerMatchesItsSnapshot(t *testing.T) {
 func TestAReadOnlyServerExportsNoTimeline(t *testing.T) {
 	calls := timelinefixture.UseStandIn(t)
 	timelinefixture.Isolate(t)
-	sent, err := json.Marshal(map[string]string{"path": timelinefixture.Training().Report(t)})
+	report := timelinefixture.Training().Report(t)
+	sent, err := json.Marshal(map[string]string{"path": report})
 	require.NoError(t, err)
 	offered := catalog(true)
 	for _, name := range []string{"analyze_timeline", "classify_bottleneck"} {
 		_, err = offered[slices.IndexFunc(offered, func(t tool) bool { return t.name == name })].call(t.Context(), sent)
+		require.ErrorContains(t, err, "a read-only server runs no program", name)
+		_, err = runCLI(t, name, "--read-only", report)
 		require.ErrorContains(t, err, "a read-only server runs no program", name)
 	}
 	assert.Empty(t, calls())

@@ -119,8 +119,13 @@ func (t tool) argumentsFrom(flags map[string]*argumentFlag, words []string) (jso
 }
 
 func (t tool) runCommand(command *cobra.Command, sent json.RawMessage, asJSON bool) error {
-	if readOnly, _ := command.Flags().GetBool(readOnlyFlag); readOnly && t.effects != readsFiles {
-		return analysis.Errorf(analysis.InvalidArgument, "%s runs programs or writes files, which --read-only rules out. Leave the flag out to use it.", t.name)
+	if readOnly, _ := command.Flags().GetBool(readOnlyFlag); readOnly {
+		offered := catalog(true) // in which some tools leave out a step that runs a program
+		at := slices.IndexFunc(offered, func(other tool) bool { return other.name == t.name })
+		if at < 0 {
+			return analysis.Errorf(analysis.InvalidArgument, "%s runs programs or writes files, which --read-only rules out. Leave the flag out to use it.", t.name)
+		}
+		t = offered[at]
 	}
 	ctx, line := command.Context(), &statusLine{terminal: command.ErrOrStderr()}
 	if isTerminal(line.terminal) {

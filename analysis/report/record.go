@@ -107,7 +107,7 @@ func recordMismatch(ctx context.Context, request mismatch.Request) (*mismatchRec
 }
 
 func recordTimeline(ctx context.Context, request timeline.Request) (*timelineRecord, error) {
-	request.List, request.Offset, request.Limit, request.Findings, request.Buckets = "", 0, everyRow, everyRow, storedBuckets
+	request.List, request.InFull, request.Findings, request.Buckets = "", true, everyRow, storedBuckets
 	found, err := timeline.Analyze(ctx, request)
 	r := &timelineRecord{origin: timelineOrigin(request), Analysis: found, List: "top_kernels"}
 	if len(found.Ranks) > 0 {

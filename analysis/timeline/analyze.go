@@ -36,6 +36,8 @@ type Request struct {
 	Findings int
 	// Buckets is the length of each of the answer's Strips, at most 4096. With 0 there are none.
 	Buckets int
+	// InFull gives lists as long as a report takes, in place of Offset and Limit.
+	InFull bool
 	// ReadOnly rules out running nsys, which a .nsys-rep needs unless its export is in the cache.
 	ReadOnly bool
 

@@ -19,6 +19,8 @@ const (
 	// shownRows and shownDevices are what the other lists get.
 	shownRows    = 5
 	shownDevices = 8
+	// fullRows and fullOtherRows take their place in a report.
+	fullRows, fullOtherRows = 1024, 50
 )
 
 var listNames = []string{kernelsList, "api_calls", "copies", "ranges", "gaps", "devices", ranksList}
@@ -35,6 +37,12 @@ func (found *result) page(request Request) {
 
 func cut[Row any](found *result, request Request, name string, list *[]Row, shown int) {
 	rows := *list
+	if request.InFull && request.List == name {
+		*list, found.Total = slices.Clone(rows[:min(len(rows), fullRows)]), len(rows)
+		return
+	} else if request.InFull {
+		shown = fullOtherRows
+	}
 	if request.List != name {
 		// The other lists are rankings, whose top is all that most callers want. These two look complete unless we say so.
 		if len(rows) > shown && request.List != noList && (name == "devices" || name == ranksList) {
