@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 	"unicode/utf8"
 
 	"gpudiag/analysis"
@@ -88,13 +87,13 @@ func (d document) written(folder, outDir string) Written {
 	answer := Written{Markdown: filepath.Join(folder, markdownName), HTML: filepath.Join(folder, pageName), Data: filepath.Join(folder, recordName)}
 	var verdicts []string
 	for _, s := range d.Sections {
-		verdicts = append(verdicts, fmt.Sprintf("%s, %s", s.ID, s.Verdict))
+		verdicts = append(verdicts, fmt.Sprintf("%q for %s", s.Verdict, s.ID))
 		answer.Warnings = append(answer.Warnings, s.LeftOut...)
 		if len(s.Caveats) > 0 {
 			answer.Warnings = append(answer.Warnings, fmt.Sprintf("The report lists %s for %s.", phrase.Count(len(s.Caveats), "caveat", "caveats"), s.ID))
 		}
 	}
-	answer.Summary = fmt.Sprintf("Wrote the report to %s. Its verdict: %s.", folder, strings.Join(verdicts, "; "))
+	answer.Summary = fmt.Sprintf("Wrote the report to %s. Its verdicts are %s.", folder, phrase.Series(verdicts))
 	if len(d.Sections) == 1 {
 		answer.Summary = fmt.Sprintf("Wrote the report to %s. %s", folder, d.Sections[0].Summary)
 	}

@@ -28,7 +28,7 @@ import (
 
 const (
 	stressCalls, stressWidth = 2000, 16
-	// Every so many calls one starts a program, and one is cancelled.
+	// Every so many calls one starts a program or writes, and one is cancelled.
 	programEvery, cancelEvery = 50, 7
 )
 
@@ -121,11 +121,13 @@ type stressCall struct {
 }
 
 func programCall(t *testing.T, n int, pids string) stressCall {
-	switch cwd := t.TempDir(); n % 3 {
+	switch cwd := t.TempDir(); n % 4 {
 	case 0:
 		return stressCall{question: question{"profile_ncu", fmt.Sprintf(`{"command":["true"],"kernel":".","cwd":%q}`, cwd)}, holds: `"name":"fill_random`}
 	case 1:
 		return stressCall{question: question{"bisect_command", fmt.Sprintf(`{"command":["sh","-c","! grep -q c $0","{items}"],"items":["a","b","c","d"],"mode":"prefix","cwd":%q}`, cwd)}, holds: `"culprits":["c"]`}
+	case 2:
+		return stressCall{question: question{"write_report", fmt.Sprintf(`{"ncu":{"report":%q},"out_dir":%q}`, sample, cwd)}, holds: "report.html"}
 	default:
 		return stressCall{question: question{"profile_ncu", fmt.Sprintf(`{"command":["sh","-c","sleep 60 & echo $! >> %s; wait"],"cwd":%q,"timeout_s":0.3}`, pids, cwd)}, holds: "timeout: "}
 	}
