@@ -1,9 +1,12 @@
 package mismatch
 
 import (
+	"archive/zip"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,6 +52,52 @@ func BenchmarkNpyFolders(b *testing.B) {
 			}
 			runBisect(b, folders[0], folders[1], tensors, int64(tensors)*benchTensorBytes)
 		})
+	}
+}
+
+// writeHuge writes one tensor that repeats a part, as a .npy file or within a .npz.
+func writeHuge(b *testing.B, part array, repeats int, zipped bool) string {
+	file, err := os.Create(filepath.Join(b.TempDir(), "x"))
+	require.NoError(b, err)
+	var out io.Writer = file
+	archive := zip.NewWriter(file)
+	if zipped {
+		out, err = archive.CreateHeader(&zip.FileHeader{Name: "x.npy"})
+		require.NoError(b, err)
+	}
+	header := fixture.NpyWith(fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d, %d), }", repeats, part.Shape[0], part.Shape[1]), nil)
+	for _, piece := range append([][]byte{header}, slices.Repeat([][]byte{part.Raw()}, repeats)...) {
+		_, err := out.Write(piece)
+		require.NoError(b, err)
+	}
+	if zipped {
+		require.NoError(b, archive.Close())
+	}
+	require.NoError(b, file.Close())
+	return file.Name()
+}
+
+// BenchmarkOneHugeTensor needs 8 GB in the temporary folder for its larger size. A mismatch has all causes tested.
+func BenchmarkOneHugeTensor(b *testing.B) {
+	reference, passing, _ := benchSides()
+	for _, repeats := range []int{100, 1000} {
+		for _, c := range []struct {
+			name      string
+			candidate array
+			zipped    bool
+			says      string
+		}{{"npy-match", passing, false, "Match"}, {"npy-scale", doubled(passing, nil), false, "is scale"}, {"npz-scale", doubled(passing, nil), true, "is scale"}} {
+			b.Run(fmt.Sprint(repeats*benchTensorBytes>>20, "MiB/", c.name), func(b *testing.B) {
+				request := Request{Reference: writeHuge(b, reference, repeats, c.zipped), Candidate: writeHuge(b, c.candidate, repeats, c.zipped), Atol: new(1e-4)}
+				b.SetBytes(2 * int64(repeats) * benchTensorBytes)
+				b.ReportAllocs()
+				for b.Loop() {
+					answer, err := Bisect(b.Context(), request)
+					require.NoError(b, err)
+					require.Contains(b, answer.Summary, c.says)
+				}
+			})
+		}
 	}
 }
 

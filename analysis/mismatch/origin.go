@@ -60,6 +60,12 @@ func (c *comparison) findOrigin(target *boundary) (*lead, error) {
 	if err != nil || best != nil || target == nil {
 		return best, err
 	}
+	// One noisy tensor raises what all later ones seem to inherit. A structure that explains nearly all of the error still counts.
+	last := &lead{boundary: target, rise: target.riseOver(level{})}
+	if last.finding, err = cause.Explain(c.ctx, c.caseOf(target)); err != nil || (last.finding.Structured() && last.finding.Confidence == analysis.High) {
+		last.finding.Confidence = analysis.Medium
+		return last, err
+	}
 	return c.drift(scope, target, flipped), nil
 }
 
@@ -167,7 +173,7 @@ func (c *comparison) drift(scope []*boundary, target, flipped *boundary) *lead {
 		Explanation: fmt.Sprintf("No compared tensor adds much more error than rounding to %s does: the relative error builds up from %.2g here to %.2g at %s.",
 			target.stats.Coarser().Name, start.stats.RelativeL2(), size, c.label(target.key)),
 		Evidence: evidence(map[string]float64{"relative_l2_at_origin": start.stats.RelativeL2(), "relative_l2_at_end": size, "roundoff": target.stats.Roundoff()}),
-		NotRun:   []string{"the other causes: no tensor's error stands out from the noise, so there is nothing to test them on"},
+		NotRun:   []string{"the other causes: no tensor's error stands out from the noise, so a fault as small as the rounding would not show"},
 	}
 	if start == target {
 		finding.Explanation = fmt.Sprintf("Its relative error of %.2g is no more than a few roundings to %s give.", size, target.stats.Coarser().Name)

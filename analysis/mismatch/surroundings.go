@@ -5,6 +5,7 @@ import (
 
 	"gpudiag/analysis/internal/cause"
 	"gpudiag/analysis/internal/onnx"
+	"gpudiag/analysis/internal/tensor"
 )
 
 const (
@@ -30,6 +31,7 @@ var preprocessingOps = []string{"Sub", "Div", "Mul", "Add", "Cast", "Transpose",
 // caseOf gathers what the hypotheses need to know around a boundary.
 func (c *comparison) caseOf(b *boundary) cause.Case {
 	found := cause.Case{Pair: b.Pair, Stats: &b.stats, Noise: min(b.noise(), grossError), Inputs: c.inputsOf(b)}
+	found.Coarsest = min(coarsestRoundoff(c.boundaries), tensor.BFloat16.Roundoff())
 	if len(c.undumpedBefore(b)) == 0 {
 		found.Op = c.opOf(b)
 	}

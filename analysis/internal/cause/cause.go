@@ -39,6 +39,8 @@ type Case struct {
 	Stats *tensordiff.Stats
 	// Noise is the relative error to expect without a fault here: rounding, and what the inputs already carry.
 	Noise float64
+	// Coarsest is the roundoff of the narrowest float type anywhere in the candidate, up to bfloat16's: constants are kept in no narrower one.
+	Coarsest float64
 	// Op is the ONNX operator that makes the tensor, if it is known and nothing undumped lies before it.
 	Op string
 	// Inputs are the reference's tensors that this one is, or may be, computed from.
@@ -93,6 +95,8 @@ type fit struct {
 	ceiling analysis.Confidence
 	// yieldsTo names a later hypothesis that wins over this one, or is everyOther.
 	yieldsTo string
+	// decisive marks one that no later hypothesis replaces by leaving less.
+	decisive bool
 	notRun   string
 }
 
@@ -123,13 +127,16 @@ func Explain(ctx context.Context, c Case) (Finding, error) {
 	if c.Stats.ShapesDiffer {
 		finding.NotRun = append(finding.NotRun, "the tests element by element: the shapes differ")
 	}
-	s.word(s.choose(held), &finding)
+	chosen := s.unlessRoundedConstants(s.choose(held))
+	finding.RuledOut = slices.DeleteFunc(finding.RuledOut, func(id string) bool { return id == chosen.id })
+	s.word(chosen, &finding)
 	return finding, s.close()
 }
 
 // choose takes the earliest fit, unless it leaves more than noise and a later one leaves far less.
 func (s *survey) choose(held []fit) fit {
-	const farLess = 3
+	// Constants that were rounded to fp16 leave up to negligible of the error, in a form that a later fit would absorb.
+	const farLess, negligible = 3, 0.002
 	firm := slices.DeleteFunc(slices.Clone(held), func(f fit) bool {
 		return slices.ContainsFunc(held, func(other fit) bool {
 			return f.yieldsTo == other.id || (f.yieldsTo == everyOther && other.yieldsTo != everyOther && other.id != PrecisionDrift)
@@ -140,7 +147,7 @@ func (s *survey) choose(held []fit) fit {
 	}
 	best := firm[0]
 	for _, later := range firm[1:] {
-		if best.undoing != "" && later.undoing != "" && best.left > s.noise && later.left*farLess < best.left {
+		if !best.decisive && best.undoing != "" && later.undoing != "" && best.left > max(s.noise, negligible*s.error) && later.left*farLess < best.left {
 			best = later
 		}
 	}

@@ -26,7 +26,7 @@ var channelOrder = hypothesis{id: "channel_order", test: func(s *survey) fit {
 			continue
 		}
 		order := s.matchChannels(a)
-		if order == nil || (a.size > maxColourChannels && isRotation(order)) {
+		if order == nil || s.isShift(order) {
 			continue
 		}
 		left := s.leftByMove(func(index int64) int64 { return index + (order[a.of(index)]-a.of(index))*a.stride })
@@ -91,6 +91,14 @@ func (s *survey) matchChannels(a axis) []int64 {
 	return order
 }
 
+// isShift tells a move by a few places from the rotation that a concat of the same parts in another order gives.
+func (s *survey) isShift(order []int64) bool {
+	size := int64(len(order))
+	by := min(order[0], size-order[0])
+	swapsParts := (s.Op == "Concat" && by > 1) || (2*by == size && by > maxDiagonalShift) || by > maxShift
+	return size > maxColourChannels && isRotation(order) && !swapsParts
+}
+
 func isRotation(order []int64) bool {
 	for channel, from := range order {
 		if from != (order[0]+int64(channel))%int64(len(order)) {
@@ -104,6 +112,9 @@ func describeOrder(order []int64) string {
 	const shown = 12
 	if slices.IsSortedFunc(order, func(a, b int64) int { return int(b - a) }) {
 		return "reversed"
+	}
+	if len(order) > maxColourChannels && isRotation(order) {
+		return fmt.Sprintf("in two parts that changed places: it starts at the reference's index %d", order[0])
 	}
 	if len(order) > shown {
 		return fmt.Sprintf("in an order that starts %v", order[:shown])

@@ -52,7 +52,11 @@ func (s *survey) shareReadAs(written, read tensor.DType) float64 {
 	writtenWidth, readWidth := int64(written.Width()), int64(read.Width())
 	var compared, agreeing, nonZero, mended, stillWrong int
 	var raw []byte
-	for _, p := range slices.Concat(spread(s.probes, giveUpAfter), spread(s.points, reinterpretPoints)) {
+	points := spread(s.points, reinterpretPoints)
+	if len(points) < len(s.points) { // a few wrong values count too, but none twice
+		points = slices.Concat(spread(s.probes, giveUpAfter), points)
+	}
+	for _, p := range points {
 		first, last := p.index*readWidth/writtenWidth, ((p.index+1)*readWidth-1)/writtenWidth
 		// What lies past the written bytes is anything, and the low part of a float is rounding noise.
 		if last >= s.Reference.Shape.Count() || (!written.Integer() && (p.index+1)*readWidth%writtenWidth != 0) {
@@ -67,6 +71,11 @@ func (s *survey) shareReadAs(written, read tensor.DType) float64 {
 		if s.Candidate.DType == tensor.Float16 { // it may have been cast after the reading
 			agrees = agrees || isClose(tensor.Float16.Round(predicted), p.candidate, false)
 		}
+		if !agrees && readWidth > writtenWidth && !written.Integer() && read == s.Candidate.DType {
+			// Noise in a narrow fraction lands in the wide exponent, so compare the leading bytes as what they were.
+			leading := written.Value(read.Append(nil, p.candidate)[readWidth-writtenWidth:])
+			agrees = distance(leading, s.reference.At(last)) <= reinterpretTolerance*math.Abs(s.reference.At(last))+noiseSlack*min(s.Noise, maxDrift)*s.Stats.RMSReference()
+		}
 		wasWrong := !isClose(p.reference, p.candidate, s.Stats.Integer)
 		compared, agreeing, nonZero = compared+1, agreeing+one(agrees), nonZero+one(agrees && predicted != 0 && isFinite(predicted) && p.candidate != 0)
 		mended, stillWrong = mended+one(wasWrong && agrees), stillWrong+one(wasWrong && !agrees)
@@ -74,7 +83,11 @@ func (s *survey) shareReadAs(written, read tensor.DType) float64 {
 			return 0
 		}
 	}
-	if nonZero < 2 || mended < 2 || float64(mended) < minReinterpretShare*float64(mended+stillWrong) {
+	fewest := minTelling
+	if written.Integer() && read.Integer() { // these agree exactly, which is less often chance
+		fewest = 2
+	}
+	if nonZero < fewest || mended < fewest || float64(mended) < minReinterpretShare*float64(mended+stillWrong) {
 		return 0
 	}
 	return float64(agreeing) / float64(compared)

@@ -38,18 +38,22 @@ var fp16Overflow = hypothesis{id: "fp16_overflow", test: func(s *survey) fit {
 		return fit{}
 	}
 	result := fit{notRun: "rows have collapsed, but the reference lacks this operation's input"}
+	s.collapsedRows = s.varies() && len(rows) > 1
 	for _, in := range s.Inputs {
 		if in.Tensor.Shape.Count() != s.Reference.Shape.Count() {
 			continue
 		}
-		if largest, normalised := s.normalises(in, rows); normalised {
+		largest, isInput, overflows := s.normalises(in, rows)
+		if isInput && overflows {
 			return fit{
 				holds: true, evidence: []analysis.Evidence{measured("largest_input", largest), measured("fp16_square_limit", fp16SquareLimit)},
 				explanation: fmt.Sprintf("has rows that collapsed to the bias where the normalisation's input, %s, reaches %.4g: past 256 its square overflows fp16, and that leaves no inf or NaN to see", quoted(in.Name), largest),
 				fix:         "Run this normalisation in FP32. Exporting with opset 17 or later keeps LayerNormalization one node, whose precision can be set.",
 			}
 		}
-		result = fit{}
+		if isInput {
+			result, s.collapsedRows = fit{}, false
+		}
 	}
 	return result
 }}
@@ -88,8 +92,8 @@ func gapBetween(a, b []float64) (squares float64) {
 	return math.Sqrt(squares)
 }
 
-// normalises reports whether the reference's rows are a normalisation of an input whose squares overflow there.
-func (s *survey) normalises(in Other, rows []int64) (largest float64, normalised bool) {
+// normalises reports whether the reference's rows are a normalisation of an input, and whether its squares overflow there.
+func (s *survey) normalises(in Other, rows []int64) (largest float64, isInput, overflows bool) {
 	const minCorrelation, minShrinking = 0.5, 8
 	size, values := s.Reference.Shape.Row(), in.Tensor.Values(s.work)
 	large, shaped := 0, 0
@@ -97,10 +101,11 @@ func (s *survey) normalises(in Other, rows []int64) (largest float64, normalised
 		source, result := values.Line(start, 1, size), s.reference.Line(start, 1, size)
 		peak := max(slices.Max(source), -slices.Min(source))
 		largest, large = max(largest, peak), large+one(peak >= fp16SquareLimit)
-		shaped += one(correlation(source, result) > minCorrelation && norm(result...)*minShrinking < norm(source...) && slices.Min(result) < 0)
+		shrinks := peak < fp16SquareLimit || norm(result...)*minShrinking < norm(source...)
+		shaped += one(correlation(source, result) > minCorrelation && shrinks && slices.Min(result) < 0)
 	}
 	if err := values.Close(); err != nil {
 		s.failure = err
 	}
-	return largest, 2*large > len(rows) && (strings.Contains(s.Op, "Norm") || 2*shaped > len(rows))
+	return largest, strings.Contains(s.Op, "Norm") || 2*shaped > len(rows), 2*large > len(rows)
 }

@@ -18,7 +18,8 @@ var offset = hypothesis{id: "offset", test: func(s *survey) fit {
 		return fit{notRun: "too few values"}
 	}
 	left := s.leftBy(func(p point) float64 { return p.reference + added })
-	if s.error == 0 || !s.explainsWith(left, len(s.finite)-1) {
+	// A constant candidate far from the reference is nearly the reference plus a constant, and follows nothing.
+	if s.error == 0 || !s.explainsWith(left, len(s.finite)-1) || (!s.varies() && left > s.noise) {
 		return fit{}
 	}
 	found := fit{

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/tensor"
 )
 
 const (
@@ -31,7 +32,7 @@ var precisionDrift = hypothesis{id: PrecisionDrift, test: func(s *survey) fit {
 	if s.Stats.Broken() || s.Stats.Integer || size == 0 || size > maxDrift || (s.Op != "" && !accumulates(s.Op)) {
 		return fit{}
 	}
-	if s.concentration() > maxDriftConcentration || s.shareByValue() > structuredShare || s.hotSlice() != "" {
+	if s.concentration() > maxDriftConcentration || s.shareByValue() > structuredShare || s.hotSlice() != "" || s.turnedHead() > 0 {
 		return fit{}
 	}
 	precision := "fp32 sums in another order"
@@ -54,3 +55,19 @@ var precisionDrift = hypothesis{id: PrecisionDrift, test: func(s *survey) fit {
 	}
 	return found
 }}
+
+// unlessRoundedConstants keeps a mean or a gain that was only rounded, as in an fp16 engine's fp32 layers, from being called a wrong one.
+func (s *survey) unlessRoundedConstants(f fit) fit {
+	const cancelling = 2 // subtracting a mean leaves values smaller than the constant whose rounding they carry
+	size := s.Stats.RelativeL2()
+	switch {
+	case f.id != scale.id && f.id != offset.id && f.id != affinePerChannel.id, s.Stats.Integer:
+	case size <= cancelling*s.Coarsest:
+		f.explanation += fmt.Sprintf(": a relative error of %.2g, which rounding such constants to the candidate's narrowest type gives", size)
+		f.id, f.fix, f.ceiling = PrecisionDrift, DriftFix, analysis.Medium
+	case size <= tensor.Float16.Roundoff():
+		f.explanation += "; constants that were only rounded to fp16 would look the same"
+		f.ceiling = analysis.Medium
+	}
+	return f
+}

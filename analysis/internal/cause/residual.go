@@ -55,7 +55,7 @@ func (s *survey) leftBy(predict func(point) float64) float64 {
 // A move gives the index in the reference that an element of the candidate came from, or -1 if it came from outside.
 type move func(index int64) int64
 
-// leftByMove is the RMS error after a move. It is infinite if the move says nothing of most points, or if the probes already refute it.
+// leftByMove is the RMS error after a move. It is infinite if the move says nothing of too many points, or if the probes already refute it.
 func (s *survey) leftByMove(from move) float64 {
 	// A probe is at least half the RMS error off. No move that leaves two of the first few as wrong as they were can hold.
 	const firstProbes, maxMisses = 8, 2
@@ -85,7 +85,7 @@ func (s *survey) leftByMove(from move) float64 {
 		switch {
 		case left > maxShare*maxShare*before && len(s.probes) > 0, math.IsInf(left, 1):
 			return math.Inf(1)
-		case len(points) == len(s.points) && 2*covered >= len(points):
+		case len(points) == len(s.points) && (2*covered >= len(points) || (4*covered >= len(points) && covered >= maxProbes)):
 			return rootMean(left, covered)
 		}
 	}

@@ -92,14 +92,21 @@ func (s *survey) ropeFromInput(starts []int64, size int64, references, candidate
 func (s *survey) onlyRotationKeeps(references, candidates [][]float64, left float64) bool {
 	const minLengthSpread = 10 // times what is left
 	var lengths []float64
+	for _, head := range references {
+		lengths = append(lengths, norm(head...))
+	}
+	return !s.onlyMoved(references, candidates) && left <= noiseSlack*s.noise && left <= looseShare*s.error && deviation(lengths) > minLengthSpread*max(left, s.noise)
+}
+
+// onlyMoved reports whether each head has the same values on both sides, apart from their order and signs.
+func (s *survey) onlyMoved(references, candidates [][]float64) bool {
 	var squares float64
 	for i, head := range references {
-		lengths = append(lengths, norm(head...))
 		gap := gapBetween(sortedSizes(head), sortedSizes(candidates[i]))
 		squares += gap * gap
 	}
-	moved := s.explains(rootMean(squares, len(references)*len(references[0])))
-	return !moved && left <= noiseSlack*s.noise && left <= looseShare*s.error && deviation(lengths) > minLengthSpread*max(left, s.noise)
+	left := rootMean(squares, len(references)*len(references[0]))
+	return left <= max(noiseSlack*s.noise, looseShare*s.error) && left <= 2*clearShare*s.error
 }
 
 func sortedSizes(values []float64) []float64 {
@@ -131,4 +138,24 @@ func (p pairing) gap(a, b [][]float64) (squares float64) {
 		}
 	}
 	return rootMean(squares, len(a)*size/2)
+}
+
+// findTurnedHead is the size of the heads whose pairs keep their lengths, as under a rotation by another angle. It is 0 if there is none.
+func (s *survey) findTurnedHead() int64 {
+	const fewest = 6 // pairs, since fewer keep their lengths by chance
+	row := s.Reference.Shape.Row()
+	for size := int64(minTelling); size <= min(row, maxHeadSize) && !s.Stats.Broken() && !s.Stats.Integer; size += 2 {
+		starts := rowsOf(s.probes, size, ropeRows)
+		if row%size != 0 || int64(len(starts))*size/2 < fewest {
+			continue
+		}
+		references, candidates := headsOf(s.reference.Line, starts, size), headsOf(s.candidate.Line, starts, size)
+		for _, p := range pairings {
+			// Values that only changed sign, or place within their pair, keep its length too.
+			if left := p.gap(references, candidates); left <= 2*clearShare*s.error && s.explains(left) && !s.onlyMoved(references, candidates) {
+				return size
+			}
+		}
+	}
+	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"gpudiag/analysis/internal/tensor"
 )
@@ -33,15 +34,16 @@ type survey struct {
 	points, finite, probes []point
 	sameCount, sampled     bool
 	reference, candidate   *tensor.Values
+	turnedHead             func() int64
 	// error and noise are RMS values over the points.
 	error, noise float64
 	// The rest is exact.
-	firstWrong, wrong          int64
-	lowest, highest            float64 // of the candidate's finite values
-	pastFP16, overflowed, infs int64
-	othersRead                 int
-	othersSkipped              bool
-	failure                    error
+	firstWrong, wrong            int64
+	lowest, highest              float64 // of the candidate's finite values
+	pastFP16, overflowed, infs   int64
+	othersRead                   int
+	othersSkipped, collapsedRows bool
+	failure                      error
 }
 
 func newSurvey(work *tensor.Work, c Case) (*survey, error) {
@@ -69,7 +71,7 @@ func newSurvey(work *tensor.Work, c Case) (*survey, error) {
 			s.probes = append(s.probes, p)
 		}
 	}
-	s.probes = spread(s.probes, maxProbes)
+	s.probes, s.turnedHead = spread(s.probes, maxProbes), sync.OnceValue(s.findTurnedHead)
 	s.reference, s.candidate = c.Reference.Values(work), c.Candidate.Values(work)
 	return s, nil
 }

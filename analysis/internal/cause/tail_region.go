@@ -34,10 +34,10 @@ var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
 			explanation: "is right before " + place + ", and zero from there on",
 			fix:         "Check the shape that was set on the context, the profile's maximum, and the byte count of each copy; for a cache, its capacity and write index.",
 		}
-		if t.zeros == t.size {
+		if found.decisive = t.zeros == t.size; found.decisive {
 			return found
 		}
-		if !best.holds {
+		if !best.holds && s.turnedHead() == 0 {
 			found.explanation = "is right before " + place + ", and wrong from there on"
 			// Position 0 is not rotated and attends only to itself, so any fault in RoPE or attention looks like this too.
 			found.yieldsTo, found.ceiling, found.stage = ropeInterleave.id, analysis.Medium, ""

@@ -40,6 +40,14 @@ func (s *survey) unexplained() fit {
 		patterns = append(patterns, fmt.Sprintf("the error follows the slope along axis %d (correlation %.2f), as with other sampling positions", a.number, likeness))
 		found.fix = "Compare how both sides place their samples, such as align_corners against half_pixel in a resize."
 	}
+	if size := s.turnedHead(); size > 0 {
+		patterns = append(patterns, fmt.Sprintf("the pairs of each head of %d values keep their lengths, as when a rotary embedding turns them by another angle", size))
+		found.fix = "Compare the positions, the base (rope_theta) and any scaling of this rotary embedding on both sides."
+	}
+	if s.collapsedRows {
+		patterns = append(patterns, "the wrong rows have collapsed, as when the squares in a normalisation overflow fp16 or its input is lost")
+		found.fix = "Dump this operation's input. If it is a normalisation and that input passes 256, run it in FP32."
+	}
 	if levels := s.levels(); levels > 0 {
 		patterns = append(patterns, fmt.Sprintf("it takes only %d different values", levels))
 	}

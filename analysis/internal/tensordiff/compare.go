@@ -93,6 +93,8 @@ func Compare(ctx context.Context, pairs []Pair, tolerance Tolerance) ([]Stats, e
 			results[p.pair].ReferencePrecision, results[p.pair].CandidatePrecision = measured[job].ReferencePrecision, measured[job].CandidatePrecision
 		}
 	}
+	shareNarrowTypes(results, func(s *Stats) *Precision { return &s.ReferencePrecision })
+	shareNarrowTypes(results, func(s *Stats) *Precision { return &s.CandidatePrecision })
 	return results, err
 }
 
