@@ -30,8 +30,8 @@ func (c *comparison) diagnose() error {
 		c.answer.FirstBoundary = new(c.answer.All[first.position].shortened())
 	}
 	focus := 0
-	switch passed := c.answer.Verdict == Match || c.answer.Verdict == PartialMatch; {
-	case origin != nil && passed:
+	switch {
+	case origin != nil && c.passed():
 		c.warnOfPassingFault(origin)
 	case origin != nil:
 		c.describeOrigin(origin, first)
@@ -40,6 +40,10 @@ func (c *comparison) diagnose() error {
 	c.pageBoundaries(focus)
 	c.summarise(first, origin)
 	return nil
+}
+
+func (c *comparison) passed() bool {
+	return c.answer.Verdict == Match || c.answer.Verdict == PartialMatch
 }
 
 // warnOfPassingFault speaks up where the gate lets through an error that is no rounding.

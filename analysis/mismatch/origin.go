@@ -56,15 +56,20 @@ func (c *comparison) findOrigin(target *boundary) (*lead, error) {
 		}
 		scope = c.ancestry(target)
 	}
-	best, err := c.bestLead(c.rises(scope))
+	leads := c.rises(scope)
+	if c.passed() { // only a strong rise is worth a warning then, and each test is another pass
+		leads = slices.DeleteFunc(leads, func(l *lead) bool { return l.rise < strongRise })
+	}
+	best, err := c.bestLead(leads)
 	if err != nil || best != nil || target == nil {
 		return best, err
 	}
 	// One noisy tensor raises what all later ones seem to inherit. A structure that explains nearly all of the error still counts.
-	last := &lead{boundary: target, rise: target.riseOver(level{})}
-	if last.finding, err = cause.Explain(c.ctx, c.caseOf(target)); err != nil || (last.finding.Structured() && last.finding.Confidence == analysis.High) {
-		last.finding.Confidence = analysis.Medium
-		return last, err
+	if last := (&lead{boundary: target, rise: target.riseOver(level{})}); len(leads) == 0 || leads[len(leads)-1].boundary != target {
+		if last.finding, err = cause.Explain(c.ctx, c.caseOf(target)); err != nil || (last.finding.Structured() && last.finding.Confidence == analysis.High) {
+			last.finding.Confidence = analysis.Medium
+			return last, err
+		}
 	}
 	return c.drift(scope, target, flipped), nil
 }

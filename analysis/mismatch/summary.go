@@ -36,7 +36,7 @@ func (c *comparison) summarise(first *boundary, origin *lead) {
 	if nan := firstOf(c.boundaries, func(b *boundary) bool { return b.stats.BothNaN > 0 }); nan != nil && c.answer.Verdict == NoGate {
 		c.warn("Both sides have NaN, first in " + c.label(nan.key) + ".")
 	}
-	if passed := first == nil && c.answer.Verdict != NoGate; passed && c.dumpsIntermediates() {
+	if c.passed() && c.dumpsIntermediates() {
 		c.warn("Dumping intermediate tensors changes how TensorRT fuses layers, so this does not clear an engine that is built without them.")
 	}
 }

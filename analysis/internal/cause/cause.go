@@ -104,7 +104,7 @@ const everyOther = "*"
 
 // Explain tests every hypothesis. Every error has a code.
 func Explain(ctx context.Context, c Case) (Finding, error) {
-	s, err := newSurvey(tensor.NewWork(ctx), c)
+	s, err := newSurvey(ctx, c)
 	if err != nil {
 		return Finding{}, err
 	}

@@ -2,8 +2,8 @@ package cause
 
 import (
 	"cmp"
+	"context"
 	"math"
-	"slices"
 	"sync"
 
 	"gpudiag/analysis/internal/tensor"
@@ -37,19 +37,16 @@ type survey struct {
 	turnedHead             func() int64
 	// error and noise are RMS values over the points.
 	error, noise float64
-	// The rest is exact.
-	firstWrong, wrong            int64
-	lowest, highest              float64 // of the candidate's finite values
-	pastFP16, overflowed, infs   int64
+	tally
 	othersRead                   int
 	othersSkipped, collapsedRows bool
 	failure                      error
 }
 
-func newSurvey(work *tensor.Work, c Case) (*survey, error) {
-	count := c.Candidate.Shape.Count()
-	s := &survey{Case: c, work: work, sameCount: count == c.Reference.Shape.Count(), sampled: count > evenPoints, firstWrong: -1, lowest: math.Inf(1), highest: math.Inf(-1)}
-	if err := s.scan(count); err != nil {
+func newSurvey(ctx context.Context, c Case) (*survey, error) {
+	work, count := tensor.NewWork(ctx), c.Candidate.Shape.Count()
+	s := &survey{Case: c, work: work, sameCount: count == c.Reference.Shape.Count(), sampled: count > evenPoints, tally: emptyTally}
+	if err := s.scan(ctx, count); err != nil {
 		return nil, err
 	}
 	var errorSquares, referenceSquares, candidateSquares float64
@@ -77,69 +74,6 @@ func newSurvey(work *tensor.Work, c Case) (*survey, error) {
 }
 
 func (s *survey) close() error { return cmp.Or(s.reference.Close(), s.candidate.Close(), s.failure) }
-
-func (s *survey) scan(count int64) error {
-	other := s.Reference
-	if !s.sameCount {
-		other = s.Candidate // only the candidate's values are of use
-	}
-	stride, stratum, next := count/evenPoints+1, int64(0), int64(0)
-	if !s.sampled {
-		stride = 1
-	}
-	var extra []point
-	var buffers [2][]float64
-	keepBelow, typical := uint64(math.MaxUint64), s.Stats.RMSReference()
-	err := tensor.EachBlockPair(s.work, other, s.Candidate, 0, count, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
-		candidates := tensor.Decode(s.Candidate.DType, rawB, &buffers[1])
-		for i, reference := range tensor.Decode(other.DType, rawA, &buffers[0]) {
-			p := point{at + int64(i), reference, candidates[i]}
-			if !s.sameCount {
-				p.reference = math.NaN()
-			}
-			wrong := s.tally(p, typical)
-			if p.index == next { // one from each stretch, at a place that no axis shares
-				stratum++
-				s.points, next = append(s.points, p), stratum*stride+int64(scramble(stratum)%uint64(stride))
-			} else if wrong && scramble(p.index) <= keepBelow {
-				if extra = append(extra, p); len(extra) > wrongPoints {
-					keepBelow /= 2
-					extra = slices.DeleteFunc(extra, func(p point) bool { return scramble(p.index) > keepBelow })
-				}
-			}
-		}
-	})
-	// Where most is wrong, the even points show it without bias.
-	if s.wrong/stride < wrongPoints {
-		s.points = append(s.points, extra...)
-		slices.SortFunc(s.points, func(a, b point) int { return cmp.Compare(a.index, b.index) })
-	}
-	return err
-}
-
-func (s *survey) tally(p point, typical float64) (wrong bool) {
-	if isFinite(p.candidate) {
-		if p.candidate < s.lowest {
-			s.lowest = p.candidate
-		}
-		if p.candidate > s.highest {
-			s.highest = p.candidate
-		}
-	} else if math.IsInf(p.candidate, 0) && isFinite(p.reference) {
-		s.infs++
-	}
-	if math.Abs(p.reference) > fp16Max && isFinite(p.reference) {
-		if s.pastFP16++; !isFinite(p.candidate) {
-			s.overflowed++
-		}
-	}
-	if wrong = s.isWrong(p, typical); wrong {
-		if s.wrong++; s.firstWrong < 0 {
-			s.firstWrong = p.index
-		}
-	}
-	return wrong
-}
 
 func (s *survey) isWrong(p point, typical float64) bool {
 	if d := math.Abs(p.candidate - p.reference); isFinite(d) {

@@ -11,8 +11,8 @@ import (
 // Blob is a run of bytes that is opened only while it is read, so a dump of many files need not hold them open.
 type Blob struct {
 	Size int64
-	// Sequential marks bytes that are best read once from the start, because they are packed or have a checksum.
-	Sequential bool
+	// Deflated marks bytes that can be reached only through all before them, and Checksummed those that are verified if they are read in order.
+	Deflated, Checksummed bool
 	// Open gives a reader for one goroutine, and the function that releases it.
 	Open func() (io.ReaderAt, func(), error)
 }
@@ -38,7 +38,7 @@ func sharedBlob(source io.ReaderAt, size int64) Blob {
 
 // Through is a blob of size bytes that wrap derives from this one's.
 func (b Blob) Through(size int64, wrap func(io.ReaderAt) io.ReaderAt) Blob {
-	return Blob{Size: size, Sequential: b.Sequential, Open: func() (io.ReaderAt, func(), error) {
+	return Blob{Size: size, Deflated: b.Deflated, Checksummed: b.Checksummed, Open: func() (io.ReaderAt, func(), error) {
 		inner, release, err := b.Open()
 		if err != nil {
 			return nil, nil, err

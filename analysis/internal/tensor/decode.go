@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"unsafe"
 )
@@ -29,6 +30,10 @@ func Decode[F float32 | float64](d DType, raw []byte, buffer *[]F) []F {
 		table := (*[1 << 16]float32)(smallFloats[d]())
 		for i := range values {
 			values[i] = F(table[binary.LittleEndian.Uint16(raw[2*i:])])
+		}
+	case Float32:
+		for i := range values {
+			values[i] = F(math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:])))
 		}
 	default:
 		for i := range values {

@@ -51,6 +51,10 @@ type Reader struct {
 
 // Open starts reading. The caller closes the reader. Every error has a code.
 func (t *Tensor) Open(work *Work) (*Reader, error) {
+	const openingCost = 4 << 10 // so that a run of tiny tensors notices cancellation too
+	if err := work.Did(openingCost); err != nil {
+		return nil, err
+	}
 	source, release, err := t.Data.Open()
 	if err != nil {
 		return nil, Damaged(t.Path, err)

@@ -113,8 +113,11 @@ func (t *Tensor) Check() error {
 	return nil
 }
 
-// Splittable reports whether parts of the tensor can be read side by side at no extra cost.
-func (t *Tensor) Splittable() bool { return !t.Data.Sequential && t.Strides == nil }
+// Seekable reports whether any part of the tensor can be read at no extra cost.
+func (t *Tensor) Seekable() bool { return !t.Data.Deflated && t.Strides == nil }
+
+// Splittable reports whether even a first pass, which has to verify any checksum, can read parts side by side.
+func (t *Tensor) Splittable() bool { return t.Seekable() && !t.Data.Checksummed }
 
 // Damaged gives a code and a remedy to a failure to make sense of a dump, unless it has a code.
 func Damaged(path string, err error) error {

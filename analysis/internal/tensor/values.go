@@ -28,7 +28,7 @@ func (t *Tensor) Values(work *Work) *Values {
 			v.memory = append(v.memory, raw...)
 			return nil
 		})
-	case t.Splittable() || t.DType.Packed():
+	case t.Seekable() || t.DType.Packed():
 		v.reader, v.err = t.Open(work)
 	default:
 		plain := Tensor{DType: t.DType, Shape: t.Shape, Path: t.Path}
@@ -63,6 +63,13 @@ func (v *Values) At(index int64) float64 {
 // Line is count elements from index first, step apart.
 func (v *Values) Line(first, step, count int64) []float64 {
 	line := make([]float64, count)
+	if step == 1 && v.reader != nil && v.err == nil {
+		var raw []byte
+		if raw, v.err = v.reader.Read(first, int(count)); v.err == nil {
+			copy(line, Decode(v.dtype, raw, &line))
+			return line
+		}
+	}
 	for i := range line {
 		line[i] = v.At(first + int64(i)*step)
 	}

@@ -14,31 +14,39 @@ type Description struct {
 	Min, Max, Mean, Std       float64
 	// Head is the first elements as text.
 	Head []string
+	// deviations is the sum of the squared distances from Mean.
+	deviations float64
 }
 
 // Describe reads each tensor once. Every error has a code.
 func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) ([]Description, error) {
-	descriptions := make([]Description, len(tensors))
-	return descriptions, eachJob(ctx, len(tensors), func(w *worker, job int) error {
-		t, d := tensors[job], &descriptions[job]
-		d.Min, d.Max = math.Inf(1), math.Inf(-1)
-		var deviations float64
-		err := t.EachBlock(w.Work, 0, t.Shape.Count(), tensor.BlockElements, func(at int64, raw []byte) error {
+	var parts []part
+	for i, t := range tensors {
+		parts = append(parts, partsOf(i, t.Shape.Count(), 1, t.Splittable())...)
+	}
+	described := make([]Description, len(parts))
+	err := eachJob(ctx, len(parts), func(w *worker, job int) error {
+		t, d := tensors[parts[job].pair], &described[job]
+		return t.EachBlock(w.Work, parts[job].from, parts[job].to, tensor.BlockElements, func(at int64, raw []byte) error {
 			if width := t.DType.Width(); at == 0 {
 				for element := range slices.Chunk(raw[:min(len(raw), headElements*width)], width) {
 					d.Head = append(d.Head, t.DType.Text(element))
 				}
 			}
-			deviations += d.add(tensor.Decode(t.DType, raw, &w.wide[0]))
+			d.merge(describeBlock(tensor.Decode(t.DType, raw, &w.wide[0])))
 			return nil
 		})
-		d.Std = math.Sqrt(deviations / float64(d.Finite))
-		return err
 	})
+	descriptions := make([]Description, len(tensors))
+	for job, p := range parts {
+		descriptions[p.pair].merge(described[job])
+	}
+	return descriptions, err
 }
 
-// add takes in a block, and returns what it adds to the squared deviations. Working around means keeps a large offset from drowning them.
-func (d *Description) add(values []float64) (deviations float64) {
+// describeBlock works around the block's mean, which keeps a large offset from drowning the deviations.
+func describeBlock(values []float64) Description {
+	d := Description{Min: math.Inf(1), Max: math.Inf(-1)}
 	finite, sum := values[:0], 0.0
 	for _, value := range values {
 		switch {
@@ -59,14 +67,26 @@ func (d *Description) add(values []float64) (deviations float64) {
 		}
 	}
 	if len(finite) == 0 {
-		return 0
+		return d
 	}
-	before, added := float64(d.Finite), float64(len(finite))
-	mean := finite[0] + sum/added
+	d.Finite, d.Mean = int64(len(finite)), finite[0]+sum/float64(len(finite))
 	for _, value := range finite {
-		deviations += (value - mean) * (value - mean)
+		d.deviations += (value - d.Mean) * (value - d.Mean)
 	}
-	shift := mean - d.Mean
-	d.Finite, d.Mean = d.Finite+int64(len(finite)), d.Mean+shift*added/(before+added)
-	return deviations + shift*shift*before*added/(before+added)
+	return d
+}
+
+func (d *Description) merge(part Description) {
+	d.NaNs, d.Infs, d.Zeros, d.Head = d.NaNs+part.NaNs, d.Infs+part.Infs, d.Zeros+part.Zeros, append(d.Head, part.Head...)
+	if part.Finite == 0 {
+		return
+	}
+	if d.Finite == 0 {
+		d.Min, d.Max, d.Mean = part.Min, part.Max, part.Mean
+	}
+	before, added, shift := float64(d.Finite), float64(part.Finite), part.Mean-d.Mean
+	d.Finite, d.Min, d.Max = d.Finite+part.Finite, min(d.Min, part.Min), max(d.Max, part.Max)
+	d.Mean += shift * added / (before + added)
+	d.deviations += part.deviations + shift*shift*before*added/(before+added)
+	d.Std = math.Sqrt(d.deviations / float64(d.Finite))
 }

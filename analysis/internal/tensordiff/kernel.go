@@ -7,8 +7,8 @@ import (
 )
 
 // measure compares two blocks. It first assumes that all is finite, and the sums show if that was wrong.
-func measure[F float32 | float64](reference, candidate []F, tolerance Tolerance) Stats {
-	stats := measureFinite(reference, candidate, tolerance)
+func measure[F float32 | float64](reference, candidate []F, tolerance Tolerance, kernel func(_, _ []F, _ Tolerance) Stats) Stats {
+	stats := kernel(reference, candidate, tolerance)
 	if all := stats.ReferenceSquares + stats.CandidateSquares; isFinite(all) {
 		return stats
 	}
@@ -27,11 +27,18 @@ func measure[F float32 | float64](reference, candidate []F, tolerance Tolerance)
 			odd.OtherNonFinite++
 		}
 	}
-	odd.merge(measureFinite(reference[:kept], candidate[:kept], tolerance))
+	odd.merge(kernel(reference[:kept], candidate[:kept], tolerance))
 	return odd
 }
 
 func isFinite[F float32 | float64](value F) bool { return math.Abs(float64(value)) <= math.MaxFloat64 }
+
+// measureFloat32 is measureFinite, on vectors where the processor has them. That is faster than the files can be read.
+func measureFloat32(reference, candidate []float32, tolerance Tolerance) Stats {
+	stats := measureVectors(reference, candidate, tolerance)
+	stats.merge(measureFinite(reference[stats.Finite:], candidate[stats.Finite:], tolerance))
+	return stats
+}
 
 // measureFinite is where a comparison spends its time. Its branches are rarely taken, whatever the data.
 func measureFinite[F float32 | float64](reference, candidate []F, tolerance Tolerance) Stats {

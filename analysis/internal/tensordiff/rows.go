@@ -29,14 +29,21 @@ type Row struct {
 // Rows compares each row of pairs with equal shapes, within the limits above.
 func Rows(ctx context.Context, pairs []Pair) ([][]Row, error) {
 	rows := make([][]Row, len(pairs))
-	return rows, eachJob(ctx, len(pairs), func(w *worker, job int) error {
-		reference, candidate := pairs[job].Reference, pairs[job].Candidate
-		size := int(max(reference.Shape.Row(), 1))
+	var parts []part
+	for i, pair := range pairs {
+		count, size := pair.Reference.Shape.Count(), max(pair.Reference.Shape.Row(), 1)
+		rows[i] = make([]Row, count/size)
+		parts = append(parts, partsOf(i, count, size, pair.Reference.Seekable() && pair.Candidate.Seekable())...)
+	}
+	return rows, eachJob(ctx, len(parts), func(w *worker, job int) error {
+		p := parts[job]
+		reference, candidate := pairs[p.pair].Reference, pairs[p.pair].Candidate
+		size := int(reference.Shape.Row())
 		block := max(tensor.BlockElements/size, 1) * size
-		return tensor.EachBlockPair(w.Work, reference, candidate, 0, reference.Shape.Count(), block, func(_ int64, rawA, rawB []byte) {
+		return tensor.EachBlockPair(w.Work, reference, candidate, p.from, p.to, block, func(at int64, rawA, rawB []byte) {
 			r, c := tensor.Decode(reference.DType, rawA, &w.wide[0]), tensor.Decode(candidate.DType, rawB, &w.wide[1])
-			for ; len(r) > 0; r, c = r[size:], c[size:] {
-				rows[job] = append(rows[job], compareRow(r[:size], c[:size]))
+			for row := at / int64(size); len(r) > 0; row, r, c = row+1, r[size:], c[size:] {
+				rows[p.pair][row] = compareRow(r[:size], c[:size])
 			}
 		})
 	})

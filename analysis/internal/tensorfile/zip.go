@@ -98,7 +98,7 @@ func (l *loader) member(header *zip.FileHeader, stored tensor.Blob) (tensor.Blob
 		}
 		return &checksummer{source: source, size: size, want: checksum}
 	})
-	member.Sequential = true
+	member.Deflated, member.Checksummed = member.Deflated || deflated, true
 	return member, nil
 }
 

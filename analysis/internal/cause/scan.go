@@ -1,0 +1,139 @@
+package cause
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"gpudiag/analysis/internal/tensor"
+	"gpudiag/analysis/internal/tensordiff"
+)
+
+// A large tensor is scanned in up to maxScanParts parts side by side. What is found does not depend on their number.
+const maxScanParts, minScanPart = 64, 4 * tensor.BlockElements
+
+// A tally is what is known of every element, and not only of the sample.
+type tally struct {
+	firstWrong, wrong          int64
+	lowest, highest            float64 // of the candidate's finite values
+	pastFP16, overflowed, infs int64
+}
+
+var emptyTally = tally{firstWrong: -1, lowest: math.Inf(1), highest: math.Inf(-1)}
+
+// finds is the scan of one part.
+type finds struct {
+	tally
+	// even has one point of each stretch, and extra the wrong points whose scrambled index is at most keepUpTo.
+	even, extra []point
+	keepUpTo    uint64
+}
+
+// scan fills in the tally and the points.
+func (s *survey) scan(ctx context.Context, count int64) error {
+	other := s.Reference
+	if !s.sameCount {
+		other = s.Candidate // only the candidate's values are of use
+	}
+	if count == 0 {
+		return nil
+	}
+	stride, size := (count+evenPoints-1)/evenPoints, count
+	if other.Seekable() && s.Candidate.Seekable() {
+		size = max(count/maxScanParts+1, minScanPart)
+	}
+	parts := slices.Repeat([]finds{{tally: emptyTally, keepUpTo: math.MaxUint64}}, int((count+size-1)/size))
+	err := tensordiff.EachJob(ctx, len(parts), func(work *tensor.Work, job int) error {
+		var buffers [2][]float64
+		found, from := parts[job], int64(job)*size // a copy, so that no two cores write to one cache line
+		defer func() { parts[job] = found }()
+		return tensor.EachBlockPair(work, other, s.Candidate, from, min(from+size, count), tensor.BlockElements, func(at int64, rawA, rawB []byte) {
+			references, candidates := tensor.Decode(other.DType, rawA, &buffers[0]), tensor.Decode(s.Candidate.DType, rawB, &buffers[1])
+			for i := 0; !s.sameCount && i < len(references); i++ {
+				references[i] = math.NaN()
+			}
+			s.scanBlock(&found, at, stride, references, candidates)
+		})
+	})
+	all := finds{keepUpTo: math.MaxUint64}
+	for _, part := range parts {
+		s.add(part.tally)
+		s.points, all.extra, all.keepUpTo = append(s.points, part.even...), append(all.extra, part.extra...), min(all.keepUpTo, part.keepUpTo)
+		all.thin()
+	}
+	// Where most is wrong, the even points show it without bias.
+	if s.wrong/stride < wrongPoints {
+		s.points = append(s.points, all.extra...)
+		slices.SortFunc(s.points, func(a, b point) int { return cmp.Compare(a.index, b.index) })
+		s.points = slices.CompactFunc(s.points, func(a, b point) bool { return a.index == b.index })
+	}
+	return err
+}
+
+func (s *survey) scanBlock(found *finds, at, stride int64, references, candidates []float64) {
+	pointAt := func(index int64) point { return point{index, references[index-at], candidates[index-at]} }
+	end, typical := at+int64(len(references)), s.Stats.RMSReference()
+	for stretch := at / stride; stretch*stride < end; stretch++ { // at a place in it that no axis shares
+		if index := stretch*stride + int64(scramble(stretch)%uint64(stride)); index >= at && index < end {
+			found.even = append(found.even, pointAt(index))
+		}
+	}
+	block := s.tallyBlock(references, candidates, typical)
+	for index := at; block.wrong > 0 && found.firstWrong < 0; index++ {
+		if s.isWrong(pointAt(index), typical) {
+			found.firstWrong = index
+		}
+	}
+	for index := at; block.wrong > 0 && index < end; index++ {
+		if scramble(index) <= found.keepUpTo && s.isWrong(pointAt(index), typical) {
+			if found.extra = append(found.extra, pointAt(index)); len(found.extra) > wrongPoints {
+				found.thin()
+			}
+		}
+	}
+	found.add(block)
+}
+
+// tallyBlock is where a scan spends its time. It leaves firstWrong unset.
+func (s *survey) tallyBlock(references, candidates []float64, typical float64) tally {
+	t, sigmas := emptyTally, wrongSigmas*s.Noise
+	wrong, lowest, highest := 0, t.lowest, t.highest
+	for i, candidate := range candidates[:len(references)] {
+		size, d := math.Abs(references[i]), math.Abs(candidate-references[i])
+		if d <= math.MaxFloat64 && size <= fp16Max {
+			wrong += one(d > sigmas*(typical+size))
+		} else if wrong += one(s.isWrong(point{0, references[i], candidate}, typical)); isFinite(size) {
+			t.infs += int64(one(math.IsInf(candidate, 0)))
+			t.pastFP16 += int64(one(size > fp16Max))
+			t.overflowed += int64(one(size > fp16Max && !isFinite(candidate)))
+		}
+		if candidate < lowest && isFinite(candidate) {
+			lowest = candidate
+		}
+		if candidate > highest && isFinite(candidate) {
+			highest = candidate
+		}
+	}
+	t.wrong, t.lowest, t.highest = int64(wrong), lowest, highest
+	return t
+}
+
+// add takes in what comes later in the tensor.
+func (t *tally) add(later tally) {
+	if t.firstWrong < 0 {
+		t.firstWrong = later.firstWrong
+	}
+	t.wrong, t.lowest, t.highest = t.wrong+later.wrong, min(t.lowest, later.lowest), max(t.highest, later.highest)
+	t.pastFP16, t.overflowed, t.infs = t.pastFP16+later.pastFP16, t.overflowed+later.overflowed, t.infs+later.infs
+}
+
+// thin halves the share of the wrong points that is kept, until they are few enough.
+func (f *finds) thin() {
+	for {
+		if f.extra = slices.DeleteFunc(f.extra, func(p point) bool { return scramble(p.index) > f.keepUpTo }); len(f.extra) <= wrongPoints {
+			return
+		}
+		f.keepUpTo /= 2
+	}
+}
