@@ -9,7 +9,6 @@ import (
 	"gpudiag/analysis/internal/gate"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/onnx"
-	"gpudiag/analysis/internal/tensor"
 	"gpudiag/analysis/internal/tensordiff"
 	"gpudiag/analysis/internal/tensorfile"
 	"gpudiag/internal/guard"
@@ -112,9 +111,8 @@ func (c *comparison) readModel() error {
 		return err
 	}
 	defer file.Close()
-	var spool tensor.Spool
-	defer spool.Close()
-	content, err := tensorfile.Content(c.ctx, file, &spool, false)
+	content, release, err := tensorfile.Content(c.ctx, file)
+	defer release()
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package mismatch
 import (
 	"math"
 	"slices"
+
+	"gpudiag/analysis/internal/tensor"
 )
 
 const (
@@ -47,12 +49,17 @@ func (b *boundary) riseOver(other level) float64 {
 
 // traceLevels works out each boundary's own and inherited error, up to a position.
 // With a model it inherits from its ancestors and, through state, from all earlier steps. Without one, from all that is before it.
-func (c *comparison) traceLevels(upTo int) {
+func (c *comparison) traceLevels(upTo int) error {
+	const nodeCost = 64 // each step walks the model again, which no read would interrupt
+	work := tensor.NewWork(c.ctx)
 	var earlier, earlierSteps level
 	var reaching map[string]level // by the model's names, in this step
 	nextNode := 0
 	for i, b := range c.boundaries[:upTo+1] {
 		if i == 0 || b.step != c.boundaries[i-1].step {
+			if err := work.Did(nodeCost * nextNode); err != nil {
+				return err
+			}
 			earlierSteps, reaching, nextNode = earlier, map[string]level{}, 0
 		}
 		b.inherited = earlier
@@ -74,6 +81,7 @@ func (c *comparison) traceLevels(upTo int) {
 		}
 		earlier = earlier.max(b.own)
 	}
+	return nil
 }
 
 func (c *comparison) levelOf(b *boundary) level {

@@ -41,7 +41,9 @@ func (c *comparison) findOrigin(target *boundary) (*lead, error) {
 	if target != nil {
 		scope = c.boundaries[:target.position+1]
 	}
-	c.traceLevels(len(scope) - 1)
+	if err := c.traceLevels(len(scope) - 1); err != nil {
+		return nil, err
+	}
 	if gross := slices.IndexFunc(scope, func(b *boundary) bool { return b.stats.Broken() }); target == nil && gross >= 0 {
 		target = scope[gross]
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,7 +59,7 @@ func ReadDocument(ctx context.Context, path string, own input.Kind, wanted strin
 	if err != nil {
 		return Document{}, analysis.Errorf(analysis.Malformed, "%s is not valid JSON: %s. Correct the file.", path, strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
-	stored, err := os.ReadFile(input.ExpandHome(path))
+	stored, err := io.ReadAll(file.Stored())
 	if err != nil {
 		return Document{}, input.PathError(path, err)
 	}

@@ -43,6 +43,7 @@ type Gate struct {
 	Path, SHA256 string
 	Thresholds   []Threshold
 	EqualNaN     bool
+	setsEqualNaN bool
 }
 
 // Read reads a gate file. Every error has a code.
@@ -122,10 +123,14 @@ func (g *Gate) add(member Member, platform string) error {
 	case slices.Contains(remarks, key), strings.HasPrefix(key, "_"), strings.HasPrefix(key, "$"):
 		return nil
 	case key == keyEqualNaN && platform == "":
-		var err error
-		if g.EqualNaN, err = strconv.ParseBool(text); err != nil {
+		equal, err := strconv.ParseBool(text)
+		switch {
+		case err != nil:
 			return fmt.Errorf("equal_nan is %.40q and not true or false", text)
+		case g.setsEqualNaN:
+			return fmt.Errorf("%s is set twice", key)
 		}
+		g.EqualNaN, g.setsEqualNaN = equal, true
 		return nil
 	case len(g.Thresholds) == maxThresholds:
 		return fmt.Errorf("there are more than %d thresholds", maxThresholds)

@@ -1,6 +1,9 @@
 package input
 
-import "bytes"
+import (
+	"bytes"
+	"io"
+)
 
 // Size is the file's size on disk.
 func (f *File) Size() int64 { return f.size }
@@ -13,3 +16,6 @@ func (f *File) UTF16() bool {
 	content := bytes.NewReader(nil)
 	return decoded(content, f.head) != content
 }
+
+// Stored is the bytes on disk, compressed or not.
+func (f *File) Stored() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }

@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxNames allows some 500,000 nodes, several times the largest exported language models.
-	maxNames = 2 << 20
+	maxNames, maxAllNamesBytes = 2 << 20, 256 << 20
 	// maxGraphDepth bounds If and Loop bodies within each other.
 	maxGraphDepth = 32
 )
@@ -46,8 +46,8 @@ type Graph struct {
 
 type graphReader struct {
 	message
-	path  string
-	names int
+	path             string
+	names, nameBytes int
 }
 
 // ReadGraph reads the graph of the model in content. Every error has a code.
@@ -75,8 +75,8 @@ func ReadGraph(ctx context.Context, path string, content tensor.Blob) (*Graph, e
 }
 
 func (r *graphReader) counted(name string) string {
-	if r.names++; r.names > maxNames {
-		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d names. Pass a part of the model, or leave model out.", r.path, maxNames))
+	if r.names, r.nameBytes = r.names+1, r.nameBytes+len(name); r.names > maxNames || r.nameBytes > maxAllNamesBytes {
+		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d names, or %d MiB of them. Pass a part of the model, or leave model out.", r.path, maxNames, maxAllNamesBytes>>20))
 	}
 	return name
 }
@@ -117,8 +117,10 @@ func (r *graphReader) node(in field, depth int) (node Node) {
 			node.Outputs = appendNamed(node.Outputs, r.counted(r.text(f)))
 		case nodeName:
 			node.Name = r.text(f)
+			r.nameBytes += len(node.Name)
 		case nodeOpType:
 			node.Op = r.text(f)
+			r.nameBytes += len(node.Op)
 		case nodeAttribute:
 			for attribute := range r.fields(f.end) {
 				if attribute.number == attributeGraph || attribute.number == attributeGraphs {

@@ -8,8 +8,14 @@ import (
 )
 
 const (
-	// MaxOperations allows some 100,000 tensors, at about 30 operations each, and bounds the memory to a few hundred MB.
+	// MaxOperations allows some 100,000 tensors, at about 30 operations each.
 	MaxOperations = 4 << 20
+	// MaxBytes bounds the objects' memory, at under 2 KB for each tensor.
+	MaxBytes = 160 << 20
+	// valueBytes is the size of a Value, and referenceBytes about that of a place on the stack, in a list or in the memo.
+	valueBytes, referenceBytes = 112, 16
+	// maxArguments is more than any call that rebuilds a tensor has. Many calls could share one endless list.
+	maxArguments = 16
 	// maxTextBytes is longer than any name. Longer strings are data.
 	maxTextBytes = 4 << 10
 )
@@ -22,11 +28,14 @@ type machine struct {
 	stack   []*Value
 	marks   []int
 	memo    map[uint64]*Value
+	// bytes estimates the memory in use. Numbers are shared, since shapes repeat a few.
+	bytes   int
+	numbers map[int64]*Value
 }
 
 // Load reads one pickle of protocol 2 to 5 at the cursor. It refuses every global that allowed does not accept.
 func Load(cursor *tensor.Cursor, allowed func(global string) bool) (*Value, error) {
-	m := &machine{Cursor: cursor, allowed: allowed, memo: map[uint64]*Value{}}
+	m := &machine{Cursor: cursor, allowed: allowed, memo: map[uint64]*Value{}, numbers: map[int64]*Value{}}
 	for range MaxOperations {
 		opcode := m.Byte()
 		if opcode == opStop {
@@ -35,6 +44,9 @@ func Load(cursor *tensor.Cursor, allowed func(global string) bool) (*Value, erro
 		if !m.scalar(opcode) && !m.container(opcode) && !m.object(opcode) && !m.bookkeeping(opcode) {
 			m.Fail(fmt.Errorf("byte %d is not a pickle operation that tensors need", m.Offset()-1))
 		}
+		if m.bytes += referenceBytes; m.bytes > MaxBytes {
+			m.Fail(ErrTooLarge)
+		}
 		if m.Err != nil {
 			return nil, m.Err
 		}
@@ -42,7 +54,28 @@ func Load(cursor *tensor.Cursor, allowed func(global string) bool) (*Value, erro
 	return nil, ErrTooLarge
 }
 
-func (m *machine) push(value *Value) { m.stack = append(m.stack, value) }
+// push adds a new object, and share one that exists.
+func (m *machine) push(value *Value) {
+	m.bytes += valueBytes + len(value.Text)
+	m.share(value)
+}
+
+func (m *machine) share(value *Value) { m.stack = append(m.stack, value) }
+
+func (m *machine) pushInt(number int64) {
+	const mostShared = 4096
+	if known := m.numbers[number]; known != nil {
+		m.share(known)
+	} else if m.push(&Value{Kind: Int, Int: number}); len(m.numbers) < mostShared {
+		m.numbers[number] = m.top()
+	}
+}
+
+// arguments takes a call's, or an id's, off the stack.
+func (m *machine) arguments() []*Value {
+	items := m.pop().Items
+	return items[:min(len(items), maxArguments)]
+}
 
 func (m *machine) top() *Value {
 	if len(m.stack) == 0 {
@@ -90,7 +123,7 @@ func (m *machine) pushLong(size uint64) {
 		return
 	}
 	unused := 64 - 8*size
-	m.push(&Value{Kind: Int, Int: int64(m.Uint(int(size))<<unused) >> unused})
+	m.pushInt(int64(m.Uint(int(size))<<unused) >> unused)
 }
 
 func (m *machine) line() string {
@@ -120,5 +153,5 @@ func (m *machine) recall(key uint64) {
 		m.Fail(errStack)
 		return
 	}
-	m.push(value)
+	m.share(value)
 }

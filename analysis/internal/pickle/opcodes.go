@@ -25,15 +25,15 @@ func (m *machine) scalar(opcode byte) bool {
 		m.push(&Value{})
 	case opBinFloat:
 		m.Skip(8)
-		m.push(&Value{})
+		m.push(&Value{Kind: Float})
 	case opNewTrue:
-		m.push(&Value{Kind: Int, Int: 1})
+		m.pushInt(1)
 	case opNewFalse:
-		m.push(&Value{Kind: Int})
+		m.pushInt(0)
 	case opBinInt1:
-		m.push(&Value{Kind: Int, Int: int64(m.Uint(1))})
+		m.pushInt(int64(m.Uint(1)))
 	case opBinInt2:
-		m.push(&Value{Kind: Int, Int: int64(m.Uint(2))})
+		m.pushInt(int64(m.Uint(2)))
 	case opBinInt:
 		m.pushLong(4)
 	case opLong1:
@@ -90,16 +90,16 @@ func (m *machine) object(opcode byte) bool {
 		name, module := m.pop(), m.pop()
 		m.pushGlobal(module.Text, name.Text)
 	case opcode == opReduce, opcode == opNewObj:
-		arguments, callee := m.pop(), m.pop()
+		arguments, callee := m.arguments(), m.pop()
 		if callee.Kind != Global {
 			m.Fail(&ForbiddenError{Name: "a call of a computed object"})
 		}
-		m.push(&Value{Kind: Call, Text: callee.Text, Args: arguments.Items})
+		m.push(&Value{Kind: Call, Text: callee.Text, Args: arguments})
 	case opcode == opBuild:
 		state := m.pop()
 		m.top().State = state
 	case opcode == opBinPersID:
-		m.push(&Value{Kind: PersistentID, Args: m.pop().Items})
+		m.push(&Value{Kind: PersistentID, Args: m.arguments()})
 	case opcode == opInst, opcode == opObj, opcode == opNewObjEx, opcode >= opExt1 && opcode <= opExtEnd:
 		m.Fail(&ForbiddenError{Name: "an instance of a class"})
 	default:
@@ -122,7 +122,7 @@ func (m *machine) bookkeeping(opcode byte) bool {
 	case opPopMark:
 		m.popToMark()
 	case opDup:
-		m.push(m.top())
+		m.share(m.top())
 	case opBinPut:
 		m.memo[m.Uint(1)] = m.top()
 	case opLongBinPut:

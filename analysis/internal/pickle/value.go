@@ -9,8 +9,9 @@ type Kind uint8
 
 // The kinds of value.
 const (
-	Other        Kind = iota // None, a float, or an integer past 64 bits
+	Other        Kind = iota // None, or an integer past 64 bits
 	Int                      // a boolean too
+	Float                    // without its value
 	Text                     // UTF-8
 	Bytes                    // raw
 	List                     // a tuple or a set too
@@ -31,13 +32,16 @@ type Value struct {
 	State        *Value
 }
 
-// ErrTooLarge is the failure of a pickle with more than MaxOperations.
+// ErrTooLarge is the failure of a pickle with more than MaxOperations or MaxBytes.
 var ErrTooLarge = errors.New("the pickle has too many operations")
 
 // ForbiddenError names a global or an opcode that is not on the allow-list.
 type ForbiddenError struct{ Name string }
 
 func (e *ForbiddenError) Error() string { return "the pickle needs " + e.Name }
+
+// IsNumber reports whether the value is one of Python's own numbers.
+func (v *Value) IsNumber() bool { return v.Kind == Int || v.Kind == Float }
 
 // Arg is a call's or an id's argument, or a value of kind Other if there are too few.
 func (v *Value) Arg(i int) *Value { return at(v.Args, i) }

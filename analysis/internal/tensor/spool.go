@@ -36,6 +36,9 @@ func (s *Spool) Add(fill func(*bufio.Writer) error) (Blob, error) {
 	return sharedBlob(spoolEnds{s}, s.size).From(start), nil
 }
 
+// Size is the number of bytes that were added.
+func (s *Spool) Size() int64 { return s.size }
+
 // File is the content of a regular file.
 func (s *Spool) File(path string, size int64) (Blob, error) {
 	blob := fileBlob(path, size)

@@ -3,11 +3,10 @@
 package tensorfile
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,11 +21,13 @@ import (
 const (
 	// maxTensors allows a thousand tensors at each of 500 steps.
 	maxTensors = 500_000
-	// A file may stand for freeBytes of values whatever its size, and beyond that for maxExpansion times its size.
+	// maxHeaderBytes bounds all names and shapes together, which a pickle can repeat at no cost. It is 250 bytes for each of that many.
+	maxHeaderBytes = 128 << 20
+	// A dump may stand for freeBytes of values whatever its size, and beyond that for maxExpansion times its size.
 	// Activations pack to a half and sparse ones to a tenth, so more is a compression bomb or a view that repeats a value.
 	freeBytes    = 256 << 20
 	maxExpansion = 200
-	// maxUnpackedBytes bounds the temporary copy of a gzip or zstd file.
+	// maxUnpackedBytes bounds the temporary copy of a dump's gzip or zstd files.
 	maxUnpackedBytes = 7 << 30
 
 	wanted = "a tensor dump (.npy, .npz, safetensors, torch.save, TensorProto, Polygraphy or trtexec)"
@@ -50,8 +51,12 @@ type loader struct {
 	ctx  context.Context
 	work *tensor.Work
 	file string
-	// allowance is how many more bytes of values the file may stand for.
-	allowance int64
+	// fileBytes is the size on disk of the files so far, and valueBytes and headerBytes what they stand for.
+	fileBytes, valueBytes, headerBytes int64
+	// npyHeaders saves parsing the few different headers of many small tensors again.
+	npyHeaders map[string]npyHeader
+	// passedOver lists the files of a folder, and the entries of a pickle, that were not taken for tensors.
+	passedOver []string
 }
 
 // unreadable is the failure of an entry that is sound but not numbers of a type that we know.
@@ -61,12 +66,15 @@ func (u unreadable) Error() string { return string(u) }
 
 // Open reads the headers of a file, or of the files in a folder. The caller closes the dump. Every error has a code.
 func Open(ctx context.Context, path string) (*Dump, error) {
-	l := &loader{Dump: &Dump{Path: path}, ctx: ctx, work: tensor.NewWork(ctx)}
+	l := &loader{Dump: &Dump{Path: path}, ctx: ctx, work: tensor.NewWork(ctx), npyHeaders: map[string]npyHeader{}}
 	load := l.loadFile
 	if info, err := os.Stat(input.ExpandHome(path)); err == nil && info.IsDir() {
 		load = l.loadFolder
 	}
 	err := load(path)
+	if len(l.passedOver) > 0 {
+		l.warn(fmt.Sprintf("In %s, these were not taken for tensors: %s.", phrase.Shorten(filepath.Base(path), 80), phrase.List(l.passedOver, 3)))
+	}
 	switch {
 	case err == nil && len(l.Tensors) > 0:
 		return l.Dump, nil
@@ -100,7 +108,6 @@ func (l *loader) loadFile(path string) error {
 		return err
 	}
 	defer file.Close()
-	l.allowance = allowanceOf(file.Size())
 	kind := file.Kind()
 	format, known := formats[kind]
 	if kind == input.Text {
@@ -109,39 +116,12 @@ func (l *loader) loadFile(path string) error {
 	if !known {
 		return file.WrongKind(wanted)
 	}
-	content, err := Content(l.ctx, file, &l.spool, format.isText)
+	content, err := l.content(file, format.isText)
 	if err != nil {
 		return err
 	}
 	l.Format, l.Ordered = format.name, format.ordered
 	return tensor.Damaged(path, l.noteUnreadable(stem(path), format.read(l, content)))
-}
-
-func allowanceOf(fileBytes int64) int64 { return max(freeBytes, maxExpansion*fileBytes) }
-
-// Content makes a file readable at any offset, through the spool if it is compressed or, being text, is UTF-16.
-func Content(ctx context.Context, file *input.File, spool *tensor.Spool, isText bool) (tensor.Blob, error) {
-	if !file.Compressed() && (!isText || !file.UTF16()) {
-		return spool.File(file.Path, file.Size())
-	}
-	stream, err := file.Stream(ctx)
-	if err != nil {
-		return tensor.Blob{}, err
-	}
-	defer stream.Close()
-	var content io.Reader = stream
-	if isText {
-		content = stream.Text()
-	}
-	limit := min(allowanceOf(file.Size()), maxUnpackedBytes)
-	unpacked, err := spool.Add(func(out *bufio.Writer) error {
-		size, err := io.Copy(out, io.LimitReader(content, limit+1))
-		if size > limit {
-			return analysis.Errorf(analysis.TooLarge, "%s unpacks to more than %d MiB. Unpack it first: a plain file may have any size.", file.Path, limit>>20)
-		}
-		return err
-	})
-	return unpacked, tensor.Damaged(file.Path, err)
 }
 
 // add checks a tensor against its data and the limits. One without a name takes the file's.
@@ -152,14 +132,17 @@ func (l *loader) add(t *tensor.Tensor) error {
 	if err := t.Check(); err != nil {
 		return err
 	}
-	if l.allowance -= t.DType.Bytes(t.Shape.Count()); l.allowance < 0 {
-		return analysis.Errorf(analysis.TooLarge, "the tensors of %s come to more than %d MiB and %d times the file's size. Save them uncompressed and contiguous.", l.file, freeBytes>>20, maxExpansion)
+	if l.valueBytes += t.DType.Bytes(t.Shape.Count()); l.valueBytes > l.allowance() {
+		return analysis.Errorf(analysis.TooLarge, "the tensors of %s come to more than %d MiB plus %d times its size on disk. Save them uncompressed and contiguous.", l.Path, freeBytes>>20, maxExpansion)
 	}
-	l.Tensors = append(l.Tensors, t)
+	l.Tensors, l.headerBytes = append(l.Tensors, t), l.headerBytes+int64(len(t.Name)+8*(len(t.Shape)+len(t.Strides)))
 	return l.checkCount()
 }
 
 func (l *loader) checkCount() error {
+	if l.headerBytes > maxHeaderBytes {
+		return analysis.Errorf(analysis.TooLarge, "the names and shapes in %s come to more than %d MiB. Dump fewer tensors or steps.", l.Path, maxHeaderBytes>>20)
+	}
 	if len(l.Tensors)+len(l.Unreadable) > maxTensors {
 		return analysis.Errorf(analysis.TooLarge, "%s holds more than %d tensors. Dump fewer tensors or steps.", l.Path, maxTensors)
 	}
@@ -174,6 +157,20 @@ func (l *loader) noteUnreadable(name string, err error) error {
 	}
 	l.Unreadable = append(l.Unreadable, fmt.Sprintf("%s is %s", phrase.Shorten(name, 100), phrase.Shorten(string(reason), 160)))
 	return l.checkCount()
+}
+
+func (l *loader) passOver(name string) {
+	if len(l.passedOver) < maxTensors {
+		l.passedOver = append(l.passedOver, strings.Clone(phrase.Shorten(name, 60)))
+	}
+}
+
+// noteSurplus keeps a file that was appended to, as by several calls of np.save or pickle.dump, from passing on its first part alone.
+func (l *loader) noteSurplus(name string, bytes int64) error {
+	if bytes <= 0 {
+		return nil
+	}
+	return l.noteUnreadable(cmp.Or(name, stem(l.file)), unreadable(fmt.Sprintf("followed by %d more bytes, which were not read: save each array under a name of its own", bytes)))
 }
 
 func (l *loader) warn(warning string) {

@@ -91,6 +91,13 @@ func (l *loader) loadMember(file string, described rawTensor) error {
 	if slices.Contains(dumpExtensions, extension) || l.looksLikeDump(file) {
 		return l.loadFile(file)
 	}
+	// What a link to a folder holds may be tensors, which must not go missing unnoticed.
+	if info, err := os.Stat(input.ExpandHome(file)); err == nil && info.IsDir() {
+		return l.noteUnreadable(filepath.Base(file), unreadable("a link to a folder, which is not followed"))
+	}
+	if filepath.Base(file) != summaryFile && extension != ".str" { // trtexec's other forms of the same tensors
+		l.passOver(filepath.Base(file))
+	}
 	return nil
 }
 

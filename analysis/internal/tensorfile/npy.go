@@ -20,6 +20,8 @@ const (
 	usualNpyHeaderBytes = 256
 	// maxNpyHeaderBytes is all that version 1 can have. Only records need more.
 	maxNpyHeaderBytes = 1<<16 + 12
+	// npyHeadersKept allows for a cache that has another length at each step.
+	npyHeadersKept = 4096
 )
 
 // The entries of a header, which is a Python dictionary.
@@ -37,16 +39,19 @@ var numpyTypes = map[string]tensor.DType{
 }
 
 func (l *loader) readNpy(name string, content tensor.Blob) error {
-	t, _, err := l.npyHeader(content)
+	t, _, err := l.npyTensor(content)
 	if err != nil {
 		return err
 	}
 	t.Name = name
-	return l.add(t)
+	if err := l.add(t); err != nil {
+		return err
+	}
+	return l.noteSurplus(name, t.Data.Size-t.DType.Bytes(t.Shape.Count()))
 }
 
-// npyHeader returns the unchecked tensor, and the offset of its data.
-func (l *loader) npyHeader(content tensor.Blob) (*tensor.Tensor, int64, error) {
+// npyTensor returns the unchecked tensor, and the offset of its data.
+func (l *loader) npyTensor(content tensor.Blob) (*tensor.Tensor, int64, error) {
 	head, err := content.Head(usualNpyHeaderBytes)
 	switch {
 	case err != nil:
@@ -68,23 +73,36 @@ func (l *loader) npyHeader(content tensor.Blob) (*tensor.Tensor, int64, error) {
 			return nil, 0, err
 		}
 	}
-	t, err := l.parseNpyHeader(string(head[:min(start, int64(len(head)))]), content.From(start))
+	text := head[:min(start, int64(len(head)))]
+	header, known := l.npyHeaders[string(text)]
+	if !known {
+		if header, err = parseNpyHeader(string(text)); err != nil {
+			return nil, 0, err
+		}
+		if len(l.npyHeaders) < npyHeadersKept && len(text) <= usualNpyHeaderBytes {
+			l.npyHeaders[string(text)] = header
+		}
+	}
+	t, err := l.numpyArray(header.descr, slices.Clone(header.shape), header.fortran, content.From(start))
 	return t, start, err
 }
 
-func (l *loader) parseNpyHeader(header string, data tensor.Blob) (*tensor.Tensor, error) {
-	descr, fortran, dims := npyDescr.FindStringSubmatch(header), npyFortran.FindStringSubmatch(header), npyShape.FindStringSubmatch(header)
+type npyHeader struct {
+	descr   string
+	shape   tensor.Shape
+	fortran bool
+}
+
+func parseNpyHeader(text string) (npyHeader, error) {
+	descr, fortran, dims := npyDescr.FindStringSubmatch(text), npyFortran.FindStringSubmatch(text), npyShape.FindStringSubmatch(text)
 	if descr != nil && descr[1] == "" {
-		return nil, unreadable("an array of records")
+		return npyHeader{}, unreadable("an array of records")
 	}
 	if descr == nil || fortran == nil || dims == nil {
-		return nil, errors.New("a .npy header lacks descr, fortran_order or shape")
+		return npyHeader{}, errors.New("a .npy header lacks descr, fortran_order or shape")
 	}
 	shape, err := parseShape(strings.ReplaceAll(dims[1], "L", ""), ", ") // Python 2 wrote 3L
-	if err != nil {
-		return nil, err
-	}
-	return l.numpyArray(descr[1], shape, fortran[1] == "True", data)
+	return npyHeader{descr[1], shape, fortran[1] == "True"}, err
 }
 
 func (l *loader) numpyArray(descr string, shape tensor.Shape, fortran bool, data tensor.Blob) (*tensor.Tensor, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"gpudiag/analysis"
@@ -25,7 +26,7 @@ const (
 type pickleWalk struct {
 	*loader
 	pickled   tensor.Blob
-	storage   func(key string) (tensor.Blob, bool)
+	storage   func(key string) (tensor.Blob, error)
 	bigEndian bool
 	visits    int
 }
@@ -35,11 +36,16 @@ func (w *pickleWalk) visit(name string, value *pickle.Value, depth int) error {
 	if w.visits++; depth > maxNesting || w.visits > pickle.MaxOperations || len(name) > maxNameBytes {
 		return analysis.Errorf(analysis.TooLarge, "%s nests containers more than %d deep, or repeats them without end. Save a flat dict of tensors.", w.file, maxNesting)
 	}
-	if err := w.work.Did(visitCost); err != nil {
+	if err := w.work.Did(visitCost + len(name)); err != nil {
 		return err
 	}
 	switch value.Kind {
 	case pickle.List:
+		if len(value.Items) > 0 && !slices.ContainsFunc(value.Items, func(item *pickle.Value) bool { return !item.IsNumber() }) {
+			w.visits += len(value.Items)
+			w.passOver(name) // as token ids often are
+			return w.work.Did(len(value.Items))
+		}
 		for i, item := range value.Items {
 			if err := w.visit(joinKey(name, strconv.Itoa(i)), item, depth+1); err != nil {
 				return err
@@ -49,6 +55,8 @@ func (w *pickleWalk) visit(name string, value *pickle.Value, depth int) error {
 		return w.visitEntries(name, value, depth)
 	case pickle.Call:
 		return w.noteUnreadable(name, w.visitCall(name, value, depth))
+	case pickle.Int, pickle.Float:
+		w.passOver(name)
 	default:
 	}
 	return nil
@@ -78,6 +86,8 @@ func keyText(key *pickle.Value, place int) (text string) {
 	}
 	for _, part := range parts {
 		switch {
+		case len(text) > maxNameBytes: // the walk refuses it
+			return text
 		case part.Kind == pickle.Int:
 			text = joinKey(text, strconv.FormatInt(part.Int, 10))
 		case part.Text != "":
@@ -109,6 +119,9 @@ func (w *pickleWalk) visitCall(name string, call *pickle.Value, depth int) (err 
 		t, err = w.pickledArray(call.State.Item(2), call.State.Item(1), call.State.Item(3).Int != 0, call.State.Item(4))
 	case "numpy.core.numeric._frombuffer":
 		t, err = w.pickledArray(call.Arg(1), call.Arg(2), call.Arg(3).Text == "F", call.Arg(0))
+	case "numpy.core.multiarray.scalar":
+		w.passOver(name)
+		return nil
 	default:
 		return nil
 	}
@@ -122,12 +135,15 @@ func (w *pickleWalk) visitCall(name string, call *pickle.Value, depth int) (err 
 // torchTensor reads the arguments storage, offset, shape and strides.
 func (w *pickleWalk) torchTensor(call, elementType, metadata *pickle.Value) (*tensor.Tensor, error) {
 	dtype, parts := torchType(elementType.Text)
-	data, found := w.storage(call.Arg(0).Arg(2).Text)
+	data, err := w.storage(call.Arg(0).Arg(2).Text)
+	if err != nil {
+		return nil, err
+	}
 	shape, hasShape := integers(call.Arg(2))
 	strides, hasStrides := integers(call.Arg(3))
 	offset := call.Arg(1).Int
-	if parts == 0 || !found || !hasShape || !hasStrides || offset < 0 || offset > data.Size {
-		return nil, errors.New("a tensor lacks its type, its storage or its shape")
+	if parts == 0 || !hasShape || !hasStrides || offset < 0 || offset > data.Size {
+		return nil, errors.New("a tensor lacks its type or its shape, or starts outside its storage")
 	}
 	if len(metadata.Items) > 0 {
 		return nil, unreadable("a lazily negated or conjugated view")
@@ -157,7 +173,7 @@ func (w *pickleWalk) pickledArray(dtype, dims *pickle.Value, fortran bool, conte
 	}
 	data := w.pickled.Slice(content.Offset, content.Size)
 	if text := content.Arg(0); content.Kind == pickle.Call { // protocol 2 has no bytes, and writes each as a character
-		if w.allowance -= text.Size; w.allowance < 0 {
+		if w.spool.Size()+text.Size > w.allowance() {
 			return nil, fmt.Errorf("it repeats a string of %d bytes too often", text.Size)
 		}
 		var err error

@@ -121,7 +121,7 @@ func (r *polygraphyReader) embeddedFile(name string) error {
 func (r *polygraphyReader) jumpOverNpy() *tensor.Tensor {
 	start, rest := r.s.Offset(), r.s.Left()
 	// Only the header is decoded here, so the rest of the file can stand in for the string.
-	t, dataStart, err := r.npyHeader(base64Blob(r.content.From(start), rest/4*3))
+	t, dataStart, err := r.npyTensor(base64Blob(r.content.From(start), rest/4*3))
 	if err != nil || t.Check() != nil {
 		return nil
 	}

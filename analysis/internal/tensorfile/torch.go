@@ -1,6 +1,7 @@
 package tensorfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ import (
 
 // legacyTorchMagic is the pickled number that starts a torch.save file from before PyTorch 1.6.
 const legacyTorchMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+
+var errNoStorage = errors.New("a tensor lacks its storage")
 
 // allowedGlobals are the names, besides PyTorch's types, that dumps of tensors need. None is ever called.
 var allowedGlobals = []string{
@@ -61,17 +64,27 @@ func (l *loader) unpickle(cursor *tensor.Cursor) (*pickle.Value, error) {
 		return nil, analysis.Errorf(analysis.UnsupportedFormat, "%s is a pickle that needs %.100q, which is not plain data; nothing in it was run. Save a dict of dense tensors, or use safetensors.", l.file, forbidden.Name)
 	}
 	if errors.Is(err, pickle.ErrTooLarge) {
-		return nil, analysis.Errorf(analysis.TooLarge, "%s is a pickle of more than %d operations. Save tensors and not lists of numbers, or fewer of them.", l.file, pickle.MaxOperations)
+		return nil, analysis.Errorf(analysis.TooLarge, "%s is a pickle of more than %d operations or %d MiB of objects. Save tensors and not lists of numbers, or fewer of them.", l.file, pickle.MaxOperations, pickle.MaxBytes>>20)
 	}
 	return value, err
 }
 
 // readTorchZip reads the archive whose members are in the folder top.
 func (l *loader) readTorchZip(prefix string, files archive, top string) error {
-	walk := &pickleWalk{loader: l, pickled: files.members[top+"data.pkl"], storage: func(key string) (tensor.Blob, bool) {
-		data, found := files.members[top+"data/"+key]
-		return data, found
-	}}
+	// PyTorch deflates nothing, but a file that was zipped again does, and each view would inflate its storage from the start.
+	member := func(name string) (data tensor.Blob, err error) {
+		data, found := files.members[top+name]
+		if !found {
+			return data, errNoStorage
+		}
+		files.members[top+name], err = l.inflated(data)
+		return files.members[top+name], err
+	}
+	pickled, err := member("data.pkl")
+	if err != nil {
+		return err
+	}
+	walk := &pickleWalk{loader: l, pickled: pickled, storage: func(key string) (tensor.Blob, error) { return member("data/" + key) }}
 	if order, found := files.members[top+"byteorder"]; found {
 		word, err := order.Head(8)
 		if err != nil {
@@ -100,9 +113,11 @@ func (l *loader) readPickleFile(content tensor.Blob) error {
 		l.Format, pickles = "torch", make([]*pickle.Value, legacyPickles)
 	}
 	storages := map[string]tensor.Blob{}
-	walk := &pickleWalk{loader: l, pickled: content, storage: func(key string) (tensor.Blob, bool) {
-		data, found := storages[key]
-		return data, found
+	walk := &pickleWalk{loader: l, pickled: content, storage: func(key string) (tensor.Blob, error) {
+		if data, found := storages[key]; found {
+			return data, nil
+		}
+		return tensor.Blob{}, errNoStorage
 	}}
 	return content.Read(func(source *io.SectionReader) (err error) {
 		cursor := tensor.NewCursor(l.work, source)
@@ -112,7 +127,7 @@ func (l *loader) readPickleFile(content tensor.Blob) error {
 			}
 		}
 		if len(pickles) == 1 {
-			return walk.visit("", pickles[0], 0)
+			return cmp.Or(walk.visit("", pickles[0], 0), l.noteSurplus("", cursor.Left()))
 		}
 		widths := storageWidths(pickles[legacyObject])
 		for _, key := range pickles[legacyKeys].Items {

@@ -54,6 +54,7 @@ func (l *loader) loadRaw(path string, described rawTensor) error {
 	// A buffer of the right size is taken as it is, although it may be empty or happen to start like gzip.
 	info, err := os.Stat(input.ExpandHome(path))
 	if err == nil && info.Mode().IsRegular() && info.Size() == size {
+		l.fileBytes += size
 		t.Data, err = l.spool.File(path, size)
 	} else {
 		t.Data, err = l.openContent(path, false)
@@ -61,7 +62,7 @@ func (l *loader) loadRaw(path string, described rawTensor) error {
 	if err != nil {
 		return err
 	}
-	if l.allowance = t.Data.Size; t.Data.Size > size {
+	if t.Data.Size > size {
 		return l.noteUnreadable(t.Name, unreadable(fmt.Sprintf("%d bytes where its shape needs %d: a padded or vectorised buffer, for which --exportOutput gives the logical order", t.Data.Size, size)))
 	}
 	return l.add(t)
@@ -73,7 +74,7 @@ func (l *loader) openContent(path string, isText bool) (tensor.Blob, error) {
 		return tensor.Blob{}, err
 	}
 	defer file.Close()
-	return Content(l.ctx, file, &l.spool, isText)
+	return l.content(file, isText)
 }
 
 // readSummary gives the tensor in each file that the summary names.

@@ -3,10 +3,12 @@ package tensorfile
 import (
 	"archive/zip"
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"path"
 	"strings"
 
@@ -18,6 +20,22 @@ import (
 
 // maxChecksumGap is how far a reader may start into a stored member and still have its checksum verified: past a .npy header.
 const maxChecksumGap = 4 << 10
+
+// maxDirectoryBytes allows maxTensors members with names of 88 characters. Package zip loads the whole directory.
+const maxDirectoryBytes = 64 << 20
+
+// A meteredReader fails once it has given too much.
+type meteredReader struct {
+	source io.ReaderAt
+	left   int64
+}
+
+func (m *meteredReader) ReadAt(buffer []byte, offset int64) (int, error) {
+	if m.left -= int64(len(buffer)); m.left < 0 {
+		return 0, io.ErrShortBuffer
+	}
+	return m.source.ReadAt(buffer, offset)
+}
 
 // An archive is a zip file's members.
 type archive struct {
@@ -41,13 +59,17 @@ func (l *loader) readZip(prefix string, content tensor.Blob) error {
 	}
 	for _, name := range files.names {
 		key, isArray := strings.CutSuffix(name, ".npy")
-		if !isArray || strings.HasPrefix(name, "__MACOSX/") {
+		if strings.HasPrefix(name, "__MACOSX/") || strings.HasSuffix(name, "/") {
+			continue
+		}
+		if !isArray {
+			l.passOver(name)
 			continue
 		}
 		if prefix != "" { // old Polygraphy files wrap each array in a .npz
 			key = prefix
 		}
-		if err := l.noteUnreadable(key, l.readNpy(key, files.members[name])); err != nil {
+		if err := cmp.Or(l.noteUnreadable(key, l.readNpy(key, files.members[name])), l.work.Did(fileCost/4)); err != nil {
 			return err
 		}
 	}
@@ -57,13 +79,18 @@ func (l *loader) readZip(prefix string, content tensor.Blob) error {
 func (l *loader) openArchive(content tensor.Blob) (archive, error) {
 	files := archive{members: map[string]tensor.Blob{}}
 	err := content.Read(func(source *io.SectionReader) error {
-		directory, err := zip.NewReader(source, source.Size())
+		metered := &meteredReader{source: source, left: maxDirectoryBytes}
+		directory, err := zip.NewReader(metered, source.Size())
+		if metered.left < 0 {
+			return analysis.Errorf(analysis.TooLarge, "%s has a zip directory of more than %d MiB. Dump fewer tensors or steps.", l.file, maxDirectoryBytes>>20)
+		}
+		metered.left = math.MaxInt64
 		if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are only names here, and ONNX's start with a slash
 			return errors.New("the zip directory at its end is missing or wrong")
 		}
 		for _, file := range directory.File {
 			offset, err := file.DataOffset()
-			if err != nil {
+			if err = cmp.Or(err, l.work.Did(fileCost/16)); err != nil {
 				return err
 			}
 			stored := content.Slice(offset, int64(file.CompressedSize64))

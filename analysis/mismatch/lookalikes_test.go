@@ -1,0 +1,117 @@
+package mismatch
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"gpudiag/analysis"
+	fixture "gpudiag/internal/tensorfixture"
+)
+
+func inFP16(x array) array {
+	return x.Map(func(_ int, v float64) float64 { return fixture.Round(v, fixture.FP16Bits) })
+}
+
+func causeOf(t *testing.T, reference, candidate array) *Cause {
+	t.Helper()
+	candidate.Name = reference.Name
+	return bisect(t, []array{reference}, []array{candidate}, Request{Atol: new(1e-6)}).Cause
+}
+
+func TestPartsThatChangedPlacesAreAnOrderAndASmallRollIsAShift(t *testing.T) {
+	x := fixture.Random("x", 1, 2, 9, 100)
+	for by, want := range map[int]string{2: "shift", 37: "channel_order", 50: "channel_order"} {
+		rolled := taken(func(b, t, c, tokens, width int) int { return (b*tokens+t)*width + (c+by)%width })
+		assert.Equal(t, want, causeOf(t, x, rolled(x, nil)).ID, by)
+	}
+}
+
+func TestAShiftMayMoveMostOfASmallImageOut(t *testing.T) {
+	x := fixture.Random("x", 1, 12, 10, 8)
+	moved := taken(func(b, t, c, tokens, width int) int {
+		if t+3 >= tokens || c+3 >= width {
+			return -1
+		}
+		return (b*tokens+t+3)*width + c + 3
+	})
+	assert.Contains(t, causeOf(t, x, moved(x, nil)).Explanation, "-3 along axis 1 and -3 along axis 2")
+}
+
+func TestAnotherRotaryAngleIsDescribedAndIsNoTail(t *testing.T) {
+	x := fixture.Random("x", 1, 2, 11, 16)
+	found := causeOf(t, x, inFP16(fixture.Rotate(x, false)))
+	assert.Equal(t, "unknown", found.ID)
+	assert.Contains(t, found.Explanation, "another angle")
+}
+
+func TestAConstantCandidateIsNoOffset(t *testing.T) {
+	x := fixture.Random("x", 1, 40).Map(func(_ int, v float64) float64 { return v / 100 })
+	assert.Equal(t, "unknown", causeOf(t, x, x.Map(func(int, float64) float64 { return 1 })).ID)
+}
+
+func TestRoundedConstantsAreNoWrongOnes(t *testing.T) {
+	x, y := fixture.Random("x", 1, 2, 9, 12), fixture.Random("y", 2, 64)
+	centred := byChannel(func(c int, v float64) float64 { return v + 2e-4*math.Sin(float64(c)) })(x, nil)
+	assertCause(t, bisect(t, []array{x, y}, []array{centred, inFP16(y)}, Request{Atol: new(1e-5)}), "precision_drift", "x")
+
+	found := causeOf(t, x, centred) // nothing shows that this candidate has fp16
+	assert.Equal(t, []any{"affine_per_channel", analysis.Medium}, []any{found.ID, found.Confidence})
+	assert.Equal(t, "offset", causeOf(t, x, centred.Map(func(_ int, v float64) float64 { return v + 0.5 })).ID)
+}
+
+func TestNoisyFP16BytesReadAsFloat32(t *testing.T) {
+	x, noise := fixture.Random("x", 1, 400), fixture.Random("", 2, 400)
+	bits := func(v float64) uint32 { // of a normal float16
+		wide := math.Float32bits(float32(math.Copysign(max(math.Abs(v), 1e-4), v)))
+		return wide>>16&0x8000 | (wide>>13-(127-15)<<10)&0x7fff
+	}
+	read := x.Map(func(i int, _ float64) float64 {
+		if 2*i >= len(x.Values) {
+			return 0
+		}
+		return float64(math.Float32frombits(bits(x.Values[2*i]) | bits(x.Values[2*i+1]+noise.Values[i]/150)<<16))
+	})
+	y := fixture.Random("y", 3, 400)
+	before := y.Map(func(i int, v float64) float64 { return v + noise.Values[i]/150 })
+	assertCause(t, bisect(t, []array{y, x}, []array{before, read}, Request{Atol: new(0.1)}), "dtype_reinterpret", "x")
+}
+
+func TestOneAgreeingValueIsNoReinterpretation(t *testing.T) {
+	x := fixture.Vector("x", 1, 2, 3, 4, 5, 6, 7, 8)
+	// 1.875 is what the top quarter of a float64 1 reads as in float16.
+	assert.Equal(t, "shape", causeOf(t, x, fixture.Vector("x", 9, 9, 9, 1.875)).ID)
+}
+
+func TestATensorTooSmallToShowItsPrecisionTakesTheOthers(t *testing.T) {
+	tiny, large := fixture.Random("tiny", 1, 4), fixture.Random("large", 2, 64)
+	answer := bisect(t, []array{tiny, large}, []array{inFP16(tiny), inFP16(large)}, Request{Atol: new(1e-6)})
+	assertCause(t, answer, "precision_drift", "tiny")
+	assert.Equal(t, "float16", answer.Origin.CandidatePrecision)
+}
+
+func TestANoisyTensorDoesNotHideALaterFault(t *testing.T) {
+	noisy := func(name string, seed uint64, size float64) (array, array) {
+		x, noise := fixture.Random(name, seed, 400), fixture.Random("", seed+100, 400)
+		return x, x.Map(func(i int, v float64) float64 { return fixture.Round(v+size*noise.Values[i], fixture.BF16Bits) })
+	}
+	var reference, candidate []array
+	for i, size := range []float64{0.004, 0.008, 0.016, 0.03, 0} {
+		r, c := noisy(string(rune('z'-i)), uint64(i), size)
+		reference, candidate = append(reference, r), append(candidate, c)
+	}
+	candidate[4] = candidate[4].Map(func(_ int, v float64) float64 { return 1.06 * v })
+	assertCause(t, bisect(t, reference, candidate, Request{Atol: new(0.13)}), "scale", "v")
+}
+
+func TestAScanInPartsPlacesASmallFaultExactly(t *testing.T) {
+	x := fixture.Random("x", 1, 1100, 1000)
+	candidate := x.Map(func(i int, v float64) float64 {
+		if i == 700_123 || i == 1_000_001 {
+			return v + 5
+		}
+		return v
+	})
+	assert.Contains(t, causeOf(t, x, candidate).Explanation, "2 of 1100000 elements are beyond the noise, with errors up to 5, the first at [700 123]")
+}
