@@ -22,7 +22,7 @@ type Diagnosis struct {
 	FirstBoundary *Boundary  `json:"first_boundary,omitempty" jsonschema_description:"The first tensor in execution order that fails the gate."`
 	Origin        *Origin    `json:"origin,omitempty" jsonschema_description:"Where the error began, which may be earlier and inside the gate."`
 	Cause         *Cause     `json:"cause,omitempty" jsonschema_description:"What the error at the origin looks like."`
-	RuledOut      []string   `json:"ruled_out" jsonschema_description:"The causes that were tested at the origin and do not fit."`
+	RuledOut      []string   `json:"ruled_out" jsonschema_description:"The causes that were tested at the origin and do not fit. They may still apply to undumped tensors before it."`
 	NotChecked    []string   `json:"not_checked" jsonschema_description:"The tensors, steps and thresholds that the verdict does not cover. Any of them prevents match."`
 	Gate          *Gate      `json:"gate,omitempty" jsonschema_description:"The rule that was applied."`
 	Logits        *Logits    `json:"logits,omitempty" jsonschema_description:"Agreement on the top token, for logits over steps or positions."`

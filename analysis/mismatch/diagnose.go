@@ -46,9 +46,14 @@ func (c *comparison) passed() bool {
 	return c.answer.Verdict == Match || c.answer.Verdict == PartialMatch
 }
 
-// warnOfPassingFault speaks up where the gate lets through an error that is no rounding.
+// isFault reports whether the error is surely no rounding.
+func (l *lead) isFault() bool {
+	return l != nil && l.rise >= strongRise && (l.finding.Structured() || l.own.norm >= grossError)
+}
+
+// warnOfPassingFault speaks up where the gate lets a fault through.
 func (c *comparison) warnOfPassingFault(l *lead) {
-	if l.rise >= strongRise && (l.finding.Structured() || l.own.norm >= grossError) {
+	if l.isFault() {
 		c.warn(fmt.Sprintf("The gate passes an error at %s that is no rounding (%s). %s%s", c.label(l.key), l.finding.ID, l.finding.Explanation, needsReview))
 	}
 }
@@ -66,6 +71,9 @@ func (c *comparison) describeOrigin(l *lead, first *boundary) {
 	c.answer.RuledOut = finding.RuledOut
 	c.answer.Cause = &Cause{
 		ID: finding.ID, Confidence: finding.Confidence, Stage: c.stageOf(l), Explanation: finding.Explanation, Evidence: finding.Evidence, Fix: finding.Fix, NotRun: finding.NotRun,
+	}
+	if len(finding.RuledOut) > 0 && !finding.Structured() && c.hiddenBefore(l.boundary) {
+		c.warn("ruled_out holds for this tensor only. Any of those faults in a tensor before it that was not compared would have lost its form by here.")
 	}
 	if c.answer.Order == naturalOrder && len(c.reference.names) > 1 && finding.Confidence == analysis.High {
 		c.answer.Cause.Confidence = analysis.Medium

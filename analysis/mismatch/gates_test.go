@@ -168,3 +168,10 @@ func TestADoubtfulGateIsReportedAndItsVerdictStands(t *testing.T) {
 	assert.Contains(t, strings.Join(answer.Warnings, " "), "123.5 to six printed digits errs by up to 0.0005,")
 	assert.Contains(t, strings.Join(answer.NextSteps, " "), "--dumpRawBindingsToFile")
 }
+
+func TestAFailedAgreementWhoseAlternativeCannotBeEvaluatedIsSaid(t *testing.T) {
+	gate := gateFile(t, overrides(`"token_agreement_rate": 0.9, "stable_top1_match_rate": 0.9`))
+	answer := bisect(t, []array{fixture.Random("logits", 1, 8, 50)}, []array{fixture.Random("logits", 2, 8, 50)}, Request{Gate: gate})
+	assert.Equal(t, PartialMatch, answer.Verdict)
+	assert.Contains(t, fmt.Sprint(answer.NotChecked), "against token_agreement_rate 0.9")
+}

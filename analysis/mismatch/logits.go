@@ -35,6 +35,9 @@ func (c *comparison) judgeLogits() (skipped []string, err error) {
 		return skipped, nil
 	}
 	outcome := c.gate.JudgeLogits(all)
+	if outcome.Undecided != "" {
+		c.leftUnchecked("In the logits, " + outcome.Undecided + ". The gate's alternative to that needs a stable_margin, which it lacks, so the family's own test has to decide.")
+	}
 	blamed := false
 	for i, b := range logits {
 		b.outcome.Checked = b.outcome.Checked || outcome.Checked

@@ -1,6 +1,7 @@
 package mismatch
 
 import (
+	"fmt"
 	"math"
 	"testing"
 
@@ -114,4 +115,20 @@ func TestAScanInPartsPlacesASmallFaultExactly(t *testing.T) {
 		return v
 	})
 	assert.Contains(t, causeOf(t, x, candidate).Explanation, "2 of 1100000 elements are beyond the noise, with errors up to 5, the first at [700 123]")
+}
+
+func TestOutputsAloneRuleNothingOutBeforeThem(t *testing.T) {
+	reference, graph := small.Run()
+	candidate, _ := withFault(small, "/layer.0/proj", doubled).Run()
+	last := len(reference) - 2
+	answer := bisect(t, reference[last:], candidate[last:], Request{Atol: new(1e-4), Model: fixture.Save(t, "m", graph.Model())})
+	assertCause(t, answer, "unknown", "scores")
+	assert.Contains(t, answer.Cause.Fix, "Change nothing yet")
+	assert.Contains(t, fmt.Sprint(answer.Warnings), "ruled_out holds for this tensor only")
+}
+
+func TestAFaultThatTheGatePassesIsInTheSummary(t *testing.T) {
+	answer := compare(t, withFault(small, "/layer.1/proj", doubled), Request{Atol: new(100.0)}, true)
+	assert.Equal(t, Match, answer.Verdict)
+	assert.Contains(t, answer.Summary, "But the error at /layer.1/proj is no rounding")
 }

@@ -190,8 +190,9 @@ func (c *comparison) drift(scope []*boundary, target, flipped *boundary) *lead {
 	}
 	found := &lead{boundary: start, finding: finding}
 	// Over layers that were not dumped, a small fault and much rounding grow alike.
-	if hidden := c.fewDumped() || len(c.undumpedBefore(target)) > 0; size > grossError || (hidden && size > suspectRise*target.stats.Roundoff()) {
+	if size > grossError || (c.hiddenBefore(target) && size > suspectRise*target.stats.Roundoff()) {
 		found.finding.Confidence = analysis.Low
+		found.finding.Explanation += " A fault that hides in that noise, or between the compared tensors, would look the same."
 	}
 	return found
 }

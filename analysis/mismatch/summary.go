@@ -32,6 +32,9 @@ func (c *comparison) summarise(first *boundary, origin *lead) {
 		}
 		c.suggest("For a verdict, pass the project's own gate: its file as gate, or its atol, rtol or cosine. Do not choose one to fit these errors.")
 	}
+	if c.passed() && origin.isFault() {
+		c.answer.Summary += fmt.Sprintf(" But the error at %s is no rounding: see warnings.", c.label(origin.key))
+	}
 	c.answer.Summary = strings.TrimSpace(c.answer.Summary)
 	if nan := firstOf(c.boundaries, func(b *boundary) bool { return b.stats.BothNaN > 0 }); nan != nil && c.answer.Verdict == NoGate {
 		c.warn("Both sides have NaN, first in " + c.label(nan.key) + ".")

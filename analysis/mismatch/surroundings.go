@@ -32,7 +32,7 @@ var preprocessingOps = []string{"Sub", "Div", "Mul", "Add", "Cast", "Transpose",
 func (c *comparison) caseOf(b *boundary) cause.Case {
 	found := cause.Case{Pair: b.Pair, Stats: &b.stats, Noise: min(b.noise(), grossError), Inputs: c.inputsOf(b)}
 	found.Coarsest = min(coarsestRoundoff(c.boundaries), tensor.BFloat16.Roundoff())
-	if len(c.undumpedBefore(b)) == 0 {
+	if found.Hidden = c.hiddenBefore(b); !found.Hidden {
 		found.Op = c.opOf(b)
 	}
 	for _, k := range c.reference.keys {
@@ -100,6 +100,11 @@ func (c *comparison) undumpedBefore(b *boundary) (names []string) {
 		})
 	}
 	return names
+}
+
+// hiddenBefore reports whether a fault that first shows at a boundary may lie in tensors that were not compared.
+func (c *comparison) hiddenBefore(b *boundary) bool {
+	return c.fewDumped() || len(c.undumpedBefore(b)) > 0
 }
 
 func (c *comparison) nodeOf(b *boundary) *onnx.Node {

@@ -140,7 +140,7 @@ func (t *Testcase) readThresholds(ctx context.Context, path string) error {
 	checked := 0
 	var vacuous []string
 	for _, threshold := range file.Thresholds {
-		row := Threshold{Name: phrase.Shorten(threshold.Key, 80), Value: threshold.Limit, Platform: phrase.Shorten(threshold.Platform, 40), Checked: threshold.Checkable(), Meaning: threshold.Meaning()}
+		row := Threshold{Name: phrase.Shorten(threshold.Key, 80), Value: threshold.Limit, Platform: phrase.Shorten(threshold.Platform, 40), Checked: file.CanEvaluate(threshold), Meaning: threshold.Meaning()}
 		if row.Value == nil {
 			row.Text = phrase.Shorten(threshold.Text, 80)
 		}

@@ -43,6 +43,8 @@ type Case struct {
 	Coarsest float64
 	// Op is the ONNX operator that makes the tensor, if it is known and nothing undumped lies before it.
 	Op string
+	// Hidden says that tensors before it were not compared, so a pattern hints at no particular operation.
+	Hidden bool
 	// Inputs are the reference's tensors that this one is, or may be, computed from.
 	Inputs []Other
 	// Peers are the reference's other tensors of this step, and Earlier is this tensor at the steps before, nearest first.
@@ -147,7 +149,7 @@ func (s *survey) choose(held []fit) fit {
 	}
 	best := firm[0]
 	for _, later := range firm[1:] {
-		if !best.decisive && best.undoing != "" && later.undoing != "" && best.left > max(s.noise, negligible*s.error) && later.left*farLess < best.left {
+		if !best.decisive && best.undoing != "" && later.undoing != "" && best.left > max(s.noise, negligible*s.error, s.Coarsest*s.Stats.RMSReference()) && later.left*farLess < best.left {
 			best = later
 		}
 	}

@@ -32,7 +32,7 @@ func (s *survey) unexplained() fit {
 	if hot := s.hotSlice(); hot != "" {
 		patterns = append(patterns, hot)
 	}
-	if byValue := s.shareByValue(); byValue > structuredShare {
+	if byValue := s.shareByValue(); byValue > structuredShare && (!s.Hidden || byValue > 2*structuredShare) {
 		patterns = append(patterns, fmt.Sprintf("at least %.0f%% of the squared error is a function of the value, as with another variant of an activation", 100*byValue))
 		found.fix = "Compare the formula of this operation on both sides, such as tanh against erf GELU."
 	}
@@ -43,6 +43,9 @@ func (s *survey) unexplained() fit {
 	if size := s.turnedHead(); size > 0 {
 		patterns = append(patterns, fmt.Sprintf("the pairs of each head of %d values keep their lengths, as when a rotary embedding turns them by another angle", size))
 		found.fix = "Compare the positions, the base (rope_theta) and any scaling of this rotary embedding on both sides."
+	}
+	if s.Hidden {
+		found.fix = "Change nothing yet: the fault may be in any operation since the last tensor that was compared. Add tensors from between the two to both dumps."
 	}
 	if s.collapsedRows {
 		patterns = append(patterns, "the wrong rows have collapsed, as when the squares in a normalisation overflow fp16 or its input is lost")

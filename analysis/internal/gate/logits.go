@@ -20,6 +20,8 @@ type LogitOutcome struct {
 	Blames func(tensordiff.Row) bool
 	// Unchecked lists the keys that need a stable_margin which the gate lacks.
 	Unchecked []string
+	// Undecided is a failure that one of those might excuse.
+	Undecided string
 }
 
 // A clause is one threshold, evaluated.
@@ -59,9 +61,12 @@ func (g *Gate) JudgeLogits(rows []tensordiff.Row) (outcome LogitOutcome) {
 			evaluate(keyUnstableHit, share(closeRows, func(row tensordiff.Row) bool { return row.Rank < topTokens }), disagrees)))...)
 	} else {
 		for _, key := range []string{keyStableMatch, keyUnstableHit} {
-			if g.find(key) != nil { // the alternative that cannot be evaluated might hold
-				outcome.Unchecked, tokens = append(outcome.Unchecked, key), nil
+			if g.find(key) != nil {
+				outcome.Unchecked = append(outcome.Unchecked, key)
 			}
+		}
+		if len(outcome.Unchecked) > 0 && len(tokens) > 0 && tokens[0].failure != "" { // the alternative that cannot be evaluated might hold
+			outcome.Undecided, tokens = tokens[0].failure, nil
 		}
 	}
 	if failed := both(slices.Concat(either(closeness), either(tokens))); len(failed) > 0 {
@@ -125,3 +130,8 @@ func share(rows []tensordiff.Row, holds func(tensordiff.Row) bool) float64 {
 
 // Parameter reports whether the key only steers other thresholds.
 func (t Threshold) Parameter() bool { return t.Key == keyStableGap }
+
+// CanEvaluate reports whether tensors can show that one of the gate's thresholds holds, given the gate's parameters.
+func (g *Gate) CanEvaluate(t Threshold) bool {
+	return t.Checkable() && ((t.Key != keyStableMatch && t.Key != keyUnstableHit) || g.find(keyStableGap) != nil)
+}
