@@ -19,3 +19,9 @@ func (f *File) UTF16() bool {
 
 // Stored is the bytes on disk, compressed or not.
 func (f *File) Stored() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+
+// StoredLeft is how many of the bytes on disk the stream has not come to yet.
+func (s *Stream) StoredLeft() int64 {
+	offset, _ := s.raw.Seek(0, io.SeekCurrent) // staying in place cannot fail
+	return s.raw.Size() - offset
+}

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// maxNames allows some 500,000 nodes, several times the largest exported language models.
+	// maxNodes is several times the largest exported language models, and maxNames gives each four.
+	maxNodes                   = 500_000
 	maxNames, maxAllNamesBytes = 2 << 20, 256 << 20
 	// maxGraphDepth bounds If and Loop bodies within each other.
 	maxGraphDepth = 32
@@ -46,8 +47,8 @@ type Graph struct {
 
 type graphReader struct {
 	message
-	path             string
-	names, nameBytes int
+	path                    string
+	nodes, names, nameBytes int
 }
 
 // ReadGraph reads the graph of the model in content. Every error has a code.
@@ -108,6 +109,9 @@ func (r *graphReader) graph(in field, depth int) *Graph {
 }
 
 func (r *graphReader) node(in field, depth int) (node Node) {
+	if r.nodes++; r.nodes > maxNodes {
+		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d nodes. Pass a part of the model, or leave model out.", r.path, maxNodes))
+	}
 	r.counted("")
 	for f := range r.fields(in.end) {
 		switch f.number {

@@ -3,6 +3,7 @@ package tensorfile
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
@@ -103,4 +104,18 @@ func TestWhatWasNotReadIsNamed(t *testing.T) {
 		assert.Len(t, slices.Concat(dump.Unreadable, dump.Warnings), 1)
 		dump.Close()
 	}
+}
+
+func TestALargeBombEndsAsSoonAsASmallOne(t *testing.T) {
+	_, err := contents(t, fixture.Save(t, "f", gzipped(t, bytesHeader(16<<30), make([]byte, 4<<20), 4096)))
+	require.Error(t, err)
+	assert.Regexp(t, `too_large: .* more than 3\d\d MiB`, err.Error())
+}
+
+func TestAZipDirectoryOfEndlessEntriesIsRefused(t *testing.T) {
+	const entries = maxTensors + 50_000
+	directory := strings.Repeat("PK\x01\x02"+strings.Repeat("\x00", 42), entries)
+	end := binary.LittleEndian.AppendUint32([]byte("PK\x05\x06\x00\x00\x00\x00\x01\x00\x01\x00"), uint32(len(directory)))
+	content := slices.Concat([]byte("PK\x03\x04"+directory), end, []byte{4, 0, 0, 0, 0, 0})
+	assertRefused(t, fixture.Save(t, "f", content), analysis.TooLarge, "zip directory")
 }

@@ -2,6 +2,7 @@ package tensorfile
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 
@@ -31,9 +32,9 @@ func (l *loader) content(file *input.File, isText bool) (tensor.Blob, error) {
 	}
 	defer stream.Close()
 	if isText {
-		return l.unpack(stream.Text())
+		return l.unpack(stream.Text(), stream.StoredLeft)
 	}
-	return l.unpack(stream)
+	return l.unpack(stream, stream.StoredLeft)
 }
 
 // inflated is a zip member that can be read at any offset.
@@ -41,31 +42,36 @@ func (l *loader) inflated(member tensor.Blob) (plain tensor.Blob, err error) {
 	if !member.Deflated {
 		return member, nil
 	}
+	if err := l.checkUnpacked(member.Size, 0); err != nil {
+		return plain, err
+	}
 	err = member.Read(func(source *io.SectionReader) (err error) {
-		plain, err = l.unpack(source)
+		plain, err = l.unpack(source, func() int64 { return 0 })
 		return err
 	})
 	return plain, err
 }
 
-func (l *loader) unpack(content io.Reader) (tensor.Blob, error) {
+// unpack gives no allowance for the part of the file that is still unread, so that a large bomb ends as soon as a small one.
+func (l *loader) unpack(content io.Reader, unread func() int64) (tensor.Blob, error) {
 	const step = 1 << 20
-	limit := min(l.allowance(), maxUnpackedBytes)
 	unpacked, err := l.spool.Add(func(out *bufio.Writer) error {
-		for {
-			size, err := io.Copy(out, io.LimitReader(content, step))
-			switch {
-			case err != nil:
-				return err
-			case l.spool.Size() > limit:
-				return analysis.Errorf(analysis.TooLarge, "with %s, the dump unpacks to more than %d MiB. Unpack it first: a plain file may have any size.", l.file, limit>>20)
-			case size < step:
-				return l.work.Did(int(size))
-			}
-			if err := l.work.Did(step); err != nil {
+		for size := int64(step); size == step; {
+			var err error
+			size, err = io.Copy(out, io.LimitReader(content, step))
+			if err = cmp.Or(err, l.checkUnpacked(0, unread()), l.work.Did(int(size))); err != nil {
 				return err
 			}
 		}
+		return nil
 	})
 	return unpacked, tensor.Damaged(l.file, err)
+}
+
+// checkUnpacked fails if the spool has no room for more bytes.
+func (l *loader) checkUnpacked(more, unread int64) error {
+	if limit := min(l.allowance()-maxExpansion*unread, maxUnpackedBytes); more > limit-l.spool.Size() {
+		return analysis.Errorf(analysis.TooLarge, "with %s, the dump unpacks to more than %d MiB. Unpack it first: a plain file may have any size.", l.file, limit>>20)
+	}
+	return nil
 }

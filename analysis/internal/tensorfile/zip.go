@@ -3,6 +3,7 @@ package tensorfile
 import (
 	"archive/zip"
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -24,17 +25,21 @@ const maxChecksumGap = 4 << 10
 // maxDirectoryBytes allows maxTensors members with names of 88 characters. Package zip loads the whole directory.
 const maxDirectoryBytes = 64 << 20
 
-// A meteredReader fails once it has given too much.
+// A meteredReader fails once it has given too many bytes or entries of a directory.
 type meteredReader struct {
-	source io.ReaderAt
-	left   int64
+	source        io.ReaderAt
+	left, entries int64
 }
 
 func (m *meteredReader) ReadAt(buffer []byte, offset int64) (int, error) {
 	if m.left -= int64(len(buffer)); m.left < 0 {
 		return 0, io.ErrShortBuffer
 	}
-	return m.source.ReadAt(buffer, offset)
+	n, err := m.source.ReadAt(buffer, offset)
+	if m.entries += int64(bytes.Count(buffer[:n], []byte("PK\x01\x02"))); m.entries > maxTensors {
+		m.left = -1
+	}
+	return n, err
 }
 
 // An archive is a zip file's members.
@@ -82,10 +87,10 @@ func (l *loader) openArchive(content tensor.Blob) (archive, error) {
 		metered := &meteredReader{source: source, left: maxDirectoryBytes}
 		directory, err := zip.NewReader(metered, source.Size())
 		if metered.left < 0 {
-			return analysis.Errorf(analysis.TooLarge, "%s has a zip directory of more than %d MiB. Dump fewer tensors or steps.", l.file, maxDirectoryBytes>>20)
+			return analysis.Errorf(analysis.TooLarge, "%s has a zip directory of more than %d MiB or %d entries. Dump fewer tensors or steps.", l.file, maxDirectoryBytes>>20, maxTensors)
 		}
-		metered.left = math.MaxInt64
-		if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are only names here, and ONNX's start with a slash
+		metered.left, metered.entries = math.MaxInt64, math.MinInt64 // the members are found through it too
+		if err != nil && !errors.Is(err, zip.ErrInsecurePath) {      // names are only names here, and ONNX's start with a slash
 			return errors.New("the zip directory at its end is missing or wrong")
 		}
 		for _, file := range directory.File {
