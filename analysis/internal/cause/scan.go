@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"gpudiag/analysis/internal/tensor"
 	"gpudiag/analysis/internal/tensordiff"
@@ -43,49 +44,76 @@ func (s *survey) scan(ctx context.Context, count int64) error {
 	if other.Seekable() && s.Candidate.Seekable() {
 		size = max(count/maxScanParts+1, minScanPart)
 	}
-	parts := slices.Repeat([]finds{{tally: emptyTally, keepUpTo: math.MaxUint64}}, int((count+size-1)/size))
-	err := tensordiff.EachJob(ctx, len(parts), func(work *tensor.Work, job int) error {
-		var buffers [2][]float64
-		found, from := parts[job], int64(job)*size // a copy, so that no two cores write to one cache line
-		defer func() { parts[job] = found }()
-		return tensor.EachBlockPair(work, other, s.Candidate, from, min(from+size, count), tensor.BlockElements, func(at int64, rawA, rawB []byte) {
-			references, candidates := tensor.Decode(other.DType, rawA, &buffers[0]), tensor.Decode(s.Candidate.DType, rawB, &buffers[1])
-			for i := 0; !s.sameCount && i < len(references); i++ {
-				references[i] = math.NaN()
-			}
-			s.scanBlock(&found, at, stride, references, candidates)
-		})
+	parts := make([]finds, (count+size-1)/size)
+	pass := &pass{survey: s, other: other, stride: stride}
+	scanPart := scanPartAs[float64]
+	if other.DType.FitsFloat32() && s.Candidate.DType.FitsFloat32() {
+		scanPart = scanPartAs[float32] // which needs no conversion
+	}
+	err := tensordiff.EachJob(ctx, len(parts), func(work *tensor.Work, job int) (err error) {
+		parts[job], err = scanPart(pass, work, int64(job)*size, min(int64(job+1)*size, count))
+		return err
 	})
+	if err != nil {
+		return err
+	}
 	all := finds{keepUpTo: math.MaxUint64}
 	for _, part := range parts {
 		s.add(part.tally)
 		s.points, all.extra, all.keepUpTo = append(s.points, part.even...), append(all.extra, part.extra...), min(all.keepUpTo, part.keepUpTo)
 		all.thin()
 	}
-	// Where most is wrong, the even points show it without bias.
-	if s.wrong/stride < wrongPoints {
+	if pass.wantsExtra() {
 		s.points = append(s.points, all.extra...)
 		slices.SortFunc(s.points, func(a, b point) int { return cmp.Compare(a.index, b.index) })
 		s.points = slices.CompactFunc(s.points, func(a, b point) bool { return a.index == b.index })
 	}
-	return err
+	return nil
 }
 
-func (s *survey) scanBlock(found *finds, at, stride int64, references, candidates []float64) {
-	pointAt := func(index int64) point { return point{index, references[index-at], candidates[index-at]} }
+// A pass is what the parts of one scan share.
+type pass struct {
+	*survey
+	other      *tensor.Tensor
+	stride     int64
+	wrongSoFar atomic.Int64
+}
+
+// wantsExtra is false once so much is wrong that the even points show it, and without bias.
+func (p *pass) wantsExtra() bool { return p.wrongSoFar.Load()/p.stride < wrongPoints }
+
+func scanPartAs[F float32 | float64](p *pass, work *tensor.Work, from, to int64) (finds, error) {
+	var buffers [2][]F
+	found := finds{tally: emptyTally, keepUpTo: math.MaxUint64}
+	err := tensor.EachBlockPair(work, p.other, p.Candidate, from, to, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
+		references, candidates := tensor.Decode(p.other.DType, rawA, &buffers[0]), tensor.Decode(p.Candidate.DType, rawB, &buffers[1])
+		for i := 0; !p.sameCount && i < len(references); i++ {
+			references[i] = F(math.NaN())
+		}
+		scanBlock(p, &found, at, references, candidates)
+	})
+	return found, err
+}
+
+func scanBlock[F float32 | float64](s *pass, found *finds, at int64, references, candidates []F) {
+	pointAt := func(index int64) point {
+		return point{index, float64(references[index-at]), float64(candidates[index-at])}
+	}
+	stride := s.stride
 	end, typical := at+int64(len(references)), s.Stats.RMSReference()
 	for stretch := at / stride; stretch*stride < end; stretch++ { // at a place in it that no axis shares
 		if index := stretch*stride + int64(scramble(stretch)%uint64(stride)); index >= at && index < end {
 			found.even = append(found.even, pointAt(index))
 		}
 	}
-	block := s.tallyBlock(references, candidates, typical)
+	block := tallyBlock(s.survey, references, candidates, typical)
+	s.wrongSoFar.Add(block.wrong)
 	for index := at; block.wrong > 0 && found.firstWrong < 0; index++ {
 		if s.isWrong(pointAt(index), typical) {
 			found.firstWrong = index
 		}
 	}
-	for index := at; block.wrong > 0 && index < end; index++ {
+	for index, wanted := at, block.wrong > 0 && s.wantsExtra(); wanted && index < end; index++ {
 		if scramble(index) <= found.keepUpTo && s.isWrong(pointAt(index), typical) {
 			if found.extra = append(found.extra, pointAt(index)); len(found.extra) > wrongPoints {
 				found.thin()
@@ -96,14 +124,16 @@ func (s *survey) scanBlock(found *finds, at, stride int64, references, candidate
 }
 
 // tallyBlock is where a scan spends its time. It leaves firstWrong unset.
-func (s *survey) tallyBlock(references, candidates []float64, typical float64) tally {
+func tallyBlock[F float32 | float64](s *survey, references, candidates []F, typical float64) tally {
 	t, sigmas := emptyTally, wrongSigmas*s.Noise
 	wrong, lowest, highest := 0, t.lowest, t.highest
-	for i, candidate := range candidates[:len(references)] {
-		size, d := math.Abs(references[i]), math.Abs(candidate-references[i])
+	candidates = candidates[:len(references)]
+	for i := range references {
+		reference, candidate := float64(references[i]), float64(candidates[i])
+		size, d := math.Abs(reference), math.Abs(candidate-reference)
 		if d <= math.MaxFloat64 && size <= fp16Max {
 			wrong += one(d > sigmas*(typical+size))
-		} else if wrong += one(s.isWrong(point{0, references[i], candidate}, typical)); isFinite(size) {
+		} else if wrong += one(s.isWrong(point{0, reference, candidate}, typical)); isFinite(size) {
 			t.infs += int64(one(math.IsInf(candidate, 0)))
 			t.pastFP16 += int64(one(size > fp16Max))
 			t.overflowed += int64(one(size > fp16Max && !isFinite(candidate)))
