@@ -132,3 +132,10 @@ func TestAFaultThatTheGatePassesIsInTheSummary(t *testing.T) {
 	assert.Equal(t, Match, answer.Verdict)
 	assert.Contains(t, answer.Summary, "But the error at /layer.1/proj is no rounding")
 }
+
+func TestTwoTransposedRowsAreNoFloatsReadInHalves(t *testing.T) {
+	x := fixture.Random("x", 1, 1, 2, 100)
+	interleaved := taken(func(_, t, c, _, width int) int { return (t*width+c)%2*width + (t*width+c)/2 })
+	x = x.Map(func(i int, _ float64) float64 { return x.Values[i%100] * (1 + float64(i/100)/100) }) // two like rows
+	assert.Equal(t, "layout_permutation", causeOf(t, x, interleaved(x, nil)).ID)
+}

@@ -35,9 +35,14 @@ var dtypeReinterpret = hypothesis{id: "dtype_reinterpret", anyShape: true, test:
 				continue
 			}
 			if share := s.shareReadAs(written, read); share >= minReinterpretShare {
+				// Of a float read in halves only every other value is tested, and a transposed pair of rows has those too.
+				yieldsTo := ""
+				if !written.Integer() && read.Width() < written.Width() {
+					yieldsTo = layoutPermutation.id
+				}
 				return fit{
-					holds: true, stage: Runtime, evidence: []analysis.Evidence{percent("elements_explained_pct", share)},
-					explanation: fmt.Sprintf("is the reference's bytes, written as %v and read as %v; that gives %.0f%% of its values", written, read, 100*share),
+					holds: true, yieldsTo: yieldsTo, stage: Runtime, evidence: []analysis.Evidence{percent("elements_explained_pct", share)},
+					explanation: fmt.Sprintf("is the reference's bytes, written as %v and read as %v; that gives %.0f%% of the values that it predicts", written, read, 100*share),
 					fix:         "Convert the buffer to the type that the engine reports for this binding (getTensorDataType), and size it by that type.",
 				}
 			}

@@ -32,7 +32,7 @@ func (s *survey) unexplained() fit {
 	if hot := s.hotSlice(); hot != "" {
 		patterns = append(patterns, hot)
 	}
-	if byValue := s.shareByValue(); byValue > structuredShare && (!s.Hidden || byValue > 2*structuredShare) {
+	if byValue := s.shareByValue(); byValue > structuredShare && !s.collapsedRows && (!s.Hidden || byValue > 2*structuredShare) {
 		patterns = append(patterns, fmt.Sprintf("at least %.0f%% of the squared error is a function of the value, as with another variant of an activation", 100*byValue))
 		found.fix = "Compare the formula of this operation on both sides, such as tanh against erf GELU."
 	}
