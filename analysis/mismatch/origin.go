@@ -41,7 +41,9 @@ func (c *comparison) findOrigin(target *boundary) (*lead, error) {
 	if target != nil {
 		scope = c.boundaries[:target.position+1]
 	}
-	c.traceLevels(len(scope) - 1)
+	if err := c.traceLevels(len(scope) - 1); err != nil {
+		return nil, err
+	}
 	if gross := slices.IndexFunc(scope, func(b *boundary) bool { return b.stats.Broken() }); target == nil && gross >= 0 {
 		target = scope[gross]
 	}
@@ -56,9 +58,20 @@ func (c *comparison) findOrigin(target *boundary) (*lead, error) {
 		}
 		scope = c.ancestry(target)
 	}
-	best, err := c.bestLead(c.rises(scope))
+	leads := c.rises(scope)
+	if c.passed() { // only a strong rise is worth a warning then, and each test is another pass
+		leads = slices.DeleteFunc(leads, func(l *lead) bool { return l.rise < strongRise })
+	}
+	best, err := c.bestLead(leads)
 	if err != nil || best != nil || target == nil {
 		return best, err
+	}
+	// One noisy tensor raises what all later ones seem to inherit. A structure that explains nearly all of the error still counts.
+	if last := (&lead{boundary: target, rise: target.riseOver(level{})}); len(leads) == 0 || leads[len(leads)-1].boundary != target {
+		if last.finding, err = cause.Explain(c.ctx, c.caseOf(target)); err != nil || (last.finding.Structured() && last.finding.Confidence == analysis.High) {
+			last.finding.Confidence = analysis.Medium
+			return last, err
+		}
 	}
 	return c.drift(scope, target, flipped), nil
 }
@@ -167,7 +180,7 @@ func (c *comparison) drift(scope []*boundary, target, flipped *boundary) *lead {
 		Explanation: fmt.Sprintf("No compared tensor adds much more error than rounding to %s does: the relative error builds up from %.2g here to %.2g at %s.",
 			target.stats.Coarser().Name, start.stats.RelativeL2(), size, c.label(target.key)),
 		Evidence: evidence(map[string]float64{"relative_l2_at_origin": start.stats.RelativeL2(), "relative_l2_at_end": size, "roundoff": target.stats.Roundoff()}),
-		NotRun:   []string{"the other causes: no tensor's error stands out from the noise, so there is nothing to test them on"},
+		NotRun:   []string{"the other causes: no tensor's error stands out from the noise, so a fault as small as the rounding would not show"},
 	}
 	if start == target {
 		finding.Explanation = fmt.Sprintf("Its relative error of %.2g is no more than a few roundings to %s give.", size, target.stats.Coarser().Name)
@@ -177,8 +190,9 @@ func (c *comparison) drift(scope []*boundary, target, flipped *boundary) *lead {
 	}
 	found := &lead{boundary: start, finding: finding}
 	// Over layers that were not dumped, a small fault and much rounding grow alike.
-	if hidden := c.fewDumped() || len(c.undumpedBefore(target)) > 0; size > grossError || (hidden && size > suspectRise*target.stats.Roundoff()) {
+	if size > grossError || (c.hiddenBefore(target) && size > suspectRise*target.stats.Roundoff()) {
 		found.finding.Confidence = analysis.Low
+		found.finding.Explanation += " A fault that hides in that noise, or between the compared tensors, would look the same."
 	}
 	return found
 }

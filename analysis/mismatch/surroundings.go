@@ -5,6 +5,7 @@ import (
 
 	"gpudiag/analysis/internal/cause"
 	"gpudiag/analysis/internal/onnx"
+	"gpudiag/analysis/internal/tensor"
 )
 
 const (
@@ -30,7 +31,8 @@ var preprocessingOps = []string{"Sub", "Div", "Mul", "Add", "Cast", "Transpose",
 // caseOf gathers what the hypotheses need to know around a boundary.
 func (c *comparison) caseOf(b *boundary) cause.Case {
 	found := cause.Case{Pair: b.Pair, Stats: &b.stats, Noise: min(b.noise(), grossError), Inputs: c.inputsOf(b)}
-	if len(c.undumpedBefore(b)) == 0 {
+	found.Coarsest = min(coarsestRoundoff(c.boundaries), tensor.BFloat16.Roundoff())
+	if found.Hidden = c.hiddenBefore(b); !found.Hidden {
 		found.Op = c.opOf(b)
 	}
 	for _, k := range c.reference.keys {
@@ -98,6 +100,11 @@ func (c *comparison) undumpedBefore(b *boundary) (names []string) {
 		})
 	}
 	return names
+}
+
+// hiddenBefore reports whether a fault that first shows at a boundary may lie in tensors that were not compared.
+func (c *comparison) hiddenBefore(b *boundary) bool {
+	return c.fewDumped() || len(c.undumpedBefore(b)) > 0
 }
 
 func (c *comparison) nodeOf(b *boundary) *onnx.Node {

@@ -32,13 +32,24 @@ func (s *survey) unexplained() fit {
 	if hot := s.hotSlice(); hot != "" {
 		patterns = append(patterns, hot)
 	}
-	if byValue := s.shareByValue(); byValue > structuredShare {
+	if byValue := s.shareByValue(); byValue > structuredShare && !s.collapsedRows && (!s.Hidden || byValue > 2*structuredShare) {
 		patterns = append(patterns, fmt.Sprintf("at least %.0f%% of the squared error is a function of the value, as with another variant of an activation", 100*byValue))
 		found.fix = "Compare the formula of this operation on both sides, such as tanh against erf GELU."
 	}
 	if a, likeness := s.slopeAxis(); likeness > math.Sqrt(structuredShare) {
 		patterns = append(patterns, fmt.Sprintf("the error follows the slope along axis %d (correlation %.2f), as with other sampling positions", a.number, likeness))
 		found.fix = "Compare how both sides place their samples, such as align_corners against half_pixel in a resize."
+	}
+	if size := s.turnedHead(); size > 0 {
+		patterns = append(patterns, fmt.Sprintf("the pairs of each head of %d values keep their lengths, as when a rotary embedding turns them by another angle", size))
+		found.fix = "Compare the positions, the base (rope_theta) and any scaling of this rotary embedding on both sides."
+	}
+	if s.Hidden {
+		found.fix = "Change nothing yet: the fault may be in any operation since the last tensor that was compared. Add tensors from between the two to both dumps."
+	}
+	if s.collapsedRows {
+		patterns = append(patterns, "the wrong rows have collapsed, as when the squares in a normalisation overflow fp16 or its input is lost")
+		found.fix = "Dump this operation's input. If it is a normalisation and that input passes 256, run it in FP32."
 	}
 	if levels := s.levels(); levels > 0 {
 		patterns = append(patterns, fmt.Sprintf("it takes only %d different values", levels))

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// maxNames allows some 500,000 nodes, several times the largest exported language models.
-	maxNames = 2 << 20
+	// maxNodes is several times the largest exported language models, and maxNames gives each four.
+	maxNodes                   = 500_000
+	maxNames, maxAllNamesBytes = 2 << 20, 256 << 20
 	// maxGraphDepth bounds If and Loop bodies within each other.
 	maxGraphDepth = 32
 )
@@ -46,8 +47,8 @@ type Graph struct {
 
 type graphReader struct {
 	message
-	path  string
-	names int
+	path                    string
+	nodes, names, nameBytes int
 }
 
 // ReadGraph reads the graph of the model in content. Every error has a code.
@@ -75,8 +76,8 @@ func ReadGraph(ctx context.Context, path string, content tensor.Blob) (*Graph, e
 }
 
 func (r *graphReader) counted(name string) string {
-	if r.names++; r.names > maxNames {
-		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d names. Pass a part of the model, or leave model out.", r.path, maxNames))
+	if r.names, r.nameBytes = r.names+1, r.nameBytes+len(name); r.names > maxNames || r.nameBytes > maxAllNamesBytes {
+		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d names, or %d MiB of them. Pass a part of the model, or leave model out.", r.path, maxNames, maxAllNamesBytes>>20))
 	}
 	return name
 }
@@ -108,6 +109,9 @@ func (r *graphReader) graph(in field, depth int) *Graph {
 }
 
 func (r *graphReader) node(in field, depth int) (node Node) {
+	if r.nodes++; r.nodes > maxNodes {
+		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d nodes. Pass a part of the model, or leave model out.", r.path, maxNodes))
+	}
 	r.counted("")
 	for f := range r.fields(in.end) {
 		switch f.number {
@@ -117,8 +121,10 @@ func (r *graphReader) node(in field, depth int) (node Node) {
 			node.Outputs = appendNamed(node.Outputs, r.counted(r.text(f)))
 		case nodeName:
 			node.Name = r.text(f)
+			r.nameBytes += len(node.Name)
 		case nodeOpType:
 			node.Op = r.text(f)
+			r.nameBytes += len(node.Op)
 		case nodeAttribute:
 			for attribute := range r.fields(f.end) {
 				if attribute.number == attributeGraph || attribute.number == attributeGraphs {
