@@ -26,6 +26,8 @@ linters:
       forbid:
         - pattern: ^(fmt\.Print.*|print|println|os\.Stdout)$
           msg: standard output carries JSON-RPC; write to the writer that was passed in
+        - pattern: ^os\.(Stat|Lstat|ReadDir|ReadFile|Open)$
+          msg: reach users' files through package input, or the server's cache will not watch them
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -34,6 +36,11 @@ linters:
       # main hands standard output on, and the stand-in for ncu is a program of its own.
       - path: ^(cmd/gpudiag/main|internal/ncufixture/standin)\.go$
         linters: [forbidigo]
+      # Only the answers of tools that read are cached. input does the watching, and blob.go reopens what it opened.
+      - path-except: ^analysis/
+        text: package input
+      - path: _test\.go$|^analysis/(capture|report|internal/(input|nsysexport|process|runfolder|steps))/|/tensor/blob\.go$
+        text: package input
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -66,6 +66,9 @@ func TestACachedAnswerFollowsEveryFileBehindIt(t *testing.T) {
 		{"analyze_trt", `{"folder":"@/trt","label":"int8"}`, "trt/profile_fp16.json", "trt/profile_int8.json"},
 		{"analyze_trt", `{"profile":"@/trt/profile_int8.json"}`, "trt/profile_fp16.json", "trt/profile_int8.metadata.json"},
 		{"validate_trt_pair", `{"folder":"@/trt"}`, "trt/layers_fp16.json", "trt/layers_new.json"},
+		{"inspect_tensors", `{"path":"@/mismatch"}`, "tensors/i64.npy", "mismatch/layernorm_overflow/new.npy"},
+		{"bisect_mismatch", `{"reference":"@/tensors/i64.npy","candidate":"@/tensors/u64.npy","gate":"@/mismatch/layernorm_overflow/gate.json"}`, "tensors/i64.npy", "tensors/u64.npy"},
+		{"analyze_timeline", `{"path":"@/timeline"}`, "timeline/synthetic_training.pt.trace.json", "timeline/rank1.json"},
 		{"list_workloads", `{"dataset":"@/workloads"}`, "trt/layers_fp16.json", "workloads/definitions/new.json"},
 	} {
 		t.Run(c.tool+" "+c.over, func(t *testing.T) {

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -11,7 +10,6 @@ import (
 	"hash/crc32"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -95,7 +93,7 @@ func (t *storedTensor) readEntry(file *input.File, stream *input.Stream) error {
 	} else if length > maxHeaderBytes {
 		return analysis.Errorf(analysis.TooLarge, "%s claims a header of over %d MB, which the format forbids. Write the file again.", t.path, maxHeaderBytes/1_000_000)
 	}
-	if !startsWith(t.path, start) {
+	if file.Compressed() {
 		t.unpacked = fmt.Sprintf("input_%08x.safetensors", crc32.ChecksumIEEE([]byte(t.path)))
 	}
 	rest, err := stream.Next(nil, int(length)-1)
@@ -115,17 +113,6 @@ func (t *storedTensor) readEntry(file *input.File, stream *input.Stream) error {
 		return analysis.Errorf(analysis.Malformed, "the header of %s is damaged. Write the file again.", t.path)
 	}
 	return nil
-}
-
-// startsWith looks at the bytes on disk, and not at what they unpack to.
-func startsWith(path string, start []byte) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	raw, _ := io.ReadAll(io.LimitReader(file, int64(len(start)))) // a failed read compares unequal
-	return bytes.Equal(raw, start)
 }
 
 func (t *storedTensor) checkAgainst(a Argument) error {

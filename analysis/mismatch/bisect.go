@@ -80,7 +80,7 @@ func Bisect(ctx context.Context, request Request) (Diagnosis, error) {
 		}
 	}
 	if err == nil {
-		err = c.chooseSides(dumps[0], dumps[1])
+		err = c.chooseSides(ctx, dumps[0], dumps[1])
 	}
 	for _, stage := range []func() error{c.pair, c.measure, c.judge, c.diagnose} {
 		if err == nil {

@@ -1,6 +1,7 @@
 package mismatch
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -34,7 +35,7 @@ type side struct {
 	steps []int // ascending, without noStep
 }
 
-func (c *comparison) chooseSides(reference, candidate *tensorfile.Dump) error {
+func (c *comparison) chooseSides(ctx context.Context, reference, candidate *tensorfile.Dump) error {
 	referenceRunners, err := runnersLike(reference, c.ReferenceRunner, "reference_runner")
 	if err != nil {
 		return err
@@ -45,7 +46,7 @@ func (c *comparison) chooseSides(reference, candidate *tensorfile.Dump) error {
 	}
 	// TensorRT is the candidate wherever it stands. Failing that, a file's first runner is the reference.
 	isTRT := func(runner string) bool { return strings.HasPrefix(strings.ToLower(runner), "trt") }
-	oneFile := sameFile(c.Reference, c.Candidate)
+	oneFile := sameFile(ctx, c.Reference, c.Candidate)
 	referenceRunner := preferring(referenceRunners, func(runner string) bool { return !oneFile || !slices.Equal(candidateRunners, []string{runner}) }, func(runner string) bool { return !isTRT(runner) })
 	candidateRunner := preferring(candidateRunners, func(runner string) bool { return !oneFile || runner != referenceRunner }, isTRT)
 	if len(referenceRunners) > 1 || len(candidateRunners) > 1 {
@@ -88,9 +89,9 @@ func preferring(choices []string, wishes ...func(string) bool) string {
 	return choices[0]
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(input.ExpandHome(a))
-	infoB, errB := os.Stat(input.ExpandHome(b))
+func sameFile(ctx context.Context, a, b string) bool {
+	infoA, errA := input.Stat(ctx, a)
+	infoB, errB := input.Stat(ctx, b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 

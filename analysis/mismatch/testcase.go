@@ -127,7 +127,7 @@ func casesOf(manifest object) (cases []object, names []string) {
 
 func (t *Testcase) readThresholds(ctx context.Context, path string) error {
 	t.Summary = fmt.Sprintf("Test case %s of model %s (family %s)", t.Testcase, t.Model, t.Family)
-	if _, err := os.Stat(path); os.IsNotExist(err) {
+	if _, err := input.Stat(ctx, path); os.IsNotExist(err) {
 		t.Summary += " has no threshold file, so its family's own defaults decide."
 		t.Warnings = append(t.Warnings, path+" does not exist. Read the thresholds in the family's test code; do not make any up.")
 		return nil

@@ -2,11 +2,11 @@ package report
 
 import (
 	"math"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"gpudiag/analysis/internal/phrase"
+	"gpudiag/internal/lazy"
 )
 
 // longestEntity is in characters, with room to spare.
@@ -14,8 +14,8 @@ const longestEntity = 40
 
 var (
 	// opensBlock matches the starts of a line that make it a list, a quotation, a heading's underline or a table's rule.
-	opensBlock  = regexp.MustCompile(`^(\d*)[-+=:>.)]`)
-	opensEntity = regexp.MustCompile(`^&#?\w+;`)
+	opensBlock  = lazy.Regexp(`^(\d*)[-+=:>.)]`)
+	opensEntity = lazy.Regexp(`^&#?\w+;`)
 )
 
 // escaped is text that no Markdown reader takes for markup. It keeps the spaces at its ends.
@@ -30,7 +30,7 @@ func escaped(text string) string {
 		// Not every reader honours a backslash before these.
 		case c == '<':
 			out.WriteString("&lt;")
-		case c == '&' && opensEntity.MatchString(string(first(characters[i:], longestEntity))):
+		case c == '&' && opensEntity().MatchString(string(first(characters[i:], longestEntity))):
 			out.WriteString("&amp;")
 		case c == '`':
 			out.WriteString("&#96;")
@@ -48,7 +48,7 @@ func escaped(text string) string {
 // asLineStart keeps Markdown that begins a line from opening a block.
 func asLineStart(markdown string) string {
 	markdown = strings.TrimSpace(markdown)
-	if match := opensBlock.FindStringSubmatch(markdown); match != nil && (match[1] == "" || strings.HasPrefix(markdown[len(match[0]):]+" ", " ")) {
+	if match := opensBlock().FindStringSubmatch(markdown); match != nil && (match[1] == "" || strings.HasPrefix(markdown[len(match[0]):]+" ", " ")) {
 		return match[1] + `\` + markdown[len(match[1]):]
 	}
 	return markdown
@@ -65,12 +65,12 @@ func code(name string) string {
 	return "`" + name + "`"
 }
 
-var backticks = regexp.MustCompile("`+")
+var backticks = lazy.Regexp("`+")
 
 // fenced is a code block that nothing in the text can end.
 func fenced(language, text string) string {
 	length := 3
-	for _, run := range backticks.FindAllString(text, -1) {
+	for _, run := range backticks().FindAllString(text, -1) {
 		length = max(length, len(run)+1)
 	}
 	fence := strings.Repeat("`", length)

@@ -38,7 +38,8 @@ func ReadDocument(ctx context.Context, path string, own input.Kind, wanted strin
 		return Document{}, err
 	}
 	defer file.Close()
-	if kind := file.Kind(); kind != own && kind != input.Text {
+	// A guess at plain text may not overrule the reader of gates, whose keys are too many to guess by.
+	if kind := file.Kind(); (kind != own && kind != input.Text) || (own == input.TestManifest && file.LikelyKind() != kind) {
 		return Document{}, file.WrongKind(wanted)
 	}
 	stream, err := file.Stream(ctx)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func (u unreadable) Error() string { return string(u) }
 func Open(ctx context.Context, path string) (*Dump, error) {
 	l := &loader{Dump: &Dump{Path: path}, ctx: ctx, work: tensor.NewWork(ctx), npyHeaders: map[string]npyHeader{}}
 	load := l.loadFile
-	if info, err := os.Stat(input.ExpandHome(path)); err == nil && info.IsDir() {
+	if input.IsFolder(ctx, path) {
 		load = l.loadFolder
 	}
 	err := load(path)
@@ -110,7 +109,7 @@ func (l *loader) loadFile(path string) error {
 	defer file.Close()
 	kind := file.Kind()
 	format, known := formats[kind]
-	if kind == input.Text {
+	if file.LikelyKind() == input.Text {
 		return analysis.Errorf(analysis.UnsupportedFormat, "%s is text that does not start as Polygraphy's or trtexec's JSON does. Remove any comment or code fence above the JSON, or pass %s.", path, wanted)
 	}
 	if !known {

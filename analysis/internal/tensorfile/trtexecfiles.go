@@ -3,20 +3,19 @@ package tensorfile
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensor"
+	"gpudiag/internal/lazy"
 )
 
 // summaryFile is where --saveAllDebugTensors=summary describes the other files of its folder.
 const summaryFile = "tensor_summary.json"
 
 // rawBindingName is how --dumpRawBindingsToFile names a buffer. The file has no header, so the name is all there is.
-var rawBindingName = regexp.MustCompile(`^(.+)\.(?:input|output)\.([\d.]*)\.(\w+)\.raw(?:\.gz|\.zst)?$`)
+var rawBindingName = lazy.Regexp(`^(.+)\.(?:input|output)\.([\d.]*)\.(\w+)\.raw(?:\.gz|\.zst)?$`)
 
 // trtexecTypes has the spellings of the bindings' names, and those of the summary in lower case.
 var trtexecTypes = map[string]tensor.DType{
@@ -32,7 +31,7 @@ type rawTensor struct {
 }
 
 func (l *loader) loadRawBinding(path string) (isBinding bool, err error) {
-	parts := rawBindingName.FindStringSubmatch(filepath.Base(path))
+	parts := rawBindingName().FindStringSubmatch(filepath.Base(path))
 	if parts == nil {
 		return false, nil
 	}
@@ -52,7 +51,7 @@ func (l *loader) loadRaw(path string, described rawTensor) error {
 	t := &tensor.Tensor{Name: described.name, DType: dtype, Shape: described.shape}
 	size := dtype.Bytes(t.Shape.Count())
 	// A buffer of the right size is taken as it is, although it may be empty or happen to start like gzip.
-	info, err := os.Stat(input.ExpandHome(path))
+	info, err := input.Stat(l.ctx, path)
 	if err == nil && info.Mode().IsRegular() && info.Size() == size {
 		l.fileBytes += size
 		t.Data, err = l.spool.File(path, size)
