@@ -147,3 +147,17 @@ func fieldList(schema *jsonschema.Schema) string {
 	}
 	return lead + " `" + strings.Join(slices.Collect(schema.Properties.KeysFromOldest()), "`, `") + "`."
 }
+
+func TestTheFirstListHasEveryDefinitionInFull(t *testing.T) {
+	mcpServer, err := newServer(catalog(false), "")
+	require.NoError(t, err)
+	list, err := json.Marshal(mcpServer.HandleMessage(t.Context(), []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)))
+	require.NoError(t, err)
+	for _, declared := range catalog(false) {
+		definition, err := declared.definition()
+		require.NoError(t, err)
+		encoded, err := json.Marshal(definition)
+		require.NoError(t, err)
+		assert.True(t, strings.Contains(string(list), string(encoded)), declared.name)
+	}
+}

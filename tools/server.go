@@ -13,6 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"gpudiag/internal/guard"
 	"gpudiag/internal/progress"
 	"gpudiag/internal/version"
 )
@@ -44,15 +45,27 @@ func serve(ctx context.Context, tools []tool, instructions string, stdin io.Read
 }
 
 func newServer(tools []tool, instructions string) (*server.MCPServer, error) {
-	mcpServer := server.NewMCPServer("gpudiag", version.Number, server.WithToolCapabilities(false), server.WithInstructions(instructions))
-	shared := newDesk()
+	hooks, shared := &server.Hooks{}, newDesk()
+	mcpServer := server.NewMCPServer("gpudiag", version.Number, server.WithToolCapabilities(false), server.WithInstructions(instructions), server.WithHooks(hooks))
 	for _, t := range tools {
-		definition, err := t.definition()
-		if err != nil {
-			return nil, err
-		}
-		mcpServer.AddTool(definition, t.handler(shared))
+		mcpServer.AddTool(mcp.Tool{Name: t.name}, t.handler(shared))
 	}
+	// Making every schema takes longer than the rest of start-up together, and only the list needs them.
+	describe := sync.OnceValue(func() error {
+		for _, t := range tools {
+			definition, err := t.definition()
+			if err != nil {
+				return err
+			}
+			mcpServer.AddTool(definition, t.handler(shared))
+		}
+		return nil
+	})
+	hooks.AddBeforeListTools(func(context.Context, any, *mcp.ListToolsRequest) { // the types are mcp-go's
+		if err := guard.Do(describe); err != nil {
+			slog.Error("the tools could not be described", "error", err)
+		}
+	})
 	return mcpServer, addSkills(mcpServer)
 }
 
