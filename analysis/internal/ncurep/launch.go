@@ -2,6 +2,7 @@ package ncurep
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"strings"
 
@@ -22,8 +23,9 @@ func (r *reader) decodeLaunch(position int, result []byte) (ncudata.Launch, erro
 	launch := ncudata.Launch{ID: position, Kind: layout.kind}
 	var d wire.Decoder
 	var durations []ncudata.Metric
-	for field := range d.Fields(result) {
-		switch {
+	for rest := r.pastOtherMetrics(layout, result); len(rest) > 0; rest = r.pastOtherMetrics(layout, rest) {
+		var field wire.Field
+		switch field, rest = d.Next(rest); {
 		case field.Number == layout.metrics:
 			id := d.First(field.Bytes, metricNameID).Uint
 			if id >= uint64(len(r.names)) {
@@ -43,6 +45,20 @@ func (r *reader) decodeLaunch(position int, result []byte) (ncudata.Launch, erro
 		launch.Name = cmp.Or(r.demangled(launch.Mangled), launch.Function, launch.Mangled, string(launch.Kind))
 	}
 	return launch, d.Err
+}
+
+// pastOtherMetrics skips the short metrics at the start of data that are not a duration. A launch has thousands, so they have a path of their own.
+func (r *reader) pastOtherMetrics(layout *layout, data []byte) []byte {
+	const nameTag = metricNameID << 3
+	tag := byte(layout.metrics<<3 | 2)
+	for len(data) > 3 && data[0] == tag && data[1] <= shortLength && 2+int(data[1]) <= len(data) && data[1] > 0 && data[2] == nameTag {
+		id, size := binary.Uvarint(data[3 : 2+data[1]])
+		if size <= 0 || id >= uint64(len(r.isDuration)) || r.isDuration[id] {
+			break
+		}
+		data = data[2+data[1]:]
+	}
+	return data
 }
 
 func (r *reader) decodeKernelField(d *wire.Decoder, field wire.Field, launch *ncudata.Launch) {
