@@ -12,6 +12,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/internal/version"
+	"gpudiag/tools/internal/answer"
 )
 
 // ErrNegativeVerdict is what Run returns after printing an answer such as "failed" or "mismatch".
@@ -37,10 +38,15 @@ func runWith(ctx context.Context, tools []tool, args []string, stdin io.Reader, 
 	root.SetErr(stderr)
 	root.SetArgs(joinBooleanValues(root, args))
 	command, err := root.ExecuteContextC(ctx)
-	if _, isCoded := errors.AsType[*analysis.Error](err); err == nil || isCoded || errors.Is(err, ErrNegativeVerdict) {
+	if err == nil || errors.Is(err, ErrNegativeVerdict) {
 		return err
 	}
-	return analysis.Errorf(analysis.InvalidArgument, "%s. See `%s --help`.", strings.TrimRight(strings.Join(strings.Fields(err.Error()), " "), "."), command.CommandPath())
+	// An error quotes paths, and those in a folder are not of the user's choosing.
+	if coded, ok := errors.AsType[*analysis.Error](err); ok {
+		return &analysis.Error{Code: coded.Code, Message: answer.Printable(coded.Message)}
+	}
+	said := strings.Join(strings.Fields(answer.Printable(err.Error())), " ")
+	return analysis.Errorf(analysis.InvalidArgument, "%s. See `%s --help`.", strings.TrimRight(said, "."), command.CommandPath())
 }
 
 func rootCommand(tools []tool, args []string) *cobra.Command {

@@ -113,3 +113,23 @@ func TestAReadOnlyServerRunsNoDisassembler(t *testing.T) {
 		assert.Equal(t, !readOnly, strings.Contains(got.Text(), "nvdisasm was not found"))
 	}
 }
+
+func TestNoControlCharacterReachesATerminal(t *testing.T) {
+	const steering, controls = "a\x1b[2J\u009b\x7f\ab", `[^\P{Cc}\n]`
+	for _, args := range [][]string{{"analyze_ncu", steering}, {"analyze_ncu", "--" + steering}} {
+		_, err := runCLI(t, args...)
+		require.ErrorContains(t, err, "[2J")
+		assert.NotRegexp(t, controls, err.Error())
+	}
+
+	result, err := answering(testAnswer{Summary: steering}, nil).call(t.Context(), json.RawMessage(`{}`))
+	require.NoError(t, err)
+	assert.NotRegexp(t, controls, result.Text()+string(result.JSON()))
+	var decoded testAnswer
+	require.NoError(t, json.Unmarshal(result.JSON(), &decoded))
+	assert.Equal(t, steering, decoded.Summary)
+
+	var terminal strings.Builder
+	(&statusLine{terminal: &terminal}).show(steering)
+	assert.Equal(t, "\r\ra [2J   b", terminal.String())
+}

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/term"
+
+	"gpudiag/tools/internal/answer"
 )
 
 func isTerminal(output io.Writer) bool {
@@ -26,7 +28,7 @@ func (l *statusLine) show(status string) {
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	if status != "" || l.width > 0 {
-		_, _ = fmt.Fprintf(l.terminal, "\r%*s\r%s", l.width, "", status) // a closed terminal is no reason to stop
+		_, _ = fmt.Fprintf(l.terminal, "\r%*s\r%s", l.width, "", answer.Printable(status)) // a closed terminal is no reason to stop
 		l.width = len(status)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 type kind uint8
@@ -118,10 +119,27 @@ func (n *Node) JSON() []byte {
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false) // or C++ templates read as \u003c
 	n.encode(&out, func(text string) {
+		start := out.Len()
 		_ = encoder.Encode(text) // a string always encodes, and a buffer always takes it
 		out.Truncate(out.Len() - len("\n"))
+		if bytes.ContainsFunc(out.Bytes()[start:], unicode.IsControl) {
+			escapeControls(&out, start)
+		}
 	})
 	return out.Bytes()
+}
+
+// escapeControls rewrites out from start on. JSON allows DEL and the C1 controls as they are, and a terminal obeys them.
+func escapeControls(out *bytes.Buffer, start int) {
+	quoted := string(out.Bytes()[start:])
+	out.Truncate(start)
+	for _, r := range quoted {
+		if unicode.IsControl(r) {
+			fmt.Fprintf(out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
 }
 
 func (n *Node) encode(out *bytes.Buffer, quote func(string)) {

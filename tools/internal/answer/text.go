@@ -16,7 +16,7 @@ const (
 // Text lays the answer out for a person: the summary, then each field, with lists of records as tables.
 func (n *Node) Text() string {
 	var out strings.Builder
-	out.WriteString(printable(n.Field("summary")) + "\n")
+	out.WriteString(Printable(n.Field("summary")) + "\n")
 	// What to mind and what to do go last, where a terminal leaves them in view.
 	closing := func(field *Node) int { return slices.Index([]string{"warnings", "next_steps"}, field.name) }
 	fields := slices.SortedStableFunc(slices.Values(n.children), func(a, b *Node) int { return closing(a) - closing(b) })
@@ -44,7 +44,7 @@ func (n *Node) isInline() bool {
 
 func (n *Node) inline() string {
 	if n.kind != list {
-		return printable(n.value)
+		return Printable(n.value)
 	}
 	items := make([]string, len(n.children))
 	for i, item := range n.children {
@@ -141,8 +141,8 @@ func writeTable(out *strings.Builder, indent string, rows [][]string) {
 	}
 }
 
-// printable keeps text from a user's file from steering the terminal.
-func printable(text string) string {
+// Printable keeps text from a user's file from steering the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return ' '
