@@ -15,7 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/internal/ncufixture"
 	"gpudiag/internal/seen"
+	"gpudiag/internal/timelinefixture"
 )
 
 func TestTheCacheKeepsOnlySoundAnswersAndFewOfThem(t *testing.T) {
@@ -93,4 +95,27 @@ func TestACachedAnswerFollowsEveryFileBehindIt(t *testing.T) {
 			assert.Equal(t, ask(newDesk()), after)
 		})
 	}
+}
+
+func TestARankThatCouldNotBeUnpackedIsTriedAgain(t *testing.T) {
+	folder, scratch, shared := t.TempDir(), filepath.Join(t.TempDir(), "scratch"), newDesk()
+	export, err := os.ReadFile(timelinefixture.Training().Export(t))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "rank0.sqlite"), export, 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "rank1.sqlite.gz"), ncufixture.Gzip(t, export), 0o644))
+	ask := func(asked tool, path string) string {
+		sent, err := json.Marshal(map[string]string{"path": path})
+		require.NoError(t, err)
+		answer, err := shared.answer(t.Context(), asked, sent)
+		require.NoError(t, err)
+		return string(answer)
+	}
+	// Once a later file is old enough to be trusted, so are the ranks.
+	later := ncufixture.Save(t, "later.sqlite", export)
+	require.Eventually(t, func() bool { ask(analyzeTimeline(false), later); return len(shared.answers.entries) == 1 }, time.Minute, 50*time.Millisecond)
+
+	t.Setenv("TMPDIR", scratch)
+	assert.Contains(t, ask(analyzeTimeline(false), folder), "rank1.sqlite.gz (permission_denied)")
+	require.NoError(t, os.Mkdir(scratch, 0o755))
+	assert.NotContains(t, ask(analyzeTimeline(false), folder), "permission_denied")
 }

@@ -20,7 +20,12 @@ func isTimeline(ctx context.Context, path string) bool {
 	return file.Kind().IsTimeline()
 }
 
-func load(ctx context.Context, path string, mayRunNsys bool) (*tracedata.Trace, error) {
+func load(ctx context.Context, path string, mayRunNsys bool) (_ *tracedata.Trace, err error) {
+	defer func() {
+		if err != nil {
+			seen.Volatile(ctx) // a folder's answer goes on without this file, and nsys may yet be installed or the disk cleared
+		}
+	}()
 	file, err := input.Open(ctx, path)
 	if err != nil {
 		return nil, err
@@ -40,7 +45,6 @@ func load(ctx context.Context, path string, mayRunNsys bool) (*tracedata.Trace, 
 func loadReport(ctx context.Context, report *input.File, mayRunNsys bool) (*tracedata.Trace, error) {
 	path, release, err := nsysexport.Export(ctx, report, mayRunNsys)
 	if err != nil {
-		seen.Volatile(ctx) // a folder's answer goes on without this report, and nsys may yet be installed
 		return nil, err
 	}
 	defer release()

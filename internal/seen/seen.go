@@ -3,6 +3,7 @@ package seen
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"sync"
@@ -46,7 +47,7 @@ func Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	switch earlier, known := files.states[path]; {
 	case known:
 		files.volatile = files.volatile || !isSame(earlier, info)
-	case len(files.states) == maxFiles, info != nil && isFresh(info):
+	case len(files.states) == maxFiles, info != nil && isFresh(info), isUnknown(err):
 		files.volatile = true
 	default:
 		files.states[path] = info
@@ -83,11 +84,34 @@ func (f *Files) Unchanged() bool {
 	f.lock.Lock()
 	defer f.lock.Unlock()
 	for path, before := range f.states {
-		if now, _ := os.Stat(path); f.volatile || !isSame(before, now) {
+		if f.volatile || !isStill(path, before) {
 			return false
 		}
 	}
 	return !f.volatile
+}
+
+func isStill(path string, before fs.FileInfo) bool {
+	now, err := os.Stat(path)
+	if isUnknown(err) || !isSame(before, now) {
+		return false
+	}
+	if now == nil || !now.Mode().IsRegular() && !now.IsDir() {
+		return true
+	}
+	// NFS answers a stat from memory for up to a minute after another node wrote the file. Only an open asks the server.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return errors.Is(err, fs.ErrPermission) // it was never read either, or the answer would be volatile
+	}
+	defer func() { _ = file.Close() }() // nothing was written
+	now, _ = file.Stat()
+	return isSame(before, now)
+}
+
+// isUnknown reports a failure that does not say whether the path exists. An answer may quote it, and it may pass.
+func isUnknown(err error) bool {
+	return err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
 
 // isSame also compares the time of the last status change, which a copy that keeps the modification time cannot keep.

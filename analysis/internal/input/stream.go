@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
 	"gpudiag/analysis"
+	"gpudiag/internal/seen"
 )
 
 const (
@@ -111,6 +113,9 @@ func (s *Stream) compressed() bool { return len(s.file.codecs) > 0 }
 func (s *Stream) endsWithin(size int64) bool { return !s.compressed() && size > s.file.size-s.offset }
 
 func (s *Stream) coded(err error) error {
+	if _, isSystems := errors.AsType[*fs.PathError](err); isSystems {
+		seen.Volatile(s.ctx) // a reader of a folder goes on without this file, and a failed read may pass
+	}
 	switch {
 	case !s.compressed():
 		return PathError(s.file.Path, err)
