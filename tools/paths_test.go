@@ -97,3 +97,17 @@ func TestAFileForAnotherToolNamesThatTool(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderBehindALinkAndDotsIsNotTakenForAnother(t *testing.T) {
+	root := t.TempDir()
+	for _, folder := range []string{"runs/data", "data"} {
+		require.NoError(t, os.CopyFS(filepath.Join(root, folder), os.DirFS("../testdata")))
+	}
+	require.NoError(t, os.Symlink("runs/data", filepath.Join(root, "latest")))
+	for _, call := range [][3]string{{"inspect_tensors", "--path", "mismatch"}, {"analyze_timeline", "--path", "timeline"}, {"analyze_trt", "--folder", "trt"}, {"list_workloads", "--dataset", "workloads"}} {
+		_, err := runCLI(t, call[0], call[1], root+"/latest/../data/"+call[2])
+		require.ErrorContains(t, err, `".." after a link`, call[0])
+		_, err = runCLI(t, call[0], call[1], root+"/runs/../data/"+call[2])
+		require.NoError(t, err, call[0])
+	}
+}

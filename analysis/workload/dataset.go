@@ -58,7 +58,7 @@ func openDataset(ctx context.Context, given string) (*dataset, error) {
 	}
 	root, err := filepath.Abs(input.ExpandHome(given))
 	if err == nil {
-		_, err = input.Stat(ctx, root)
+		_, err = input.Stat(ctx, given)
 	}
 	if err != nil {
 		return nil, input.PathError(given, err)
