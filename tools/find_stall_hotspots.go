@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 
 	"gpudiag/analysis/ncu"
@@ -9,6 +10,7 @@ import (
 type findStallHotspotsArgs struct {
 	reportArgs
 	Top           int    `json:"top,omitempty" jsonschema:"minimum=1,default=10" jsonschema_description:"How many places to list, if the answer has room."`
+	Limit         int    `json:"limit,omitempty" jsonschema:"minimum=1" jsonschema_description:"The same as top, under the name that the other tools use. It wins over top."`
 	Offset        int    `json:"offset,omitempty" jsonschema:"minimum=0" jsonschema_description:"How many places to skip."`
 	RankBy        string `json:"rank_by,omitempty" jsonschema:"default=samples" jsonschema_description:"samples; one stall reason, such as long_scoreboard or barrier; or excess_sectors, excess_wavefronts, divergent_branches or instructions."`
 	ByInstruction bool   `json:"by_instruction,omitempty" jsonschema_description:"List single instructions, not whole lines."`
@@ -28,7 +30,7 @@ func findStallHotspots(readOnly bool) tool {
 		effects: readsFiles, positional: "report", example: "report.ncu-rep --id 0 --top 5",
 	}, func(ctx context.Context, args findStallHotspotsArgs) (ncu.Hotspots, error) {
 		return ncu.FindHotspots(ctx, args.in(args.Report), ncu.HotspotQuery{
-			Top: args.Top, Offset: args.Offset, RankBy: args.RankBy, ByInstruction: args.ByInstruction, From: args.FromAddress, To: args.ToAddress, Disassemble: !readOnly,
+			Top: cmp.Or(args.Limit, args.Top), Offset: args.Offset, RankBy: args.RankBy, ByInstruction: args.ByInstruction, From: args.FromAddress, To: args.ToAddress, Disassemble: !readOnly,
 		})
 	})
 }

@@ -17,12 +17,12 @@ const markerName = "gpudiag_marker"
 // Resources are what the compiler gave the kernel.
 type Resources struct {
 	Kernel            string `json:"kernel" jsonschema_description:"The instantiation that was compiled, shortened."`
-	Registers         int    `json:"registers" jsonschema_description:"For each thread."`
+	Registers         int    `json:"registers_per_thread"`
 	StackBytes        int    `json:"stack_bytes" jsonschema_description:"Local memory for each thread: arrays indexed at run time, spills and calls."`
 	SpillStoreBytes   int    `json:"spill_store_bytes" jsonschema_description:"In the kernel's own code, without functions that were not inlined."`
 	SpillLoadBytes    int    `json:"spill_load_bytes"`
 	StaticSharedBytes int    `json:"static_shared_bytes"`
-	Barriers          *int   `json:"barriers,omitempty" jsonschema_description:"Absent if this nvcc does not say."`
+	Barriers          *int   `json:"barriers_per_block,omitempty" jsonschema_description:"Absent if this nvcc does not say."`
 }
 
 var (

@@ -107,7 +107,7 @@ func (t *storedTensor) readEntry(file *input.File, stream *input.Stream) error {
 		for i, key := range keys {
 			keys[i] = phrase.Shorten(key, maxEchoed)
 		}
-		return analysis.Errorf(analysis.NotFound, "%s has no tensor %q. Pass one of these as tensor_key: %s.", t.path, phrase.Shorten(t.key, maxEchoed), phrase.List(keys, listedKeys))
+		return analysis.Errorf(analysis.InvalidArgument, "%s has no tensor %q. Pass one of these as tensor_key: %s.", t.path, phrase.Shorten(t.key, maxEchoed), phrase.List(keys, listedKeys))
 	}
 	if err != nil || json.Unmarshal(entries[t.key], t) != nil || len(t.Offsets) != 2 || t.Offsets[0] < 0 || t.Offsets[1] < t.Offsets[0] {
 		return analysis.Errorf(analysis.Malformed, "the header of %s is damaged. Write the file again.", t.path)

@@ -28,7 +28,8 @@ type Diagnosis struct {
 	Logits        *Logits    `json:"logits,omitempty" jsonschema_description:"Agreement on the top token, for logits over steps or positions."`
 	Order         string     `json:"order" jsonschema_description:"Where execution order came from: model, reference, candidate, or natural (a guess from the names)."`
 	Renamed       []Renaming `json:"renamed,omitempty" jsonschema_description:"Names that were matched inexactly. A warning counts those that do not fit here; boundaries gives every candidate_name."`
-	Boundaries    []Boundary `json:"boundaries" jsonschema_description:"A page of the compared tensors in execution order, from just before the origin unless offset is given. compared is their total."`
+	Total         int        `json:"total" jsonschema_description:"How many boundaries there are: one for each compared tensor."`
+	Boundaries    []Boundary `json:"boundaries" jsonschema_description:"A page of the compared tensors in execution order, from just before the origin unless offset is given."`
 	// All is every compared tensor in execution order, for drawing. It is no part of the JSON.
 	All []Boundary `json:"-"`
 	analysis.Notes
@@ -104,7 +105,7 @@ type Gate struct {
 // Logits compares the top tokens of a tensor's rows.
 type Logits struct {
 	Name             string    `json:"name"`
-	Rows             int       `json:"rows" jsonschema_description:"Positions, over all steps."`
+	Rows             int       `json:"row_count" jsonschema_description:"Positions, over all steps."`
 	Top1AgreementPct float64   `json:"top1_agreement_pct"`
 	FirstFlipStep    *int      `json:"first_flip_step,omitempty" jsonschema_description:"The first step with another top token. If tokens are fed back, later steps have other inputs."`
 	FirstFlipRow     *int      `json:"first_flip_row,omitempty" jsonschema_description:"The row within that step."`

@@ -22,7 +22,7 @@ func (c *comparison) judge() error {
 	if err != nil {
 		return err
 	}
-	c.answer.Compared = len(c.boundaries)
+	c.answer.Compared, c.answer.Total = len(c.boundaries), len(c.boundaries)
 	if !c.echoGate(present|gate.Any, skipped) {
 		c.answer.Verdict = NoGate
 		for _, b := range c.boundaries {

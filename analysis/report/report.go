@@ -94,8 +94,8 @@ func (d document) written(folder, outDir string) Written {
 		}
 	}
 	answer.Summary = fmt.Sprintf("Wrote the report to %s. Its verdicts are %s.", folder, phrase.Series(verdicts))
-	if len(d.Sections) == 1 {
-		answer.Summary = fmt.Sprintf("Wrote the report to %s. %s", folder, d.Sections[0].Summary)
+	if len(d.Sections) == 1 { // whose own summary may have all three sentences already
+		answer.Summary = fmt.Sprintf("Wrote the report to %s, which says: %s", folder, d.Sections[0].Summary)
 	}
 	if folder != outDir {
 		answer.Warnings = append(answer.Warnings, "out_dir existed, so the report has a new folder inside it. Nothing was replaced.")

@@ -67,10 +67,10 @@ type IdleCause struct {
 
 // GPUMetrics are nil where a metric was not sampled.
 type GPUMetrics struct {
-	SampleCount     int      `json:"sample_count"`
+	SampleCount     int      `json:"samples"`
 	DRAMPct         *float64 `json:"dram_pct,omitempty" jsonschema_description:"Reads and writes together."`
 	SMIssuePct      *float64 `json:"sm_issue_pct,omitempty"`
-	TensorActivePct *float64 `json:"tensor_active_pct,omitempty"`
+	TensorActivePct *float64 `json:"tensor_pct,omitempty"`
 }
 
 // Device is one GPU over the whole file, with its class and split in the window.

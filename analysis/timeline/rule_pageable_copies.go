@@ -43,7 +43,7 @@ func checkPageableCopies(k *inspection) *lead {
 func (t traffic) evidence() []analysis.Evidence {
 	evidence := []analysis.Evidence{measure("copies", t.count, "count")}
 	if speed := t.gbPerS(); speed != nil {
-		evidence = append(evidence, measure("moved", t.bytes/1e6, "MB"), measure("bandwidth", *speed, "GB/s"))
+		evidence = append(evidence, measure("moved", t.bytes, "byte"), measure("bandwidth", *speed, "GB/s"))
 	}
 	return evidence
 }

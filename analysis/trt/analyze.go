@@ -47,6 +47,7 @@ func Analyze(ctx context.Context, source Source, extent Extent) (Analysis, error
 	answer.fit(r)
 	if b.isTimed() {
 		ranked := slowestFirst(slices.Clone(b.working))
+		answer.Total = len(ranked)
 		request := page.Request{List: "hot_layers", Offset: extent.Offset, Limit: extent.Limit, Budget: answerBudget - sizeOf(answer)}
 		from, to := request.Range(len(ranked))
 		for _, layer := range ranked[from:to] {

@@ -175,19 +175,19 @@ func TestSourcesThatAreRefused(t *testing.T) {
 	foreignLog := fixture.File(t, fixture.Run{Version: 8601, Lines: fixture.CNN().Table()}.Log())
 	foreignPorts := fixture.File(t, fixture.Run{Version: 8601, Lines: []string{"Created input binding for tokens with dimensions 1x8"}}.Log())
 	for want, source := range map[string]Source{
-		"^pair_mismatch: .*no row in the profile": {Layers: good.Layers, Profile: other.Profile},
-		"^pair_mismatch: .*log's table":           {Layers: good.Layers, Profile: good.Profile, Log: foreignLog},
-		"^pair_mismatch: .*share no input":        {Layers: good.Layers, Log: foreignPorts},
-		"^invalid_argument: .*swapped":            {Layers: good.Profile, Profile: good.Layers},
-		"^invalid_argument: .*Pass it as profile": {Log: good.Profile},
-		"^invalid_argument: no file":              {},
-		"^invalid_argument: both":                 {Layers: good.Layers, Folder: samples},
-		"^invalid_argument: .*is a file":          {Folder: good.Layers},
-		"^invalid_argument: trt_version":          {Layers: good.Layers, Version: "ten"},
-		"^invalid_argument: optimization_profile": {Layers: good.Layers, OptimizationProfile: new(1)},
-		"^not_found: .*labels are: fp16; int8":    {Folder: samples, Label: "fp8"},
-		"^not_found: .*holds no TensorRT":         {Folder: t.TempDir()},
-		"^unsupported_format: .*Hugging Face":     {Layers: good.Layers, Config: good.Profile},
+		"^pair_mismatch: .*no row in the profile":     {Layers: good.Layers, Profile: other.Profile},
+		"^pair_mismatch: .*log's table":               {Layers: good.Layers, Profile: good.Profile, Log: foreignLog},
+		"^pair_mismatch: .*share no input":            {Layers: good.Layers, Log: foreignPorts},
+		"^invalid_argument: .*swapped":                {Layers: good.Profile, Profile: good.Layers},
+		"^invalid_argument: .*Pass it as profile":     {Log: good.Profile},
+		"^invalid_argument: no file":                  {},
+		"^invalid_argument: both":                     {Layers: good.Layers, Folder: samples},
+		"^invalid_argument: .*is a file":              {Folder: good.Layers},
+		"^invalid_argument: trt_version":              {Layers: good.Layers, Version: "ten"},
+		"^invalid_argument: optimization_profile":     {Layers: good.Layers, OptimizationProfile: new(1)},
+		"^invalid_argument: .*labels are: fp16; int8": {Folder: samples, Label: "fp8"},
+		"^not_found: .*holds no TensorRT":             {Folder: t.TempDir()},
+		"^unsupported_format: .*Hugging Face":         {Layers: good.Layers, Config: good.Profile},
 	} {
 		_, err := Analyze(t.Context(), source, everything)
 		require.Error(t, err, want)

@@ -19,6 +19,7 @@ type Analysis struct {
 	Findings    []Finding      `json:"findings" jsonschema_description:"Largest expected gain first."`
 	AlreadyGood []string       `json:"already_good,omitempty" jsonschema_description:"What was checked and needs no work."`
 	NotChecked  []string       `json:"not_checked,omitempty" jsonschema_description:"The findings that these files cannot show."`
+	Total       int            `json:"total,omitempty" jsonschema_description:"How many layers hot_layers pages through. Absent without a profile."`
 	HotLayers   []LayerRow     `json:"hot_layers,omitempty" jsonschema_description:"The slowest layers. avg_ms is the profile's averageMs: its timeMs, the sum over all runs, divided by their count."`
 
 	ByOperation      []Group `json:"by_operation,omitempty" jsonschema_description:"Time by what layers do."`
@@ -54,7 +55,7 @@ type Latency struct {
 	D2HMs         *float64 `json:"d2h_ms,omitempty"`
 	VariationPct  *float64 `json:"variation_pct,omitempty" jsonschema_description:"The coefficient of variation of the GPU compute time."`
 	ThroughputQPS *float64 `json:"throughput_qps,omitempty"`
-	Runs          int      `json:"runs,omitempty"`
+	Runs          int      `json:"run_count,omitempty"`
 }
 
 // Footprint is how much arithmetic and data an inference has.

@@ -153,5 +153,5 @@ func chosen(sets []*fileSet, label string) (*fileSet, error) {
 	for i, set := range sets {
 		labels[i] = set.label
 	}
-	return nil, analysis.Errorf(analysis.NotFound, "the folder has no build labelled %q. Its labels are: %s.", phrase.Shorten(label, maxLabel), phrase.List(labels, 30))
+	return nil, analysis.Errorf(analysis.InvalidArgument, "the folder has no build labelled %q. Its labels are: %s.", phrase.Shorten(label, maxLabel), phrase.List(labels, 30))
 }

@@ -76,7 +76,7 @@ func (d *dataset) choose(name string) ([]*definition, error) {
 		for _, each := range d.definitions {
 			names = append(names, each.Name)
 		}
-		return nil, analysis.Errorf(analysis.NotFound, "no definition is named like %q. Leave definition out to list them all, or pass one of: %s.", short(name), listNames(names))
+		return nil, analysis.Errorf(analysis.InvalidArgument, "no definition is named like %q. Leave definition out to list them all, or pass one of: %s.", short(name), listNames(names))
 	}
 	return slices.CompactFunc(similar, func(a, b *definition) bool { return a.Name == b.Name }), nil
 }
@@ -134,7 +134,7 @@ func (d *dataset) find(chosen []*definition, conditions filter, uuid string) (*d
 	if len(exact) == 1 {
 		return exact[0].of, exact[0].workload, nil
 	} else if len(exact) == 0 {
-		return nil, nil, analysis.Errorf(analysis.NotFound, "none of the selected workloads has the uuid %q. Leave uuid out to list them. %s", short(uuid), strings.Join(d.warnings(), " "))
+		return nil, nil, analysis.Errorf(analysis.InvalidArgument, "none of the selected workloads has the uuid %q. Leave uuid out to list them. %s", short(uuid), strings.Join(d.warnings(), " "))
 	}
 	var names []string
 	for _, each := range exact {

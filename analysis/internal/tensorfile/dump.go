@@ -79,6 +79,8 @@ func Open(ctx context.Context, path string) (*Dump, error) {
 		return l.Dump, nil
 	case err == nil && len(l.Unreadable) > 0:
 		err = analysis.Errorf(analysis.UnsupportedFormat, "%s holds no numeric tensor: %s. Save arrays of numbers, in float32 if in doubt.", path, phrase.List(l.Unreadable, 3))
+	case err == nil && l.Format == "folder":
+		err = analysis.Errorf(analysis.NotFound, "the folder %s holds no tensor. Pass %s.", path, wanted)
 	case err == nil:
 		err = analysis.Errorf(analysis.UnsupportedFormat, "%s holds no tensor. Pass %s.", path, wanted)
 	}
