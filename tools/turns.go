@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,6 +20,9 @@ const (
 	// largeCallsAtOnce keeps an agent that asks about sixteen huge traces together from running the server out of memory.
 	largeCallsAtOnce = 2
 )
+
+// patternArguments are regular expressions, in which "." is not the working folder.
+var patternArguments = []string{"pattern", "kernel", "node"}
 
 // turns holds a token for each call that is reading large files. Calls about small ones never wait for it.
 type turns chan struct{}
@@ -43,14 +47,16 @@ func (t turns) take(ctx context.Context, sent json.RawMessage) (end func(), err 
 	}
 }
 
-// bytesNamedIn adds up the files that any string in the arguments names. A folder counts for the files directly in it.
+// bytesNamedIn adds up the files that the arguments name. A folder counts for the files directly in it.
 func bytesNamedIn(arguments string) (total int64) {
 	for tokens := jsontext.NewDecoder(strings.NewReader(arguments)); ; {
 		token, err := tokens.ReadToken()
 		if err != nil {
 			return total
 		}
-		if token.Kind() == '"' {
+		within, position := tokens.StackIndex(tokens.StackDepth())
+		isName := within == '{' && position%2 == 1
+		if token.Kind() == '"' && !isName && !slices.Contains(patternArguments, tokens.StackPointer().LastToken()) {
 			total += bytesAt(token.String())
 		}
 	}

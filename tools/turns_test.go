@@ -37,3 +37,10 @@ func TestOnlyCallsOnLargeFilesWaitTheirTurn(t *testing.T) {
 	_, err = queue.take(impatient, naming(large))
 	require.NoError(t, err)
 }
+
+func TestNeitherAPatternNorAnArgumentsNameIsAPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("log", []byte("12345"), 0o600))
+	require.Zero(t, bytesNamedIn(`{"log":"absent","pattern":".","ncu":{"kernel":"."}}`))
+	require.EqualValues(t, 15, bytesNamedIn(`{"pattern":".","folder":".","more":["log"],"trt":{"log":"log"}}`))
+}
