@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -63,9 +62,9 @@ type Tensor struct {
 
 // Inspect lists a dump's tensors, and reads only those that it lists. Every error has a code.
 func Inspect(ctx context.Context, request InspectRequest) (Contents, error) {
-	pattern, err := regexp.Compile("(?i)" + request.Pattern)
+	pattern, err := input.AnyCasePattern("pattern", request.Pattern)
 	if err != nil {
-		return Contents{}, input.PatternError("pattern", err)
+		return Contents{}, err
 	}
 	dump, err := tensorfile.Open(ctx, request.Path)
 	if err != nil {

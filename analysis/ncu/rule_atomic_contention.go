@@ -5,6 +5,7 @@ import (
 	"gpudiag/analysis/internal/cubin"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -62,7 +63,7 @@ func checkAtomics(k *inspection) *lead {
 	case globalPct.AtLeast(minAtomicSamplesPct):
 		found.title = "warps spend " + percent(globalPct) + " of their time queueing at global atomics"
 	case unitPct.AtLeast(busyAtomicUnitPct):
-		found.title, found.confidence = "atomics keep an atomic unit in L2 "+percent(unitPct)+" busy", highIf(unitPct.AtLeast(wellUsedPct))
+		found.title, found.confidence = "atomics keep an atomic unit in L2 "+percent(unitPct)+" busy", phrase.HighIf(unitPct.AtLeast(wellUsedPct))
 		stalledPct = max(stalledPct, unitPct.Value)
 	case requestsPct.AtLeast(minAtomicRequestsPct) && waitingPct.AtLeast(minAtomicStallPct) && k.class == analysis.Latency:
 		found.title, found.confidence = "atomics are "+percent(requestsPct)+" of the global requests, and warps mostly wait for memory", analysis.Low

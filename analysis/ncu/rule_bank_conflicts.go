@@ -7,6 +7,7 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/cubin"
 	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -37,7 +38,7 @@ func checkBanks(k *inspection) *lead {
 	found := &lead{
 		title: percent(excessPct) + " of the shared-memory wavefronts are excess, from bank conflicts", location: location,
 		evidence:   evidence{}.add("excess_wavefronts", k.wavefronts.excess, "wavefront").add("wavefronts", k.wavefronts.total, "wavefront"),
-		confidence: highIf(excessPct.AtLeast(clearExcessPct)),
+		confidence: phrase.HighIf(excessPct.AtLeast(clearExcessPct)),
 	}
 	accessBytes := 0
 	if worst != nil {

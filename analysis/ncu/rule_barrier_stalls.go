@@ -7,6 +7,7 @@ import (
 	"gpudiag/analysis/internal/cubin"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -36,7 +37,7 @@ func checkBarriers(k *inspection) *lead {
 		evidence:   evidence{}.add("barrier_stall_pct", atBarriers, "%").add("barriers", k.executedOf("BAR"), "inst").add("threads_per_block", k.blockThreads(), "thread"),
 		action:     "Find what the last warp does before that barrier and even it out. Use warp shuffles for steps within a warp, drop barriers by double-buffering, or use smaller blocks so that others run meanwhile.",
 		gainPct:    k.hiddenGain((atBarriers.Value + betweenBlocks.Value) * symptomShare),
-		confidence: highIf(atBarriers.AtLeast(2 * minBarrierPct)),
+		confidence: phrase.HighIf(atBarriers.AtLeast(2 * minBarrierPct)),
 	}
 	// A barrier's samples land on the instruction after it.
 	if found.location, _ = k.locate(k.waitsAt(cubin.Barrier, barrier)); found.location == nil {

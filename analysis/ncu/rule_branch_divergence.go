@@ -37,7 +37,7 @@ func checkDivergence(k *inspection) *lead {
 		title:      fmt.Sprintf("only %s of a warp's 32 threads are active on average", phrase.Number(threads.Value)),
 		evidence:   evidence{}.add("active_threads_per_warp", threads, "thread").add("branch_efficiency_pct", ifPositive(k.number(ncudata.BranchEfficiency).Value), "%"),
 		action:     "Give the threads of a warp the same path and trip count: sort or bucket the items, branch on the warp and not on the thread, or compute both sides of a short branch and select.",
-		confidence: highIf(threads.Below(warpSize / 2)),
+		confidence: phrase.HighIf(threads.Below(warpSize / 2)),
 		gainPct:    k.gain(relieving(idle, issue, alu, fp32, fp64, fp16, xu, branch, adu, lsu, mio), 100*idle*symptomShare),
 	}
 	// A block that does not fill its last warp loses threads without any branch.

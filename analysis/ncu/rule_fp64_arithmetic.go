@@ -38,7 +38,7 @@ func checkFP64(k *inspection) *lead {
 	}
 	instructions, divisions := k.executedOf("DFMA", "DADD", "DMUL", "DSETP"), k.executedOf("MUFU.RCP64H")
 	found := &lead{
-		title: "double-precision arithmetic keeps the FP64 pipe " + percent(pipe) + " busy", confidence: highIf(pipe.AtLeast(wellUsedPct)),
+		title: "double-precision arithmetic keeps the FP64 pipe " + percent(pipe) + " busy", confidence: phrase.HighIf(pipe.AtLeast(wellUsedPct)),
 		evidence: evidence{}.add("fp64_pipe_pct", pipe, "%").add("fp64_instructions", instructions, "inst").
 			add("fp64_reciprocals", ifPositive(divisions.Value), "inst").add("fp32_speed_ratio", k.gpu.fp32PerFP64, "x"),
 	}

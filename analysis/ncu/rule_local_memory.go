@@ -54,7 +54,7 @@ func checkLocalMemory(k *inspection) *lead {
 		title: fmt.Sprintf("the kernel makes %s loads and stores to local memory", phrase.Number(local.Value)), location: location, action: k.localAdvice(local),
 		evidence: evidence{}.add("local_loads", k.number(ncudata.LocalLoads), "inst").add("local_stores", k.number(ncudata.LocalStores), "inst").
 			add("spills", k.number(ncudata.Spills), "inst").add("registers_per_thread", k.number(ncudata.Registers), "register"),
-		confidence: highIf(sharePct.Known),
+		confidence: phrase.HighIf(sharePct.Known),
 	}
 	if !sharePct.Known {
 		return found

@@ -3,6 +3,7 @@ package ncu
 import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -40,7 +41,7 @@ func checkLatency(k *inspection) *lead {
 		title: "warps spend " + percent(waitingPct) + " of their time waiting for loads, and no unit is at its peak", action: action, location: k.locateStall(longScoreboard),
 		evidence: evidence{}.add("long_scoreboard_stall_pct", waitingPct, "%").add("stall_cycles_per_instruction", cycles, "cycle").
 			add("dram_pct", k.dram, "%").add("l2_hit_pct", k.number(ncudata.L2HitRate), "%"),
-		gainPct: k.hiddenGain(waitingPct.Value * symptomShare), confidence: highIf(k.busiestPct().Below(clearlyIdlePct)),
+		gainPct: k.hiddenGain(waitingPct.Value * symptomShare), confidence: phrase.HighIf(k.busiestPct().Below(clearlyIdlePct)),
 	}
 	if found.location != nil {
 		found.action += " The location is where a loaded value is first needed."

@@ -26,7 +26,7 @@ func checkGridSize(k *inspection) *lead {
 	}
 	found := &lead{
 		title: "the grid is too small to fill the GPU (" + k.gridPhrase() + ")", evidence: k.gridEvidence(), action: k.gridAdvice(),
-		confidence: highIf(leavesSMsIdle || k.mostWaves() <= clearlyFewWaves),
+		confidence: phrase.HighIf(leavesSMsIdle || k.mostWaves() <= clearlyFewWaves),
 	}
 	// Idle SMs are lost outright. Empty slots on a busy SM cost only as far as it waits.
 	idlePct := ncudata.Measured(1).Minus(smsWithBlocks).Value * 100

@@ -37,7 +37,7 @@ func checkStores(k *inspection) *lead {
 		evidence:   evidence{}.add("bytes_per_sector", bytes, "byte").add("store_share_of_sectors_pct", sharePct, "%").add("l1_store_hit_pct", k.number(ncudata.StoreHitRate), "%"),
 		action:     "Pack each thread's results into one wide store (8 or 16 bytes), or collect them in shared memory and write whole rows.",
 		gainPct:    k.gain(k.fewerSectors(saved), k.stalls.pct(memoryStalls...).Value*k.shareOfTraffic(saved)),
-		confidence: highIf(bytes.Below(minStoredBytes/2 + 1)),
+		confidence: phrase.HighIf(bytes.Below(minStoredBytes/2 + 1)),
 	}
 }
 

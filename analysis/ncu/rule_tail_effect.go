@@ -41,7 +41,7 @@ func checkTail(k *inspection) *lead {
 	lostPct, confidence := k.idlePct().Or(predicted).Value, analysis.Medium
 	switch {
 	case k.hasIdleTail():
-		confidence, lostPct = highIf(lostPct >= minIdlePct), max(lostPct, k.timeline.LostPct)
+		confidence, lostPct = phrase.HighIf(lostPct >= minIdlePct), max(lostPct, k.timeline.LostPct)
 	case !k.idlePct().Known:
 		confidence = analysis.Low
 	}

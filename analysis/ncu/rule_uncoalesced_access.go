@@ -5,6 +5,7 @@ import (
 	"gpudiag/analysis/internal/cubin"
 	"gpudiag/analysis/internal/ncudata"
 	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -47,7 +48,7 @@ func checkCoalescing(k *inspection) *lead {
 		title: percent(excessPct) + " of the global-memory sectors are excess, from uncoalesced accesses", action: coalescingAdvice,
 		evidence:   evidence{}.add("excess_sectors", k.sectors.excess, "sector").add("sectors", k.sectors.total, "sector"),
 		gainPct:    k.gain(k.fewerSectors(k.sectors.excess.Value), k.stalls.pct(memoryStalls...).Value*share),
-		confidence: highIf(excessPct.AtLeast(clearExcessPct)),
+		confidence: phrase.HighIf(excessPct.AtLeast(clearExcessPct)),
 	}
 	var worst *ncusource.Instruction
 	switch found.location, worst = k.locate(func(i *ncusource.Instruction) float64 { return i.ExcessSectors() }); {

@@ -5,6 +5,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -99,9 +100,9 @@ func (v verdict) decide(compute, memory load) verdict {
 		v.class, v.confidence = v.idleClass(top.pct)
 		v.dataPipe, v.arithmetic = nil, nil
 	case math.Abs(compute.pct-memory.pct) < balancedGapPct:
-		v.class, v.limit, v.confidence = analysis.Balanced, top, highIf(min(compute.pct, memory.pct) >= saturatedPct)
+		v.class, v.limit, v.confidence = analysis.Balanced, top, phrase.HighIf(min(compute.pct, memory.pct) >= saturatedPct)
 	default:
-		v.class, v.limit, v.confidence = class, top, highIf(top.pct >= saturatedPct)
+		v.class, v.limit, v.confidence = class, top, phrase.HighIf(top.pct >= saturatedPct)
 	}
 	if top.pct > implausiblePct {
 		v.confidence = analysis.Low
@@ -113,9 +114,9 @@ func (v verdict) decide(compute, memory load) verdict {
 func (f figures) idleClass(topPct float64) (analysis.Class, analysis.Confidence) {
 	switch {
 	case f.gridIsSmall():
-		return analysis.Underfilled, highIf(topPct < clearlyIdlePct && f.mostWaves() <= clearlyFewWaves)
+		return analysis.Underfilled, phrase.HighIf(topPct < clearlyIdlePct && f.mostWaves() <= clearlyFewWaves)
 	case f.gridIsKnown():
-		return analysis.Latency, highIf(topPct < clearlyIdlePct)
+		return analysis.Latency, phrase.HighIf(topPct < clearlyIdlePct)
 	}
 	return analysis.Latency, analysis.Low
 }
@@ -147,11 +148,4 @@ func (v verdict) limiter() string {
 		return ""
 	}
 	return v.limit.unit.limiter
-}
-
-func highIf(clearCut bool) analysis.Confidence {
-	if clearCut {
-		return analysis.High
-	}
-	return analysis.Medium
 }

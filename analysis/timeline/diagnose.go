@@ -148,7 +148,7 @@ func withoutGPU(trace *tracedata.Trace, request Request) *result {
 		reason = "The host submitted work that the capture lacks. That does not make the program host-bound."
 	}
 	found.Summary = summaryStart + found.verdict
-	found.evidence = []analysis.Evidence{measure("kernels traced", found.KernelCount, "count"), measure("calls that submit GPU work", submitted, "count")}
+	found.evidence = []analysis.Evidence{phrase.Fact("kernels_traced", found.KernelCount, "kernel"), phrase.Fact("submitting_calls", submitted, "call")}
 	found.Warnings = slices.Concat(trace.Warnings, []string{reason}, diagnostics(trace, true))
 	found.NextSteps = []string{captureAdvice(trace)}
 	found.page(request)

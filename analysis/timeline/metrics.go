@@ -75,10 +75,13 @@ func (r *reading) byMetrics(v verdict) verdict {
 	return v
 }
 
+// metricLabels spell the evidence's names for a sentence.
+var metricLabels = map[string]string{"dram_bandwidth": "DRAM bandwidth", "sm_issue": "SM issue", "tensor_active": "tensor cores active"}
+
 func (m *GPUMetrics) evidence() (evidence []analysis.Evidence) {
 	for i, pct := range []*float64{m.DRAMPct, m.SMIssuePct, m.TensorActivePct} {
 		if pct != nil {
-			evidence = append(evidence, measure([]string{"DRAM bandwidth", "SM issue", "tensor cores active"}[i], *pct, "%"))
+			evidence = append(evidence, phrase.Fact([]string{"dram_bandwidth", "sm_issue", "tensor_active"}[i], *pct, "%"))
 		}
 	}
 	return evidence

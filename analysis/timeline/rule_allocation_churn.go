@@ -39,8 +39,8 @@ func checkAllocations(k *inspection) *lead {
 	}
 	return &lead{
 		title:      fmt.Sprintf("%d allocations and %d frees keep the GPU idle %s of the time%s", allocations, frees, phrase.Percent(idlePct), k.place(allocating)),
-		evidence:   []analysis.Evidence{measure("idle for allocation", idlePct, "%"), measure("allocations", allocations, "count"), measure("frees", frees, "count")},
+		evidence:   []analysis.Evidence{phrase.Fact("idle_for_allocation", idlePct, "%"), phrase.Fact("allocations", allocations, "call"), phrase.Fact("frees", frees, "call")},
 		action:     "Allocate once and reuse the buffers, or take them from a pool (cudaMallocAsync). In PyTorch, remove empty_cache() and try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-		confidence: highIf(idlePct >= 2*worthwhilePct), gainPct: idlePct,
+		confidence: phrase.HighIf(idlePct >= 2*worthwhilePct), gainPct: idlePct,
 	}
 }

@@ -41,7 +41,7 @@ func checkRoundTrips(k *inspection) *lead {
 	}
 	return &lead{
 		title:    fmt.Sprintf("%d blocking calls drain the GPU, which idles %s of the time until it is refilled%s", waits+copies, phrase.Percent(idlePct), k.place(synchronising)),
-		evidence: []analysis.Evidence{measure("idle around blocking calls", idlePct, "%"), measure("synchronising calls", waits, "count"), measure("blocking copies", copies, "count")},
-		action:   action, confidence: highIf(idlePct >= 2*worthwhilePct), gainPct: idlePct,
+		evidence: []analysis.Evidence{phrase.Fact("idle_around_blocking_calls", idlePct, "%"), phrase.Fact("synchronising_calls", waits, "call"), phrase.Fact("blocking_copies", copies, "copy")},
+		action:   action, confidence: phrase.HighIf(idlePct >= 2*worthwhilePct), gainPct: idlePct,
 	}
 }

@@ -32,7 +32,7 @@ func checkTopKernel(k *inspection) *lead {
 	}
 	return &lead{
 		title:      fmt.Sprintf("one kernel runs %s of the time: %s", phrase.Percent(sharePct), phrase.Shorten(kernelName(k.trace, top.name), maxShownName)),
-		evidence:   []analysis.Evidence{measure("share of the window", sharePct, "%"), measure("launches", top.count, "count"), measure("mean duration", top.meanUS(), "us")},
+		evidence:   []analysis.Evidence{phrase.Fact("window_share", sharePct, "%"), phrase.Fact("launches", top.count, "launch"), phrase.Fact("mean_duration", top.meanUS(), "us")},
 		action:     "Profile it as next_steps says, to learn what limits it and how much there is to win.",
 		confidence: analysis.High, gainPct: sharePct * tuningGain, isGuess: true,
 	}

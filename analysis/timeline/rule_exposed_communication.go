@@ -25,7 +25,7 @@ func checkCommunication(k *inspection) *lead {
 	return &lead{
 		title: fmt.Sprintf("collectives take %s of the time with no other kernel running", phrase.Percent(exposedPct)),
 		evidence: []analysis.Evidence{
-			measure("exposed communication", exposedPct, "%"), measure("hidden behind kernels", percent(all-k.communication, all), "%"), measure("collectives", k.collectiveCount, "count"),
+			phrase.Fact("exposed_communication", exposedPct, "%"), phrase.Fact("hidden_behind_kernels", percent(all-k.communication, all), "%"), phrase.Fact("collectives", k.collectiveCount, "launch"),
 		},
 		action: "Rule out a straggler first, by comparing the ranks. Then overlap collectives with compute (DDP buckets, FSDP prefetch, async_op=True), " +
 			"send less (bf16, gradient accumulation), and check the transport with NCCL_DEBUG=INFO.",

@@ -24,15 +24,15 @@ func checkHostWork(k *inspection) *lead {
 	if idlePct < minHostIdlePct {
 		return nil
 	}
-	evidence := []analysis.Evidence{measure("idle for other host work", idlePct, "%")}
+	evidence := []analysis.Evidence{phrase.Fact("idle_for_host_work", idlePct, "%")}
 	where, whereNS := k.causes.mainRange(otherWork)
 	if where != "" {
-		evidence = append(evidence, measure("of that, in the range named", percent(whereNS, k.causes.idle[otherWork]), "%"))
+		evidence = append(evidence, phrase.Fact("share_in_named_range", percent(whereNS, k.causes.idle[otherWork]), "%"))
 	}
 	if i := slices.IndexFunc(k.causes.gaps, func(g gap) bool { return 2*g.idle[otherWork] > g.Length() }); i >= 0 {
-		evidence = append(evidence, measure("longest such gap", milliseconds(k.causes.gaps[i].Length()), "ms"))
+		evidence = append(evidence, phrase.Fact("longest_gap", milliseconds(k.causes.gaps[i].Length()), "ms"))
 	}
-	confidence := highIf(2*whereNS >= k.causes.idle[otherWork])
+	confidence := phrase.HighIf(2*whereNS >= k.causes.idle[otherWork])
 	if k.causes.isOneOff(otherWork) {
 		confidence = analysis.Low
 	}

@@ -44,8 +44,8 @@ func checkCopyOverlap(k *inspection) *lead {
 	return &lead{
 		title: fmt.Sprintf("copies (%s of the time) and kernels (%s) take turns when they could overlap", phrase.Percent(k.pct(exposed)), phrase.Percent(k.pct(k.kernel))),
 		evidence: []analysis.Evidence{
-			measure("exposed host copies", k.pct(exposed), "%"), measure("kernels", k.pct(k.kernel), "%"),
-			measure("of the possible overlap", overlapPct, "%"), measure("streams", len(streams), "count"),
+			phrase.Fact("exposed_host_copies", k.pct(exposed), "%"), phrase.Fact("kernels", k.pct(k.kernel), "%"),
+			phrase.Fact("share_of_possible_overlap", overlapPct, "%"), phrase.Fact("streams", len(streams), "stream"),
 		},
 		action: action, confidence: analysis.Medium, gainPct: gainPct,
 	}

@@ -34,16 +34,16 @@ func checkPageableCopies(k *inspection) *lead {
 	}
 	return &lead{
 		title:      fmt.Sprintf("copies to or from pageable memory take %s of the time, with no kernel running", phrase.Percent(exposedPct)),
-		evidence:   append([]analysis.Evidence{measure("exposed pageable copies", exposedPct, "%")}, copies.evidence()...),
+		evidence:   append([]analysis.Evidence{phrase.Fact("exposed_pageable_copies", exposedPct, "%")}, copies.evidence()...),
 		action:     "Pin the host buffers once (cudaMallocHost or cudaHostRegister; in PyTorch, pin_memory=True) and copy with cudaMemcpyAsync (non_blocking=True).",
-		confidence: highIf(exposedPct >= rivalPct), gainPct: exposedPct * pinningGain,
+		confidence: phrase.HighIf(exposedPct >= rivalPct), gainPct: exposedPct * pinningGain,
 	}
 }
 
 func (t traffic) evidence() []analysis.Evidence {
-	evidence := []analysis.Evidence{measure("copies", t.count, "count")}
+	evidence := []analysis.Evidence{phrase.Fact("copies", t.count, "copy")}
 	if speed := t.gbPerS(); speed != nil {
-		evidence = append(evidence, measure("moved", t.bytes, "byte"), measure("bandwidth", *speed, "GB/s"))
+		evidence = append(evidence, phrase.Fact("moved", t.bytes, "byte"), phrase.Fact("bandwidth", *speed, "GB/s"))
 	}
 	return evidence
 }

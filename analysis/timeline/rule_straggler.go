@@ -95,10 +95,10 @@ func (l *lag) lead() *lead {
 	found := &lead{
 		title: fmt.Sprintf("%s %d reaches the collectives last, and the others wait for it %s of the time", l.noun, l.id, phrase.Percent(l.waitPct)),
 		evidence: []analysis.Evidence{
-			measure("its kernels", l.kernelPct, "%"), measure("the others' kernels", l.others.kernelPct, "%"), measure("its idle time", l.idlePct, "%"), measure("the others' idle time", l.others.idlePct, "%"),
+			phrase.Fact("own_kernels", l.kernelPct, "%"), phrase.Fact("others_kernels", l.others.kernelPct, "%"), phrase.Fact("own_idle", l.idlePct, "%"), phrase.Fact("others_idle", l.others.idlePct, "%"),
 		},
 		action:     "Its kernels take longer. Balance the work (sequence lengths, shard sizes), and check that GPU's clocks and throttling with nvidia-smi -q -d PERFORMANCE.",
-		confidence: highIf(l.waitPct >= 2*worthwhilePct), gainPct: l.waitPct,
+		confidence: phrase.HighIf(l.waitPct >= 2*worthwhilePct), gainPct: l.waitPct,
 	}
 	if l.idlePct-l.others.idlePct > l.kernelPct-l.others.kernelPct {
 		found.action = "Its GPU idles more, so its host is late. Fix its other findings, and check that process's CPU binding, data source and extra duties."
@@ -106,7 +106,7 @@ func (l *lag) lead() *lead {
 	if l.collectives == 0 {
 		found.title = fmt.Sprintf("%s %d spends %s of the time in kernels and the others %s, so they may be waiting for it", l.noun, l.id, phrase.Percent(l.kernelPct), phrase.Percent(l.others.kernelPct))
 	} else {
-		found.evidence = append(found.evidence, measure("its collectives", l.collectivePct, "%"), measure("the others' collectives", l.others.collectivePct, "%"))
+		found.evidence = append(found.evidence, phrase.Fact("own_collectives", l.collectivePct, "%"), phrase.Fact("others_collectives", l.others.collectivePct, "%"))
 	}
 	if l.isDoubtful() {
 		found.confidence = analysis.Low

@@ -53,9 +53,9 @@ func checkLaunchCost(k *inspection) *lead {
 	return &lead{
 		title: fmt.Sprintf("the work comes in small pieces: %d launches with a median of %s, and the GPU waits for launches %s of the time", len(lengths), duration(median), phrase.Percent(waitPct)),
 		evidence: []analysis.Evidence{
-			measure("launches", len(lengths), "count"), measure("median duration", float64(median)/microsecond, "us"),
-			measure("idle for launches", waitPct, "%"), measure("in kernels under 5 us", tinyPct, "%"),
+			phrase.Fact("launches", len(lengths), "launch"), phrase.Fact("median_duration", float64(median)/microsecond, "us"),
+			phrase.Fact("idle_for_launches", waitPct, "%"), phrase.Fact("in_kernels_under_5_us", tinyPct, "%"),
 		},
-		action: action, confidence: highIf(waitPct >= rivalPct), gainPct: waitPct + tinyPct/2, // fusing keeps the work and saves the fixed half
+		action: action, confidence: phrase.HighIf(waitPct >= rivalPct), gainPct: waitPct + tinyPct/2, // fusing keeps the work and saves the fixed half
 	}
 }

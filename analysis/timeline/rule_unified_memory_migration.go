@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/tracedata"
 )
 
@@ -24,14 +25,14 @@ func checkMigrations(k *inspection) *lead {
 	if k.pct(ns) < worthwhilePct && ofBusyPct < minMigrationOfBusyPct {
 		return nil
 	}
-	evidence := []analysis.Evidence{measure("migrating", k.pct(ns), "%"), measure("of the GPU's busy time", ofBusyPct, "%")}
+	evidence := []analysis.Evidence{phrase.Fact("migrating", k.pct(ns), "%"), phrase.Fact("share_of_busy_time", ofBusyPct, "%")}
 	if k.kernel > 0 {
-		evidence = append(evidence, measure("of the kernels' time", percent(ns-k.exposedTimeOf(migrates), k.kernel+k.communication), "%"))
+		evidence = append(evidence, phrase.Fact("share_of_kernel_time", percent(ns-k.exposedTimeOf(migrates), k.kernel+k.communication), "%"))
 	}
 	return &lead{
 		title:      fmt.Sprintf("unified memory moves on demand for %s, and whoever touched the pages waits meanwhile", duration(ns)),
 		evidence:   append(evidence, k.trafficOf(migrates).evidence()...),
 		action:     "Call cudaMemPrefetchAsync before each side uses a buffer, and keep the host off it between kernels; or use cudaMalloc and explicit copies.",
-		confidence: highIf(ofBusyPct >= minMigrationOfBusyPct), gainPct: k.pct(ns),
+		confidence: phrase.HighIf(ofBusyPct >= minMigrationOfBusyPct), gainPct: k.pct(ns),
 	}
 }

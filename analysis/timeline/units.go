@@ -3,7 +3,6 @@ package timeline
 import (
 	"math"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/tracedata"
 )
@@ -35,15 +34,4 @@ func percent[N number](part, whole N) float64 {
 		return 0
 	}
 	return min(100*float64(part)/float64(whole), 100)
-}
-
-func measure[N number](name string, value N, unit string) analysis.Evidence {
-	return analysis.Evidence{Name: name, Value: phrase.Round(float64(value)), Unit: unit}
-}
-
-func highIf(isClear bool) analysis.Confidence {
-	if isClear {
-		return analysis.High
-	}
-	return analysis.Medium
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
 )
 
 const (
@@ -46,7 +47,7 @@ func (r *reading) judge() verdict {
 	case r.total() == 0:
 		return unknown("the window holds only set-up and the profiler's own work", longerRun)
 	case r.kernel >= rival && r.pct(rival) < rivalPct:
-		v = r.byMetrics(verdict{class: analysis.Kernel, confidence: highIf(r.pct(r.kernel) >= clearKernelPct && 2*r.hiddenNS < r.kernel)})
+		v = r.byMetrics(verdict{class: analysis.Kernel, confidence: phrase.HighIf(r.pct(r.kernel) >= clearKernelPct && 2*r.hiddenNS < r.kernel)})
 	case isBrief && r.launchCount < fewLaunches && !r.window.isChosen():
 		return unknown("the capture is too short to have a steady state", longerRun)
 	default:
@@ -72,7 +73,7 @@ func (r *reading) byRival(idle [causeCount]int64) verdict {
 		}
 	}
 	rival := max(all, r.copy, r.communication)
-	v := verdict{confidence: highIf(r.pct(rival) >= clearRivalPct)}
+	v := verdict{confidence: phrase.HighIf(r.pct(rival) >= clearRivalPct)}
 	switch {
 	case rival == r.communication:
 		v.class = analysis.Communication
@@ -84,7 +85,7 @@ func (r *reading) byRival(idle [causeCount]int64) verdict {
 		if v.why = first; first == otherWork && r.causes.idle[allocating] > r.causes.idle[otherWork] {
 			v.why = allocating
 		}
-		v.class, v.confidence = idleClasses[v.why], highIf(v.confidence == analysis.High && idle[first] >= clearLead*second)
+		v.class, v.confidence = idleClasses[v.why], phrase.HighIf(v.confidence == analysis.High && idle[first] >= clearLead*second)
 		if v.oneOff = r.causes.isOneOff(v.why); v.oneOff {
 			v.confidence = analysis.Low
 		}
@@ -122,14 +123,14 @@ func (v verdict) timeIsInKernels() bool {
 }
 
 func (r *reading) evidence() []analysis.Evidence {
-	evidence := []analysis.Evidence{measure("window", milliseconds(r.window.Length()), "ms")}
+	evidence := []analysis.Evidence{phrase.Fact("window", milliseconds(r.window.Length()), "ms")}
 	if r.total() == 0 {
 		return evidence
 	}
-	evidence = append(evidence, measure("kernels", r.pct(r.kernel), "%"), measure("exposed communication", r.pct(r.communication), "%"),
-		measure("copies", r.pct(r.copy), "%"), measure("idle", r.pct(r.idle), "%"))
+	evidence = append(evidence, phrase.Fact("kernels", r.pct(r.kernel), "%"), phrase.Fact("exposed_communication", r.pct(r.communication), "%"),
+		phrase.Fact("copies", r.pct(r.copy), "%"), phrase.Fact("idle", r.pct(r.idle), "%"))
 	for _, row := range r.idleRows() {
-		evidence = append(evidence, measure("idle: "+row.Cause, row.SharePct, "%"))
+		evidence = append(evidence, phrase.Fact("idle_for_"+row.Cause, row.SharePct, "%"))
 	}
 	return append(evidence, cmp.Or(r.metrics, &GPUMetrics{}).evidence()...)
 }

@@ -42,7 +42,7 @@ func (r *reading) clause() string {
 	case r.timeIsInKernels():
 		var readings []string
 		for _, e := range r.metrics.evidence() {
-			readings = append(readings, e.Name+" "+phrase.Percent(e.Value))
+			readings = append(readings, metricLabels[e.Name]+" "+phrase.Percent(e.Value))
 		}
 		return "the time is in kernels, whose samples average " + strings.Join(readings, ", ")
 	case r.class == analysis.Transfer:

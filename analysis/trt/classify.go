@@ -74,14 +74,14 @@ func (b *build) classOf(r review) analysis.Class {
 
 func (b *build) classifyTiming(r review) analysis.Classification {
 	t := b.timing
-	answer := analysis.Classification{Class: b.classOf(r), Evidence: []analysis.Evidence{fact("gpu_compute_median", t.Compute.Median, "ms")}}
+	answer := analysis.Classification{Class: b.classOf(r), Evidence: []analysis.Evidence{phrase.Fact("gpu_compute_median", t.Compute.Median, "ms")}}
 	var others []string
 	for _, part := range []struct {
 		name, words string
 		median      *float64
 	}{{"enqueue_median", "to enqueue", median(t.Enqueue)}, {"h2d_median", "to copy in", median(t.H2D)}, {"d2h_median", "to copy out", median(t.D2H)}} {
 		if part.median != nil {
-			answer.Evidence, others = append(answer.Evidence, fact(part.name, *part.median, "ms")), append(others, ms(*part.median)+" "+part.words)
+			answer.Evidence, others = append(answer.Evidence, phrase.Fact(part.name, *part.median, "ms")), append(others, ms(*part.median)+" "+part.words)
 		}
 	}
 	if unstable := r.lead(unstableTiming.id); unstable != nil {
@@ -94,7 +94,7 @@ func (b *build) classifyTiming(r review) analysis.Classification {
 		return answer
 	}
 	answer.Summary = "The time is in the engine's kernels: " + ms(t.Compute.Median) + " of GPU compute" + pick(len(others) > 0, ", against "+phrase.Series(others), "") + "."
-	if answer.Confidence = highIf(b.measuredCopies()); t.Enqueue == nil {
+	if answer.Confidence = phrase.HighIf(b.measuredCopies()); t.Enqueue == nil {
 		answer.Confidence, answer.Warnings = analysis.Low, append(answer.Warnings, "The file has no enqueue times, so launches are not ruled out.")
 	}
 	answer.NextSteps = []string{pick(b.isTimed(), "Pass this file to analyze_trt as log, for the layers that take the time.", "Pass layer info and a profile to analyze_trt. To make them: "+b.captureLayers())}
@@ -112,7 +112,7 @@ func (b *build) classifyProfile() analysis.Classification {
 	share := b.sharePct(tiny...)
 	answer := analysis.Classification{
 		Class: analysis.Kernel, Confidence: analysis.Low,
-		Evidence: []analysis.Evidence{fact("layer_sum", b.sumMs, "ms"), fact("working_layers", float64(len(b.working)), "layer"), fact("tiny_layer_share", share, "%")},
+		Evidence: []analysis.Evidence{phrase.Fact("layer_sum", b.sumMs, "ms"), phrase.Fact("working_layers", float64(len(b.working)), "layer"), phrase.Fact("tiny_layer_share", share, "%")},
 		Notes: analysis.Notes{
 			Warnings:  []string{"A profile times neither enqueues nor copies, so it cannot rule them out."},
 			NextSteps: []string{"Pass the profile to analyze_trt, for the layers that take the time.", "To settle the class, time whole inferences and pass the log: " + b.measure(way{transfers: true})},

@@ -66,9 +66,9 @@ func (b *build) leadOn(layers []*trtdata.Layer, minPct, winnable float64) *lead 
 	if len(layers) == 0 || share < minPct || (!b.isTimed() && minPct > 0 && len(layers) < minUntimedLayers) {
 		return nil
 	}
-	found := &lead{concerned: layers, worthPct: share * winnable, confidence: analysis.Medium, evidence: []analysis.Evidence{fact("layers", float64(len(layers)), "layer")}}
+	found := &lead{concerned: layers, worthPct: share * winnable, confidence: analysis.Medium, evidence: []analysis.Evidence{phrase.Fact("layers", float64(len(layers)), "layer")}}
 	if b.isTimed() {
-		found.evidence = append(found.evidence, fact("time", msOf(layers...), "ms"), fact("share", share, "%"))
+		found.evidence = append(found.evidence, phrase.Fact("time", msOf(layers...), "ms"), phrase.Fact("share", share, "%"))
 	}
 	return found
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/trtdata"
 )
 
@@ -30,7 +31,7 @@ func checkEnqueue(b *build) *lead {
 	}
 	found := &lead{
 		title:      fmt.Sprintf("enqueueing an inference takes %s, against %s of GPU compute", ms(enqueue), ms(compute)),
-		evidence:   []analysis.Evidence{fact("enqueue_median", enqueue, "ms"), fact("gpu_compute_median", compute, "ms")},
+		evidence:   []analysis.Evidence{phrase.Fact("enqueue_median", enqueue, "ms"), phrase.Fact("gpu_compute_median", compute, "ms")},
 		hypothesis: "The GPU waits for the host's launches. An enqueue that itself waits for the GPU (data-dependent shapes, a plugin that synchronises) looks the same.",
 		action:     "Replay the inference as a CUDA graph, or use a larger batch. To see what a graph gains: " + b.measure(way{cudaGraph: true, transfers: b.measuredCopies()}),
 		confidence: analysis.High, worthPct: boundWorthPct + enqueue/(enqueue+compute),

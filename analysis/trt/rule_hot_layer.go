@@ -33,7 +33,7 @@ func checkHotLayer(b *build) *lead {
 	}
 	layer := hottest[0]
 	found.title = fmt.Sprintf("one layer, %s, takes %s of the layer time", nameOf(layer), phrase.Percent(b.sharePct(layer)))
-	found.confidence, found.evidence = highIf(b.sharePct(layer) >= hotPct && b.profile.Count != 1), found.evidence[1:]
+	found.confidence, found.evidence = phrase.HighIf(b.sharePct(layer) >= hotPct && b.profile.Count != 1), found.evidence[1:]
 	found.action = fmt.Sprintf("Look at it with inspect_trt_layers id=%d. Make it smaller or lower its precision, or rebuild with %s to search more tactics.",
 		layer.ID, b.since(8, 6, "--builderOptimizationLevel=5", "more workspace"))
 	work := workOf(layer)
@@ -45,7 +45,7 @@ func checkHotLayer(b *build) *lead {
 		found.hypothesis = "It is a plugin, which TensorRT neither tunes nor fuses."
 		found.action = "Profile its kernel with profile_ncu, or replace it with built-in layers if TensorRT has them."
 	case work != nil && work.GBPerS != nil:
-		found.evidence = append(found.evidence, fact("arithmetic_intensity", *work.MACsPerByte, "MAC/byte"), fact("traffic", *work.GBPerS, "GB/s"))
+		found.evidence = append(found.evidence, phrase.Fact("arithmetic_intensity", *work.MACsPerByte, "MAC/byte"), phrase.Fact("traffic", *work.GBPerS, "GB/s"))
 		if *work.MACsPerByte < lowIntensity {
 			found.hypothesis = "It does little arithmetic for the bytes that it moves, so memory bandwidth limits it, and a faster tactic will not help."
 			found.action = "Move fewer bytes: use a larger batch, which shares the weights, or a lower precision for weights and activations."

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
 )
 
 // splitWorthPct ranks a split model, whose cost lies between the engines and so in none of these files.
@@ -31,7 +32,7 @@ func checkEngines(b *build) *lead {
 		return nil
 	}
 	return &lead{
-		title: fmt.Sprintf("the model runs as %d engines", count), evidence: []analysis.Evidence{fact("engines", float64(count), "engine")},
+		title: fmt.Sprintf("the model runs as %d engines", count), evidence: []analysis.Evidence{phrase.Fact("engines", float64(count), "engine")},
 		hypothesis: "Nodes that TensorRT lacks split the graph. They run between the engines, where these files do not time them.",
 		action:     "Find the unsupported nodes in the partitioner's log, and replace them or give them a plugin. profile_nsys shows what the gaps cost.",
 		confidence: analysis.Medium, worthPct: splitWorthPct,

@@ -84,7 +84,7 @@ func checkReformats(b *build) *lead {
 	}
 	for i, share := range shares {
 		if share > 0 && b.isTimed() && reformatCauses[i].where != "" {
-			found.evidence = append(found.evidence, fact(reformatCauses[i].name+"_share", share, "%"))
+			found.evidence = append(found.evidence, phrase.Fact(reformatCauses[i].name+"_share", share, "%"))
 		}
 	}
 	top := slices.Index(shares, slices.Max(shares))
@@ -93,6 +93,6 @@ func checkReformats(b *build) *lead {
 		part := phrase.Percent(shares[top])
 		found.title += ", " + pick(part == phrase.Percent(b.sharePct(found.concerned...)), "all", part) + " " + cause.where
 	}
-	found.hypothesis, found.action, found.confidence, found.isEstimate = cause.hypothesis, cause.action(b), highIf(b.isDetailed()), true
+	found.hypothesis, found.action, found.confidence, found.isEstimate = cause.hypothesis, cause.action(b), phrase.HighIf(b.isDetailed()), true
 	return found
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
 )
 
 // transferBound draws trtexec's own line: copies overlap with compute, so the slowest of the three sets the throughput.
@@ -15,15 +16,15 @@ var transferBound = rule{
 
 func checkTransfers(b *build) *lead {
 	compute := b.timing.Compute.Median
-	found := &lead{evidence: []analysis.Evidence{fact("gpu_compute_median", compute, "ms")}, confidence: analysis.High}
+	found := &lead{evidence: []analysis.Evidence{phrase.Fact("gpu_compute_median", compute, "ms")}, confidence: analysis.High}
 	var slowest float64
 	var what, remedy string
 	if h2d := b.timing.H2D; h2d != nil {
-		found.evidence = append(found.evidence, fact("h2d_median", h2d.Median, "ms"))
+		found.evidence = append(found.evidence, phrase.Fact("h2d_median", h2d.Median, "ms"))
 		slowest, what, remedy = h2d.Median, "inputs to the GPU", "Send fewer bytes: 8- or 16-bit inputs, with the pre-processing on the GPU."
 	}
 	if d2h := b.timing.D2H; d2h != nil {
-		if found.evidence = append(found.evidence, fact("d2h_median", d2h.Median, "ms")); d2h.Median > slowest {
+		if found.evidence = append(found.evidence, phrase.Fact("d2h_median", d2h.Median, "ms")); d2h.Median > slowest {
 			slowest, what, remedy = d2h.Median, "outputs to the host", "Fetch fewer bytes: 16-bit outputs, with the post-processing (argmax, NMS) in the engine."
 		}
 	}

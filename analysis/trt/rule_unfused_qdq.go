@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/trtdata"
 )
 
@@ -43,6 +44,6 @@ func checkQDQ(b *build) *lead {
 	if branching > 0 {
 		found.hypothesis = fmt.Sprintf("%d of them read a tensor that another layer also reads, as at a residual connection. If that reader is not quantised alike, the tensor has to be written in floating point first.", branching)
 	}
-	found.action, found.confidence, found.isEstimate = qdqAdvice, highIf(b.isDetailed()), true
+	found.action, found.confidence, found.isEstimate = qdqAdvice, phrase.HighIf(b.isDetailed()), true
 	return found
 }

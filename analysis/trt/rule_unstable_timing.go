@@ -58,7 +58,7 @@ func checkVariation(b *build) *lead {
 	compute := b.timing.Compute
 	found := &lead{
 		title:      fmt.Sprintf("the GPU compute time varies by %s%s, from %s to %s", pick(exact, "", "at least "), phrase.Percent(variation), ms(compute.Min), ms(compute.Max)),
-		evidence:   []analysis.Evidence{fact(pick(exact, "variation", "variation_at_least"), variation, "%"), fact("gpu_compute_median", compute.Median, "ms")},
+		evidence:   []analysis.Evidence{phrase.Fact(pick(exact, "variation", "variation_at_least"), variation, "%"), phrase.Fact("gpu_compute_median", compute.Median, "ms")},
 		hypothesis: "The clocks change, the GPU throttles, or other work shares it.",
 		action:     "Before comparing builds, lock the clocks (nvidia-smi --lock-gpu-clocks, or jetson_clocks) and stop other work on the GPU.",
 		confidence: analysis.High, worthPct: min(variation, boundWorthPct) * noiseWorth,

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/internal/phrase"
 	"gpudiag/analysis/internal/trtdata"
 )
@@ -34,20 +33,9 @@ func joinSentences(sentences []string) string {
 
 func rounded(value float64) *float64 { return new(phrase.Round(value)) }
 
-func fact(name string, value float64, unit string) analysis.Evidence {
-	return analysis.Evidence{Name: name, Value: phrase.Round(value), Unit: unit}
-}
-
 func ms(value float64) string { return phrase.Number(value) + " ms" }
 
 func nameOf(layer *trtdata.Layer) string { return phrase.Abridge(layer.Name, shortName) }
-
-func highIf(isClear bool) analysis.Confidence {
-	if isClear {
-		return analysis.High
-	}
-	return analysis.Medium
-}
 
 // abridged cuts a list of names down to the first few, each shortened.
 func abridged(names []string, most int) []string {

@@ -184,11 +184,11 @@ func measured(name string, value float64) analysis.Evidence {
 }
 
 func counted(name string, elements int64) analysis.Evidence {
-	return analysis.Evidence{Name: name, Value: float64(elements), Unit: "elements"}
+	return analysis.Evidence{Name: name, Value: float64(elements), Unit: "element"}
 }
 
 func percent(name string, share float64) analysis.Evidence {
-	return analysis.Evidence{Name: name, Value: phrase.Round(100 * share), Unit: "%"}
+	return phrase.Fact(name, 100*share, "%")
 }
 
 func quoted(name string) string { return phrase.Shorten(name, 120) }
