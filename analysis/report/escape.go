@@ -69,12 +69,12 @@ var backticks = lazy.Regexp("`+")
 
 // fenced is a code block that nothing in the text can end.
 func fenced(language, text string) string {
-	length := 3
+	length, text := 3, withPlainLineEnds(text) // first, since dropping a character can join two runs of backticks
 	for _, run := range backticks().FindAllString(text, -1) {
 		length = max(length, len(run)+1)
 	}
 	fence := strings.Repeat("`", length)
-	return fence + language + "\n" + strings.TrimRight(withPlainLineEnds(text), "\n") + "\n" + fence
+	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
 
 // withPlainLineEnds settles where lines end, on which readers disagree, and drops the other control characters.
