@@ -48,6 +48,9 @@ func escaped(text string) string {
 // asLineStart keeps Markdown that begins a line from opening a block.
 func asLineStart(markdown string) string {
 	markdown = strings.TrimSpace(markdown)
+	if strings.HasPrefix(markdown, "~~~") { // one strikethrough inside another would open a code block
+		return `\` + markdown
+	}
 	if match := opensBlock().FindStringSubmatch(markdown); match != nil && (match[1] == "" || strings.HasPrefix(markdown[len(match[0]):]+" ", " ")) {
 		return match[1] + `\` + markdown[len(match[1]):]
 	}

@@ -72,7 +72,7 @@ func requireHarmless(t require.TestingT, written string) {
 
 func TestNoMixOfMarkupGetsThrough(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
-		"<b>", "<!--", "<", ">", "`", "```", "~~~", "\n", "\n\n", "\r", " ", "    ", "\t", "\\", "|", "|-|\n", "!", "[", "]", "(", ")", "](", "]: ", "*", "_", "- ", "1. ", "#",
+		"<b>", "<!--", "<", ">", "`", "```", "~~~", "~", "~~a~~", "\x02", "\n", "\n\n", "\r", " ", "    ", "\t", "\\", "|", "|-|\n", "!", "[", "]", "(", ")", "](", "]: ", "*", "_", "- ", "1. ", "#",
 		"&", "&lt;", "&#96;", "a", "javascript:x", "https://example.com", "[a](https://example.com)", "![a](b)", "`a`",
 	})
 	rapid.Check(t, func(t *rapid.T) {
