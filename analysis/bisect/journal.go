@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -51,12 +50,7 @@ func readJournal(ctx context.Context, path string) (read journal, err error) {
 		return read, err
 	}
 	defer file.Close()
-	stream, err := file.Stream(ctx)
-	if err != nil {
-		return read, err
-	}
-	defer stream.Close()
-	text, err := io.ReadAll(io.LimitReader(stream.Text(), maxJournalBytes+1))
+	text, err := file.ReadText(ctx, maxJournalBytes)
 	switch {
 	case err != nil:
 		return read, err

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"io"
 	"math"
 	"path/filepath"
 	"slices"
@@ -118,14 +117,15 @@ func product(sizes []int64) int64 {
 }
 
 func (p *plan) readSource(ctx context.Context) error {
-	err := withStream(ctx, p.Source, func(file *input.File, stream *input.Stream) (err error) {
-		if file.Kind() != input.Text {
-			return file.WrongKind("CUDA source")
-		}
-		p.sourceText, err = io.ReadAll(io.LimitReader(stream.Text(), maxSourceBytes+1))
-		return err
-	})
+	file, err := input.Open(ctx, p.Source)
 	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if file.Kind() != input.Text {
+		return file.WrongKind("CUDA source")
+	}
+	if p.sourceText, err = file.ReadText(ctx, maxSourceBytes); err != nil {
 		return err
 	} else if len(p.sourceText) > maxSourceBytes {
 		return analysis.Errorf(analysis.TooLarge, "%s is over %d MiB. Pass a small file that includes it.", p.Source, maxSourceBytes>>20)

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,12 +114,7 @@ func damaged(where, wanted string, err error) error {
 }
 
 func (d *dataset) readDefinition(ctx context.Context, file *input.File) error {
-	stream, err := file.Stream(ctx)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	text, err := io.ReadAll(io.LimitReader(stream.Text(), maxTextBytes+1))
+	text, err := file.ReadText(ctx, maxTextBytes)
 	if err := cmp.Or(err, d.spend(len(text))); err != nil {
 		return err
 	}

@@ -55,14 +55,6 @@ func Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	return info, err
 }
 
-// ReadDir is os.ReadDir, and notes the folder. It never opens a FIFO, which would block.
-func ReadDir(ctx context.Context, path string) ([]fs.DirEntry, error) {
-	if info, err := Stat(ctx, path); err == nil && !info.IsDir() {
-		return nil, &fs.PathError{Op: "readdir", Path: path, Err: syscall.ENOTDIR}
-	}
-	return os.ReadDir(path)
-}
-
 // Volatile says that the answer also rests on something that no file shows, such as a program that may yet be installed.
 func Volatile(ctx context.Context) {
 	if files, ok := ctx.Value(key{}).(*Files); ok {

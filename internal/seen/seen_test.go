@@ -34,7 +34,7 @@ func TestEveryKindOfChangeIsNoticed(t *testing.T) {
 				ctx, record := Record(t.Context())
 				_, _ = Stat(ctx, file)
 				_, _ = Stat(ctx, filepath.Join(folder, "missing"))
-				_, _ = ReadDir(ctx, filepath.Join(folder, "listed"))
+				_, _ = Stat(ctx, filepath.Join(folder, "listed"))
 				files = record
 				return record.Unchanged()
 			}, time.Minute, 20*time.Millisecond)

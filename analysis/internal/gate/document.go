@@ -42,12 +42,7 @@ func ReadDocument(ctx context.Context, path string, own input.Kind, wanted strin
 	if kind := file.Kind(); (kind != own && kind != input.Text) || (own == input.TestManifest && file.LikelyKind() != kind) {
 		return Document{}, file.WrongKind(wanted)
 	}
-	stream, err := file.Stream(ctx)
-	if err != nil {
-		return Document{}, err
-	}
-	defer stream.Close()
-	text, err := io.ReadAll(io.LimitReader(stream.Text(), maxDocumentBytes+1))
+	text, err := file.ReadText(ctx, maxDocumentBytes)
 	switch {
 	case err != nil:
 		return Document{}, err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"gpudiag/internal/seen"
 )
@@ -34,12 +35,14 @@ func IsFolder(ctx context.Context, path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// List returns a folder's entries by name. Every error has a code.
+// List returns a folder's entries by name. It never opens a FIFO, which would block. Every error has a code.
 func List(ctx context.Context, folder string) ([]fs.DirEntry, error) {
-	if _, err := Stat(ctx, folder); err != nil {
+	if info, err := Stat(ctx, folder); err != nil {
 		return nil, PathError(folder, err)
+	} else if !info.IsDir() {
+		return nil, PathError(folder, syscall.ENOTDIR)
 	}
-	entries, err := seen.ReadDir(ctx, ExpandHome(folder))
+	entries, err := os.ReadDir(ExpandHome(folder))
 	if err != nil {
 		return nil, PathError(folder, err)
 	}

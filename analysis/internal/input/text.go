@@ -43,6 +43,16 @@ func (s *Stream) Text() io.Reader {
 	return text
 }
 
+// ReadText is the whole text, or one byte more than most if it is longer. The caller knows what to say about that.
+func (f *File) ReadText(ctx context.Context, most int64) ([]byte, error) {
+	stream, err := f.Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	return io.ReadAll(io.LimitReader(stream.Text(), most+1))
+}
+
 // EachLine decodes UTF-8 or UTF-16 text with any line ends, and stops at visit's first error.
 func (f *File) EachLine(ctx context.Context, visit func(Line) error) error {
 	tooMuch := func() error {
