@@ -39,7 +39,7 @@ linters:
       # Only the answers of tools that read are cached. input does the watching, and blob.go reopens what it opened.
       - path-except: ^analysis/
         text: package input
-      - path: _test\.go$|^analysis/(capture|report|internal/(input|nsysexport|process|runfolder|steps))/|/tensor/blob\.go$
+      - path: _test\.go$|^analysis/(capture|report|internal/(input|trace/nsysexport|run))/|/tensor/blob\.go$
         text: package input
 issues:
   max-issues-per-linter: 0

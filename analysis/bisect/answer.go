@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/process"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/run/process"
 )
 
 const (

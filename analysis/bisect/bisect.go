@@ -8,10 +8,10 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/runfolder"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/run/runfolder"
+	"gpudiag/analysis/internal/run/steps"
 )
 
 // Search verifies both ends and then narrows down the items, in a new run folder.

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/runfolder"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/run/runfolder"
+	"gpudiag/analysis/internal/run/steps"
 	"gpudiag/internal/lazy"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/run/steps"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/capture"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/run/steps"
 )
 
 const (

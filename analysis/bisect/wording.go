@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // namedInSummary is how many culprits or endings a sentence spells out.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/programs"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/run/programs"
 	"gpudiag/internal/guard"
 )
 

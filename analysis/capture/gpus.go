@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/process"
-	"gpudiag/analysis/internal/programs"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/run/process"
+	"gpudiag/analysis/internal/run/programs"
 )
 
 // GPU is one of this machine's NVIDIA GPUs. What the driver does not say is left empty.

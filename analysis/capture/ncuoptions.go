@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // surveyLaunches bounds the first pass. It is well past a framework's set-up, which takes hundreds of launches.

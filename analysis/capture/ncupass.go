@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/nculog"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/nculog"
 )
 
 // ncuRun is what the passes of one capture share.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // maxNsysMessage is how much of one of nsys's lines an error repeats.

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
-	"gpudiag/analysis/internal/process"
-	"gpudiag/analysis/internal/programs"
-	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncufile"
+	"gpudiag/analysis/internal/run/process"
+	"gpudiag/analysis/internal/run/programs"
+	"gpudiag/analysis/internal/run/runfolder"
 )
 
 const (

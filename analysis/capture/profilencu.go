@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/process"
-	"gpudiag/analysis/internal/programs"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/run/process"
+	"gpudiag/analysis/internal/run/programs"
 	"gpudiag/analysis/ncu"
 )
 

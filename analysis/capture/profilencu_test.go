@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/internal/run/runfolder"
 	fixture "gpudiag/internal/ncufixture"
 	"gpudiag/internal/progress"
 )

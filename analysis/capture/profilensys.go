@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/process"
-	"gpudiag/analysis/internal/programs"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/run/process"
+	"gpudiag/analysis/internal/run/programs"
+	"gpudiag/analysis/internal/run/steps"
 	"gpudiag/analysis/timeline"
 )
 

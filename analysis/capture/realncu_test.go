@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/run/runfolder"
 	"gpudiag/analysis/ncu"
 	fixture "gpudiag/internal/ncufixture"
 )

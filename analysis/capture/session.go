@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/process"
-	"gpudiag/analysis/internal/runfolder"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/run/process"
+	"gpudiag/analysis/internal/run/runfolder"
+	"gpudiag/analysis/internal/run/steps"
 )
 
 // A session is one capture by either profiler: the program, and the folder that records each run of it.

@@ -12,7 +12,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/run/steps"
 )
 
 // Target is a user's program and how to start it.

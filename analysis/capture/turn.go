@@ -3,7 +3,7 @@ package capture
 import (
 	"context"
 
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/run/steps"
 )
 
 // gpuTurn is held by the one capture that may run. Two would compete for the counters and skew each other's times.

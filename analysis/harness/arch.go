@@ -8,7 +8,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/capture"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/internal/lazy"
 )
 

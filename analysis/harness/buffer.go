@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cudatype"
+	"gpudiag/analysis/internal/cuda/cudatype"
 )
 
 const (

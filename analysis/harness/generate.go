@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/steps"
+	"gpudiag/analysis/internal/run/steps"
 	"gpudiag/internal/lazy"
 )
 

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/programs"
-	"gpudiag/analysis/internal/runfolder"
+	"gpudiag/analysis/internal/run/programs"
+	"gpudiag/analysis/internal/run/runfolder"
 )
 
 // maxFolderName leaves room in a path for what follows the kernel's name.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
 	"gpudiag/internal/lazy"
 )
 

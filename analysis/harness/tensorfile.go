@@ -14,9 +14,9 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cudatype"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/cuda/cudatype"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
 )
 
 const (

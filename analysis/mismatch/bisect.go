@@ -6,11 +6,11 @@ import (
 	"errors"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/gate"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/onnx"
-	"gpudiag/analysis/internal/tensordiff"
-	"gpudiag/analysis/internal/tensorfile"
+	"gpudiag/analysis/internal/tensors/gate"
+	"gpudiag/analysis/internal/tensors/tensordiff"
+	"gpudiag/analysis/internal/tensors/tensorfile"
 	"gpudiag/internal/guard"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cause"
-	"gpudiag/analysis/internal/page"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/tensors/cause"
 )
 
 const (

@@ -3,7 +3,7 @@ package mismatch
 import (
 	"fmt"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // needsReview closes every doubt about a gate. We show the evidence, and never a value that would pass.

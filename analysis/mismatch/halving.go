@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 const (

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tensor"
-	"gpudiag/analysis/internal/tensordiff"
-	"gpudiag/analysis/internal/tensorfile"
+	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis/internal/tensors/tensordiff"
+	"gpudiag/analysis/internal/tensors/tensorfile"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/gate"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/tensors/gate"
 )
 
 // judge applies the gate and gives the verdict.

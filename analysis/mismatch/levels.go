@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"gpudiag/analysis/internal/tensor"
+	"gpudiag/analysis/internal/tensors/tensor"
 )
 
 const (

@@ -3,9 +3,9 @@ package mismatch
 import (
 	"slices"
 
-	"gpudiag/analysis/internal/gate"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tensordiff"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/tensors/gate"
+	"gpudiag/analysis/internal/tensors/tensordiff"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tensornames"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/tensors/tensornames"
 )
 
 // The sources of execution order.

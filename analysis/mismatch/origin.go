@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cause"
-	"gpudiag/analysis/internal/tensordiff"
+	"gpudiag/analysis/internal/tensors/cause"
+	"gpudiag/analysis/internal/tensors/tensordiff"
 )
 
 // How far an error rises above the noise decides how much more it takes to believe in a fault there.

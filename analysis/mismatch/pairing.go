@@ -7,9 +7,9 @@ import (
 	"strconv"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tensordiff"
-	"gpudiag/analysis/internal/tensornames"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/tensors/tensordiff"
+	"gpudiag/analysis/internal/tensors/tensornames"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/gate"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/tensors/gate"
 )
 
 // The layouts of the TensorRT-Model-Connect repository.

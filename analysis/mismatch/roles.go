@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"gpudiag/analysis/internal/gate"
+	"gpudiag/analysis/internal/tensors/gate"
 )
 
 // A threshold file names no tensors, so its keys go by these hints. The answer says which tensor each was applied to.

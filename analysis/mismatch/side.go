@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tensor"
-	"gpudiag/analysis/internal/tensorfile"
-	"gpudiag/analysis/internal/tensornames"
+	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis/internal/tensors/tensorfile"
+	"gpudiag/analysis/internal/tensors/tensornames"
 )
 
 // noStep is the step of a tensor that belongs to none.

@@ -3,9 +3,9 @@ package mismatch
 import (
 	"slices"
 
-	"gpudiag/analysis/internal/cause"
 	"gpudiag/analysis/internal/onnx"
-	"gpudiag/analysis/internal/tensor"
+	"gpudiag/analysis/internal/tensors/cause"
+	"gpudiag/analysis/internal/tensors/tensor"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"unicode"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/gate"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/tensors/gate"
 )
 
 // testcasesListed bounds the other cases' names, of which some manifests have dozens.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // maxNameCharacters holds the names that exporters make, so that callers can match them.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (

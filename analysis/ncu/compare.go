@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncufile"
 )
 
 // CompareRequest names the reports to compare, and optionally a launch in each.

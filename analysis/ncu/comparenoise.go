@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 const (

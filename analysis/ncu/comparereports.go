@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncufile"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // OccupancyDimension says how the launch fills the GPU.

@@ -3,8 +3,8 @@ package ncu
 import (
 	"fmt"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // StallDimension says what the warps wait for.

@@ -1,7 +1,7 @@
 package ncu
 
 import (
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // TensorDimension says how busy the tensor cores are.

@@ -3,7 +3,7 @@ package ncu
 import (
 	"cmp"
 
-	"gpudiag/analysis/internal/ncuseries"
+	"gpudiag/analysis/internal/kernel/ncuseries"
 )
 
 // Dimensions looks at a launch from six sides, and places it under the roofline.

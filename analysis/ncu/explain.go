@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // sentence gives the verdict with its key numbers. subject names what was judged.

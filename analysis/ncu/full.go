@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncuseries"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncuseries"
 )
 
 // classifiedKernels bounds the launches whose counters are loaded only to give a row its class.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncusource"
-	"gpudiag/analysis/internal/page"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
 // hotspotBudget leaves room for each row's SASS, which is added once the rows are chosen.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/ncusource"
-	"gpudiag/analysis/internal/programs"
-	"gpudiag/analysis/internal/sass"
+	"gpudiag/analysis/internal/cuda/sass"
+	"gpudiag/analysis/internal/kernel/ncusource"
+	"gpudiag/analysis/internal/run/programs"
 	"gpudiag/internal/seen"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncusource"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
 func (k *inspection) hotspotSummary(by ranking, groups []ncusource.Group) string {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
-	"gpudiag/analysis/internal/ncuseries"
-	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncufile"
+	"gpudiag/analysis/internal/kernel/ncuseries"
+	"gpudiag/analysis/internal/kernel/ncusource"
 	"gpudiag/internal/lazy"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
 // A timedPlace is a place's share of the samples, as time in the baseline and in the candidate.

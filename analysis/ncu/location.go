@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cubin"
-	"gpudiag/analysis/internal/ncusource"
+	"gpudiag/analysis/internal/cuda/cubin"
+	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
 // locate returns the line with the most weight. One of the user's own is preferred to a library's or a compiler's helper if it is not far behind.

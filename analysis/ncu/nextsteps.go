@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // decisivePct is a gain large enough to change what limits the launch.

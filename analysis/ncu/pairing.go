@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // A pair is one kernel in two reports.

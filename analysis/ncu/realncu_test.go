@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/nculog"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/nculog"
 	fixture "gpudiag/internal/ncufixture"
 )
 

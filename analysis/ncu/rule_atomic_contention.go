@@ -2,10 +2,10 @@ package ncu
 
 import (
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cubin"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncusource"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/cuda/cubin"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
 const (

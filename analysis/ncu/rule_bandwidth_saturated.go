@@ -2,7 +2,7 @@ package ncu
 
 import (
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // saturatedRank puts the finding after any defect that can still win something, and before those that cannot.

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cubin"
-	"gpudiag/analysis/internal/ncusource"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/cuda/cubin"
+	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
 const (

@@ -2,7 +2,7 @@ package ncu
 
 import (
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // aboveAnyGain puts a debug build first: every other number describes code that will never be shipped.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/cubin"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/cuda/cubin"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (

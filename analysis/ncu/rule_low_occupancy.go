@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/occupancy"
 )
 

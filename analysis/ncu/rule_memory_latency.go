@@ -2,8 +2,8 @@ package ncu
 
 import (
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (

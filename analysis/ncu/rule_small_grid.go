@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // smallGrid counts waves and not blocks: an SM needs several blocks to be full. The class draws the same line, at fullWaves.

@@ -2,7 +2,7 @@ package ncu
 
 import (
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/internal/lazy"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/internal/lazy"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncufile"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncufile"
 )
 
 // Selection names one launch of a report. With neither ID nor Kernel it is

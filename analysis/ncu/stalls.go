@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // The stall reasons that rules ask about.

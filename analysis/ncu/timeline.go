@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncuseries"
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncuseries"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 // kernelTotals makes a row for each kernel, without a class.

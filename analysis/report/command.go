@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/mismatch"
 	"gpudiag/analysis/timeline"
 	"gpudiag/analysis/trt"

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/mismatch"
 	"gpudiag/analysis/ncu"
 	"gpudiag/analysis/timeline"

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/mismatch"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/ncuseries"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/kernel/ncuseries"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/ncuseries"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncuseries"
 	"gpudiag/analysis/timeline"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 const notMeasured = "not measured"

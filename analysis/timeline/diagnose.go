@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // An inspection is the reading that the answer is about, with what the rules need besides.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
 	"gpudiag/internal/guard"
 	"gpudiag/internal/progress"
 )

@@ -3,7 +3,7 @@ package timeline
 import (
 	"cmp"
 
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 func (a *attribution) firstAfter(thread *tracedata.Thread, time int64) int {

@@ -3,8 +3,8 @@ package timeline
 import (
 	"sort"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // A gpu is a device with the unions of its work, each of which holds the one before it.

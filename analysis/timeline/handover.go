@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // typicalShare of the mean duration passes over launches with a small input, and allows for jitter.

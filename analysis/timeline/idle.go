@@ -3,7 +3,7 @@ package timeline
 import (
 	"math"
 
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 const (

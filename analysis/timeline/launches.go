@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // launches holds each process's work in the order in which the host submitted it. The GPU can run far behind

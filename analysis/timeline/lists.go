@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/kineto"
-	"gpudiag/analysis/internal/nsysdb"
-	"gpudiag/analysis/internal/nsysexport"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/trace/kineto"
+	"gpudiag/analysis/internal/trace/nsysdb"
+	"gpudiag/analysis/internal/trace/nsysexport"
+	"gpudiag/analysis/internal/trace/tracedata"
 	"gpudiag/internal/seen"
 )
 

@@ -3,8 +3,8 @@ package timeline
 import (
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 const (

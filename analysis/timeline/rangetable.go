@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // A rangeFamily is the ranges that answers show under one name.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // A reading is one GPU's window, divided and judged.

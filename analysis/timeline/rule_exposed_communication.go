@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // minExposedCommunicationPct is above the last bucket's all-reduce, which nothing can hide.

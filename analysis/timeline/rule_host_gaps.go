@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // minHostIdlePct is above what logging and bookkeeping cost a healthy loop.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // minMigrationOfBusyPct catches faults in a mostly idle window, where the host stalls on each of them as well.

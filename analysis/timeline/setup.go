@@ -3,7 +3,7 @@ package timeline
 import (
 	"slices"
 
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // minRecurrences is how often a set-up call has to come between other work to be part of the loop.

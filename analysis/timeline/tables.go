@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"gpudiag/analysis/internal/ncudata"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // A tally sums up events of one name. Its time is a float, since a sum of overlapping events has no bound.

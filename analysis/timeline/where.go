@@ -3,7 +3,7 @@ package timeline
 import (
 	"cmp"
 
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // maxRangeDepth bounds the search through ranges that overlap without nesting.

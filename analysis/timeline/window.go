@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/tracedata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // The values of Window.Basis.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // minNameAgreement is the share of convolutions and products whose node must have the same shapes on both sides.

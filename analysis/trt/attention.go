@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/internal/lazy"
 )
 

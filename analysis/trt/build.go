@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
-	"gpudiag/analysis/internal/trtfile"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/engine/trtfile"
 )
 
 // Mode says which of layer info and profile there are.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtfile"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtfile"
 )
 
 // mostlyTinyPct is the share of tiny kernels from which a profile alone points at launches.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // maxCommandLength keeps a logged command with hundreds of shapes from filling the answer.

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
-	"gpudiag/analysis/internal/trtfile"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/engine/trtfile"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // waitFactor tells a wait from a plain copy after a subgraph whose row has its own time.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // dotEscapes keep a user's name inside its quoted label.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtfile"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtfile"
 )
 
 // setsInFolder groups a folder's files into builds: first by their names, then by their content.

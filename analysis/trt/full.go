@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // fullName holds all but the names of the largest fusions, which list hundreds of nodes.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
 )
 
 // dotBudget is kept for a graph's text.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // Layer is a layer in full.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // meaningsBudget is the room kept for maxMeanings.

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
-	"gpudiag/analysis/internal/trtfile"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/engine/trtfile"
 	"gpudiag/internal/lazy"
 )
 

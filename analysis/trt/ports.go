@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // maxPorts is how many inputs, and how many outputs, an answer lists.

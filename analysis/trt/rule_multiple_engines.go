@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // splitWorthPct ranks a split model, whose cost lies between the engines and so in none of these files.

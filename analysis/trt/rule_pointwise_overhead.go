@@ -2,7 +2,7 @@ package trt
 
 import (
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (

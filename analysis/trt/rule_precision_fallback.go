@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (

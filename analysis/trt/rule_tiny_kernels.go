@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // transferBound draws trtexec's own line: copies overlap with compute, so the slowest of the three sets the throughput.

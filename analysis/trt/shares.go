@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // isTimed reports whether there are layer times to take shares of.

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtfile"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtfile"
 )
 
 // Source names the files of one build, or a folder with those of one or more.

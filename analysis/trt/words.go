@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/phrase"
-	"gpudiag/analysis/internal/trtdata"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // These are the lengths to which names from users' files are cut. A layer stays addressable by its id.

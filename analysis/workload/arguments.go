@@ -10,9 +10,9 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/harness"
-	"gpudiag/analysis/internal/cudatype"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/cuda/cudatype"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/phrase"
 )
 
 // arguments writes a workload as create_harness takes it, and warns of whatever that would refuse.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/cudatype"
+	"gpudiag/analysis/internal/cuda/cudatype"
 )
 
 // unsized is the weight of a workload that leaves out an axis, or is larger than any memory. It sorts last.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/page"
-	"gpudiag/analysis/internal/phrase"
+	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"gpudiag/analysis/internal/tensor"
+	"gpudiag/analysis/internal/tensors/tensor"
 )
 
 // maxNameBytes is far above the longest names that exporters make.

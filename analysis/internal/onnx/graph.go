@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/tensor"
+	"gpudiag/analysis/internal/tensors/tensor"
 )
 
 const (

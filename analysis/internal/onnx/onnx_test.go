@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/tensor"
+	"gpudiag/analysis/internal/tensors/tensor"
 	fixture "gpudiag/internal/tensorfixture"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"gpudiag/analysis/internal/tensor"
+	"gpudiag/analysis/internal/tensors/tensor"
 )
 
 // The field numbers of TensorProto.

@@ -1,0 +1,151 @@
+package cubin
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	fixture "gpudiag/internal/ncufixture"
+)
+
+const kernels = "../../../../testdata/kernels/kernels.cu"
+
+func synthetic() fixture.Cubin {
+	return fixture.Cubin{Kernel: "k", Helper: "$k$helper", HelperSize: 1, Code: []fixture.Instruction{
+		{Opcode: fixture.BAR, Lines: []fixture.Line{{Path: "a.cu", Number: 900}}},
+		{Opcode: fixture.DFMA, Lines: []fixture.Line{{Path: "a.cu", Number: 7}, {Path: "b.h", Number: 20_000}, {Path: "c.h", Number: 3}}},
+		{Opcode: fixture.RED}, {Opcode: fixture.ATOMS},
+	}}
+}
+
+// describe gives each instruction of a function's section as its operation and its chain of lines.
+func describe(t testing.TB, file *File, name string) (described []string) {
+	t.Helper()
+	function, found := file.Function(name)
+	require.True(t, found)
+	lines, err := file.ReadLines(map[int]bool{function.Start.Section: true})
+	require.NoError(t, err)
+	for offset := 0; offset < len(file.Code(function.Start)); offset += InstructionBytes {
+		place := Place{Section: function.Start.Section, Offset: uint64(offset)}
+		in, _ := file.FunctionAt(place)
+		text := fmt.Sprint(file.OperationAt(place))
+		for _, frame := range lines.At(place, in) {
+			text += fmt.Sprintf(" %s:%d", filepath.Base(frame.Path), frame.Line)
+		}
+		described = append(described, text)
+	}
+	return described
+}
+
+func TestSyntheticLinesAndOperations(t *testing.T) {
+	for _, placed := range []bool{false, true} {
+		code := synthetic()
+		code.Placed = placed
+		file, err := Parse(code.Bytes())
+		require.NoError(t, err)
+		assert.Equal(t, 86, file.Architecture)
+		assert.Equal(t, []string{"2 a.cu:900", "1 c.h:3 b.h:20000 a.cu:7", "3 c.h:3 b.h:20000 a.cu:7", "4"}, describe(t, file, "k"))
+		assert.Equal(t, placed, len(file.PlacedFunctions()) > 0)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(synthetic().Bytes())
+	f.Add(fixture.Cubin{Kernel: "k", Placed: true, Debug: true, Code: synthetic().Code}.Bytes())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		file, err := Parse(data)
+		if err != nil {
+			return
+		}
+		for _, function := range file.byName {
+			file.IsDebugBuild(function)
+			file.OperationAt(function.Start)
+			lines, _ := file.ReadLines(map[int]bool{function.Start.Section: true})
+			for _, offset := range []uint64{0, InstructionBytes, function.Start.Offset} {
+				assert.LessOrEqual(t, len(lines.At(Place{Section: function.Start.Section, Offset: offset}, function)), maxInlineDepth)
+			}
+		}
+	})
+}
+
+func compiled(t *testing.T, options ...string) (path string, file *File) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "kernels.cubin")
+	fixture.Output(t, fixture.Real(t, "nvcc"), append(options, "-cubin", "-o", path, kernels)...)
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	file, err = Parse(data)
+	require.NoError(t, err)
+	return path, file
+}
+
+var (
+	sectionLine     = regexp.MustCompile(`\.section\s+\.text\.(\w+),`)
+	sourceLine      = regexp.MustCompile(`//## File "([^"]+)", line (\d+)`)
+	instructionLine = regexp.MustCompile(`^\s+/\*[0-9a-f]+\*/\s+(?:@\S+\s+)?([A-Z0-9_]+)`)
+	operationOf     = map[string]Operation{
+		"DFMA": FP64, "DADD": FP64, "DMUL": FP64, "DSETP": FP64, "BAR": Barrier, "ATOM": GlobalAtomic, "ATOMG": GlobalAtomic, "RED": GlobalAtomic, "REDG": GlobalAtomic, "ATOMS": SharedAtomic,
+	}
+)
+
+// disassembled gives what describe does, from nvdisasm's listing. That repeats a chain only when its
+// innermost line changes, so for the instructions in between it shows the operation and that line alone.
+func disassembled(listing string) map[string][]string {
+	byFunction := map[string][]string{}
+	var function, chain string
+	afterInstruction := true
+	for line := range strings.Lines(listing) {
+		if match := sectionLine.FindStringSubmatch(line); match != nil {
+			function = match[1]
+		} else if match := sourceLine.FindStringSubmatch(line); match != nil {
+			if afterInstruction {
+				chain, afterInstruction = "", false
+			}
+			chain += " " + filepath.Base(match[1]) + ":" + match[2]
+		} else if match := instructionLine.FindStringSubmatch(line); match != nil {
+			if afterInstruction {
+				chain = " " + strings.Fields(chain)[0]
+			}
+			byFunction[function], afterInstruction = append(byFunction[function], fmt.Sprint(operationOf[match[1]])+chain), true
+		}
+	}
+	return byFunction
+}
+
+func TestLinesAndOperationsAgreeWithTheRealNvdisasm(t *testing.T) {
+	nvdisasm := fixture.Real(t, "nvdisasm")
+	for _, architecture := range []int{75, 86, 90, 100, 120} {
+		t.Run(strconv.Itoa(architecture), func(t *testing.T) {
+			t.Parallel()
+			path, file := compiled(t, "-lineinfo", fmt.Sprint("-arch=sm_", architecture))
+			assert.Equal(t, architecture, file.Architecture)
+			want := disassembled(fixture.Output(t, nvdisasm, "--print-code", "--print-line-info-inline", path))
+			for _, name := range []string{"mixed", "doubles"} {
+				got := describe(t, file, name)
+				require.Len(t, got, len(want[name]))
+				for i, instruction := range want[name] {
+					assert.True(t, strings.HasPrefix(got[i]+" ", instruction+" "), "%s at %d: %s, not %s", name, i, got[i], instruction)
+				}
+			}
+			assert.Regexp(t, `cuda_fp16\.hpp:\d+ helpers\.cuh:5 kernels\.cu:12`, strings.Join(want["mixed"], "\n"))
+		})
+	}
+}
+
+func TestOnlyTheRealNvccsDebugBuildIsOne(t *testing.T) {
+	for options, want := range map[string]bool{"-G": true, "-G -rdc=true": true, "-lineinfo": false, "-G -dopt=on": false} {
+		t.Run(options, func(t *testing.T) {
+			t.Parallel()
+			_, file := compiled(t, strings.Fields(options)...)
+			function, _ := file.Function("mixed")
+			assert.Equal(t, want, file.IsDebugBuild(function))
+		})
+	}
+}

@@ -1,0 +1,87 @@
+package trtdata
+
+import (
+	"fmt"
+	"math"
+
+	"gpudiag/analysis/internal/answer/phrase"
+)
+
+const (
+	// countTolerance and percentTolerance are far above what six digits and 32-bit sums can be off by.
+	countTolerance   = 0.05
+	percentTolerance = 2
+	// tableRounding is half of the last digit of a total, and of an average, in a log's table.
+	tableTotalRounding, tableAverageRounding = 0.005, 0.00005
+)
+
+// Profile holds a time for each layer that ran.
+type Profile struct {
+	Rows []Row
+	// Count is the number of profiled runs, or 0 if the file does not say.
+	Count   int
+	Dialect string
+	Version Version
+	// Table is set for a log's table, whose numbers are rounded, and OmitsIdle if it leaves out the layers that took no time.
+	Table, OmitsIdle bool
+	// StatedSumMs is the sum of averages in a table's last row.
+	StatedSumMs *float64
+}
+
+// Row is one layer's time.
+type Row struct {
+	Name      string
+	AverageMs float64
+	// These are nil where the file lacks them, or has nan.
+	TotalMs, MedianMs, Percent *float64
+}
+
+// SumMs is the sum of the averages. It is not the latency: the profiler adds a cost to each layer.
+func (p *Profile) SumMs() (sum float64) {
+	for _, row := range p.Rows {
+		sum += row.AverageMs
+	}
+	return sum
+}
+
+// Inconsistencies lists the ways in which the numbers contradict each other. trtexec writes none; editing does.
+func (p *Profile) Inconsistencies() (found []string) {
+	var offCount, offShare []string
+	sum, percents, allHavePercent := p.SumMs(), 0.0, true
+	for _, row := range p.Rows {
+		if row.TotalMs != nil && p.Count > 0 && !p.agreesWithCount(row) {
+			offCount = append(offCount, row.Name)
+		}
+		if row.Percent == nil {
+			allHavePercent = false
+			continue
+		}
+		if percents += *row.Percent; sum > 0 && math.Abs(*row.Percent-100*row.AverageMs/sum) > percentTolerance {
+			offShare = append(offShare, row.Name)
+		}
+	}
+	rows := func(names []string) string {
+		return fmt.Sprintf("%s (first: %s)", phrase.Count(len(names), "row", "rows"), phrase.Shorten(names[0], 80))
+	}
+	if len(offCount) > 0 {
+		found = append(found, fmt.Sprintf("The total time is not the average times the count of %d in %s.", p.Count, rows(offCount)))
+	}
+	switch slack := float64(len(p.Rows)) * tableAverageRounding; {
+	case p.StatedSumMs != nil && math.Abs(sum-*p.StatedSumMs) > slack+*p.StatedSumMs*percentTolerance/100:
+		found = append(found, fmt.Sprintf("The table's rows add up to %s ms, and its Total says %s ms: rows were removed or added.", phrase.Number(sum), phrase.Number(*p.StatedSumMs)))
+	case !p.Table && allHavePercent && sum > 0 && math.Abs(percents-100) > percentTolerance:
+		found = append(found, fmt.Sprintf("The percentages add up to %s, not 100: rows were removed, added or changed.", phrase.Number(percents)))
+	case len(offShare) > 0:
+		found = append(found, fmt.Sprintf("The percentage is not the row's share of the time in %s.", rows(offShare)))
+	}
+	return found
+}
+
+func (p *Profile) agreesWithCount(row Row) bool {
+	expected := row.AverageMs * float64(p.Count)
+	slack := countTolerance * expected
+	if p.Table {
+		slack += tableTotalRounding + tableAverageRounding*float64(p.Count)
+	}
+	return math.Abs(*row.TotalMs-expected) <= slack
+}

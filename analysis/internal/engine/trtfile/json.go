@@ -1,0 +1,197 @@
+package trtfile
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/input"
+)
+
+const (
+	// maxMembers bounds what is kept of a root object's other keys. A config has about a hundred.
+	maxMembers = 1000
+	// maxMemberParts bounds the values under those keys together: ten thousand samples for each of 2,000 layers.
+	maxMemberParts = 20_000_000
+)
+
+// A jsonFile gathers what the records of a JSON file turn out to be.
+type jsonFile struct {
+	*decoder
+	engine  *trtdata.Engine
+	profile *trtdata.Profile
+	runs    *runTimes
+	// members are the root object's other keys, and others counts those that are no list of samples.
+	members     value
+	others      int
+	engines     int
+	memberParts int
+}
+
+func readJSON(ctx context.Context, file *input.File) (*Contents, error) {
+	stream, err := file.Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	f := &jsonFile{decoder: newDecoder(stream.Text(), file.Path), members: value{kind: record}}
+	contents, err := f.read()
+	if _, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax && strings.Contains(file.HeadText(), `"timeMs"`) {
+		if repaired := readUnescapedProfile(ctx, file); repaired != nil {
+			return repaired, nil
+		}
+	}
+	if err != nil {
+		return nil, located(ctx, file, err)
+	}
+	return contents, nil
+}
+
+func (f *jsonFile) read() (*Contents, error) {
+	visit, isList := f.member, f.PeekKind() == '['
+	if isList {
+		visit = func(string) error { return f.item() }
+	}
+	if err := f.each(visit); err != nil {
+		return nil, err
+	}
+	contents, err := f.contents(isList)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.ReadToken(); err == nil {
+		return nil, f.faultf("more JSON follows the end of the first value")
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return contents, nil
+}
+
+// member reads one key of a root object.
+func (f *jsonFile) member(key string) error {
+	if strings.EqualFold(key, "Layers") && f.PeekKind() == '[' {
+		f.engine = &trtdata.Engine{}
+		return f.each(func(string) error {
+			layer, err := f.next()
+			if err != nil {
+				return err
+			}
+			return f.addLayer(layer, "")
+		})
+	}
+	member, err := f.next()
+	if f.memberParts += maxRecords - f.budget; f.memberParts > maxMemberParts {
+		return analysis.Errorf(analysis.TooLarge, "%s has more than %d samples or other values. Measure for a shorter time, or check that this is the right file.", f.path, maxMemberParts)
+	}
+	if samples := member.numbers(); samples != nil && f.others == 0 {
+		f.addSamples(key, samples)
+	} else {
+		f.others++
+	}
+	if member.key = key; len(f.members.items) < maxMembers && f.others > 0 {
+		f.members.items = append(f.members.items, member)
+	}
+	return err
+}
+
+// item reads one element of a root array. The first decides what the file is.
+func (f *jsonFile) item() error {
+	item, err := f.next()
+	if err != nil {
+		return err
+	}
+	if f.engine == nil && f.profile == nil && f.runs == nil {
+		switch {
+		case item.has("averageMs", "timeMs"), item.has("count") && len(item.items) == 1:
+			f.profile = &trtdata.Profile{Dialect: "trtexec JSON"}
+		case item.has("computeMs"):
+			f.runs = &runTimes{}
+		case item.kind == text, item.has("LayerType", "Layers"):
+			f.engine = &trtdata.Engine{}
+		default:
+			return errUnrelated
+		}
+	}
+	switch {
+	case f.profile != nil:
+		return f.blame(addProfileRecord(f.profile, item))
+	case f.runs != nil:
+		return f.blame(f.runs.add(item))
+	case item.has("Layers"): // one inspector's output for each engine of a partitioned model
+		f.engines++
+		addPorts(f.engine, item)
+		for _, layer := range item.get("Layers").items {
+			if err := f.addLayer(layer, strconv.Itoa(f.engines)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return f.addLayer(item, "")
+}
+
+func (f *jsonFile) addLayer(layer value, subgraph string) error {
+	return f.blame(addLayer(f.engine, layer, subgraph))
+}
+
+func (f *jsonFile) blame(problem error) error {
+	if problem == nil {
+		return nil
+	}
+	return f.faultf("%v", problem)
+}
+
+// addSamples takes a home-made IProfiler's list of one layer's times.
+func (f *jsonFile) addSamples(name string, samples []float64) {
+	if f.profile == nil {
+		f.profile = &trtdata.Profile{Dialect: "names with lists of samples", Count: len(samples)}
+	}
+	spread := trtdata.SpreadOf(samples)
+	if spread.Min < 0 {
+		f.others++ // these are not times
+	}
+	f.profile.Count = min(f.profile.Count, len(samples))
+	f.profile.Rows = append(f.profile.Rows, trtdata.Row{Name: name, AverageMs: spread.Mean, MedianMs: &spread.Median})
+}
+
+func (f *jsonFile) contents(isList bool) (*Contents, error) {
+	switch {
+	case f.engine != nil && len(f.engine.Layers) == 0:
+		return nil, f.faultf("the list of layers is empty")
+	case f.engine != nil:
+		addPorts(f.engine, f.members)
+		f.engine.Dialect = layerDialect(f.members, isList)
+		return &Contents{Role: Layers, Engine: f.engine}, nil
+	case f.members.has("Layers"):
+		return nil, f.faultf("Layers is not a list")
+	case f.profile != nil && f.others == 0:
+		return &Contents{Role: Profile, Profile: f.profile}, f.blame(finishProfile(f.profile))
+	case f.runs != nil:
+		return &Contents{Role: Times, Timing: f.runs.timing()}, nil
+	case isList:
+		return nil, f.faultf("the list is empty, as it is when trtexec timed no inference")
+	case f.members.has("performance_summary", "build_options"):
+		return metadataOf(f.members), nil
+	case f.members.has("model_type", "architectures", "_diffusers_version"):
+		return &Contents{Role: Config, Config: configOf(f.members)}, nil
+	}
+	return nil, errUnrelated
+}
+
+func layerDialect(root value, isList bool) string {
+	switch {
+	case isList:
+		return "a bare JSON array"
+	case root.has(ioTensorsKey):
+		return "JSON with I/O Tensors"
+	case root.has("Bindings"):
+		return "JSON with Bindings"
+	}
+	return "JSON without inputs and outputs"
+}

@@ -1,0 +1,150 @@
+package trtfile
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
+)
+
+const (
+	// ioTensorsKey replaces Bindings in TensorRT 11.
+	ioTensorsKey = "I/O Tensors"
+	// maxFaults keeps a file in which every layer is faulty from filling memory with sentences.
+	maxFaults = 20
+	// maxRank is four times what TensorRT allows.
+	maxRank = 32
+)
+
+// addLayer appends a name, or a layer's record. Only a layer without a name is an error: the others can still be timed.
+func addLayer(engine *trtdata.Engine, from value, subgraph string) error {
+	if from.kind == text {
+		engine.Layers = append(engine.Layers, &trtdata.Layer{Name: from.text, Subgraph: subgraph})
+		return nil
+	}
+	if from.get("Name").kind != text {
+		return fmt.Errorf("layer %d is neither a name nor an object with a Name", len(engine.Layers))
+	}
+	layer := &trtdata.Layer{
+		Name: from.get("Name").text, Type: from.get("LayerType").text, Parameter: from.get("ParameterType").text,
+		Tactic: from.get("TacticName").text, TacticID: from.get("TacticValue").text, Origin: from.get("Origin").text,
+		Plugin: from.get("PluginType").text, Subgraph: cmp.Or(from.get("_subgraph").text, subgraph),
+		Nodes: trtdata.NodesInMetadata(from.get("Metadata").text), PointwiseOps: int(from.get("NbOperations").integer()),
+		Conv: convOf(from), Weights: weightsOf(from),
+	}
+	if from.has("StreamId") {
+		layer.Stream = new(int(from.get("StreamId").integer()))
+	}
+	note := func(what string) {
+		if len(engine.Faults) < maxFaults {
+			engine.Faults = append(engine.Faults, fmt.Sprintf("Layer %d (%s) %s.", len(engine.Layers), phrase.Shorten(layer.Name, 60), what))
+		}
+	}
+	if from.has("LayerType", "Inputs", "Outputs") {
+		if layer.Type == "" {
+			note("has no LayerType")
+		}
+		layer.Inputs, layer.Outputs = tensorsOf(from, "Inputs", note), tensorsOf(from, "Outputs", note)
+	}
+	engine.Layers = append(engine.Layers, layer)
+	return nil
+}
+
+func tensorsOf(layer value, key string, note func(string)) []trtdata.Tensor {
+	side := layer.get(key)
+	if side.kind != list {
+		note("has no list of " + key)
+		return nil
+	}
+	tensors := make([]trtdata.Tensor, 0, len(side.items))
+	for _, item := range side.items {
+		tensor := tensorOf(item)
+		if item.get("Name").kind != text || tensor.Dims == nil {
+			note("has a tensor without a Name or whole-number Dimensions among its " + key)
+		}
+		if tensor.Name != "" {
+			tensors = append(tensors, tensor)
+		}
+	}
+	return tensors
+}
+
+// tensorOf reads all three spellings of the type: in a sentence with the layout, bare, and under a key of its own.
+func tensorOf(from value) trtdata.Tensor {
+	format := from.get("Format/Datatype", "Format").text
+	tensor := trtdata.Tensor{
+		Name: from.get("Name").text, Dims: dimsOf(from.get("Dimensions")),
+		Type: cmp.Or(trtdata.PrecisionIn(from.get("Datatype").text), trtdata.PrecisionIn(format)),
+	}
+	if strings.Contains(format, " ") || (from.has("Format") && trtdata.PrecisionIn(format) == "") {
+		tensor.Layout = format
+	}
+	return tensor
+}
+
+func dimsOf(from value) []int64 {
+	if len(from.items) > maxRank {
+		return nil
+	}
+	return from.integers()
+}
+
+func convOf(layer value) *trtdata.Conv {
+	// A convolution fused with a pooling prefixes its keys.
+	get := func(key string) value { return layer.get(key, "Conv"+key) }
+	if !layer.has("Kernel", "ConvKernel") {
+		return nil
+	}
+	return &trtdata.Conv{
+		Kernel: dimsOf(get("Kernel")), Stride: dimsOf(get("Stride")), Dilation: dimsOf(get("Dilation")),
+		PrePadding: dimsOf(get("PrePadding")), PostPadding: dimsOf(get("PostPadding")),
+		OutMaps: get("OutMaps").integer(), Groups: get("Groups").integer(), Sparse: get("HasSparseWeights").isSet(),
+	}
+}
+
+func weightsOf(layer value) (all []trtdata.Weights) {
+	for _, member := range layer.items {
+		if count := member.get("Count").integer(); count > 0 {
+			all = append(all, trtdata.Weights{Type: trtdata.PrecisionIn(member.get("Type").text), Count: count})
+		}
+	}
+	for _, constant := range layer.get("Constants").items {
+		if tensor := tensorOf(constant); tensor.Dims != nil && !tensor.IsDynamic() {
+			all = append(all, trtdata.Weights{Type: tensor.Type, Count: int64(min(tensor.Elements(), 1<<62))})
+		}
+	}
+	return all
+}
+
+func addPorts(engine *trtdata.Engine, root value) {
+	if root.has("Bindings") {
+		engine.Version = trtdata.Version{Newest: 10}
+	}
+	for _, binding := range root.get("Bindings").items {
+		engine.Ports = append(engine.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: binding.text}})
+	}
+	if !root.has(ioTensorsKey) {
+		return
+	}
+	if engine.Ports = engine.Ports[:len(engine.Ports)-len(root.get("Bindings").items)]; !root.has("Bindings") {
+		engine.Version = trtdata.Version{Oldest: 11}
+	}
+	for _, tensor := range root.get(ioTensorsKey).items {
+		port := trtdata.Port{Tensor: tensorOf(tensor), Direction: directionOf(tensor.get("IOMode").text)}
+		if profiles := tensor.get("ProfileInfo").items; len(profiles) > 0 {
+			first := profiles[0]
+			port.Min, port.Opt, port.Max = dimsOf(first.get("MinShape")), dimsOf(first.get("OptShape")), dimsOf(first.get("MaxShape"))
+			port.Layout = first.get("Format").text
+		}
+		engine.Ports = append(engine.Ports, port)
+	}
+}
+
+func directionOf(word string) trtdata.Direction {
+	if direction := trtdata.Direction(strings.ToLower(word)); direction == trtdata.Input || direction == trtdata.Output {
+		return direction
+	}
+	return ""
+}

@@ -1,0 +1,87 @@
+package trtfile
+
+import (
+	"cmp"
+	"strings"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/engine/trtdata"
+)
+
+type listingPart uint8
+
+const (
+	outside listingPart = iota
+	inLayers
+	inBindings
+)
+
+// A layerListing gathers the layers that a log or an inspector prints as text.
+type layerListing struct {
+	// dumped is the inspector's one-line form, and built the list that a verbose build prints.
+	dumped, built *trtdata.Engine
+	part          listingPart
+	// damaged is the first line that starts like a layer and is none.
+	damaged int
+}
+
+func (l *layerListing) count() (count int) {
+	for _, engine := range []*trtdata.Engine{l.dumped, l.built} {
+		if engine != nil {
+			count += len(engine.Layers) + len(engine.Ports)
+		}
+	}
+	return count
+}
+
+// read reports whether the line was part of a listing.
+func (l *layerListing) read(line logLine) bool {
+	switch {
+	case line.text == "Layers:":
+		l.dumped, l.part, l.damaged = &trtdata.Engine{Dialect: "one-line text", IsText: true}, inLayers, 0
+	case line.text == "Engine Layer Information:":
+		l.built = nil
+	case strings.HasPrefix(line.text, "Layer("):
+		if layer, ok := parseVerboseLayer(line.text); ok {
+			l.built = cmp.Or(l.built, &trtdata.Engine{Dialect: "a verbose build log", IsText: true})
+			_ = addLayer(l.built, layer, "") // it has a name
+		}
+	case line.text == "Bindings:" && l.dumped != nil:
+		l.part, l.dumped.Version = inBindings, trtdata.Version{Newest: 10}
+	case strings.HasPrefix(line.text, "Name: ") && (l.part == inLayers || strings.Contains(line.text, ", LayerType: ")):
+		l.dumped = cmp.Or(l.dumped, &trtdata.Engine{Dialect: "one-line text", IsText: true})
+		if layer, ok := parseOneLineLayer(line.text); ok {
+			_ = addLayer(l.dumped, layer, "") // it has a name
+		} else {
+			l.damaged = cmp.Or(l.damaged, line.number)
+		}
+	case l.part == outside:
+		return false
+	case line.level != 0, line.text == ioTensorsKey+":", line.text == "" && l.count() > 0:
+		l.part = outside
+		return false
+	case line.text == "":
+	case l.part == inBindings:
+		l.dumped.Ports = append(l.dumped.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: line.text}})
+	default:
+		l.dumped.Layers = append(l.dumped.Layers, &trtdata.Layer{Name: line.text})
+	}
+	return true
+}
+
+// engine prefers the listing with more detail. It is nil if there is none.
+func (l *layerListing) engine(path string, logEnded bool) (*trtdata.Engine, error) {
+	switch {
+	case l.damaged > 0:
+		return nil, analysis.Errorf(analysis.Malformed, "%s, line %d: the layer is cut off or wrapped. Export the layers with --exportLayerInfo, and pass that file.", path, l.damaged)
+	case l.dumped == nil || len(l.dumped.Layers) == 0:
+		return l.built, nil
+	case l.dumped.Layers[0].Type != "":
+		return l.dumped, nil
+	case l.built != nil:
+		return l.built, nil
+	case len(l.dumped.Ports) == 0 && !logEnded:
+		return nil, nil // any text may have a line "Layers:"
+	}
+	return l.dumped, nil
+}

@@ -1,0 +1,190 @@
+package trtfile
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/input"
+	"gpudiag/internal/lazy"
+)
+
+var (
+	banner        = lazy.Regexp(`&&&& (RUNNING|PASSED|FAILED) TensorRT\.\S+(?: \[TensorRT\S* v(\d{4,6})\])?[^#]*(?:# (.*))?`)
+	summaryFigure = lazy.Regexp(`(min|max|mean|median|percentile\(99%\)) = (\S+) ms`)
+	variation     = lazy.Regexp(`coefficient of varia\w+ = ([\d.]+)%`)
+	// stages are announced by these words.
+	stages = [][2]string{
+		{"Start parsing network model", "parsing"}, {"Finish parsing network model", "building"}, {"Finished parsing network model", "building"},
+		{"Engine built in", "loading"}, {"Engine loaded in", "loading"}, {"Loaded engine size", "loading"}, {"Starting inference", "inference"},
+	}
+)
+
+// A logLine is a line without its timestamp and tags.
+type logLine struct {
+	number int
+	text   string
+	// level is I, W, E, V or F, and 0 for a line without a tag.
+	level       byte
+	fromLibrary bool
+}
+
+// splitLogLine also passes over what a container or a scheduler put before the timestamp.
+func splitLogLine(raw input.Line) logLine {
+	const timestamp = "[01/02/2006-15:04:05]"
+	line := logLine{number: raw.Number, text: raw.Text}
+	for at := 0; at < 100 && at+len(timestamp) <= len(raw.Text); at++ {
+		if stamp := raw.Text[at:]; stamp[0] == '[' && stamp[3] == '/' && stamp[6] == '/' && stamp[11] == '-' && stamp[20] == ']' {
+			line.text = stamp[len(timestamp):]
+			break
+		}
+	}
+	for {
+		switch line.text = strings.TrimLeft(line.text, " \t"); {
+		case strings.HasPrefix(line.text, "[TRT]"):
+			line.text, line.fromLibrary = line.text[len("[TRT]"):], true
+		case line.level == 0 && len(line.text) >= 3 && line.text[0] == '[' && line.text[2] == ']' && strings.IndexByte("IWEVF", line.text[1]) >= 0:
+			line.text, line.level = line.text[3:], line.text[1]
+		default:
+			line.text = strings.TrimRight(line.text, " \t")
+			return line
+		}
+	}
+}
+
+// A logRun gathers one run of trtexec, or whatever part of one was pasted into a file.
+type logRun struct {
+	setup        trtdata.Setup
+	timing       trtdata.Timing
+	layers       layerListing
+	table        profileTable
+	errors       errorList
+	summary      listedSummary
+	begun, ended bool
+	// inOptions is set below a heading whose lines are settings.
+	inOptions, sawOptions bool
+}
+
+func readLog(ctx context.Context, file *input.File) (*Contents, error) {
+	run, runs := &logRun{}, 0
+	err := file.EachLine(ctx, func(raw input.Line) error {
+		if raw.Text = plain(raw.Text); strings.Contains(raw.Text, "&&&& RUNNING TensorRT") {
+			if runs++; runs > 1 {
+				run = &logRun{}
+			}
+		}
+		if run.read(splitLogLine(raw)); run.layers.count()+len(run.table.rows) > maxRecords {
+			return tooManyRecords(file.Path)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	contents, err := run.contents(file.Path)
+	if err == nil && runs > 1 {
+		contents.Warnings = append(contents.Warnings, fmt.Sprintf("The log holds %d runs of trtexec, and only the last was read. Save each in a file of its own to compare them.", runs))
+	}
+	return contents, err
+}
+
+func (r *logRun) read(line logLine) {
+	switch {
+	case strings.Contains(line.text, "&&&& "):
+		r.readBanner(line.text)
+	case r.table.read(line), r.layers.read(line), r.errors.read(line):
+	case line.level == 'V':
+	case strings.HasPrefix(line.text, "=== "):
+		r.inOptions = strings.HasSuffix(line.text, " Options ===") || line.text == "=== Device Information ==="
+		r.sawOptions = r.sawOptions || line.text == "=== Inference Options ==="
+	default:
+		r.readMessage(line)
+	}
+}
+
+func (r *logRun) readBanner(line string) {
+	match := banner().FindStringSubmatch(line)
+	if match == nil {
+		return
+	}
+	r.begun, r.ended, r.setup.Failed = true, match[1] != "RUNNING", match[1] == "FAILED"
+	if number, err := strconv.Atoi(match[2]); err == nil {
+		r.setup.Version = r.setup.Version.And(trtdata.VersionOfBanner(number))
+	} else if !strings.Contains(line, "[TensorRT") { // the number came with 8.0
+		r.setup.Version = r.setup.Version.And(trtdata.Version{Newest: 7})
+	}
+	if words := strings.Fields(match[3]); len(words) > 0 {
+		r.setup.Arguments = words[1:]
+	}
+}
+
+func (r *logRun) readMessage(line logLine) {
+	for _, stage := range stages {
+		// A failed parse still ends with "Finished parsing".
+		if strings.HasPrefix(line.text, stage[0]) && len(r.errors.messages) == 0 {
+			r.setup.Stage, r.inOptions = stage[1], false
+		}
+	}
+	key, content, _ := strings.Cut(line.text, ":")
+	switch key, content = plainKey(key), strings.TrimSpace(content); {
+	case strings.HasPrefix(line.text, "[DlaLayer]"):
+		r.setup.UsesDLA = true
+	case line.fromLibrary, r.summary.read(&r.timing, line.text):
+	case strings.HasPrefix(content, "min = "):
+		r.readSummaryLine(key, content)
+	case key == "throughput" && strings.HasSuffix(content, " qps"):
+		r.timing.ThroughputQPS = member("", strings.TrimSuffix(content, " qps")).number()
+	case strings.HasPrefix(line.text, "Timing trace has "):
+		r.timing.Runs, _ = strconv.Atoi(strings.Fields(line.text)[3]) // 0 is unknown
+	case strings.Contains(line.text, "coefficient of varia"):
+		if match := variation().FindStringSubmatch(line.text); match != nil {
+			r.timing.VariationPct = member("", match[1]).number()
+		}
+	case strings.Contains(line.text, "put binding for "):
+		addBinding(&r.setup, line.text)
+	case r.inOptions:
+		setOption(&r.setup, key, content)
+	}
+}
+
+func (r *logRun) readSummaryLine(key, content string) {
+	figures := map[string]*float64{}
+	for _, match := range summaryFigure().FindAllStringSubmatch(content, -1) {
+		figures[match[1]] = member("", match[2]).number()
+	}
+	low, high, mean, median := figures["min"], figures["max"], figures["mean"], figures["median"]
+	if part := partOf(&r.timing, key); part != nil && isTime(low) && isTime(high) && isTime(mean) && isTime(median) {
+		*part = &trtdata.Spread{Min: *low, Max: *high, Mean: *mean, Median: *median, P99: figures["percentile(99%)"]}
+	}
+}
+
+func (r *logRun) contents(path string) (contents *Contents, err error) {
+	contents, r.setup.Errors = &Contents{Role: Log, Setup: &r.setup}, r.errors.messages
+	contents.Profile, contents.Warnings = r.table.profile()
+	if contents.Engine, err = r.layers.engine(path, r.ended); err != nil {
+		if r.timing.Compute == nil && contents.Profile == nil {
+			return nil, err
+		}
+		contents.Warnings = append(contents.Warnings, fmt.Sprintf("The log's list of layers is cut off or wrapped at line %d, and was left out.", r.layers.damaged))
+	}
+	if contents.Engine != nil && len(contents.Engine.Ports) == 0 {
+		for _, port := range r.setup.Ports {
+			contents.Engine.Ports = append(contents.Engine.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: port.Name}})
+		}
+	}
+	if dropUnmeasuredCopies(&r.timing); r.timing.Compute != nil {
+		contents.Timing = &r.timing
+	}
+	r.setup.Profiled = r.setup.Profiled || contents.Profile != nil
+	switch isRun := r.begun || r.sawOptions || contents.Timing != nil || r.table.began; {
+	case !isRun && contents.Engine == nil:
+		return nil, errUnrelated
+	case !isRun:
+		contents.Role, contents.Setup = Layers, nil
+	case r.begun && !r.ended:
+		contents.Warnings = append(contents.Warnings, "The log ends before trtexec's last line: it was cut off, or trtexec crashed or was killed.")
+	}
+	return contents, nil
+}

@@ -1,0 +1,97 @@
+package trtfile
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/internal/lazy"
+)
+
+var (
+	keyFillers = strings.NewReplacer(" ", "", "-", "", "_", "")
+	// A log announces each binding in one of two wordings.
+	bindingLine = lazy.Regexp(`^(?:Created )?([Ii]nput|[Oo]utput) binding for (.*?) (?:with dimensions ([-\dx]*)|is dynamic)(?:.* type (\w+) is created)?`)
+)
+
+// plainKey makes a log's "CUDA Graph" and TREx's "CUDAGraph" one key.
+func plainKey(key string) string { return strings.ToLower(keyFillers.Replace(key)) }
+
+func setOption(setup *trtdata.Setup, key, content string) {
+	setting := map[string]trtdata.Setting{"Enabled": trtdata.On, "Disabled": trtdata.Off}[content]
+	switch key {
+	case "model":
+		setup.Model = content
+	case "loadengine":
+		setup.Loaded = content
+	case "saveengine":
+		setup.Saved = content
+	case "precision":
+		setup.Precision = content
+	case "selecteddevice":
+		setup.GPU = content
+	case "computecapability":
+		setup.ComputeCapability = content
+	case "streams", "inferencestreams":
+		setup.Streams, _ = strconv.Atoi(content) // 0 is unknown
+	case "cudagraph":
+		setup.CUDAGraph = setting
+	case "spinwait":
+		setup.SpinWait = setting
+	case "datatransfers":
+		setup.Transfers = setting
+	case "separateprofiling":
+		setup.SeparateProfile = setting
+	case "profile":
+		setup.Profiled = setup.Profiled || setting == trtdata.On
+	case "exportprofiletojsonfile":
+		setup.Profiled = setup.Profiled || content != ""
+	case "dlacore":
+		setup.UsesDLA = content != "" && content[0] >= '0' && content[0] <= '9'
+	case "tensorrtversion":
+		if version, ok := trtdata.ParseVersion(content); ok {
+			setup.Version = version
+		}
+	case "inputbuildshape", "inputbuildshape(profile0)":
+		setShapeRange(setup, content)
+	}
+}
+
+// setShapeRange reads "input=1x3x8x8+4x3x8x8+16x3x8x8". With a loaded engine this only repeats --shapes.
+func setShapeRange(setup *trtdata.Setup, content string) {
+	at := strings.LastIndexByte(content, '=')
+	if shapes := strings.Split(content[at+1:], "+"); at > 0 && len(shapes) == 3 && setup.Loaded == "" {
+		if port := portNamed(setup, content[:at]); port != nil {
+			port.Direction = trtdata.Input
+			port.Min, port.Opt, port.Max = dimsOf(listOf(shapes[0], "x")), dimsOf(listOf(shapes[1], "x")), dimsOf(listOf(shapes[2], "x"))
+		}
+	}
+}
+
+func addBinding(setup *trtdata.Setup, line string) {
+	match := bindingLine().FindStringSubmatch(line)
+	if match == nil {
+		return
+	}
+	if port := portNamed(setup, match[2]); port != nil {
+		port.Direction, port.Type = directionOf(match[1]), cmp.Or(trtdata.PrecisionIn(match[4]), port.Type)
+		if match[3] != "" {
+			port.Dims = dimsOf(listOf(match[3], "x"))
+		}
+	}
+}
+
+// portNamed finds or adds a port. It returns nil once there are more than any engine has.
+func portNamed(setup *trtdata.Setup, name string) *trtdata.Port {
+	const maxPorts = 4096
+	at := slices.IndexFunc(setup.Ports, func(port trtdata.Port) bool { return port.Name == name })
+	if at < 0 {
+		if at = len(setup.Ports); at == maxPorts {
+			return nil
+		}
+		setup.Ports = append(setup.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: name}})
+	}
+	return &setup.Ports[at]
+}

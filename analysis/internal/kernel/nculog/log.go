@@ -1,0 +1,88 @@
+// Package nculog reads the messages that ncu prints among a program's output, and says what a failure means.
+// ncu exits with 1 for nearly everything, so only the text can tell.
+package nculog
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpudiag/analysis/internal/answer/phrase"
+)
+
+const (
+	// maxKept bounds each list, whatever the program prints.
+	maxKept = 200
+	// maxMessage holds ncu's longest known message.
+	maxMessage = 300
+)
+
+// Log collects ncu's own lines. Nothing else that the program printed is kept.
+type Log struct {
+	Errors   []string
+	Warnings []string
+	// Available is ncu's list of the kernels that ran, printed when a filter matched none.
+	Available []string
+	// Profiled counts the launches that ncu began to profile.
+	Profiled int
+	// Connected is set once a process has made a CUDA call.
+	Connected bool
+	// Spoke is set once ncu has printed anything.
+	Spoke bool
+
+	listingKernels bool
+}
+
+// Add takes one line of output.
+func (l *Log) Add(line string) {
+	// A marker need not start its line: the program may have left one unfinished.
+	if _, message, ok := strings.Cut(line, "==ERROR=="); ok {
+		l.Errors, l.Spoke = keep(l.Errors, message), true
+	} else if _, message, ok := strings.Cut(line, "==WARNING=="); ok {
+		l.Warnings, l.Spoke = keep(l.Warnings, message), true
+	} else if _, message, ok := strings.Cut(line, "==PROF== "); ok {
+		l.Spoke = true
+		l.addStatus(message)
+	} else if strings.HasPrefix(line, "sudo: ") && strings.Contains(line, "is required") {
+		l.Errors = keep(l.Errors, "sudo needs a password")
+	} else {
+		l.addToListing(strings.TrimSpace(line))
+	}
+}
+
+func (l *Log) addStatus(message string) {
+	switch {
+	case strings.HasPrefix(message, "Profiling "):
+		l.Profiled++
+	case strings.HasPrefix(message, "Connected to process"):
+		l.Connected = true
+	case strings.Contains(message, "were profiled"), strings.Contains(message, "terminated before"): // plain status lines in some versions
+		l.Warnings = keep(l.Warnings, message)
+	}
+}
+
+func (l *Log) addToListing(line string) {
+	if line == "Available Kernels:" {
+		l.listingKernels = l.Spoke
+		return
+	}
+	if !l.listingKernels {
+		return
+	}
+	number, name, _ := strings.Cut(line, ". ")
+	if _, err := strconv.Atoi(number); err != nil {
+		l.listingKernels = false
+		return
+	}
+	l.Available = keep(l.Available, name)
+}
+
+func keep(list []string, message string) []string {
+	if len(list) == maxKept {
+		return list
+	}
+	if message = phrase.Shorten(message, maxMessage); message != "" && !slices.Contains(list, message) {
+		list = append(list, message)
+	}
+	return list
+}

@@ -1,0 +1,105 @@
+// Package programs finds NVIDIA's command-line programs and their versions.
+package programs
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/run/process"
+	"gpudiag/internal/seen"
+)
+
+// Program says how to find one program and how to know it.
+type Program struct {
+	Name    string
+	product string
+	// folders are globs of its usual install folders, best first.
+	folders     []string
+	versionFlag string
+	// versionPattern matches only this program's output, with the version as its group.
+	versionPattern string
+}
+
+// Installed is a program that was found and answered.
+type Installed struct{ Path, Version string }
+
+// The programs that gpudiag uses or advises.
+var (
+	Ncu = Program{
+		Name: "ncu", product: "Nsight Compute", versionFlag: "--version", versionPattern: `(?s)Nsight Compute.*?Version (\d[\d.]*)`,
+		folders: []string{
+			"/opt/nvidia/nsight-compute/*", "/usr/local/NVIDIA-Nsight-Compute*", "/usr/local/cuda*/nsight-compute*", "/usr/lib/nsight-compute",
+			`$ProgramFiles/NVIDIA Corporation/Nsight Compute*/target/windows-desktop-*`,
+		},
+	}
+	Nsys = Program{
+		Name: "nsys", product: "Nsight Systems", versionFlag: "--version", versionPattern: `Nsight Systems version (\d[\d.]*)`,
+		folders: []string{
+			"/opt/nvidia/nsight-systems/*/bin", "/opt/nvidia/nsight-systems-cli/*/bin",
+			`$ProgramFiles/NVIDIA Corporation/Nsight Systems*/target-windows-x64`,
+		},
+	}
+	Nvcc     = Program{Name: "nvcc", product: "the CUDA Toolkit", versionFlag: "--version", versionPattern: `, V(\d[\d.]*)`}
+	Nvdisasm = Program{Name: "nvdisasm", product: "the CUDA Toolkit", versionFlag: "--version", versionPattern: `(?s)CUDA disassembler.*?, V(\d[\d.]*)`}
+	Trtexec  = Program{
+		Name: "trtexec", product: "TensorRT", versionFlag: "--help", versionPattern: `TensorRT\.trtexec(?: \[TensorRT v(\d+)\])?`,
+		folders: []string{"/usr/src/tensorrt/bin", "/opt/tensorrt/bin", "/usr/local/TensorRT*/bin", "/opt/TensorRT*/bin"},
+	}
+)
+
+// Setting is the environment variable that names the program's path.
+func (p Program) Setting() string { return "GPUDIAG_" + strings.ToUpper(p.Name) }
+
+// Find returns the program that the setting names, or else the first on PATH or in the usual folders.
+// It runs each candidate, because a name proves little: npm-check-updates installs an `ncu` too.
+func (p Program) Find(ctx context.Context) (installed Installed, err error) {
+	if installed, err = p.find(ctx); err != nil {
+		seen.Volatile(ctx) // it may be installed by the next call
+	}
+	return installed, err
+}
+
+func (p Program) find(ctx context.Context) (Installed, error) {
+	if path := os.Getenv(p.Setting()); path != "" {
+		installed, ok := p.identify(ctx, absolute(path))
+		if !ok && ctx.Err() == nil {
+			return Installed{}, analysis.Errorf(analysis.ToolMissing, "%s is %q, which does not run as the %s of %s. Correct it or unset it.", p.Setting(), path, p.Name, p.product)
+		}
+		return installed, ctx.Err()
+	}
+	rejected := ""
+	for _, path := range candidates(p.Name, p.folders) {
+		if installed, ok := p.identify(ctx, path); ok || ctx.Err() != nil {
+			return installed, ctx.Err()
+		}
+		rejected = fmt.Sprintf(" (%s did not answer as it)", path)
+	}
+	return Installed{}, analysis.Errorf(analysis.ToolMissing, "%s is not on PATH or in the usual install folders%s. Install %s, or set %s to its path in the server's environment.",
+		p.Name, rejected, p.product, p.Setting())
+}
+
+func (p Program) identify(ctx context.Context, path string) (Installed, bool) {
+	output, _, err := process.Query(ctx, path, p.versionFlag)
+	match := regexp.MustCompile(p.versionPattern).FindStringSubmatch(output)
+	if err != nil || match == nil {
+		return Installed{}, false
+	}
+	return Installed{Path: path, Version: dotted(match[1])}, true
+}
+
+// dotted spells out TensorRT's packed version: v8601 is 8.6.1, and v100300 is 10.3.0.
+func dotted(version string) string {
+	packed, err := strconv.Atoi(version)
+	switch {
+	case err != nil:
+		return version
+	case packed < 10_000:
+		return fmt.Sprintf("%d.%d.%d", packed/1000, packed/100%10, packed%100)
+	}
+	return fmt.Sprintf("%d.%d.%d", packed/10_000, packed/100%100, packed%100)
+}

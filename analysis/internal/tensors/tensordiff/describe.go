@@ -1,0 +1,92 @@
+package tensordiff
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gpudiag/analysis/internal/tensors/tensor"
+)
+
+// Description is one tensor's statistics. Min, Max, Mean and Std are over the finite values.
+type Description struct {
+	Finite, NaNs, Infs, Zeros int64
+	Min, Max, Mean, Std       float64
+	// Head is the first elements as text.
+	Head []string
+	// deviations is the sum of the squared distances from Mean.
+	deviations float64
+}
+
+// Describe reads each tensor once. Every error has a code.
+func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) ([]Description, error) {
+	var parts []part
+	for i, t := range tensors {
+		parts = append(parts, partsOf(i, t.Shape.Count(), 1, t.Splittable())...)
+	}
+	described := make([]Description, len(parts))
+	err := eachJob(ctx, len(parts), func(w *worker, job int) error {
+		t, d := tensors[parts[job].pair], &described[job]
+		return t.EachBlock(w.Work, parts[job].from, parts[job].to, tensor.BlockElements, func(at int64, raw []byte) error {
+			if width := t.DType.Width(); at == 0 {
+				for element := range slices.Chunk(raw[:min(len(raw), headElements*width)], width) {
+					d.Head = append(d.Head, t.DType.Text(element))
+				}
+			}
+			d.merge(describeBlock(tensor.Decode(t.DType, raw, &w.wide[0])))
+			return nil
+		})
+	})
+	descriptions := make([]Description, len(tensors))
+	for job, p := range parts {
+		descriptions[p.pair].merge(described[job])
+	}
+	return descriptions, err
+}
+
+// describeBlock works around the block's mean, which keeps a large offset from drowning the deviations.
+func describeBlock(values []float64) Description {
+	d := Description{Min: math.Inf(1), Max: math.Inf(-1)}
+	finite, sum := values[:0], 0.0
+	for _, value := range values {
+		switch {
+		case isFinite(value):
+			finite = append(finite, value)
+			sum += value - finite[0]
+			d.Zeros += oneIf(value == 0)
+			if value < d.Min {
+				d.Min = value
+			}
+			if value > d.Max {
+				d.Max = value
+			}
+		case math.IsNaN(value):
+			d.NaNs++
+		default:
+			d.Infs++
+		}
+	}
+	if len(finite) == 0 {
+		return d
+	}
+	d.Finite, d.Mean = int64(len(finite)), finite[0]+sum/float64(len(finite))
+	for _, value := range finite {
+		d.deviations += (value - d.Mean) * (value - d.Mean)
+	}
+	return d
+}
+
+func (d *Description) merge(part Description) {
+	d.NaNs, d.Infs, d.Zeros, d.Head = d.NaNs+part.NaNs, d.Infs+part.Infs, d.Zeros+part.Zeros, append(d.Head, part.Head...)
+	if part.Finite == 0 {
+		return
+	}
+	if d.Finite == 0 {
+		d.Min, d.Max, d.Mean = part.Min, part.Max, part.Mean
+	}
+	before, added, shift := float64(d.Finite), float64(part.Finite), part.Mean-d.Mean
+	d.Finite, d.Min, d.Max = d.Finite+part.Finite, min(d.Min, part.Min), max(d.Max, part.Max)
+	d.Mean += shift * added / (before + added)
+	d.deviations += part.deviations + shift*shift*before*added/(before+added)
+	d.Std = math.Sqrt(d.deviations / float64(d.Finite))
+}

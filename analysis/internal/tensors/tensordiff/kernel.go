@@ -1,0 +1,87 @@
+package tensordiff
+
+import (
+	"math"
+
+	"gpudiag/analysis/internal/tensors/tensor"
+)
+
+// measure compares two blocks. It first assumes that all is finite, and the sums show if that was wrong.
+func measure[F float32 | float64](reference, candidate []F, tolerance Tolerance, kernel func(_, _ []F, _ Tolerance) Stats) Stats {
+	stats := kernel(reference, candidate, tolerance)
+	if all := stats.ReferenceSquares + stats.CandidateSquares; isFinite(all) {
+		return stats
+	}
+	var odd Stats
+	kept := 0 // the blocks are scratch memory, so the finite pairs can move to their front
+	for i, r := range reference {
+		switch c := candidate[i]; {
+		case isFinite(r) && isFinite(c):
+			reference[kept], candidate[kept] = r, c
+			kept++
+		case isFinite(r):
+			odd.NewNonFinite++
+		case math.IsNaN(float64(r)) && math.IsNaN(float64(c)):
+			odd.BothNaN++
+		case r != c:
+			odd.OtherNonFinite++
+		}
+	}
+	odd.merge(kernel(reference[:kept], candidate[:kept], tolerance))
+	return odd
+}
+
+func isFinite[F float32 | float64](value F) bool { return math.Abs(float64(value)) <= math.MaxFloat64 }
+
+// measureFloat32 is measureFinite, on vectors where the processor has them. That is faster than the files can be read.
+func measureFloat32(reference, candidate []float32, tolerance Tolerance) Stats {
+	stats := measureVectors(reference, candidate, tolerance)
+	stats.merge(measureFinite(reference[stats.Finite:], candidate[stats.Finite:], tolerance))
+	return stats
+}
+
+// measureFinite is where a comparison spends its time. Its branches are rarely taken, whatever the data.
+func measureFinite[F float32 | float64](reference, candidate []F, tolerance Tolerance) Stats {
+	var referenceSquares, candidateSquares, products, errorSquares, maxError, maxReference, worst float64
+	var outside int64
+	candidate = candidate[:len(reference)]
+	for i, value := range reference {
+		r, c := float64(value), float64(candidate[i])
+		size, difference := math.Abs(r), math.Abs(c-r)
+		referenceSquares += r * r
+		candidateSquares += c * c
+		products += r * c
+		errorSquares += difference * difference
+		allowed := tolerance.Allowed(size)
+		outside += oneIf(difference > allowed)
+		if difference > worst*allowed {
+			worst = difference / allowed
+		}
+		if difference > maxError {
+			maxError = difference
+		}
+		if size > maxReference {
+			maxReference = size
+		}
+	}
+	return Stats{
+		Finite: int64(len(reference)), Outside: outside, MaxError: maxError, MaxReference: maxReference, WorstRatio: worst,
+		ReferenceSquares: referenceSquares, CandidateSquares: candidateSquares, Products: products, ErrorSquares: errorSquares,
+	}
+}
+
+// oneIf compiles without a branch.
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// countUnequal compares integers exactly, which float64 cannot above 2^53.
+func countUnequal(a, b tensor.DType, rawA, rawB []byte) (unequal int64) {
+	for ; len(rawA) > 0; rawA, rawB = rawA[a.Width():], rawB[b.Width():] {
+		unequal += oneIf(a.Whole(rawA) != b.Whole(rawB))
+	}
+	return unequal
+}

@@ -1,0 +1,118 @@
+// Package nsysdb reads the SQLite export of an Nsight Systems report. Any table may be missing,
+// and columns are taken by name, since the schema follows the version of the exporter.
+package nsysdb
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/encoding/sqlitefile"
+	"gpudiag/analysis/internal/trace/tracedata"
+)
+
+const (
+	cupti = "CUPTI_ACTIVITY_KIND_"
+	// threadBits is the low part of a globalTid. The rest names the process and the machine.
+	threadBits = 24
+	pidMask    = 1<<24 - 1
+)
+
+// signatureTables are those of which every export has at least one.
+var signatureTables = []string{"StringIds", "META_DATA_EXPORT", "EXPORT_META_DATA", "ANALYSIS_DETAILS"}
+
+type row = []sqlitefile.Value
+
+type reader struct {
+	*tracedata.Builder
+	ctx  context.Context
+	db   *sqlitefile.DB
+	path string
+	// texts also holds the environment of the profiled program. Only what an event refers to leaves this package.
+	texts map[int64]string
+	gpus  gpuMap
+}
+
+func read(ctx context.Context, path string, content *io.SectionReader) (*tracedata.Trace, error) {
+	db, err := sqlitefile.Open(ctx, content)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(signatureTables, db.Has) {
+		kind := "an SQLite database of some other kind"
+		if db.Has("StringTable") {
+			kind = "an nvprof database"
+		}
+		return nil, analysis.Errorf(analysis.UnsupportedFormat, "%s is %s, not an Nsight Systems export. Pass a .nsys-rep, or what `nsys export --type sqlite` makes of one.", path, kind)
+	}
+	r := &reader{Builder: tracedata.NewBuilder(path, "nsys"), ctx: ctx, db: db, path: path, texts: map[int64]string{}}
+	for _, step := range []func() error{
+		r.readTexts, r.readGPUs, r.readKernels, r.readCopies, r.readOtherWork, r.readCalls, r.readOverhead, r.readRanges,
+		r.readMetrics, r.readDiagnostics, r.readRank,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	// Time 0 is the session's start, as in nsys's own viewer, unless the export was asked for calendar times.
+	if r.Extent.Start > tracedata.LongestCapture {
+		return r.Finish(r.Extent.Start)
+	}
+	return r.Finish(0)
+}
+
+func (r *reader) scan(table string, columns []string, visit func(row)) error {
+	return r.db.Scan(r.ctx, table, columns, func(values row) error {
+		visit(values)
+		return r.Err()
+	})
+}
+
+// scanSpans visits a table of events. The row holds only the columns that were asked for.
+func (r *reader) scanSpans(table string, columns []string, visit func(tracedata.Span, row)) error {
+	if r.db.Lacks(table, "start", "end") {
+		return r.lacks(table, "start or end")
+	}
+	return r.scan(table, append([]string{"start", "end"}, columns...), func(values row) {
+		if values[0].IsNumber && values[1].IsNumber {
+			visit(tracedata.Span{Start: values[0].Int, End: values[1].Int}, values[2:])
+		} else {
+			r.Skip()
+		}
+	})
+}
+
+func (r *reader) lacks(table, column string) error {
+	return analysis.Errorf(analysis.Malformed, "the table %s in %s has no %s column. Export the report again with `nsys export --type sqlite`.", table, r.path, column)
+}
+
+func (r *reader) readTexts() error {
+	return r.scan("StringIds", []string{"id", "value"}, func(values row) {
+		if r.Reserve(len(values[1].Text)) {
+			r.texts[values[0].Int] = string(values[1].Text)
+		}
+	})
+}
+
+// text resolves a column that holds a string's id, or the string itself.
+func (r *reader) text(value sqlitefile.Value) string {
+	if value.IsNumber {
+		return r.texts[value.Int]
+	}
+	return string(value.Text)
+}
+
+// namer returns a function that resolves such a column to a name, and tidies each string only once.
+func (r *reader) namer(tidy func(string) string) func(sqlitefile.Value) tracedata.NameID {
+	ids := map[int64]tracedata.NameID{}
+	return func(value sqlitefile.Value) tracedata.NameID {
+		id, known := ids[value.Int]
+		if !known || !value.IsNumber {
+			if id = r.Name([]byte(tidy(r.text(value)))); value.IsNumber && id != 0 {
+				ids[value.Int] = id
+			}
+		}
+		return id
+	}
+}
