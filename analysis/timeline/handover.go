@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
@@ -24,10 +23,10 @@ func (k *inspection) handOver(top tally) string {
 	if k.trace.Names[top.name] == "" {
 		return "Call profile_ncu with your command and no kernel. The file does not name its kernels, and that tool finds the top one."
 	}
-	names := map[tracedata.NameID]*ncudata.Launch{}
+	names := map[tracedata.NameID]string{}
 	for i := range k.gpu.Work {
-		if w := &k.gpu.Work[i]; w.IsKernel() && names[w.Name] == nil {
-			names[w.Name] = &ncudata.Launch{Name: k.trace.Names[w.Name]}
+		if w := &k.gpu.Work[i]; w.IsKernel() {
+			names[w.Name] = k.trace.Names[w.Name]
 		}
 	}
 	filter, matched := kernelFilter(top.name, names)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/cuda/kernelname"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
@@ -21,12 +21,12 @@ const (
 var spellings = []string{"anonymous", "namespace", "unnamed", "lambda", "instance", "operator", "const", "int", "bool", "unsigned", "signed", "long", "short", "char", "void"}
 
 // kernelFilter is the function's name, and as many words of its template arguments as tell it from its other forms.
-func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]*ncudata.Launch) (filter string, matched map[tracedata.NameID]bool) {
-	function := names[target].FunctionName()
+func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]string) (filter string, matched map[tracedata.NameID]bool) {
+	function := kernelname.Function(names[target])
 	rivals := map[tracedata.NameID][]string{}
-	for id, launch := range names {
-		if id != target && launch.FunctionName() == function {
-			rivals[id] = argumentWords(launch)
+	for id, name := range names {
+		if id != target && kernelname.Function(name) == function {
+			rivals[id] = argumentWords(name)
 		}
 	}
 	own, quoted := argumentWords(names[target]), regexp.QuoteMeta(phrase.Shorten(function, maxFilterLength))
@@ -51,7 +51,7 @@ func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]*ncudata.L
 		}
 	}
 	// Forms that differ only in numbers need all the words, which is safe without a lambda's signature among them.
-	if left := remaining(own); len(left) < len(matched) && !strings.Contains(names[target].Name, "lambda") && len(pattern(own)) <= maxFilterLength {
+	if left := remaining(own); len(left) < len(matched) && !strings.Contains(names[target], "lambda") && len(pattern(own)) <= maxFilterLength {
 		chosen, matched = own, left
 	}
 	if len(chosen) == 0 {
@@ -64,8 +64,8 @@ func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]*ncudata.L
 }
 
 // argumentWords are the names and numbers among the template arguments, without namespaces, which ncu may leave out.
-func argumentWords(launch *ncudata.Launch) (words []string) {
-	_, rest, _ := strings.Cut(launch.PlainName(), launch.FunctionName()+"<")
+func argumentWords(name string) (words []string) {
+	_, rest, _ := strings.Cut(kernelname.Plain(name), kernelname.Function(name)+"<")
 	for rest != "" && len(words) < maxWords {
 		end := len(rest) - len(strings.TrimLeftFunc(rest, isWordCharacter))
 		word := rest[:end]

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/analysis/internal/cuda/kernelname"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
@@ -48,7 +48,7 @@ func (r *reading) kernelTallies() []tally {
 }
 
 func kernelName(trace *tracedata.Trace, name tracedata.NameID) string {
-	return cmp.Or((&ncudata.Launch{Name: trace.Names[name]}).ShownName(), "(unnamed)")
+	return cmp.Or(kernelname.Shown(trace.Names[name]), "(unnamed)")
 }
 
 func kernelRows(trace *tracedata.Trace, kernels []tally) []Kernel {
