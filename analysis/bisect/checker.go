@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,6 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/run/runfolder"
 	"gpudiag/analysis/internal/run/steps"
-	"gpudiag/internal/lazy"
 )
 
 // Exit statuses with a meaning of their own. Shells, env and the dynamic loader use the last two.
@@ -28,7 +28,7 @@ const (
 var errOutOfRuns = errors.New("max_runs is used up")
 
 // startFailure is what a wrapper prints when the program behind it did not start.
-var startFailure = lazy.Regexp(`(?i)not found|no such file|permission denied|cannot execute|exec format|bad interpreter|error while loading|symbol lookup error`)
+var startFailure = regexp.MustCompile(`(?i)not found|no such file|permission denied|cannot execute|exec format|bad interpreter|error while loading|symbol lookup error`)
 
 // A checker runs the user's check, at most once on each list.
 type checker struct {
@@ -109,7 +109,7 @@ func (c *checker) execute(ctx context.Context, run Run, doing string) (status in
 		Name: run.name(), Doing: fmt.Sprintf("run %d, on %s: %s", run.Number, phrase.Count(run.ItemCount, "item", "items"), doing),
 		Argv: argv, Dir: c.request.Cwd, Env: steps.Env(c.request.Env).Entries(),
 		EachLine: func(line string) {
-			if startFailure().MatchString(line) {
+			if startFailure.MatchString(line) {
 				complaint = line
 			}
 			if strings.TrimSpace(line) != "" {

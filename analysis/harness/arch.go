@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,15 +10,14 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/capture"
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/internal/lazy"
 )
 
 // firstSpecificMajor is Hopper, from which on the newest instructions (wgmma, tcgen05) compile only for a target with the suffix a.
 const firstSpecificMajor = 9
 
 var (
-	targetSpelling     = lazy.Regexp(`^(?:sm_?)?([1-9]\d{1,2}[af]?)$`)
-	capabilitySpelling = lazy.Regexp(`^([1-9]\d?)(?:\.(\d))?$`)
+	targetSpelling     = regexp.MustCompile(`^(?:sm_?)?([1-9]\d{1,2}[af]?)$`)
+	capabilitySpelling = regexp.MustCompile(`^([1-9]\d?)(?:\.(\d))?$`)
 )
 
 // chooseArch returns nvcc's name for the target. It never guesses: code for another GPU would not load, or would be other code.
@@ -54,7 +54,7 @@ func parseArch(text string) (string, error) {
 	// The number 9.0 arrives from some clients as 9. No toolkit with C++17 has a target below sm_35, so 12 is 12.0.
 	const lowestTarget = 35
 	spelled := strings.ToLower(strings.TrimSpace(text))
-	if match := capabilitySpelling().FindStringSubmatch(spelled); match != nil {
+	if match := capabilitySpelling.FindStringSubmatch(spelled); match != nil {
 		if major, _ := strconv.Atoi(match[1]); major < lowestTarget {
 			target := "sm_" + match[1] + (match[2] + "0")[:1]
 			if major >= firstSpecificMajor {
@@ -63,7 +63,7 @@ func parseArch(text string) (string, error) {
 			return target, nil
 		}
 	}
-	if match := targetSpelling().FindStringSubmatch(spelled); match != nil {
+	if match := targetSpelling.FindStringSubmatch(spelled); match != nil {
 		return "sm_" + match[1], nil
 	}
 	return "", analysis.Errorf(analysis.InvalidArgument, "arch is %q. Pass a target such as sm_80 or sm_90a, or a compute capability such as 9.0.", phrase.Shorten(text, maxEchoed))

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/cuda/cudatype"
-	"gpudiag/internal/lazy"
 )
 
 // maxEchoed is how much of a wrong value an error repeats.
@@ -42,7 +42,7 @@ type binding struct {
 	random        bool
 }
 
-var argumentName = lazy.Regexp(`^[A-Za-z0-9_.]{1,64}$`)
+var argumentName = regexp.MustCompile(`^[A-Za-z0-9_.]{1,64}$`)
 
 func (a Argument) invalid(format string, args ...any) error {
 	return analysis.Errorf(analysis.InvalidArgument, "the kernel's argument %q %s", phrase.Shorten(a.Name, maxEchoed), fmt.Sprintf(format, args...))

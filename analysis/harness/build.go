@@ -13,7 +13,6 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/run/runfolder"
 	"gpudiag/analysis/internal/run/steps"
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -23,8 +22,8 @@ const (
 )
 
 var (
-	errorLine        = lazy.Regexp(`\berror( #?[\w-]+)? *:|\bfatal *:|undefined reference`)
-	ptxasWarningLine = lazy.Regexp(`^ptxas.*(warning|Performance Loss)`)
+	errorLine        = regexp.MustCompile(`\berror( #?[\w-]+)? *:|\bfatal *:|undefined reference`)
+	ptxasWarningLine = regexp.MustCompile(`^ptxas.*(warning|Performance Loss)`)
 )
 
 func programName() string {
@@ -63,9 +62,9 @@ func (b *build) add(line string) {
 	switch {
 	case message == "":
 		return
-	case errorLine().MatchString(line):
+	case errorLine.MatchString(line):
 		b.errors = keep(b.errors)
-	case ptxasWarningLine().MatchString(line):
+	case ptxasWarningLine.MatchString(line):
 		b.warnings = keep(b.warnings)
 	}
 	b.lastLine = message

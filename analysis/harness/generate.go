@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,6 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/run/steps"
-	"gpudiag/internal/lazy"
 )
 
 const mainName = "harness.cu"
@@ -49,12 +49,12 @@ int main(int, [[maybe_unused]] char** gpudiag_argv) try {
 }
 `
 
-var plainFileName = lazy.Regexp(`^\w[\w.-]*$`)
+var plainFileName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // sourceCopy keeps the source's name where it can, since source lines in a profile are shown by it.
 func (p *plan) sourceCopy() string {
 	name := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(p.Source), ".gz"), ".zst")
-	if !plainFileName().MatchString(name) {
+	if !plainFileName.MatchString(name) {
 		name = "kernel.cu"
 	}
 	return "source/" + name

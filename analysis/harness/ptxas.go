@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
-
-	"gpudiag/internal/lazy"
 )
 
 // markerName is the empty kernel of launch.h, whose template argument is the kernel that the harness launches.
@@ -26,13 +24,13 @@ type Resources struct {
 }
 
 var (
-	entryLine      = lazy.Regexp(`Compiling entry function '([^']+)'`)
-	propertiesLine = lazy.Regexp(`Function properties for (\S+)`)
-	frameLine      = lazy.Regexp(`(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads`)
-	registersPart  = lazy.Regexp(`: Used (\d+) registers`)
-	barriersPart   = lazy.Regexp(`used (\d+) barriers`)
-	sharedPart     = lazy.Regexp(`(\d+) bytes smem`)
-	stackPart      = lazy.Regexp(`(\d+) bytes cumulative stack size`)
+	entryLine      = regexp.MustCompile(`Compiling entry function '([^']+)'`)
+	propertiesLine = regexp.MustCompile(`Function properties for (\S+)`)
+	frameLine      = regexp.MustCompile(`(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads`)
+	registersPart  = regexp.MustCompile(`: Used (\d+) registers`)
+	barriersPart   = regexp.MustCompile(`used (\d+) barriers`)
+	sharedPart     = regexp.MustCompile(`(\d+) bytes smem`)
+	stackPart      = regexp.MustCompile(`(\d+) bytes cumulative stack size`)
 )
 
 // An entry is one kernel in the output of ptxas -v.
@@ -59,9 +57,9 @@ func numberIn(line string, pattern *regexp.Regexp, group int) (number int, ok bo
 }
 
 func (l *ptxasLog) add(line string) {
-	if match := entryLine().FindStringSubmatch(line); match != nil {
+	if match := entryLine.FindStringSubmatch(line); match != nil {
 		l.entries = append(l.entries, &entry{symbol: match[1]})
-	} else if match := propertiesLine().FindStringSubmatch(line); match != nil {
+	} else if match := propertiesLine.FindStringSubmatch(line); match != nil {
 		l.subject = match[1]
 	}
 	if len(l.entries) == 0 {
@@ -69,17 +67,17 @@ func (l *ptxasLog) add(line string) {
 	}
 	last := l.entries[len(l.entries)-1]
 	used := &last.resources
-	if frame, ok := numberIn(line, frameLine(), 1); ok && l.subject == last.symbol {
+	if frame, ok := numberIn(line, frameLine, 1); ok && l.subject == last.symbol {
 		used.StackBytes, last.hasFrame = max(used.StackBytes, frame), true
-		used.SpillStoreBytes, _ = numberIn(line, frameLine(), 2)
-		used.SpillLoadBytes, _ = numberIn(line, frameLine(), 3)
+		used.SpillStoreBytes, _ = numberIn(line, frameLine, 2)
+		used.SpillLoadBytes, _ = numberIn(line, frameLine, 3)
 	}
-	if registers, ok := numberIn(line, registersPart(), 1); ok && !last.hasUsage {
+	if registers, ok := numberIn(line, registersPart, 1); ok && !last.hasUsage {
 		// ptxas leaves out the shared memory and the cumulative stack where they are 0.
-		withCalls, _ := numberIn(line, stackPart(), 1)
+		withCalls, _ := numberIn(line, stackPart, 1)
 		used.Registers, used.StackBytes, last.hasUsage = registers, max(used.StackBytes, withCalls), true
-		used.StaticSharedBytes, _ = numberIn(line, sharedPart(), 1)
-		if barriers, ok := numberIn(line, barriersPart(), 1); ok {
+		used.StaticSharedBytes, _ = numberIn(line, sharedPart, 1)
+		if barriers, ok := numberIn(line, barriersPart, 1); ok {
 			used.Barriers = &barriers
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -56,21 +56,21 @@ type plan struct {
 }
 
 // kernelName allows a name, and in its brackets only types and integers: no statement, string, comment or directive.
-var kernelName = lazy.Regexp(`^(?:::)?(?:[A-Za-z_]\w*::)*([A-Za-z_]\w*) *(<[\w:<>, *+-]*>)?$`)
+var kernelName = regexp.MustCompile(`^(?:::)?(?:[A-Za-z_]\w*::)*([A-Za-z_]\w*) *(<[\w:<>, *+-]*>)?$`)
 
 // ownOptions would change what is built, or for what, behind the answer's back.
-var ownOptions = lazy.Regexp(`^--?(o|output-file|arch|gpu-architecture|code|gpu-code|gencode|generate-code|c|compile|dc|device-c|ptx|cubin|fatbin|E|preprocess|lib|shared|run)(=|$)`)
+var ownOptions = regexp.MustCompile(`^--?(o|output-file|arch|gpu-architecture|code|gpu-code|gencode|generate-code|c|compile|dc|device-c|ptx|cubin|fatbin|E|preprocess|lib|shared|run)(=|$)`)
 
 func (r Request) plan(ctx context.Context) (*plan, error) {
 	p := &plan{Request: r}
 	p.Kernel = strings.TrimSpace(r.Kernel)
-	name := kernelName().FindStringSubmatch(p.Kernel)
+	name := kernelName.FindStringSubmatch(p.Kernel)
 	if name == nil || strings.Count(p.Kernel, "<") != strings.Count(p.Kernel, ">") {
 		return nil, analysis.Errorf(analysis.InvalidArgument, "kernel %q is not a C++ name. Pass it with its namespaces and template arguments and without parameters or casts, as in ops::rmsnorm<__half, 128>.",
 			phrase.Shorten(r.Kernel, maxEchoed))
 	}
 	p.function = name[1]
-	if at := slices.IndexFunc(r.ExtraArgs, func(word string) bool { return ownOptions().MatchString(word) || strings.Contains(word, "\x00") }); at >= 0 {
+	if at := slices.IndexFunc(r.ExtraArgs, func(word string) bool { return ownOptions.MatchString(word) || strings.Contains(word, "\x00") }); at >= 0 {
 		return nil, analysis.Errorf(analysis.InvalidArgument, "extra_args cannot hold %q: the harness is one program, for the GPU in arch. Remove it.", phrase.Shorten(r.ExtraArgs[at], maxEchoed))
 	}
 	if err := r.checkLaunch(); err != nil {
@@ -146,7 +146,7 @@ func checkForNvcc(folder, alsoRefused, remedy string) error {
 
 func (p *plan) bindArguments(ctx context.Context) error {
 	for i, argument := range p.Arguments {
-		if !argumentName().MatchString(argument.Name) || slices.ContainsFunc(p.Arguments[:i], func(earlier Argument) bool { return earlier.Name == argument.Name }) {
+		if !argumentName.MatchString(argument.Name) || slices.ContainsFunc(p.Arguments[:i], func(earlier Argument) bool { return earlier.Name == argument.Name }) {
 			return argument.invalid("needs another name. Give each argument its own, of up to 64 letters, digits, underscores and dots.")
 		}
 		var bound binding

@@ -2,6 +2,7 @@ package ncu
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,6 @@ import (
 	"gpudiag/analysis/internal/kernel/ncufile"
 	"gpudiag/analysis/internal/kernel/ncuseries"
 	"gpudiag/analysis/internal/kernel/ncusource"
-	"gpudiag/internal/lazy"
 )
 
 // An inspection is all that is known about one launch. Rules and dimensions read from it.
@@ -127,7 +127,7 @@ func (d diagnosis) blockThreads() ncudata.Number {
 }
 
 // matrixName matches the names of matrix products, and not "convert", "gemma" or a matrix-vector product.
-var matrixName = lazy.Regexp(`(?i)gemm([^a]|$)|mat_?mul|matrix_?mul|(^|[^a-z])(b?mm|fmha|syrk)([^a-z]|$)|conv([^e]|$)|attention|flash_?(fwd|bwd|attn)`)
+var matrixName = regexp.MustCompile(`(?i)gemm([^a]|$)|mat_?mul|matrix_?mul|(^|[^a-z])(b?mm|fmha|syrk)([^a-z]|$)|conv([^e]|$)|attention|flash_?(fwd|bwd|attn)`)
 
 // isNamedLikeMatrixWork looks at the function's own name first: template arguments name many things that it does not do.
 func (d diagnosis) isNamedLikeMatrixWork() bool {
@@ -137,5 +137,5 @@ func (d diagnosis) isNamedLikeMatrixWork() bool {
 	}
 	// torch.compile names its element-wise and reduction kernels after the products that they were fused around.
 	isFusedAround := slices.ContainsFunc([]string{"triton_poi_", "triton_per_", "triton_red_"}, func(kind string) bool { return strings.HasPrefix(name, kind) })
-	return !isFusedAround && matrixName().MatchString(name)
+	return !isFusedAround && matrixName.MatchString(name)
 }

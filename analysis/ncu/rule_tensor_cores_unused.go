@@ -1,9 +1,10 @@
 package ncu
 
 import (
+	"regexp"
+
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/kernel/ncudata"
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	movedToTensor = 0.75
 )
 
-var libraryKernel = lazy.Regexp(`^((maxwell|volta|turing|ampere|hopper)_s|sm\d+_xmma_\w+_f32f32|cutlass::Kernel2?<cutlass_\d+_simt_s|implicit_convolve_sgemm|(\w+::)*(cublas|cudnn))`)
+var libraryKernel = regexp.MustCompile(`^((maxwell|volta|turing|ampere|hopper)_s|sm\d+_xmma_\w+_f32f32|cutlass::Kernel2?<cutlass_\d+_simt_s|implicit_convolve_sgemm|(\w+::)*(cublas|cudnn))`)
 
 // tensorCoresUnused needs a sign of matrix work, from the name or the instruction mix. No counter proves that, so it is never sure.
 var tensorCoresUnused = rule{
@@ -51,7 +52,7 @@ func checkTensorCores(k *inspection) *lead {
 	} else if k.class != analysis.Unknown {
 		found.rank = ncudata.Measured(worthwhilePct)
 	}
-	if libraryKernel().MatchString(k.launch.PlainName()) {
+	if libraryKernel.MatchString(k.launch.PlainName()) {
 		found.action = "This is a library's kernel for plain FP32. Pass it FP16 data."
 		if k.gpu.capability >= ampere {
 			found.action = "This is a library's kernel for plain FP32. Allow TF32 (CUBLAS_TF32_TENSOR_OP_MATH, or torch.set_float32_matmul_precision(\"high\")), or pass it BF16 or FP16 data."

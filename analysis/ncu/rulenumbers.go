@@ -1,18 +1,18 @@
 package ncu
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/kernel/ncudata"
-	"gpudiag/internal/lazy"
 )
 
 // A default details export has some figures only inside the messages of NVIDIA's rules, which print them in the C locale.
 var (
-	wavesMessage = lazy.Regexp(`resulting in only ([\d.]+) full waves`)
-	wasteMessage = lazy.Regexp(`total of (\d+) excessive (sectors|wavefronts) \(\d+% of the total (\d+)`)
-	stallMessage = lazy.Regexp(`(?s)cycles being stalled (.{0,100}).*?represents about ([\d.]+)% of the total average`)
+	wavesMessage = regexp.MustCompile(`resulting in only ([\d.]+) full waves`)
+	wasteMessage = regexp.MustCompile(`total of (\d+) excessive (sectors|wavefronts) \(\d+% of the total (\d+)`)
+	stallMessage = regexp.MustCompile(`(?s)cycles being stalled (.{0,100}).*?represents about ([\d.]+)% of the total average`)
 )
 
 // stallWords tell the reasons apart by the start of their descriptions. The first that fits wins.
@@ -29,7 +29,7 @@ func wavesInRules(rules []ncudata.Rule) ncudata.Number {
 		if !strings.Contains(rule.Message, "full waves") {
 			continue
 		}
-		if match := wavesMessage().FindStringSubmatch(rule.Message); match != nil {
+		if match := wavesMessage.FindStringSubmatch(rule.Message); match != nil {
 			return parsed(match[1])
 		}
 	}
@@ -42,7 +42,7 @@ func wasteInRules(rules []ncudata.Rule, counted string) waste {
 		if !strings.Contains(rule.Message, "excessive "+counted) {
 			continue
 		}
-		if match := wasteMessage().FindStringSubmatch(rule.Message); match != nil && match[2] == counted {
+		if match := wasteMessage.FindStringSubmatch(rule.Message); match != nil && match[2] == counted {
 			return waste{total: parsed(match[3]), excess: parsed(match[1])}
 		}
 	}
@@ -55,7 +55,7 @@ func stallsInRules(rules []ncudata.Rule) (shares []stall) {
 		if !strings.Contains(rule.Message, "being stalled") {
 			continue
 		}
-		match := stallMessage().FindStringSubmatch(rule.Message)
+		match := stallMessage.FindStringSubmatch(rule.Message)
 		for _, known := range stallWords {
 			if match != nil && strings.Contains(match[1], known.words) {
 				shares = append(shares, stall{reason: known.reason, pct: parsed(match[2]).Value})

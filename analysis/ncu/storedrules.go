@@ -3,12 +3,12 @@ package ncu
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 )
 
 // ruleLink matches the GUI's links: @section:ID:Label@, @source:ID:Label@ and @url:Label:Address@.
-var ruleLink = lazy.Regexp(`@url:([^:@]*):[^@]*@|@[a-z]+:[^@ ]*?:([^@]*)@`)
+var ruleLink = regexp.MustCompile(`@url:([^:@]*):[^@]*@|@[a-z]+:[^@ ]*?:([^@]*)@`)
 
 // storedRules picks NVIDIA's advice: whole-kernel estimates first, then local ones, then the rest in report order.
 func storedRules(rules []ncudata.Rule, most int) (listed []StoredRule, warnings []string) {
@@ -39,7 +39,7 @@ func storedRules(rules []ncudata.Rule, most int) (listed []StoredRule, warnings 
 		return cmp.Or(estimateRank(a)-estimateRank(b), cmp.Compare(b.SpeedupPct.Value, a.SpeedupPct.Value))
 	})
 	for _, rule := range advice[:min(len(advice), most)] {
-		stored := StoredRule{Rule: phrase.Shorten(rule.ID, maxShortText), Message: openingSentences(ruleLink().ReplaceAllString(rule.Message, "$1$2"))}
+		stored := StoredRule{Rule: phrase.Shorten(rule.ID, maxShortText), Message: openingSentences(ruleLink.ReplaceAllString(rule.Message, "$1$2"))}
 		if rule.WholeKernel {
 			stored.KernelSpeedupPct = rounded(rule.SpeedupPct)
 		} else {

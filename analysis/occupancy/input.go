@@ -1,12 +1,12 @@
 package occupancy
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -56,11 +56,11 @@ func (c config) check() error {
 }
 
 // capabilitySpelling captures the prefix, the digits and the minor version of 9.0, 9,0, 90, sm_90a or compute_120.
-var capabilitySpelling = lazy.Regexp(`^(sm_?|compute_?)?(\d+)(?:[.,](\d))?[af]?$`)
+var capabilitySpelling = regexp.MustCompile(`^(sm_?|compute_?)?(\d+)(?:[.,](\d))?[af]?$`)
 
 // readings lists the capabilities that a text may mean. At most one of them is in the table.
 func readings(text string) []string {
-	match := capabilitySpelling().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	match := capabilitySpelling.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if match == nil {
 		return nil
 	}

@@ -2,11 +2,11 @@ package report
 
 import (
 	"math"
+	"regexp"
 	"strings"
 	"unicode"
 
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/internal/lazy"
 )
 
 // longestEntity is in characters, with room to spare.
@@ -14,8 +14,8 @@ const longestEntity = 40
 
 var (
 	// opensBlock matches the starts of a line that make it a list, a quotation, a heading's underline or a table's rule.
-	opensBlock  = lazy.Regexp(`^(\d*)[-+=:>.)]`)
-	opensEntity = lazy.Regexp(`^&#?\w+;`)
+	opensBlock  = regexp.MustCompile(`^(\d*)[-+=:>.)]`)
+	opensEntity = regexp.MustCompile(`^&#?\w+;`)
 )
 
 // escaped is text that no Markdown reader takes for markup. It keeps the spaces at its ends.
@@ -30,7 +30,7 @@ func escaped(text string) string {
 		// Not every reader honours a backslash before these.
 		case c == '<':
 			out.WriteString("&lt;")
-		case c == '&' && opensEntity().MatchString(string(first(characters[i:], longestEntity))):
+		case c == '&' && opensEntity.MatchString(string(first(characters[i:], longestEntity))):
 			out.WriteString("&amp;")
 		case c == '`':
 			out.WriteString("&#96;")
@@ -51,7 +51,7 @@ func asLineStart(markdown string) string {
 	if strings.HasPrefix(markdown, "~~~") { // one strikethrough inside another would open a code block
 		return `\` + markdown
 	}
-	if match := opensBlock().FindStringSubmatch(markdown); match != nil && (match[1] == "" || strings.HasPrefix(markdown[len(match[0]):]+" ", " ")) {
+	if match := opensBlock.FindStringSubmatch(markdown); match != nil && (match[1] == "" || strings.HasPrefix(markdown[len(match[0]):]+" ", " ")) {
 		return match[1] + `\` + markdown[len(match[1]):]
 	}
 	return markdown
@@ -68,12 +68,12 @@ func code(name string) string {
 	return "`" + name + "`"
 }
 
-var backticks = lazy.Regexp("`+")
+var backticks = regexp.MustCompile("`+")
 
 // fenced is a code block that nothing in the text can end.
 func fenced(language, text string) string {
 	length, text := 3, withPlainLineEnds(text) // first, since dropping a character can join two runs of backticks
-	for _, run := range backticks().FindAllString(text, -1) {
+	for _, run := range backticks.FindAllString(text, -1) {
 		length = max(length, len(run)+1)
 	}
 	fence := strings.Repeat("`", length)

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"html"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,8 +14,6 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
-
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -28,10 +27,10 @@ const (
 
 var (
 	// webAddress is the only kind of link that stays one.
-	webAddress = lazy.Regexp(`^https?://[\w.~:/?#@!$&+,;=%-]+$`)
+	webAddress = regexp.MustCompile(`^https?://[\w.~:/?#@!$&+,;=%-]+$`)
 	// escapeOrEntity matches the two ways in which Markdown spells a character.
-	escapeOrEntity = lazy.Regexp(`\\[[:punct:]]|&#?\w{1,32};`)
-	language       = lazy.Regexp(`^[\w+-]*$`)
+	escapeOrEntity = regexp.MustCompile(`\\[[:punct:]]|&#?\w{1,32};`)
+	language       = regexp.MustCompile(`^[\w+-]*$`)
 )
 
 // newMarkdown has no parser for raw HTML, which thus reads as text.
@@ -94,7 +93,7 @@ func (source rewriter) block(node ast.Node, depth int) string {
 	case *ast.CodeBlock:
 		return fenced("", string(node.Lines().Value(source)))
 	case *ast.FencedCodeBlock:
-		return fenced(string(language().Find(node.Language(source))), string(node.Lines().Value(source)))
+		return fenced(string(language.Find(node.Language(source))), string(node.Lines().Value(source)))
 	case *tables.Table:
 		return source.table(node)
 	case *ast.Blockquote:
@@ -191,14 +190,14 @@ func (source rewriter) inline(node ast.Node) string {
 
 // link shows any but a web address as text.
 func link(markdown, address string) string {
-	if webAddress().MatchString(address) {
+	if webAddress.MatchString(address) {
 		return "[" + markdown + "](" + address + ")"
 	}
 	return markdown + " (" + code(address) + ")"
 }
 
 func unescaped(markdown string) string {
-	return escapeOrEntity().ReplaceAllStringFunc(markdown, func(spelled string) string {
+	return escapeOrEntity.ReplaceAllStringFunc(markdown, func(spelled string) string {
 		if spelled[0] == '\\' {
 			return spelled[1:]
 		}

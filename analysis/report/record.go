@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"gpudiag/analysis"
@@ -12,7 +13,6 @@ import (
 	"gpudiag/analysis/ncu"
 	"gpudiag/analysis/timeline"
 	"gpudiag/analysis/trt"
-	"gpudiag/internal/lazy"
 	"gpudiag/internal/progress"
 	"gpudiag/internal/version"
 )
@@ -130,11 +130,11 @@ func recordNcu(ctx context.Context, selection ncu.Selection) (*ncuRecord, error)
 	return &ncuRecord{ncuOrigin(selection.Report, found.Kernel.ID), found}, err
 }
 
-var pagingAdvice = lazy.Regexp(`^\w+ lists \d+ of \d+\. Pass offset `)
+var pagingAdvice = regexp.MustCompile(`^\w+ lists \d+ of \d+\. Pass offset `)
 
 // withoutPaging drops the warnings about an answer's next page. The report's tables say what they leave out.
 func withoutPaging(warnings []string) []string {
-	return slices.DeleteFunc(warnings, pagingAdvice().MatchString)
+	return slices.DeleteFunc(warnings, pagingAdvice.MatchString)
 }
 
 func (r *record) writeJSON(out io.Writer) error { return json.NewEncoder(out).Encode(r) }

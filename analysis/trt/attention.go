@@ -1,11 +1,11 @@
 package trt
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"gpudiag/analysis/internal/engine/trtdata"
-	"gpudiag/internal/lazy"
 )
 
 // chainReach is how many working layers may lie between a softmax and its products where only the order is known.
@@ -13,7 +13,7 @@ import (
 const chainReach = 8
 
 // projectionName finds the module of a query, key or value projection in a node's name, and which of the three it is.
-var projectionName = lazy.Regexp(`(?i)^(.*[/._])(?:to_|w_?|linear_)?(q|k|v|query|key|value)(?:_proj|_lin|_linear)?/`)
+var projectionName = regexp.MustCompile(`(?i)^(.*[/._])(?:to_|w_?|linear_)?(q|k|v|query|key|value)(?:_proj|_lin|_linear)?/`)
 
 // An attentionSurvey is what the open layers show of attention. The inside of an opaque region is not guessed at.
 type attentionSurvey struct {
@@ -153,7 +153,7 @@ func (b *build) surveyProjections(isAttention func(*trtdata.Layer) bool) (split 
 // projectionsIn gives the attention module that a layer's nodes are in, and a letter for each of its projections among them.
 func projectionsIn(layer *trtdata.Layer) (module, roles string) {
 	for _, node := range layer.Nodes {
-		if match := projectionName().FindStringSubmatch(node); match != nil {
+		if match := projectionName.FindStringSubmatch(node); match != nil {
 			if role := strings.ToLower(match[2][:1]); !strings.Contains(roles, role) {
 				module, roles = match[1], roles+role
 			}

@@ -8,7 +8,6 @@ import (
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
-	"gpudiag/internal/lazy"
 )
 
 // Category is the family of a network.
@@ -38,14 +37,14 @@ var (
 		CNN:                "resnet convnext convnextv2 regnet efficientnet mobilenet_v1 mobilenet_v2",
 		Hybrid:             "detr levit mobilevit segformer",
 	}
-	timestepPort     = lazy.Regexp(`(?i)^(timesteps?|noisy_latents?|latent_model_input)$`)
-	cachePort        = lazy.Regexp(`(?i)past_key|past[._]\d|present[._]|kv_cache|cache_[kv]`)
-	encoderPort      = lazy.Regexp(`(?i)^(token_type_ids|segment_ids|pooler_output|start_logits|sentence_embedding)`)
-	sparsePort       = lazy.Regexp(`(?i)^(sparse|categorical|cat)_(features?|inputs?|indices)|^(user|item)_ids?$`)
-	attentionScope   = lazy.Regexp(`(?i)[/._](self_attn|cross_attn|attn\d?|attention)[/.]`)
-	transformerScope = lazy.Regexp(`[/._](self_attn|cross_attn|multihead_attn)[/.]`)
-	encoderScope     = lazy.Regexp(`encoder[/.]layers?[._]\d`)
-	classicalNode    = lazy.Regexp(`TreeEnsemble|LinearClassifier|LinearRegressor|SVMClassifier|SVMRegressor`)
+	timestepPort     = regexp.MustCompile(`(?i)^(timesteps?|noisy_latents?|latent_model_input)$`)
+	cachePort        = regexp.MustCompile(`(?i)past_key|past[._]\d|present[._]|kv_cache|cache_[kv]`)
+	encoderPort      = regexp.MustCompile(`(?i)^(token_type_ids|segment_ids|pooler_output|start_logits|sentence_embedding)`)
+	sparsePort       = regexp.MustCompile(`(?i)^(sparse|categorical|cat)_(features?|inputs?|indices)|^(user|item)_ids?$`)
+	attentionScope   = regexp.MustCompile(`(?i)[/._](self_attn|cross_attn|attn\d?|attention)[/.]`)
+	transformerScope = regexp.MustCompile(`[/._](self_attn|cross_attn|multihead_attn)[/.]`)
+	encoderScope     = regexp.MustCompile(`encoder[/.]layers?[._]\d`)
+	classicalNode    = regexp.MustCompile(`TreeEnsemble|LinearClassifier|LinearRegressor|SVMClassifier|SVMRegressor`)
 )
 
 // category prefers the config, then the inputs and outputs, then the open layers. It says unknown over a guess.
@@ -65,25 +64,25 @@ func (b *build) category(component string) (Category, string) {
 	hasImage := slices.ContainsFunc(b.inputs(), func(port trtdata.Port) bool { return len(port.Dims) >= 4 })
 	counted := phrase.Count(convolutions, "convolution", "convolutions") + " and " + phrase.Count(attentions, "attention", "attentions")
 	switch {
-	case port(timestepPort()) != "" && (hasImage || convolutions > 0 || len(ports) > 2):
-		return Diffusion, "the input " + port(timestepPort())
-	case port(cachePort()) != "" && convolutions <= patchConvolutions:
-		return TransformerDecoder, "the cache " + port(cachePort())
-	case port(tokenInput()) != "" && port(encoderPort()) != "" && !hasImage:
-		return TransformerEncoder, port(tokenInput()) + " with " + port(encoderPort())
-	case port(tokenInput()) != "" && !hasImage && b.hasNode(encoderScope()):
-		return TransformerEncoder, port(tokenInput()) + " with encoder layers"
-	case port(sparsePort()) != "" && convolutions == 0:
-		return Recommender, "the input " + port(sparsePort())
-	case b.hasNode(classicalNode()):
+	case port(timestepPort) != "" && (hasImage || convolutions > 0 || len(ports) > 2):
+		return Diffusion, "the input " + port(timestepPort)
+	case port(cachePort) != "" && convolutions <= patchConvolutions:
+		return TransformerDecoder, "the cache " + port(cachePort)
+	case port(tokenInput) != "" && port(encoderPort) != "" && !hasImage:
+		return TransformerEncoder, port(tokenInput) + " with " + port(encoderPort)
+	case port(tokenInput) != "" && !hasImage && b.hasNode(encoderScope):
+		return TransformerEncoder, port(tokenInput) + " with encoder layers"
+	case port(sparsePort) != "" && convolutions == 0:
+		return Recommender, "the input " + port(sparsePort)
+	case b.hasNode(classicalNode):
 		return Classical, "its ONNX-ML nodes"
 	case attentions > 0 && convolutions > patchConvolutions:
 		return Hybrid, counted
 	case attentions > 0 && convolutions > 0 && hasImage:
 		return VisionTransformer, counted + ", on an image"
-	case convolutions > patchConvolutions && b.hasNode(transformerScope()):
+	case convolutions > patchConvolutions && b.hasNode(transformerScope):
 		return Hybrid, fmt.Sprintf("%d convolutions and a transformer's attention modules", convolutions)
-	case attentions > 0 || b.hasNode(attentionScope()):
+	case attentions > 0 || b.hasNode(attentionScope):
 		return UnknownCategory, "it has attention, but nothing shows which kind of network it is; pass config"
 	case b.hidesMuch():
 		return UnknownCategory, "opaque regions hide too much of it"

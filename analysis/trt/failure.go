@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/internal/lazy"
 )
 
 // maxErrorLength keeps the node's name, which TensorRT puts at the end of a long message.
@@ -20,39 +19,39 @@ type Failure struct {
 
 // A knownFailure is a kind of error, with what to do about it.
 type knownFailure struct {
-	pattern func() *regexp.Regexp
+	pattern *regexp.Regexp
 	remedy  func(*build) string
 }
 
 // knownFailures are tried in order, on each error in turn.
 var knownFailures = []knownFailure{
-	{lazy.Regexp(`(?i)unknown option`), func(b *build) string {
+	{regexp.MustCompile(`(?i)unknown option`), func(b *build) string {
 		return "This trtexec lacks that flag: trtexec --help lists its own." + pick(b.version.Before(11, 0), "", " TensorRT 11 has no --fp16, --int8 or --best, and takes the types from the ONNX model.")
 	}},
-	{lazy.Regexp(`(?i)(could not|cannot|failed to) open (file|engine)|error opening|input file cannot be found|model missing`), always("The model or engine was not found. Check its path, from where trtexec runs.")},
-	{lazy.Regexp(`(?i)(unable to|could not) (open|load) (plugin )?library`), always("A library could not be loaded. Put the folder of the one named last on LD_LIBRARY_PATH, or install it.")},
-	{lazy.Regexp(`(?i)plugin(creator)? (was )?not found|could not find plugin|cannot find plugin|no importer registered`), func(b *build) string {
+	{regexp.MustCompile(`(?i)(could not|cannot|failed to) open (file|engine)|error opening|input file cannot be found|model missing`), always("The model or engine was not found. Check its path, from where trtexec runs.")},
+	{regexp.MustCompile(`(?i)(unable to|could not) (open|load) (plugin )?library`), always("A library could not be loaded. Put the folder of the one named last on LD_LIBRARY_PATH, or install it.")},
+	{regexp.MustCompile(`(?i)plugin(creator)? (was )?not found|could not find plugin|cannot find plugin|no importer registered`), func(b *build) string {
 		return "A node has no implementation in TensorRT. Load its plugin with " + b.since(10, 0, "--staticPlugins", "--plugins") + ", or replace the node in the model."
 	}},
-	{lazy.Regexp(`(?i)out ?of ?memory|insufficient (workspace|memory)`), func(b *build) string {
+	{regexp.MustCompile(`(?i)out ?of ?memory|insufficient (workspace|memory)`), func(b *build) string {
 		return "Memory ran out. Free the GPU or lower the largest shapes. If it is the workspace, raise it with " + b.since(8, 4, "--memPoolSize=workspace:4096", "--workspace=4096") + " (in MiB)."
 	}},
-	{lazy.Regexp(`(?i)could not find any implementation`),
+	{regexp.MustCompile(`(?i)could not find any implementation`),
 		always("No tactic could run the node named. Run again with --verbose and read why each was skipped: usually too little workspace, or a type that the node lacks.")},
-	{lazy.Regexp(`(?i)version tag|magicTag|plan file is (not compatible|generated on an incompatible)|serialization`),
+	{regexp.MustCompile(`(?i)version tag|magicTag|plan file is (not compatible|generated on an incompatible)|serialization`),
 		always("The engine was built by another TensorRT version or for another GPU, or is damaged. Build it again on this machine.")},
-	{lazy.Regexp(`(?i)optimization profile|explicit shapes|dynamic dimensions`),
+	{regexp.MustCompile(`(?i)optimization profile|explicit shapes|dynamic dimensions`),
 		always("The shapes do not fit the model. Give --minShapes, --optShapes and --maxShapes for each dynamic input, none for a static one, and --shapes within that range.")},
-	{lazy.Regexp(`(?i)cannot create DLA engine`), always("This machine has no such DLA core. Choose another with --useDLACore, or leave that flag out.")},
-	{lazy.Regexp(`(?i)\bDLA\b`), func(b *build) string {
+	{regexp.MustCompile(`(?i)cannot create DLA engine`), always("This machine has no such DLA core. Choose another with --useDLACore, or leave that flag out.")},
+	{regexp.MustCompile(`(?i)\bDLA\b`), func(b *build) string {
 		return "The DLA cannot run a part of the model. " + pick(slices.Contains(b.setup.Arguments, "--allowGPUFallback"),
 			"Find that part with --verbose, and replace it or keep it on the GPU.", "Add --allowGPUFallback, and build in FP16 or INT8.")
 	}},
-	{lazy.Regexp(`(?i)driver version|no CUDA-capable|CUDA initialization`), always("CUDA could not start. Check the GPU and the driver with check_environment.")},
+	{regexp.MustCompile(`(?i)driver version|no CUDA-capable|CUDA initialization`), always("CUDA could not start. Check the GPU and the driver with check_environment.")},
 }
 
 // parseFailure comes last, since the parser says that it failed before it says why.
-var parseFailure = lazy.Regexp(`(?i)pars(e|ing)\b`)
+var parseFailure = regexp.MustCompile(`(?i)pars(e|ing)\b`)
 
 // nodeBeingParsed is the error that says where the parser stopped. The next one says why.
 const nodeBeingParsed = "While parsing node"
@@ -83,11 +82,11 @@ func (f *Failure) sentence() string {
 
 func (b *build) failureRemedy() string {
 	for _, message := range b.setup.Errors {
-		if at := slices.IndexFunc(knownFailures, func(known knownFailure) bool { return known.pattern().MatchString(message) }); at >= 0 {
+		if at := slices.IndexFunc(knownFailures, func(known knownFailure) bool { return known.pattern.MatchString(message) }); at >= 0 {
 			return knownFailures[at].remedy(b)
 		}
 	}
-	if slices.ContainsFunc(b.setup.Errors, parseFailure().MatchString) {
+	if slices.ContainsFunc(b.setup.Errors, parseFailure.MatchString) {
 		return "The ONNX model could not be imported. Try it after polygraphy surgeon sanitize --fold-constants, or replace the node that the errors name."
 	}
 	argv, _, fillIn := b.trtexec(b.setup.Loaded == "")

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,14 +16,13 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/analysis/internal/engine/trtfile"
-	"gpudiag/internal/lazy"
 )
 
 var (
-	componentWord  = lazy.Regexp(`(?i)(?:^|[^a-z])(text_encoder|vision_encoder|image_encoder|vae_decoder|vae_encoder|controlnet|unet|vae|encoder|decoder|backbone|prefill)(?:[^a-z]|$)`)
-	imageComponent = lazy.Regexp(`^(vision|image|vae)`)
-	blockNumber    = lazy.Regexp(`(?:^|[/.])(?:layers?|blocks?|h)[._](\d{1,4})[/.]`)
-	tokenInput     = lazy.Regexp(`(?i)^(input_ids|token_ids|tokens)`)
+	componentWord  = regexp.MustCompile(`(?i)(?:^|[^a-z])(text_encoder|vision_encoder|image_encoder|vae_decoder|vae_encoder|controlnet|unet|vae|encoder|decoder|backbone|prefill)(?:[^a-z]|$)`)
+	imageComponent = regexp.MustCompile(`^(vision|image|vae)`)
+	blockNumber    = regexp.MustCompile(`(?:^|[/.])(?:layers?|blocks?|h)[._](\d{1,4})[/.]`)
+	tokenInput     = regexp.MustCompile(`(?i)^(input_ids|token_ids|tokens)`)
 )
 
 // Model is what can be said of the network. A size is given only for a transformer.
@@ -69,10 +69,10 @@ func (b *build) model(givenName string) *Model {
 			break
 		}
 	}
-	if match := componentWord().FindStringSubmatch(givenName + " " + ownName + " " + b.label); match != nil {
+	if match := componentWord.FindStringSubmatch(givenName + " " + ownName + " " + b.label); match != nil {
 		model.Component = strings.ToLower(match[1])
 	}
-	if ofConfig := categoryOfConfig(b.config, ""); imageComponent().MatchString(model.Component) && (ofConfig == TransformerDecoder || ofConfig == TransformerEncoder) {
+	if ofConfig := categoryOfConfig(b.config, ""); imageComponent.MatchString(model.Component) && (ofConfig == TransformerDecoder || ofConfig == TransformerEncoder) {
 		b.config, config = nil, &trtdata.ModelConfig{} // it describes the text half of the model
 	}
 	model.Category, model.Basis = b.category(model.Component)
@@ -86,7 +86,7 @@ func (b *build) model(givenName string) *Model {
 		b.warnings = append(b.warnings, fmt.Sprintf("The config's hidden size is %d, and the engine's products suggest %d. Check that the config is this model's.", config.HiddenSize, hidden))
 	}
 	for _, input := range b.inputs() {
-		if tokenInput().MatchString(input.Name) && len(input.Dims) == 2 && input.Dims[1] > 0 {
+		if tokenInput.MatchString(input.Name) && len(input.Dims) == 2 && input.Dims[1] > 0 {
 			model.SequenceLength = int(input.Dims[1])
 		}
 	}
@@ -128,7 +128,7 @@ func (b *build) blockCount() int {
 	seen := map[int]bool{}
 	for _, layer := range b.layers {
 		for _, node := range layer.Nodes {
-			if match := blockNumber().FindStringSubmatch(node); match != nil {
+			if match := blockNumber.FindStringSubmatch(node); match != nil {
 				number, _ := strconv.Atoi(match[1]) // at most four digits
 				seen[number] = true
 			}

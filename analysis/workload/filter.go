@@ -1,13 +1,13 @@
 package workload
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/internal/lazy"
 )
 
 // A filter is conditions on axes, all of which must hold.
@@ -18,14 +18,14 @@ type condition struct {
 	size           int64
 }
 
-var conditionSpelling = lazy.Regexp(`^\s*([^\s<>=!]+)\s*(<=|>=|==|!=|=|<|>)\s*(\d{1,18})\s*$`)
+var conditionSpelling = regexp.MustCompile(`^\s*([^\s<>=!]+)\s*(<=|>=|==|!=|=|<|>)\s*(\d{1,18})\s*$`)
 
 func parseFilter(text string) (conditions filter, err error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
 	for part := range strings.SplitSeq(text, ",") {
-		match := conditionSpelling().FindStringSubmatch(part)
+		match := conditionSpelling.FindStringSubmatch(part)
 		if match == nil {
 			return nil, analysis.Errorf(analysis.InvalidArgument, "filter has the condition %q. Write an axis, one of = != < <= > >= and a whole number, with commas between conditions: batch_size>=16,num_pages<1000.", phrase.Shorten(part, shownText))
 		}

@@ -20,7 +20,6 @@ const (
 )
 
 func main() {
-	putOffFirstCollection()
 	// Dying of any of these would leave a profiler running. SIGPIPE is how a client that crashed shows itself.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	status := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)

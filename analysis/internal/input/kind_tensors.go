@@ -2,10 +2,9 @@ package input
 
 import (
 	"bytes"
+	"regexp"
 
 	"google.golang.org/protobuf/encoding/protowire"
-
-	"gpudiag/internal/lazy"
 )
 
 // The files that hold tensors.
@@ -27,7 +26,7 @@ var (
 )
 
 // polygraphyInputs is the start of a --save-inputs file, whose first class marker comes only after a whole tensor.
-var polygraphyInputs = lazy.Regexp(`^\[\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\{\s*"(?:array|tensor)"\s*:\s*"`)
+var polygraphyInputs = regexp.MustCompile(`^\[\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\{\s*"(?:array|tensor)"\s*:\s*"`)
 
 func tensorKind(s sample) (Kind, bool) {
 	if kind, ok := s.byMagicNumber([]signature{{"\x93NUMPY", NumPy}, {"PK\x03\x04", Zip}, {"PK\x05\x06", Zip}}); ok {
@@ -42,7 +41,7 @@ func tensorKind(s sample) (Kind, bool) {
 		return ONNXModel, true
 	case startsLikeTensorProto(head):
 		return TensorProto, true
-	case polygraphyInputs().MatchString(s.text):
+	case polygraphyInputs.MatchString(s.text):
 		return PolygraphyJSON, true
 	}
 	return s.byJSONKey([]signature{

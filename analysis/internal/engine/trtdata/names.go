@@ -1,17 +1,16 @@
 package trtdata
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"gpudiag/internal/lazy"
 )
 
 const optProfileMark = " [profile "
 
 var (
-	optProfileMarker = lazy.Regexp(` \[profile (\d{1,6})\]`)
+	optProfileMarker = regexp.MustCompile(` \[profile (\d{1,6})\]`)
 	// fusionJoints are the ways in which TensorRT strings the names of fused nodes together.
 	fusionJoints = strings.NewReplacer(" + ", "\x00", " || ", "\x00", "+", "\x00", ", ", "\x00", "PWN(", "")
 	// madeUpPrefixes start the names of weights, and of layers that the parser or the builder added.
@@ -24,7 +23,7 @@ func optProfileIn(name string) int {
 	if !strings.Contains(name, optProfileMark) {
 		return 0
 	}
-	if match := optProfileMarker().FindStringSubmatch(name); match != nil {
+	if match := optProfileMarker.FindStringSubmatch(name); match != nil {
 		index, _ := strconv.Atoi(match[1]) // at most six digits
 		return index
 	}
@@ -35,7 +34,7 @@ func withoutOptProfile(name string) string {
 	if !strings.Contains(name, optProfileMark) {
 		return name
 	}
-	return optProfileMarker().ReplaceAllString(name, "")
+	return optProfileMarker.ReplaceAllString(name, "")
 }
 
 // cutRegion splits the _myl<region>_<index> off the name of a compiler kernel.

@@ -1,15 +1,14 @@
 package trtdata
 
 import (
+	"regexp"
 	"strings"
-
-	"gpudiag/internal/lazy"
 )
 
 // "xmma" is a family of kernels with and without Tensor Cores, so it decides nothing.
 var (
-	tensorCoreTactic = lazy.Regexp(`(?i)tensor\d+x\d+|tensorop|[hi]mma|gmma|warpgroupsize|_[hsi](884|1688|8816|16816|16832)|_tf32|_mha`)
-	plainCoreTactic  = lazy.Regexp(`(?i)simt|ffma|gemv|_[shi]cudnn|_[sh]gemm|wngd_f32f32_f32`)
+	tensorCoreTactic = regexp.MustCompile(`(?i)tensor\d+x\d+|tensorop|[hi]mma|gmma|warpgroupsize|_[hsi](884|1688|8816|16816|16832)|_tf32|_mha`)
+	plainCoreTactic  = regexp.MustCompile(`(?i)simt|ffma|gemv|_[shi]cudnn|_[sh]gemm|wngd_f32f32_f32`)
 )
 
 // readTactics judges each distinct name once.
@@ -22,9 +21,9 @@ func (e *Engine) readTactics() {
 		tensorCores, ok := judged[layer.Tactic]
 		switch {
 		case ok:
-		case tensorCoreTactic().MatchString(layer.Tactic):
+		case tensorCoreTactic.MatchString(layer.Tactic):
 			tensorCores = On
-		case plainCoreTactic().MatchString(layer.Tactic):
+		case plainCoreTactic.MatchString(layer.Tactic):
 			tensorCores = Off
 		}
 		layer.tensorCores, judged[layer.Tactic] = tensorCores, tensorCores

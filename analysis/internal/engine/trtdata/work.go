@@ -1,11 +1,10 @@
 package trtdata
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"gpudiag/internal/lazy"
 )
 
 // maxSquareWeight is above the hidden size of any model. A product whose input and output have one shape
@@ -14,9 +13,9 @@ const maxSquareWeight = 20_000
 
 var (
 	// tacticWindow is the filter size in the name of an ungrouped convolution's tactic.
-	tacticWindow = lazy.Regexp(`_g1_.*_(?:t(\d))?r(\d)s(\d)`)
+	tacticWindow = regexp.MustCompile(`_g1_.*_(?:t(\d))?r(\d)s(\d)`)
 	// plainGEMMTactic on a convolution means a 1x1 filter.
-	plainGEMMTactic = lazy.Regexp(`\dgemm_|xmma_gemm_`)
+	plainGEMMTactic = regexp.MustCompile(`\dgemm_|xmma_gemm_`)
 )
 
 // Work is a convolution or a product, as the GEMM that does the same arithmetic: M rows of K values times N columns.
@@ -156,13 +155,13 @@ func (l *Layer) compiledConvolution(in, out []int64) Work {
 		return Work{}
 	}
 	window := 1.0
-	if match := tacticWindow().FindStringSubmatch(l.Tactic); match != nil {
+	if match := tacticWindow.FindStringSubmatch(l.Tactic); match != nil {
 		for _, digit := range match[1:] {
 			if size, err := strconv.Atoi(digit); err == nil {
 				window *= float64(size)
 			}
 		}
-	} else if !plainGEMMTactic().MatchString(l.Tactic) {
+	} else if !plainGEMMTactic.MatchString(l.Tactic) {
 		return Work{}
 	}
 	work := Work{M: float64(out[0]) * product(out[2:]), N: float64(out[1]), K: float64(in[1]) * window}

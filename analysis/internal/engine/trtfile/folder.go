@@ -6,22 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/internal/lazy"
 )
 
 // maxFolderFiles is how many files are opened to see what they are.
 const maxFolderFiles = 2000
 
 var (
-	extensions = lazy.Regexp(`(?i)(\.(json|txt|log|gz|zst))+$`)
+	extensions = regexp.MustCompile(`(?i)(\.(json|txt|log|gz|zst))+$`)
 	// roleWord is a word of a file's name that says what it holds, and not which build it is of.
-	roleWord = lazy.Regexp(`(?i)(^|[._-])(?:export)?(layers?(?:[._-]?info)?|graph|profiles?|times|timing|metadata|trtexec|build)([._-]|$)`)
+	roleWord = regexp.MustCompile(`(?i)(^|[._-])(?:export)?(layers?(?:[._-]?info)?|graph|profiles?|times|timing|metadata|trtexec|build)([._-]|$)`)
 )
 
 // File is a file of a folder: what it holds, or why it cannot be read.
@@ -103,7 +103,7 @@ func (f *Folder) add(ctx context.Context, path, prefix string) error {
 	case isForeign:
 	case (named == Layers || named == Profile) && strings.Contains(strings.ToLower(filepath.Base(path)), ".json"):
 		f.Files = append(f.Files, file) // named as one of a pair, so the pair is broken
-	case code != analysis.UnsupportedFormat && code != analysis.InvalidArgument && extensions().MatchString(path) && len(f.Warnings) < maxErrors:
+	case code != analysis.UnsupportedFormat && code != analysis.InvalidArgument && extensions.MatchString(path) && len(f.Warnings) < maxErrors:
 		f.Warnings = append(f.Warnings, fmt.Sprintf("A file was passed over: %s", phrase.Shorten(err.Error(), 300)))
 	}
 	return nil
@@ -111,8 +111,8 @@ func (f *Folder) add(ctx context.Context, path, prefix string) error {
 
 // splitName gives a file's label, and the role that its name claims.
 func splitName(name string) (label string, role Role) {
-	label = extensions().ReplaceAllString(name, "")
-	for match := roleWord().FindStringSubmatchIndex(label); match != nil; match = roleWord().FindStringSubmatchIndex(label) {
+	label = extensions.ReplaceAllString(name, "")
+	for match := roleWord.FindStringSubmatchIndex(label); match != nil; match = roleWord.FindStringSubmatchIndex(label) {
 		switch word := strings.ToLower(label[match[4]:match[5]]); {
 		case strings.HasPrefix(word, "layer") || word == "graph":
 			role = Layers

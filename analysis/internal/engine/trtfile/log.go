@@ -3,18 +3,18 @@ package trtfile
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/internal/lazy"
 )
 
 var (
-	banner        = lazy.Regexp(`&&&& (RUNNING|PASSED|FAILED) TensorRT\.\S+(?: \[TensorRT\S* v(\d{4,6})\])?[^#]*(?:# (.*))?`)
-	summaryFigure = lazy.Regexp(`(min|max|mean|median|percentile\(99%\)) = (\S+) ms`)
-	variation     = lazy.Regexp(`coefficient of varia\w+ = ([\d.]+)%`)
+	banner        = regexp.MustCompile(`&&&& (RUNNING|PASSED|FAILED) TensorRT\.\S+(?: \[TensorRT\S* v(\d{4,6})\])?[^#]*(?:# (.*))?`)
+	summaryFigure = regexp.MustCompile(`(min|max|mean|median|percentile\(99%\)) = (\S+) ms`)
+	variation     = regexp.MustCompile(`coefficient of varia\w+ = ([\d.]+)%`)
 	// stages are announced by these words.
 	stages = [][2]string{
 		{"Start parsing network model", "parsing"}, {"Finish parsing network model", "building"}, {"Finished parsing network model", "building"},
@@ -105,7 +105,7 @@ func (r *logRun) read(line logLine) {
 }
 
 func (r *logRun) readBanner(line string) {
-	match := banner().FindStringSubmatch(line)
+	match := banner.FindStringSubmatch(line)
 	if match == nil {
 		return
 	}
@@ -139,7 +139,7 @@ func (r *logRun) readMessage(line logLine) {
 	case strings.HasPrefix(line.text, "Timing trace has "):
 		r.timing.Runs, _ = strconv.Atoi(strings.Fields(line.text)[3]) // 0 is unknown
 	case strings.Contains(line.text, "coefficient of varia"):
-		if match := variation().FindStringSubmatch(line.text); match != nil {
+		if match := variation.FindStringSubmatch(line.text); match != nil {
 			r.timing.VariationPct = member("", match[1]).number()
 		}
 	case strings.Contains(line.text, "put binding for "):
@@ -151,7 +151,7 @@ func (r *logRun) readMessage(line logLine) {
 
 func (r *logRun) readSummaryLine(key, content string) {
 	figures := map[string]*float64{}
-	for _, match := range summaryFigure().FindAllStringSubmatch(content, -1) {
+	for _, match := range summaryFigure.FindAllStringSubmatch(content, -1) {
 		figures[match[1]] = member("", match[2]).number()
 	}
 	low, high, mean, median := figures["min"], figures["max"], figures["mean"], figures["median"]

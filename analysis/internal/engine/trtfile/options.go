@@ -2,18 +2,18 @@ package trtfile
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/engine/trtdata"
-	"gpudiag/internal/lazy"
 )
 
 var (
 	keyFillers = strings.NewReplacer(" ", "", "-", "", "_", "")
 	// A log announces each binding in one of two wordings.
-	bindingLine = lazy.Regexp(`^(?:Created )?([Ii]nput|[Oo]utput) binding for (.*?) (?:with dimensions ([-\dx]*)|is dynamic)(?:.* type (\w+) is created)?`)
+	bindingLine = regexp.MustCompile(`^(?:Created )?([Ii]nput|[Oo]utput) binding for (.*?) (?:with dimensions ([-\dx]*)|is dynamic)(?:.* type (\w+) is created)?`)
 )
 
 // plainKey makes a log's "CUDA Graph" and TREx's "CUDAGraph" one key.
@@ -71,7 +71,7 @@ func setShapeRange(setup *trtdata.Setup, content string) {
 }
 
 func addBinding(setup *trtdata.Setup, line string) {
-	match := bindingLine().FindStringSubmatch(line)
+	match := bindingLine.FindStringSubmatch(line)
 	if match == nil {
 		return
 	}

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
 	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -65,8 +65,8 @@ func finishProfile(profile *trtdata.Profile) error {
 }
 
 var (
-	unescapedRecord = lazy.Regexp(`^[\s,]*\{\s*(?:"name"\s*:\s*"((?s:.*?))"\s*,\s*("timeMs"[^{}]*)|("count"[^{}]*))\}`)
-	unescapedNumber = lazy.Regexp(`"(\w+)"\s*:\s*([^\s,]+)`)
+	unescapedRecord = regexp.MustCompile(`^[\s,]*\{\s*(?:"name"\s*:\s*"((?s:.*?))"\s*,\s*("timeMs"[^{}]*)|("count"[^{}]*))\}`)
+	unescapedNumber = regexp.MustCompile(`"(\w+)"\s*:\s*([^\s,]+)`)
 )
 
 // readUnescapedProfile reads what trtexec writes where that is not JSON: names as they are, and nan for a share of nothing.
@@ -84,7 +84,7 @@ func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 	}
 	profile := &trtdata.Profile{Dialect: "trtexec JSON"}
 	for strings.TrimLeft(rest, " \t\r\n") != "]" {
-		match := unescapedRecord().FindStringSubmatch(rest)
+		match := unescapedRecord.FindStringSubmatch(rest)
 		if match == nil || strings.Contains(match[1], `"name"`) { // a damaged row would be swallowed by the next one's name
 			return nil
 		}
@@ -92,7 +92,7 @@ func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 		if match[2] != "" {
 			row.items = []value{member("name", plain(match[1]))}
 		}
-		for _, number := range unescapedNumber().FindAllStringSubmatch(match[2]+match[3], -1) {
+		for _, number := range unescapedNumber.FindAllStringSubmatch(match[2]+match[3], -1) {
 			row.items = append(row.items, member(number[1], number[2]))
 		}
 		if rest = rest[len(match[0]):]; addProfileRecord(profile, row) != nil {

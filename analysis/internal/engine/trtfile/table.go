@@ -3,14 +3,14 @@ package trtfile
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/engine/trtdata"
-	"gpudiag/internal/lazy"
 )
 
-var tableHeading = lazy.Regexp(`^=== Profile \((\d{1,9}) iterations ?\) ===`)
+var tableHeading = regexp.MustCompile(`^=== Profile \((\d{1,9}) iterations ?\) ===`)
 
 // A profileTable gathers the table of --dumpProfile. Its header shows which of three layouts it has.
 type profileTable struct {
@@ -25,7 +25,7 @@ type profileTable struct {
 func (t *profileTable) read(line logLine) bool {
 	switch {
 	case strings.HasPrefix(line.text, "=== Profile"):
-		if match := tableHeading().FindStringSubmatch(line.text); match != nil {
+		if match := tableHeading.FindStringSubmatch(line.text); match != nil {
 			*t = profileTable{began: true, inHeader: true}
 			t.count, _ = strconv.Atoi(match[1]) // at most nine digits
 		}

@@ -1,20 +1,19 @@
 package trtfile
 
 import (
+	"regexp"
 	"strings"
-
-	"gpudiag/internal/lazy"
 )
 
 // Names are unquoted and may hold commas and brackets, so a line is cut at the keys that always stand in this order.
 var (
-	oneLineLayer  = lazy.Regexp(`^Name: (.*?), LayerType: (\w*), Inputs: \[(.*?)\], Outputs: \[(| *\{.*?\} *)\](?:, (.*))?$`)
-	oneLineTensor = lazy.Regexp(`\{ Name: (.*?), (?:Location: \w+, )?Dimensions: \[([^\]]*)\],? ?([^{}]*?) ?\}`)
-	oneLineKey    = lazy.Regexp(`(?:^|, )([A-Za-z][\w/]*):(?: |$)`)
+	oneLineLayer  = regexp.MustCompile(`^Name: (.*?), LayerType: (\w*), Inputs: \[(.*?)\], Outputs: \[(| *\{.*?\} *)\](?:, (.*))?$`)
+	oneLineTensor = regexp.MustCompile(`\{ Name: (.*?), (?:Location: \w+, )?Dimensions: \[([^\]]*)\],? ?([^{}]*?) ?\}`)
+	oneLineKey    = regexp.MustCompile(`(?:^|, )([A-Za-z][\w/]*):(?: |$)`)
 
-	verboseLayer = lazy.Regexp(`^Layer\((\w+)\): (.*), Tactic: ([^,]*), ?(.*?) ?-> ?(.*)$`)
+	verboseLayer = regexp.MustCompile(`^Layer\((\w+)\): (.*), Tactic: ([^,]*), ?(.*?) ?-> ?(.*)$`)
 	// A verbose build writes a tensor as "x (Half[1,64:8,7,7])", and before 8.5 as "x[Half(1,64,7,7)]".
-	verboseTensor = lazy.Regexp(`(?:^|, )(.*?)(?: \((\w+)\[([-\d,:]*)\]\)|\[(\w+)\(([-\d,:]*)\)\])`)
+	verboseTensor = regexp.MustCompile(`(?:^|, )(.*?)(?: \((\w+)\[([-\d,:]*)\]\)|\[(\w+)\(([-\d,:]*)\)\])`)
 )
 
 func member(key, content string) value { return value{kind: text, key: key, text: content} }
@@ -26,7 +25,7 @@ func keyed(key string, content value) value {
 
 // parseOneLineLayer reads a line of --dumpLayerInfo.
 func parseOneLineLayer(line string) (value, bool) {
-	match := oneLineLayer().FindStringSubmatch(line)
+	match := oneLineLayer.FindStringSubmatch(line)
 	if match == nil {
 		return value{}, false
 	}
@@ -41,7 +40,7 @@ func parseOneLineLayer(line string) (value, bool) {
 
 func oneLineTensors(joined string) value {
 	tensors := value{kind: list}
-	for _, match := range oneLineTensor().FindAllStringSubmatch(joined, -1) {
+	for _, match := range oneLineTensor.FindAllStringSubmatch(joined, -1) {
 		members := append(oneLineMembers(match[3]), member("Name", match[1]), keyed("Dimensions", listOf(match[2], ",")))
 		tensors.items = append(tensors.items, value{kind: record, items: members})
 	}
@@ -50,7 +49,7 @@ func oneLineTensors(joined string) value {
 
 // oneLineMembers reads "Key: value, Key: value". Lists and weights among the values are JSON.
 func oneLineMembers(joined string) (members []value) {
-	keys := oneLineKey().FindAllStringSubmatchIndex(joined, -1)
+	keys := oneLineKey.FindAllStringSubmatchIndex(joined, -1)
 	for i, at := range keys {
 		end := len(joined)
 		if i+1 < len(keys) {
@@ -69,7 +68,7 @@ func oneLineMembers(joined string) (members []value) {
 
 // parseVerboseLayer reads a line of the "Engine Layer Information" in a verbose build.
 func parseVerboseLayer(line string) (value, bool) {
-	match := verboseLayer().FindStringSubmatch(line)
+	match := verboseLayer.FindStringSubmatch(line)
 	if match == nil {
 		return value{}, false
 	}
@@ -81,7 +80,7 @@ func parseVerboseLayer(line string) (value, bool) {
 
 func verboseTensors(joined string) value {
 	tensors := value{kind: list}
-	for _, match := range verboseTensor().FindAllStringSubmatch(joined, -1) {
+	for _, match := range verboseTensor.FindAllStringSubmatch(joined, -1) {
 		tensors.items = append(tensors.items, value{kind: record, items: []value{
 			member("Name", match[1]), member("Datatype", match[2]+match[4]), keyed("Dimensions", listOf(match[3]+match[5], ",")),
 		}})

@@ -4,11 +4,11 @@ package trtfile
 import (
 	"context"
 	"errors"
+	"regexp"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/internal/lazy"
 )
 
 // maxRecords bounds each list. It is twenty times the layers of the largest engine that we test.
@@ -53,7 +53,7 @@ func (e ForeignError) Unwrap() error { return e.error }
 var errUnrelated = errors.New("not a TensorRT file")
 
 // jsonStart keeps the timestamp that opens a log line from being taken for an array.
-var jsonStart = lazy.Regexp(`^(\{|\[\s*([{"\]]|$))`)
+var jsonStart = regexp.MustCompile(`^(\{|\[\s*([{"\]]|$))`)
 
 // Read reads a file of any role. Every error has a code.
 func Read(ctx context.Context, path string) (*Contents, error) {
@@ -70,7 +70,7 @@ func Read(ctx context.Context, path string) (*Contents, error) {
 		return nil, ForeignError{file.WrongKind(wanted)}
 	case kind != input.TRTFile && !kind.MayHoldOutput():
 		err = errUnrelated
-	case jsonStart().MatchString(file.HeadText()):
+	case jsonStart.MatchString(file.HeadText()):
 		contents, err = readJSON(ctx, file)
 	default:
 		contents, err = readLog(ctx, file)

@@ -2,10 +2,9 @@ package trtfile
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
-
-	"gpudiag/internal/lazy"
 )
 
 type valueKind uint8
@@ -27,12 +26,12 @@ type value struct {
 	items []value
 }
 
-var colourCode = lazy.Regexp("\x1b\\[[0-9;]*m")
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
 // plain undoes what a terminal or a web page does to text that was copied from it.
 func plain(text string) string {
 	if strings.Contains(text, "\x1b") {
-		text = colourCode().ReplaceAllString(text, "")
+		text = colourCode.ReplaceAllString(text, "")
 	}
 	return strings.Trim(strings.ReplaceAll(text, "\u00a0", " "), " ")
 }

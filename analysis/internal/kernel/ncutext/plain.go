@@ -1,11 +1,11 @@
 package ncutext
 
 import (
+	"regexp"
 	"strings"
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/kernel/ncudata"
-	"gpudiag/internal/lazy"
 )
 
 // ruleIndent is the width of "OPT   ", under which a rule's message goes on.
@@ -14,9 +14,9 @@ const ruleIndent = 6
 var (
 	// launchLine matches "name (grid)x(block), Context 1, Stream 7, Device 0, CC 8.6", the older
 	// "name, 2020-Jul-28 06:48:36, Context 1, Stream 7", and a summary's "name ..., Device 0, Invocations 3".
-	launchLine      = lazy.Regexp(`^(.+?)(?: (\([^()]+\))x(\([^()]+\)))?(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?, ((?:Context |Device \d|Block Size \d).*)$`)
-	capabilityNote  = lazy.Regexp(`\bCC (\d+\.\d+)`)
-	invocationsNote = lazy.Regexp(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`)
+	launchLine      = regexp.MustCompile(`^(.+?)(?: (\([^()]+\))x(\([^()]+\)))?(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?, ((?:Context |Device \d|Block Size \d).*)$`)
+	capabilityNote  = regexp.MustCompile(`\bCC (\d+\.\d+)`)
+	invocationsNote = regexp.MustCompile(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`)
 )
 
 // plainText reads what ncu prints without --csv.
@@ -66,17 +66,17 @@ func (p *plainText) takeLaunchLine(text string) bool {
 	if !strings.Contains(text, ", Context ") && (!strings.Contains(text, ", Device ") || !strings.Contains(text, "nvocation")) {
 		return false
 	}
-	match := launchLine().FindStringSubmatch(text)
+	match := launchLine.FindStringSubmatch(text)
 	if match == nil {
 		return false
 	}
 	p.startLaunch()
 	p.launch.launch.Name = p.word(match[1])
 	p.launch.launch.Grid, p.launch.launch.Block = parseShape(match[2]), parseShape(match[3])
-	if note := capabilityNote().FindStringSubmatch(match[4]); note != nil {
+	if note := capabilityNote.FindStringSubmatch(match[4]); note != nil {
 		p.launch.capability = p.word(note[1])
 	}
-	if note := invocationsNote().FindStringSubmatch(match[4]); note != nil {
+	if note := invocationsNote.FindStringSubmatch(match[4]); note != nil {
 		p.launch.launch.Averaged, _ = parseCount(note[1] + note[2])
 	}
 	return true

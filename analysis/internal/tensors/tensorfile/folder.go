@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,14 +13,13 @@ import (
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 	"gpudiag/analysis/internal/tensors/tensornames"
-	"gpudiag/internal/lazy"
 )
 
 // fileCost makes a folder look for cancellation after each thousand files.
 const fileCost = 16 << 10
 
 // debugFileName is how --saveAllDebugTensors names a tensor: the callback's number, the name, and how the type was widened.
-var debugFileName = lazy.Regexp(`^(\d{4,})_(.+?)(?:_to_float|_to_int8)?$`)
+var debugFileName = regexp.MustCompile(`^(\d{4,})_(.+?)(?:_to_float|_to_int8)?$`)
 
 // loadFolder reads the dumps in a folder and below it. A subfolder's name goes before its tensors', as in step_03/logits.
 func (l *loader) loadFolder(folder string) error {
@@ -35,13 +35,13 @@ func (l *loader) loadFolder(folder string) error {
 	}
 	hasNpy := map[string]bool{} // by debug counter
 	for _, file := range files {
-		if parts := debugFileName().FindStringSubmatch(stem(file)); parts != nil && strings.HasSuffix(file, ".npy") {
+		if parts := debugFileName.FindStringSubmatch(stem(file)); parts != nil && strings.HasSuffix(file, ".npy") {
 			hasNpy[path.Dir(file)+parts[1]] = true
 		}
 	}
 	var sources []string // of each tensor
 	for _, file := range files {
-		if parts := debugFileName().FindStringSubmatch(stem(file)); parts != nil && hasNpy[path.Dir(file)+parts[1]] && strings.HasSuffix(file, ".raw") {
+		if parts := debugFileName.FindStringSubmatch(stem(file)); parts != nil && hasNpy[path.Dir(file)+parts[1]] && strings.HasSuffix(file, ".raw") {
 			continue
 		}
 		if err := l.loadMember(filepath.Join(folder, file), summary[file]); err != nil {
@@ -84,7 +84,7 @@ func (l *loader) loadMember(file string, described rawTensor) error {
 	}
 	unpackedName := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(file), ".gz"), ".zst")
 	extension := filepath.Ext(unpackedName)
-	if extension == ".raw" && !rawBindingName().MatchString(filepath.Base(file)) {
+	if extension == ".raw" && !rawBindingName.MatchString(filepath.Base(file)) {
 		if described.shape == nil {
 			return l.noteUnreadable(filepath.Base(file), unreadable("a raw buffer whose shape and type no "+summaryFile+" gives"))
 		}
@@ -117,7 +117,7 @@ func (l *loader) looksLikeDump(path string) bool {
 func (l *loader) nameDebugTensors(sources []string, summary map[string]rawTensor) (numbered bool) {
 	counters := map[string]bool{}
 	for i, file := range sources {
-		parts := debugFileName().FindStringSubmatch(stem(file))
+		parts := debugFileName.FindStringSubmatch(stem(file))
 		if parts == nil && !l.Tensors[i].Unnamed { // a binding beside the debug tensors
 			continue
 		}
@@ -129,7 +129,7 @@ func (l *loader) nameDebugTensors(sources []string, summary map[string]rawTensor
 	seen := map[string]int{}
 	for i, file := range sources {
 		t := l.Tensors[i]
-		if parts := debugFileName().FindStringSubmatch(stem(file)); parts != nil {
+		if parts := debugFileName.FindStringSubmatch(stem(file)); parts != nil {
 			if t.Name, t.Unnamed = parts[2], false; summary[file].name != "" {
 				t.Name = summary[file].name
 			}
@@ -148,7 +148,7 @@ func (l *loader) qualifyNames(sources []string) {
 	}
 	owner, shared := map[key]string{}, false
 	for i, t := range l.Tensors {
-		if k := (key{path.Dir(sources[i]), t.Runner, t.Name, t.Iteration}); !rawBindingName().MatchString(path.Base(sources[i])) {
+		if k := (key{path.Dir(sources[i]), t.Runner, t.Name, t.Iteration}); !rawBindingName.MatchString(path.Base(sources[i])) {
 			shared = shared || (owner[k] != "" && owner[k] != sources[i])
 			owner[k] = sources[i]
 		}

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/tensors/tensor"
-	"gpudiag/internal/lazy"
 )
 
 const (
@@ -26,9 +26,9 @@ const (
 
 // The entries of a header, which is a Python dictionary.
 var (
-	npyDescr   = lazy.Regexp(`['"]descr['"]\s*:\s*(?:['"]([^'"]*)['"]|\[)`)
-	npyFortran = lazy.Regexp(`['"]fortran_order['"]\s*:\s*(True|False)`)
-	npyShape   = lazy.Regexp(`['"]shape['"]\s*:\s*\(([^)]*)\)`)
+	npyDescr   = regexp.MustCompile(`['"]descr['"]\s*:\s*(?:['"]([^'"]*)['"]|\[)`)
+	npyFortran = regexp.MustCompile(`['"]fortran_order['"]\s*:\s*(True|False)`)
+	npyShape   = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([^)]*)\)`)
 )
 
 var numpyTypes = map[string]tensor.DType{
@@ -94,7 +94,7 @@ type npyHeader struct {
 }
 
 func parseNpyHeader(text string) (npyHeader, error) {
-	descr, fortran, dims := npyDescr().FindStringSubmatch(text), npyFortran().FindStringSubmatch(text), npyShape().FindStringSubmatch(text)
+	descr, fortran, dims := npyDescr.FindStringSubmatch(text), npyFortran.FindStringSubmatch(text), npyShape.FindStringSubmatch(text)
 	if descr != nil && descr[1] == "" {
 		return npyHeader{}, unreadable("an array of records")
 	}

@@ -4,18 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
-	"gpudiag/internal/lazy"
 )
 
 // summaryFile is where --saveAllDebugTensors=summary describes the other files of its folder.
 const summaryFile = "tensor_summary.json"
 
 // rawBindingName is how --dumpRawBindingsToFile names a buffer. The file has no header, so the name is all there is.
-var rawBindingName = lazy.Regexp(`^(.+)\.(?:input|output)\.([\d.]*)\.(\w+)\.raw(?:\.gz|\.zst)?$`)
+var rawBindingName = regexp.MustCompile(`^(.+)\.(?:input|output)\.([\d.]*)\.(\w+)\.raw(?:\.gz|\.zst)?$`)
 
 // trtexecTypes has the spellings of the bindings' names, and those of the summary in lower case.
 var trtexecTypes = map[string]tensor.DType{
@@ -31,7 +31,7 @@ type rawTensor struct {
 }
 
 func (l *loader) loadRawBinding(path string) (isBinding bool, err error) {
-	parts := rawBindingName().FindStringSubmatch(filepath.Base(path))
+	parts := rawBindingName.FindStringSubmatch(filepath.Base(path))
 	if parts == nil {
 		return false, nil
 	}

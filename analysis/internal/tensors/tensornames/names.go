@@ -3,21 +3,20 @@ package tensornames
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
-
-	"gpudiag/internal/lazy"
 )
 
 // stepPrefix is "step_03/", maybe below other keys, or the "step_03_" that a file-safe name makes of it.
-var stepPrefix = lazy.Regexp(`(?s)^(?:(.*?/)?step_(\d{1,9})/|step_(\d{1,9})_)(.+)$`)
+var stepPrefix = regexp.MustCompile(`(?s)^(?:(.*?/)?step_(\d{1,9})/|step_(\d{1,9})_)(.+)$`)
 
 // CutStep takes the step out of a name.
 func CutStep(key string) (name string, step int, found bool) {
 	if !strings.Contains(key, "step_") {
 		return key, 0, false
 	}
-	parts := stepPrefix().FindStringSubmatch(key)
+	parts := stepPrefix.FindStringSubmatch(key)
 	if parts == nil {
 		return key, 0, false
 	}
