@@ -10,6 +10,7 @@ type Finding struct {
 	Location     *Location  `json:"location,omitempty" jsonschema_description:"Where most of it happens."`
 	Evidence     []Evidence `json:"evidence"`
 	Action       string     `json:"action" jsonschema_description:"The next experiment."`
+	Covers       []string   `json:"covers,omitempty" jsonschema_description:"The ids of other findings that this action also fixes."`
 	ExpectedWhen string     `json:"expected_when,omitempty" jsonschema_description:"The cases in which the pattern is normal, and the action does not apply."`
 }
 

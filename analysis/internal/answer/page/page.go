@@ -1,4 +1,5 @@
-// Package page cuts a long list down to the part that one answer can hold.
+// Package page cuts a whole answer's long list down to the part that one reply can hold.
+// It is the only code that applies an offset or a limit, or that words a warning about them.
 package page
 
 import (
@@ -6,39 +7,75 @@ import (
 	"fmt"
 )
 
-// Request is the part of a list that a caller asked for.
-type Request struct {
-	List   string // the answer field, for the warning
-	Offset int
-	Limit  int
+// List describes one of an answer's long lists.
+type List struct {
+	// Name is the answer's field, which the warning names.
+	Name string
+	// DefaultLimit is the tool's default, so that a Go caller's zero means the same.
+	DefaultLimit int
 	// Budget is how many characters of JSON the rows may take. Stopping here, and not
 	// in the adapter's last-resort cut, keeps the offset in the warning right.
 	Budget int
 }
 
-// Range returns the bounds that Offset and Limit select from total items.
-func (r Request) Range(total int) (from, to int) {
-	from = min(max(r.Offset, 0), total)
-	return from, from + min(max(r.Limit, 0), total-from)
+// Within is the list with another budget, for one that gets the room which the rest of its answer leaves.
+func (l List) Within(budget int) List {
+	l.Budget = budget
+	return l
 }
 
-// Fit keeps as many of rows, the items in Range, as the budget allows and at least one.
+// Range is the part of a list that a caller asked for. The zero value is the first page, of the default length.
+type Range struct {
+	Offset int
+	Limit  int
+}
+
+// Cut makes the rows of one page: as many of the wanted items as the budget allows, and at least one.
 // Unless they reach the list's end, it also returns a warning that says how to go on.
-func Fit[Row any](r Request, rows []Row, total int) ([]Row, []string) {
+// The rows share no memory with items, which may belong to a cached model.
+func Cut[Item, Row any](list List, wanted Range, items []Item, rowOf func(Item) Row) (rows []Row, warnings []string) {
 	used := 0
-	for i, row := range rows {
-		encoded, _ := json.Marshal(row) // a row that cannot be sized is left to the adapter
-		if used += len(encoded) + 1; used > r.Budget && i > 0 {
-			rows = rows[:i]
+	for _, item := range Select(list, wanted, items) {
+		row := rowOf(item)
+		used += Size(row) + len(",")
+		if used > list.Budget && len(rows) > 0 {
 			break
 		}
+		rows = append(rows, row)
 	}
-	from, _ := r.Range(total)
-	switch next := from + len(rows); {
+
+	total := len(items)
+	next := wanted.start(total) + len(rows)
+	switch {
 	case next < total:
-		return rows, []string{fmt.Sprintf("%s lists %d of %d. Pass offset %d for the next ones.", r.List, len(rows), total, next)}
+		warnings = []string{
+			fmt.Sprintf("%s lists %d of %d. Pass offset %d for the next ones.", list.Name, len(rows), total, next),
+		}
 	case len(rows) == 0 && total > 0:
-		return rows, []string{fmt.Sprintf("%s is empty because offset %d is past the last of %d.", r.List, r.Offset, total)}
+		warnings = []string{
+			fmt.Sprintf("%s is empty because offset %d is past the last of %d.", list.Name, wanted.Offset, total),
+		}
 	}
-	return rows, nil
+	return rows, warnings
 }
+
+// AsIs is the rowOf for a list whose items are rows already.
+func AsIs[Row any](row Row) Row { return row }
+
+// Select returns the items that Cut may make rows of, for a caller that must first read their data from a file.
+func Select[Item any](list List, wanted Range, items []Item) []Item {
+	limit := wanted.Limit
+	if limit <= 0 {
+		limit = list.DefaultLimit
+	}
+	rest := items[wanted.start(len(items)):]
+	return rest[:min(limit, len(rest))]
+}
+
+// Size is the length of a value's JSON.
+func Size[Value any](value Value) int {
+	encoded, _ := json.Marshal(value) // what cannot be sized is left to the adapter
+	return len(encoded)
+}
+
+func (r Range) start(total int) int { return min(max(r.Offset, 0), total) }
