@@ -49,6 +49,8 @@ type about struct {
 	example string
 }
 
+func (a about) runsPrograms() bool { return a.effects == runsOwnPrograms || a.effects == runsUsersProgram }
+
 // A tool is a declaration with its types erased.
 type tool struct {
 	about

@@ -149,7 +149,7 @@ func fieldList(schema *jsonschema.Schema) string {
 }
 
 func TestTheFirstListHasEveryDefinitionInFull(t *testing.T) {
-	mcpServer, err := newServer(catalog(false), "")
+	mcpServer, err := newToolServer(t.Context()).newMCPServer(catalog(false), "")
 	require.NoError(t, err)
 	list, err := json.Marshal(mcpServer.HandleMessage(t.Context(), []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)))
 	require.NoError(t, err)

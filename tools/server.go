@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"log"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -14,22 +13,40 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"gpudiag/internal/guard"
+	"gpudiag/internal/loader"
 	"gpudiag/internal/progress"
 	"gpudiag/internal/version"
 )
 
 const (
-	// workers is well above mcp-go's 5, so that captures waiting their turn do not hold up the reading tools.
+	// workers is well above mcp-go's 5, so that captures waiting for the GPU do not hold up the reading tools.
 	workers = 64
 	// queuedCalls is mcp-go's maximum. Past it the read loop runs calls itself and stops seeing cancellations.
 	queuedCalls = 10_000
 	// progressInterval keeps notifications from filling mcp-go's queue of 100.
 	progressInterval = 250 * time.Millisecond
+	// lastRepliesTime is how long a server that was told to stop waits for its client to take the last replies.
+	lastRepliesTime = time.Second
 )
 
-// serve speaks MCP until stdin ends or ctx is cancelled. Either cancels the calls in flight and waits for them.
+// A toolServer holds what the calls of one server share.
+type toolServer struct {
+	// lifetime ends when the server is told to stop. The end of input does not end it.
+	lifetime context.Context
+	loader   *loader.Loader
+	// running is held for reading by each call, so that locking it waits for all of them.
+	running sync.RWMutex
+}
+
+func newToolServer(lifetime context.Context) *toolServer {
+	return &toolServer{lifetime: lifetime, loader: loader.New()}
+}
+
+// serve speaks MCP until stdin ends or ctx is cancelled, and then waits for the calls in flight.
+// The end of stdin stops those that run a program and lets the others finish. Cancelling ctx stops them all.
 func serve(ctx context.Context, tools []tool, instructions string, stdin io.Reader, stdout, stderr io.Writer) error {
-	mcpServer, err := newServer(tools, instructions)
+	s := newToolServer(ctx)
+	mcpServer, err := s.newMCPServer(tools, instructions)
 	if err != nil {
 		return err
 	}
@@ -38,34 +55,46 @@ func serve(ctx context.Context, tools []tool, instructions string, stdin io.Read
 	stdio.SetErrorLogger(log.New(stderr, "gpudiag: ", log.LstdFlags))
 	server.WithWorkerPoolSize(workers)(stdio)
 	server.WithQueueSize(queuedCalls)(stdio)
-	if err := stdio.Listen(ctx, stdin, stdout); !errors.Is(err, context.Canceled) {
-		return err
+
+	listening, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	ended := guard.Go(func() error {
+		return stdio.Listen(listening, &requestStream{stdin: stdin, cancel: cancel}, replyStream{stdout})
+	})
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		err = s.awaitLastReplies(ended)
 	}
-	return nil
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }
 
-func newServer(tools []tool, instructions string) (*server.MCPServer, error) {
-	hooks, shared := &server.Hooks{}, newDesk()
-	mcpServer := server.NewMCPServer("gpudiag", version.Number, server.WithToolCapabilities(false), server.WithInstructions(instructions), server.WithHooks(hooks))
-	for _, t := range tools {
-		mcpServer.AddTool(mcp.Tool{Name: t.name}, t.handler(shared))
-	}
-	// Making every schema takes longer than the rest of start-up together, and only the list needs them.
-	describe := sync.OnceValue(func() error {
-		for _, t := range tools {
-			definition, err := t.definition()
-			if err != nil {
-				return err
-			}
-			mcpServer.AddTool(definition, t.handler(shared))
-		}
+// awaitLastReplies waits for every call to stop its programs, but not for a client that no longer reads.
+func (s *toolServer) awaitLastReplies(ended <-chan error) error {
+	s.running.Lock()
+	deadline := time.After(lastRepliesTime)
+	s.running.Unlock()
+	select {
+	case err := <-ended:
+		return err
+	case <-deadline:
 		return nil
-	})
-	hooks.AddBeforeListTools(func(context.Context, any, *mcp.ListToolsRequest) { // the types are mcp-go's
-		if err := guard.Do(describe); err != nil {
-			slog.Error("the tools could not be described", "error", err)
+	}
+}
+
+func (s *toolServer) newMCPServer(tools []tool, instructions string) (*server.MCPServer, error) {
+	mcpServer := server.NewMCPServer("gpudiag", version.Number,
+		server.WithToolCapabilities(false), server.WithInstructions(instructions))
+	for _, t := range tools {
+		definition, err := t.definition()
+		if err != nil {
+			return nil, err
 		}
-	})
+		mcpServer.AddTool(definition, s.handler(t))
+	}
 	return mcpServer, addSkills(mcpServer)
 }
 
@@ -83,8 +112,8 @@ func (t tool) definition() (mcp.Tool, error) {
 	}, errors.Join(inputErr, outputErr)
 }
 
-// handler never returns a Go error, which would reach the client as a protocol error that its model does not see.
-func (t tool) handler(shared *desk) server.ToolHandlerFunc {
+// handler gives a failure as a result. A Go error would reach the client as a protocol error, which its model does not see.
+func (s *toolServer) handler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
 			ctx = progress.WithListener(ctx, notifier(ctx, meta.ProgressToken))
@@ -93,13 +122,56 @@ func (t tool) handler(shared *desk) server.ToolHandlerFunc {
 		if err != nil {
 			sent = json.RawMessage(`"unreadable"`) // refused below, like any arguments that are not an object
 		}
-		encoded, err := shared.answer(ctx, t, sent)
-		if err != nil {
+		encoded, err := s.answer(ctx, t, sent)
+		switch {
+		case s.isCancelledByClient(ctx):
+			return nil, errNoReply
+		case err != nil:
 			return mcp.NewToolResultError(err.Error()), nil
 		}
 		// Some clients show their model only the structured content and others only the text, so each is complete.
-		return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, RawStructuredContent: encoded}, nil
+		text := mcp.NewTextContent(string(encoded))
+		return &mcp.CallToolResult{Content: []mcp.Content{text}, RawStructuredContent: encoded}, nil
 	}
+}
+
+func (s *toolServer) answer(ctx context.Context, t tool, sent json.RawMessage) (json.RawMessage, error) {
+	s.running.RLock()
+	defer s.running.RUnlock()
+	if !t.runsPrograms() {
+		var release func()
+		ctx, release = s.outlastingInput(ctx)
+		defer release()
+	}
+	ctx = s.loader.Begin(ctx)
+	defer loader.Release(ctx)
+
+	result, err := t.call(ctx, sent)
+	if err != nil {
+		return nil, err
+	}
+	return result.JSON(), nil
+}
+
+// outlastingInput is a request's context, except that the end of input does not cancel it.
+// That is what lets `echo REQUEST | gpudiag` answer for a file of any size.
+func (s *toolServer) outlastingInput(request context.Context) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	stopWatchingServer := context.AfterFunc(s.lifetime, cancel)
+	stopWatchingRequest := context.AfterFunc(request, func() {
+		if !errors.Is(context.Cause(request), errEndOfInput) {
+			cancel()
+		}
+	})
+	return ctx, func() {
+		stopWatchingRequest()
+		stopWatchingServer()
+		cancel()
+	}
+}
+
+func (s *toolServer) isCancelledByClient(request context.Context) bool {
+	return request.Err() != nil && s.lifetime.Err() == nil && !errors.Is(context.Cause(request), errEndOfInput)
 }
 
 // notifier sends status lines as progress notifications, whose count must rise.
@@ -110,13 +182,13 @@ func notifier(ctx context.Context, token mcp.ProgressToken) func(status string) 
 	return func(status string) {
 		lock.Lock()
 		defer lock.Unlock()
-		if time.Since(last) < progressInterval {
+		if ctx.Err() != nil || time.Since(last) < progressInterval {
 			return
 		}
-		sent, last = sent+1, time.Now()
-		parameters := map[string]any{"progressToken": token, "progress": sent, "message": status} // the type is mcp-go's
-		if err := server.ServerFromContext(ctx).SendNotificationToClient(ctx, "notifications/progress", parameters); err != nil {
-			slog.Warn("a progress notification was not sent", "error", err)
-		}
+		sent++
+		last = time.Now()
+		parameters := map[string]any{"progressToken": token, "progress": sent, "message": status} // mcp-go's type
+		// It fails only if the client has stopped reading. A log line could then block as well.
+		_ = server.ServerFromContext(ctx).SendNotificationToClient(ctx, "notifications/progress", parameters)
 	}
 }

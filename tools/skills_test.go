@@ -136,7 +136,7 @@ func TestSkillsFollowTheSpecification(t *testing.T) {
 }
 
 func TestSkillsAreServedAsPromptsAndResources(t *testing.T) {
-	mcpServer, err := newServer(nil, "")
+	mcpServer, err := newToolServer(t.Context()).newMCPServer(nil, "")
 	require.NoError(t, err)
 	ask := func(method, parameters string) string {
 		reply, err := json.Marshal(mcpServer.HandleMessage(t.Context(), fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, parameters)))

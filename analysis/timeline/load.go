@@ -48,7 +48,7 @@ func loadReport(ctx context.Context, report *input.File, mayRunNsys bool) (*trac
 		return nil, err
 	}
 	defer release()
-	ctx, _ = seen.Record(ctx) // the answer rests on the report, and not on our export, which each use touches
+	ctx = seen.Unrecorded(ctx) // the answer rests on the report, and not on our export, which each use touches
 	export, err := input.Open(ctx, path)
 	if err != nil {
 		return nil, err

@@ -185,12 +185,15 @@ func TestEveryWayOfStoppingStopsTheProgram(t *testing.T) {
 			c.call(2, "profile_ncu", fmt.Sprintf(`{"command":["sh","-c","sleep 60 & echo $! > pid; wait"],"cwd":%q}`, cwd))
 			pid := fixture.AwaitLine(t, filepath.Join(cwd, "pid"))
 			require.NoError(t, stop(c))
-			if name != "closed stdout" {
+			if name != "closed stdout" && name != "cancellation" {
 				assert.Regexp(t, "^cancelled: ", c.await(2).Result.Content[0].Text)
 			}
 			fixture.RequireGone(t, pid)
 			if name == "cancellation" {
 				require.NoError(t, c.stdin.Close())
+				rest, err := io.ReadAll(c.lines)
+				require.NoError(t, err)
+				assert.NotContains(t, string(rest), `"id":2`, "a cancelled call gets no reply")
 			}
 			assert.NoError(t, c.process.Wait(), "the server ends cleanly")
 		})

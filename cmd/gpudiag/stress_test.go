@@ -117,7 +117,6 @@ func aloneAnswer(t *testing.T, tool, arguments string) (text string, isError boo
 type stressCall struct {
 	question
 	equals, holds string
-	cancelled     bool
 }
 
 func programCall(t *testing.T, n int, pids string) stressCall {
@@ -148,21 +147,25 @@ func TestMixedCallsLeaveNoWrongAnswerAndNothingBehind(t *testing.T) {
 	goroutines, descriptors := runtime.NumGoroutine(), openDescriptors(t)
 
 	c, ended := serveHere(t)
-	random, waiting, cancelledCount := rand.New(rand.NewPCG(8, 16)), map[int]stressCall{}, 0
+	random := rand.New(rand.NewPCG(8, 16))
+	waiting := map[int]stressCall{}
+	// A cancelled call gets no reply, unless it had finished: then the reply must be the right one.
+	cancelled := map[int]stressCall{}
 	settle := func() {
 		m := c.next()
-		call, known := waiting[m.ID]
 		if m.Method != "" {
 			return
 		}
+		call, known := waiting[m.ID]
+		if !known {
+			call, known = cancelled[m.ID]
+		}
 		require.True(t, known, "an answer to no call: %v", m)
 		delete(waiting, m.ID)
-		switch text := m.Result.Content[0].Text; {
-		case call.cancelled && (strings.HasPrefix(text, "cancelled: ") || strings.Contains(text, `"stopped_by":"cancelled"`)):
-			cancelledCount++
-		case call.equals != "":
+		delete(cancelled, m.ID)
+		if text := m.Result.Content[0].Text; call.equals != "" {
 			require.Equal(t, call.equals, text, call.question)
-		default:
+		} else {
 			require.Contains(t, text, call.holds, call.question)
 		}
 	}
@@ -178,18 +181,22 @@ func TestMixedCallsLeaveNoWrongAnswerAndNothingBehind(t *testing.T) {
 		if id < stressCalls/2 && id%stressWidth == 0 {
 			touchAll(t, inputs)
 		}
-		call.cancelled = id%cancelEvery == 0
-		waiting[id] = call
 		c.call(id, call.tool, call.arguments)
-		if call.cancelled {
+		if id%cancelEvery != 0 {
+			waiting[id] = call
+		} else {
+			cancelled[id] = call
 			c.send(fmt.Sprintf(`"method":"notifications/cancelled","params":{"requestId":%d}`, id))
 		}
 	}
 	for len(waiting) > 0 {
 		settle()
 	}
-	t.Logf("%d calls ended by cancellation", cancelledCount)
 	require.NoError(t, c.stdin.Close())
+	for _, err := c.lines.Peek(1); err == nil; _, err = c.lines.Peek(1) {
+		settle()
+	}
+	assert.NotEmpty(t, cancelled, "no cancellation came in time")
 	require.Equal(t, exitAnswer, <-ended)
 
 	started, _ := os.ReadFile(pids) // absent if each such call timed out while it waited its turn

@@ -1,10 +1,11 @@
-// Package seen records which files an answer rests on, so that it can be given again for as long as they stay as they are.
+// Package seen records which files a model rests on, so that it can be used for as long as they stay as they are.
 package seen
 
 import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"sync"
 	"syscall"
@@ -14,16 +15,21 @@ import (
 const (
 	// maxFiles bounds a record. Checking more would cost as much as many an answer.
 	maxFiles = 10_000
+	// bytesPerFile is a path and its status.
+	bytesPerFile = 400
 	// A file system's clock moves in ticks, and a second write within one leaves the times as they were.
 	// So a file counts only once it is older than a tick: 2 s where times are whole seconds, and else a few milliseconds.
 	coarseTick, fineTick = 2100 * time.Millisecond, 50 * time.Millisecond
 )
 
-// Files is the record of one call.
+// Files is the record of what one model was made of.
 type Files struct {
+	// outer is the record of the model that this one goes into, if any. It gets all that this one gets.
+	outer *Files
+
 	lock   sync.Mutex
 	states map[string]fs.FileInfo // nil for a path that does not exist
-	// volatile is set if the answer may change while the files do not.
+	// volatile is set if the model may change while the files do not.
 	volatile bool
 }
 
@@ -31,47 +37,78 @@ type key struct{}
 
 // Record starts a record, which the returned context carries.
 func Record(ctx context.Context) (context.Context, *Files) {
-	files := &Files{states: map[string]fs.FileInfo{}}
+	files := &Files{outer: recordOf(ctx), states: map[string]fs.FileInfo{}}
 	return context.WithValue(ctx, key{}, files), files
+}
+
+// Unrecorded is the context for reading a working copy, on which nothing rests that does not rest on its original.
+func Unrecorded(ctx context.Context) context.Context {
+	return context.WithValue(ctx, key{}, (*Files)(nil))
+}
+
+func recordOf(ctx context.Context) *Files {
+	files, _ := ctx.Value(key{}).(*Files)
+	return files
 }
 
 // Stat is os.Stat, and notes the outcome. Call it before reading the file, or listing the folder.
 func Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
-	files, ok := ctx.Value(key{}).(*Files)
-	if !ok {
-		return info, err
+	if isUnknown(err) || (info != nil && isFresh(info)) {
+		Volatile(ctx)
 	}
-	files.lock.Lock()
-	defer files.lock.Unlock()
-	switch earlier, known := files.states[path]; {
-	case known:
-		files.volatile = files.volatile || !isSame(earlier, info)
-	case len(files.states) == maxFiles, info != nil && isFresh(info), isUnknown(err):
-		files.volatile = true
-	default:
-		files.states[path] = info
+	for files := recordOf(ctx); files != nil; files = files.outer {
+		files.note(path, info)
 	}
 	return info, err
 }
 
-// Volatile says that the answer also rests on something that no file shows, such as a program that may yet be installed.
-func Volatile(ctx context.Context) {
-	if files, ok := ctx.Value(key{}).(*Files); ok {
-		files.lock.Lock()
-		defer files.lock.Unlock()
-		files.volatile = true
+// Include adds the record of a model that is used again without reading its files.
+func Include(ctx context.Context, earlier *Files) {
+	for path, info := range earlier.snapshot() {
+		for files := recordOf(ctx); files != nil; files = files.outer {
+			files.note(path, info)
+		}
 	}
 }
 
-// Count is how many paths the record holds.
-func (f *Files) Count() int {
-	f.lock.Lock()
-	defer f.lock.Unlock()
-	return len(f.states)
+// Volatile says that the model also rests on something that no file shows, such as a program that may yet be installed.
+func Volatile(ctx context.Context) {
+	for files := recordOf(ctx); files != nil; files = files.outer {
+		files.lock.Lock()
+		files.volatile = true
+		files.lock.Unlock()
+	}
 }
 
-// Unchanged reports whether the same question would still get the same answer.
+func (f *Files) note(path string, info fs.FileInfo) {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	earlier, known := f.states[path]
+	switch {
+	case known:
+		f.volatile = f.volatile || !isSame(earlier, info)
+	case len(f.states) == maxFiles:
+		f.volatile = true
+	default:
+		f.states[path] = info
+	}
+}
+
+func (f *Files) snapshot() map[string]fs.FileInfo {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	return maps.Clone(f.states)
+}
+
+// MemoryBytes estimates what the record itself takes.
+func (f *Files) MemoryBytes() int64 {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	return int64(len(f.states)) * bytesPerFile
+}
+
+// Unchanged reports whether the files would still give the same model.
 func (f *Files) Unchanged() bool {
 	f.lock.Lock()
 	defer f.lock.Unlock()

@@ -13,11 +13,16 @@ import (
 	"syscall"
 
 	"gpudiag/analysis"
+	"gpudiag/internal/loader"
 	"gpudiag/internal/seen"
 )
 
-// headSize is how much of a file's content decides its kind.
-const headSize = 16 << 10
+const (
+	// headSize is how much of a file's content decides its kind.
+	headSize = 16 << 10
+	// usualPackingRatio stands in for a compressed file's size, which is not known until it has been read.
+	usualPackingRatio = 10
+)
 
 // File is an open input. Its content can be streamed any number of times.
 type File struct {
@@ -28,8 +33,26 @@ type File struct {
 	head   []byte
 }
 
-// Open opens a non-empty regular file. Every error has a code.
+// Open opens a non-empty regular file to read it. In a server, a large one may have to wait for other large reads.
+// Every error has a code.
 func Open(ctx context.Context, path string) (*File, error) {
+	file, err := Peek(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	contentBytes := file.size
+	if file.Compressed() {
+		contentBytes *= usualPackingRatio
+	}
+	if err := loader.Admit(ctx, contentBytes); err != nil {
+		file.Close()
+		return nil, analysis.Coded(err)
+	}
+	return file, nil
+}
+
+// Peek is Open for a caller that only asks what kind of file it is. It never waits.
+func Peek(ctx context.Context, path string) (*File, error) {
 	// Looking before opening keeps a FIFO from blocking the call, and a device from being touched.
 	info, err := Stat(ctx, path)
 	switch {

@@ -84,6 +84,5 @@ func TestOnlyALongReadNoticesCancellation(t *testing.T) {
 		defer stream.Close()
 		return stream.Skip(int64(size))
 	}
-	require.NoError(t, drain(1000))
-	assert.Equal(t, analysis.Cancelled, analysis.Coded(drain(cancelCheckBytes+1<<20)).Code)
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(drain(1000)).Code)
 }

@@ -16,22 +16,18 @@ import (
 const (
 	// maxUnpackedBytes is far above the largest reports heard of (135 MB), and ends a compression bomb.
 	maxUnpackedBytes = 8 << 30
-	// cancelCheckBytes is how often a read looks for cancellation. A small file never gets that far,
-	// so `echo request | gpudiag`, whose end of input cancels the call at once, still gets its answer.
-	cancelCheckBytes = 16 << 20
 	// growthStep is the most that a length field can make us allocate ahead of the data that backs it.
 	growthStep = 4 << 20
 )
 
 // Stream reads a file's content from its start. Errors other than io.EOF and io.ErrUnexpectedEOF have a code.
 type Stream struct {
-	ctx       context.Context
-	file      *File
-	raw       *io.SectionReader
-	content   io.Reader
-	decoders  []io.ReadCloser
-	offset    int64
-	unchecked int
+	ctx      context.Context
+	file     *File
+	raw      *io.SectionReader
+	content  io.Reader
+	decoders []io.ReadCloser
+	offset   int64
 }
 
 // Stream starts reading the content. The caller closes the stream.
@@ -60,18 +56,14 @@ func (s *Stream) Close() {
 func (s *Stream) Offset() int64 { return s.offset }
 
 func (s *Stream) Read(buffer []byte) (int, error) {
-	if s.unchecked >= cancelCheckBytes {
-		if err := s.ctx.Err(); err != nil {
-			return 0, analysis.Coded(err)
-		}
-		s.unchecked = 0
+	if err := s.ctx.Err(); err != nil {
+		return 0, analysis.Coded(err)
 	}
 	if s.compressed() && s.offset > maxUnpackedBytes {
 		return 0, analysis.Errorf(analysis.TooLarge, "%s unpacks to more than %d GiB. Capture fewer launches.", s.file.Path, maxUnpackedBytes>>30)
 	}
 	n, err := s.content.Read(buffer)
 	s.offset += int64(n)
-	s.unchecked += n
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = s.coded(err)
 	}

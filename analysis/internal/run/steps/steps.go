@@ -12,6 +12,7 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/run/process"
 	"gpudiag/analysis/internal/run/runfolder"
+	"gpudiag/internal/loader"
 )
 
 // Step is one run of a program.
@@ -33,6 +34,7 @@ func (s Step) Log(folder *runfolder.Folder) string { return filepath.Join(folder
 
 // Run returns the exit status and the error of process.Run.
 func (s Step) Run(ctx context.Context, folder *runfolder.Folder) (status int, err error) {
+	loader.Release(ctx) // the program may run for hours, and other calls must not wait for it to read
 	record := &folder.Record
 	record.Steps = append(record.Steps, runfolder.Step{
 		Name: s.Name, Argv: s.Argv, CommandLine: phrase.ShellLine(s.Argv...), Log: filepath.Base(s.Log(folder)), Outcome: "running",

@@ -1,0 +1,85 @@
+package loader
+
+import (
+	"context"
+	"reflect"
+	"sync/atomic"
+
+	"gpudiag/internal/seen"
+)
+
+// minCachedBytes of content take some tens of milliseconds to read. Less is simply read again.
+const minCachedBytes = 4 << 20
+
+// A Model is what was made of some files. Calls share it, so nothing may change it, and it holds no open file.
+type Model interface {
+	// MemoryBytes estimates all that the model keeps alive.
+	MemoryBytes() int64
+}
+
+// Cached returns what build returned for the same key, for as long as the files that it read stay as they were.
+// The key holds everything else that the model depends on, except for its type. Errors are not kept.
+func Cached[M Model](ctx context.Context, key string, build func(context.Context) (M, error)) (M, error) {
+	return CachedAfter(ctx, key, func(context.Context) error { return nil }, build)
+}
+
+// CachedAfter is Cached, with a step that opens the file before the cache is asked.
+// That step may wait for the limit, and the call that it waits for may be reading the same file.
+func CachedAfter[M Model](
+	ctx context.Context, key string, open func(context.Context) error, build func(context.Context) (M, error),
+) (M, error) {
+	var none M
+	ctx, files := seen.Record(ctx)
+	read := &reading{outer: readingOf(ctx)}
+	ctx = context.WithValue(ctx, readingKey{}, read)
+	if err := open(ctx); err != nil {
+		return none, err
+	}
+	current := callOf(ctx)
+	if current == nil {
+		return build(ctx)
+	}
+
+	cache := &current.loader.cache
+	id := modelID{kind: reflect.TypeFor[M](), key: key}
+	if entry := cache.find(id); entry != nil {
+		seen.Include(ctx, entry.files)
+		read.add(entry.contentBytes - read.bytes.Load())
+		return entry.model.(M), nil
+	}
+
+	model, err := build(ctx)
+	if err != nil {
+		return none, err
+	}
+	// A cancelled build may have left out a step, and a file may have changed while it was read.
+	if read.bytes.Load() >= minCachedBytes && ctx.Err() == nil && files.Unchanged() {
+		cache.keep(&cacheEntry{
+			id:           id,
+			model:        model,
+			files:        files,
+			contentBytes: read.bytes.Load(),
+			memoryBytes:  model.MemoryBytes() + files.MemoryBytes() + int64(len(key)),
+		})
+	}
+	return model, nil
+}
+
+// A reading counts the content behind one model. That of a model which is built from others includes theirs.
+type reading struct {
+	outer *reading
+	bytes atomic.Int64
+}
+
+type readingKey struct{}
+
+func readingOf(ctx context.Context) *reading {
+	read, _ := ctx.Value(readingKey{}).(*reading)
+	return read
+}
+
+func (r *reading) add(bytes int64) {
+	for ; r != nil; r = r.outer {
+		r.bytes.Add(bytes)
+	}
+}
