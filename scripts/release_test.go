@@ -47,7 +47,8 @@ func TestArchivesHoldTheirTargetAndMatchTheChecksums(t *testing.T) {
 	require.NoError(t, err, output)
 	var sums strings.Builder
 	for _, target := range []string{"darwin_arm64", "linux_amd64"} {
-		name, unpacked := "gpudiag_1.2.3-rc.1_"+target, t.TempDir()
+		name := "gpudiag_1.2.3-rc.1_" + target
+		unpacked := t.TempDir()
 		archive, err := os.ReadFile(filepath.Join(out, name+".tar.gz"))
 		require.NoError(t, err)
 		fmt.Fprintf(&sums, "%x  %s.tar.gz\n", sha256.Sum256(archive), name)

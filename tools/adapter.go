@@ -49,7 +49,9 @@ type about struct {
 	example string
 }
 
-func (a about) runsPrograms() bool { return a.effects == runsOwnPrograms || a.effects == runsUsersProgram }
+func (a about) runsPrograms() bool {
+	return a.effects == runsOwnPrograms || a.effects == runsUsersProgram
+}
 
 // A tool is a declaration with its types erased.
 type tool struct {
@@ -87,7 +89,8 @@ func (t tool) call(ctx context.Context, sent json.RawMessage) (*answer.Node, err
 		if err != nil {
 			return err
 		}
-		if result, err = t.run(ctx, normalized); err != nil {
+		result, err = t.run(ctx, normalized)
+		if err != nil {
 			return err
 		}
 		if !result.Fit(maxAnswerCharacters) {

@@ -29,7 +29,11 @@ type analyzeTimelineArgs struct {
 
 func (a analyzeTimelineArgs) request(readOnly bool) timeline.Request {
 	request := a.window()
-	request.List, request.Offset, request.Limit, request.Findings, request.ReadOnly = a.List, a.Offset, a.Limit, a.MaxFindings, readOnly
+	request.List = a.List
+	request.Offset = a.Offset
+	request.Limit = a.Limit
+	request.Findings = a.MaxFindings
+	request.ReadOnly = readOnly
 	return request
 }
 

@@ -44,6 +44,7 @@ var bisectMismatch = declare(about{
 	effects: readsFiles, example: "--reference ort.json --candidate trt.json --model model.onnx --gate gate.json",
 }, func(ctx context.Context, args bisectMismatchArgs) (mismatch.Diagnosis, error) {
 	request := args.request()
-	request.Offset, request.Limit = args.Offset, args.Limit
+	request.Offset = args.Offset
+	request.Limit = args.Limit
 	return mismatch.Bisect(ctx, request)
 })

@@ -140,7 +140,8 @@ func TestTheReferenceMatchesTheDeclarations(t *testing.T) {
 func fieldList(schema *jsonschema.Schema) string {
 	lead := "Has"
 	if schema.Items != nil {
-		schema, lead = schema.Items, "Each has"
+		schema = schema.Items
+		lead = "Each has"
 	}
 	if schema.Properties == nil {
 		return ""

@@ -110,7 +110,8 @@ func installSkills(report *strings.Builder, folder string) error {
 // ownPath is absolute, since a client may start the server with a short PATH. It prefers the entry on PATH, which may be a link that outlives upgrades.
 func ownPath() (path string, isTemporary bool) {
 	path, err := os.Executable()
-	if isTemporary = strings.Contains(filepath.ToSlash(path), "/go-build"); err != nil || isTemporary {
+	isTemporary = strings.Contains(filepath.ToSlash(path), "/go-build")
+	if err != nil || isTemporary {
 		return "gpudiag", isTemporary
 	}
 	if listed, err := exec.LookPath("gpudiag"); err == nil && filepath.IsAbs(listed) {

@@ -26,7 +26,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	for _, declared := range catalog(false) {
 		assert.True(t, strings.Contains(readme, "`"+declared.name+"`"), "the README does not list %s", declared.name)
 	}
-	link, punctuation := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`), regexp.MustCompile(`[^\w\n#-]`)
+	link := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
+	punctuation := regexp.MustCompile(`[^\w\n#-]`)
 	for _, page := range append(pages, "../README.md") {
 		for _, match := range link.FindAllStringSubmatch(read(page), -1) {
 			target := page

@@ -57,7 +57,8 @@ func TestWhatIsNoFileIsRefusedInEveryPathArgument(t *testing.T) {
 	require.NoError(t, os.Symlink(".", filepath.Join(folder, "itself")))
 	require.NoError(t, os.Symlink("/dev/zero", filepath.Join(folder, "zero.npy")))
 
-	tools, covered := catalog(true), []string{"calc_occupancy"}
+	tools := catalog(true)
+	covered := []string{"calc_occupancy"}
 	for _, c := range pathArguments {
 		asked := tools[slices.IndexFunc(tools, func(declared tool) bool { return declared.name == c.tool })]
 		covered = append(covered, c.tool)

@@ -50,7 +50,8 @@ func exportedBySpec(spec ast.Spec) (names []string) {
 		add("", []*ast.Ident{s.Name}, "")
 		if record, ok := s.Type.(*ast.StructType); ok && s.Name.IsExported() {
 			for _, field := range record.Fields.List {
-				if add(s.Name.Name+".", field.Names, " "+types.ExprString(field.Type)); field.Names == nil {
+				add(s.Name.Name+".", field.Names, " "+types.ExprString(field.Type))
+				if field.Names == nil {
 					names = append(names, s.Name.Name+" embeds "+types.ExprString(field.Type))
 				}
 			}

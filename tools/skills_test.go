@@ -101,7 +101,8 @@ func mistakesInCall(called tool, arguments string) (mistakes []string) {
 }
 
 func TestSkillsNameOnlyWhatExists(t *testing.T) {
-	words, everything := vocabulary(t), ""
+	words := vocabulary(t)
+	everything := ""
 	for _, skill := range allSkills(t) {
 		for _, page := range skill.Pages {
 			assert.Empty(t, mistakesIn(page.Text, words), page.Path)
@@ -155,7 +156,8 @@ func TestSkillsAreServedAsPromptsAndResources(t *testing.T) {
 }
 
 func TestInstall(t *testing.T) {
-	home, project := t.TempDir(), t.TempDir()
+	home := t.TempDir()
+	project := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
 	t.Chdir(project)

@@ -55,7 +55,8 @@ func (t tool) command() *cobra.Command {
 	if positional := flags[t.positional]; positional != nil {
 		command.Use, command.Args = t.name+" [flags] ["+t.positional+"]", cobra.MaximumNArgs(1)
 		if positional.repeats() {
-			command.Use, command.Args = t.name+" [flags] [-- "+t.positional+"...]", cobra.ArbitraryArgs
+			command.Use = t.name + " [flags] [-- " + t.positional + "...]"
+			command.Args = cobra.ArbitraryArgs
 			command.Annotations = map[string]string{takesProgram: "true"}
 			command.Flags().SetInterspersed(false) // what follows the program's name is the program's
 		}
@@ -96,7 +97,8 @@ func (t tool) addFlag(command *cobra.Command, name string, value *argumentFlag) 
 func (t tool) argumentsFrom(flags map[string]*argumentFlag, words []string) (json.RawMessage, error) {
 	sent := map[string]json.RawMessage{}
 	for name := range t.inputSchema().Properties.KeysFromOldest() {
-		flag, values := flags[name], flags[name].values
+		flag := flags[name]
+		values := flags[name].values
 		isWords := name == t.positional && len(words) > 0
 		if isWords {
 			values = slices.Concat(values, words)
@@ -127,7 +129,8 @@ func (t tool) runCommand(command *cobra.Command, sent json.RawMessage, asJSON bo
 		}
 		t = offered[at]
 	}
-	ctx, line := command.Context(), &statusLine{terminal: command.ErrOrStderr()}
+	ctx := command.Context()
+	line := &statusLine{terminal: command.ErrOrStderr()}
 	if isTerminal(line.terminal) {
 		ctx = progress.WithListener(ctx, line.show)
 	}

@@ -76,7 +76,8 @@ func (c *checker) conclude(s search, err error) (Answer, error) {
 			return Answer{}, err
 		}
 	}
-	if answer.Runs = fitting(c.runs, runsBudget); len(answer.Runs) < len(c.runs) {
+	answer.Runs = fitting(c.runs, runsBudget)
+	if len(answer.Runs) < len(c.runs) {
 		answer.Warnings = append(answer.Warnings, fmt.Sprintf("runs lists the first %d of %d. The folder has each run's list and log.", len(answer.Runs), len(c.runs)))
 	}
 	answer.Summary, answer.NextSteps = c.summary(s, answer.StoppedBy), c.nextSteps(s, answer.StoppedBy)
@@ -89,7 +90,9 @@ func (c *checker) addSuspects(answer *Answer, s search) error {
 	names := fitting(c.names(suspects), namesBudget)
 	answer.Total, answer.ResultFile = len(suspects), c.path(resultName)
 	if s.settled() {
-		answer.Status, answer.StoppedBy, answer.Culprits = "found", "", names
+		answer.Status = "found"
+		answer.StoppedBy = ""
+		answer.Culprits = names
 	} else {
 		answer.Candidates = names
 	}

@@ -63,22 +63,33 @@ func (c *checker) verifyEnds(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	goodEnd, badEnd, needs, otherMode := none, all, "good with no items and bad with all", Subset
+	goodEnd := none
+	badEnd := all
+	needs := "good with no items and bad with all"
+	otherMode := Subset
 	if c.request.Mode == Subset {
-		goodEnd, badEnd, needs, otherMode = all, none, "bad with no items and good with all", Prefix
+		goodEnd = all
+		badEnd = none
+		needs = "bad with no items and good with all"
+		otherMode = Prefix
 	}
-	code, wrong, remedy := analysis.InvalidArgument, goodEnd, ""
+	code := analysis.InvalidArgument
+	wrong := goodEnd
+	remedy := ""
 	switch {
 	case goodEnd.is(good) && badEnd.is(bad):
 		return nil
 	case goodEnd.is(bad) && badEnd.is(good):
 		remedy = fmt.Sprintf("That is the reverse: pass mode %s, or invert the check.", otherMode)
 	case goodEnd.is(bad):
-		code, remedy = analysis.ProgramFailed, "Either the check itself is broken, or the cause is not among the items."
+		code = analysis.ProgramFailed
+		remedy = "Either the check itself is broken, or the cause is not among the items."
 	case badEnd.is(good):
-		wrong, remedy = badEnd, "The failure does not show: make sure that the check reads the list, and exits with 1 when the result is wrong."
+		wrong = badEnd
+		remedy = "The failure does not show: make sure that the check reads the list, and exits with 1 when the result is wrong."
 	default:
-		if remedy = "Make the check give a verdict on that list."; goodEnd.is(good) {
+		remedy = "Make the check give a verdict on that list."
+		if goodEnd.is(good) {
 			wrong = badEnd
 		}
 	}

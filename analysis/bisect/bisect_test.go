@@ -106,7 +106,8 @@ func TestASearchOutOfRunsResumes(t *testing.T) {
 		answer, err := Search(t.Context(), request)
 		require.NoError(t, err)
 		requireNoListRanTwice(t, request, calls)
-		if request.Resume = answer.RunDir; answer.Status == "found" {
+		request.Resume = answer.RunDir
+		if answer.Status == "found" {
 			assert.Equal(t, []string{"layer3", "layer9"}, answer.Culprits)
 			break
 		}
@@ -145,9 +146,11 @@ func TestItemsAndPathsStayText(t *testing.T) {
 	request := scripted(t, Prefix, "")
 	request.Cwd = filepath.Join(request.Cwd, "a b;$(touch made)")
 	require.NoError(t, os.Mkdir(request.Cwd, 0o700))
-	request.Items, request.ItemsFile = nil, filepath.Join(request.Cwd, "items")
+	request.Items = nil
+	request.ItemsFile = filepath.Join(request.Cwd, "items")
 	require.NoError(t, os.WriteFile(request.ItemsFile, []byte("\ufeff{items}\r\n\r\n$(touch made) é\r\n-x"), 0o600))
-	request.Launcher, request.Env = []string{"env", "B=touch"}, map[string]string{"A": "made"}
+	request.Launcher = []string{"env", "B=touch"}
+	request.Env = map[string]string{"A": "made"}
 	request.Command = []string{"sh", "-c", `! grep -q "$B $A" {items}`}
 	answer, err := Search(t.Context(), request)
 	require.NoError(t, err)
@@ -174,20 +177,23 @@ func TestLongListsAreCutAndKeptInFiles(t *testing.T) {
 
 func TestBadRequestsWriteNothing(t *testing.T) {
 	for want, spoil := range map[string]func(*Request){
-		"invalid_argument: mode":          func(r *Request) { r.Mode = "" },
-		"has no {items}":                  func(r *Request) { r.Command = nil },
-		"no shell reads it":               func(r *Request) { r.Command = []string{"check {items}"} },
-		"env has a name":                  func(r *Request) { r.Env = map[string]string{"A=": ""} },
-		"NUL character":                   func(r *Request) { r.Launcher = []string{"\x00"} },
-		"not_found: cwd":                  func(r *Request) { r.Cwd = "absent" },
-		"invalid_argument: cwd":           func(r *Request) { r.Cwd = "bisect.go" },
-		"nothing to search":               func(r *Request) { r.Items = nil },
-		"Pass one of them":                func(r *Request) { r.ItemsFile = "x" },
-		"items 1 and 3 are both":          func(r *Request) { r.Items[2] = "layer0" },
-		"holds a line end":                func(r *Request) { r.Items[2] = "a\nb" },
-		"too_large":                       func(r *Request) { r.Items[2] = strings.Repeat("x", maxItemBytes) },
-		"/bisect.json does not exist":     func(r *Request) { r.Resume = r.Cwd },
-		"is an Nsight Compute report, no": func(r *Request) { r.Items, r.ItemsFile = nil, "../../testdata/synthetic.ncu-rep" },
+		"invalid_argument: mode":      func(r *Request) { r.Mode = "" },
+		"has no {items}":              func(r *Request) { r.Command = nil },
+		"no shell reads it":           func(r *Request) { r.Command = []string{"check {items}"} },
+		"env has a name":              func(r *Request) { r.Env = map[string]string{"A=": ""} },
+		"NUL character":               func(r *Request) { r.Launcher = []string{"\x00"} },
+		"not_found: cwd":              func(r *Request) { r.Cwd = "absent" },
+		"invalid_argument: cwd":       func(r *Request) { r.Cwd = "bisect.go" },
+		"nothing to search":           func(r *Request) { r.Items = nil },
+		"Pass one of them":            func(r *Request) { r.ItemsFile = "x" },
+		"items 1 and 3 are both":      func(r *Request) { r.Items[2] = "layer0" },
+		"holds a line end":            func(r *Request) { r.Items[2] = "a\nb" },
+		"too_large":                   func(r *Request) { r.Items[2] = strings.Repeat("x", maxItemBytes) },
+		"/bisect.json does not exist": func(r *Request) { r.Resume = r.Cwd },
+		"is an Nsight Compute report, no": func(r *Request) {
+			r.Items = nil
+			r.ItemsFile = "../../testdata/synthetic.ncu-rep"
+		},
 	} {
 		request := scripted(t, Prefix, breaksAt11)
 		cwd := request.Cwd

@@ -86,10 +86,14 @@ func (c *checker) check(ctx context.Context, chosen []int, doing string) (Run, e
 	if err != nil {
 		return run, err
 	}
-	if run.Outcome, run.Reused = string(outcomeOf(status)), known; status >= 0 {
+	run.Outcome = string(outcomeOf(status))
+	run.Reused = known
+	if status >= 0 {
 		run.ExitStatus = &status
 	}
-	c.byList[key], c.runs, c.journal.ExitStatuses[key] = len(c.runs), append(c.runs, run), status
+	c.byList[key] = len(c.runs)
+	c.runs = append(c.runs, run)
+	c.journal.ExitStatuses[key] = status
 	return run, c.journal.save(c.folder.Path)
 }
 
@@ -135,7 +139,8 @@ func (c *checker) argv(run Run) ([]string, error) {
 		path := absolute
 		if strings.Contains(word, placeholder) && strings.ContainsAny(word, " \t\n<") && !isPlain(path) {
 			relative, err := filepath.Rel(c.request.Cwd, path)
-			if path = relative; err != nil || !isPlain(relative) {
+			path = relative
+			if err != nil || !isPlain(relative) {
 				return nil, analysis.Errorf(analysis.InvalidArgument, `{items} stands inside a script, where the path %q would need quoting. Pass it as a word of its own, as in ["sh","-c","check \"$1\"","sh","{items}"].`, absolute)
 			}
 		}

@@ -63,7 +63,8 @@ func (r Request) checked(ctx context.Context) (Request, error) {
 		if len(r.Items) > 0 {
 			return r, analysis.Errorf(analysis.InvalidArgument, "both items and items_file are given. Pass one of them.")
 		}
-		if r.Items, err = readItems(ctx, r.ItemsFile); err != nil {
+		r.Items, err = readItems(ctx, r.ItemsFile)
+		if err != nil {
 			return r, err
 		}
 	}
@@ -82,7 +83,8 @@ func readItems(ctx context.Context, path string) (items []string, err error) {
 	size := 0
 	err = file.EachLine(ctx, func(line input.Line) error {
 		if strings.TrimSpace(line.Text) != "" {
-			items, size = append(items, line.Text), size+len(line.Text)
+			items = append(items, line.Text)
+			size = size + len(line.Text)
 		}
 		return checkSize(len(items), size)
 	})
@@ -100,7 +102,8 @@ func checkItems(items []string) error {
 	if len(items) == 0 {
 		return analysis.Errorf(analysis.InvalidArgument, "there is nothing to search. Pass items, such as layer names in execution order, or items_file with one on each line.")
 	}
-	seen, size := map[string]int{}, 0
+	seen := map[string]int{}
+	size := 0
 	for i, item := range items {
 		if strings.TrimSpace(item) == "" || strings.ContainsAny(item, "\r\n\x00") {
 			return analysis.Errorf(analysis.InvalidArgument, "item %d (%q) is empty or holds a line end or NUL, so it cannot be a line of the list. Remove or rename it.", i+1, phrase.Shorten(item, shownName))
@@ -108,7 +111,8 @@ func checkItems(items []string) error {
 		if first, ok := seen[item]; ok {
 			return analysis.Errorf(analysis.InvalidArgument, "items %d and %d are both %q, so the check could not tell them apart. List each once.", first+1, i+1, phrase.Shorten(item, shownName))
 		}
-		seen[item], size = i, size+len(item)
+		seen[item] = i
+		size = size + len(item)
 	}
 	return checkSize(len(items), size)
 }

@@ -68,7 +68,8 @@ func (s *prefixSearch) next() (length int, ok bool) {
 		widest := 1
 		for _, i := range stretches {
 			if width := tried[i+1] - tried[i]; width > widest {
-				widest, length = width, tried[i]+width/2
+				widest = width
+				length = tried[i] + width/2
 			}
 		}
 		if widest > 1 {
@@ -102,7 +103,8 @@ func (s *subsetSearch) narrow(ask judge) error {
 // dropBefore keeps the set's last kept items, and halves its way to the fewest leading items that they need.
 // The last of those is then one more item to keep.
 func (s *subsetSearch) dropBefore(kept int, ask judge) error {
-	leading, tail := s.goodSet[:len(s.goodSet)-kept], s.goodSet[len(s.goodSet)-kept:]
+	leading := s.goodSet[:len(s.goodSet)-kept]
+	tail := s.goodSet[len(s.goodSet)-kept:]
 	// The tail alone goes first, since most answers are a few items.
 	for tooFew, enough, count := -1, len(leading), 0; enough-tooFew > 1; count = (tooFew + enough) / 2 {
 		chosen := slices.Concat(leading[:count], tail)
@@ -110,7 +112,8 @@ func (s *subsetSearch) dropBefore(kept int, ask judge) error {
 		case err != nil:
 			return err
 		case said == good:
-			enough, s.goodSet = count, chosen
+			enough = count
+			s.goodSet = chosen
 		default:
 			tooFew = count
 		}
@@ -127,7 +130,9 @@ func (s *subsetSearch) dropSingles(ask judge) error {
 		case err != nil:
 			return err
 		case said == good:
-			s.goodSet, allBad, i = chosen, true, -1 // the earlier trials were of another set
+			s.goodSet = chosen
+			allBad = true
+			i = -1 // the earlier trials were of another set
 		case said == cannotTell:
 			allBad = false
 		}

@@ -90,7 +90,8 @@ func someOf(random *rand.Rand, count int) []int {
 
 func TestPrefixFindsTheCulpritInLogarithmicRuns(t *testing.T) {
 	eachTrial(t, func(t *testing.T, random *rand.Rand, count int) {
-		culprit, s := random.IntN(count), &prefixSearch{badLength: count}
+		culprit := random.IntN(count)
+		s := &prefixSearch{badLength: count}
 		check := record(badFrom(culprit, func(int) bool { return false }))
 		require.NoError(t, s.narrow(check.ask))
 		require.True(t, s.settled())
@@ -101,13 +102,16 @@ func TestPrefixFindsTheCulpritInLogarithmicRuns(t *testing.T) {
 
 func TestPrefixNarrowsAsFarAsTheCheckCanTell(t *testing.T) {
 	eachTrial(t, func(t *testing.T, random *rand.Rand, count int) {
-		culprit, share, untold := random.IntN(count), random.Float64(), make([]bool, count+1)
+		culprit := random.IntN(count)
+		share := random.Float64()
+		untold := make([]bool, count+1)
 		for length := 1; length < count; length++ {
 			untold[length] = random.Float64() < share
 		}
 		s := &prefixSearch{badLength: count}
 		require.NoError(t, s.narrow(record(badFrom(culprit, func(length int) bool { return untold[length] })).ask))
-		from, to := culprit, culprit+1
+		from := culprit
+		to := culprit + 1
 		for untold[from] {
 			from--
 		}
@@ -120,7 +124,8 @@ func TestPrefixNarrowsAsFarAsTheCheckCanTell(t *testing.T) {
 }
 
 func TestPrefixStepsAroundALongStretchThatCannotBeJudged(t *testing.T) {
-	check, s := record(badFrom(995, func(length int) bool { return length > 3 && length < 990 })), &prefixSearch{badLength: 1000}
+	check := record(badFrom(995, func(length int) bool { return length > 3 && length < 990 }))
+	s := &prefixSearch{badLength: 1000}
 	require.NoError(t, s.narrow(check.ask))
 	require.Equal(t, []int{995}, s.suspects())
 	require.Less(t, len(check.asked), 25)
@@ -128,7 +133,8 @@ func TestPrefixStepsAroundALongStretchThatCannotBeJudged(t *testing.T) {
 
 func TestSubsetFindsExactlyTheNeededItems(t *testing.T) {
 	eachTrial(t, func(t *testing.T, random *rand.Rand, count int) {
-		needed, s := someOf(random, count), &subsetSearch{goodSet: span(0, count)}
+		needed := someOf(random, count)
+		s := &subsetSearch{goodSet: span(0, count)}
 		check := record(goodWith(needed))
 		require.NoError(t, s.narrow(check.ask))
 		require.True(t, s.settled())
@@ -139,14 +145,16 @@ func TestSubsetFindsExactlyTheNeededItems(t *testing.T) {
 
 func TestWhatASearchClaimsHoldsForAnyCheck(t *testing.T) {
 	eachTrial(t, func(t *testing.T, random *rand.Rand, count int) {
-		verdict, prefix := arbitrary(random, count, good, bad), &prefixSearch{badLength: count}
+		verdict := arbitrary(random, count, good, bad)
+		prefix := &prefixSearch{badLength: count}
 		require.NoError(t, prefix.narrow(record(verdict).ask))
 		require.Equal(t, good, verdict(span(0, prefix.goodLength)))
 		require.Equal(t, bad, verdict(span(0, prefix.badLength)))
 
 		verdict, subset := arbitrary(random, count, bad, good), &subsetSearch{goodSet: span(0, count)}
 		require.NoError(t, subset.narrow(record(verdict).ask))
-		found, allBad := subset.suspects(), true
+		found := subset.suspects()
+		allBad := true
 		require.Equal(t, good, verdict(found))
 		for i := range found {
 			without := verdict(slices.Delete(slices.Clone(found), i, i+1))

@@ -15,7 +15,8 @@ func (c *checker) quoted(position int) string {
 }
 
 func (c *checker) summary(s search, stoppedBy string) string {
-	runs, total := phrase.Count(len(c.runs), "run", "runs"), len(c.request.Items)
+	runs := phrase.Count(len(c.runs), "run", "runs")
+	total := len(c.request.Items)
 	stopped := fmt.Sprintf("Not settled: the search was stopped (%s) after %s.", stoppedBy, runs)
 	if s == nil {
 		return stopped + " Both ends are not verified yet, so nothing is known about the items."
@@ -24,7 +25,8 @@ func (c *checker) summary(s search, stoppedBy string) string {
 		stopped = fmt.Sprintf("Not settled after %s: the check could not judge the lists that would decide it.", runs)
 	}
 	suspects := s.suspects()
-	first, last := suspects[0], suspects[len(suspects)-1]
+	first := suspects[0]
+	last := suspects[len(suspects)-1]
 	switch {
 	case c.request.Mode == Prefix && s.settled():
 		return fmt.Sprintf("%s, item %d of %d, turns the check from good to bad: it is good with the %s before it (run %d) and bad with it added (run %d). The search took %s.",
@@ -71,7 +73,8 @@ func (c *checker) confirmation(expected string, chosen []int) []string {
 // doubts are the ways in which the runs could have misled the search.
 func (c *checker) doubts(s search) (warnings []string) {
 	var endings []string
-	reused, abnormal := 0, false
+	reused := 0
+	abnormal := false
 	for _, run := range c.runs {
 		if run.Reused {
 			reused++

@@ -48,7 +48,8 @@ func CheckEnvironment(ctx context.Context, probe bool) (Environment, error) {
 	for i, program := range wanted {
 		jobs = append(jobs, func() error {
 			installed, err := program.Find(ctx)
-			answer.Programs[i], missing[i] = Program{Name: program.Name, Found: err == nil, Path: installed.Path, Version: installed.Version}, err
+			answer.Programs[i] = Program{Name: program.Name, Found: err == nil, Path: installed.Path, Version: installed.Version}
+			missing[i] = err
 			return ctx.Err()
 		})
 	}
@@ -74,7 +75,8 @@ func CheckEnvironment(ctx context.Context, probe bool) (Environment, error) {
 		answer.Counters = Counters{Readable: new(false), Code: analysis.ToolMissing, Detail: analysis.Coded(missing[ncuAt]).Message}
 	default:
 		var err error
-		if answer.Counters, err = probeCounters(ctx, answer.Programs[ncuAt].Path, answer.Programs[nvccAt].Path); err != nil {
+		answer.Counters, err = probeCounters(ctx, answer.Programs[ncuAt].Path, answer.Programs[nvccAt].Path)
+		if err != nil {
 			return Environment{}, err
 		}
 	}

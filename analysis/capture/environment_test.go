@@ -16,7 +16,8 @@ import (
 
 // standInMachine puts scripts before the real programs of those names, and returns the temporary folder in use.
 func standInMachine(t *testing.T, scripts map[string]string) string {
-	folder, temporary := t.TempDir(), t.TempDir()
+	folder := t.TempDir()
+	temporary := t.TempDir()
 	for name, body := range scripts {
 		fixture.Script(t, folder, name, body)
 	}

@@ -35,7 +35,8 @@ func listGPUs(ctx context.Context, root string) (gpus []GPU, why string) {
 				why = "nvidia-smi did not answer, which can mean a hung GPU."
 				break
 			}
-			if gpus = parseGPUs(output); status == 0 && len(gpus) > 0 {
+			gpus = parseGPUs(output)
+			if status == 0 && len(gpus) > 0 {
 				return gpus, ""
 			}
 			why = "nvidia-smi listed no GPU: " + phrase.Shorten(output, 200)

@@ -25,7 +25,8 @@ func checkKernelPattern(kernel string) error {
 // withKernelPattern makes ncu select what the same pattern selects in analyze_ncu. That needs the
 // demangled name, since library kernels differ only in their template arguments.
 func (o options) withKernelPattern(kernel string) options {
-	base, pattern := "demangled", kernel
+	base := "demangled"
+	pattern := kernel
 	switch anchored := strings.HasPrefix(kernel, "^") || strings.HasSuffix(kernel, "$"); {
 	case o.has("--kernel-name-base"): // the user has chosen what it is matched against
 	case isCopiedName(kernel):

@@ -136,7 +136,8 @@ func fullOptions(shared options, sections string) options {
 
 // withExactKernel matches one instantiation, which only the mangled name does reliably.
 func (o options) withExactKernel(launch *ncudata.Launch) options {
-	base, name := "mangled", launch.Mangled
+	base := "mangled"
+	name := launch.Mangled
 	if name == "" {
 		base, name = "function", launch.FunctionName()
 	}

@@ -60,11 +60,13 @@ func (r *ncuRun) explainStop(err error, p *pass) error {
 
 // failure explains a pass that measured nothing.
 func (p *pass) failure() *analysis.Error {
-	code, message := analysis.NoKernels, "ncu wrote no report and gave no reason. Check that the program launches a kernel."
+	code := analysis.NoKernels
+	message := "ncu wrote no report and gave no reason. Check that the program launches a kernel."
 	if failure, ok := p.log.Failure(); ok {
 		code, message = failure.Code, failure.Sentence()
 	} else if p.status != 0 {
-		code, message = analysis.ProgramFailed, fmt.Sprintf("ncu or its launcher ended with status %d and gave no reason that we know. Read the end of the log.", p.status)
+		code = analysis.ProgramFailed
+		message = fmt.Sprintf("ncu or its launcher ended with status %d and gave no reason that we know. Read the end of the log.", p.status)
 	}
 	if code == analysis.PermissionDenied {
 		message += accessHint("/")

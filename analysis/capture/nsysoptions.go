@@ -31,11 +31,14 @@ func parseNsysArgs(words []string) (parsed options, err error) {
 	for ; len(words) > 0; words = words[1:] {
 		name, value, joined := strings.Cut(words[0], "=")
 		if long, ok := nsysShortOptions[words[0][:min(2, len(words[0]))]]; ok {
-			name, value = long, strings.TrimPrefix(words[0][2:], "=")
+			name = long
+			value = strings.TrimPrefix(words[0][2:], "=")
 			joined = value != ""
 		}
 		if !joined && len(words) > 1 && !strings.HasPrefix(words[1], "-") {
-			value, joined, words = words[1], true, words[1:]
+			value = words[1]
+			joined = true
+			words = words[1:]
 		}
 		for _, reserved := range reservedNsysOptions {
 			if len(name) > len("--") && strings.HasPrefix(reserved.name, name) { // nsys accepts any unique start of an option
@@ -70,7 +73,8 @@ func nsysOptions(request NsysRequest, extra options, help string) options {
 		set("--cuda-graph-trace", "node")
 	}
 	if request.GPUMetrics && !extra.has("--gpu-metrics-device") {
-		name, devices := "--gpu-metrics-device", "all"
+		name := "--gpu-metrics-device"
+		devices := "all"
 		if strings.Contains(help, name+"s") {
 			name += "s"
 		}

@@ -76,7 +76,8 @@ func pythonCommand(scratch string) []string {
 }
 
 func compiledCommand(ctx context.Context, nvcc, scratch string) []string {
-	source, program := filepath.Join(scratch, "launch.cu"), filepath.Join(scratch, "launch.exe")
+	source := filepath.Join(scratch, "launch.cu")
+	program := filepath.Join(scratch, "launch.exe")
 	if nvcc == "" || os.WriteFile(source, cudaProbe, 0o600) != nil {
 		return nil
 	}

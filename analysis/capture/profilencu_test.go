@@ -138,7 +138,8 @@ func TestChoosingLaunches(t *testing.T) {
 func TestFullAsksOnlyForSectionsThatThisNcuHas(t *testing.T) {
 	for sections, hasSampling := range map[string]bool{"SourceCounters": false, "SourceCounters PmSampling PmSampling_WarpStates": true} {
 		scenario := sampleScenario()
-		scenario.Sections, scenario.Suffix = sections, ".ncu-repz"
+		scenario.Sections = sections
+		scenario.Suffix = ".ncu-repz"
 		fixture.UseStandIn(t, scenario)
 		request := shell(t, "true")
 		request.Full = true
@@ -212,7 +213,8 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		{NcuRequest{ExtraArgs: []string{"--launch-count=2"}}, analysis.InvalidArgument, "launch_count"},
 		{NcuRequest{ExtraArgs: []string{"--nvtx", "other-program"}}, analysis.InvalidArgument, "neither an option nor its value"},
 	} {
-		if c.request.Cwd = t.TempDir(); c.request.Command == nil {
+		c.request.Cwd = t.TempDir()
+		if c.request.Command == nil {
 			c.request.Command = []string{"true"}
 		}
 		_, err := ProfileNcu(t.Context(), c.request)
@@ -245,7 +247,9 @@ func TestATimeoutStopsTheProgramAndIsRecorded(t *testing.T) {
 func TestLaunchesMeasuredBeforeATimeoutAreKept(t *testing.T) {
 	fixture.UseStandIn(t, sampleScenario())
 	request := shell(t, "true")
-	request.Kernel, request.Timeout, request.Launcher = "scale", 2*time.Second, []string{"sh", "-c", `"$@"; exec sleep 60`, "lingering"}
+	request.Kernel = "scale"
+	request.Timeout = 2 * time.Second
+	request.Launcher = []string{"sh", "-c", `"$@"; exec sleep 60`, "lingering"}
 	got, err := ProfileNcu(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "dram", got.Kernel.Limiter)

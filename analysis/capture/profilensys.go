@@ -94,7 +94,8 @@ func (s session) trace(ctx context.Context, nsys string, request NsysRequest, ch
 	defer removeScratch()
 	words := slices.Concat([]string{nsys, "profile"}, chosen.words(), []string{"--output=" + s.reportPattern(nsysStep)})
 	t.outcome, err = s.run(ctx, nsysStep, words, watcher{line: t.log.add, status: func() string { return "tracing the program" }})
-	switch t.reports = s.reportsOf(nsysStep, ".nsys-rep", ".qdrep"); {
+	t.reports = s.reportsOf(nsysStep, ".nsys-rep", ".qdrep")
+	switch {
 	case t.outlasted && len(t.reports) > 0:
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, t.timeout(survivorNote(err))

@@ -99,7 +99,8 @@ func TestWorkTracedBeforeAFailureStands(t *testing.T) {
 	assert.Len(t, got.Warnings, 1, "that is how a duration ends")
 
 	request = nsysShell(t, "true")
-	request.Timeout, request.Launcher = time.Second, []string{"sh", "-c", `"$@"; exec sleep 60`, "lingering"}
+	request.Timeout = time.Second
+	request.Launcher = []string{"sh", "-c", `"$@"; exec sleep 60`, "lingering"}
 	got, err = ProfileNsys(t.Context(), request)
 	require.NoError(t, err)
 	assert.Contains(t, got.Warnings[0], "time limit")

@@ -56,7 +56,8 @@ func TestTheRealNcuAcceptsEveryCommandLine(t *testing.T) {
 func TestTheRealNcuSelectsTheLaunchesThatWeMean(t *testing.T) {
 	path := fixture.Real(t, "ncu")
 	results := fixture.Sample().Results
-	results[2].PushPop, results[4].StartEnd = []string{"layer[0]/a,b+c*"}, []string{"epoch"}
+	results[2].PushPop = []string{"layer[0]/a,b+c*"}
+	results[4].StartEnd = []string{"epoch"}
 	results[7].Demangled = "void cutlass::reduce_final<cutlass::gemm::Gemm<(int)128, (bool)1>, at::<unnamed>::f(char *)::[lambda() (instance 3)]>(float *)"
 	report := fixture.SaveResults(t, results...)
 	for name, c := range map[string]struct {
@@ -115,7 +116,8 @@ func TestTheRealNcuEndToEnd(t *testing.T) {
 }
 
 func TestTheRealNvccCompilesBothProbes(t *testing.T) {
-	nvcc, scratch := fixture.Real(t, "nvcc"), t.TempDir()
+	nvcc := fixture.Real(t, "nvcc")
+	scratch := t.TempDir()
 	command := compiledCommand(t.Context(), nvcc, scratch)
 	require.Len(t, command, 1)
 	assert.FileExists(t, command[0])

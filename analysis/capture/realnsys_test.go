@@ -28,8 +28,11 @@ func useRealNsys(t *testing.T) {
 func TestTheRealNsysEndToEnd(t *testing.T) {
 	useRealNsys(t)
 	request := nsysShell(t, "exec sleep 60")
-	request.Delay, request.Duration, request.RunDir = 200*time.Millisecond, 200*time.Millisecond, "100%p"
-	request.Env, request.ExtraArgs = map[string]string{"TOKEN": "hunter2"}, []string{"-t", "cuda,nvtx,osrt"}
+	request.Delay = 200 * time.Millisecond
+	request.Duration = 200 * time.Millisecond
+	request.RunDir = "100%p"
+	request.Env = map[string]string{"TOKEN": "hunter2"}
+	request.ExtraArgs = []string{"-t", "cuda,nvtx,osrt"}
 	got, err := ProfileNsys(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, analysis.Unknown, got.Class)
@@ -43,7 +46,8 @@ func TestAStoppedNsysLeavesNoTemporaryFile(t *testing.T) {
 	useRealNsys(t)
 	request := nsysShell(t, `echo "$TMPDIR" >seen; exec sleep 60`)
 	temporary := t.TempDir()
-	request.Timeout, request.Env = 3*time.Second, map[string]string{"TMPDIR": temporary}
+	request.Timeout = 3 * time.Second
+	request.Env = map[string]string{"TMPDIR": temporary}
 	_, err := ProfileNsys(t.Context(), request)
 	requireCode(t, err, analysis.Timeout, "still running")
 	left, err := os.ReadDir(temporary)
@@ -121,7 +125,8 @@ func TestTheHandOverSelectsTheTopKernelInTheRealNcu(t *testing.T) {
 	}
 	results := fixture.Sample().Results[:len(names)]
 	for i, function := range []string{"scale", "scale_rows", "gemm", "gemm", "each", "each"} {
-		results[i].Function, results[i].Demangled = function, names[i][1]
+		results[i].Function = function
+		results[i].Demangled = names[i][1]
 	}
 	report := fixture.SaveResults(t, results...)
 	for top := range names {

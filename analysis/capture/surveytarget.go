@@ -19,7 +19,8 @@ const (
 // chooseTarget returns the kernel with the most time, leaving aside two kinds that nobody wants tuned.
 // kernels is sorted by time. If only those kinds were timed, it returns the first after all.
 func chooseTarget(report *ncudata.Report, kernels []ncudata.Kernel) (target ncudata.Kernel, passedOver []string) {
-	function, argument := regexp.MustCompile(setUpFunction), regexp.MustCompile(setUpArgument)
+	function := regexp.MustCompile(setUpFunction)
+	argument := regexp.MustCompile(setUpArgument)
 	makesData := func(k ncudata.Kernel) bool {
 		launch := &report.Launches[k.Longest]
 		return function.MatchString(launch.FunctionName()) || argument.MatchString(launch.Name)

@@ -79,7 +79,8 @@ func (a Argument) bindScalar() (binding, error) {
 		if !isWhole {
 			return asReal, nil
 		}
-		asInteger.accepts, asInteger.complaint = asInteger.accepts+" || "+asReal.accepts, "is an integer, and its parameter is not a number that holds it"
+		asInteger.accepts = asInteger.accepts + " || " + asReal.accepts
+		asInteger.complaint = "is an integer, and its parameter is not a number that holds it"
 		return asInteger, nil
 	}
 	element, err := a.elementType()

@@ -33,10 +33,12 @@ func (a Argument) bindBuffer(ctx context.Context) (binding, *storedTensor, error
 	var stored *storedTensor
 	if a.Path != "" {
 		var err error
-		if stored, err = findTensor(ctx, a); err != nil {
+		stored, err = findTensor(ctx, a)
+		if err != nil {
 			return binding{}, nil, err
 		}
-		a.Dtype, a.Shape = stored.Dtype, stored.Shape
+		a.Dtype = stored.Dtype
+		a.Shape = stored.Shape
 	} else if len(a.Shape) == 0 {
 		a.Shape = []int64{int64(len(a.Values))}
 	}
@@ -64,7 +66,8 @@ func (a Argument) bindContents(stored *storedTensor) (binding, error) {
 		header:    element.Header, bytes: bytes, random: function == "uniform",
 	}
 	if a.Reinterpret {
-		bound.accepts, bound.complaint = "gpudiag::takes_buffer<PARAMETER, void>()", "is a buffer, and its parameter is not a pointer"
+		bound.accepts = "gpudiag::takes_buffer<PARAMETER, void>()"
+		bound.complaint = "is a buffer, and its parameter is not a pointer"
 	}
 	return bound, err
 }
@@ -90,13 +93,17 @@ func (a Argument) contents(element cudatype.Type, count int64, stored *storedTen
 	case element.NeedsRange() && a.Max == nil:
 		return "", "", a.invalid("holds integers, and random ones may be indices out of bounds. Pass max (and min), values, path, or a fill of zeros or iota.")
 	}
-	low, high := -1.0, 1.0
+	low := -1.0
+	high := 1.0
 	if element.NeedsRange() {
 		low = 0
 	} else if element.Integer {
-		low, high = element.Min, element.Max
+		low = element.Min
+		high = element.Max
 	}
-	if low, high = *cmp.Or(a.Min, &low), *cmp.Or(a.Max, &high); low > high || doesNotHold(low) || doesNotHold(high) {
+	low = *cmp.Or(a.Min, &low)
+	high = *cmp.Or(a.Max, &high)
+	if low > high || doesNotHold(low) || doesNotHold(high) {
 		return "", "", a.invalid("would be random from %g to %g, which is no range of %s. Pass min and max within the dtype, the lower first.", low, high, element.Name)
 	}
 	return "uniform", fmt.Sprintf(", %s, %s, gpudiag_seed", realLiteral(low), realLiteral(high)), nil

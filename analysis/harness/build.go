@@ -84,7 +84,8 @@ func (p *plan) compile(ctx context.Context, folder *runfolder.Folder, command []
 		return nil, analysis.Errorf(analysis.Coded(err).Code, "the build was stopped before it finished. The harness is written: run %s, or call again with a longer timeout_s.",
 			filepath.Join(step.Dir, "build.sh"))
 	}
-	if b.status, b.log = status, step.Log(folder); status != 0 && len(b.errors) == 0 && b.lastLine != "" {
+	b.status, b.log = status, step.Log(folder)
+	if status != 0 && len(b.errors) == 0 && b.lastLine != "" {
 		b.errors = []string{b.lastLine}
 	}
 	return b, err

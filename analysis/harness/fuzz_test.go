@@ -23,7 +23,8 @@ ptxas info    : Compiling entry function '_Z14gpudiag_markerIXadL_Z1kILi2EEvvEEE
 		for line := range strings.Lines(text) {
 			log.add(line)
 		}
-		if log.lacks("k"); log.launched() != nil {
+		log.lacks("k")
+		if log.launched() != nil {
 			require.Contains(t, text, " registers")
 			require.Contains(t, text, " bytes stack frame")
 		}

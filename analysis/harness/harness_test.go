@@ -104,7 +104,8 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 }
 
 func TestBadArgumentsAreRefusedWithTheReason(t *testing.T) {
-	whole, four := safetensors(pairHeader, pairData), []int64{4}
+	whole := safetensors(pairHeader, pairData)
+	four := []int64{4}
 	file := func(content []byte) string { return ncufixture.Save(t, "t.safetensors", content) }
 	edited := func(old, with string) string {
 		return file(safetensors(strings.Replace(pairHeader, old, with, 1), pairData))
@@ -154,7 +155,8 @@ func TestTheArchitectureIsNeverGuessed(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, got, given)
 	}
-	hopper, ampere := capture.GPU{ComputeCapability: "9.0"}, capture.GPU{ComputeCapability: "8.0"}
+	hopper := capture.GPU{ComputeCapability: "9.0"}
+	ampere := capture.GPU{ComputeCapability: "8.0"}
 	got, err := archOf([]capture.GPU{hopper, hopper})
 	require.NoError(t, err)
 	assert.Equal(t, "sm_90a", got)

@@ -68,14 +68,17 @@ func (l *ptxasLog) add(line string) {
 	last := l.entries[len(l.entries)-1]
 	used := &last.resources
 	if frame, ok := numberIn(line, frameLine, 1); ok && l.subject == last.symbol {
-		used.StackBytes, last.hasFrame = max(used.StackBytes, frame), true
+		used.StackBytes = max(used.StackBytes, frame)
+		last.hasFrame = true
 		used.SpillStoreBytes, _ = numberIn(line, frameLine, 2)
 		used.SpillLoadBytes, _ = numberIn(line, frameLine, 3)
 	}
 	if registers, ok := numberIn(line, registersPart, 1); ok && !last.hasUsage {
 		// ptxas leaves out the shared memory and the cumulative stack where they are 0.
 		withCalls, _ := numberIn(line, stackPart, 1)
-		used.Registers, used.StackBytes, last.hasUsage = registers, max(used.StackBytes, withCalls), true
+		used.Registers = registers
+		used.StackBytes = max(used.StackBytes, withCalls)
+		last.hasUsage = true
 		used.StaticSharedBytes, _ = numberIn(line, sharedPart, 1)
 		if barriers, ok := numberIn(line, barriersPart, 1); ok {
 			used.Barriers = &barriers

@@ -57,7 +57,9 @@ func TestRealNvccBuildsATemplateForHopperAndBlackwell(t *testing.T) {
 
 func TestRealNvccReportsSpillsAndALaunchThatCannotFit(t *testing.T) {
 	request := normRequest(t)
-	request.Kernel, request.Block, request.SharedBytes = "ops::spills", []int64{1024}, 300<<10
+	request.Kernel = "ops::spills"
+	request.Block = []int64{1024}
+	request.SharedBytes = 300 << 10
 	request.Arguments = []Argument{{Name: "data", Dtype: "float32", Shape: []int64{48, 1024}}, {Name: "rounds", Value: "3"}}
 	answer := create(t, request)
 	require.NotNil(t, answer.Resources, answer.Errors)
@@ -85,7 +87,8 @@ func TestRealNvccRefusesArgumentsThatDoNotFitTheKernel(t *testing.T) {
 	request.Kernel = "ops::norm"
 	assert.Contains(t, create(t, request).NextSteps[0], "all its template arguments")
 
-	request.Kernel, request.Arguments = "launch_spills", nil
+	request.Kernel = "launch_spills"
+	request.Arguments = nil
 	assert.Contains(t, create(t, request).NextSteps[0], "probably a host function")
 	request.Kernel = "pause_briefly"
 	answer = create(t, request)
@@ -97,7 +100,10 @@ func everyKindRequest(t *testing.T) Request {
 	mock, err := filepath.Abs(fixtures + "mock_runtime.cpp")
 	require.NoError(t, err)
 	request := normRequest(t)
-	request.Kernel, request.Grid, request.Block, request.SharedBytes = "every_kind", []int64{7, 2}, []int64{32, 2, 2}, 64<<10
+	request.Kernel = "every_kind"
+	request.Grid = []int64{7, 2}
+	request.Block = []int64{32, 2, 2}
+	request.SharedBytes = 64 << 10
 	request.ExtraArgs = []string{"-cudart", "none", "-cudadevrt", "none", mock}
 	request.Arguments = []Argument{
 		{Name: "noise", Dtype: "float32", Shape: []int64{1000}, Reinterpret: true},

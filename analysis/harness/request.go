@@ -125,12 +125,14 @@ func (p *plan) readSource(ctx context.Context) error {
 	if file.Kind() != input.Text {
 		return file.WrongKind("CUDA source")
 	}
-	if p.sourceText, err = file.ReadText(ctx, maxSourceBytes); err != nil {
+	p.sourceText, err = file.ReadText(ctx, maxSourceBytes)
+	if err != nil {
 		return err
 	} else if len(p.sourceText) > maxSourceBytes {
 		return analysis.Errorf(analysis.TooLarge, "%s is over %d MiB. Pass a small file that includes it.", p.Source, maxSourceBytes>>20)
 	}
-	if p.Source, err = filepath.Abs(input.ExpandHome(p.Source)); err != nil {
+	p.Source, err = filepath.Abs(input.ExpandHome(p.Source))
+	if err != nil {
 		return input.PathError(p.Source, err)
 	}
 	return checkForNvcc(filepath.Dir(p.Source), ",", "Move the source")
@@ -160,7 +162,8 @@ func (p *plan) bindArguments(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if p.bindings = append(p.bindings, bound); stored != nil {
+		p.bindings = append(p.bindings, bound)
+		if stored != nil {
 			p.tensors = append(p.tensors, stored)
 		}
 	}

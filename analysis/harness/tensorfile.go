@@ -102,7 +102,8 @@ func (t *storedTensor) readEntry(file *input.File, stream *input.Stream) error {
 	}
 	var entries map[string]json.RawMessage
 	err = json.Unmarshal(append([]byte{'{'}, rest...), &entries)
-	if delete(entries, "__metadata__"); err == nil && entries[t.key] == nil {
+	delete(entries, "__metadata__")
+	if err == nil && entries[t.key] == nil {
 		keys := slices.Sorted(maps.Keys(entries))
 		for i, key := range keys {
 			keys[i] = phrase.Shorten(key, maxEchoed)

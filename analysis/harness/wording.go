@@ -26,8 +26,10 @@ func (p *plan) describeUnbuilt(answer *Answer, noNvcc error) {
 }
 
 func (p *plan) describeBuild(answer *Answer, b *build) {
-	if answer.Log = b.log; b.status != 0 {
-		answer.Status, answer.Errors = "failed", b.errors
+	answer.Log = b.log
+	if b.status != 0 {
+		answer.Status = "failed"
+		answer.Errors = b.errors
 		answer.Summary = fmt.Sprintf("Wrote a harness for %s, but it does not compile for %s.", p.name(), p.Arch)
 		if len(b.errors) > 0 {
 			answer.Summary += " The first error: " + b.errors[0]
@@ -73,7 +75,8 @@ func (p *plan) describeResources(answer *Answer) {
 		answer.Warnings = append(answer.Warnings, "The limits of "+p.Arch+" are not known, so the occupancy is not given.")
 		return
 	}
-	if answer.OccupancyPct = &fit.OccupancyPct; fit.BlocksPerSM == 0 {
+	answer.OccupancyPct = &fit.OccupancyPct
+	if fit.BlocksPerSM == 0 {
 		answer.Summary += " Its launch will fail, since not one block fits on an SM."
 		answer.Warnings = slices.Insert(answer.Warnings, 0, fit.Summary)
 		answer.NextSteps = []string{"Lower block, shared_bytes or the kernel's registers as the warning says, and call create_harness again."}

@@ -41,7 +41,8 @@ func BenchmarkNpyFolders(b *testing.B) {
 	reference, passing, failing := benchSides()
 	for _, tensors := range []int{100, 1000} {
 		b.Run(fmt.Sprint(tensors*benchTensorBytes>>20, "MiB"), func(b *testing.B) {
-			folders, files := [2]string{b.TempDir(), b.TempDir()}, [2][]byte{reference.Npy(), passing.Npy()}
+			folders := [2]string{b.TempDir(), b.TempDir()}
+			files := [2][]byte{reference.Npy(), passing.Npy()}
 			for i := range tensors {
 				if i == tensors*3/4 {
 					files[1] = failing.Npy()
@@ -108,7 +109,9 @@ func BenchmarkPolygraphy(b *testing.B) {
 			save := func(early, late array) string {
 				arrays := renamed(make([]array, tensors), func(i int, _ string) string { return fmt.Sprint("t", i) })
 				for i := range arrays {
-					if arrays[i].Shape, arrays[i].Values = early.Shape, early.Values; i >= tensors*3/4 {
+					arrays[i].Shape = early.Shape
+					arrays[i].Values = early.Values
+					if i >= tensors*3/4 {
 						arrays[i].Values = late.Values
 					}
 				}
@@ -126,7 +129,8 @@ func BenchmarkManyTensors(b *testing.B) {
 			var reference, candidate []array
 			for i := range tensors {
 				x := fixture.Random(fmt.Sprintf("step_%d/layer.%d", i/500, i%500), uint64(i), 64)
-				if reference = append(reference, x); i >= tensors*3/4 {
+				reference = append(reference, x)
+				if i >= tensors*3/4 {
 					x = doubled(x, nil)
 				}
 				candidate = append(candidate, x)

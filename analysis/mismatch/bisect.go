@@ -95,7 +95,8 @@ func Bisect(ctx context.Context, request Request) (Diagnosis, error) {
 
 func (c *comparison) readGate() (err error) {
 	if c.Gate != "" {
-		if c.gate, err = gate.Read(c.ctx, c.Gate); err != nil {
+		c.gate, err = gate.Read(c.ctx, c.Gate)
+		if err != nil {
 			return err
 		}
 	}

@@ -49,8 +49,10 @@ func TestOrderComesFromTheModelThenADumpThenTheNames(t *testing.T) {
 }
 
 func TestNamesAndWhatIsMissing(t *testing.T) {
-	a, b := fixture.Random("a", 1, 8), fixture.Random("b", 2, 8)
-	both, gate := []array{a, b}, Request{Atol: new(0.0)}
+	a := fixture.Random("a", 1, 8)
+	b := fixture.Random("b", 2, 8)
+	both := []array{a, b}
+	gate := Request{Atol: new(0.0)}
 	answer := bisect(t, both, both[:1], gate)
 	assert.Equal(t, []any{PartialMatch, []string{"The candidate lacks 1 tensor: b."}}, []any{answer.Verdict, answer.NotChecked})
 	assert.Equal(t, Match, bisect(t, both[:1], both, gate).Verdict)
@@ -120,7 +122,8 @@ func TestSteps(t *testing.T) {
 
 func TestATokenThatRoundingFlipsIsBlamedOnTheRounding(t *testing.T) {
 	answer := bisectRunners(t, decoding(6, func(step int, arrays []array) {
-		if arrays[1] = arrays[1].Map(func(_ int, v float64) float64 { return fixture.Round(v, fixture.FP16Bits) }); step == 4 {
+		arrays[1] = arrays[1].Map(func(_ int, v float64) float64 { return fixture.Round(v, fixture.FP16Bits) })
+		if step == 4 {
 			arrays[1].Values[8] = 6 + 0x1p-8
 		}
 	}))
@@ -140,7 +143,8 @@ func TestOnlyOutputsGiveTheTensorsThatHalveTheSearch(t *testing.T) {
 	network.Layers = 8
 	reference, graph := network.Run()
 	candidate, _ := withFault(network, "/layer.2/act", doubled).Run()
-	reference, candidate = reference[len(reference)-2:], candidate[len(candidate)-2:]
+	reference = reference[len(reference)-2:]
+	candidate = candidate[len(candidate)-2:]
 	answer := bisect(t, reference, candidate, Request{Atol: new(1e-4), Model: fixture.Save(t, "it's.onnx", graph.Model())})
 	assert.Contains(t, answer.Summary, "or in the 40 undumped tensors before it")
 	assert.Empty(t, answer.Cause.Stage)

@@ -22,7 +22,8 @@ func each(change func(i int, value float64) float64) fixture.Fault {
 // taken fills each element from another place of the result. from gets its position, and the sizes of the last two axes.
 func taken(from func(batch, token, channel, tokens, width int) int) fixture.Fault {
 	return func(result array, _ []array) array {
-		tokens, width := result.Shape[1], result.Shape[2]
+		tokens := result.Shape[1]
+		width := result.Shape[2]
 		return result.Map(func(i int, _ float64) float64 {
 			if source := from(i/width/tokens, i/width%tokens, i%width, tokens, width); source >= 0 {
 				return result.Values[source]
@@ -83,7 +84,9 @@ var faults = []struct {
 func compare(t *testing.T, network fixture.Network, request Request, withModel bool) Diagnosis {
 	t.Helper()
 	candidate, _ := network.Run()
-	network.Bits, network.ProductBits, network.Faults = fixture.FP32Bits, 0, nil
+	network.Bits = fixture.FP32Bits
+	network.ProductBits = 0
+	network.Faults = nil
 	reference, graph := network.Run()
 	if withModel {
 		request.Model = fixture.Save(t, "model.onnx", graph.Model())
@@ -117,7 +120,8 @@ func TestEachFaultIsFoundInEachPrecision(t *testing.T) {
 	} {
 		for j, c := range faults {
 			t.Run(fmt.Sprint(i, "/", c.cause, c.at), func(t *testing.T) {
-				network.Seed, network.Faults = uint64(100*i+j), map[string]fixture.Fault{c.at: c.fault}
+				network.Seed = uint64(100*i + j)
+				network.Faults = map[string]fixture.Fault{c.at: c.fault}
 				assertCause(t, compare(t, network, Request{Atol: new(0.3)}, false), c.cause, c.at)
 				answer := compare(t, network, Request{Atol: new(0.3)}, true)
 				assertCause(t, answer, c.cause, c.at)
@@ -177,7 +181,8 @@ func TestCleanLowPrecisionIsNeverGivenAStructuredCause(t *testing.T) {
 
 func TestFP16Overflow(t *testing.T) {
 	network := small
-	network.Bits, network.Outlier = fixture.FP16Bits, 400
+	network.Bits = fixture.FP16Bits
+	network.Outlier = 400
 	for _, withModel := range []bool{false, true} {
 		for _, bias := range []float64{0, 0.1} { // RMSNorm has none
 			collapse := byChannel(func(c int, _ float64) float64 { return bias * math.Sin(float64(c)) })
@@ -196,7 +201,8 @@ func TestFP16Overflow(t *testing.T) {
 
 func TestSwappedOutputsAndSkippedOperations(t *testing.T) {
 	reference, _ := small.Run()
-	candidate, last := slices.Clone(reference), len(reference)-1
+	candidate := slices.Clone(reference)
+	last := len(reference) - 1
 	candidate[last].Values, candidate[last-1].Values = candidate[last-1].Values, candidate[last].Values
 	answer := bisect(t, reference, candidate, Request{Atol: new(1e-4)})
 	assertCause(t, answer, "swapped_outputs", "scores")

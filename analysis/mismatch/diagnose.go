@@ -128,7 +128,8 @@ func (c *comparison) pageBoundaries(focus int) {
 		rows = append(rows, row.shortened())
 	}
 	rows, warnings := page.Fit(request, rows, len(c.answer.All))
-	c.answer.Boundaries, c.answer.Warnings = rows, append(c.answer.Warnings, warnings...)
+	c.answer.Boundaries = rows
+	c.answer.Warnings = append(c.answer.Warnings, warnings...)
 }
 
 func (b *boundary) status() string {

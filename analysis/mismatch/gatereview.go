@@ -24,12 +24,15 @@ func (c *comparison) reviewGate() {
 	var last, firstNaN *boundary
 	for _, b := range c.boundaries {
 		if b.outcome.Ratio != nil && b.stats.MaxReference > 0 {
-			if floats, last = floats+1, b; c.gate.PassesZeros(&b.stats, b.roles) {
+			floats = floats + 1
+			last = b
+			if c.gate.PassesZeros(&b.stats, b.roles) {
 				blind = append(blind, c.label(b.key))
 			}
 		}
 		if b.stats.BothNaN > 0 && !b.fails() {
-			if nans++; firstNaN == nil {
+			nans++
+			if firstNaN == nil {
 				firstNaN = b
 			}
 		}

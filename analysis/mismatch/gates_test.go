@@ -70,7 +70,8 @@ func TestTheTextGateIsComposite(t *testing.T) {
 		`"normalized_text_edit_distance": 0.2, "words": ["a"], "stable_margin": 0.1`: NoGate,
 	} {
 		answer := bisect(t, steps(2, 1.95, 0), steps(1.95, 2, 0), Request{Gate: gateFile(t, overrides(keys))})
-		if assert.Equal(t, want, answer.Verdict, keys); want == Mismatch {
+		assert.Equal(t, want, answer.Verdict, keys)
+		if want == Mismatch {
 			assert.Equal(t, 3, *answer.FirstBoundary.Step, keys)
 		}
 		assert.Equal(t, want == PartialMatch || want == NoGate, len(answer.NotChecked) > 0, keys)
@@ -81,7 +82,8 @@ func TestWhatAThresholdFileCannotExcuse(t *testing.T) {
 	nan := []array{fixture.Vector("logits", math.NaN(), 1)}
 	assert.Equal(t, Mismatch, bisect(t, nan, nan, Request{Gate: gateFile(t, overrides(`"token_agreement_rate": 0`))}).Verdict)
 
-	reference, candidate := []array{fixture.Vector("cls", 1, 0), fixture.Vector("logits", 1)}, []array{fixture.Vector("cls", 1, 1), fixture.Vector("logits", 2)}
+	reference := []array{fixture.Vector("cls", 1, 0), fixture.Vector("logits", 1)}
+	candidate := []array{fixture.Vector("cls", 1, 1), fixture.Vector("logits", 2)}
 	for content, want := range map[string]Verdict{
 		overrides(`"cls_embedding_cosine": 0.1, "logit_atol": 9`):                                           Mismatch, // never under 0.8
 		`{"logit_atol": 0.5, "threshold_overrides": {"logit_atol": 9, "layer_atol": 9}}`:                    Mismatch,
@@ -94,7 +96,8 @@ func TestWhatAThresholdFileCannotExcuse(t *testing.T) {
 
 func TestTheGateIsEchoedWithItsSourceAndHash(t *testing.T) {
 	const content = "\ufeff{\"ATOL\": \"1e-3\", \"rtol\": 0.1, \"comment\": \"ours\"}\r\n"
-	x, path := []array{fixture.Vector("x", 1)}, gateFile(t, content)
+	x := []array{fixture.Vector("x", 1)}
+	path := gateFile(t, content)
 	answer := bisect(t, x, x, Request{Gate: path, Atol: new(1e-4)})
 	assert.Equal(t, &Gate{Source: path, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(content))), Atol: new(1e-4), Rtol: new(0.1), Tightened: []string{"atol 0.0001"}}, answer.Gate)
 	assert.Equal(t, Match, answer.Verdict)
@@ -155,7 +158,8 @@ func TestADoubtfulGateIsReportedAndItsVerdictStands(t *testing.T) {
 	} {
 		answer := bisect(t, []array{c.reference}, []array{c.candidate}, Request{Gate: gateFile(t, c.gate)})
 		assert.Equal(t, c.verdict, answer.Verdict, c.gate)
-		if assert.Contains(t, strings.Join(answer.Warnings, " "), c.says); c.verdict == Mismatch {
+		assert.Contains(t, strings.Join(answer.Warnings, " "), c.says)
+		if c.verdict == Mismatch {
 			assert.Equal(t, "contract", answer.Cause.Stage)
 		}
 	}

@@ -78,7 +78,9 @@ func (c *comparison) cutsIn(region []string) (cuts []string) {
 	}
 	count := min(cutsSuggested, len(region))
 	for k := range count {
-		from, to, centre := k*len(region)/count, (k+1)*len(region)/count, (k+1)*len(region)/(count+1)
+		from := k * len(region) / count
+		to := (k + 1) * len(region) / count
+		centre := (k + 1) * len(region) / (count + 1)
 		best := -1
 		for i := from; i < to; i++ {
 			// A name that starts with a dash would be read as an option, and shapes are not worth a cut.

@@ -106,7 +106,9 @@ func describeTensor(t *tensor.Tensor, d tensordiff.Description) Tensor {
 		row.Min, row.Max, row.Mean, row.Std = figure(d.Min), figure(d.Max), figure(d.Mean), figure(d.Std)
 	}
 	if t.Complex {
-		row.DType, row.Shape, row.Head = fmt.Sprint("complex", 16*t.DType.Width()), t.Shape[:len(t.Shape)-1], nil
+		row.DType = fmt.Sprint("complex", 16*t.DType.Width())
+		row.Shape = t.Shape[:len(t.Shape)-1]
+		row.Head = nil
 		for parts := range slices.Chunk(d.Head, 2) {
 			row.Head = append(row.Head, strings.Replace(parts[0]+"+"+parts[1]+"j", "+-", "-", 1))
 		}

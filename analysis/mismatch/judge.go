@@ -14,7 +14,8 @@ func (c *comparison) judge() error {
 	c.assignRoles()
 	var present gate.Role
 	for _, b := range c.boundaries {
-		if b.outcome = c.gate.Judge(&b.stats, b.roles); !b.Reference.DType.Integer() {
+		b.outcome = c.gate.Judge(&b.stats, b.roles)
+		if !b.Reference.DType.Integer() {
 			present |= b.roles
 		}
 	}
@@ -22,7 +23,8 @@ func (c *comparison) judge() error {
 	if err != nil {
 		return err
 	}
-	c.answer.Compared, c.answer.Total = len(c.boundaries), len(c.boundaries)
+	c.answer.Compared = len(c.boundaries)
+	c.answer.Total = len(c.boundaries)
 	if !c.echoGate(present|gate.Any, skipped) {
 		c.answer.Verdict = NoGate
 		for _, b := range c.boundaries {
@@ -42,7 +44,8 @@ func (c *comparison) judge() error {
 	if len(unchecked) > 0 {
 		c.leftUnchecked(fmt.Sprintf("No threshold applies to %s: %s.", phrase.Count(len(unchecked), "tensor that differs", "tensors that differ"), listNames(unchecked)))
 	}
-	switch c.answer.Failing = &failing; {
+	c.answer.Failing = &failing
+	switch {
 	case failing > 0:
 		c.answer.Verdict = Mismatch
 	case len(c.answer.NotChecked) > 0:
@@ -77,9 +80,11 @@ func (c *comparison) echoGate(present gate.Role, skipped []string) (applied bool
 		case t.Role()&present == 0 || slices.Contains(skipped, t.Key):
 			homeless = append(homeless, fmt.Sprintf("%v (for %v)", t, t.Role()))
 		case simple[t.Key] != nil:
-			*simple[t.Key], applied = t.Limit, true
+			*simple[t.Key] = t.Limit
+			applied = true
 		default:
-			echo.Thresholds, applied = append(echo.Thresholds, fmt.Sprintf("%v, on %s", t, c.subjectOf(t.Role()))), true
+			echo.Thresholds = append(echo.Thresholds, fmt.Sprintf("%v, on %s", t, c.subjectOf(t.Role())))
+			applied = true
 		}
 	}
 	const keysListed = 16

@@ -60,7 +60,9 @@ func (c *comparison) traceLevels(upTo int) error {
 			if err := work.Did(nodeCost * nextNode); err != nil {
 				return err
 			}
-			earlierSteps, reaching, nextNode = earlier, map[string]level{}, 0
+			earlierSteps = earlier
+			reaching = map[string]level{}
+			nextNode = 0
 		}
 		b.inherited = earlier
 		if name, known := c.graphNames[b.name]; known {

@@ -42,8 +42,10 @@ func (c *comparison) judgeLogits() (skipped []string, err error) {
 	for i, b := range logits {
 		b.outcome.Checked = b.outcome.Checked || outcome.Checked
 		if outcome.Failure != "" && (slices.ContainsFunc(rows[i], outcome.Blames) || (!blamed && i == len(logits)-1)) {
-			if blamed = true; !b.fails() {
-				b.outcome.Failure, b.outcome.Ratio = outcome.Failure, nil // the ratio was to thresholds that hold
+			blamed = true
+			if !b.fails() {
+				b.outcome.Failure = outcome.Failure
+				b.outcome.Ratio = nil // the ratio was to thresholds that hold
 			}
 		}
 	}
@@ -61,7 +63,8 @@ func (c *comparison) logitBoundaries() (logits []*boundary) {
 	var rows int64
 	for _, b := range c.boundaries {
 		if size := b.Reference.Shape.Row(); b.name == name && !b.stats.ShapesDiffer && b.stats.Count > 0 {
-			if rows += b.stats.Count / size; size < 2 || size > tensordiff.MaxRowElements || rows > tensordiff.MaxRows {
+			rows += b.stats.Count / size
+			if size < 2 || size > tensordiff.MaxRowElements || rows > tensordiff.MaxRows {
 				return nil
 			}
 			logits = append(logits, b)
@@ -101,7 +104,8 @@ func (c *comparison) describeLogits(logits []*boundary, rows [][]tensordiff.Row,
 // trendOf names the course of two or more errors. Those under the floor count as equal.
 func trendOf(errors []float64, floor float64) string {
 	third := max(len(errors)/3, 1)
-	start, end := max(slices.Max(errors[:third]), floor), max(slices.Max(errors[len(errors)-third:]), floor)
+	start := max(slices.Max(errors[:third]), floor)
+	end := max(slices.Max(errors[len(errors)-third:]), floor)
 	for i := 1; i < len(errors); i++ {
 		if errors[i] > jumpFactor*max(slices.Max(errors[:i]), floor) {
 			if errors[len(errors)-1]*jumpFactor < errors[i] {

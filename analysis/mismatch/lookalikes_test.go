@@ -53,7 +53,8 @@ func TestAConstantCandidateIsNoOffset(t *testing.T) {
 }
 
 func TestRoundedConstantsAreNoWrongOnes(t *testing.T) {
-	x, y := fixture.Random("x", 1, 2, 9, 12), fixture.Random("y", 2, 64)
+	x := fixture.Random("x", 1, 2, 9, 12)
+	y := fixture.Random("y", 2, 64)
 	centred := byChannel(func(c int, v float64) float64 { return v + 2e-4*math.Sin(float64(c)) })(x, nil)
 	assertCause(t, bisect(t, []array{x, y}, []array{centred, inFP16(y)}, Request{Atol: new(1e-5)}), "precision_drift", "x")
 
@@ -63,7 +64,8 @@ func TestRoundedConstantsAreNoWrongOnes(t *testing.T) {
 }
 
 func TestNoisyFP16BytesReadAsFloat32(t *testing.T) {
-	x, noise := fixture.Random("x", 1, 400), fixture.Random("", 2, 400)
+	x := fixture.Random("x", 1, 400)
+	noise := fixture.Random("", 2, 400)
 	bits := func(v float64) uint32 { // of a normal float16
 		wide := math.Float32bits(float32(math.Copysign(max(math.Abs(v), 1e-4), v)))
 		return wide>>16&0x8000 | (wide>>13-(127-15)<<10)&0x7fff
@@ -86,7 +88,8 @@ func TestOneAgreeingValueIsNoReinterpretation(t *testing.T) {
 }
 
 func TestATensorTooSmallToShowItsPrecisionTakesTheOthers(t *testing.T) {
-	tiny, large := fixture.Random("tiny", 1, 4), fixture.Random("large", 2, 64)
+	tiny := fixture.Random("tiny", 1, 4)
+	large := fixture.Random("large", 2, 64)
 	answer := bisect(t, []array{tiny, large}, []array{inFP16(tiny), inFP16(large)}, Request{Atol: new(1e-6)})
 	assertCause(t, answer, "precision_drift", "tiny")
 	assert.Equal(t, "float16", answer.Origin.CandidatePrecision)
@@ -94,13 +97,15 @@ func TestATensorTooSmallToShowItsPrecisionTakesTheOthers(t *testing.T) {
 
 func TestANoisyTensorDoesNotHideALaterFault(t *testing.T) {
 	noisy := func(name string, seed uint64, size float64) (array, array) {
-		x, noise := fixture.Random(name, seed, 400), fixture.Random("", seed+100, 400)
+		x := fixture.Random(name, seed, 400)
+		noise := fixture.Random("", seed+100, 400)
 		return x, x.Map(func(i int, v float64) float64 { return fixture.Round(v+size*noise.Values[i], fixture.BF16Bits) })
 	}
 	var reference, candidate []array
 	for i, size := range []float64{0.004, 0.008, 0.016, 0.03, 0} {
 		r, c := noisy(string(rune('z'-i)), uint64(i), size)
-		reference, candidate = append(reference, r), append(candidate, c)
+		reference = append(reference, r)
+		candidate = append(candidate, c)
 	}
 	candidate[4] = candidate[4].Map(func(_ int, v float64) float64 { return 1.06 * v })
 	assertCause(t, bisect(t, reference, candidate, Request{Atol: new(0.13)}), "scale", "v")

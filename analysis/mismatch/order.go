@@ -26,13 +26,15 @@ func (c *comparison) linkGraph() {
 	if c.graph == nil {
 		return
 	}
-	c.graphNames, c.referenceNames = map[string]string{}, map[string]string{}
+	c.graphNames = map[string]string{}
+	c.referenceNames = map[string]string{}
 	partners := tensornames.Match(c.reference.names, c.graph.Tensors(), tensornames.Options{})
 	if only := c.reference.Tensors[0]; len(partners) == 0 && only.Unnamed && len(c.graph.Outputs) == 1 {
 		partners[c.reference.names[0]] = tensornames.Partner{Name: c.graph.Outputs[0]}
 	}
 	for name, partner := range partners {
-		c.graphNames[name], c.referenceNames[partner.Name] = partner.Name, name
+		c.graphNames[name] = partner.Name
+		c.referenceNames[partner.Name] = name
 	}
 	if len(partners) == 0 {
 		c.graph = nil
@@ -51,9 +53,12 @@ func (c *comparison) order(partners map[string]tensornames.Partner) {
 		rank[name] = i
 	}
 	// A tensor of no step comes before the steps, unless it was written after one.
-	steps, stepped := make(map[key]int, len(c.boundaries)), false
+	steps := make(map[key]int, len(c.boundaries))
+	stepped := false
 	for _, b := range c.boundaries {
-		if steps[b.key], stepped = b.step, stepped || b.step != noStep; b.step == noStep && stepped && c.reference.Ordered {
+		steps[b.key] = b.step
+		stepped = stepped || b.step != noStep
+		if b.step == noStep && stepped && c.reference.Ordered {
 			steps[b.key] = math.MaxInt
 		}
 	}
@@ -97,7 +102,8 @@ func allNumbered(names []string) bool {
 
 // graphOrder sorts the names as the model does. One that it lacks stays behind the name that a dump has before it, or else goes last.
 func (c *comparison) graphOrder(names []string) []string {
-	place, strangers := map[string]int{}, []string{}
+	place := map[string]int{}
+	strangers := []string{}
 	for i, name := range c.graph.Tensors() {
 		if referenceName, dumped := c.referenceNames[name]; dumped {
 			place[referenceName] = i
@@ -111,7 +117,8 @@ func (c *comparison) graphOrder(names []string) []string {
 		if at, known := place[name]; known {
 			latest = max(latest, at)
 		} else {
-			place[name], strangers = latest, append(strangers, name)
+			place[name] = latest
+			strangers = append(strangers, name)
 		}
 	}
 	if len(strangers) > 0 {

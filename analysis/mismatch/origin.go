@@ -54,7 +54,8 @@ func (c *comparison) findOrigin(target *boundary) (*lead, error) {
 			return nil, err
 		}
 		if logits != nil {
-			flipped, target = target, logits
+			flipped = target
+			target = logits
 		}
 		scope = c.ancestry(target)
 	}
@@ -68,7 +69,8 @@ func (c *comparison) findOrigin(target *boundary) (*lead, error) {
 	}
 	// One noisy tensor raises what all later ones seem to inherit. A structure that explains nearly all of the error still counts.
 	if last := (&lead{boundary: target, rise: target.riseOver(level{})}); len(leads) == 0 || leads[len(leads)-1].boundary != target {
-		if last.finding, err = cause.Explain(c.ctx, c.caseOf(target)); err != nil || (last.finding.Structured() && last.finding.Confidence == analysis.High) {
+		last.finding, err = cause.Explain(c.ctx, c.caseOf(target))
+		if err != nil || (last.finding.Structured() && last.finding.Confidence == analysis.High) {
 			last.finding.Confidence = analysis.Medium
 			return last, err
 		}
@@ -113,16 +115,19 @@ func (c *comparison) rises(scope []*boundary) (leads []*lead) {
 	coarsest := coarsestRoundoff(scope)
 	var strongest level // a branch beside an earlier rise, as K beside Q, has to rise above that too
 	for _, b := range scope {
-		rise, op := b.riseOver(strongest), c.opOf(b)
+		rise := b.riseOver(strongest)
+		op := c.opOf(b)
 		if b.inherited.norm > 0 && slices.Contains(deciders, op) {
 			rise = min(rise, suspectRise)
 		}
 		// What a later rounding drowns cannot be why the gate fails.
 		if rise >= weakRise && max(b.own.norm, b.own.peak) >= roundingShare*coarsest {
-			if leads = append(leads, &lead{boundary: b, rise: rise}); rise < strongRise {
+			leads = append(leads, &lead{boundary: b, rise: rise})
+			if rise < strongRise {
 				continue
 			}
-			if strongest = strongest.max(b.own); b.own.norm >= grossError {
+			strongest = strongest.max(b.own)
+			if b.own.norm >= grossError {
 				break
 			}
 		}
@@ -146,7 +151,8 @@ func coarsestRoundoff(scope []*boundary) (coarsest float64) {
 func (c *comparison) bestLead(leads []*lead) (best *lead, err error) {
 	var suspect *lead
 	for _, l := range leads {
-		if l.finding, err = cause.Explain(c.ctx, c.caseOf(l.boundary)); err != nil {
+		l.finding, err = cause.Explain(c.ctx, c.caseOf(l.boundary))
+		if err != nil {
 			return nil, err
 		}
 		structured := l.finding.Structured()

@@ -57,7 +57,8 @@ func (s *side) contents() string {
 }
 
 func (c *comparison) matchNames() (map[string]tensornames.Partner, error) {
-	reference, candidate := c.reference, c.candidate
+	reference := c.reference
+	candidate := c.candidate
 	partners := tensornames.Match(reference.names, candidate.names, tensornames.Options{Map: c.NameMap, Plausible: func(left, right string) bool {
 		if c.graph != nil && c.graphNames[left] != "" && c.graph.Dynamic[right] { // the model has both, so they are two tensors
 			return false
@@ -87,7 +88,8 @@ func (c *comparison) noteRenamed(partners map[string]tensornames.Partner) {
 	for _, name := range c.reference.names {
 		if partner, matched := partners[name]; matched && partner.How != tensornames.Exact {
 			// Each way of matching gets an example, however many come before it.
-			if counts[partner.How]++; len(c.answer.Renamed) < renamingsListed || counts[partner.How] == 1 {
+			counts[partner.How]++
+			if len(c.answer.Renamed) < renamingsListed || counts[partner.How] == 1 {
 				c.answer.Renamed = append(c.answer.Renamed, Renaming{shortName(name), shortName(partner.Name), partner.How})
 			}
 		}
@@ -135,7 +137,8 @@ func (c *comparison) noteMissing(partners map[string]tensornames.Partner) {
 	if entries := c.candidate.Unreadable; len(entries) > 0 {
 		c.warn("In the candidate, " + phrase.List(entries, 2) + ".")
 	}
-	if extra = slices.DeleteFunc(slices.Clone(c.candidate.names), func(name string) bool { return used[name] }); len(extra) > 0 {
+	extra = slices.DeleteFunc(slices.Clone(c.candidate.names), func(name string) bool { return used[name] })
+	if len(extra) > 0 {
 		c.warn(fmt.Sprintf("Only the candidate has %s: %s.", phrase.Count(len(extra), "tensor", "tensors"), listNames(extra)))
 	}
 	if more := len(c.candidate.steps) - len(c.reference.steps) + len(steps); more > 0 {

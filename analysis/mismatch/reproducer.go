@@ -33,7 +33,8 @@ func (t *Testcase) describeRun(manifestPath string, manifest, testcase object) {
 	case path.Base(owner) == "tests" && path.Base(path.Dir(path.Dir(owner))) == "families":
 		t.Layout = familiesLayout
 	default:
-		if t.Layout = familiesLayout; hasStrategy {
+		t.Layout = familiesLayout
+		if hasStrategy {
 			t.Layout = e2eModelsLayout
 		}
 		t.Warnings = append(t.Warnings, "The manifest is not at its place in the repository, so the layout was told from its keys.")

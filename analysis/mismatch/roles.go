@@ -26,7 +26,8 @@ func (c *comparison) assignRoles() {
 	seen := map[string]bool{}
 	for _, b := range c.boundaries {
 		if !seen[b.name] && !b.Reference.DType.Integer() {
-			floats, seen[b.name] = append(floats, b), true
+			floats = append(floats, b)
+			seen[b.name] = true
 		}
 	}
 	c.holders = map[gate.Role]string{}

@@ -55,10 +55,12 @@ func (c *comparison) chooseSides(ctx context.Context, reference, candidate *tens
 	if oneFile && referenceRunner == candidateRunner {
 		c.warn("The reference and the candidate are the same dump, so this comparison shows nothing.")
 	}
-	if c.reference, err = newSide(reference, referenceRunner); err != nil {
+	c.reference, err = newSide(reference, referenceRunner)
+	if err != nil {
 		return err
 	}
-	if c.candidate, err = newSide(candidate, candidateRunner); err != nil {
+	c.candidate, err = newSide(candidate, candidateRunner)
+	if err != nil {
 		return err
 	}
 	c.answer.Warnings = append(c.answer.Warnings, slices.Compact(slices.Concat(reference.Warnings, candidate.Warnings))...)
@@ -111,8 +113,11 @@ func newSide(dump *tensorfile.Dump, runner string) (*side, error) {
 		if s.tensors[k] != nil {
 			return nil, analysis.Errorf(analysis.Malformed, "%s holds two tensors named %q. Remove or rename one.", dump.Path, shortName(t.Name))
 		}
-		if s.keys, s.tensors[k] = append(s.keys, k), t; s.first[k.name] == nil {
-			s.names, s.first[k.name] = append(s.names, k.name), t
+		s.keys = append(s.keys, k)
+		s.tensors[k] = t
+		if s.first[k.name] == nil {
+			s.names = append(s.names, k.name)
+			s.first[k.name] = t
 		}
 		if k.step != noStep {
 			s.steps = append(s.steps, k.step)

@@ -32,7 +32,8 @@ var preprocessingOps = []string{"Sub", "Div", "Mul", "Add", "Cast", "Transpose",
 func (c *comparison) caseOf(b *boundary) cause.Case {
 	found := cause.Case{Pair: b.Pair, Stats: &b.stats, Noise: min(b.noise(), grossError), Inputs: c.inputsOf(b)}
 	found.Coarsest = min(coarsestRoundoff(c.boundaries), tensor.BFloat16.Roundoff())
-	if found.Hidden = c.hiddenBefore(b); !found.Hidden {
+	found.Hidden = c.hiddenBefore(b)
+	if !found.Hidden {
 		found.Op = c.opOf(b)
 	}
 	for _, k := range c.reference.keys {
@@ -45,8 +46,10 @@ func (c *comparison) caseOf(b *boundary) cause.Case {
 		case k.name == b.name && peer != nil && !peer.stats.Identical() && peer.stats.MaxError == b.stats.MaxError:
 			found.Repeats++
 		case k.step == b.step && other.Tensor.Shape.Count() == b.Candidate.Shape.Count():
-			if other.Before = peer != nil && peer.position < b.position; peer != nil && !other.Before {
-				other.Wrong, other.Candidate = peer.stats.Broken() || peer.stats.RelativeL2() > grossError, peer.Candidate
+			other.Before = peer != nil && peer.position < b.position
+			if peer != nil && !other.Before {
+				other.Wrong = peer.stats.Broken() || peer.stats.RelativeL2() > grossError
+				other.Candidate = peer.Candidate
 			}
 			other.Before = other.Before || slices.ContainsFunc(found.Inputs, func(in cause.Other) bool { return in.Name == k.name })
 			found.Peers = append(found.Peers, other)

@@ -136,7 +136,8 @@ func (t *Testcase) readThresholds(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	t.Gate, t.GateSHA256 = path, file.SHA256
+	t.Gate = path
+	t.GateSHA256 = file.SHA256
 	checked := 0
 	var vacuous []string
 	for _, threshold := range file.Thresholds {
@@ -144,7 +145,8 @@ func (t *Testcase) readThresholds(ctx context.Context, path string) error {
 		if row.Value == nil {
 			row.Text = phrase.Shorten(threshold.Text, 80)
 		}
-		if t.Thresholds = append(t.Thresholds, row); row.Checked {
+		t.Thresholds = append(t.Thresholds, row)
+		if row.Checked {
 			checked++
 		}
 		if threshold.Vacuous() {

@@ -85,7 +85,8 @@ func FuzzTestcase(f *testing.F) {
 	f.Add(manifestText, `{"atol": 1e-3, "rtol": "0.1", "equal_nan": true, "cosine": 0.9, "threshold_overrides": {"stable_margin": 0.1, "logit_cosine_p5": 1, "unstable_topk_hit_rate": 1}}`)
 	manifest := saveRepository(f, "families/toys/tests", manifestText)
 	gate := filepath.Join(manifest, "../../thresholds/toy.json")
-	reference, candidate := fixture.SaveNpz(f, fixture.Random("logits", 1, 2, 4)), fixture.SaveNpz(f, fixture.Random("logits", 2, 2, 4))
+	reference := fixture.SaveNpz(f, fixture.Random("logits", 1, 2, 4))
+	candidate := fixture.SaveNpz(f, fixture.Random("logits", 2, 2, 4))
 	f.Fuzz(func(t *testing.T, manifestText, thresholdsText string) {
 		require.NoError(t, os.WriteFile(manifest, []byte(manifestText), 0o600))
 		require.NoError(t, os.WriteFile(gate, []byte(thresholdsText), 0o600))

@@ -54,7 +54,10 @@ func (g plainGate) passes(reference, candidate array) bool {
 		case g.Atol != nil && math.Abs(c-r) > *g.Atol+float64(*g.Rtol*math.Abs(r)):
 			return false
 		default:
-			products, referenceSquares, candidateSquares, differs = products+r*c, referenceSquares+r*r, candidateSquares+c*c, differs || r != c
+			products = products + r*c
+			referenceSquares = referenceSquares + r*r
+			candidateSquares = candidateSquares + c*c
+			differs = differs || r != c
 		}
 	}
 	return g.Cosine == nil || !differs || products/math.Sqrt(referenceSquares*candidateSquares) >= *g.Cosine
@@ -74,7 +77,8 @@ var (
 
 func drawGate(t *rapid.T) (g plainGate) {
 	kind := rapid.IntRange(0, 2).Draw(t, "gate")
-	if g.EqualNaN = rapid.Bool().Draw(t, "equal_nan"); kind != 1 {
+	g.EqualNaN = rapid.Bool().Draw(t, "equal_nan")
+	if kind != 1 {
 		g.Atol, g.Rtol = new(tolerances.Draw(t, "atol")), new(tolerances.Draw(t, "rtol"))
 	}
 	if kind != 0 {
@@ -107,7 +111,8 @@ func drawDumps(t *rapid.T) (reference, candidate []array) {
 				c.Name = fmt.Sprint("other", i)
 			}
 		}
-		reference, candidate = append(reference, r), append(candidate, c)
+		reference = append(reference, r)
+		candidate = append(candidate, c)
 	}
 	return reference, candidate
 }
@@ -123,13 +128,15 @@ func saveCase(t *testing.T, folder string, g plainGate, reference, candidate []a
 }
 
 func TestTheVerdictEqualsAPlainImplementation(outer *testing.T) {
-	folder, seen := outer.TempDir(), map[Verdict]bool{}
+	folder := outer.TempDir()
+	seen := map[Verdict]bool{}
 	check := func(t *rapid.T) {
 		g := drawGate(t)
 		reference, candidate := drawDumps(t)
 		answer, err := Bisect(outer.Context(), saveCase(outer, folder, g, reference, candidate))
 		require.NoError(t, err)
-		want, failing := Match, []string{}
+		want := Match
+		failing := []string{}
 		for i, r := range reference {
 			if r.Name != candidate[i].Name {
 				want = PartialMatch
@@ -154,7 +161,8 @@ func TestTheVerdictEqualsAPlainImplementation(outer *testing.T) {
 }
 
 func TestNoArgumentTurnsAFailingGateFileIntoAPass(outer *testing.T) {
-	folder, answered := outer.TempDir(), 0
+	folder := outer.TempDir()
+	answered := 0
 	rapid.Check(outer, func(t *rapid.T) {
 		reference, candidate := drawDumps(t)
 		request := saveCase(outer, folder, drawGate(t), reference, candidate)
@@ -176,7 +184,8 @@ func TestNoArgumentTurnsAFailingGateFileIntoAPass(outer *testing.T) {
 				assert.Contains(t, []analysis.Code{analysis.GateWeakened, analysis.InvalidArgument}, analysis.Coded(err).Code)
 				continue
 			}
-			if assert.GreaterOrEqual(t, *after.Failing, *before.Failing); before.Verdict == Mismatch {
+			assert.GreaterOrEqual(t, *after.Failing, *before.Failing)
+			if before.Verdict == Mismatch {
 				answered++
 			}
 		}
@@ -210,7 +219,8 @@ func FuzzBisect(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reference, candidate []byte, referenceType, candidateType, referenceRow, candidateRow uint8) {
 		save := func(name string, raw []byte, dtype, row uint8) string {
 			descr := []string{"f4", "f8", "f2", "i8", "u1"}[dtype%5]
-			count, size := len(raw)/int(descr[1]-'0'), 1+int(row%16)
+			count := len(raw) / int(descr[1]-'0')
+			size := 1 + int(row%16)
 			npy := fixture.NpyWith(fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%d, %d)}", descr, count/size, size), raw)
 			members := []fixture.Member{{Name: "step_0/y.npy", Content: x.Npy()}, {Name: "step_1/logits.npy", Content: npy}, {Name: "step_1/y.npy", Content: npy}}
 			path := filepath.Join(folder, name)

@@ -74,7 +74,8 @@ func Analyze(ctx context.Context, selection Selection, extent Extent) (Analysis,
 	answer.addStoredRules(measured.Rules)
 	request.Budget = min(max(answerBudget-answer.size(), minKernelListBudget), maxKernelListBudget)
 	rows, pageWarnings := page.Fit(request, rows, len(kernels))
-	answer.Kernels, answer.Warnings = rows, append(answer.Warnings, pageWarnings...)
+	answer.Kernels = rows
+	answer.Warnings = append(answer.Warnings, pageWarnings...)
 	return answer, nil
 }
 
@@ -86,7 +87,8 @@ func (k *inspection) analysis(mostFindings int) Analysis {
 		NotChecked: slices.Concat(r.unchecked, r.skipped), Dimensions: k.dimensions(), Notes: k.analysisNotes(r),
 	}
 	if conclusion, healthy := k.conclusion(r); conclusion != "" {
-		answer.Summary, answer.Healthy = answer.Summary+" "+conclusion, healthy
+		answer.Summary = answer.Summary + " " + conclusion
+		answer.Healthy = healthy
 	}
 	if mostFindings <= 0 {
 		mostFindings = defaultFindings
@@ -109,7 +111,8 @@ func (k *inspection) analysis(mostFindings int) Analysis {
 func (a *Analysis) addStoredRules(rules []ncudata.Rule) {
 	room := (answerBudget - minKernelListBudget - a.size()) / storedRuleSize
 	listed, warnings := storedRules(rules, min(max(room, 1), maxStoredRules))
-	a.NvidiaRules, a.Warnings = listed, append(a.Warnings, warnings...)
+	a.NvidiaRules = listed
+	a.Warnings = append(a.Warnings, warnings...)
 }
 
 func (a *Analysis) size() int {

@@ -53,7 +53,8 @@ func TestNoAnswerEchoesTheHostOrTheEnvironment(t *testing.T) {
 }
 
 func TestSelection(t *testing.T) {
-	gemm, long := fixture.Launch("Kernel", 5), fixture.Launch("long", 1)
+	gemm := fixture.Launch("Kernel", 5)
+	long := fixture.Launch("long", 1)
 	gemm.Demangled = "void cutlass::Kernel<Gemm<(int)128, float>>(Params)"
 	long.Demangled = "void long<[" + strings.Repeat("T", 300) + ">()"
 	report := fixture.SaveResults(t, fixture.Launch("scale", 6), gemm, fixture.Launch("scale", 7), fixture.Launch("scale_big", 20), long)
@@ -101,7 +102,8 @@ func TestMissingIsNeverZero(t *testing.T) {
 
 func TestWarningsAboutTheLaunch(t *testing.T) {
 	graph := idle().With(fixture.Duration, 4000)
-	graph.Kind, graph.ClockLockFailed = fixture.Graph, true
+	graph.Kind = fixture.Graph
+	graph.ClockLockFailed = true
 	got := analyze(t, Selection{Report: fixture.SaveResults(t, graph)})
 	assert.Equal(t, "graph", got.Kernel.Kind)
 	for _, warning := range []string{"a whole graph", "could not lock", "so short"} {

@@ -36,7 +36,8 @@ func benchmarkFile(b *testing.B, write func(*bufio.Writer)) {
 // BenchmarkReport reads synthetic reports with 1,500 metrics and a 64 KiB cubin for each launch.
 func BenchmarkReport(b *testing.B) {
 	const batch = 220
-	launch, report := idle(), fixture.Report{CubinBytes: 64 << 10}
+	launch := idle()
+	report := fixture.Report{CubinBytes: 64 << 10}
 	for i := range benchmarkMetrics {
 		launch.Metrics = append(launch.Metrics, fixture.Metric{Name: fmt.Sprintf("unit__counter_%d.sum", i), Value: fixture.Double(float64(i))})
 	}
@@ -60,9 +61,13 @@ func BenchmarkReport(b *testing.B) {
 
 // BenchmarkRawCSV reads synthetic exports with 1,500 metrics for each launch.
 func BenchmarkRawCSV(b *testing.B) {
-	titles, units, values := `"ID","Kernel Name","gpu__time_duration.sum"`, `"","","ns"`, ""
+	titles := `"ID","Kernel Name","gpu__time_duration.sum"`
+	units := `"","","ns"`
+	values := ""
 	for i := range benchmarkMetrics {
-		titles, units, values = titles+fmt.Sprintf(`,"unit__counter_%d.sum"`, i), units+`,"inst"`, values+fmt.Sprintf(`,"%d.25"`, i*997)
+		titles = titles + fmt.Sprintf(`,"unit__counter_%d.sum"`, i)
+		units = units + `,"inst"`
+		values = values + fmt.Sprintf(`,"%d.25"`, i*997)
 	}
 	for _, launches := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(launches, " launches"), func(b *testing.B) {

@@ -60,7 +60,8 @@ var watchedNumbers = []watched{
 func (c comparison) changes() (changes []Change) {
 	stalls := c.stallChanges()
 	for _, w := range watchedNumbers {
-		was, is := w.of(c.before.inspection), w.of(c.after.inspection)
+		was := w.of(c.before.inspection)
+		is := w.of(c.after.inspection)
 		least := max(was.Value, is.Value) * minMovedShare
 		if w.unit == "%" {
 			least = minMovedPoints
@@ -79,12 +80,14 @@ func (c comparison) changes() (changes []Change) {
 
 // stallChanges compares cycles and not shares: when one wait goes, every other share rises.
 func (c comparison) stallChanges() (changes []Change) {
-	before, after := c.before.stalls, c.after.stalls
+	before := c.before.stalls
+	after := c.after.stalls
 	if !before.complete || !after.complete {
 		return nil
 	}
 	for _, share := range before.shares {
-		was, is := before.cycles.Scaled(share.pct/100), after.cycles.Times(after.pct(share.reason)).Scaled(0.01)
+		was := before.cycles.Scaled(share.pct / 100)
+		is := after.cycles.Times(after.pct(share.reason)).Scaled(0.01)
 		if !was.Known || !is.Known || share.reason == selected || math.Abs(is.Value-was.Value) < max(before.cycles.Value, after.cycles.Value)*minMovedShare {
 			continue
 		}
@@ -128,12 +131,14 @@ func (c comparison) opcodeChanges() (changes []OpcodeChange) {
 	if len(c.before.opcodes) == 0 || len(c.after.opcodes) == 0 {
 		return nil
 	}
-	byOpcode, total := map[string][2]float64{}, [2]float64{}
+	byOpcode := map[string][2]float64{}
+	total := [2]float64{}
 	for i, s := range []side{c.before, c.after} {
 		for name, count := range s.opcodes {
 			opcode, _, _ := strings.Cut(name, ".")
 			counts := byOpcode[opcode]
-			counts[i], total[i] = counts[i]+count, total[i]+count
+			counts[i] = counts[i] + count
+			total[i] = total[i] + count
 			byOpcode[opcode] = counts
 		}
 	}

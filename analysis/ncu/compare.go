@@ -51,7 +51,8 @@ func Compare(ctx context.Context, request CompareRequest) (Comparison, error) {
 	case !request.Baseline.namesLaunch():
 		after, before, err = pairKernels(candidate.Report, baseline.Report).choose(request.Candidate, request.Baseline.Report)
 	default:
-		if before, err = choose(baseline.Report, request.Baseline); err == nil {
+		before, err = choose(baseline.Report, request.Baseline)
+		if err == nil {
 			after, err = choose(candidate.Report, request.Candidate)
 		}
 	}
@@ -59,10 +60,12 @@ func Compare(ctx context.Context, request CompareRequest) (Comparison, error) {
 		return Comparison{}, err
 	}
 	c := comparison{}
-	if c.before, err = sideOf(ctx, baseline, before); err != nil {
+	c.before, err = sideOf(ctx, baseline, before)
+	if err != nil {
 		return Comparison{}, err
 	}
-	if c.after, err = sideOf(ctx, candidate, after); err != nil {
+	c.after, err = sideOf(ctx, candidate, after)
+	if err != nil {
 		return Comparison{}, err
 	}
 	answer := c.answer(pattern)
@@ -93,7 +96,8 @@ func (s Selection) namesLaunch() bool { return s.ID != nil || s.Kernel != "" }
 
 // choose takes the selected launch of the pairing's baseline, and finds its partner in the report at otherPath.
 func (p pairing) choose(selection Selection, otherPath string) (chosen, partner choice, err error) {
-	if chosen, err = choose(p.baseline, selection); err != nil {
+	chosen, err = choose(p.baseline, selection)
+	if err != nil {
 		return chosen, partner, err
 	}
 	if !selection.namesLaunch() && len(p.pairs) > 0 && p.pairs[0].baseline.Longest != chosen.position {

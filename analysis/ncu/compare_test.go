@@ -148,7 +148,8 @@ func TestWarningsAboutWhatElseDiffers(t *testing.T) {
 	const clock = "gpc__cycles_elapsed.avg.per_second"
 	changed := withOpcode(waiting(), fixture.DFMA).With(fixture.Duration, 80_000)
 	debug := fixture.TransposeCode()
-	debug.Debug, debug.Code[0].Opcode = true, fixture.DFMA
+	debug.Debug = true
+	debug.Code[0].Opcode = fixture.DFMA
 	unlocked := changed
 	unlocked.ClockLockFailed = true
 	for warning, after := range map[string]fixture.Result{

@@ -31,16 +31,20 @@ func (c comparison) differences() (found []difference) {
 		}
 	}
 	against := func(before, after string) string { return " (" + before + " against " + after + ")" }
-	a, b := c.before, c.after
+	a := c.before
+	b := c.after
 	sameGPU := !c.differentGPUs()
 	note(!sameGPU, otherGPU, "The GPUs differ"+against(a.describeGPU(), b.describeGPU())+", so the speed-up is not the code's alone, and percentages are of different peaks.")
 	tolerance := min(sameClockShare*max(1, steadyClockNS/max(min(a.launch.DurationNS.Value, b.launch.DurationNS.Value), 1)), maxClockShare)
 	for i, clock := range []ncudata.Quantity{ncudata.SMClock, ncudata.DRAMClock} {
-		name, was, is := []string{"SM", "DRAM"}[i], a.number(clock), b.number(clock)
+		name := []string{"SM", "DRAM"}[i]
+		was := a.number(clock)
+		is := b.number(clock)
 		note(sameGPU && is.Over(was).Known && math.Abs(is.Value/was.Value-1) > tolerance, name+" clock",
 			"The "+name+" clocks differ"+against(phrase.Number(was.Value/1e6)+" MHz", phrase.Number(is.Value/1e6))+", which alone changes the time. Capture both with the same --clock-control.")
 	}
-	was, is := a.report.ToolVersion, b.report.ToolVersion
+	was := a.report.ToolVersion
+	is := b.report.ToolVersion
 	note(was != "" && is != "" && (was < boostVersion) != (is < boostVersion), "ncu version",
 		"The versions of ncu"+against(firstWord(was), firstWord(is))+" lock the clocks differently by default: to base before 2026.1, and to boost since.")
 	note(a.results.ClockLockFailed || b.results.ClockLockFailed, "unlocked clocks", "ncu could not lock the clocks in one of the captures, so its time may vary from run to run.")
@@ -60,7 +64,8 @@ func (c comparison) sameCode() bool {
 }
 
 func (c comparison) differentGPUs() bool {
-	a, b := c.before.gpu, c.after.gpu
+	a := c.before.gpu
+	b := c.after.gpu
 	return (a.name != "" && b.name != "" && a.name != b.name) || (a.capability > 0 && b.capability > 0 && a.capability != b.capability) ||
 		(c.before.sms.Known && c.after.sms.Known && c.before.sms != c.after.sms)
 }
@@ -84,7 +89,8 @@ func (s side) describeBuild() string {
 }
 
 func describeLaunchShape(launch *ncudata.Launch) string {
-	grid, block := launch.Grid, launch.Block
+	grid := launch.Grid
+	block := launch.Block
 	return fmt.Sprintf("%dx%dx%d blocks of %dx%dx%d", grid[0], grid[1], grid[2], block[0], block[1], block[2])
 }
 

@@ -22,8 +22,10 @@ func (c comparison) noise() string {
 	if !c.speedup().Known {
 		return ""
 	}
-	before, after := c.before.repeats(), c.after.repeats()
-	was, is := c.before.launch.DurationNS.Value, c.after.launch.DurationNS.Value
+	before := c.before.repeats()
+	after := c.after.repeats()
+	was := c.before.launch.DurationNS.Value
+	is := c.after.launch.DurationNS.Value
 	spread := max(slices.Max(before)-before[0], slices.Max(after)-after[0])
 	overlap := before[0] <= slices.Max(after) && after[0] <= slices.Max(before)
 	switch {
@@ -56,7 +58,8 @@ func (s side) repeats() []float64 {
 
 // medianClause speaks up when the two launches are not typical of their kernels, as a slow first launch is not.
 func (c comparison) medianClause() string {
-	before, after := c.before.alike(), c.after.alike()
+	before := c.before.alike()
+	after := c.after.alike()
 	if !c.speedup().Known || min(len(before), len(after)) < enoughRepeats {
 		return ""
 	}

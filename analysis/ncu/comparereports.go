@@ -23,17 +23,23 @@ const (
 
 // addKernels lists all the kernels of two reports.
 func (answer *Comparison) addKernels(paired pairing, request CompareRequest) {
-	baseline, candidate := paired.baseline, paired.candidate
-	pairs, onlyBaseline, onlyCandidate := paired.pairs, paired.onlyBaseline, paired.onlyCandidate
+	baseline := paired.baseline
+	candidate := paired.candidate
+	pairs := paired.pairs
+	onlyBaseline := paired.onlyBaseline
+	onlyCandidate := paired.onlyCandidate
 	if len(pairs)+len(onlyBaseline)+len(onlyCandidate) < 2 {
 		return
 	}
 	var rows []KernelPair
-	beforeNS, afterNS, otherCounts := 0.0, 0.0, 0
+	beforeNS := 0.0
+	afterNS := 0.0
+	otherCounts := 0
 	for _, p := range pairs {
 		first := &baseline.Launches[p.baseline.Longest]
 		second := &candidate.Launches[paired.counterpart(p, p.baseline.Longest, false)]
-		was, is := meanNS(baseline, p.baseline), meanNS(candidate, p.candidate)
+		was := meanNS(baseline, p.baseline)
+		is := meanNS(candidate, p.candidate)
 		row := KernelPair{
 			Name: phrase.Shorten(first.PlainName(), maxShortText), BaselineID: first.ID, CandidateID: second.ID,
 			BaselineUS: microseconds(was), CandidateUS: microseconds(is), Speedup: preciseRatio(was.Over(is)),
@@ -41,8 +47,10 @@ func (answer *Comparison) addKernels(paired pairing, request CompareRequest) {
 		if second.PlainName() != first.PlainName() {
 			row.CandidateName = phrase.Shorten(second.PlainName(), maxShortText)
 		}
-		if rows = append(rows, row); was.Known && is.Known {
-			beforeNS, afterNS = beforeNS+was.Value*float64(p.baseline.LaunchCount), afterNS+is.Value*float64(p.baseline.LaunchCount)
+		rows = append(rows, row)
+		if was.Known && is.Known {
+			beforeNS = beforeNS + was.Value*float64(p.baseline.LaunchCount)
+			afterNS = afterNS + is.Value*float64(p.baseline.LaunchCount)
 		}
 		if p.baseline.LaunchCount != p.candidate.LaunchCount {
 			otherCounts++
@@ -51,7 +59,9 @@ func (answer *Comparison) addKernels(paired pairing, request CompareRequest) {
 	paging := page.Request{List: "kernels", Offset: request.Offset, Limit: request.Limit, Budget: pairListBudget}
 	from, to := paging.Range(len(rows))
 	rows, pageWarnings := page.Fit(paging, rows[from:to], len(rows))
-	answer.Total, answer.Kernels, answer.Warnings = len(pairs), rows, append(answer.Warnings, pageWarnings...)
+	answer.Total = len(pairs)
+	answer.Kernels = rows
+	answer.Warnings = append(answer.Warnings, pageWarnings...)
 	answer.OnlyInBaseline, answer.OnlyInCandidate = unpaired(baseline, onlyBaseline), unpaired(candidate, onlyCandidate)
 
 	if overall := ifPositive(beforeNS).Over(ifPositive(afterNS)); overall.Known && len(pairs) > 1 {

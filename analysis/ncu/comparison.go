@@ -56,7 +56,8 @@ func (c comparison) answer(pattern *regexp.Regexp) Comparison {
 	}
 	if pattern != nil {
 		asked, warnings := c.askedChanges(pattern)
-		answer.Changes, answer.Warnings = append(answer.Changes, asked...), append(answer.Warnings, warnings...)
+		answer.Changes = append(answer.Changes, asked...)
+		answer.Warnings = append(answer.Warnings, warnings...)
 	}
 	answer.Summary, answer.NextSteps = c.summary(answer, isNoise), c.nextSteps(isNoise)
 	return answer

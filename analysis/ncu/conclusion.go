@@ -42,9 +42,11 @@ func (k *inspection) firstFix(r review, best *lead) (sentence string, healthy *b
 	if !best.gainPct.Or(best.rank).Known {
 		return "The file cannot tell what it costs, but " + best.title + atPlace(best) + ".", nil
 	}
-	sentence, healthy = "Fix first: ", new(false)
+	sentence = "Fix first: "
+	healthy = new(false)
 	if best.confidence == analysis.Low {
-		sentence, healthy = "The best lead is uncertain: ", nil
+		sentence = "The best lead is uncertain: "
+		healthy = nil
 	}
 	sentence += best.title + atPlace(best)
 	if impact := k.impactPct(best); impact.AtLeast(1) {

@@ -22,7 +22,8 @@ type OccupancyDimension struct {
 }
 
 func (k *inspection) occupancyDimension() OccupancyDimension {
-	theoretical, achieved := k.number(ncudata.TheoreticalOccupancy), k.number(ncudata.AchievedOccupancy)
+	theoretical := k.number(ncudata.TheoreticalOccupancy)
+	achieved := k.number(ncudata.AchievedOccupancy)
 	blocksPerSM, limiters := k.blockLimit()
 	d := OccupancyDimension{
 		Waves: rounded(k.waves), LastWavePct: rounded(k.lastWavePct()), TheoreticalPct: rounded(theoretical), AchievedPct: rounded(achieved),
@@ -78,7 +79,8 @@ func (k *inspection) blockLimit() (blocks ncudata.Number, limiters []string) {
 		case allowed == blocks:
 			limiters = append(limiters, limit.name)
 		default:
-			blocks, limiters = allowed, []string{limit.name}
+			blocks = allowed
+			limiters = []string{limit.name}
 		}
 	}
 	return blocks, limiters
@@ -124,7 +126,9 @@ func (k *inspection) idlePct() ncudata.Number {
 }
 
 func (k *inspection) balanceDimension() BalanceDimension {
-	idle, longest, shortest := k.idlePct(), k.number(ncudata.BusiestSMCycles), k.number(ncudata.IdlestSMCycles)
+	idle := k.idlePct()
+	longest := k.number(ncudata.BusiestSMCycles)
+	shortest := k.number(ncudata.IdlestSMCycles)
 	d := BalanceDimension{
 		SMIdlePct: rounded(idle), AverageActiveCycles: rounded(k.number(ncudata.SMActiveCycles)), MaxActiveCycles: rounded(longest), MinActiveCycles: rounded(shortest),
 	}

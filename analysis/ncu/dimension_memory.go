@@ -30,7 +30,8 @@ type MemoryDimension struct {
 }
 
 func (k *inspection) memoryDimension() MemoryDimension {
-	l1Hits, l2Hits := k.number(ncudata.L1HitRate), k.number(ncudata.L2HitRate)
+	l1Hits := k.number(ncudata.L1HitRate)
+	l2Hits := k.number(ncudata.L2HitRate)
 	d := MemoryDimension{
 		DRAMGBPerS: rounded(k.number(ncudata.DRAMBytesPerSecond).Scaled(1e-9)), DRAMReadBytes: rounded(k.number(ncudata.DRAMBytesRead)),
 		DRAMWriteBytes: rounded(k.number(ncudata.DRAMBytesWritten)), L1HitPct: rounded(l1Hits), L2HitPct: rounded(l2Hits),
@@ -56,7 +57,8 @@ func (k *inspection) memoryDimension() MemoryDimension {
 	say(k.sectors.pct().Below(minExcessSectorsPct) && k.sectors.total.Value > 0, "global accesses are coalesced")
 	say(k.wavefronts.pct().AtLeast(minExcessWavefrontsPct), "shared memory has bank conflicts")
 	say(k.localAccesses().Value > 0, "local memory is in use")
-	if d.Reading = phrase.Capitalize(strings.Join(clauses, "; ")) + "."; len(clauses) == 0 {
+	d.Reading = phrase.Capitalize(strings.Join(clauses, "; ")) + "."
+	if len(clauses) == 0 {
 		d.Dimension = k.missing("MemoryWorkloadAnalysis")
 	}
 	switch {

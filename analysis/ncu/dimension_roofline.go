@@ -51,7 +51,8 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 	var counted []string
 	tensor := k.tensorRate()
 	for _, r := range []rate{k.floatRate("fp32", "f"), k.floatRate("fp64", "d"), tensor} {
-		achieved, peak := r.achieved.Times(clock), r.peak.Times(clock)
+		achieved := r.achieved.Times(clock)
+		peak := r.peak.Times(clock)
 		if achieved.Known {
 			counted = append(counted, r.title())
 		}
@@ -76,7 +77,8 @@ func (k *inspection) rooflineDimension() RooflineDimension {
 		d.Reading = "No " + strings.Join(counted, " or ") + " work was counted."
 	}
 	if lacksTensor {
-		d.Reading, d.MissingSection = d.Reading+" The tensor cores' work was not counted.", "SpeedOfLight_HierarchicalTensorRooflineChart"
+		d.Reading = d.Reading + " The tensor cores' work was not counted."
+		d.MissingSection = "SpeedOfLight_HierarchicalTensorRooflineChart"
 	}
 	return d
 }

@@ -37,7 +37,8 @@ func (k *inspection) tensorDimension() TensorDimension {
 	case !k.usesTensorCores():
 		d.Reading = "Not used, which matters only for matrix work."
 	case !pipe.Known:
-		d.Reading, d.MissingSection = "In use.", "SpeedOfLight"
+		d.Reading = "In use."
+		d.MissingSection = "SpeedOfLight"
 	case pipe.AtLeast(busyTensorPct):
 		d.Reading = "Well used."
 	default:

@@ -11,14 +11,18 @@ import (
 
 // sentence gives the verdict with its key numbers. subject names what was judged.
 func (v verdict) sentence(subject string) string {
-	sm, memory, ofWhich := phrase.Percent(v.sm.Value), phrase.Percent(v.memory.Value), ""
+	sm := phrase.Percent(v.sm.Value)
+	memory := phrase.Percent(v.memory.Value)
+	ofWhich := ""
 	if v.dram.Known && v.limit.unit != dram {
 		ofWhich = " (DRAM " + phrase.Percent(v.dram.Value) + ")"
 	}
 	both := "SM is at " + sm + " of peak and memory at " + memory + ofWhich
-	limitedBy, busiestIs := "", ""
+	limitedBy := ""
+	busiestIs := ""
 	if v.limit.unit != nil {
-		limitedBy, busiestIs = ", limited by "+v.limit.unit.title, ", most of all "+v.limit.unit.title
+		limitedBy = ", limited by " + v.limit.unit.title
+		busiestIs = ", most of all " + v.limit.unit.title
 	}
 	switch v.class {
 	case analysis.Compute:

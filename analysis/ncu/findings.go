@@ -71,7 +71,8 @@ func (k *inspection) review() (r review) {
 			r.unchecked = append(r.unchecked, rule.id)
 		default:
 			if found := rule.check(k); found != nil {
-				if found.rule = rule; found.confidence == analysis.Low {
+				found.rule = rule
+				if found.confidence == analysis.Low {
 					found.gainPct = found.gainPct.Scaled(lowConfidenceOdds)
 				}
 				r.leads = append(r.leads, found)

@@ -35,7 +35,8 @@ func loaded(issue, dram float64, more counters) fixture.Result {
 }
 
 func withLoads(launch fixture.Result, issue, dram float64, more counters) fixture.Result {
-	sm, memory := counters{"sm__issue_active": issue}, counters{"dram__cycles_active": dram, "lts__t_sectors": dram / 2}
+	sm := counters{"sm__issue_active": issue}
+	memory := counters{"dram__cycles_active": dram, "lts__t_sectors": dram / 2}
 	for name, pct := range more {
 		if strings.HasPrefix(name, "sm__") {
 			sm[name] = pct
@@ -79,7 +80,8 @@ func withOpcode(launch fixture.Result, opcode uint16) fixture.Result {
 
 func debugCode(debug, debugInfo bool) fixture.Result {
 	code := fixture.TransposeCode()
-	code.Debug, code.DebugInfo = debug, debugInfo
+	code.Debug = debug
+	code.DebugInfo = debugInfo
 	return loaded(10, 91, nil).WithCode(code, nil)
 }
 
@@ -309,7 +311,8 @@ func TestAFailedMeasurementGivesNoFindings(t *testing.T) {
 func TestDamagedMetricsNeverGiveAGuessOrACrash(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
 	for round := range 200 {
-		launch, hostile := loaded(30, 50, counters{dataPipe: 20}), round%2 == 1
+		launch := loaded(30, 50, counters{dataPipe: 20})
+		hostile := round%2 == 1
 		for i, metric := range launch.Metrics {
 			values := []float64{math.NaN(), math.Inf(1), -1}
 			if hostile {

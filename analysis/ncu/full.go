@@ -66,14 +66,16 @@ func AnalyzeInFull(ctx context.Context, selection Selection) (Full, error) {
 	full.NvidiaRules, _ = storedRules(k.results.Rules, len(k.results.Rules))
 	var positions []int
 	for i, kernel := range kernels {
-		if full.LaunchCount += kernel.LaunchCount; i < classifiedKernels {
+		full.LaunchCount += kernel.LaunchCount
+		if i < classifiedKernels {
 			positions = append(positions, kernel.Longest)
 		}
 	}
 	k.addUnitsAndStalls(&full)
 	k.addSamples(&full)
 	return full, file.Load(ctx, slices.Clone(positions), ncudata.WithInstances, func(position int, results *ncudata.Results) {
-		row, v := &full.Kernels[slices.Index(positions, position)], judgeLaunch(&file.Launches[position], results)
+		row := &full.Kernels[slices.Index(positions, position)]
+		v := judgeLaunch(&file.Launches[position], results)
 		row.Class, row.Limiter = v.class, v.limiter()
 	})
 }
@@ -82,12 +84,14 @@ func (k *inspection) addUnitsAndStalls(full *Full) {
 	// A load without a counter is an assumption of the gain estimates, and no measurement.
 	loads := slices.DeleteFunc(slices.Clone(k.loads), func(l load) bool { return l.unit == nil || l.metric == "" })
 	slices.SortStableFunc(loads, func(a, b load) int { return cmp.Compare(b.metricPct, a.metricPct) })
-	units, metrics := map[*unit]bool{}, map[string]bool{}
+	units := map[*unit]bool{}
+	metrics := map[string]bool{}
 	for _, l := range loads {
 		if !units[l.unit] && !metrics[l.metric] {
 			full.Units = append(full.Units, UnitLoad{Name: l.unit.title, Metric: phrase.Shorten(l.metric, 2*maxShortText), PeakPct: phrase.Round(l.metricPct)})
 		}
-		units[l.unit], metrics[l.metric] = true, true
+		units[l.unit] = true
+		metrics[l.metric] = true
 	}
 	for _, share := range k.stalls.shares {
 		full.Stalls = append(full.Stalls, ExplainedStall{Stall{Reason: phrase.Shorten(share.reason, maxShortText), SharePct: phrase.Round(share.pct)}, meaningOf(share.reason)})

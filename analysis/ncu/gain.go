@@ -45,7 +45,8 @@ func anyOf(reliefs ...relief) relief {
 // If it relieves the busiest unit, the time shrinks until the next unit is as busy. If it removes stalledPct
 // of the warps' time, that counts only as far as no unit is at its peak.
 func (k *inspection) gain(removes relief, stalledPct float64) ncudata.Number {
-	before, after := 0.0, 0.0
+	before := 0.0
+	after := 0.0
 	for _, l := range k.loads {
 		before, after = max(before, l.pct), max(after, l.pct*(1-removes(l.unit)))
 	}
@@ -135,7 +136,8 @@ func (k *inspection) fewerSectors(saved float64) relief {
 		surplus := moved.Minus(ncudata.Measured(k.requestedSectors() - saved)).Over(moved)
 		return min(surplus.Or(ncudata.Measured(unknown)).Value, share)
 	}
-	inL2, inDRAM := beyond(k.number(ncudata.L2Sectors), share), beyond(k.dramBytes().Scaled(1.0/sectorBytes), share*symptomShare)
+	inL2 := beyond(k.number(ncudata.L2Sectors), share)
+	inDRAM := beyond(k.dramBytes().Scaled(1.0/sectorBytes), share*symptomShare)
 	return func(u *unit) float64 {
 		switch u {
 		case l1, l1Texture:

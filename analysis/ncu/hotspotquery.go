@@ -75,7 +75,8 @@ func (k *inspection) codeRange(from, to string) (func(*ncusource.Instruction) bo
 		if err != nil {
 			return nil, analysis.Errorf(analysis.InvalidArgument, "%q is not an address. Give from_address and to_address in hexadecimal, such as 0x1a0.", phrase.Shorten(given, maxShortText))
 		}
-		if bounds[i] = value; value < largestOffset {
+		bounds[i] = value
+		if value < largestOffset {
 			bounds[i] += k.listing.Entry
 		}
 	}

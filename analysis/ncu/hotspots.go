@@ -82,7 +82,8 @@ func FindHotspots(ctx context.Context, selection Selection, query HotspotQuery) 
 		answer.Hotspots = append(answer.Hotspots, k.hotspot(&groups[i]))
 	}
 	rows, pageWarnings := page.Fit(request, answer.Hotspots, len(groups))
-	answer.Hotspots, answer.Warnings = rows, append(answer.Warnings, pageWarnings...)
+	answer.Hotspots = rows
+	answer.Warnings = append(answer.Warnings, pageWarnings...)
 	if query.Disassemble {
 		answer.Warnings = append(answer.Warnings, k.addSASS(ctx, rows, groups[from:])...)
 	}

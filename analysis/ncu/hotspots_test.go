@@ -93,7 +93,8 @@ func TestWithoutLineInfoHotspotsAreAddresses(t *testing.T) {
 func TestAHelperDoesNotBorrowTheKernelsLastLine(t *testing.T) {
 	code := fixture.TransposeCode()
 	code.Code = append(code.Code, fixture.Instruction{}, fixture.Instruction{})
-	code.Helper, code.HelperSize = "$_Z1kPf$__cuda_sm20_div_f64_slowpath_v2", 2
+	code.Helper = "$_Z1kPf$__cuda_sm20_div_f64_slowpath_v2"
+	code.HelperSize = 2
 	got := hotspotsOf(t, waiting().WithCode(code, nil).Sampled(map[string]at{"wait": {4: 150, 5: 100, 6: 100}}), HotspotQuery{})
 	assert.Equal(t, []string{"__cuda_sm20_div_f64_slowpath_v2", "transpose.cu:6"}, places(got))
 }
@@ -123,7 +124,8 @@ func TestEachLaunchHasItsOwnModule(t *testing.T) {
 }
 
 func TestAReferenceThatIsUsedAgainMeansTheModuleLoadedLast(t *testing.T) {
-	first, second := fixture.Report{Results: launches{chained("/work/first.cu")}}.Bytes(), fixture.Report{Results: launches{chained("/work/second.cu")}}.Bytes()
+	first := fixture.Report{Results: launches{chained("/work/first.cu")}}.Bytes()
+	second := fixture.Report{Results: launches{chained("/work/second.cu")}}.Bytes()
 	const fileHeaderBytes = 10
 	report := fixture.Save(t, "joined", append(first, second[fileHeaderBytes:]...))
 	for id, want := range []string{"first.cu", "second.cu"} {
@@ -174,7 +176,8 @@ func TestSASSNeedsNvdisasm(t *testing.T) {
 
 func TestSASSFromTheRealNvdisasm(t *testing.T) {
 	fixture.Real(t, "nvdisasm")
-	launch, temporary := waiting(), t.TempDir()
+	launch := waiting()
+	temporary := t.TempDir()
 	launch = launch.WithCode(fixture.Cubin{Code: []fixture.Instruction{{Opcode: fixture.NOP}, {Opcode: fixture.DFMA}}}, nil)
 	t.Setenv("TMPDIR", temporary)
 	got := hotspotsOf(t, launch, HotspotQuery{Disassemble: true})

@@ -29,7 +29,8 @@ func (k *inspection) addSASS(ctx context.Context, rows []Hotspot, groups []ncuso
 		section, ok := groups[i].Heaviest.Section()
 		if _, done := listings[section]; ok && !done && len(listings) < maxDisassembled {
 			code, architecture := section.Code()
-			if listings[section], err = sass.Disassemble(ctx, nvdisasm.Path, code, architecture); err != nil {
+			listings[section], err = sass.Disassemble(ctx, nvdisasm.Path, code, architecture)
+			if err != nil {
 				seen.Volatile(ctx) // a time-out or a full disk may pass
 				return []string{"sass is left out, because " + err.Error() + "."}
 			}

@@ -19,7 +19,8 @@ func (k *inspection) hotspotSummary(by ranking, groups []ncusource.Group) string
 	case len(groups) == 0:
 		return k.subject() + " has no " + by.title + "."
 	}
-	top, all := &groups[0], k.listing.Sum(by.weight)
+	top := &groups[0]
+	all := k.listing.Sum(by.weight)
 	summary := fmt.Sprintf("In %s, %s has %s of the %s %s", k.subject(), placeName(locationOf(k.listing.Site(top.Heaviest), top.Heaviest)),
 		phrase.Percent(100*top.Weight/all), phrase.Number(all), by.title)
 	if worst, found := worstStall(k.sampledStalls(&top.Counts)); found && by.title == "samples" {

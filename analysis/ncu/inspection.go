@@ -68,7 +68,8 @@ func listingOf(ctx context.Context, report *ncudata.Report, chosen choice, resul
 	var modules []ncudata.Module
 	if report.LoadCode != nil {
 		var err error
-		if modules, err = report.LoadCode(ctx, chosen.position, results); err != nil {
+		modules, err = report.LoadCode(ctx, chosen.position, results)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -107,7 +107,9 @@ func memoryLoad(metrics ncudata.Metrics, pct float64) load {
 	if top.unit != nil {
 		return top
 	}
-	dramPct, l2Pct, l1Pct := metrics.Number(ncudata.DRAMThroughput), metrics.Number(ncudata.L2Throughput), metrics.Number(ncudata.L1Throughput)
+	dramPct := metrics.Number(ncudata.DRAMThroughput)
+	l2Pct := metrics.Number(ncudata.L2Throughput)
+	l1Pct := metrics.Number(ncudata.L1Throughput)
 	switch {
 	case dramPct.Known && explains(dramPct.Value, pct):
 		top.unit = dram
@@ -124,7 +126,8 @@ func memoryLoad(metrics ncudata.Metrics, pct float64) load {
 
 // splitL1 tells shared memory from cached accesses, which go through one data pipe.
 func splitL1(metrics ncudata.Metrics) *unit {
-	all, forShared := metrics.Number(ncudata.L1Wavefronts), metrics.Number(ncudata.SharedL1Wavefronts)
+	all := metrics.Number(ncudata.L1Wavefronts)
+	forShared := metrics.Number(ncudata.SharedL1Wavefronts)
 	switch {
 	case !all.Known || !forShared.Known:
 		return l1OrShared

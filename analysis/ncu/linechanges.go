@@ -48,7 +48,8 @@ func (c comparison) lineChanges() (changes []LineChange) {
 		}
 		return ""
 	}
-	places, left := c.before.timedPlaces(), c.after.timedPlaces()
+	places := c.before.timedPlaces()
+	left := c.after.timedPlaces()
 	for i := range left {
 		left[i].before, left[i].after = ncudata.Number{}, left[i].before
 	}
@@ -63,7 +64,8 @@ func (c comparison) lineChanges() (changes []LineChange) {
 			i, found := open[keyOf(p)]
 			if found {
 				delete(open, keyOf(p))
-				places[i].Location, places[i].after = p.Location, p.after
+				places[i].Location = p.Location
+				places[i].after = p.after
 			}
 			return found
 		})

@@ -43,13 +43,18 @@ var namings = []func(*ncudata.Launch) string{
 // pairKernels matches kernels by name. A name that two kernels on one side share pairs nothing.
 func pairKernels(baseline, candidate *ncudata.Report) pairing {
 	p := pairing{baseline: baseline, candidate: candidate}
-	before, after := baseline.Kernels(), candidate.Kernels()
-	partner, taken, doubts := map[int]int{}, map[int]bool{}, map[int]string{}
+	before := baseline.Kernels()
+	after := candidate.Kernels()
+	partner := map[int]int{}
+	taken := map[int]bool{}
+	doubts := map[int]string{}
 	for level, nameOf := range namings {
 		open := uniqueNames(baseline, before, nameOf, func(i int) bool { _, paired := partner[i]; return paired })
 		for name, j := range uniqueNames(candidate, after, nameOf, func(j int) bool { return taken[j] }) {
 			if i, found := open[name]; found {
-				if partner[i], taken[j] = j, true; level >= exactNamings {
+				partner[i] = j
+				taken[j] = true
+				if level >= exactNamings {
 					doubts[i] = similarNames
 				}
 			}
@@ -67,7 +72,8 @@ func pairKernels(baseline, candidate *ncudata.Report) pairing {
 		case paired:
 			p.pairs = append(p.pairs, pair{baseline: kernel, candidate: after[j], doubt: doubts[i]})
 		case isRename:
-			p.pairs, p.onlyCandidate = append(p.pairs, pair{baseline: kernel, candidate: p.onlyCandidate[0], doubt: lastOnesLeft}), nil
+			p.pairs = append(p.pairs, pair{baseline: kernel, candidate: p.onlyCandidate[0], doubt: lastOnesLeft})
+			p.onlyCandidate = nil
 		default:
 			p.onlyBaseline = append(p.onlyBaseline, kernel)
 		}
@@ -76,7 +82,8 @@ func pairKernels(baseline, candidate *ncudata.Report) pairing {
 }
 
 func uniqueNames(report *ncudata.Report, kernels []ncudata.Kernel, nameOf func(*ncudata.Launch) string, isPaired func(int) bool) map[string]int {
-	indexOf, repeated := map[string]int{}, map[string]bool{}
+	indexOf := map[string]int{}
+	repeated := map[string]bool{}
 	for i, kernel := range kernels {
 		if isPaired(i) {
 			continue
@@ -97,7 +104,8 @@ func uniqueNames(report *ncudata.Report, kernels []ncudata.Kernel, nameOf func(*
 // those with the same shape, or else of all. With as many launches on both sides, the one in the same place in their order
 // comes before the longest of all, and with sameTurn before both.
 func (p pairing) counterpart(of pair, position int, sameTurn bool) int {
-	best, launches := -1, p.candidate.Launches
+	best := -1
+	launches := p.candidate.Launches
 	for _, other := range of.candidate.Positions {
 		if sameShape(&launches[other], &p.baseline.Launches[position]) && (best < 0 || launches[other].DurationNS.Value > launches[best].DurationNS.Value) {
 			best = other
@@ -126,7 +134,8 @@ func (p pairing) partnerOf(chosen choice, sameTurn bool) (choice, bool) {
 		return choice{}, false
 	}
 	partner := choice{position: p.counterpart(pairs[index], chosen.position, sameTurn), warnings: slices.Clone(p.candidate.Warnings)}
-	if partner.launch = &p.candidate.Launches[partner.position]; pairs[index].doubt != "" {
+	partner.launch = &p.candidate.Launches[partner.position]
+	if pairs[index].doubt != "" {
 		partner.warnings = append(partner.warnings, fmt.Sprintf("%s was paired with %s %s. Pass both ids if they do different work.",
 			partner.launch.ShownName(), chosen.launch.ShownName(), pairs[index].doubt))
 	}

@@ -40,10 +40,13 @@ func (k *inspection) atomics() ncudata.Number {
 
 func checkAtomics(k *inspection) *lead {
 	// An atomic that waits for a load before it shows long_scoreboard too, so for global ones only the queue and the exit count.
-	inGlobal, inShared := k.waitsAt(cubin.GlobalAtomic, lgThrottle, drain, mioThrottle), k.waitsAt(cubin.SharedAtomic, mioThrottle, shortScoreboard)
+	inGlobal := k.waitsAt(cubin.GlobalAtomic, lgThrottle, drain, mioThrottle)
+	inShared := k.waitsAt(cubin.SharedAtomic, mioThrottle, shortScoreboard)
 	samples := ncudata.Number{Value: k.listing.Total.Samples, Known: k.listing.HasCode && k.listing.Total.Samples >= minSamples}
-	globalPct, sharedPct := ncudata.Measured(k.listing.Sum(inGlobal)).PercentOf(samples), ncudata.Measured(k.listing.Sum(inShared)).PercentOf(samples)
-	unitPct, requests := k.number(ncudata.AtomicUnit), k.globalAtomics()
+	globalPct := ncudata.Measured(k.listing.Sum(inGlobal)).PercentOf(samples)
+	sharedPct := ncudata.Measured(k.listing.Sum(inShared)).PercentOf(samples)
+	unitPct := k.number(ncudata.AtomicUnit)
+	requests := k.globalAtomics()
 	requestsPct := requests.PercentOf(requests.Plus(k.number(ncudata.LoadRequests)).Plus(k.number(ncudata.StoreRequests)))
 	waitingPct := k.stalls.pct(memoryStalls...)
 
@@ -66,7 +69,8 @@ func checkAtomics(k *inspection) *lead {
 		found.title, found.confidence = "atomics keep an atomic unit in L2 "+percent(unitPct)+" busy", phrase.HighIf(unitPct.AtLeast(wellUsedPct))
 		stalledPct = max(stalledPct, unitPct.Value)
 	case requestsPct.AtLeast(minAtomicRequestsPct) && waitingPct.AtLeast(minAtomicStallPct) && k.class == analysis.Latency:
-		found.title, found.confidence = "atomics are "+percent(requestsPct)+" of the global requests, and warps mostly wait for memory", analysis.Low
+		found.title = "atomics are " + percent(requestsPct) + " of the global requests, and warps mostly wait for memory"
+		found.confidence = analysis.Low
 	default:
 		return nil
 	}

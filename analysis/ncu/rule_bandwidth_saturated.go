@@ -27,7 +27,8 @@ func checkBandwidth(k *inspection) *lead {
 		return found
 	case !k.dram.Known && k.limit.unit == l2FromSystem && k.limit.pct >= saturatedPct:
 		// Jetson has no DRAM figure; its DRAM is the system's memory.
-		found.title, found.confidence = "L2's path to system memory, which is the DRAM on Jetson, runs at "+percent(k.memory)+" of its peak", analysis.Medium
+		found.title = "L2's path to system memory, which is the DRAM on Jetson, runs at " + percent(k.memory) + " of its peak"
+		found.confidence = analysis.Medium
 		found.evidence = evidence{}.add("system_memory_pct", k.memory, "%")
 		return found
 	}

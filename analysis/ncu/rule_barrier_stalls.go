@@ -28,7 +28,8 @@ var barrierStalls = rule{
 }
 
 func checkBarriers(k *inspection) *lead {
-	atBarriers, betweenBlocks := k.stalls.pct(barrier), k.stalls.pct(membar, sleeping)
+	atBarriers := k.stalls.pct(barrier)
+	betweenBlocks := k.stalls.pct(membar, sleeping)
 	if max(atBarriers.Value, betweenBlocks.Value) < minBarrierPct || k.busiestPct().AtLeast(saturatedPct) || k.waitsByDesign() {
 		return nil
 	}
@@ -40,14 +41,16 @@ func checkBarriers(k *inspection) *lead {
 		confidence: phrase.HighIf(atBarriers.AtLeast(2 * minBarrierPct)),
 	}
 	// A barrier's samples land on the instruction after it.
-	if found.location, _ = k.locate(k.waitsAt(cubin.Barrier, barrier)); found.location == nil {
+	found.location, _ = k.locate(k.waitsAt(cubin.Barrier, barrier))
+	if found.location == nil {
 		found.location = k.locateStall(barrier)
 	}
 	const handOver = "A hand-over between blocks takes about 1 us: poll with one lane, give each flag its own 128-byte line, put the flag in the same word as the data, and hand over less often."
 	switch {
 	case betweenBlocks.Value > atBarriers.Value:
 		found.title, found.location = "warps spend "+percent(betweenBlocks)+" of their time in memory fences and sleeping", k.locateStall(membar, sleeping)
-		found.evidence, found.action = found.evidence.add("fence_and_sleep_stall_pct", betweenBlocks, "%"), handOver+" Use the narrowest fence that is correct."
+		found.evidence = found.evidence.add("fence_and_sleep_stall_pct", betweenBlocks, "%")
+		found.action = handOver + " Use the narrowest fence that is correct."
 		found.confidence = analysis.Medium
 	case k.arrivesSplit():
 		found.evidence = found.evidence.add("threads_at_barriers", k.threadsAtBarriers(), "thread").add("collective_warp_syncs", k.executedOf("WARPSYNC.COLLECTIVE"), "inst")

@@ -48,7 +48,8 @@ func checkDivergence(k *inspection) *lead {
 			return found
 		}
 	}
-	if found.location, _ = k.locate(func(i *ncusource.Instruction) float64 { return i.DivergentBranches }); found.location == nil {
+	found.location, _ = k.locate(func(i *ncusource.Instruction) float64 { return i.DivergentBranches })
+	if found.location == nil {
 		found.location, _ = k.locate(func(i *ncusource.Instruction) float64 { return max(i.Executed*warpSize-i.Threads, 0) })
 	}
 	return found

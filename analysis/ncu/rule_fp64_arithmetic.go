@@ -36,7 +36,8 @@ func checkFP64(k *inspection) *lead {
 	if !limits && (!isStray || pipe.Below(minStrayFP64Pct)) {
 		return nil
 	}
-	instructions, divisions := k.executedOf("DFMA", "DADD", "DMUL", "DSETP"), k.executedOf("MUFU.RCP64H")
+	instructions := k.executedOf("DFMA", "DADD", "DMUL", "DSETP")
+	divisions := k.executedOf("MUFU.RCP64H")
 	found := &lead{
 		title: "double-precision arithmetic keeps the FP64 pipe " + percent(pipe) + " busy", confidence: phrase.HighIf(pipe.AtLeast(wellUsedPct)),
 		evidence: evidence{}.add("fp64_pipe_pct", pipe, "%").add("fp64_instructions", instructions, "inst").
@@ -55,11 +56,13 @@ func checkFP64(k *inspection) *lead {
 		found.action = "Where float is accurate enough, use it: " + useFloat + ". Where it is not, " + avoidDivisions + "."
 		found.confidence = analysis.Medium
 	}
-	stalled, relieved := []string{mathThrottle}, []*unit{fp64}
+	stalled := []string{mathThrottle}
+	relieved := []*unit{fp64}
 	if ratio := k.gpu.fp32PerFP64; ratio.AtLeast(slowFP64Ratio) {
 		found.action += fmt.Sprintf(" This GPU runs float at least %s times as fast.", phrase.Number(ratio.Value))
 		// Its few units sit behind the queues for memory and texture instructions.
-		stalled, relieved = append(stalled, texThrottle, shortScoreboard), append(relieved, mio, texture)
+		stalled = append(stalled, texThrottle, shortScoreboard)
+		relieved = append(relieved, mio, texture)
 	}
 	// The same work in float still takes its share of the time.
 	fewer := relieving(1-min(ncudata.Measured(1).Over(k.gpu.fp32PerFP64).Value, 1), relieved...)
@@ -77,7 +80,8 @@ func (k *inspection) doublesLookAccidental() bool {
 		if i := &k.listing.Instructions[index]; i.Sectors > 0 && i.AccessBytes > 0 {
 			// A narrow result says nothing about the precision that leads to it.
 			loadsNarrow = loadsNarrow || (i.AccessBytes < doubleBytes && !i.IsGlobalStore())
-			hasDoubleWide, hasWider = hasDoubleWide || i.AccessBytes == doubleBytes, hasWider || i.AccessBytes > doubleBytes
+			hasDoubleWide = hasDoubleWide || i.AccessBytes == doubleBytes
+			hasWider = hasWider || i.AccessBytes > doubleBytes
 		}
 	}
 	// Sixteen bytes can be four floats or two doubles; only the conversions tell.

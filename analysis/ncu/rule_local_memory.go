@@ -61,7 +61,8 @@ func checkLocalMemory(k *inspection) *lead {
 	}
 	found.title = percent(sharePct) + " of the loads and stores outside shared memory go to local memory"
 	sectors := k.number(ncudata.LocalSectors)
-	share, inCaches := k.shareOfTraffic(sectors.Value), k.fewerSectors(sectors.Value)
+	share := k.shareOfTraffic(sectors.Value)
+	inCaches := k.fewerSectors(sectors.Value)
 	if !sectors.Known {
 		share = sharePct.Value / 100 * symptomShare
 		inCaches = relieving(share, l1, l1OrShared, l2)

@@ -34,7 +34,8 @@ func checkOccupancy(k *inspection) *lead {
 	if k.class != analysis.Latency || k.stalls.pct(notSelected).AtLeast(spareWarpsPct) || k.waitsByDesign() {
 		return nil
 	}
-	theoretical, achieved := k.number(ncudata.TheoreticalOccupancy), k.number(ncudata.AchievedOccupancy)
+	theoretical := k.number(ncudata.TheoreticalOccupancy)
+	achieved := k.number(ncudata.AchievedOccupancy)
 	found := &lead{
 		evidence:   evidence{}.add("theoretical_pct", theoretical, "%").add("achieved_pct", achieved, "%"),
 		confidence: analysis.Medium,
@@ -79,7 +80,9 @@ func (k *inspection) occupancyAdvice() (action string, moreWarps float64) {
 
 // calculatedOccupancy is used only if it arrives at ncu's own figure. Clusters and an export's rounding can part the two.
 func (k *inspection) calculatedOccupancy() (occupancy.Answer, bool) {
-	threads, registers, sharedBytes := k.blockThreads(), k.number(ncudata.Registers), k.sharedBytes()
+	threads := k.blockThreads()
+	registers := k.number(ncudata.Registers)
+	sharedBytes := k.sharedBytes()
 	if !threads.Plus(registers).Plus(sharedBytes).Below(math.MaxInt32) {
 		return occupancy.Answer{}, false
 	}

@@ -39,10 +39,12 @@ func checkOverlap(k *inspection) *lead {
 	case k.timeline.Shape == ncuseries.Sawtooth:
 		found.title = fmt.Sprintf("throughput rises and falls %d times, as when loading and computing take turns", k.timeline.Teeth)
 		found.evidence = found.evidence.add("time_at_low_throughput_pct", ncudata.Measured(k.timeline.LowPct), "%")
-		found.gainPct, found.confidence = k.withinHeadroom(k.timeline.LostPct), analysis.Medium
+		found.gainPct = k.withinHeadroom(k.timeline.LostPct)
+		found.confidence = analysis.Medium
 	case isTiledLoop && !k.copiesEarly() && k.dram.Known && shorter >= minPhasePct && k.sm.Value+k.dram.Value <= serialPct:
 		found.title = "SM and DRAM are each busy part of the time, as when loading a tile and computing on it take turns"
-		found.gainPct, found.confidence = k.withinHeadroom(shorter), analysis.Low
+		found.gainPct = k.withinHeadroom(shorter)
+		found.confidence = analysis.Low
 	default:
 		return nil
 	}

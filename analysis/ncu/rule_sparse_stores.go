@@ -25,7 +25,8 @@ var sparseStores = rule{
 }
 
 func checkStores(k *inspection) *lead {
-	bytes, sharePct := k.storedBytesPerSector(), k.storeSharePct()
+	bytes := k.storedBytesPerSector()
+	sharePct := k.storeSharePct()
 	unused := 1 - bytes.Value/sectorBytes
 	saved := k.sectors.total.Value * sharePct.Value / 100 * unused
 	if !bytes.Below(minStoredBytes) || !sharePct.AtLeast(minStoreSharePct) || (saved > 0 && k.shareOfTraffic(saved) < minTrafficShare) {

@@ -38,10 +38,12 @@ func checkTail(k *inspection) *lead {
 		return nil
 	}
 	predicted := k.roundingIdlePct()
-	lostPct, confidence := k.idlePct().Or(predicted).Value, analysis.Medium
+	lostPct := k.idlePct().Or(predicted).Value
+	confidence := analysis.Medium
 	switch {
 	case k.hasIdleTail():
-		confidence, lostPct = phrase.HighIf(lostPct >= minIdlePct), max(lostPct, k.timeline.LostPct)
+		confidence = phrase.HighIf(lostPct >= minIdlePct)
+		lostPct = max(lostPct, k.timeline.LostPct)
 	case !k.idlePct().Known:
 		confidence = analysis.Low
 	}

@@ -33,10 +33,12 @@ func checkTensorCores(k *inspection) *lead {
 	if k.usesTensorCores() || k.gpu.lacksTensorCores() || k.number(ncudata.FP64Pipe).AtLeast(minFP64Pct) {
 		return nil
 	}
-	mixPct, pipePct := k.multiplyAddPct(), k.number(ncudata.FMAPipe)
+	mixPct := k.multiplyAddPct()
+	pipePct := k.number(ncudata.FMAPipe)
 	// A matrix product keeps its tiles in shared memory. An element-wise polynomial has none.
 	stagesTiles := k.sharedBytes().Value > 0
-	byMix, byName := stagesTiles && (mixPct.AtLeast(minMultiplyAddPct) || (!mixPct.Known && pipePct.AtLeast(busyFMAPct))), k.isNamedLikeMatrixWork() && !mixPct.Below(minNamedMultiplyPct)
+	byMix := stagesTiles && (mixPct.AtLeast(minMultiplyAddPct) || (!mixPct.Known && pipePct.AtLeast(busyFMAPct)))
+	byName := k.isNamedLikeMatrixWork() && !mixPct.Below(minNamedMultiplyPct)
 	if (!byMix && !byName) || k.dram.AtLeast(wellUsedPct) {
 		return nil
 	}

@@ -51,7 +51,8 @@ func checkCoalescing(k *inspection) *lead {
 		confidence: phrase.HighIf(excessPct.AtLeast(clearExcessPct)),
 	}
 	var worst *ncusource.Instruction
-	switch found.location, worst = k.locate(func(i *ncusource.Instruction) float64 { return i.ExcessSectors() }); {
+	found.location, worst = k.locate(func(i *ncusource.Instruction) float64 { return i.ExcessSectors() })
+	switch {
 	case worst == nil:
 	case worst.Operation == cubin.GlobalAtomic:
 		found.action = "The excess is in atomics, whose addresses usually come from the data. Collect the updates in shared memory first, or sort the items by their key."
@@ -74,7 +75,8 @@ func (k *inspection) loadedBytesPerSector() ncudata.Number {
 
 // provenLoadWastePct is for a hand-picked list of metrics, which has no ideal count. It can prove waste, and never rule it out.
 func (k *inspection) provenLoadWastePct() ncudata.Number {
-	perLoad, bytes := k.sectorsPerLoad(), k.loadedBytesPerSector()
+	perLoad := k.sectorsPerLoad()
+	bytes := k.loadedBytesPerSector()
 	switch {
 	case bytes.Known && perLoad.Value > wordSectors: // with fewer, the threads may all read one value
 		return ncudata.Measured(100).Minus(bytes.Scaled(100.0 / sectorBytes))

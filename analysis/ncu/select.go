@@ -65,8 +65,10 @@ func (c *choice) findLongest(report *ncudata.Report, selection Selection) error 
 }
 
 func (c *choice) findID(report *ncudata.Report, selection Selection) error {
-	id, launches := *selection.ID, report.Launches
-	if c.position = slices.IndexFunc(launches, func(l ncudata.Launch) bool { return l.ID == id }); c.position >= 0 {
+	id := *selection.ID
+	launches := report.Launches
+	c.position = slices.IndexFunc(launches, func(l ncudata.Launch) bool { return l.ID == id })
+	if c.position >= 0 {
 		return nil
 	}
 	// An export of a few launches keeps the IDs that they had in the whole report.

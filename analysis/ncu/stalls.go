@@ -93,7 +93,8 @@ func stallsOf(results *ncudata.Results) stalls {
 	case hasAllReasons(counted) && countedSum > 0:
 		s.shares, s.complete, s.cycles = sharesOf(counted, countedSum), true, s.cycles.Or(ncudata.Measured(countedSum))
 	case hasAllReasons(sampled) && samples >= minSamples:
-		s.shares, s.complete = sharesOf(sampled, samples), true
+		s.shares = sharesOf(sampled, samples)
+		s.complete = true
 	case len(given) > 0:
 		s.shares, s.complete = given, hasAllReasons(given)
 	case len(counted) > 0 && s.cycles.Value > 0:
@@ -110,7 +111,8 @@ func stallsNamed(metrics ncudata.Metrics, prefix, suffix string) (found []stall,
 	for _, metric := range metrics.WithPrefix(prefix) {
 		name, hasSuffix := strings.CutSuffix(metric.Name[len(prefix):], suffix)
 		if reason := ncudata.SampledStallReason(name); hasSuffix && reason != "" && metric.Number.AtLeast(0) {
-			found, sum = append(found, stall{reason: reason, pct: metric.Number.Value}), sum+metric.Number.Value
+			found = append(found, stall{reason: reason, pct: metric.Number.Value})
+			sum = sum + metric.Number.Value
 		}
 	}
 	return found, sum

@@ -66,14 +66,16 @@ func judgeLaunch(launch *ncudata.Launch, results *ncudata.Results) verdict {
 	// ncu counts the load/store pipe in "Compute (SM)". Taken at face value, a kernel that
 	// does little but issue loads reads as compute-bound or balanced, and gets the wrong advice.
 	if compute.unit.movesData() && math.Abs(memory.pct-compute.pct) < balancedGapPct {
-		v.dataPipe, v.arithmetic = compute.unit, arithmetic
+		v.dataPipe = compute.unit
+		v.arithmetic = arithmetic
 		if memory.metric == "" && compute.unit == lsu && explains(compute.pct, memory.pct) {
 			memory.unit = lsu
 		}
 		if compute.pct > memory.pct+printedStep {
 			memory = compute
 		}
-		if compute = (load{}); arithmetic != nil {
+		compute = (load{})
+		if arithmetic != nil {
 			compute = *arithmetic
 		}
 	}
@@ -88,21 +90,29 @@ func judgeLaunch(launch *ncudata.Launch, results *ncudata.Results) verdict {
 // decide sets the class from the two sides' loads.
 func (v verdict) decide(compute, memory load) verdict {
 	if !v.sm.Known || !v.memory.Known {
-		v.class, v.confidence = analysis.Unknown, analysis.Low
+		v.class = analysis.Unknown
+		v.confidence = analysis.Low
 		return v
 	}
-	top, class := memory, analysis.Memory
+	top := memory
+	class := analysis.Memory
 	if compute.pct > memory.pct {
-		top, class = compute, analysis.Compute
+		top = compute
+		class = analysis.Compute
 	}
 	switch {
 	case top.pct < wellUsedPct:
 		v.class, v.confidence = v.idleClass(top.pct)
-		v.dataPipe, v.arithmetic = nil, nil
+		v.dataPipe = nil
+		v.arithmetic = nil
 	case math.Abs(compute.pct-memory.pct) < balancedGapPct:
-		v.class, v.limit, v.confidence = analysis.Balanced, top, phrase.HighIf(min(compute.pct, memory.pct) >= saturatedPct)
+		v.class = analysis.Balanced
+		v.limit = top
+		v.confidence = phrase.HighIf(min(compute.pct, memory.pct) >= saturatedPct)
 	default:
-		v.class, v.limit, v.confidence = class, top, phrase.HighIf(top.pct >= saturatedPct)
+		v.class = class
+		v.limit = top
+		v.confidence = phrase.HighIf(top.pct >= saturatedPct)
 	}
 	if top.pct > implausiblePct {
 		v.confidence = analysis.Low

@@ -64,7 +64,9 @@ func readings(text string) []string {
 	if match == nil {
 		return nil
 	}
-	prefix, digits, minor := match[1], match[2], match[3]
+	prefix := match[1]
+	digits := match[2]
+	minor := match[3]
 	if minor != "" {
 		return []string{digits + "." + minor}
 	}

@@ -50,7 +50,8 @@ func dumpsWithAGap(t *testing.T) Request {
 
 func TestInABrowser(t *testing.T) {
 	b := newTab(t)
-	engine, whole := write(t, largeEngine(t)), write(t, everySubject())
+	engine := write(t, largeEngine(t))
+	whole := write(t, everySubject())
 	check := func(name, path string, test func(t *testing.T)) {
 		t.Run(name, func(t *testing.T) {
 			b.t = t
@@ -125,7 +126,8 @@ func TestInABrowser(t *testing.T) {
 		}
 		assert.NotEqual(t, backgrounds[0], backgrounds[1])
 	})
-	if b.t = t; *update {
+	b.t = t
+	if *update {
 		saveScreenshot(t, b)
 	}
 }

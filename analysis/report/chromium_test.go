@@ -53,7 +53,8 @@ func newTab(t *testing.T) *tab {
 	if os.Geteuid() == 0 {
 		browser.Args = append(browser.Args, "--no-sandbox") // it does not start as root otherwise
 	}
-	browser.ExtraFiles, browser.Cancel = []*os.File{theirCommands, theirReplies}, commands.Close // it ends with its pipe
+	browser.ExtraFiles = []*os.File{theirCommands, theirReplies}
+	browser.Cancel = commands.Close // it ends with its pipe
 	require.NoError(t, errors.Join(browser.Start(), theirCommands.Close(), theirReplies.Close()))
 	t.Cleanup(func() { _, _, _ = browser.Wait(), replies.Close(), os.RemoveAll(profile) })
 
@@ -111,7 +112,8 @@ func (b *tab) do(method, parameters string, values ...any) {
 func (b *tab) open(path, scheme string, width int) {
 	b.do("Emulation.setDeviceMetricsOverride", `{"width":%d,"height":800,"deviceScaleFactor":1,"mobile":false}`, width)
 	b.do("Emulation.setEmulatedMedia", `{"features":[{"name":"prefers-color-scheme","value":%q}]}`, scheme)
-	b.loaded, b.requests = false, nil
+	b.loaded = false
+	b.requests = nil
 	b.do("Page.navigate", `{"url":%q}`, (&url.URL{Scheme: "file", Path: path}).String())
 	for !b.loaded {
 		b.receive()

@@ -115,7 +115,8 @@ func (r *record) document() document {
 	if r.Ncu != nil {
 		d.Sections = append(d.Sections, r.Ncu.section())
 	}
-	if d.Title = "GPU diagnosis"; len(d.Sections) == 1 {
+	d.Title = "GPU diagnosis"
+	if len(d.Sections) == 1 {
 		d.Title = d.Sections[0].Title + ": " + phrase.Abridge(d.Sections[0].Name, 80)
 	}
 	return d
@@ -201,7 +202,8 @@ func placeOf(at analysis.Location) string {
 func evidenceOf(all []analysis.Evidence) string {
 	texts := make([]string, len(all))
 	for i, e := range all {
-		switch texts[i] = e.Name + " " + number(e.Value); {
+		texts[i] = e.Name + " " + number(e.Value)
+		switch {
 		case e.Unit == "%":
 			texts[i] += "%"
 		case e.Unit != "count" && e.Unit != "ratio" && !strings.Contains(strings.ToLower(e.Name), strings.ToLower(e.Unit)):

@@ -39,7 +39,8 @@ var (
 
 // height is 0 for a tensor without error, infinite for one whose failure the measure does not show, and NaN for one without a figure.
 func (m measure) height(b mismatch.Boundary) float64 {
-	value, fails := m.of(b), b.Status == mismatch.Fails
+	value := m.of(b)
+	fails := b.Status == mismatch.Fails
 	switch {
 	case fails && (value == nil || *value == 0 || m.hasGate && *value < 1):
 		return math.Inf(1)

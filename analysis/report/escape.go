@@ -62,7 +62,8 @@ func prose(text string) string { return asLineStart(escaped(phrase.Shorten(text,
 
 // code sets a name as code, unless it has a character on which readers disagree there, or which would do harm if they did.
 func code(name string) string {
-	if name = phrase.Shorten(name, math.MaxInt); name == "" || strings.ContainsAny(name, "`|\\<") || strings.Contains(name, "](") {
+	name = phrase.Shorten(name, math.MaxInt)
+	if name == "" || strings.ContainsAny(name, "`|\\<") || strings.Contains(name, "](") {
 		return prose(name)
 	}
 	return "`" + name + "`"
@@ -97,7 +98,8 @@ func withPlainLineEnds(text string) string {
 func pipeTable(rules []string, rows ...[]string) string {
 	lines := make([]string, 0, len(rows)+1)
 	for i, row := range rows {
-		if lines = append(lines, "| "+strings.Join(row, " | ")+" |"); i == 0 {
+		lines = append(lines, "| "+strings.Join(row, " | ")+" |")
+		if i == 0 {
 			lines = append(lines, "|"+strings.Join(rules, "|")+"|")
 		}
 	}

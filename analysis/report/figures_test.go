@@ -72,7 +72,8 @@ func TestTheStripStacksActivityAndEnlargesASmallWindow(t *testing.T) {
 	r := &timelineRecord{Analysis: timeline.Analysis{Window: &timeline.Window{}}, Activity: []strip{device}}
 	plots := r.stripFigure(&section{}).Plots
 	require.Len(t, plots, 2)
-	half, whole := tickAt(t, plots[0].Y, "50"), tickAt(t, plots[0].Y, "100")
+	half := tickAt(t, plots[0].Y, "50")
+	whole := tickAt(t, plots[0].Y, "100")
 	for i, start := range []string{fmt.Sprintf("M0 100V%gH1V100Z", half), fmt.Sprintf("M0 %gV%gH1V%[1]gZ", half, whole), "M80 "} {
 		assert.True(t, strings.HasPrefix(plots[0].Paths[i].D, start), plots[0].Paths[i])
 	}
@@ -119,13 +120,18 @@ func TestALinkThatIsNotDrawnIsCounted(t *testing.T) {
 func TestThePageIsBoundedAndSaysWhatItLeavesOut(t *testing.T) {
 	const many, culprit = 100_000, 77_777
 	r := &record{TRT: &trtRecord{Full: trt.Full{Layers: chain(many)}}, Mismatch: &mismatchRecord{}, Ncu: &ncuRecord{}}
-	r.TRT.LayerSumMs, r.TRT.Layers[culprit].AvgMs = new(1005.0), new(5.0)
+	r.TRT.LayerSumMs = new(1005.0)
+	r.TRT.Layers[culprit].AvgMs = new(5.0)
 	for i := range many {
 		r.Mismatch.Boundaries = append(r.Mismatch.Boundaries, mismatch.Boundary{Name: fmt.Sprint("tensor", i), Index: i, Status: mismatch.Passes, GateRatio: new(0.5), RelativeL2: new(1e-3)})
-		r.Ncu.Kernels, r.Ncu.Hotspots = append(r.Ncu.Kernels, ncu.KernelTotal{ID: i, Name: "kernel"}), append(r.Ncu.Hotspots, ncu.Hotspot{})
+		r.Ncu.Kernels = append(r.Ncu.Kernels, ncu.KernelTotal{ID: i, Name: "kernel"})
+		r.Ncu.Hotspots = append(r.Ncu.Hotspots, ncu.Hotspot{})
 	}
 	failure := &r.Mismatch.Boundaries[culprit]
-	failure.Status, failure.GateRatio, r.Mismatch.FirstBoundary, r.Ncu.TotalSamples = mismatch.Fails, new(1.5), failure, new(many)
+	failure.Status = mismatch.Fails
+	failure.GateRatio = new(1.5)
+	r.Mismatch.FirstBoundary = failure
+	r.Ncu.TotalSamples = new(many)
 
 	d := r.document()
 	var page strings.Builder

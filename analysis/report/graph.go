@@ -138,7 +138,8 @@ func graphOf(layers []trt.LinkedLayer, readers map[int][]int, slowestMS float64)
 	writers := make([][]int, len(layers))
 	for row := range layers {
 		layer := &layers[row]
-		after, name := readers[layer.ID], []rune(shown(layer.Name))
+		after := readers[layer.ID]
+		name := []rune(shown(layer.Name))
 		cut := max(len(name)-tailLength, 0)
 		g.Nodes[row] = node{
 			ID: layer.ID, Head: string(name[:cut]), Tail: string(name[cut:]), Time: ifMeasured(layer.AvgMs, milliseconds), Heat: heatOf(layer.AvgMs, slowestMS), Sort: ifGiven(layer.AvgMs),
@@ -177,9 +178,11 @@ func assignLanes(writers [][]int) (laneOf []int) {
 	for row := range writers {
 		lane := slices.IndexFunc(busyUntil, func(until int) bool { return until <= row })
 		if lane < 0 {
-			lane, busyUntil = len(busyUntil), append(busyUntil, 0)
+			lane = len(busyUntil)
+			busyUntil = append(busyUntil, 0)
 		}
-		busyUntil[lane], laneOf = lastReader[row], append(laneOf, lane)
+		busyUntil[lane] = lastReader[row]
+		laneOf = append(laneOf, lane)
 	}
 	return laneOf
 }
@@ -203,13 +206,15 @@ func (g *graph) draw(writers [][]int, laneOf []int) {
 
 // overview gives each bar the slowest of its layers, so that no peak is averaged away.
 func overview(layers []trt.LinkedLayer, slowestMS float64) plot {
-	y, firstID := upwards(0, slowestMS), float64(layers[0].ID)
+	y := upwards(0, slowestMS)
+	firstID := float64(layers[0].ID)
 	chart := plot{Height: 64, X: across(firstID, firstID+float64(len(layers))).wholeAxis("layer ID"), Y: y.axis("ms", 4)}
 	bars := min(len(layers), overviewBars)
 	for i := range bars {
 		slowest := slowestFirst(layers[i*len(layers)/bars : (i+1)*len(layers)/bars])[0]
 		if slowest.AvgMs != nil {
-			left, right := onTrack(100*float64(i)/float64(bars)), onTrack(100*(float64(i)+0.9)/float64(bars))
+			left := onTrack(100 * float64(i) / float64(bars))
+			right := onTrack(100 * (float64(i) + 0.9) / float64(bars))
 			chart.Paths = append(chart.Paths, path{"area " + heatOf(slowest.AvgMs, slowestMS), fmt.Sprintf("M%g 100V%gH%gV100Z", left, y.at(*slowest.AvgMs), right)})
 		}
 	}

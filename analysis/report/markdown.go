@@ -41,7 +41,8 @@ func (d document) markdown() string {
 		m.add("## Notes", d.Notes)
 	}
 	chapter("Caveats", func(m *manuscript, s *section) {
-		if m.addList("", s.Caveats); len(s.Caveats) == 0 {
+		m.addList("", s.Caveats)
+		if len(s.Caveats) == 0 {
 			m.add("The analysis raised none.")
 		}
 	})
@@ -147,7 +148,8 @@ func (m *manuscript) addTable(t *table) {
 		}
 		rows = append(rows, cells)
 	}
-	if m.add(pipeTable(rules, rows...)); t.IsLong() {
+	m.add(pipeTable(rules, rows...))
+	if t.IsLong() {
 		m.add(fmt.Sprintf("These are %d of the %s rows in [%s](%[3]s).", len(brief), count(len(t.Rows)), pageName))
 	}
 }

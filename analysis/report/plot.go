@@ -83,7 +83,8 @@ func (s scale) position(value float64) float64 {
 
 // axis has at most so many ticks, at round values.
 func (s scale) axis(title string, most int) axis {
-	a, step := axis{Title: title}, roundStep((s.high-s.low)/float64(most-1))
+	a := axis{Title: title}
+	step := roundStep((s.high - s.low) / float64(most-1))
 	if s.isLog {
 		step = math.Ceil((s.high - s.low) / float64(most-1))
 	}

@@ -104,7 +104,8 @@ func moveToFreeName(draft, outDir string) (string, error) {
 		if number == 1 && exists(filepath.Join(outDir, markdownName)) {
 			number++ // the first report is outDir itself
 		}
-		if path = filepath.Join(outDir, "report"); number > 1 {
+		path = filepath.Join(outDir, "report")
+		if number > 1 {
 			path += fmt.Sprint("-", number)
 		}
 	}

@@ -58,7 +58,8 @@ func TestAReportReplacesNothing(t *testing.T) {
 func TestConcurrentCallsEachGetAWholeReport(t *testing.T) {
 	const calls = 24
 	parent := t.TempDir()
-	folders, jobs := make([]string, calls), make([]func() error, calls)
+	folders := make([]string, calls)
+	jobs := make([]func() error, calls)
 	for i := range jobs {
 		jobs[i] = func() (err error) {
 			folders[i], err = publish(filepath.Join(parent, "out"), filesSaying(fmt.Sprint(i)))
@@ -75,7 +76,8 @@ func TestConcurrentCallsEachGetAWholeReport(t *testing.T) {
 }
 
 func TestAFailedWriteLeavesNothing(t *testing.T) {
-	parent, files := t.TempDir(), filesSaying("whole")
+	parent := t.TempDir()
+	files := filesSaying("whole")
 	files[2].write = func(io.Writer) error { return &fs.PathError{Op: "write", Path: "x", Err: errors.New("no space left")} }
 	_, err := publish(filepath.Join(parent, "out"), files)
 	require.ErrorContains(t, err, "invalid_argument: the report cannot be written")
@@ -99,7 +101,8 @@ func TestAKilledProcessLeavesNoReport(t *testing.T) {
 		require.NoError(t, err)
 	}
 	for _, name := range []string{"new", "."} {
-		parent, signal := t.TempDir(), filepath.Join(t.TempDir(), "signal")
+		parent := t.TempDir()
+		signal := filepath.Join(t.TempDir(), "signal")
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), outDirVariable+"="+filepath.Join(parent, name), signalVariable+"="+signal)
 		_, err := child.StdinPipe()

@@ -69,16 +69,20 @@ type ncuRecord struct {
 func gather(ctx context.Context, request Request) (*record, error) {
 	r := &record{FormatVersion: formatVersion, Version: version.Number, Notes: request.Notes}
 	var err error
-	if r.Mismatch, err = run(ctx, "mismatch", request.Mismatch, recordMismatch); err != nil {
+	r.Mismatch, err = run(ctx, "mismatch", request.Mismatch, recordMismatch)
+	if err != nil {
 		return nil, err
 	}
-	if r.Timeline, err = run(ctx, "timeline", request.Timeline, recordTimeline); err != nil {
+	r.Timeline, err = run(ctx, "timeline", request.Timeline, recordTimeline)
+	if err != nil {
 		return nil, err
 	}
-	if r.TRT, err = run(ctx, "trt", request.TRT, recordTRT); err != nil {
+	r.TRT, err = run(ctx, "trt", request.TRT, recordTRT)
+	if err != nil {
 		return nil, err
 	}
-	if r.Ncu, err = run(ctx, "ncu", request.Ncu, recordNcu); err != nil {
+	r.Ncu, err = run(ctx, "ncu", request.Ncu, recordNcu)
+	if err != nil {
 		return nil, err
 	}
 	makeStorable(reflect.ValueOf(r))
@@ -100,14 +104,18 @@ func run[Wanted, Result any](ctx context.Context, name string, wanted *Wanted, a
 }
 
 func recordMismatch(ctx context.Context, request mismatch.Request) (*mismatchRecord, error) {
-	request.Offset, request.Limit = nil, 0
+	request.Offset = nil
+	request.Limit = 0
 	found, err := mismatch.Bisect(ctx, request)
 	found.Boundaries, found.All, found.Warnings = found.All, nil, withoutPaging(found.Warnings)
 	return &mismatchRecord{mismatchOrigin(request), found}, err
 }
 
 func recordTimeline(ctx context.Context, request timeline.Request) (*timelineRecord, error) {
-	request.List, request.InFull, request.Findings, request.Buckets = "", true, everyRow, storedBuckets
+	request.List = ""
+	request.InFull = true
+	request.Findings = everyRow
+	request.Buckets = storedBuckets
 	found, err := timeline.Analyze(ctx, request)
 	r := &timelineRecord{origin: timelineOrigin(request), Analysis: found, List: "top_kernels"}
 	if len(found.Ranks) > 0 {

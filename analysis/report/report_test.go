@@ -108,7 +108,8 @@ func TestAReportLeadsWithTheVerdictAndHasEveryFigure(t *testing.T) {
 }
 
 func TestTheSameInputGivesTheSameFiles(t *testing.T) {
-	one, other := write(t, everySubject()), write(t, everySubject())
+	one := write(t, everySubject())
+	other := write(t, everySubject())
 	assert.Equal(t, []string{one.markdown, one.page, one.json}, []string{other.markdown, other.page, other.json})
 }
 
@@ -130,7 +131,8 @@ func TestTheDataAgreesWithTheAnalysesAndIsWhole(t *testing.T) {
 	assert.Equal(t, engine.HotLayers[0], stored.TRT.Layers[engine.HotLayers[0].ID].LayerRow)
 	assert.Len(t, stored.Mismatch.Boundaries, stored.Mismatch.Compared)
 
-	activity, busyMS := stored.Timeline.Activity[0], 0.0
+	activity := stored.Timeline.Activity[0]
+	busyMS := 0.0
 	for i, pct := range activity.KernelPct {
 		busyMS += (pct + activity.CopyPct[i]) / 100 * activity.BucketMS
 	}
@@ -144,7 +146,9 @@ func TestWhatIsMissingIsNotDrawnAsZero(t *testing.T) {
 		TRT:      &trt.Source{Layers: trtfixture.File(t, engine.LayersJSON())},
 		Timeline: &timeline.Request{Path: timelinefixture.New().Loop(3, (*timelinefixture.Run).Sync).Trace(t)},
 	})
-	run, untimed, kernel := d.Sections[0], d.Sections[1], d.Sections[2]
+	run := d.Sections[0]
+	untimed := d.Sections[1]
+	kernel := d.Sections[2]
 	for _, b := range kernel.Lead.Bars {
 		assert.Equal(t, bar{Label: b.Label, Value: "not measured"}, b)
 	}
@@ -197,8 +201,10 @@ func TestNamesFromFilesStayText(t *testing.T) {
 }
 
 func TestBadRequestsHaveCodesAndWriteNothing(t *testing.T) {
-	folder, kernel := t.TempDir(), everySubject().Ncu
-	taken, out := filepath.Join(folder, "file"), filepath.Join(folder, "out")
+	folder := t.TempDir()
+	kernel := everySubject().Ncu
+	taken := filepath.Join(folder, "file")
+	out := filepath.Join(folder, "out")
 	require.NoError(t, os.WriteFile(taken, []byte("mine"), 0o644))
 	for says, request := range map[string]Request{
 		"invalid_argument: there is nothing to report on": {OutDir: out, Notes: "only notes"},

@@ -46,15 +46,19 @@ func roofline(d ncu.RooflineDimension) *figure {
 func rooflinePlot(points []ncu.RooflinePoint) plot {
 	var intensities, rates []float64
 	for _, p := range points {
-		intensities, rates = append(intensities, *p.FlopPerByte, *p.RidgeFlopPerByte), append(rates, *p.AchievedGflops, *p.PeakGflops)
+		intensities = append(intensities, *p.FlopPerByte, *p.RidgeFlopPerByte)
+		rates = append(rates, *p.AchievedGflops, *p.PeakGflops)
 	}
 	// The margins keep dots and corners off the frame.
 	const margin = 2
-	leftmost, lowest := slices.Min(intensities)/margin, slices.Min(rates)/margin
-	x, y := across(leftmost, slices.Max(intensities)*margin).inDecades(), upwards(lowest, slices.Max(rates)*margin).inDecades()
+	leftmost := slices.Min(intensities) / margin
+	lowest := slices.Min(rates) / margin
+	x := across(leftmost, slices.Max(intensities)*margin).inDecades()
+	y := upwards(lowest, slices.Max(rates)*margin).inDecades()
 	chart := plot{Height: 260, X: x.axis("FLOP per byte of DRAM traffic", maxTicks+1), Y: y.axis("GFLOP/s", maxTicks+1)}
 	for _, p := range points {
-		class, bandwidth := workClasses[p.Work], *p.PeakGflops / *p.RidgeFlopPerByte
+		class := workClasses[p.Work]
+		bandwidth := *p.PeakGflops / *p.RidgeFlopPerByte
 		// The slope enters through the left edge or through the bottom one.
 		entry := max(x.lowest(), y.lowest()/bandwidth)
 		roof := y.at(*p.PeakGflops)

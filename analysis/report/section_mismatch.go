@@ -43,7 +43,8 @@ func (r *mismatchRecord) section() *section {
 	if r.Gate != nil && slices.Contains(r.Command, "--gate") {
 		s.Command += fmt.Sprintf("\n# The gate file's SHA-256: %s", r.Gate.SHA256)
 	}
-	if s.Lead = r.errorFigure(relativeError); r.Verdict != mismatch.NoGate {
+	s.Lead = r.errorFigure(relativeError)
+	if r.Verdict != mismatch.NoGate {
 		s.add(s.Lead)
 		s.Lead = r.errorFigure(gateRatio)
 	}
@@ -71,7 +72,8 @@ func (r *mismatchRecord) gateRule() string {
 func (r *mismatchRecord) causeAction() action {
 	a := action{ID: r.Cause.ID, Title: r.Cause.Explanation, Do: r.Cause.Fix, Rating: string(r.Cause.Confidence) + " confidence"}
 	if r.Origin != nil {
-		if a.Places = []string{labelOf(r.Origin.Boundary)}; r.Origin.Node != nil {
+		a.Places = []string{labelOf(r.Origin.Boundary)}
+		if r.Origin.Node != nil {
 			a.Places[0] += "  made by " + joined(" node ", r.Origin.Node.Op, r.Origin.Node.Name)
 		}
 		a.addDetail("Not dumped before it", strings.Join(r.Origin.UndumpedBefore, ", "))
@@ -115,7 +117,8 @@ func (r *mismatchRecord) tensorTable(s *section) *figure {
 	}}
 	marks := r.landmarks()
 	for i, b := range r.nearLandmarks(maxRows) {
-		status, step := cell{Text: b.Status, Class: b.Status}, cell{}
+		status := cell{Text: b.Status, Class: b.Status}
+		step := cell{}
 		if r.Origin != nil && b.Index == r.Origin.Index {
 			status.Text += ", origin"
 		}

@@ -18,7 +18,8 @@ const (
 )
 
 func (r *ncuRecord) section() *section {
-	s, launch := r.newSection("ncu", "Kernel", r.Summary, r.Notes), r.Kernel
+	s := r.newSection("ncu", "Kernel", r.Summary, r.Notes)
+	launch := r.Kernel
 	s.Name, s.Verdict = shown(launch.Name), boundBy(launch.Class, launch.Limiter)
 	switch {
 	case r.Healthy == nil:
@@ -28,7 +29,8 @@ func (r *ncuRecord) section() *section {
 		s.Tone = caution
 	}
 	s.addFact("Duration under ncu", ifMeasured(launch.DurationUS, microseconds))
-	if s.addFact("GPU", r.Device.Name); r.Device.Name == "" {
+	s.addFact("GPU", r.Device.Name)
+	if r.Device.Name == "" {
 		s.addFact("Compute capability", r.Device.ComputeCapability)
 	}
 	s.addFact("Grid", extent(launch.Grid))
@@ -74,8 +76,10 @@ func (r *ncuRecord) units() *figure {
 	for _, unit := range first(r.Units, maxBars) {
 		f.Bars = append(f.Bars, shareBar(phrase.Capitalize(strings.TrimPrefix(unit.Name, "the ")), "", &unit.PeakPct))
 	}
-	if f.Caption = "The parts of the speed-of-light figures, each as a share of its own peak."; len(f.Bars) == 0 {
-		f.Caption, f.Missing = "", "The file does not break the speed-of-light figures down."
+	f.Caption = "The parts of the speed-of-light figures, each as a share of its own peak."
+	if len(f.Bars) == 0 {
+		f.Caption = ""
+		f.Missing = "The file does not break the speed-of-light figures down."
 	}
 	return f
 }
@@ -125,7 +129,8 @@ func (r *ncuRecord) hotspots(s *section) *figure {
 }
 
 func (r *ncuRecord) readings() *figure {
-	d, t := r.Dimensions, table{Columns: []column{{"Aspect", wordColumn}, {"Reading", proseColumn}}}
+	d := r.Dimensions
+	t := table{Columns: []column{{"Aspect", wordColumn}, {"Reading", proseColumn}}}
 	t.addRow(textCell("Occupancy"), textCell(lacking(d.Occupancy.Dimension)))
 	t.addRow(textCell("Block balance"), textCell(lacking(d.BlockBalance.Dimension)))
 	t.addRow(textCell("Memory"), textCell(lacking(d.Memory.Dimension)))

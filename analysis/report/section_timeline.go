@@ -21,7 +21,8 @@ func sharesOf(split timeline.Split) []*float64 {
 
 func (r *timelineRecord) section() *section {
 	s := r.newSection("timeline", "Timeline", r.Summary, r.Notes)
-	if s.Verdict = boundBy(r.Class, r.Limiter); r.Class == analysis.Kernel {
+	s.Verdict = boundBy(r.Class, r.Limiter)
+	if r.Class == analysis.Kernel {
 		s.Verdict = "time in kernels"
 	}
 	for _, found := range r.Findings {

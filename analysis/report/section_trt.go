@@ -11,7 +11,8 @@ import (
 
 func (r *trtRecord) section() *section {
 	s := r.newSection("trt", "TensorRT engine", r.Summary, r.Notes)
-	if s.Name = shown(cmp.Or(r.Label, s.Name)); r.Model != nil && r.Model.Name != "" {
+	s.Name = shown(cmp.Or(r.Label, s.Name))
+	if r.Model != nil && r.Model.Name != "" {
 		s.Name = shown(r.Model.Name)
 	}
 	s.Verdict, s.Tone = r.verdict()
@@ -64,7 +65,8 @@ func (r *trtRecord) isTimed() bool { return r.LayerSumMs != nil }
 func (r *trtRecord) breakdown(by string, groups []trt.Group) *figure {
 	f := &figure{Title: "Time by " + by, Half: true}
 	if !r.isTimed() {
-		f.Title, f.Caption = "Layers by "+by, "There are no layer times, so these are counts."
+		f.Title = "Layers by " + by
+		f.Caption = "There are no layer times, so these are counts."
 	}
 	for _, group := range groups {
 		b := shareBar(group.Name, joined(", ", counted(group.Count, "layer", "layers"), ifMeasured(group.TimeMs, milliseconds)), group.SharePct)
@@ -74,7 +76,8 @@ func (r *trtRecord) breakdown(by string, groups []trt.Group) *figure {
 		f.Bars = append(f.Bars, b)
 	}
 	if len(groups) == 0 {
-		f.Caption, f.Missing = "", "The files do not give the layers' "+by+". That needs layer info from a build with --profilingVerbosity=detailed."
+		f.Caption = ""
+		f.Missing = "The files do not give the layers' " + by + ". That needs layer info from a build with --profilingVerbosity=detailed."
 	}
 	return f
 }
@@ -105,9 +108,11 @@ func (r *trtRecord) layerTable(s *section, drawn *graph) *figure {
 		t.addRow(idCell(layer.ID), cell{Text: shown(layer.Name), Link: drawn.linkTo(layer.ID)}, numberCell(layer.AvgMs, milliseconds), shareCell(layer.SharePct, ranked[0].SharePct),
 			textCell(layer.Type), textCell(layer.Operation), textCell(layer.Precision), textCell(layer.Output))
 	}
-	caption, which := "Average times under the profiler, which adds a cost to each layer.", "the slowest"
+	caption := "Average times under the profiler, which adds a cost to each layer."
+	which := "the slowest"
 	if !r.isTimed() {
-		caption, which = "In execution order. There are no layer times.", "the first"
+		caption = "In execution order. There are no layer times."
+		which = "the first"
 	}
 	f := t.figure("Layers", caption)
 	s.noteCut(f, len(ranked), len(r.Layers), "layers", which)

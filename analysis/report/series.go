@@ -27,10 +27,13 @@ func (r *ncuRecord) series() *figure {
 		if len(series.Values) == 0 {
 			continue
 		}
-		most, samples := slices.Max(series.Values), float64(len(series.Values))
-		top, format := most, number
+		most := slices.Max(series.Values)
+		samples := float64(len(series.Values))
+		top := most
+		format := number
 		if series.Unit == "%" {
-			top, format = max(most, 100), percent
+			top = max(most, 100)
+			format = percent
 		}
 		if top == 0 {
 			top = 1
@@ -46,7 +49,8 @@ func (r *ncuRecord) series() *figure {
 		}
 		steps := ncuseries.Downsample(series.Values, seriesSteps)
 		chart.addColumns("main", steps, func(at int) (low, high float64) { return y.at(0), y.at(steps[at]) })
-		f.Plots, averaged = append(f.Plots, chart), averaged || len(series.Values) > seriesSteps
+		f.Plots = append(f.Plots, chart)
+		averaged = averaged || len(series.Values) > seriesSteps
 	}
 	if averaged {
 		f.Caption += fmt.Sprintf(" Samples are averaged into %d steps.", seriesSteps)
@@ -59,12 +63,15 @@ func (r *ncuRecord) series() *figure {
 
 // timeAxis chooses the unit that keeps its labels short.
 func timeAxis(fromMS, toMS float64, since string) axis {
-	unit, perMS := "ms", 1.0
+	unit := "ms"
+	perMS := 1.0
 	switch {
 	case toMS < 1:
-		unit, perMS = "µs", 1000
+		unit = "µs"
+		perMS = 1000
 	case toMS-fromMS >= 10_000:
-		unit, perMS = "s", 0.001
+		unit = "s"
+		perMS = 0.001
 	}
 	return across(fromMS*perMS, toMS*perMS).axis(joined(" ", unit, since), maxTicks+1)
 }

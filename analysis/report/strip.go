@@ -33,8 +33,10 @@ type strip struct {
 func stripOf(device timeline.Strip) strip {
 	s := strip{Device: device.Device, FromMS: device.FromMS, BucketMS: device.BucketMS}
 	for _, b := range device.Buckets {
-		s.KernelPct, s.CommunicationPct = append(s.KernelPct, phrase.Round(b.KernelPct)), append(s.CommunicationPct, phrase.Round(b.CommunicationPct))
-		s.CopyPct, s.JudgedPct = append(s.CopyPct, phrase.Round(b.CopyPct)), append(s.JudgedPct, phrase.Round(b.JudgedPct))
+		s.KernelPct = append(s.KernelPct, phrase.Round(b.KernelPct))
+		s.CommunicationPct = append(s.CommunicationPct, phrase.Round(b.CommunicationPct))
+		s.CopyPct = append(s.CopyPct, phrase.Round(b.CopyPct))
+		s.JudgedPct = append(s.JudgedPct, phrase.Round(b.JudgedPct))
 	}
 	return s
 }
@@ -84,7 +86,8 @@ func (s strip) judged() (from, to int) {
 
 func (s strip) plot(title string, from, to int) plot {
 	steps := func(shares []float64) []float64 { return ncuseries.Downsample(shares[from:to], stripSteps) }
-	kernels, y := steps(s.KernelPct), upwards(0, 100)
+	kernels := steps(s.KernelPct)
+	y := upwards(0, 100)
 	y.end = 8 // leaves room for the line that marks the window
 	chart := plot{
 		Title: title, Note: milliseconds(s.BucketMS*float64(to-from)/float64(len(kernels))) + " a column", Height: 96,

@@ -52,9 +52,11 @@ func (t *table) figure(title, caption string) *figure {
 	for c := range t.Columns {
 		used := false
 		for _, row := range t.Rows {
-			used, row[kept] = used || row[c].Text != "", row[c]
+			used = used || row[c].Text != ""
+			row[kept] = row[c]
 		}
-		if t.Columns[kept] = t.Columns[c]; used {
+		t.Columns[kept] = t.Columns[c]
+		if used {
 			kept++
 		}
 	}

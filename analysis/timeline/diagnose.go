@@ -31,7 +31,8 @@ func diagnose(trace *tracedata.Trace, request Request) (*result, error) {
 	}
 	var w window
 	if request.choosesWindow() {
-		if w, err = chosenWindow(trace, gpus, request); err != nil {
+		w, err = chosenWindow(trace, gpus, request)
+		if err != nil {
 			return nil, err
 		}
 	} else {
@@ -45,7 +46,8 @@ func diagnose(trace *tracedata.Trace, request Request) (*result, error) {
 		}
 	}
 	k.reading = k.all[slices.Index(gpus, busiest(gpus, w.spans))]
-	if k.lag = findLag("device", k.peers()); k.lag != nil {
+	k.lag = findLag("device", k.peers())
+	if k.lag != nil {
 		k.reading = k.all[k.lag.index]
 	}
 	k.kernels = k.kernelTallies()
@@ -55,7 +57,8 @@ func diagnose(trace *tracedata.Trace, request Request) (*result, error) {
 func chosenGPUs(trace *tracedata.Trace, request Request) (gpus []*gpu, err error) {
 	var ids []string
 	for _, device := range trace.Devices {
-		if ids = append(ids, strconv.Itoa(device.ID)); request.Device == nil || *request.Device == device.ID {
+		ids = append(ids, strconv.Itoa(device.ID))
+		if request.Device == nil || *request.Device == device.ID {
 			// Work that takes no time leaves nothing to divide.
 			if g := newGPU(device); g.activity().Length() > 0 {
 				gpus = append(gpus, g)
@@ -73,7 +76,8 @@ func busiest(gpus []*gpu, window spans) (found *gpu) {
 	most := int64(-1)
 	for _, g := range gpus {
 		if p := g.divide(window); p.kernel+p.copy > most {
-			found, most = g, p.kernel+p.copy
+			found = g
+			most = p.kernel + p.copy
 		}
 	}
 	return found
@@ -104,7 +108,8 @@ func (k *inspection) answer() *result {
 	}
 	for _, r := range k.all {
 		found.count(r.gpu.Device)
-		if found.Devices = append(found.Devices, r.deviceRow()); k.request.Buckets > 0 {
+		found.Devices = append(found.Devices, r.deviceRow())
+		if k.request.Buckets > 0 {
 			found.Strips = append(found.Strips, r.gpu.strip(k.window.spans, k.request.Buckets))
 		}
 	}

@@ -20,7 +20,8 @@ func (k *inspection) weighDoubts() (warnings []string) {
 		return []string{"The capture is incomplete, so what looks like idle time may be kernels that were not traced."}
 	}
 	if warning, inWindow := k.lostWork(lost, lostPct); warning != "" {
-		if warnings = append(warnings, warning); inWindow && blamesIdleTime {
+		warnings = append(warnings, warning)
+		if inWindow && blamesIdleTime {
 			k.confidence = analysis.Low
 		}
 	}
@@ -31,7 +32,8 @@ func (k *inspection) weighDoubts() (warnings []string) {
 		}
 	}
 	if warning, step := k.otherPhase(); warning != "" {
-		warnings, k.remedy = append(warnings, warning), step
+		warnings = append(warnings, warning)
+		k.remedy = step
 	}
 	return warnings
 }
@@ -53,7 +55,8 @@ func (k *inspection) takesTurns() (anyPct float64, ok bool) {
 	for _, r := range k.all {
 		all = append(all, r.gpu.busy...)
 	}
-	own, anyBusy := k.total()-k.idle, tracedata.Union(all).Shared(k.window.spans)
+	own := k.total() - k.idle
+	anyBusy := tracedata.Union(all).Shared(k.window.spans)
 	var sum float64
 	for _, r := range k.all {
 		sum += float64(r.total() - r.idle)

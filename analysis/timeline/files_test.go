@@ -29,7 +29,8 @@ func contentOf(t testing.TB, path string) []byte {
 
 func TestBothFormatsGiveOneAnswerHoweverTheyAreSaved(t *testing.T) {
 	leftOver := fixture.Isolate(t)
-	export, trace := contentOf(t, fixture.Training().Export(t)), contentOf(t, fixture.Training().Trace(t))
+	export := contentOf(t, fixture.Training().Export(t))
+	trace := contentOf(t, fixture.Training().Trace(t))
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(trace)
 	require.NoError(t, err)
 	want := exported(t, fixture.Training())
@@ -40,7 +41,8 @@ func TestBothFormatsGiveOneAnswerHoweverTheyAreSaved(t *testing.T) {
 		path := ncufixture.Save(t, name, content)
 		assert.True(t, Recognizes(t.Context(), path), name)
 		got := analyzed(t, Request{Path: path})
-		got.Format, got.Devices[0].Name = want.Format, ""
+		got.Format = want.Format
+		got.Devices[0].Name = ""
 		assert.Equal(t, want, got, name)
 		beside, _ := os.ReadDir(filepath.Dir(path))
 		assert.Len(t, beside, 1)
@@ -65,7 +67,8 @@ func bomb(t *testing.T, start, unit string) []byte {
 
 func TestBadFilesGetCodesAndLeaveNothing(t *testing.T) {
 	leftOver := fixture.Isolate(t)
-	export, trace := contentOf(t, fixture.Training().Export(t)), contentOf(t, fixture.Training().Trace(t))
+	export := contentOf(t, fixture.Training().Export(t))
+	trace := contentOf(t, fixture.Training().Trace(t))
 	descriptors := openDescriptors()
 	packed := ncufixture.Gzip(t, append(bytes.Clone(export), make([]byte, 1<<20)...))
 	for name, c := range map[string]struct {

@@ -44,7 +44,8 @@ func (k *inspection) review() (leads []*lead) {
 	}
 	for _, rule := range playbook {
 		if found := rule.check(k); found != nil {
-			if found.rule = rule; k.confidence == analysis.Low {
+			found.rule = rule
+			if k.confidence == analysis.Low {
 				found.confidence = analysis.Low
 			}
 			leads = append(leads, found)

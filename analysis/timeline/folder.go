@@ -117,9 +117,13 @@ func readMembers(ctx context.Context, paths []string, request Request) ([]member
 			if i >= uncancelledFiles && ctx.Err() != nil {
 				return ctx.Err()
 			}
-			one, m := request, &members[i]
-			one.Path, one.isRank, m.path = paths[i], len(paths) > 1, paths[i]
-			if m.result, m.err = analyzeMember(ctx, one); m.err != nil && ctx.Err() != nil {
+			one := request
+			m := &members[i]
+			one.Path = paths[i]
+			one.isRank = len(paths) > 1
+			m.path = paths[i]
+			m.result, m.err = analyzeMember(ctx, one)
+			if m.err != nil && ctx.Err() != nil {
 				return m.err
 			}
 		}

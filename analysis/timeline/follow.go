@@ -18,12 +18,14 @@ func matters(call *tracedata.Call) bool {
 
 // follow books what a thread did in a piece of idle time. At until, another thread takes over.
 func (a *attribution) follow(thread *tracedata.Thread, rest span, until int64) {
-	calls, i := thread.Calls, a.firstAfter(thread, rest.Start)
+	calls := thread.Calls
+	i := a.firstAfter(thread, rest.Start)
 	last := i - 1
 	for last > 0 && i-last < lookBack && !matters(&calls[last]) {
 		last--
 	}
-	since, limit := rest.Start, int64(dispatchLimit)
+	since := rest.Start
+	limit := int64(dispatchLimit)
 	if thread.RunsOperators {
 		limit = operatorDispatchLimit
 	}
@@ -42,7 +44,8 @@ func (a *attribution) follow(thread *tracedata.Thread, rest span, until int64) {
 		why, name := a.causeOf(call)
 		if between := rest.Clip(span{Start: rest.Start, End: call.Start}); call.Start-limit > since || why == otherWork {
 			before := a.idle[otherWork]
-			if a.book(thread, between, otherWork, 0); call.Role.Submits() && call.Start-briefWorkLimit <= since {
+			a.book(thread, between, otherWork, 0)
+			if call.Role.Submits() && call.Start-briefWorkLimit <= since {
 				a.briefWork += a.idle[otherWork] - before
 			}
 		} else {
@@ -53,7 +56,8 @@ func (a *attribution) follow(thread *tracedata.Thread, rest span, until int64) {
 			why = dependency // this GPU is done, so the wait is for something else
 		}
 		a.book(thread, inside, why, name)
-		rest.Start, since = max(rest.Start, call.End), call.End
+		rest.Start = max(rest.Start, call.End)
+		since = call.End
 	}
 }
 
@@ -86,7 +90,8 @@ func (a *attribution) book(thread *tracedata.Thread, piece span, why cause, call
 		where = a.rangeOver(piece, a.feeders[:]...)
 	}
 	overhead := min(thread.Overhead.Overlap(piece)+a.trace.Overhead.Overlap(piece), piece.Length())
-	loading, loadingCause := min(thread.Loading.Overlap(piece)+a.trace.Loading.Overlap(piece), piece.Length()-overhead), settingUp
+	loading := min(thread.Loading.Overlap(piece)+a.trace.Loading.Overlap(piece), piece.Length()-overhead)
+	loadingCause := settingUp
 	if a.countsSetUp(0) {
 		loadingCause = otherWork
 	}

@@ -19,7 +19,8 @@ type gpu struct {
 func newGPU(device *tracedata.Device) *gpu {
 	g := &gpu{Device: device, busy: device.Union(func(*work) bool { return true })}
 	g.computing = device.Union(func(w *work) bool { return w.Computes() && w.Kind != tracedata.Collective })
-	if g.onSMs = g.computing; g.has(tracedata.Collective) {
+	g.onSMs = g.computing
+	if g.has(tracedata.Collective) {
 		g.onSMs = device.Union((*work).Computes)
 	}
 	return g
@@ -52,7 +53,9 @@ func (g *gpu) startedBefore(time int64) int {
 type parts struct{ kernel, communication, copy, idle int64 }
 
 func (g *gpu) divide(window spans) parts {
-	computing, onSMs, busy := g.computing.Shared(window), g.onSMs.Shared(window), g.busy.Shared(window)
+	computing := g.computing.Shared(window)
+	onSMs := g.onSMs.Shared(window)
+	busy := g.busy.Shared(window)
 	return parts{kernel: computing, communication: onSMs - computing, copy: busy - onSMs, idle: window.Length() - busy}
 }
 

@@ -69,18 +69,21 @@ func (a *attribution) advance(time int64) {
 	for a.afterIndex = max(a.afterIndex, a.next); a.afterIndex < len(all) && all[a.afterIndex].Thread < 0; {
 		a.afterIndex++
 	}
-	if a.after = nil; a.afterIndex < len(all) {
+	a.after = nil
+	if a.afterIndex < len(all) {
 		a.after = &all[a.afterIndex]
 	}
 	for i, w := range [...]*work{a.before, a.after} {
-		if a.feeders[i] = nil; w != nil {
+		a.feeders[i] = nil
+		if w != nil {
 			a.feeders[i] = a.trace.Threads[w.Thread]
 		}
 	}
 }
 
 func (a *attribution) explain(gap span) {
-	a.refill, a.drainedBy = launching, 0
+	a.refill = launching
+	a.drainedBy = 0
 	// The host's own page faults move unified memory, with no call. Other work without one leaves us guessing.
 	isUnlinked := a.next < a.afterIndex && a.gpu.Work[a.next].Kind != tracedata.Migration
 	switch {
@@ -92,7 +95,8 @@ func (a *attribution) explain(gap span) {
 		a.refill, a.drainedBy = a.refillCause()
 		late := gap.Clip(span{Start: gap.Start, End: max(a.trace.CallOf(a.after).End, gap.Start)})
 		queued := span{Start: late.End, End: gap.End}
-		if a.followFeeders(late); queued.Length() > startLimit {
+		a.followFeeders(late)
+		if queued.Length() > startLimit {
 			a.enter(dependency, queued.Length(), 0, 0)
 		} else {
 			a.book(a.feeders[1], queued, a.refill, a.drainedBy)
@@ -123,7 +127,8 @@ func (a *attribution) refillCause() (cause, tracedata.NameID) {
 	if a.before != nil && a.before.Thread == a.after.Thread && a.before.Call == a.after.Call {
 		return launching, 0 // a gap between the nodes of one graph
 	}
-	calls, submitted := a.feeders[1].Calls[:a.after.Call], 0
+	calls := a.feeders[1].Calls[:a.after.Call]
+	submitted := 0
 	for i := len(calls) - 1; i >= max(len(calls)-lookBack, 0) && submitted < refillLaunches; i-- {
 		switch call := &calls[i]; {
 		case call.Role == tracedata.BlockingCopy, call.Role == tracedata.Wait && a.drains(call):

@@ -29,7 +29,8 @@ func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]string) (f
 			rivals[id] = argumentWords(name)
 		}
 	}
-	own, quoted := argumentWords(names[target]), regexp.QuoteMeta(phrase.Shorten(function, maxFilterLength))
+	own := argumentWords(names[target])
+	quoted := regexp.QuoteMeta(phrase.Shorten(function, maxFilterLength))
 	remaining := func(words []string) map[tracedata.NameID]bool {
 		left := map[tracedata.NameID]bool{target: true}
 		for id, theirs := range rivals {
@@ -46,13 +47,15 @@ func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]string) (f
 		// A demangler may write a repeated type as T1, so only a name's first use is sure to be there.
 		if with := append(slices.Clip(chosen), word); len(matched) > 1 && word[0] > '9' && slices.Index(own, word) == i && len(pattern(with)) <= maxFilterLength {
 			if left := remaining(with); len(left) < len(matched) {
-				chosen, matched = with, left
+				chosen = with
+				matched = left
 			}
 		}
 	}
 	// Forms that differ only in numbers need all the words, which is safe without a lambda's signature among them.
 	if left := remaining(own); len(left) < len(matched) && !strings.Contains(names[target], "lambda") && len(pattern(own)) <= maxFilterLength {
-		chosen, matched = own, left
+		chosen = own
+		matched = left
 	}
 	if len(chosen) == 0 {
 		if start, cut := strings.CutSuffix(quoted, "…"); cut {
@@ -69,7 +72,8 @@ func argumentWords(name string) (words []string) {
 	for rest != "" && len(words) < maxWords {
 		end := len(rest) - len(strings.TrimLeftFunc(rest, isWordCharacter))
 		word := rest[:end]
-		switch rest = rest[max(end, 1):]; {
+		rest = rest[max(end, 1):]
+		switch {
 		case word == "" || strings.HasPrefix(rest, "::") || slices.Contains(spellings, word):
 		case word[0] <= '9':
 			words = append(words, strings.TrimRight(word, "ulUL"))

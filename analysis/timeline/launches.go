@@ -48,7 +48,8 @@ func launchesOf(trace *tracedata.Trace, gpus ...*gpu) launches {
 	for _, list := range all {
 		slices.SortFunc(list, func(a, b launch) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.start, b.start)) })
 		for i := 1; i < len(list); i++ {
-			list[i].doneBy, list[i].computedNS = max(list[i].doneBy, list[i-1].doneBy), list[i].computedNS+list[i-1].computedNS
+			list[i].doneBy = max(list[i].doneBy, list[i-1].doneBy)
+			list[i].computedNS = list[i].computedNS + list[i-1].computedNS
 		}
 	}
 	return all

@@ -62,8 +62,11 @@ func (l *ledger) enter(why cause, ns int64, call, where tracedata.NameID) {
 		return
 	}
 	l.idle[why] += ns
-	if l.current.idle[why] += ns; ns > l.current.longest[why] {
-		l.current.longest[why], l.current.call[why], l.current.where[why] = ns, call, where
+	l.current.idle[why] += ns
+	if ns > l.current.longest[why] {
+		l.current.longest[why] = ns
+		l.current.call[why] = call
+		l.current.where[why] = where
 	}
 	l.byCall[why].add(call, ns)
 	l.byRange[why].add(where, ns)
@@ -87,15 +90,18 @@ func (a *accounts) add(name tracedata.NameID, ns int64) {
 		if a.all[name] == nil {
 			a.all[name] = new(int64)
 		}
-		a.lastName, a.last = name, a.all[name]
+		a.lastName = name
+		a.last = a.all[name]
 	}
 	*a.last += ns
 }
 
 // closeGap ends the gap whose pieces were entered last.
 func (l *ledger) closeGap(whole span) {
-	if l.current.span = whole; whole.Length() > l.shortestKept {
-		if l.gaps = append(l.gaps, l.current); len(l.gaps) == 2*keptGaps {
+	l.current.span = whole
+	if whole.Length() > l.shortestKept {
+		l.gaps = append(l.gaps, l.current)
+		if len(l.gaps) == 2*keptGaps {
 			l.rankGaps()
 		}
 	}
@@ -128,7 +134,8 @@ func (l *ledger) mainCall(why cause) string {
 }
 
 func (l *ledger) mainRange(why cause) (name string, ns int64) {
-	if name, ns = l.largest(why, l.byRange[why], shownRange); strings.HasPrefix(name, stepPrefix) {
+	name, ns = l.largest(why, l.byRange[why], shownRange)
+	if strings.HasPrefix(name, stepPrefix) {
 		return "", 0 // everything is in some step
 	}
 	return name, ns
@@ -141,7 +148,8 @@ func (l *ledger) largest(why cause, times accounts, shown func(string) string) (
 	}
 	for name, ns := range merged {
 		if ns > most || (ns == most && name < best) {
-			best, most = name, ns
+			best = name
+			most = ns
 		}
 	}
 	if float64(most) < namesCause*float64(l.idle[why]) {

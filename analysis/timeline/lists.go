@@ -38,7 +38,8 @@ func (found *result) page(request Request) {
 func cut[Row any](found *result, request Request, name string, list *[]Row, shown int) {
 	rows := *list
 	if request.InFull && request.List == name {
-		*list, found.Total = slices.Clone(rows[:min(len(rows), fullRows)]), len(rows)
+		*list = slices.Clone(rows[:min(len(rows), fullRows)])
+		found.Total = len(rows)
 		return
 	} else if request.InFull {
 		shown = fullOtherRows
@@ -54,7 +55,9 @@ func cut[Row any](found *result, request Request, name string, list *[]Row, show
 	wanted := page.Request{List: name, Offset: request.Offset, Limit: request.Limit, Budget: listBudget}
 	from, to := wanted.Range(len(rows))
 	kept, warnings := page.Fit(wanted, rows[from:to], len(rows))
-	*list, found.Total, found.Warnings = slices.Clone(kept), len(rows), append(found.Warnings, warnings...)
+	*list = slices.Clone(kept)
+	found.Total = len(rows)
+	found.Warnings = append(found.Warnings, warnings...)
 }
 
 // finish writes what a folder's ranks can still change.

@@ -79,7 +79,8 @@ func (k *inspection) lostLaunches(window spans) (lost int, lostPct float64) {
 		}
 		eachCall([]*tracedata.Thread{{Calls: calls}}, window, func(call *tracedata.Call, _ int64) {
 			if call.Role == tracedata.Launch || call.Role == tracedata.GraphLaunch {
-				if made[call.Role-tracedata.Launch]++; !call.Linked {
+				made[call.Role-tracedata.Launch]++
+				if !call.Linked {
 					missing[call.Role-tracedata.Launch]++
 				}
 			}

@@ -30,13 +30,15 @@ func sampledMetrics(g *gpu, w window) (metrics *GPUMetrics, isShared bool) {
 			return nil, true
 		}
 		if mean, count := meanOf(samples, func(at int64) bool { return g.computing.Holds(at) && w.Holds(at) }); count >= minSamples {
-			means[metric], metrics.SampleCount = new(phrase.Round(mean)), max(metrics.SampleCount, count)
+			means[metric] = new(phrase.Round(mean))
+			metrics.SampleCount = max(metrics.SampleCount, count)
 		}
 	}
 	if metrics.SampleCount == 0 {
 		return nil, false
 	}
-	metrics.SMIssuePct, metrics.TensorActivePct = means[tracedata.SMIssue], means[tracedata.TensorActive]
+	metrics.SMIssuePct = means[tracedata.SMIssue]
+	metrics.TensorActivePct = means[tracedata.TensorActive]
 	if reads, writes := means[tracedata.DRAMRead], means[tracedata.DRAMWrite]; reads != nil && writes != nil {
 		metrics.DRAMPct = new(phrase.Round(min(*reads+*writes, 100)))
 	}
@@ -46,7 +48,8 @@ func sampledMetrics(g *gpu, w window) (metrics *GPUMetrics, isShared bool) {
 func meanOf(samples []tracedata.Sample, counts func(at int64) bool) (mean float64, count int) {
 	for _, sample := range samples {
 		if counts(sample.At) {
-			mean, count = mean+float64(sample.Pct), count+1
+			mean = mean + float64(sample.Pct)
+			count = count + 1
 		}
 	}
 	return mean / float64(max(count, 1)), count
@@ -58,14 +61,17 @@ func (r *reading) byMetrics(v verdict) verdict {
 		return v
 	}
 	reading := func(pct *float64) float64 { return *cmp.Or(pct, new(0.0)) }
-	dram, tensor := reading(r.metrics.DRAMPct), reading(r.metrics.TensorActivePct)
+	dram := reading(r.metrics.DRAMPct)
+	tensor := reading(r.metrics.TensorActivePct)
 	switch sm := max(reading(r.metrics.SMIssuePct), tensor); {
 	case max(dram, sm) < nearPeakPct:
 		return v
 	case sm < nearPeakPct || dram >= sm+sidesApartPct:
-		v.class, v.limiter = analysis.Memory, "dram"
+		v.class = analysis.Memory
+		v.limiter = "dram"
 	case dram < nearPeakPct || sm >= dram+sidesApartPct:
-		if v.class = analysis.Compute; sm == tensor {
+		v.class = analysis.Compute
+		if sm == tensor {
 			v.limiter = "tensor"
 		}
 	default:

@@ -31,7 +31,8 @@ func (k *inspection) nextSteps(leads []*lead) (steps []string) {
 		handOver = []string{k.handOver(top)}
 	}
 	if k.timeIsInKernels() {
-		steps, handOver = append(steps, handOver...), nil
+		steps = append(steps, handOver...)
+		handOver = nil
 	}
 	if i := slices.IndexFunc(leads, func(l *lead) bool { return l.rule != &dominantKernel }); i >= 0 {
 		steps = append(steps, "For "+leads[i].id+": "+leads[i].action+" Then capture again and compare the window's duration.")

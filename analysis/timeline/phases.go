@@ -16,7 +16,9 @@ func (k *inspection) otherPhase() (warning, step string) {
 	if k.window.isChosen() || k.launchCount < minPhaseLaunches || (!k.blamesIdleTime() && k.class != analysis.Transfer) {
 		return "", ""
 	}
-	what, share, confidence := "idle", func(p parts) float64 { return p.pct(p.idle) }, analysis.Low
+	what := "idle"
+	share := func(p parts) float64 { return p.pct(p.idle) }
+	confidence := analysis.Low
 	if k.class == analysis.Transfer { // a program that copies, computes and ends is rightly called so
 		what, share, confidence = "copying", func(p parts) float64 { return p.pct(p.copy) }, analysis.Medium
 	}

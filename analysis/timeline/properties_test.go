@@ -72,14 +72,16 @@ func requireSound(t *testing.T, got Analysis) {
 	if got.Window == nil {
 		return
 	}
-	w, idle := got.Window, 0.0
+	w := got.Window
+	idle := 0.0
 	require.InEpsilon(t, w.DurationMS, w.KernelMS+w.CommunicationMS+w.CopyMS+w.IdleMS+w.SetUpMS+w.ProfilerMS, 0.002)
 	for _, row := range got.Idle {
 		idle += row.IdleMS
 	}
 	require.InDelta(t, w.IdleMS, idle, 0.002*w.IdleMS)
 	for _, device := range got.Devices {
-		if require.LessOrEqual(t, device.BusyMS, device.SpanMS); device.IdlePct != nil {
+		require.LessOrEqual(t, device.BusyMS, device.SpanMS)
+		if device.IdlePct != nil {
 			requireShares(t, *device.KernelPct, *device.CommunicationPct, *device.CopyPct, *device.IdlePct)
 		}
 	}
@@ -100,7 +102,8 @@ func TestThePartsOfAWindowAddUp(t *testing.T) {
 	for seed := range uint64(400) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			r, save := randomRun(random, seed%2 == 1), (*run).Trace
+			r := randomRun(random, seed%2 == 1)
+			save := (*run).Trace
 			if seed%5 == 0 {
 				save = (*run).Export
 			}
@@ -108,7 +111,8 @@ func TestThePartsOfAWindowAddUp(t *testing.T) {
 			trace, err := load(t.Context(), path, false)
 			require.NoError(t, err)
 			for _, request := range []Request{{}, {Range: "r"}, {FromMS: new(0.0), ToMS: new(1.001 + random.Float64()*float64(r.Now/ms) + float64(trace.Extent.Start)/1e6)}} {
-				request.Path, request.Buckets = path, 7
+				request.Path = path
+				request.Buckets = 7
 				requireSound(t, analyzed(t, request))
 			}
 			// To the nanosecond, and without the unions' help.
@@ -120,7 +124,8 @@ func TestThePartsOfAWindowAddUp(t *testing.T) {
 					booked += ns
 				}
 				for _, w := range device.Work {
-					busy, until = busy+max(w.End-max(w.Start, until), 0), max(until, w.End)
+					busy = busy + max(w.End-max(w.Start, until), 0)
+					until = max(until, w.End)
 				}
 				require.Equal(t, []int64{busy, whole.Length() - busy}, []int64{got.kernel + got.communication + got.copy, booked})
 			}

@@ -51,7 +51,8 @@ func rangeRows(trace *tracedata.Trace, window spans, g *gpu) []Range {
 	})
 	rows := make([]Range, len(families))
 	for i, family := range families {
-		if rows[i] = (Range{Name: family.name, Count: family.count, HostMS: milliseconds(family.hostNS)}); len(all) > 0 {
+		rows[i] = (Range{Name: family.name, Count: family.count, HostMS: milliseconds(family.hostNS)})
+		if len(all) > 0 {
 			rows[i].KernelMS = new(milliseconds(computed[family]))
 		}
 	}
@@ -59,7 +60,8 @@ func rangeRows(trace *tracedata.Trace, window spans, g *gpu) []Range {
 }
 
 func rangeFamilies(trace *tracedata.Trace, window spans) (families []*rangeFamily) {
-	byID, byName := make([]*rangeFamily, len(trace.Names)), map[string]*rangeFamily{}
+	byID := make([]*rangeFamily, len(trace.Names))
+	byName := map[string]*rangeFamily{}
 	for _, thread := range trace.Threads {
 		for _, r := range thread.Ranges {
 			if r.Kind == tracedata.Function || r.Name == 0 || !window.Touches(r.Span) {

@@ -22,14 +22,19 @@ func compareRanks(members []member, request Request) *result {
 	for i, m := range members {
 		row := Rank{Rank: m.rank, File: phrase.Shorten(filepath.Base(m.path), 255), Class: m.Class, KernelCount: m.KernelCount}
 		if m.Window != nil {
-			row.WindowMS, row.Split = &m.Window.DurationMS, m.Window.Split
-			m.peer.index, m.peer.id = i, m.rank
+			row.WindowMS = &m.Window.DurationMS
+			row.Split = m.Window.Split
+			m.peer.index = i
+			m.peer.id = m.rank
 			peers = append(peers, *m.peer)
 		}
 		total.Ranks = append(total.Ranks, row)
-		total.KernelCount, total.GraphLaunchCount, total.kernelSumNS = total.KernelCount+m.KernelCount, total.GraphLaunchCount+m.GraphLaunchCount, total.kernelSumNS+m.kernelSumNS
+		total.KernelCount = total.KernelCount + m.KernelCount
+		total.GraphLaunchCount = total.GraphLaunchCount + m.GraphLaunchCount
+		total.kernelSumNS = total.kernelSumNS + m.kernelSumNS
 	}
-	shown, verdict := typicalRank(members), "no straggler stands out"
+	shown := typicalRank(members)
+	verdict := "no straggler stands out"
 	var late *lag
 	if doubt != "" || len(peers) < 2 {
 		verdict = "they were not compared"
@@ -37,7 +42,11 @@ func compareRanks(members []member, request Request) *result {
 		shown, verdict = members[late.index], fmt.Sprintf("rank %d %s a straggler that costs the others %s of the time", late.id, late.verb(), phrase.Percent(late.waitPct))
 	}
 	found := shown.result
-	found.Ranks, found.KernelCount, found.GraphLaunchCount, found.kernelSumNS, found.Rank = total.Ranks, total.KernelCount, total.GraphLaunchCount, total.kernelSumNS, &shown.rank
+	found.Ranks = total.Ranks
+	found.KernelCount = total.KernelCount
+	found.GraphLaunchCount = total.GraphLaunchCount
+	found.kernelSumNS = total.kernelSumNS
+	found.Rank = &shown.rank
 	if len(members) > 1 {
 		found.Summary = fmt.Sprintf("Of %d ranks, %s; %s. For rank %d, the class is %s", len(members), classCounts(members), verdict, shown.rank, found.verdict)
 		if doubt != "" {
@@ -55,7 +64,8 @@ func compareRanks(members []member, request Request) *result {
 
 func (found *result) addStraggler(late *lag) {
 	l := late.lead()
-	l.rule, found.Straggler = &straggler, &Straggler{Rank: found.Rank, WaitPct: phrase.Round(late.waitPct)}
+	l.rule = &straggler
+	found.Straggler = &Straggler{Rank: found.Rank, WaitPct: phrase.Round(late.waitPct)}
 	found.leads = ranked(slices.Insert(slices.DeleteFunc(found.leads, func(other *lead) bool { return other.rule == &straggler }), 0, l))
 	found.NextSteps = slices.Insert(found.NextSteps, 0, fmt.Sprintf("Rank %d %s the straggler. %s", late.id, late.verb(), l.action))
 }
@@ -83,7 +93,8 @@ func numberRanks(members []member) (doubt string) {
 
 func numberByPosition(members []member) (doubt string) {
 	for i := range members {
-		if members[i].rank = i; len(members) > 1 {
+		members[i].rank = i
+		if len(members) > 1 {
 			members[i].Warnings = slices.Insert(members[i].Warnings, 0, "Not every file says its rank, so ranks are numbered in the order of the files' names.")
 		}
 	}
@@ -98,7 +109,8 @@ func byClass(members []member) (groups [][]member) {
 	for _, m := range members {
 		at := slices.IndexFunc(groups, func(group []member) bool { return group[0].Class == m.Class })
 		if at < 0 {
-			at, groups = len(groups), append(groups, nil)
+			at = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[at] = append(groups[at], m)
 	}

@@ -121,7 +121,8 @@ func (r *reading) feeders() (threads []*tracedata.Thread) {
 	seen := make([]bool, len(r.trace.Threads))
 	for i := range r.gpu.Work {
 		if index := r.gpu.Work[i].Thread; index >= 0 && !seen[index] {
-			threads, seen[index] = append(threads, r.trace.Threads[index]), true
+			threads = append(threads, r.trace.Threads[index])
+			seen[index] = true
 		}
 	}
 	return threads

@@ -24,7 +24,8 @@ import (
 )
 
 func TestAReportIsExportedOnceIntoTheCache(t *testing.T) {
-	calls, kept := fixture.UseStandIn(t), fixture.Isolate(t)
+	calls := fixture.UseStandIn(t)
+	kept := fixture.Isolate(t)
 	path := fixture.Training().Report(t)
 
 	_, err := Analyze(t.Context(), Request{Path: path, ReadOnly: true})
@@ -63,7 +64,8 @@ func TestTheAnswerCacheLearnsWhatAnAnswerRestsOn(t *testing.T) {
 	assert.False(t, record(Request{Path: folder, ReadOnly: true}).Unchanged(), "the report may yet be exported")
 
 	require.Eventually(t, func() bool { return record(Request{Path: folder}).Unchanged() }, time.Minute, 60*time.Millisecond)
-	ofFolder, ofExport := record(Request{Path: folder}), record(export)
+	ofFolder := record(Request{Path: folder})
+	ofExport := record(export)
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "c"), nil, 0o600))
 	assert.Equal(t, []bool{false, true}, []bool{ofFolder.Unchanged(), ofExport.Unchanged()})
 	require.NoError(t, os.WriteFile(export.Path+"-wal", []byte("log"), 0o600))
@@ -91,7 +93,8 @@ func TestAFailedExportIsNeverRead(t *testing.T) {
 
 func TestACancelledExportLeavesNoFileOrProcess(t *testing.T) {
 	fixture.UseStandIn(t)
-	path, pidFile := fixture.Training().Report(t), filepath.Join(t.TempDir(), "pid")
+	path := fixture.Training().Report(t)
+	pidFile := filepath.Join(t.TempDir(), "pid")
 	kept := fixture.Isolate(t)
 	t.Setenv("EXPORTING", `echo $$ >"`+pidFile+`.new"; mv "`+pidFile+`.new" "`+pidFile+`"; exec sleep 60`)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -144,9 +147,11 @@ func TestWhatIsNoFileIsLeftOutUnderAnyName(t *testing.T) {
 }
 
 func TestTheRealNsysExportsItsOwnReport(t *testing.T) {
-	nsys, path := ncufixture.Real(t, "nsys"), filepath.Join(t.TempDir(), "run.nsys-rep")
+	nsys := ncufixture.Real(t, "nsys")
+	path := filepath.Join(t.TempDir(), "run.nsys-rep")
 	ncufixture.Output(t, nsys, "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none", "--output="+path, "true")
-	kept, report := fixture.Isolate(t), contentOf(t, path)
+	kept := fixture.Isolate(t)
+	report := contentOf(t, path)
 
 	_, err := Analyze(t.Context(), Request{Path: ncufixture.Save(t, "cut", report[:len(report)/2])})
 	assert.Equal(t, analysis.Malformed, analysis.Coded(err).Code, err)

@@ -22,14 +22,18 @@ func checkAllocations(k *inspection) *lead {
 	if idlePct < worthwhilePct {
 		return nil
 	}
-	allocations, frees, rounds, last := 0, 0, 0, -1
+	allocations := 0
+	frees := 0
+	rounds := 0
+	last := -1
 	eachCall(k.feeders(), k.window.spans, func(call *tracedata.Call, _ int64) {
 		if call.Role == tracedata.Allocate {
 			allocations++
 		}
 		if call.Role == tracedata.Free {
 			// Buffers that are all freed together, at the end, are no churn.
-			if frees++; k.gpu.startedBefore(call.Start) != last {
+			frees++
+			if k.gpu.startedBefore(call.Start) != last {
 				rounds, last = rounds+1, k.gpu.startedBefore(call.Start)
 			}
 		}

@@ -23,7 +23,8 @@ func checkRoundTrips(k *inspection) *lead {
 	if idlePct < worthwhilePct {
 		return nil
 	}
-	waits, copies := 0, 0
+	waits := 0
+	copies := 0
 	eachCall(k.feeders(), k.window.spans, func(call *tracedata.Call, _ int64) {
 		if call.Role == tracedata.Wait {
 			waits++

@@ -25,9 +25,11 @@ func checkCopyOverlap(k *inspection) *lead {
 	if k.pct(k.copy) < minExposedCopyPct {
 		return nil
 	}
-	all, exposed := k.timeOf(isLargeTransfer), k.exposedTimeOf(isLargeTransfer)
+	all := k.timeOf(isLargeTransfer)
+	exposed := k.exposedTimeOf(isLargeTransfer)
 	hidden := all - exposed
-	gainPct, overlapPct := k.pct(min(exposed, k.kernel-hidden)), percent(hidden, min(all, k.kernel))
+	gainPct := k.pct(min(exposed, k.kernel-hidden))
+	overlapPct := percent(hidden, min(all, k.kernel))
 	if k.pct(exposed) < minExposedCopyPct || gainPct < worthwhilePct || overlapPct >= overlapsAlreadyPct {
 		return nil
 	}

@@ -59,12 +59,14 @@ func findLag(noun string, peers []peer) *lag {
 	if len(communicating) > 1 {
 		l := lagOf(noun, communicating, slices.MinFunc(communicating, func(a, b peer) int { return cmp.Compare(a.collectivePct, b.collectivePct) }))
 		// What kernels hide costs the others nothing.
-		if l.waitPct = min(l.others.collectivePct-l.collectivePct, l.others.exposedPct); l.waitPct >= worthwhilePct && l.collectivePct <= waitsLess*l.others.collectivePct {
+		l.waitPct = min(l.others.collectivePct-l.collectivePct, l.others.exposedPct)
+		if l.waitPct >= worthwhilePct && l.collectivePct <= waitsLess*l.others.collectivePct {
 			return l
 		}
 	} else if len(peers) > 1 {
 		l := lagOf(noun, peers, slices.MaxFunc(peers, func(a, b peer) int { return cmp.Compare(a.kernelPct, b.kernelPct) }))
-		if l.waitPct = l.kernelPct - l.others.kernelPct; l.waitPct >= 2*worthwhilePct && l.kernelPct >= computesMore*l.others.kernelPct && areAlike(l.windowNS, l.others.windowNS) {
+		l.waitPct = l.kernelPct - l.others.kernelPct
+		if l.waitPct >= 2*worthwhilePct && l.kernelPct >= computesMore*l.others.kernelPct && areAlike(l.windowNS, l.others.windowNS) {
 			return l
 		}
 	}

@@ -31,11 +31,13 @@ func checkLaunchCost(k *inspection) *lead {
 	if k.launchCount < minTinyLaunches {
 		return nil
 	}
-	waitPct, tinyPct := k.idlePct(launching), k.pct(k.timeOf(func(w *work) bool { return w.Computes() && w.Length() < tinyKernel }))
+	waitPct := k.idlePct(launching)
+	tinyPct := k.pct(k.timeOf(func(w *work) bool { return w.Computes() && w.Length() < tinyKernel }))
 	if waitPct < minLaunchWaitPct && waitPct+tinyPct < minLaunchCostPct {
 		return nil
 	}
-	lengths, inGraphs := make([]int64, 0, k.launchCount), 0
+	lengths := make([]int64, 0, k.launchCount)
+	inGraphs := 0
 	k.eachWork(func(w *work, _ int64) {
 		if w.Computes() {
 			lengths = append(lengths, w.Length())

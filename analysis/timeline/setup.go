@@ -21,7 +21,8 @@ func recurringCalls(trace *tracedata.Trace, g *gpu, whole span) map[tracedata.Na
 			}
 		}
 	}
-	recurring, all := map[tracedata.NameID]bool{}, g.startedBefore(whole.End)-g.startedBefore(whole.Start)
+	recurring := map[tracedata.NameID]bool{}
+	all := g.startedBefore(whole.End) - g.startedBefore(whole.Start)
 	for name, at := range positions {
 		slices.Sort(at)
 		at = slices.Compact(at)

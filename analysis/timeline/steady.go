@@ -28,7 +28,8 @@ const (
 // steadyWindow leaves out start-up and shut-down. It only cuts time in which the GPU was mostly idle,
 // so that the large copies at the ends of a short program stay in view.
 func steadyWindow(trace *tracedata.Trace, g *gpu) window {
-	whole, w := g.activity(), window{basis: byActivity, description: "from the GPU's first work to its last"}
+	whole := g.activity()
+	w := window{basis: byActivity, description: "from the GPU's first work to its last"}
 	if steps := steadySteps(trace, g); len(steps) > 0 {
 		whole = tracedata.Union(slices.Clone(steps)).Hull()
 		w = window{basis: bySteps, description: "in " + phrase.Count(len(steps), "profiler step", "profiler steps")}
@@ -109,7 +110,8 @@ func (g *gpu) afterWarmUp(trace *tracedata.Trace, whole span, launched []span) (
 			break
 		}
 		if before := (span{Start: whole.Start, End: launched[next].Start}); idle >= millisecond && 2*lost >= before.Length() && g.mayCut(before, whole) {
-			steady.Start, rest = before.End, launched[next:]
+			steady.Start = before.End
+			rest = launched[next:]
 		}
 	}
 	return steady, rest
@@ -120,7 +122,8 @@ func (g *gpu) withoutEdges(whole span, launched []span) span {
 	if len(launched) < minSteadyLaunches {
 		return whole
 	}
-	core, longest := coreOf(launched), int64(millisecond/oneOffGap)
+	core := coreOf(launched)
+	longest := int64(millisecond / oneOffGap)
 	for gap := range g.busy.Gaps(core) {
 		longest = max(longest, gap.Length())
 	}
@@ -148,7 +151,8 @@ func coreOf(launched []span) span {
 	edge := func(at func(int) span) span {
 		var passed float64
 		for i := 0; ; i++ {
-			if passed += float64(at(i).Length()); passed > edgeShare*total || float64(i+1) > edgeShare*float64(len(launched)) {
+			passed += float64(at(i).Length())
+			if passed > edgeShare*total || float64(i+1) > edgeShare*float64(len(launched)) {
 				return at(i)
 			}
 		}

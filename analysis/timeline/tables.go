@@ -25,7 +25,9 @@ type tallies []tally
 
 func (all tallies) add(name tracedata.NameID, ns int64) *tally {
 	t := &all[name]
-	t.name, t.count, t.ns = name, t.count+1, t.ns+float64(ns)
+	t.name = name
+	t.count = t.count + 1
+	t.ns = t.ns + float64(ns)
 	return t
 }
 
@@ -94,12 +96,15 @@ type traffic struct {
 }
 
 func (t *traffic) add(w *work, ns int64) {
-	if t.count, t.ns = t.count+1, t.ns+float64(ns); w.Bytes > 0 {
+	t.count = t.count + 1
+	t.ns = t.ns + float64(ns)
+	if w.Bytes > 0 {
 		share := 1.0
 		if ns < w.Length() {
 			share = float64(ns) / float64(w.Length())
 		}
-		t.bytes, t.sizedNS = t.bytes+share*float64(w.Bytes), t.sizedNS+float64(ns)
+		t.bytes = t.bytes + share*float64(w.Bytes)
+		t.sizedNS = t.sizedNS + float64(ns)
 	}
 }
 

@@ -66,9 +66,13 @@ func (r *reading) judge() verdict {
 // byRival names the largest of communication, copies and that idle time.
 func (r *reading) byRival(idle [causeCount]int64) verdict {
 	idle[otherWork], idle[allocating] = idle[otherWork]+idle[allocating], 0 // both are the class host
-	first, second, all := launching, int64(0), idle[launching]
+	first := launching
+	second := int64(0)
+	all := idle[launching]
 	for why := synchronising; why < settingUp; why++ {
-		if all, second = all+idle[why], max(second, min(idle[why], idle[first])); idle[why] > idle[first] {
+		all = all + idle[why]
+		second = max(second, min(idle[why], idle[first]))
+		if idle[why] > idle[first] {
 			first = why
 		}
 	}
@@ -82,11 +86,14 @@ func (r *reading) byRival(idle [causeCount]int64) verdict {
 	case first == dependency || first == unexplained:
 		return r.despiteUnexplained(first)
 	default:
-		if v.why = first; first == otherWork && r.causes.idle[allocating] > r.causes.idle[otherWork] {
+		v.why = first
+		if first == otherWork && r.causes.idle[allocating] > r.causes.idle[otherWork] {
 			v.why = allocating
 		}
-		v.class, v.confidence = idleClasses[v.why], phrase.HighIf(v.confidence == analysis.High && idle[first] >= clearLead*second)
-		if v.oneOff = r.causes.isOneOff(v.why); v.oneOff {
+		v.class = idleClasses[v.why]
+		v.confidence = phrase.HighIf(v.confidence == analysis.High && idle[first] >= clearLead*second)
+		v.oneOff = r.causes.isOneOff(v.why)
+		if v.oneOff {
 			v.confidence = analysis.Low
 		}
 	}
@@ -99,7 +106,8 @@ var idleClasses = map[cause]analysis.Class{launching: analysis.Launch, synchroni
 func (r *reading) despiteUnexplained(why cause) verdict {
 	idle := r.causes.idle
 	known := r.idle - idle[dependency] - idle[unexplained]
-	if idle[dependency], idle[unexplained] = 0, 0; r.pct(max(known, r.copy, r.communication)) >= explainedPct {
+	idle[dependency], idle[unexplained] = 0, 0
+	if r.pct(max(known, r.copy, r.communication)) >= explainedPct {
 		v := r.byRival(idle)
 		v.confidence = analysis.Low
 		return v

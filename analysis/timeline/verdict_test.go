@@ -83,7 +83,8 @@ func TestTheTrapsOfRealCaptures(t *testing.T) {
 		"tensor cores near theirs": {sampled(map[string]int{"Tensor Active [Throughput %]": 85, "SM Issue [Throughput %]": 30}), analysis.Compute, "tensor cores active 85.0%"},
 		"another job's samples":    {loop(1, func(r *run) { r.Work(50 * ms); r.Launch("k", 20*ms); r.Sync() }).Sample(map[string]int{"SM Issue": 90}), analysis.Kernel, "Another program may share"},
 		"samples of another GPU": {loop(20, func(r *run) {
-			r.Device, r.SQL = 1, []string{"CREATE TABLE TARGET_INFO_CUDA_DEVICE AS SELECT 1 AS gpuId, 1 AS cudaId, 100 AS pid"}
+			r.Device = 1
+			r.SQL = []string{"CREATE TABLE TARGET_INFO_CUDA_DEVICE AS SELECT 1 AS gpuId, 1 AS cudaId, 100 AS pid"}
 			r.Launch("k", ms)
 		}).Sample(map[string]int{"SM Issue": 90}), analysis.Kernel, "only on GPUs that ran none"},
 		"both":    {sampled(map[string]int{"DRAM Read Bandwidth": 40, "DRAM Write Bandwidth": 30, "SM Issue": 72}), analysis.Balanced, ""},

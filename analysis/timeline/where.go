@@ -28,7 +28,8 @@ func (l *ledger) innermost(thread *tracedata.Thread, piece span) (function *trac
 	if thread == nil || len(thread.Ranges) == 0 {
 		return nil
 	}
-	ranges, middle := thread.Ranges, piece.Start+piece.Length()/2
+	ranges := thread.Ranges
+	middle := piece.Start + piece.Length()/2
 	l.rangeHint = tracedata.SearchNear(len(ranges), l.rangeHint, func(i int) bool { return ranges[i].Start > middle })
 	at := l.rangeHint - 1
 	for depth := 0; at >= 0 && depth < maxRangeDepth; at, depth = int(ranges[at].Parent), depth+1 {

@@ -43,10 +43,12 @@ func chosenWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window,
 	for _, g := range gpus {
 		activity = activity.Hull(g.activity())
 	}
-	w, bounds := window{basis: byTime, description: "between the times given"}, activity
+	w := window{basis: byTime, description: "between the times given"}
+	bounds := activity
 	if request.Range != "" {
 		var err error
-		if w, err = rangeWindow(trace, gpus, request); err != nil {
+		w, err = rangeWindow(trace, gpus, request)
+		if err != nil {
 			return w, err
 		}
 		bounds = w.Hull()
@@ -67,7 +69,8 @@ func chosenWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window,
 		// Before its first event a capture has seen nothing, which is not the same as an idle GPU.
 		w.spans = spans{trace.Extent}
 	}
-	if w.spans = w.Within(bounds); len(w.spans) == 0 {
+	w.spans = w.Within(bounds)
+	if len(w.spans) == 0 {
 		return w, analysis.Errorf(analysis.InvalidArgument, "the window holds no time of %s, whose GPU work runs from %v to %v ms. Check range, from_ms and to_ms.",
 			request.Path, instant(activity.Start), instant(activity.End))
 	}
@@ -88,7 +91,8 @@ func rangeWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, 
 			}
 			// Another rank's range of the same name says nothing about these GPUs.
 			if moved, _ := all.onGPU(thread.Process, r.Span); len(all[thread.Process]) > 0 {
-				own, open = append(own, moved), append(open, r.Span)
+				own = append(own, moved)
+				open = append(open, r.Span)
 			} else {
 				others = append(others, moved)
 			}
@@ -109,7 +113,8 @@ func rangesNamed(trace *tracedata.Trace, request Request) (wanted []bool, name s
 	for _, thread := range trace.Threads {
 		for _, r := range thread.Ranges {
 			if !seen[r.Name] {
-				ids, seen[r.Name] = append(ids, r.Name), true
+				ids = append(ids, r.Name)
+				seen[r.Name] = true
 			}
 		}
 	}
@@ -122,18 +127,22 @@ func rangesNamed(trace *tracedata.Trace, request Request) (wanted []bool, name s
 	} {
 		wanted = make([]bool, len(trace.Names))
 		for _, id := range ids {
-			if wanted[id] = matches(trace.Names[id]); wanted[id] {
+			wanted[id] = matches(trace.Names[id])
+			if wanted[id] {
 				candidates = append(candidates, shownRange(trace.Names[id]))
 			}
 		}
-		if slices.Sort(candidates); len(candidates) > 0 {
+		slices.Sort(candidates)
+		if len(candidates) > 0 {
 			break
 		}
 	}
 	const listed = 12
-	switch candidates = slices.Compact(candidates); {
+	candidates = slices.Compact(candidates)
+	switch {
 	case len(candidates) == 1:
-		if name = request.Range; !slices.ContainsFunc(ids, func(id tracedata.NameID) bool { return trace.Names[id] == string(exact) }) {
+		name = request.Range
+		if !slices.ContainsFunc(ids, func(id tracedata.NameID) bool { return trace.Names[id] == string(exact) }) {
 			name = candidates[0]
 		}
 		return wanted, name, nil

@@ -193,7 +193,8 @@ func BenchmarkOddEngine(b *testing.B) {
 		engine := fixture.New("x", fixture.Half, 8, 64)
 		hub := engine.Add("hub", "gemm", 1, fixture.Half)
 		for i := range count / 2 {
-			hub.Inputs, hub.Outputs = append(hub.Inputs, hub.Inputs[0]), append(hub.Outputs, fixture.Tensor{Name: fmt.Sprint("o", i), Dimensions: []int{8, 64}})
+			hub.Inputs = append(hub.Inputs, hub.Inputs[0])
+			hub.Outputs = append(hub.Outputs, fixture.Tensor{Name: fmt.Sprint("o", i), Dimensions: []int{8, 64}})
 			engine.Add(fmt.Sprint("n", i), []string{"gemm", "SoftMax"}[i%2], 0.1, fixture.Half).Reading(hub.Outputs[i+1])
 		}
 		profile := engine.ProfileJSON()

@@ -57,7 +57,8 @@ func shapeKey(layer *trtdata.Layer, withFilter bool) string {
 	shape := func(dims []int64) string {
 		return trtdata.Shape(slices.DeleteFunc(slices.Clone(dims[min(1, len(dims)):]), func(dim int64) bool { return dim == 1 }))
 	}
-	in, out := shape(layer.Inputs[0].Dims), shape(layer.Outputs[0].Dims)
+	in := shape(layer.Inputs[0].Dims)
+	out := shape(layer.Outputs[0].Dims)
 	switch _, maps, _ := layer.Channels(); {
 	case isConversion(layer):
 		return fmt.Sprint("conversion ", precisionLabel(layer), " ", in)
@@ -81,7 +82,9 @@ func nodesAgree(baseline, candidate *build) bool {
 		}
 		return byNode
 	}
-	ours, theirs, agreeing := anchors(baseline), anchors(candidate), 0
+	ours := anchors(baseline)
+	theirs := anchors(candidate)
+	agreeing := 0
 	for node, layer := range ours {
 		if other := theirs[node]; other != nil {
 			in, out, known := layer.Channels()
@@ -119,7 +122,8 @@ func (a *alignment) joinByNodes(baseline, candidate []*trtdata.Layer) {
 		if ofRoot[root] == nil {
 			ofRoot[root] = a.add(&match{})
 		}
-		if a.of[layer] = ofRoot[root]; i < len(baseline) {
+		a.of[layer] = ofRoot[root]
+		if i < len(baseline) {
 			a.of[layer].baseline = append(a.of[layer].baseline, layer)
 		} else {
 			a.of[layer].candidate = append(a.of[layer].candidate, layer)
@@ -144,7 +148,8 @@ func (a *alignment) pairBy(baseline, candidate []*trtdata.Layer, keyOf func(*trt
 		if key := keyOf(layer); len(waiting[key]) > 0 {
 			partner := waiting[key][0]
 			a.of[layer] = a.add(&match{baseline: []*trtdata.Layer{partner}, candidate: []*trtdata.Layer{layer}})
-			a.of[partner], waiting[key] = a.of[layer], waiting[key][1:]
+			a.of[partner] = a.of[layer]
+			waiting[key] = waiting[key][1:]
 		}
 	}
 }

@@ -166,7 +166,8 @@ func (b *build) streamCount() int {
 
 func (b *build) footprint() *Footprint {
 	var macs, weights, activations float64
-	matrix, counted := 0, 0
+	matrix := 0
+	counted := 0
 	for _, layer := range b.layers {
 		if layer.Op.IsMatrixWork() {
 			matrix++

@@ -171,7 +171,8 @@ func TestAFolderOfBackends(t *testing.T) {
 }
 
 func TestSourcesThatAreRefused(t *testing.T) {
-	good, other := sourceOf(t, fixture.Residual(false)), sourceOf(t, fixture.Residual(true))
+	good := sourceOf(t, fixture.Residual(false))
+	other := sourceOf(t, fixture.Residual(true))
 	foreignLog := fixture.File(t, fixture.Run{Version: 8601, Lines: fixture.CNN().Table()}.Log())
 	foreignPorts := fixture.File(t, fixture.Run{Version: 8601, Lines: []string{"Created input binding for tokens with dimensions 1x8"}}.Log())
 	for want, source := range map[string]Source{

@@ -36,7 +36,8 @@ func (b *build) surveyAttention() (survey attentionSurvey) {
 			if !b.isDetailed() {
 				chain = chainInOrder(b.working, i)
 			}
-			if chain = slices.DeleteFunc(chain, func(member *trtdata.Layer) bool { return inChain[member] }); len(chain) > 1 {
+			chain = slices.DeleteFunc(chain, func(member *trtdata.Layer) bool { return inChain[member] })
+			if len(chain) > 1 {
 				survey.chains = append(survey.chains, chain)
 				for _, member := range chain {
 					inChain[member] = true
@@ -77,7 +78,8 @@ func chainInGraph(softmax *trtdata.Layer) []*trtdata.Layer {
 		var product *trtdata.Layer
 		cameFrom := map[*trtdata.Layer]*trtdata.Layer{}
 		softmax.Walk(way, func(layer, from *trtdata.Layer) bool {
-			if cameFrom[layer] = from; product == nil && multipliesActivations(layer) {
+			cameFrom[layer] = from
+			if product == nil && multipliesActivations(layer) {
 				product = layer
 			}
 			return product == nil && isLight(layer)
@@ -118,7 +120,8 @@ func (b *build) surveyProjections(isAttention func(*trtdata.Layer) bool) (split 
 		name   string
 		module string
 	}
-	groups, letters := map[key][]*trtdata.Layer{}, map[key]string{}
+	groups := map[key][]*trtdata.Layer{}
+	letters := map[key]string{}
 	var order []key
 	for _, layer := range b.working {
 		if !layer.IsProduct() || multipliesActivations(layer) && isAttention(layer) {
@@ -130,7 +133,8 @@ func (b *build) surveyProjections(isAttention func(*trtdata.Layer) bool) (split 
 			at.source, at.name = originOf(layer)
 		}
 		if target := attentionAfter(layer, isAttention); module == "" && target != nil {
-			at.module, roles = target.Name, "?"
+			at.module = target.Name
+			roles = "?"
 		}
 		switch {
 		case len(roles) >= 3:
@@ -139,7 +143,8 @@ func (b *build) surveyProjections(isAttention func(*trtdata.Layer) bool) (split 
 			if groups[at] == nil {
 				order = append(order, at)
 			}
-			groups[at], letters[at] = append(groups[at], layer), letters[at]+roles
+			groups[at] = append(groups[at], layer)
+			letters[at] = letters[at] + roles
 		}
 	}
 	for _, at := range order {
@@ -155,7 +160,8 @@ func projectionsIn(layer *trtdata.Layer) (module, roles string) {
 	for _, node := range layer.Nodes {
 		if match := projectionName.FindStringSubmatch(node); match != nil {
 			if role := strings.ToLower(match[2][:1]); !strings.Contains(roles, role) {
-				module, roles = match[1], roles+role
+				module = match[1]
+				roles = roles + role
 			}
 		}
 	}
@@ -165,7 +171,8 @@ func projectionsIn(layer *trtdata.Layer) (module, roles string) {
 // originOf names the tensor that a layer reads, looking through the copies made just for it.
 func originOf(layer *trtdata.Layer) (writer *trtdata.Layer, tensor string) {
 	for range chainReach {
-		if writer = layer.WriterOfFirstInput(); writer == nil || len(writer.Inputs) != 1 || (writer.Op != trtdata.Reformat && writer.Op != trtdata.NoWork) {
+		writer = layer.WriterOfFirstInput()
+		if writer == nil || len(writer.Inputs) != 1 || (writer.Op != trtdata.Reformat && writer.Op != trtdata.NoWork) {
 			break
 		}
 		layer = writer

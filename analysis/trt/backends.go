@@ -27,11 +27,13 @@ func (s Source) choose(ctx context.Context) (*build, backendTable, error) {
 	if err != nil {
 		return nil, backendTable{}, err
 	}
-	builds, failures := map[string]*build{}, map[string]error{}
+	builds := map[string]*build{}
+	failures := map[string]error{}
 	table := backendTable{byLatency: true}
 	for _, set := range sets {
 		row := Backend{Label: set.label}
-		if builds[set.label], failures[set.label] = set.open(s); failures[set.label] != nil {
+		builds[set.label], failures[set.label] = set.open(s)
+		if failures[set.label] != nil {
 			row.Problem = phrase.Shorten(failures[set.label].Error(), 200)
 		} else if len(sets) > 1 {
 			row = builds[set.label].backend()
@@ -110,5 +112,6 @@ func (t backendTable) addTo(answer *Analysis, source Source) {
 	if len(t.rows) > maxBackends {
 		notes.Warnings = append(notes.Warnings, fmt.Sprintf("backends lists the first %d. validate_trt_pair lists every label.", maxBackends))
 	}
-	answer.Warnings, answer.NextSteps = append(answer.Warnings, notes.Warnings...), append(answer.NextSteps, notes.NextSteps...)
+	answer.Warnings = append(answer.Warnings, notes.Warnings...)
+	answer.NextSteps = append(answer.NextSteps, notes.NextSteps...)
 }

@@ -56,9 +56,13 @@ func (s *fileSet) open(source Source) (*build, error) {
 // join takes each part from the file that was passed for it, or else from a log.
 func (s *fileSet) join(source Source) (*build, error) {
 	b := &build{fileSet: s}
-	layers, profile, log, times := s.contents(trtfile.Layers), s.contents(trtfile.Profile), s.contents(trtfile.Log), s.contents(trtfile.Times)
+	layers := s.contents(trtfile.Layers)
+	profile := s.contents(trtfile.Profile)
+	log := s.contents(trtfile.Log)
+	times := s.contents(trtfile.Times)
 	for _, contents := range []*trtfile.Contents{layers, profile, log, times} {
-		b.engine, b.profile = cmp.Or(b.engine, contents.Engine), cmp.Or(b.profile, contents.Profile)
+		b.engine = cmp.Or(b.engine, contents.Engine)
+		b.profile = cmp.Or(b.profile, contents.Profile)
 	}
 	b.profile = cmp.Or(profile.Profile, b.profile)
 	b.timing = cmp.Or(log.Timing, times.Timing, profile.Timing, layers.Timing)
@@ -75,7 +79,8 @@ func (s *fileSet) join(source Source) (*build, error) {
 	b.checkLog(log)
 	if source.Version != "" {
 		var ok bool
-		if b.version, ok = trtdata.ParseVersion(source.Version); !ok {
+		b.version, ok = trtdata.ParseVersion(source.Version)
+		if !ok {
 			return nil, analysis.Errorf(analysis.InvalidArgument, "trt_version is %q. Give it as 8.6, 10.3 or 11.", phrase.Shorten(source.Version, 20))
 		}
 	}
@@ -109,7 +114,8 @@ func (b *build) chooseLayers(wanted *int) error {
 		b.mode = NamesOnly
 	}
 	blocks := b.engine.Blocks()
-	if b.layers = blocks[0]; b.profile != nil {
+	b.layers = blocks[0]
+	if b.profile != nil {
 		b.joined = b.engine.Join(b.profile)
 		b.joined.Apply()
 		b.layers, b.sumMs, b.mismatches = b.joined.Layers, b.profile.SumMs(), append(b.mismatches, b.describeGaps(b.joined, "profile")...)

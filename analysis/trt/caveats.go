@@ -62,8 +62,10 @@ func (b *build) outliers() (excess float64, worst *trtdata.Layer) {
 	for _, layer := range b.working {
 		if layer.Time != nil && layer.Time.MedianMs != nil {
 			above := layer.Time.AverageMs - *layer.Time.MedianMs
-			if excess += above; above > most {
-				most, worst = above, layer
+			excess += above
+			if above > most {
+				most = above
+				worst = layer
 			}
 		}
 	}

@@ -112,7 +112,8 @@ func (m *match) differences() (found []string) {
 			found = append(found, fmt.Sprintf(format, args...))
 		}
 	}
-	before, after := mainLayer(m.baseline), mainLayer(m.candidate)
+	before := mainLayer(m.baseline)
+	after := mainLayer(m.candidate)
 	from, to, changed := m.precisions()
 	_, wrote := before.Conversion()
 	_, writes := after.Conversion()
@@ -143,11 +144,15 @@ func (a *alignment) split() (parts []Part) {
 		kind := m.kind()
 		at := slices.IndexFunc(parts, func(part Part) bool { return part.Kind == kind })
 		if at < 0 {
-			at, parts = len(parts), append(parts, Part{Kind: kind})
+			at = len(parts)
+			parts = append(parts, Part{Kind: kind})
 		}
-		part, delta := &parts[at], m.deltaMs
+		part := &parts[at]
+		delta := m.deltaMs
 		part.Count, part.BaselineMs, part.CandidateMs = part.Count+1, part.BaselineMs+msOf(m.baseline...), part.CandidateMs+msOf(m.candidate...)
-		part.DeltaMs, part.SlowerMs, part.FasterMs = part.DeltaMs+delta, part.SlowerMs+max(delta, 0), part.FasterMs+min(delta, 0)
+		part.DeltaMs = part.DeltaMs + delta
+		part.SlowerMs = part.SlowerMs + max(delta, 0)
+		part.FasterMs = part.FasterMs + min(delta, 0)
 	}
 	for i := range parts {
 		for _, figure := range []*float64{&parts[i].BaselineMs, &parts[i].CandidateMs, &parts[i].DeltaMs, &parts[i].SlowerMs, &parts[i].FasterMs} {
@@ -167,7 +172,8 @@ func (a *alignment) pairedPct() float64 {
 		case OnlyInBaseline, OnlyInCandidate:
 			all += time
 		default:
-			paired, all = paired+time, all+time
+			paired = paired + time
+			all = all + time
 		}
 	}
 	if all == 0 {

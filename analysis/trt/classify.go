@@ -90,12 +90,15 @@ func (b *build) classifyTiming(r review) analysis.Classification {
 	if answer.Class == analysis.Launch || answer.Class == analysis.Transfer {
 		found := r.lead(pick(answer.Class == analysis.Launch, enqueueBound.id, transferBound.id))
 		answer.Summary = fmt.Sprintf("The engine %s %s: %s. %s", pick(found.confidence == analysis.Low, "may be", "is"), pick(answer.Class == analysis.Launch, "enqueue-bound", "transfer-bound"), found.title, found.hypothesis)
-		answer.Confidence, answer.NextSteps = found.confidence, []string{found.action}
+		answer.Confidence = found.confidence
+		answer.NextSteps = []string{found.action}
 		return answer
 	}
 	answer.Summary = "The time is in the engine's kernels: " + ms(t.Compute.Median) + " of GPU compute" + pick(len(others) > 0, ", against "+phrase.Series(others), "") + "."
-	if answer.Confidence = phrase.HighIf(b.measuredCopies()); t.Enqueue == nil {
-		answer.Confidence, answer.Warnings = analysis.Low, append(answer.Warnings, "The file has no enqueue times, so launches are not ruled out.")
+	answer.Confidence = phrase.HighIf(b.measuredCopies())
+	if t.Enqueue == nil {
+		answer.Confidence = analysis.Low
+		answer.Warnings = append(answer.Warnings, "The file has no enqueue times, so launches are not ruled out.")
 	}
 	answer.NextSteps = []string{pick(b.isTimed(), "Pass this file to analyze_trt as log, for the layers that take the time.", "Pass layer info and a profile to analyze_trt. To make them: "+b.captureLayers())}
 	if answer.Class == analysis.Unknown {
@@ -121,7 +124,8 @@ func (b *build) classifyProfile() analysis.Classification {
 	verdict := "is probably in its kernels"
 	switch {
 	case share >= mostlyTinyPct:
-		answer.Class, verdict = analysis.Launch, "probably goes to launches"
+		answer.Class = analysis.Launch
+		verdict = "probably goes to launches"
 	case share < minTinyPct:
 		answer.Confidence = analysis.Medium
 	}

@@ -67,7 +67,8 @@ func Compare(ctx context.Context, baseline, candidate Source, offset, limit int)
 	}
 	c.alignment = align(c.baseline, c.candidate)
 	slices.SortStableFunc(c.matches, func(a, b *match) int { return cmp.Compare(math.Abs(b.deltaMs), math.Abs(a.deltaMs)) })
-	before, after := c.baseline.review(), c.candidate.review()
+	before := c.baseline.review()
+	after := c.candidate.review()
 	answer := Comparison{
 		Summary: c.summary(), Speedup: phrase.Round(c.speedup()), DeltaMs: phrase.Round(c.candidate.sumMs - c.baseline.sumMs),
 		Baseline: c.baseline.side(), Candidate: c.candidate.side(), AlignedBy: pick(c.byNodes, "source_nodes", "shapes"), AlignedPct: phrase.Round(c.pairedPct()),
@@ -125,7 +126,8 @@ func (b *build) side() Side {
 
 // batchRatio is the candidate's batch over the baseline's, if their first inputs differ in nothing else.
 func (c contest) batchRatio() (ratio float64, differ bool) {
-	ours, theirs := c.baseline.side().Batch, c.candidate.side().Batch
+	ours := c.baseline.side().Batch
+	theirs := c.candidate.side().Batch
 	if ours == 0 || theirs == 0 || ours == theirs || !slices.Equal(c.baseline.inputs()[0].Dims[1:], c.candidate.inputs()[0].Dims[1:]) {
 		return 1, false
 	}
@@ -137,7 +139,8 @@ func (c contest) shifts(by string) (shifts []Shift) {
 		name := groupings[by](layer)
 		at := slices.IndexFunc(shifts, func(shift Shift) bool { return shift.Name == name })
 		if at < 0 {
-			at, shifts = len(shifts), append(shifts, Shift{Name: name})
+			at = len(shifts)
+			shifts = append(shifts, Shift{Name: name})
 		}
 		return &shifts[at]
 	}
@@ -150,7 +153,8 @@ func (c contest) shifts(by string) (shifts []Shift) {
 		row.CandidateCount, row.CandidateMs = row.CandidateCount+1, row.CandidateMs+msOf(layer)
 	}
 	for i := range shifts {
-		shifts[i].BaselineMs, shifts[i].CandidateMs = phrase.Round(shifts[i].BaselineMs), phrase.Round(shifts[i].CandidateMs)
+		shifts[i].BaselineMs = phrase.Round(shifts[i].BaselineMs)
+		shifts[i].CandidateMs = phrase.Round(shifts[i].CandidateMs)
 	}
 	slices.SortStableFunc(shifts, func(a, b Shift) int { return cmp.Compare(b.BaselineMs+b.CandidateMs, a.BaselineMs+a.CandidateMs) })
 	return slices.DeleteFunc(shifts, func(shift Shift) bool { return shift.Name == "" })

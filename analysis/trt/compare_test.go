@@ -35,7 +35,8 @@ func TestWhyInt8IsNoFaster(t *testing.T) {
 }
 
 func TestFusionsAreFollowedThroughTheirNodes(t *testing.T) {
-	fused, split := fixture.Encoder(fixture.Blocks{FusedQKV: true}), fixture.Encoder(fixture.Blocks{})
+	fused := fixture.Encoder(fixture.Blocks{FusedQKV: true})
+	split := fixture.Encoder(fixture.Blocks{})
 	answer := compared(t, fused, split)
 	assert.Equal(t, "source_nodes", answer.AlignedBy)
 	assert.Equal(t, 4, counts(answer)[LostFusion])
@@ -46,7 +47,8 @@ func TestFusionsAreFollowedThroughTheirNodes(t *testing.T) {
 }
 
 func TestALostFusionIsFoundByShapes(t *testing.T) {
-	fused, split := fixture.New("x", fixture.FP16, 1, 8, 4, 4), fixture.New("x", fixture.FP16, 1, 8, 4, 4)
+	fused := fixture.New("x", fixture.FP16, 1, 8, 4, 4)
+	split := fixture.New("x", fixture.FP16, 1, 8, 4, 4)
 	fused.Conv("Conv_0 + Relu_1", 1, fixture.FP16, 16)
 	split.Conv("Conv_7", 1, fixture.FP16, 16)
 	split.Add("PWN(Relu_9)", "PointWiseV2", 0.5, fixture.FP16)
@@ -73,7 +75,9 @@ func TestTheSplitAddsUpForAnyTwoEngines(t *testing.T) {
 	engine := func() *fixture.Engine {
 		e := fixture.New("x", fixture.FP16, 1, 8, 4, 4)
 		for range 1 + random.IntN(20) {
-			ms, format, node := 0.01+random.Float64(), []string{fixture.FP16, fixture.Int8}[random.IntN(2)], random.IntN(12)
+			ms := 0.01 + random.Float64()
+			format := []string{fixture.FP16, fixture.Int8}[random.IntN(2)]
+			node := random.IntN(12)
 			switch random.IntN(4) {
 			case 0:
 				e.Reformat("QDQ", ms, format)
@@ -89,7 +93,8 @@ func TestTheSplitAddsUpForAnyTwoEngines(t *testing.T) {
 		answer := compared(t, engine(), engine())
 		var before, after float64
 		for _, part := range answer.Split {
-			before, after = before+part.BaselineMs, after+part.CandidateMs
+			before = before + part.BaselineMs
+			after = after + part.CandidateMs
 		}
 		assert.InEpsilon(t, *answer.Baseline.LayerSumMs, before, 2e-3)
 		assert.InEpsilon(t, *answer.Candidate.LayerSumMs, after, 2e-3)

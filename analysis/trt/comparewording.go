@@ -75,9 +75,11 @@ type clause struct {
 func (c contest) causes() string {
 	var clauses []*clause
 	for _, m := range c.matches {
-		kind, isLoss := m.kind(), m.deltaMs > 0
+		kind := m.kind()
+		isLoss := m.deltaMs > 0
 		if kind == AddedReformat || kind == RemovedReformat || kind == KeptReformat {
-			kind, isLoss = KeptReformat, false
+			kind = KeptReformat
+			isLoss = false
 		} else if m.deltaMs == 0 {
 			continue
 		}
@@ -86,9 +88,11 @@ func (c contest) causes() string {
 			return known.kind == kind && known.isLoss == isLoss && known.isHidden == isHidden
 		})
 		if at < 0 {
-			at, clauses = len(clauses), append(clauses, &clause{kind: kind, isLoss: isLoss, isHidden: isHidden})
+			at = len(clauses)
+			clauses = append(clauses, &clause{kind: kind, isLoss: isLoss, isHidden: isHidden})
 		}
-		clauses[at].matches, clauses[at].deltaMs = append(clauses[at].matches, m), clauses[at].deltaMs+m.deltaMs
+		clauses[at].matches = append(clauses[at].matches, m)
+		clauses[at].deltaMs = clauses[at].deltaMs + m.deltaMs
 	}
 	slices.SortStableFunc(clauses, func(a, b *clause) int { return cmp.Compare(math.Abs(b.deltaMs), math.Abs(a.deltaMs)) })
 	var gains, losses []string
@@ -118,7 +122,9 @@ func (c *clause) words() string {
 	case KeptReformat:
 		var before, after, quantising int
 		for _, m := range c.matches {
-			if before, after = before+len(m.baseline), after+len(m.candidate); len(m.candidate) > 0 && m.candidate[0].IsQDQ() {
+			before = before + len(m.baseline)
+			after = after + len(m.candidate)
+			if len(m.candidate) > 0 && m.candidate[0].IsQDQ() {
 				quantising++
 			}
 		}
@@ -160,7 +166,8 @@ func (c contest) worstSentence() string {
 }
 
 func (c contest) caveats() (all []string) {
-	ours, theirs := c.baseline.allCaveats(), c.candidate.allCaveats()
+	ours := c.baseline.allCaveats()
+	theirs := c.candidate.allCaveats()
 	for _, caveat := range ours {
 		all = append(all, pick(slices.Contains(theirs, caveat), "Both: ", "Baseline: ")+caveat)
 	}
@@ -183,7 +190,8 @@ func (c contest) caveats() (all []string) {
 	_, drifted := c.drift()
 	add(drifted > 0, "Unchanged layers moved by more than %d%%, so the builds were measured under different conditions. That is in every figure here.", driftPct)
 	_, hasLatency := c.latencySpeedup()
-	ourCount, theirCount := float64(len(c.baseline.working)), float64(len(c.candidate.working))
+	ourCount := float64(len(c.baseline.working))
+	theirCount := float64(len(c.candidate.working))
 	add(!hasLatency && 100*math.Abs(ourCount-theirCount) > layerCountPct*ourCount,
 		"The profiler adds a cost to each layer, which counts against the build with more (%d against %d here). Pass baseline_times and candidate_times for the true speed-up.", len(c.candidate.working), len(c.baseline.working))
 	return all
@@ -221,7 +229,8 @@ func (c contest) drift() (ratio float64, layers int) {
 	var ratios []float64
 	for _, m := range c.matches {
 		if len(m.baseline) == 1 && m.kind() == Matched {
-			before, after := m.baseline[0], m.candidate[0]
+			before := m.baseline[0]
+			after := m.candidate[0]
 			if before.Tactic != "" && before.Tactic == after.Tactic && len(before.Outputs) > 0 && len(after.Outputs) > 0 && slices.Equal(before.Outputs[0].Dims, after.Outputs[0].Dims) {
 				ratios = append(ratios, msOf(after)/msOf(before))
 			}
@@ -230,7 +239,8 @@ func (c contest) drift() (ratio float64, layers int) {
 	if len(ratios) < minDriftLayers {
 		return 1, 0
 	}
-	if ratio = trtdata.SpreadOf(ratios).Median; math.Abs(ratio-1)*100 <= driftPct {
+	ratio = trtdata.SpreadOf(ratios).Median
+	if math.Abs(ratio-1)*100 <= driftPct {
 		return 1, 0
 	}
 	return ratio, len(ratios)
@@ -242,7 +252,8 @@ func (c contest) nextSteps(before, after review) (steps []string) {
 			steps = append(steps, "In the candidate, "+found.title+". "+found.action)
 		}
 	}
-	ours, theirs := c.baseline.missingInputs(false), c.candidate.missingInputs(false)
+	ours := c.baseline.missingInputs(false)
+	theirs := c.candidate.missingInputs(false)
 	switch {
 	case len(theirs) > 0:
 		steps = append(steps, pick(len(ours) > 0, "Capture both builds again. ", "Capture the candidate again. ")+theirs[0])

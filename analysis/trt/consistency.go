@@ -30,9 +30,11 @@ func (b *build) describeGaps(join trtdata.Join, side string) (gaps []string) {
 	}
 	if len(join.LoneRows) > 0 {
 		var names []string
-		lone, matched := 0.0, 0.0
+		lone := 0.0
+		matched := 0.0
 		for _, row := range slowestRows(join.LoneRows) {
-			names, lone = append(names, phrase.Abridge(row.Name, shortName)), lone+row.AverageMs
+			names = append(names, phrase.Abridge(row.Name, shortName))
+			lone = lone + row.AverageMs
 		}
 		for _, row := range join.Rows {
 			if row != nil {
@@ -79,7 +81,8 @@ func (b *build) reconcileTimings(logged, listed *trtdata.Timing) {
 			phrase.Number(logged.Compute.Median), phrase.Number(listed.Compute.Median)))
 		return
 	}
-	logged.VariationPct, logged.Runs = cmp.Or(listed.VariationPct, logged.VariationPct), cmp.Or(logged.Runs, listed.Runs)
+	logged.VariationPct = cmp.Or(listed.VariationPct, logged.VariationPct)
+	logged.Runs = cmp.Or(logged.Runs, listed.Runs)
 }
 
 // defects lists what is wrong within a file that could still be read.

@@ -6,7 +6,8 @@ type disjointSets struct{ parent, size []int }
 func newDisjointSets(count int) disjointSets {
 	sets := disjointSets{parent: make([]int, count), size: make([]int, count)}
 	for i := range count {
-		sets.parent[i], sets.size[i] = i, 1
+		sets.parent[i] = i
+		sets.size[i] = 1
 	}
 	return sets
 }
@@ -20,11 +21,13 @@ func (s disjointSets) find(i int) int {
 }
 
 func (s disjointSets) unite(a, b int) {
-	if a, b = s.find(a), s.find(b); a == b {
+	a, b = s.find(a), s.find(b)
+	if a == b {
 		return
 	}
 	if s.size[a] < s.size[b] {
 		a, b = b, a
 	}
-	s.parent[b], s.size[a] = a, s.size[a]+s.size[b]
+	s.parent[b] = a
+	s.size[a] = s.size[a] + s.size[b]
 }

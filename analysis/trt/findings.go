@@ -85,8 +85,10 @@ func (b *build) review() (r review) {
 		if !rule.measured(b) {
 			r.unchecked = append(r.unchecked, rule.id)
 		} else if found := rule.check(b); found != nil {
-			if found.rule = rule; rule.layers != nil && !b.isTimed() {
-				found.confidence, found.isEstimate = analysis.Low, false // a count of layers says little about time
+			found.rule = rule
+			if rule.layers != nil && !b.isTimed() {
+				found.confidence = analysis.Low
+				found.isEstimate = false // a count of layers says little about time
 			}
 			r.leads = append(r.leads, found)
 		}

@@ -27,7 +27,8 @@ func setsInFolder(ctx context.Context, path string) ([]*fileSet, error) {
 	uses := map[string]int{}
 	for _, set := range sets {
 		set.label = phrase.Abridge(cmp.Or(set.label, folderName(path)), maxLabel)
-		if uses[set.label]++; uses[set.label] > 1 { // a label has to choose one build
+		uses[set.label]++
+		if uses[set.label] > 1 { // a label has to choose one build
 			set.label += fmt.Sprintf(" (%d)", uses[set.label])
 		}
 		set.warnings = append(set.warnings, folder.Warnings...)
@@ -73,7 +74,8 @@ func dropStrays(sets []*fileSet) []*fileSet {
 	if pair < 0 {
 		return sets
 	}
-	keeper, strays := sets[pair], []string{}
+	keeper := sets[pair]
+	strays := []string{}
 	sets = slices.DeleteFunc(sets, func(set *fileSet) bool {
 		failures := set.errors()
 		isStray := len(set.files) == 1 && len(failures) == 1 && analysis.Coded(failures[0]).Code == analysis.UnsupportedFormat
@@ -120,13 +122,16 @@ func pairByContent(sets []*fileSet) []*fileSet {
 	lone := func(has, lacks trtfile.Role) []*fileSet {
 		return slices.DeleteFunc(slices.Clone(sets), func(set *fileSet) bool { return set.files[has] == nil || set.files[lacks] != nil })
 	}
-	loneLayers, loneProfiles := lone(trtfile.Layers, trtfile.Profile), lone(trtfile.Profile, trtfile.Layers)
+	loneLayers := lone(trtfile.Layers, trtfile.Profile)
+	loneProfiles := lone(trtfile.Profile, trtfile.Layers)
 	// With one of each and nothing else, they were meant as a pair, and a mismatch has to show.
 	isOnlyPair := len(loneLayers) == 1 && len(loneProfiles) == 1 && !slices.ContainsFunc(sets, (*fileSet).isPair)
-	fits, takers := map[*fileSet][]*fileSet{}, map[*fileSet]int{}
+	fits := map[*fileSet][]*fileSet{}
+	takers := map[*fileSet]int{}
 	for _, layers := range loneLayers {
 		for _, times := range loneProfiles {
-			engine, profile := layers.contents(trtfile.Layers).Engine, times.contents(trtfile.Profile).Profile
+			engine := layers.contents(trtfile.Layers).Engine
+			profile := times.contents(trtfile.Profile).Profile
 			if isOnlyPair || (engine != nil && profile != nil && len(profile.Rows) <= len(engine.Layers) && engine.Join(profile).IsClean()) {
 				fits[layers] = append(fits[layers], times)
 				takers[times]++
@@ -158,7 +163,8 @@ func (s *fileSet) merge(other *fileSet) {
 
 // adoptLoneRun gives a folder's only engine its only log and its only times, whatever they are called.
 func adoptLoneRun(sets []*fileSet) []*fileSet {
-	at, taken := -1, map[trtfile.Role]bool{}
+	at := -1
+	taken := map[trtfile.Role]bool{}
 	for i, set := range sets {
 		if set.hasLayerFiles() {
 			if at >= 0 {

@@ -86,7 +86,9 @@ func Inspect(ctx context.Context, source Source, query Query) (Inspection, error
 	}
 	answer.Layers, cut = page.Fit(request, answer.Layers, len(matches))
 	listed := matches[from : from+len(answer.Layers)]
-	if answer.Types, answer.Warnings = meaningsOf(listed), append(answer.Warnings, cut...); query.Graph {
+	answer.Types = meaningsOf(listed)
+	answer.Warnings = append(answer.Warnings, cut...)
+	if query.Graph {
 		answer.Dot = b.dot(listed)
 	}
 	return answer, nil
@@ -127,7 +129,8 @@ func (b *build) candidates(query Query) ([]*trtdata.Layer, error) {
 		}
 		layers = slices.DeleteFunc(layers, func(layer *trtdata.Layer) bool { return !isWanted[layer] })
 	}
-	first, last := b.layers[0].ID, b.layers[len(b.layers)-1].ID
+	first := b.layers[0].ID
+	last := b.layers[len(b.layers)-1].ID
 	switch {
 	case query.ID == nil && query.Radius > 0:
 		return nil, analysis.Errorf(analysis.InvalidArgument, "radius needs the id of the layer to start from. Pass both.")
@@ -151,7 +154,8 @@ func (b *build) candidates(query Query) ([]*trtdata.Layer, error) {
 
 // within gives a layer and all that are at most radius links from it.
 func within(centre *trtdata.Layer, radius int) []*trtdata.Layer {
-	found, distance := []*trtdata.Layer{centre}, map[*trtdata.Layer]int{centre: 0}
+	found := []*trtdata.Layer{centre}
+	distance := map[*trtdata.Layer]int{centre: 0}
 	for i := 0; i < len(found) && distance[found[i]] < radius; i++ {
 		for _, next := range slices.Concat(found[i].Before, found[i].After) {
 			if _, seen := distance[next]; !seen {

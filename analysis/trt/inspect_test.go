@@ -62,7 +62,8 @@ func TestPagingReachesEveryLayerOnce(t *testing.T) {
 
 func TestGroupsAndGraphs(t *testing.T) {
 	engine := fixture.CNN()
-	engine.Layers[0].Name, engine.Layers[0].TacticName = `a"];x\`, "other"
+	engine.Layers[0].Name = `a"];x\`
+	engine.Layers[0].TacticName = "other"
 	source := sourceOf(t, engine)
 	assert.Equal(t, 24, inspected(t, source, Query{GroupBy: "tactic"}).Groups[0].Count)
 	assert.Contains(t, inspected(t, source, Query{ID: new(0), Radius: 1, Graph: true}).Dot, `0 [label="a\"];x\\\n4.0%"]; 0->1;`)

@@ -39,7 +39,8 @@ func detailFor(query Query, matches int) detail {
 
 func (b *build) layerOf(layer *trtdata.Layer, most detail) Layer {
 	full := Layer{LayerRow: b.rowOf(layer, most.nodes), NodesGuessed: layer.NodesFromName && len(layer.Nodes) > 0}
-	if full.Name = phrase.Abridge(layer.Name, most.name); most.tensors == 0 {
+	full.Name = phrase.Abridge(layer.Name, most.name)
+	if most.tensors == 0 {
 		full.Work = nil
 		return full
 	}

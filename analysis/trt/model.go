@@ -65,7 +65,9 @@ func (b *build) model(givenName string) *Model {
 	config := cmp.Or(b.config, &trtdata.ModelConfig{})
 	ownName := stemOf(cmp.Or(b.setup.Model, b.setup.Loaded))
 	for _, candidate := range [][2]string{{givenName, "model_name"}, {stemOf(config.Name), "config"}, {ownName, "log"}, {b.label, "file or folder name"}} {
-		if model.Name, model.NameFrom = phrase.Shorten(candidate[0], maxLabel), candidate[1]; model.Name != "" {
+		model.Name = phrase.Shorten(candidate[0], maxLabel)
+		model.NameFrom = candidate[1]
+		if model.Name != "" {
 			break
 		}
 	}
@@ -80,7 +82,8 @@ func (b *build) model(givenName string) *Model {
 		return model
 	}
 	hidden, intermediate := b.widths()
-	model.HiddenSize, model.IntermediateSize = cmp.Or(config.HiddenSize, hidden), cmp.Or(config.IntermediateSize, intermediate)
+	model.HiddenSize = cmp.Or(config.HiddenSize, hidden)
+	model.IntermediateSize = cmp.Or(config.IntermediateSize, intermediate)
 	model.BlockCount = cmp.Or(config.Blocks, b.blockCount())
 	if config.HiddenSize > 0 && hidden > 0 && hidden != config.HiddenSize {
 		b.warnings = append(b.warnings, fmt.Sprintf("The config's hidden size is %d, and the engine's products suggest %d. Check that the config is this model's.", config.HiddenSize, hidden))
@@ -95,7 +98,8 @@ func (b *build) model(givenName string) *Model {
 
 // stemOf is a file's or a hub model's name, without folders or a file's extension.
 func stemOf(name string) string {
-	if name = strings.TrimRight(strings.ReplaceAll(name, `\`, "/"), "/"); name == "" {
+	name = strings.TrimRight(strings.ReplaceAll(name, `\`, "/"), "/")
+	if name == "" {
 		return ""
 	}
 	name = path.Base(name)

@@ -49,12 +49,15 @@ func (b *build) ports() (ports []trtdata.Port) {
 			continue
 		}
 		port := &ports[at]
-		port.Direction, port.Type = cmp.Or(logged.Direction, port.Direction), cmp.Or(port.Type, logged.Type)
+		port.Direction = cmp.Or(logged.Direction, port.Direction)
+		port.Type = cmp.Or(port.Type, logged.Type)
 		if port.Dims == nil {
 			port.Dims = logged.Dims
 		}
 		if port.Min == nil {
-			port.Min, port.Opt, port.Max = logged.Min, logged.Opt, logged.Max
+			port.Min = logged.Min
+			port.Opt = logged.Opt
+			port.Max = logged.Max
 		}
 	}
 	return ports
@@ -74,7 +77,8 @@ func (b *build) io() *IO {
 	io := &IO{Total: len(ports), Dynamic: slices.ContainsFunc(ports, isDynamic)}
 	for _, port := range ports {
 		tensor := tensorOf(port.Tensor)
-		if tensor.Layout = ""; !slices.Equal(port.Min, port.Max) {
+		tensor.Layout = ""
+		if !slices.Equal(port.Min, port.Max) {
 			tensor.Range = trtdata.Shape(port.Min) + ", " + trtdata.Shape(port.Opt) + ", " + trtdata.Shape(port.Max)
 		}
 		side := map[trtdata.Direction]*[]Tensor{trtdata.Input: &io.Inputs, trtdata.Output: &io.Outputs, "": &io.Other}[port.Direction]

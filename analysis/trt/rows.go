@@ -91,7 +91,8 @@ func workOf(layer *trtdata.Layer) *Work {
 	}
 	if bytes, known := layer.TensorBytes(); known {
 		bytes += shape.WeightBytes
-		if work.Bytes, work.MACsPerByte = rounded(bytes), rounded(shape.MACs()/bytes); seconds > 0 {
+		work.Bytes, work.MACsPerByte = rounded(bytes), rounded(shape.MACs()/bytes)
+		if seconds > 0 {
 			work.GBPerS = rounded(bytes / seconds / 1e9)
 		}
 	}
@@ -108,7 +109,8 @@ type Group struct {
 
 // groupsOf sorts by time, or else by count. A layer with an empty key is left out.
 func (b *build) groupsOf(layers []*trtdata.Layer, keyOf func(*trtdata.Layer) string) []Group {
-	counts, times := map[string]int{}, map[string]float64{}
+	counts := map[string]int{}
+	times := map[string]float64{}
 	for _, layer := range layers {
 		if key := keyOf(layer); key != "" {
 			counts[key]++
@@ -123,7 +125,8 @@ func (b *build) groupsOf(layers []*trtdata.Layer, keyOf func(*trtdata.Layer) str
 		return cmp.Or(cmp.Compare(times[b.Name], times[a.Name]), b.Count-a.Count, cmp.Compare(a.Name, b.Name))
 	})
 	for i, group := range groups {
-		if groups[i].Name = phrase.Abridge(group.Name, rowName); b.isTimed() {
+		groups[i].Name = phrase.Abridge(group.Name, rowName)
+		if b.isTimed() {
 			groups[i].TimeMs, groups[i].SharePct = rounded(times[group.Name]), rounded(100*times[group.Name]/b.sumMs)
 		}
 	}
@@ -136,10 +139,13 @@ func topGroups(groups []Group, most int) []Group {
 		return groups
 	}
 	rest := Group{Name: "(" + phrase.Count(len(groups)-most+1, "other", "others") + ")"}
-	time, share := 0.0, 0.0
+	time := 0.0
+	share := 0.0
 	for _, group := range groups[most-1:] {
-		if rest.Count += group.Count; group.TimeMs != nil {
-			time, share = time+*group.TimeMs, share+*group.SharePct
+		rest.Count += group.Count
+		if group.TimeMs != nil {
+			time = time + *group.TimeMs
+			share = share + *group.SharePct
 			rest.TimeMs, rest.SharePct = rounded(time), rounded(share)
 		}
 	}

@@ -25,7 +25,8 @@ var enqueueBound = rule{
 }
 
 func checkEnqueue(b *build) *lead {
-	enqueue, compute := b.timing.Enqueue.Median, b.timing.Compute.Median
+	enqueue := b.timing.Enqueue.Median
+	compute := b.timing.Compute.Median
 	if enqueue <= enqueueLine*compute {
 		return nil
 	}
@@ -38,16 +39,20 @@ func checkEnqueue(b *build) *lead {
 	}
 	switch {
 	case b.profilerInflatesTiming():
-		found.hypothesis, found.confidence = "The profiler's waits alone can cause this, as it ran in the timed run.", analysis.Low
+		found.hypothesis = "The profiler's waits alone can cause this, as it ran in the timed run."
+		found.confidence = analysis.Low
 		found.action = "Measure again without the profiler: " + b.measure(way{cudaGraph: b.setup.CUDAGraph == trtdata.On, transfers: b.measuredCopies()})
 	case b.usesDLA():
-		found.hypothesis, found.confidence = "The host hands each subgraph to the DLA and waits for it, which CUDA graphs do not remove.", analysis.Medium
+		found.hypothesis = "The host hands each subgraph to the DLA and waits for it, which CUDA graphs do not remove."
+		found.confidence = analysis.Medium
 		found.action = "Reduce the hand-overs: replace the nodes that the DLA lacks, so that its subgraphs merge, and compare with a build without --useDLACore."
 	case len(b.working) > 0 && len(regions(b)) == 0 && enqueue/float64(len(b.working)) > slowestLaunchMs:
-		found.hypothesis, found.confidence = "That is too long for launching these layers, so the enqueue probably waits for the GPU, which a CUDA graph cannot capture.", analysis.Low
+		found.hypothesis = "That is too long for launching these layers, so the enqueue probably waits for the GPU, which a CUDA graph cannot capture."
+		found.confidence = analysis.Low
 		found.action = "See with profile_nsys on trtexec whether the GPU ever idles. If it does, remove the data-dependent shape (NonZero, NMS) or plugin that synchronises; if not, tune the layers."
 	case b.setup.CUDAGraph == trtdata.On:
-		found.hypothesis, found.confidence = "CUDA graphs were on. Either the capture failed, as it does for an engine that synchronises, or the engine is shorter than one launch.", analysis.Medium
+		found.hypothesis = "CUDA graphs were on. Either the capture failed, as it does for an engine that synchronises, or the engine is shorter than one launch."
+		found.confidence = analysis.Medium
 		found.action = "Look for a warning about graph capture in the log, and remove the loop, data-dependent shape or plugin behind it. Otherwise use a larger batch."
 	}
 	return found
@@ -56,7 +61,8 @@ func checkEnqueue(b *build) *lead {
 // streamsCouldHide reports whether parts of an inference are under their line only because several streams stretch the compute time:
 // against the interval at which inferences finish, they are over it.
 func (b *build) streamsCouldHide(line float64, parts ...*trtdata.Spread) bool {
-	slowest, limit := 0.0, line*b.timing.Compute.Median
+	slowest := 0.0
+	limit := line * b.timing.Compute.Median
 	for _, part := range parts {
 		if part != nil {
 			slowest = max(slowest, part.Median)

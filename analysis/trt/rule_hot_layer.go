@@ -33,13 +33,15 @@ func checkHotLayer(b *build) *lead {
 	}
 	layer := hottest[0]
 	found.title = fmt.Sprintf("one layer, %s, takes %s of the layer time", nameOf(layer), phrase.Percent(b.sharePct(layer)))
-	found.confidence, found.evidence = phrase.HighIf(b.sharePct(layer) >= hotPct && b.profile.Count != 1), found.evidence[1:]
+	found.confidence = phrase.HighIf(b.sharePct(layer) >= hotPct && b.profile.Count != 1)
+	found.evidence = found.evidence[1:]
 	found.action = fmt.Sprintf("Look at it with inspect_trt_layers id=%d. Make it smaller or lower its precision, or rebuild with %s to search more tactics.",
 		layer.ID, b.since(8, 6, "--builderOptimizationLevel=5", "more workspace"))
 	work := workOf(layer)
 	switch {
 	case b.isInflated(layer):
-		found.hypothesis, found.confidence = "Its average does not fit its median or the measured latency, so it probably holds a wait or a slow first run, and not the layer's work.", analysis.Low
+		found.hypothesis = "Its average does not fit its median or the measured latency, so it probably holds a wait or a slow first run, and not the layer's work."
+		found.confidence = analysis.Low
 		found.action = "Before tuning it, profile again: " + b.captureLayers()
 	case layer.Op == trtdata.Plugin:
 		found.hypothesis = "It is a plugin, which TensorRT neither tunes nor fuses."

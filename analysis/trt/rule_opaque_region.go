@@ -36,7 +36,8 @@ func checkOpaque(b *build) *lead {
 		return nil
 	}
 	found := b.leadOn(hiddenWork(b), 0, opaqueWorth)
-	found.title, found.confidence = b.sharePhrase(found.concerned, "compiled region", "compiled regions")+", and the files cannot show what is inside", analysis.High
+	found.title = b.sharePhrase(found.concerned, "compiled region", "compiled regions") + ", and the files cannot show what is inside"
+	found.confidence = analysis.High
 	if len(b.dlaWaits()) > 0 {
 		found.title = fmt.Sprintf("the DLA, with the copies that wait for it, takes %s of the layer time, and the files cannot show what is inside", phrase.Percent(b.sharePct(found.concerned...)))
 	} else if first, last, ok := found.concerned[0].RegionEnds(); ok && b.isTimed() {

@@ -66,7 +66,8 @@ func checkPrecision(b *build) *lead {
 	if lowest.IsQuantized() {
 		found.hypothesis = "They have no Q/DQ nodes or scales around them, or no quantised implementation."
 		if quantized := b.where(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest }); b.sharePct(quantized...) < b.sharePct(found.concerned...) && !strings.HasPrefix(wide, "fp32") {
-			found.hypothesis, found.confidence = "Only part of the model was quantised, which may be on purpose.", analysis.Low
+			found.hypothesis = "Only part of the model was quantised, which may be on purpose."
+			found.confidence = analysis.Low
 			found.worthPct /= 2
 		}
 		allowsHalf := slices.ContainsFunc(b.working, func(layer *trtdata.Layer) bool { return layer.Precision().Bits() == 16 }) || b.builtWithFP16()

@@ -89,7 +89,8 @@ func checkReformats(b *build) *lead {
 	}
 	top := slices.Index(shares, slices.Max(shares))
 	cause := reformatCauses[top]
-	if found.title = b.sharePhrase(found.concerned, "reformat", "reformats"); cause.where != "" && b.isTimed() {
+	found.title = b.sharePhrase(found.concerned, "reformat", "reformats")
+	if cause.where != "" && b.isTimed() {
 		part := phrase.Percent(shares[top])
 		found.title += ", " + pick(part == phrase.Percent(b.sharePct(found.concerned...)), "all", part) + " " + cause.where
 	}

@@ -25,7 +25,8 @@ func checkShapes(b *build) *lead {
 		return nil
 	}
 	found.title = b.sharePhrase(found.concerned, "layer that only moves data", "layers that only move data") + " (transposes, slices, pads, casts, shape arithmetic)"
-	found.hypothesis, found.isEstimate = "The exported graph changes layout or type more often than the model needs.", true
+	found.hypothesis = "The exported graph changes layout or type more often than the model needs."
+	found.isEstimate = true
 	found.action = "Fold constants (polygraphy surgeon sanitize --fold-constants), and remove or merge the slowest of these nodes in the model."
 	if slices.ContainsFunc(b.ports(), isDynamic) {
 		found.action += " Fix the dimensions that do not vary in use."

@@ -29,7 +29,8 @@ func checkTinyKernels(b *build) *lead {
 	found.title = b.sharePhrase(found.concerned, "", fmt.Sprintf("layers of under %g us each", tinyMs*1000))
 	found.hypothesis = "Much of their time is the cost of a launch, and of the profiler's own events, so their real share is smaller."
 	found.action = "Use a larger batch, which spreads that cost over more work."
-	if found.concerned = nil; b.setup.CUDAGraph != trtdata.On {
+	found.concerned = nil
+	if b.setup.CUDAGraph != trtdata.On {
 		found.action = "Run the engine as a CUDA graph, or use a larger batch. To see what a graph gains: " + b.measure(way{cudaGraph: true})
 	}
 	return found

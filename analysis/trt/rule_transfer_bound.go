@@ -21,18 +21,24 @@ func checkTransfers(b *build) *lead {
 	var what, remedy string
 	if h2d := b.timing.H2D; h2d != nil {
 		found.evidence = append(found.evidence, phrase.Fact("h2d_median", h2d.Median, "ms"))
-		slowest, what, remedy = h2d.Median, "inputs to the GPU", "Send fewer bytes: 8- or 16-bit inputs, with the pre-processing on the GPU."
+		slowest = h2d.Median
+		what = "inputs to the GPU"
+		remedy = "Send fewer bytes: 8- or 16-bit inputs, with the pre-processing on the GPU."
 	}
 	if d2h := b.timing.D2H; d2h != nil {
-		if found.evidence = append(found.evidence, phrase.Fact("d2h_median", d2h.Median, "ms")); d2h.Median > slowest {
-			slowest, what, remedy = d2h.Median, "outputs to the host", "Fetch fewer bytes: 16-bit outputs, with the post-processing (argmax, NMS) in the engine."
+		found.evidence = append(found.evidence, phrase.Fact("d2h_median", d2h.Median, "ms"))
+		if d2h.Median > slowest {
+			slowest = d2h.Median
+			what = "outputs to the host"
+			remedy = "Fetch fewer bytes: 16-bit outputs, with the post-processing (argmax, NMS) in the engine."
 		}
 	}
 	if slowest < compute || slowest == 0 {
 		return nil
 	}
 	found.title = fmt.Sprintf("copying the %s takes %s, against %s of GPU compute", what, ms(slowest), ms(compute))
-	found.hypothesis, found.worthPct = "The tensors are large for the work done on them, or the PCIe link is narrow.", boundWorthPct+slowest/(slowest+compute)
+	found.hypothesis = "The tensors are large for the work done on them, or the PCIe link is narrow."
+	found.worthPct = boundWorthPct + slowest/(slowest+compute)
 	found.action = remedy + " To see the engine without copies: " + b.measure(way{cudaGraph: b.usedCUDAGraph()})
 	return found
 }

@@ -37,11 +37,13 @@ func checkAttention(b *build) *lead {
 	chains := len(b.attention.chains)
 	found.title = fmt.Sprintf("%s as product, softmax and product: %s", phrase.Count(chains, "attention runs", "attentions run"), b.sharePhrase(found.concerned, "layer of it", "such layers"))
 	found.evidence = append(found.evidence, phrase.Fact("unfused", float64(chains), "attention"), phrase.Fact("fused", float64(len(b.attention.fused)), "attention"))
-	found.hypothesis, found.isEstimate = "The head size, the mask or a node between the products does not fit TensorRT's fused kernel.", true
+	found.hypothesis = "The head size, the mask or a node between the products does not fit TensorRT's fused kernel."
+	found.isEstimate = true
 	found.action = "Export attention in its plain form (scaled_dot_product_attention), with a head size that is a multiple of 8 and no cast or further output between the products."
 	switch precision := found.concerned[max(slices.IndexFunc(found.concerned, multipliesActivations), 0)].Precision(); {
 	case b.version.Before(8, 6):
-		found.hypothesis, found.action = "This TensorRT fuses few attention patterns.", "Build with TensorRT 10 or later, in FP16."
+		found.hypothesis = "This TensorRT fuses few attention patterns."
+		found.action = "Build with TensorRT 10 or later, in FP16."
 	case precision == trtdata.FP32:
 		found.hypothesis, found.action = "The products run in FP32, and the fused kernels need 16 bits or fewer.", b.lowerPrecisionAdvice()
 	case precision.IsQuantized():

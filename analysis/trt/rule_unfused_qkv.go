@@ -28,10 +28,12 @@ func checkQKV(b *build) *lead {
 	}
 	found.title = fmt.Sprintf("%s query, key and value in three layers: %s", phrase.Count(len(b.attention.splitQKV), "attention projects", "attentions project"),
 		b.sharePhrase(found.concerned, "projection", "projections"))
-	found.hypothesis, found.isEstimate = "They differ in width, bias or quantisation scale, which keeps TensorRT from merging them.", true
+	found.hypothesis = "They differ in width, bias or quantisation scale, which keeps TensorRT from merging them."
+	found.isEstimate = true
 	found.action = "Concatenate the three weights into one linear layer, split its output, and export again."
 	if !b.isDetailed() {
-		found.confidence, found.hypothesis = analysis.Low, "They read one tensor, and could be one product. Names cannot tell this from cross-attention, where they do not."
+		found.confidence = analysis.Low
+		found.hypothesis = "They read one tensor, and could be one product. Names cannot tell this from cross-attention, where they do not."
 	}
 	return found
 }

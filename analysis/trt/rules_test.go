@@ -102,7 +102,8 @@ var ruleCases = map[string]struct {
 		cnnWith(func(e *fixture.Engine) { e.Conv("c", 0.12, fixture.FP16, 64).TacticName = fixture.PlainCoreTactic }),
 		cnnWith(func(e *fixture.Engine) {
 			depthwise := e.Conv("c", 1, fixture.FP16, 64)
-			depthwise.TacticName, depthwise.Groups = fixture.PlainCoreTactic, 64
+			depthwise.TacticName = fixture.PlainCoreTactic
+			depthwise.Groups = 64
 		}),
 		cnnWith(func(e *fixture.Engine) { e.Conv("c", 1, fixture.FP16, 64).TacticName = "" }),
 	}},

@@ -103,7 +103,8 @@ func (s Source) fileSets(ctx context.Context) ([]*fileSet, error) {
 
 // checkRoles fails each file that does not hold what its argument is for. A log may stand in for any part that it has.
 func (s *fileSet) checkRoles() {
-	asLayers, asProfile := s.contents(trtfile.Layers), s.contents(trtfile.Profile)
+	asLayers := s.contents(trtfile.Layers)
+	asProfile := s.contents(trtfile.Profile)
 	if asLayers.Engine == nil && asLayers.Profile != nil && asProfile.Profile == nil && asProfile.Engine != nil {
 		s.files[trtfile.Layers].Err = misplaced{analysis.Errorf(analysis.InvalidArgument,
 			"layers and profile are swapped: %s is a profile, and %s is layer info. Pass them the other way round.", asLayers.Path, asProfile.Path)}

@@ -89,7 +89,8 @@ func Validate(ctx context.Context, source Source, offset, limit int) (Validation
 			continue // a log or times file of its own
 		}
 		pair := b.validate()
-		if pairs = append(pairs, pair); len(answer.NextSteps) == 0 {
+		pairs = append(pairs, pair)
+		if len(answer.NextSteps) == 0 {
 			answer.NextSteps = b.stepsAfter(pair)
 		}
 	}
@@ -106,7 +107,9 @@ func Validate(ctx context.Context, source Source, offset, limit int) (Validation
 	request := page.Request{List: "pairs", Offset: offset, Limit: limit, Budget: pairsBudget}
 	from, to := request.Range(len(pairs))
 	listed, cut := page.Fit(request, pairs[from:to], len(pairs))
-	answer.Total, answer.Pairs, answer.Warnings = len(pairs), listed, append(answer.Warnings, cut...)
+	answer.Total = len(pairs)
+	answer.Pairs = listed
+	answer.Warnings = append(answer.Warnings, cut...)
 	return answer, nil
 }
 
@@ -119,7 +122,8 @@ func isCallersMistake(err error) bool {
 
 func (b *build) validate() Pair {
 	pair := Pair{Label: b.label, Status: Passed, Mode: b.mode, LayerCount: len(b.layers)}
-	layers, profile := b.files[trtfile.Layers], b.files[trtfile.Profile]
+	layers := b.files[trtfile.Layers]
+	profile := b.files[trtfile.Profile]
 	if layers != nil {
 		pair.Layers = fileName(layers)
 	}
@@ -138,9 +142,11 @@ func (b *build) validate() Pair {
 		pair.LayersDialect = b.engine.Dialect + pick(b.engine.Detailed, "", ", names only")
 	}
 	if b.profile != nil {
-		pair.ProfileDialect, pair.Samples = b.profile.Dialect, b.profile.Count
+		pair.ProfileDialect = b.profile.Dialect
+		pair.Samples = b.profile.Count
 	}
-	if pair.Problems = slices.Concat(b.mismatches, b.defects()); len(pair.Problems) > 0 {
+	pair.Problems = slices.Concat(b.mismatches, b.defects())
+	if len(pair.Problems) > 0 {
 		pair.Status, pair.Unmatched = Failed, b.unmatched()
 	}
 	if more := len(pair.Problems) - maxProblems; more > 0 {
@@ -157,12 +163,14 @@ func (b *build) unmatched() *Unmatched {
 	unmatched := &Unmatched{LayerCount: len(b.joined.LoneLayers), Layers: refsTo(b.joined.LoneLayers, maxUnmatched), RowCount: len(b.joined.LoneRows)}
 	total := 0.0
 	for i, row := range slowestRows(b.joined.LoneRows) {
-		if total += row.AverageMs; i < maxUnmatched {
+		total += row.AverageMs
+		if i < maxUnmatched {
 			unmatched.Rows = append(unmatched.Rows, LoneRow{phrase.Abridge(row.Name, shortName), row.AverageMs})
 		}
 	}
 	if b.isTimed() {
-		unmatched.TimeMs, unmatched.TimePct = phrase.Round(total), phrase.Round(100*total/b.sumMs)
+		unmatched.TimeMs = phrase.Round(total)
+		unmatched.TimePct = phrase.Round(100 * total / b.sumMs)
 	}
 	return unmatched
 }

@@ -50,7 +50,8 @@ func TestSoundFilesPass(t *testing.T) {
 }
 
 func TestTwoBuildsThatDifferInOneReformatFail(t *testing.T) {
-	plain, other := fixture.CNN(), fixture.CNN()
+	plain := fixture.CNN()
+	other := fixture.CNN()
 	other.Reformat("REFORMAT", 0.5, fixture.FP32)
 	answer := validatedTexts(t, plain.LayersJSON(), other.ProfileJSON())
 	assert.Equal(t, Failed, answer.Status)
@@ -62,10 +63,13 @@ func TestTwoBuildsThatDifferInOneReformatFail(t *testing.T) {
 }
 
 func TestDefectsFailWithTheirReason(t *testing.T) {
-	engine, cyclic, renamed := fixture.CNN(), fixture.CNN(), fixture.CNN()
+	engine := fixture.CNN()
+	cyclic := fixture.CNN()
+	renamed := fixture.CNN()
 	cyclic.Layers[2].Reading(cyclic.Layers[5].Out())
 	renamed.Layers[7].Name = "other"
-	layers, profile := engine.LayersJSON(), engine.ProfileJSON()
+	layers := engine.LayersJSON()
+	profile := engine.ProfileJSON()
 	rows := strings.SplitAfter(profile, "\n")
 	for want, files := range map[string][2]string{
 		"line 14, column":          {strings.Split(layers, "/block.12/")[0], profile},
@@ -93,7 +97,9 @@ func TestAMissingOrForeignFileIsAnError(t *testing.T) {
 }
 
 func TestAFoldersPairs(t *testing.T) {
-	a, b, c := fixture.CNN(), fixture.Residual(false), fixture.Residual(true)
+	a := fixture.CNN()
+	b := fixture.Residual(false)
+	c := fixture.Residual(true)
 	statuses := func(files map[string]string) (all []string) {
 		answer := validated(t, Source{Folder: fixture.Folder(t, files)})
 		for _, pair := range answer.Pairs {
@@ -115,7 +121,8 @@ func TestAFoldersPairs(t *testing.T) {
 }
 
 func TestOtherFilesInAFolderDoNotBreakItsPair(t *testing.T) {
-	engine, run := fixture.CNN(), fixture.Run{Version: 100300, Enqueue: 0.1, Compute: 2}
+	engine := fixture.CNN()
+	run := fixture.Run{Version: 100300, Enqueue: 0.1, Compute: 2}
 	source := Source{Folder: fixture.Folder(t, map[string]string{
 		"layers.json": engine.LayersJSON(), "profile.json": engine.ProfileJSON(), "run.log": run.Log(), "perf.json": run.TimesJSON(1, 1),
 		"metadata.json": `{"author": "me"}`, "build_config.json": `{"a": true}`, "layer_precisions.json": `{"a": "fp16"}`, "times.json": "[]",

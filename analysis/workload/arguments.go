@@ -25,7 +25,8 @@ func (d *dataset) arguments(ctx context.Context, of *definition, w *workload) (a
 			return nil, nil, analysis.Errorf(analysis.Malformed, "workload %s leaves out an axis of %s, so its shape is not known. Choose another workload.", short(w.UUID), short(tensor.name))
 		}
 		isOutput := i >= len(of.Inputs)
-		if argument.Shape = shape; len(shape) == 0 {
+		argument.Shape = shape
+		if len(shape) == 0 {
 			argument.Shape = []int64{1}
 		}
 		advice := ""
@@ -58,10 +59,13 @@ func (d *dataset) setSource(argument *harness.Argument, tensor tensorSpec, sourc
 	element, _ := cudatype.Named(tensor.Dtype)
 	switch {
 	case source.Type == "scalar" && isScalar(string(source.Value)):
-		argument.Shape, argument.Value = nil, string(source.Value)
+		argument.Shape = nil
+		argument.Value = string(source.Value)
 	case source.Type == "safetensors" && source.Path != "":
 		// The blob's name need not hold the workload's uuid, so only the path tells.
-		if argument.Path, argument.TensorKey = source.Path, source.TensorKey; !filepath.IsAbs(source.Path) {
+		argument.Path = source.Path
+		argument.TensorKey = source.TensorKey
+		if !filepath.IsAbs(source.Path) {
 			argument.Path = filepath.Join(d.root, source.Path)
 		}
 		if tensor.Shape == nil {
@@ -73,7 +77,8 @@ func (d *dataset) setSource(argument *harness.Argument, tensor tensorSpec, sourc
 	case source.Type != "random":
 		return "has no source in this workload that gpudiag knows. Choose its contents, or it will be random."
 	default:
-		if argument.Fill = "random"; element.NeedsRange() {
+		argument.Fill = "random"
+		if element.NeedsRange() {
 			return "is random integers, and the dataset gives no range. Add max, and keep indices in bounds."
 		}
 	}

@@ -100,7 +100,8 @@ func (d *dataset) tooLarge(limit string) error {
 }
 
 func (d *dataset) spend(bytes int) error {
-	if d.textBytes += bytes; d.textBytes > maxTextBytes {
+	d.textBytes += bytes
+	if d.textBytes > maxTextBytes {
 		return d.tooLarge(fmt.Sprintf("%d MiB of JSON", maxTextBytes>>20))
 	}
 	return nil
@@ -143,7 +144,8 @@ func (d *dataset) readWorkloads(ctx context.Context, file *input.File) error {
 			return nil
 		}
 		d.lines[digest] = true
-		if d.workloadCount++; d.workloadCount > maxWorkloads {
+		d.workloadCount++
+		if d.workloadCount > maxWorkloads {
 			return d.tooLarge(fmt.Sprintf("%d workloads", maxWorkloads))
 		}
 		d.workloads[read.Definition] = append(d.workloads[read.Definition], read.Workload)

@@ -42,7 +42,8 @@ func (f filter) checkAxes(definitions []*definition) error {
 	for _, d := range definitions {
 		for _, axis := range d.Axes {
 			if !known[axis.name] {
-				known[axis.name], names = true, append(names, axis.name)
+				known[axis.name] = true
+				names = append(names, axis.name)
 			}
 		}
 	}

@@ -27,7 +27,8 @@ func FuzzList(f *testing.F) {
 			require.NoError(t, os.WriteFile(filepath.Join(root, name), content, 0o600))
 		}
 		ask := func(query Query) Answer {
-			query.Dataset, query.Limit = root, 5
+			query.Dataset = root
+			query.Limit = 5
 			answer, err := List(t.Context(), query)
 			if err != nil {
 				require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)

@@ -29,7 +29,8 @@ func (m *members[Value]) UnmarshalJSON(text []byte) error {
 		if err := errors.Join(err, decoder.Decode(&next.value)); err != nil {
 			return err
 		}
-		if *m = append(*m, next); len(*m) > maxMembers {
+		*m = append(*m, next)
+		if len(*m) > maxMembers {
 			return errTooManyMembers
 		}
 	}
@@ -149,7 +150,8 @@ func (d *definition) shape(w *workload, tensor tensorSpec) ([]int64, bool) {
 	shape := make([]int64, len(tensor.Shape))
 	for i, name := range tensor.Shape {
 		var ok bool
-		if shape[i], ok = d.size(w, name); !ok {
+		shape[i], ok = d.size(w, name)
+		if !ok {
 			return nil, false
 		}
 	}

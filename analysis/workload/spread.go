@@ -19,10 +19,13 @@ func (d *definition) spread(workloads []*workload) (axes []Axis) {
 				sizes = append(sizes, int64(*size))
 			}
 		}
-		if slices.Sort(sizes); spec.value.isConstant() {
+		slices.Sort(sizes)
+		if spec.value.isConstant() {
 			axis.Value = (*int64)(spec.value.Value)
 		} else if len(sizes) > 0 {
-			axis.Min, axis.Median, axis.Max = &sizes[0], &sizes[(len(sizes)-1)/2], &sizes[len(sizes)-1]
+			axis.Min = &sizes[0]
+			axis.Median = &sizes[(len(sizes)-1)/2]
+			axis.Max = &sizes[len(sizes)-1]
 			axis.Distinct, axis.Histogram = len(slices.Compact(slices.Clone(sizes))), histogram(sizes)
 		}
 		axes = append(axes, axis)
@@ -49,7 +52,8 @@ func bucketed(sorted []int64, bucketOf func(int64) int64) (buckets []string) {
 		if last := sorted[count-1]; last != sorted[0] {
 			label += fmt.Sprint("-", last)
 		}
-		buckets, sorted = append(buckets, fmt.Sprintf("%s (%d)", label, count)), sorted[count:]
+		buckets = append(buckets, fmt.Sprintf("%s (%d)", label, count))
+		sorted = sorted[count:]
 	}
 	return buckets
 }

@@ -27,7 +27,8 @@ func (d *definition) weigh(w *workload) ranked {
 			sizes = append(sizes, fmt.Sprintf("%s=%d", name, size))
 		}
 	}
-	row, exact := ranked{Workload: Workload{UUID: w.UUID, Axes: strings.Join(sizes, ",")}, source: w}, true
+	row := ranked{Workload: Workload{UUID: w.UUID, Axes: strings.Join(sizes, ",")}, source: w}
+	exact := true
 	for _, tensor := range d.tensors() {
 		if tensor.value.Shape == nil {
 			continue
@@ -39,7 +40,8 @@ func (d *definition) weigh(w *workload) ranked {
 			row.weight = unsized
 			return row
 		}
-		row.weight, exact = row.weight+bytes, exact && known
+		row.weight = row.weight + bytes
+		exact = exact && known
 	}
 	if exact {
 		row.TensorBytes = new(row.weight)

@@ -27,7 +27,8 @@ func (d *dataset) showDefinitions(chosen []*definition, conditions filter, query
 	var rows []Definition
 	for _, each := range chosen {
 		count := len(conditions.keep(each, d.workloads[each.Name]))
-		if answer.WorkloadCount += count; count > 0 || conditions == nil {
+		answer.WorkloadCount += count
+		if count > 0 || conditions == nil {
 			rows = append(rows, Definition{Name: each.Name, OpType: each.OpType, WorkloadCount: count, VariableAxes: strings.Join(each.variableAxes(), ",")})
 		}
 	}
@@ -95,7 +96,8 @@ func (d *dataset) showWorkload(ctx context.Context, chosen []*definition, condit
 			answer.Axes = append(answer.Axes, Axis{Name: axis.name, Value: &size})
 		}
 	}
-	if answer.Arguments, answer.Warnings, err = d.arguments(ctx, of, w); err != nil {
+	answer.Arguments, answer.Warnings, err = d.arguments(ctx, of, w)
+	if err != nil {
 		return Answer{}, err
 	}
 	answer.Summary = fmt.Sprintf("Workload %s of %s has %s and %s", short(w.UUID), short(of.Name), phrase.Count(len(of.Inputs), "input", "inputs"), phrase.Count(len(of.Outputs), "output", "outputs"))

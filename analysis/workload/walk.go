@@ -45,7 +45,8 @@ func (d *dataset) filesBelow(ctx context.Context, folder string, visited map[str
 	if err != nil {
 		d.problems = append(d.problems, problem{err: err})
 	}
-	if d.files += len(entries); d.files > maxFiles {
+	d.files += len(entries)
+	if d.files > maxFiles {
 		return nil, d.tooLarge(fmt.Sprintf("%d files", maxFiles))
 	}
 	for _, entry := range entries {

@@ -92,7 +92,8 @@ func TestAHistogramCountsEverySizeOnce(t *testing.T) {
 			sizes[i] = random.Int64() >> random.IntN(64)
 		}
 		slices.Sort(sizes)
-		buckets, total := regexp.MustCompile(`\((\d+)\)`).FindAllStringSubmatch(histogram(sizes), -1), 0
+		buckets := regexp.MustCompile(`\((\d+)\)`).FindAllStringSubmatch(histogram(sizes), -1)
+		total := 0
 		for _, bucket := range buckets {
 			count, _ := strconv.Atoi(bucket[1])
 			total += count

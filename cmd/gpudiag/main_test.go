@@ -147,9 +147,11 @@ func TestReadOnlyLeavesOutWhatRunsPrograms(t *testing.T) {
 
 func TestACaptureReportsProgressAndKeepsTheStreamsApart(t *testing.T) {
 	fixture.UseStandIn(t, fixture.Scenario{Results: fixture.Sample().Results})
-	c, cwd := start(t), t.TempDir()
+	c := start(t)
+	cwd := t.TempDir()
 	c.call(2, "profile_ncu", fmt.Sprintf(`{"command":["sh","-c","cat; echo noise; echo noise >&2; until [ -e go ]; do sleep 0.02; done"],"cwd":%q}`, cwd))
-	first, second := c.next(), c.next()
+	first := c.next()
+	second := c.next()
 	assert.Equal(t, "notifications/progress token", first.Method+" "+first.Params.ProgressToken)
 	assert.Contains(t, second.Params.Message, "timing the program's kernels")
 	assert.Greater(t, second.Params.Progress, first.Params.Progress)
@@ -181,7 +183,8 @@ func TestEveryWayOfStoppingStopsTheProgram(t *testing.T) {
 		"closed stdout": func(c *client) error { return c.stdout.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, cwd := start(t), t.TempDir()
+			c := start(t)
+			cwd := t.TempDir()
 			c.call(2, "profile_ncu", fmt.Sprintf(`{"command":["sh","-c","sleep 60 & echo $! > pid; wait"],"cwd":%q}`, cwd))
 			pid := fixture.AwaitLine(t, filepath.Join(cwd, "pid"))
 			require.NoError(t, stop(c))

@@ -88,7 +88,9 @@ func stressInputs(t *testing.T) string {
 		require.NoError(t, packer.Close())
 		return out.Bytes()
 	}
-	report, tensors, export := read(sample), read(folder+"/mismatch/layernorm_overflow/candidate.safetensors"), read(timelinefixture.Training().Export(t))
+	report := read(sample)
+	tensors := read(folder + "/mismatch/layernorm_overflow/candidate.safetensors")
+	export := read(timelinefixture.Training().Export(t))
 	for name, content := range map[string][]byte{
 		"cut.ncu-rep": report[:len(report)/2], "candidate.gz": packed(tensors), "cut.gz": packed(tensors[:len(tensors)/2]),
 		"export.sqlite.gz": packed(export), "cut.sqlite.gz": packed(export[:len(export)/2]),
@@ -134,7 +136,9 @@ func programCall(t *testing.T, n int, pids string) stressCall {
 
 func TestMixedCallsLeaveNoWrongAnswerAndNothingBehind(t *testing.T) {
 	fixture.UseStandIn(t, fixture.Scenario{Results: fixture.Sample().Results})
-	inputs, temporary, pids := stressInputs(t), t.TempDir(), filepath.Join(t.TempDir(), "pids")
+	inputs := stressInputs(t)
+	temporary := t.TempDir()
+	pids := filepath.Join(t.TempDir(), "pids")
 	t.Setenv("TMPDIR", temporary)
 	t.Setenv("GPUDIAG_NVDISASM", "/bin/false") // half a second a run, where it is installed
 	var reading []stressCall
@@ -144,7 +148,8 @@ func TestMixedCallsLeaveNoWrongAnswerAndNothingBehind(t *testing.T) {
 		require.Equal(t, i >= len(soundQuestions), isError, "%v: %s", q, answer)
 		reading = append(reading, stressCall{question: q, equals: answer})
 	}
-	goroutines, descriptors := runtime.NumGoroutine(), openDescriptors(t)
+	goroutines := runtime.NumGoroutine()
+	descriptors := openDescriptors(t)
 
 	c, ended := serveHere(t)
 	random := rand.New(rand.NewPCG(8, 16))

@@ -37,7 +37,8 @@ func TestAnUpgradeReplacesOnlyWhatTheUserLeftAlone(t *testing.T) {
 	assert.Equal(t, Outcome{Written: 4}, installed(t, folder, first))
 	assert.Equal(t, Outcome{Current: 4}, installed(t, folder, first))
 
-	mine, retired := filepath.Join(folder, "a", "SKILL.md"), filepath.Join(folder, "b", "references", "edited.md")
+	mine := filepath.Join(folder, "a", "SKILL.md")
+	retired := filepath.Join(folder, "b", "references", "edited.md")
 	require.NoError(t, os.WriteFile(mine, []byte("mine"), 0o644))
 	require.NoError(t, os.WriteFile(retired, []byte("mine"), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "b", "SKILL.md"), []byte("1\r\n"), 0o644))
@@ -52,7 +53,8 @@ func TestAnUpgradeReplacesOnlyWhatTheUserLeftAlone(t *testing.T) {
 
 func TestFilesOfUnknownOriginAreKept(t *testing.T) {
 	base := t.TempDir()
-	folder, outside := filepath.Join(base, "skills"), filepath.Join(base, "outside")
+	folder := filepath.Join(base, "skills")
+	outside := filepath.Join(base, "outside")
 	require.NoError(t, os.MkdirAll(filepath.Join(folder, "a"), 0o755))
 	require.NoError(t, os.WriteFile(outside, []byte("x"), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "a", "SKILL.md"), []byte("another skill"), 0o644))

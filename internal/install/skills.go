@@ -38,7 +38,8 @@ type Outcome struct {
 // Skills brings a folder's copy of the pages up to date, and leaves alone every file that it did not write.
 func Skills(folder string, pages []skillset.Page) (outcome Outcome, err error) {
 	recordPath := filepath.Join(folder, recordName)
-	before, after := readRecord(recordPath), record{FormatVersion: formatVersion, Files: map[string]string{}}
+	before := readRecord(recordPath)
+	after := record{FormatVersion: formatVersion, Files: map[string]string{}}
 	for _, page := range pages {
 		path := filepath.Join(folder, filepath.FromSlash(page.Path))
 		found, err := hashOfFile(path)
@@ -46,14 +47,17 @@ func Skills(folder string, pages []skillset.Page) (outcome Outcome, err error) {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return outcome, err
 		case found == wanted:
-			outcome.Current, after.Files[page.Path] = outcome.Current+1, wanted
+			outcome.Current = outcome.Current + 1
+			after.Files[page.Path] = wanted
 		case err != nil, found != "" && found == before.Files[page.Path]:
 			if err := replace(path, []byte(page.Text)); err != nil {
 				return outcome, err
 			}
-			outcome.Written, after.Files[page.Path] = outcome.Written+1, wanted
+			outcome.Written = outcome.Written + 1
+			after.Files[page.Path] = wanted
 		default:
-			if outcome.Kept = append(outcome.Kept, path); before.Files[page.Path] != "" {
+			outcome.Kept = append(outcome.Kept, path)
+			if before.Files[page.Path] != "" {
 				after.Files[page.Path] = before.Files[page.Path] // undoing the change makes the file ours again
 			}
 		}

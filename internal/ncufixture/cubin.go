@@ -114,7 +114,8 @@ type elfSection struct {
 func elfFile(sections []elfSection) []byte {
 	nameAt := make([]uint32, len(sections))
 	for i, s := range sections {
-		nameAt[i], sections[1].content = uint32(len(sections[1].content)), append(sections[1].content, s.name+"\x00"...)
+		nameAt[i] = uint32(len(sections[1].content))
+		sections[1].content = append(sections[1].content, s.name+"\x00"...)
 	}
 	file := append([]byte("\x7fELF\x02\x01\x01\x33\x07"), make([]byte, 55)...)
 	var headers []byte
@@ -125,7 +126,8 @@ func elfFile(sections []elfSection) []byte {
 		little.PutUint64(header[24:], uint64(len(file)))
 		little.PutUint64(header[32:], uint64(len(s.content)))
 		little.PutUint32(header[40:], s.link)
-		file, headers = append(file, s.content...), append(headers, header...)
+		file = append(file, s.content...)
+		headers = append(headers, header...)
 	}
 	file[16], file[18], file[20], file[48], file[52], file[58], file[60], file[62] = 2, 190, 124, 86, 64, 64, byte(len(sections)), 1
 	little.PutUint64(file[40:], uint64(len(file)))
@@ -136,7 +138,8 @@ func elfFile(sections []elfSection) []byte {
 func (c Cubin) lineTable(base uint64) (table []byte, operandAt int) {
 	var paths []string
 	program := little.AppendUint64([]byte{0, 9, 2}, base)
-	rows, line := 0, 1
+	rows := 0
+	line := 1
 	for _, instruction := range c.Code {
 		caller := 0
 		for _, frame := range instruction.Lines {
@@ -147,7 +150,8 @@ func (c Cubin) lineTable(base uint64) (table []byte, operandAt int) {
 			program = append(append(program, 4, byte(slices.Index(paths, frame.Path)+1), 0, byte(len(context))), context...)
 			step := frame.Number - line // as a signed LEB128 of three bytes
 			program = append(program, 3, byte(step)|0x80, byte(step>>7)|0x80, byte(step>>14)&0x7f, 1)
-			rows, line = rows+1, frame.Number
+			rows = rows + 1
+			line = frame.Number
 			caller = rows
 		}
 		program = append(program, 2, 16)

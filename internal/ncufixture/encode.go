@@ -90,7 +90,8 @@ func (r Result) encode(names *nameTable, reference uint64) message {
 }
 
 func (r Result) encodeNVTX(thread uint64) message {
-	pushPop, startEnd := message{}.uint(1, 0), message{}.uint(1, 0)
+	pushPop := message{}.uint(1, 0)
+	startEnd := message{}.uint(1, 0)
 	for _, name := range r.PushPop {
 		pushPop = pushPop.nested(3, message{}.text(1, name))
 	}

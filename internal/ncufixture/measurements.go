@@ -41,9 +41,11 @@ func (r Result) WithCode(code Cubin, sources map[string]string) Result {
 
 // At sets a metric for some instructions, with their sum as its value.
 func (r Result) At(name string, counts ByInstruction) Result {
-	metric, sum := Metric{Name: name}, uint64(0)
+	metric := Metric{Name: name}
+	sum := uint64(0)
 	for _, index := range slices.Sorted(maps.Keys(counts)) {
-		metric.Instances, sum = append(metric.Instances, [2]Value{Uint64(Entry + 16*uint64(index)), Uint64(counts[index])}), sum+counts[index]
+		metric.Instances = append(metric.Instances, [2]Value{Uint64(Entry + 16*uint64(index)), Uint64(counts[index])})
+		sum = sum + counts[index]
 	}
 	metric.Value = Uint64(sum)
 	return r.withMetric(metric)

@@ -71,12 +71,15 @@ func (s Scenario) profile(args []string) (status int) {
 	given := map[string]string{}
 	for ; strings.HasPrefix(args[0], "--"); args = args[1:] {
 		if args[0] != "--nvtx" {
-			given[args[0]], args = args[1], args[1:]
+			given[args[0]] = args[1]
+			args = args[1:]
 		}
 	}
 	fmt.Println("==PROF== Connected to process 4242")
 	program := exec.Command(args[0], args[1:]...) //nolint:noctx // stopping it is what the tests test
-	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	program.Stdin = os.Stdin
+	program.Stdout = os.Stdout
+	program.Stderr = os.Stderr
 	failed := program.Run() != nil
 
 	s.writeReport(given)

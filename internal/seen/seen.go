@@ -152,7 +152,8 @@ func isSame(a, b fs.FileInfo) bool {
 }
 
 func isFresh(info fs.FileInfo) bool {
-	changed, tick := changeTime(info), fineTick
+	changed := changeTime(info)
+	tick := fineTick
 	if changed.Nanosecond() == 0 {
 		tick = coarseTick
 	}

@@ -48,7 +48,8 @@ func (a Array) Map(change func(i int, value float64) float64) Array {
 
 // Random is an array of standard normal values.
 func Random(name string, seed uint64, shape ...int) Array {
-	count, random := 1, rand.New(rand.NewPCG(seed, 1))
+	count := 1
+	random := rand.New(rand.NewPCG(seed, 1))
 	for _, size := range shape {
 		count *= size
 	}
@@ -75,7 +76,8 @@ func (n Network) Run() (arrays []Array, graph Graph) {
 		if op == "MatMul" || op == "LayerNormalization" {
 			node.Inputs = append(node.Inputs, "weights")
 		}
-		if arrays = append(arrays, result); op != "" {
+		arrays = append(arrays, result)
+		if op != "" {
 			graph.Nodes = append(graph.Nodes, node)
 		}
 		return result
@@ -96,7 +98,8 @@ func (n Network) Run() (arrays []Array, graph Graph) {
 	}
 	emit("scores", "MatMul", n.multiply(x, weights(n.Width, n.Width)), x)
 	emit("boxes", "MatMul", n.multiply(x, weights(n.Width, n.Width)), x)
-	graph.Inputs, graph.Outputs = []string{"input"}, []string{"scores", "boxes"}
+	graph.Inputs = []string{"input"}
+	graph.Outputs = []string{"scores", "boxes"}
 	return arrays, graph
 }
 
@@ -105,7 +108,8 @@ func (n Network) normalise(x Array, gain, bias []float64) Array {
 	for row := range slices.Chunk(x.Values, n.Width) {
 		var mean, squares float64
 		for _, value := range row {
-			mean, squares = mean+value/float64(n.Width), squares+value*value/float64(n.Width)
+			mean = mean + value/float64(n.Width)
+			squares = squares + value*value/float64(n.Width)
 		}
 		for i, value := range row {
 			normalised = append(normalised, (value-mean)/math.Sqrt(squares-mean*mean+1e-5)*(1+gain[i]/10)+bias[i]/10)
@@ -132,12 +136,17 @@ func (n Network) multiply(x Array, matrix []float64) Array {
 
 // Rotate applies a rotary embedding to the last axis, by the index of the one before it. It pairs the halves, or neighbours.
 func Rotate(x Array, neighbours bool) Array {
-	tokens, width := x.Shape[len(x.Shape)-2], x.Shape[len(x.Shape)-1]
+	tokens := x.Shape[len(x.Shape)-2]
+	width := x.Shape[len(x.Shape)-1]
 	return x.Map(func(i int, value float64) float64 {
 		at := i % width
-		pair, isSecond, distance := at%(width/2), at >= width/2, width/2
+		pair := at % (width / 2)
+		isSecond := at >= width/2
+		distance := width / 2
 		if neighbours {
-			pair, isSecond, distance = at/2, at%2 == 1, 1
+			pair = at / 2
+			isSecond = at%2 == 1
+			distance = 1
 		}
 		sin, cos := math.Sincos(float64(i/width%tokens) * math.Pow(10000, -2*float64(pair)/float64(width)))
 		if isSecond {

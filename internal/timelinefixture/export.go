@@ -79,7 +79,8 @@ func (r *Run) Export(t testing.TB) string {
 		variable := func(entry string) {
 			exec("INSERT INTO META_DATA_CAPTURE VALUES ('PROCESS_0:ENVIRONMENT_VARIABLE', ?)", entry)
 		}
-		if variable(`TOKEN="` + Secret + `"`); r.Rank != nil {
+		variable(`TOKEN="` + Secret + `"`)
+		if r.Rank != nil {
 			variable(fmt.Sprintf(`OMPI_COMM_WORLD_RANK="%d"`, *r.Rank))
 			variable(fmt.Sprintf(`OMPI_COMM_WORLD_SIZE="%d"`, r.RankCount))
 			variable(`SLURM_PROCID="0"`)
@@ -87,10 +88,13 @@ func (r *Run) Export(t testing.TB) string {
 		rows := map[Kind]int{}
 		for _, event := range r.Events {
 			if event.Kind == Operator {
-				event.Kind, event.Name = Annotation, fmt.Sprintf("%s, op_id = %d", event.Name, rows[Annotation])
+				event.Kind = Annotation
+				event.Name = fmt.Sprintf("%s, op_id = %d", event.Name, rows[Annotation])
 			}
-			table, values := tables[event.Kind], event.row(id)
-			if rows[event.Kind]++; rows[event.Kind] == 1 {
+			table := tables[event.Kind]
+			values := event.row(id)
+			rows[event.Kind]++
+			if rows[event.Kind] == 1 {
 				exec("CREATE TABLE " + table.name + " (" + table.columns + ")")
 			}
 			exec("INSERT INTO "+table.name+" VALUES (?"+strings.Repeat(", ?", len(values)-1)+")", values...)
@@ -119,13 +123,16 @@ func (r *Run) repeat(exec func(string, ...any), kind Kind, rows int) {
 func (e Event) row(id func(string) int) []any {
 	const pageable, pinned, device, pushPop = 0, 1, 2, 59
 	process := int64(1)<<48 | int64(e.Process)<<24
-	start, end, thread := int64(e.Start), int64(e.End), process|int64(e.Thread)
+	start := int64(e.Start)
+	end := int64(e.End)
+	thread := process | int64(e.Thread)
 	work := []any{start, end, e.Device, nil, e.Stream, e.Correlation, process}
 	switch e.Kind {
 	case Kernel:
 		return append(work, id(e.Name), id("short"))
 	case Copy:
-		host, cause := pageable, 2
+		host := pageable
+		cause := 2
 		if e.Pinned {
 			host = pinned
 		}

@@ -101,9 +101,11 @@ func (r *Run) Call(name string, takes time.Duration) {
 func (r *Run) Submit(call string, work Event, waits bool) {
 	queue := [2]int{r.Device, r.Stream}
 	work.Start = max(r.Now+CallTime, r.freeAt[queue]) + startLatency
-	work.End, work.Correlation = work.Start+work.Takes, r.correlation+1
+	work.End = work.Start + work.Takes
+	work.Correlation = r.correlation + 1
 	r.freeAt[queue] = work.End
-	if r.Add(work); waits {
+	r.Add(work)
+	if waits {
 		r.Call(call, work.End+wakeLatency-r.Now)
 	} else {
 		r.Call(call, CallTime)
@@ -158,7 +160,8 @@ func (r *Run) Loop(times int, body func(r *Run)) *Run {
 func (r *Run) period() (end time.Duration) {
 	start := time.Hour
 	for _, event := range r.Events {
-		start, end = min(start, event.Start), max(end, event.End)
+		start = min(start, event.Start)
+		end = max(end, event.End)
 	}
 	return end - start
 }

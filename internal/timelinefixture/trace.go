@@ -45,12 +45,16 @@ func (r *Run) WriteTrace(out io.Writer) {
 	for repeat := range r.Repeats + 1 {
 		for _, e := range r.Events {
 			name, _ := json.Marshal(e.traceName()) // a string always encodes
-			pid, tid, args := e.Process, e.Thread, ""
+			pid := e.Process
+			tid := e.Thread
+			args := ""
 			if e.Correlation > 0 {
 				args = fmt.Sprintf(`"correlation": %d, `, e.Correlation+repeat*r.correlation)
 			}
 			if e.Kind < Call {
-				pid, tid, args = e.Device, e.Stream, args+fmt.Sprintf(`"device": %d, "stream": %d, "bytes": %d, `, e.Device, e.Stream, e.Bytes)
+				pid = e.Device
+				tid = e.Stream
+				args = args + fmt.Sprintf(`"device": %d, "stream": %d, "bytes": %d, `, e.Device, e.Stream, e.Bytes)
 			}
 			write(",\n"+`{"ph": "X", "cat": %q, "name": %s, "pid": %d, "tid": %d, "ts": %s, "dur": %s, "args": {%s"External id": 1}}`,
 				categories[e.Kind], name, pid, tid, micro(epoch+e.Start+time.Duration(repeat)*period), micro(e.End-e.Start), args)

@@ -91,7 +91,10 @@ func (e *Engine) Add(name, layerType string, ms float64, format string, dims ...
 func (e *Engine) Conv(name string, ms float64, format string, channels int) *Layer {
 	in := e.Last
 	layer := e.Add(name, "CaskConvolution", ms, format, in.Dimensions[0], channels, in.Dimensions[2], in.Dimensions[3])
-	layer.Kernel, layer.OutMaps, layer.Groups, layer.TacticName = []int{3, 3}, channels, 1, TensorCoreTactic
+	layer.Kernel = []int{3, 3}
+	layer.OutMaps = channels
+	layer.Groups = 1
+	layer.TacticName = TensorCoreTactic
 	layer.Weights = &Weights{map[string]string{FP32: Float, FP16: Half, Int8: "Int8"}[in.Format], 9 * channels * in.Dimensions[1]}
 	return layer.From(strings.Split(name, " + ")...)
 }

@@ -10,14 +10,18 @@ type Blocks struct{ FusedQKV, FusedAttention bool }
 
 // Transformer appends four blocks to an engine whose last tensor is batch x tokens x width.
 func (e *Engine) Transformer(blocks Blocks) *Engine {
-	batch, tokens, width := e.Last.Dimensions[0], e.Last.Dimensions[1], e.Last.Dimensions[2]
+	batch := e.Last.Dimensions[0]
+	tokens := e.Last.Dimensions[1]
+	width := e.Last.Dimensions[2]
 	for i := range 4 {
-		scope, in := fmt.Sprintf("/encoder/layer.%d/", i), e.Last
+		scope := fmt.Sprintf("/encoder/layer.%d/", i)
+		in := e.Last
 		var q, k, v Tensor
 		if blocks.FusedQKV {
 			q = e.Compiled("", "gemm", scope+"attention/query/MatMul", 0.25, batch, tokens, 3*width).
 				From(scope+"attention/query/MatMul", scope+"attention/key/MatMul", scope+"attention/value/MatMul").Out()
-			k, v = q, q
+			k = q
+			v = q
 		} else {
 			project := func(role string) Tensor {
 				return e.Compiled("", "gemm", scope+"attention/"+role+"/MatMul", 0.1, batch, tokens, width).Reading(in).Out()
@@ -56,7 +60,8 @@ func Residual(quantized bool) *Engine {
 			if name != "" {
 				name += " + "
 			}
-			if node++; quantized {
+			node++
+			if quantized {
 				node += 4
 			}
 			name += fmt.Sprint(operator, "_", node)
@@ -71,10 +76,13 @@ func Residual(quantized bool) *Engine {
 			e.Conv(named("Conv", "Relu"), 0.06, FP16, channels)
 		}
 		for range 2 {
-			skip, inner, ms := e.Last, FP16, 0.1+0.01*float64(stage)
+			skip := e.Last
+			inner := FP16
+			ms := 0.1 + 0.01*float64(stage)
 			if quantized {
 				e.Reformat("QDQ", 0.14-0.025*float64(stage), Int8)
-				inner, ms = Int8, 0.6*ms
+				inner = Int8
+				ms = 0.6 * ms
 			}
 			in := e.Conv(named("Conv", "Relu"), ms, inner, channels).Out()
 			e.Conv(named("Conv", "Add", "Relu"), ms, FP16, channels).Reading(in, skip)

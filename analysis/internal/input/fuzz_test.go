@@ -18,7 +18,8 @@ func FuzzLines(f *testing.F) {
 	f.Add([]byte("a\r\r\nb\r\nc\rd\n\n"+strings.Repeat("e", 511)+"\r\nf"), uint8(200))
 	f.Add([]byte("\xff\xfea\x00\n\x00"), uint8(0))
 	f.Add(fixture.Gzip(f, []byte(`{"Layers":[]}`)), uint8(0))
-	path, lineEnd := filepath.Join(f.TempDir(), "input"), regexp.MustCompile(`\r\r\n|\r\n|\r|\n`)
+	path := filepath.Join(f.TempDir(), "input")
+	lineEnd := regexp.MustCompile(`\r\r\n|\r\n|\r|\n`)
 	f.Fuzz(func(t *testing.T, content []byte, repeats uint8) {
 		text := strings.Repeat(string(content), int(repeats)+1) // to cross the scanner's buffer
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))

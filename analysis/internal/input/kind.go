@@ -47,9 +47,11 @@ var recognisers = []func(sample) (Kind, bool){
 
 // Kind tells the file's kind from its content.
 func (f *File) Kind() Kind {
-	start, fallback := sample{bytes: f.head}, otherBinary
+	start := sample{bytes: f.head}
+	fallback := otherBinary
 	if head := f.decodedHead(); !isBinary(head) {
-		start.text, fallback = f.HeadText(), Text
+		start.text = f.HeadText()
+		fallback = Text
 	}
 	for _, recognise := range recognisers {
 		if kind, ok := recognise(start); ok {

@@ -55,7 +55,8 @@ func (f *File) Spool(ctx context.Context, most int64) (content *io.SectionReader
 	// Where an open file can lose its name, not even a kill leaves it behind.
 	named := os.Remove(temporary.Name()) != nil
 	release = func() {
-		if _ = temporary.Close(); named {
+		_ = temporary.Close()
+		if named {
 			_ = os.Remove(temporary.Name()) // nothing more can be done about it
 		}
 	}

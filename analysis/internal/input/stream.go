@@ -40,7 +40,8 @@ func (f *File) Stream(ctx context.Context) (*Stream, error) {
 			s.Close()
 			return nil, s.coded(err)
 		}
-		s.content, s.decoders = decoder, append(s.decoders, decoder)
+		s.content = decoder
+		s.decoders = append(s.decoders, decoder)
 	}
 	return s, nil
 }

@@ -74,7 +74,8 @@ func (f *File) EachLine(ctx context.Context, visit func(Line) error) error {
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		searched += indexLineEnd(data[searched:])
 		advance, text := cutLine(data, searched, atEOF)
-		if line.Unended = advance == len(text); advance > 0 {
+		line.Unended = advance == len(text)
+		if advance > 0 {
 			searched = 0
 		}
 		return advance, text, nil
@@ -105,7 +106,8 @@ func indexLineEnd(data []byte) (end int) {
 				part = part[:at]
 			}
 		}
-		if end += len(part); len(part) < size {
+		end += len(part)
+		if len(part) < size {
 			break
 		}
 	}

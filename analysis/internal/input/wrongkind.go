@@ -18,7 +18,8 @@ var (
 
 // LikelyKind is Kind with a guess at what Text is, for an error.
 func (f *File) LikelyKind() Kind {
-	kind, start := f.Kind(), sample{text: f.HeadText()}
+	kind := f.Kind()
+	start := sample{text: f.HeadText()}
 	if kind != Text {
 		return kind
 	}

@@ -30,7 +30,8 @@ type message struct{ *tensor.Cursor }
 func (m message) varint() (value uint64) {
 	for shift := 0; shift < 70; shift += 7 {
 		b := m.Byte()
-		if value |= uint64(b&0x7f) << shift; b < 0x80 {
+		value |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return value
 		}
 	}
@@ -44,7 +45,8 @@ func (m message) fields(end int64) iter.Seq[field] {
 		for m.Err == nil && m.Offset() < end {
 			var f field
 			var size uint64
-			switch f.number, f.kind = protowire.DecodeTag(m.varint()); f.kind {
+			f.number, f.kind = protowire.DecodeTag(m.varint())
+			switch f.kind {
 			case protowire.VarintType:
 				f.value = m.varint()
 			case protowire.BytesType:
@@ -62,7 +64,8 @@ func (m message) fields(end int64) iter.Seq[field] {
 			if m.Offset() > end || size > uint64(end-m.Offset()) {
 				m.Fail(io.ErrUnexpectedEOF)
 			}
-			if f.end = m.Offset() + int64(size); m.Err != nil || !yield(f) {
+			f.end = m.Offset() + int64(size)
+			if m.Err != nil || !yield(f) {
 				return
 			}
 			m.Skip(f.end - m.Offset())

@@ -76,7 +76,9 @@ func ReadGraph(ctx context.Context, path string, content tensor.Blob) (*Graph, e
 }
 
 func (r *graphReader) counted(name string) string {
-	if r.names, r.nameBytes = r.names+1, r.nameBytes+len(name); r.names > maxNames || r.nameBytes > maxAllNamesBytes {
+	r.names = r.names + 1
+	r.nameBytes = r.nameBytes + len(name)
+	if r.names > maxNames || r.nameBytes > maxAllNamesBytes {
 		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d names, or %d MiB of them. Pass a part of the model, or leave model out.", r.path, maxNames, maxAllNamesBytes>>20))
 	}
 	return name
@@ -86,7 +88,8 @@ func (r *graphReader) graph(in field, depth int) *Graph {
 	if depth > maxGraphDepth {
 		r.Fail(analysis.Errorf(analysis.TooLarge, "%s nests graphs more than %d deep. Leave model out.", r.path, maxGraphDepth))
 	}
-	graph, weights := &Graph{}, map[string]bool{}
+	graph := &Graph{}
+	weights := map[string]bool{}
 	var inputs []string
 	for f := range r.fields(in.end) {
 		switch f.number {
@@ -109,7 +112,8 @@ func (r *graphReader) graph(in field, depth int) *Graph {
 }
 
 func (r *graphReader) node(in field, depth int) (node Node) {
-	if r.nodes++; r.nodes > maxNodes {
+	r.nodes++
+	if r.nodes > maxNodes {
 		r.Fail(analysis.Errorf(analysis.TooLarge, "%s has more than %d nodes. Pass a part of the model, or leave model out.", r.path, maxNodes))
 	}
 	r.counted("")
@@ -153,7 +157,8 @@ func (g *Graph) outerNames() (outer []string) {
 	for _, node := range g.Nodes {
 		for _, name := range node.Inputs {
 			if !known[name] {
-				outer, known[name] = append(outer, name), true
+				outer = append(outer, name)
+				known[name] = true
 			}
 		}
 		for _, name := range node.Outputs {

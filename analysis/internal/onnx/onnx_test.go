@@ -38,7 +38,8 @@ func (c countingReader) ReadAt(buffer []byte, offset int64) (int, error) {
 }
 
 func TestWeightsAreNotRead(t *testing.T) {
-	heavy, read := branching, 0
+	heavy := branching
+	read := 0
 	heavy.WeightBytes = 8 << 20
 	model := tensor.MemoryBlob(heavy.Model())
 	graph, err := ReadGraph(t.Context(), "m", model.Through(model.Size, func(r io.ReaderAt) io.ReaderAt { return countingReader{r, &read} }))

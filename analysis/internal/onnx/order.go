@@ -7,14 +7,17 @@ func (g *Graph) link() error {
 	g.indexProducers()
 	sorted := make([]Node, 0, len(g.Nodes))
 	const unseen, entered, placed = 0, 1, 2
-	state, inputsSeen := make([]uint8, len(g.Nodes)), make([]int, len(g.Nodes))
+	state := make([]uint8, len(g.Nodes))
+	inputsSeen := make([]int, len(g.Nodes))
 	for root := range g.Nodes {
 		for stack := []int{root}; len(stack) > 0 && state[root] != placed; {
 			current := stack[len(stack)-1]
 			state[current] = entered
 			node := g.Nodes[current]
 			if inputsSeen[current] == len(node.Inputs) {
-				sorted, state[current], stack = append(sorted, node), placed, stack[:len(stack)-1]
+				sorted = append(sorted, node)
+				state[current] = placed
+				stack = stack[:len(stack)-1]
 				continue
 			}
 			producer, made := g.Producer[node.Inputs[inputsSeen[current]]]
@@ -85,7 +88,8 @@ func (g *Graph) Upstream(name string, visit func(string) bool) {
 		}
 		for _, input := range node.Inputs {
 			if !seen[input] && g.Dynamic[input] {
-				if seen[input] = true; visit(input) {
+				seen[input] = true
+				if visit(input) {
 					queue = append(queue, input)
 				}
 			}

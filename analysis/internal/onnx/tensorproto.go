@@ -45,7 +45,9 @@ func ReadTensor(work *tensor.Work, content tensor.Blob, spool *tensor.Spool) (*t
 		case !numeric:
 			return ErrNoNumbers
 		}
-		if t.DType, t.Complex = dtype, dataType == complex64Type || dataType == complex128Type; t.Complex {
+		t.DType = dtype
+		t.Complex = dataType == complex64Type || dataType == complex128Type
+		if t.Complex {
 			t.Shape = append(t.Shape, 2)
 		}
 		var raw *tensor.Blob
@@ -53,7 +55,8 @@ func ReadTensor(work *tensor.Work, content tensor.Blob, spool *tensor.Spool) (*t
 			raw = m.body(t, content, out)
 			return m.Err
 		})
-		if t.Data = typed; raw != nil {
+		t.Data = typed
+		if raw != nil {
 			t.Data = *raw
 		}
 		return err
@@ -77,7 +80,8 @@ func (m message) header(t *tensor.Tensor, end int64) (dataType uint64) {
 			return 0
 		}
 		for size := range m.varints(f) {
-			if t.Shape = append(t.Shape, int64(size)); len(t.Shape) > tensor.MaxRank {
+			t.Shape = append(t.Shape, int64(size))
+			if len(t.Shape) > tensor.MaxRank {
 				return 0
 			}
 		}

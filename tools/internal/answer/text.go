@@ -62,7 +62,8 @@ func (n *Node) writeField(out *strings.Builder, indent string) {
 		return
 	}
 	out.WriteString(indent + n.name + ":\n")
-	if indent += indentStep; n.kind == object {
+	indent += indentStep
+	if n.kind == object {
 		n.writeFields(out, indent)
 		return
 	}
@@ -116,7 +117,8 @@ func (n *Node) table() [][]string {
 	for _, record := range n.children {
 		row := make([]string, len(columns))
 		for i, column := range columns {
-			if row[i] = "-"; record.child(column) != nil {
+			row[i] = "-"
+			if record.child(column) != nil {
 				row[i] = record.child(column).inline()
 			}
 		}

@@ -51,7 +51,8 @@ func coerceObject(schema *jsonschema.Schema, sent json.RawMessage, path string) 
 	names := slices.Collect(schema.Properties.KeysFromOldest())
 	if json.Unmarshal(unquoted(sent), &given) != nil {
 		var err error
-		if given, err = fieldsFromWords(sent, path, names); err != nil {
+		given, err = fieldsFromWords(sent, path, names)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +95,8 @@ func fieldsFromWords(sent json.RawMessage, path string, names []string) (map[str
 		if !ok || strings.ContainsAny(name, `{"`) { // the second is JSON with a mistake in it
 			return nil, notAnObject
 		}
-		if name = strings.ReplaceAll(name, "-", "_"); fields[name] != nil {
+		name = strings.ReplaceAll(name, "-", "_")
+		if fields[name] != nil {
 			return nil, analysis.Errorf(analysis.InvalidArgument, "%s is given twice. Give it once, as JSON if it has several values.", echo([]byte(path+"."+name)))
 		}
 		fields[name], _ = json.Marshal(value) // a string always encodes
@@ -155,7 +157,8 @@ func coerceArray(schema *jsonschema.Schema, sent json.RawMessage, path string) (
 	}
 	for i, item := range items {
 		var err error
-		if items[i], err = coerce(schema.Items, item, fmt.Sprintf("%s[%d]", path, i)); err != nil {
+		items[i], err = coerce(schema.Items, item, fmt.Sprintf("%s[%d]", path, i))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -19,7 +19,8 @@ const maxInteger = 1 << 53
 func coerceString(schema *jsonschema.Schema, sent json.RawMessage, path string) (json.RawMessage, error) {
 	text, ok := stringOf(sent)
 	if !ok {
-		if text = string(bytes.TrimSpace(sent)); text == "null" || strings.ContainsAny(text, "[{") {
+		text = string(bytes.TrimSpace(sent))
+		if text == "null" || strings.ContainsAny(text, "[{") {
 			return nil, wrong(path, "a string", sent)
 		}
 	}
@@ -42,11 +43,13 @@ func coerceBoolean(sent json.RawMessage, path string) (json.RawMessage, error) {
 }
 
 func coerceNumber(schema *jsonschema.Schema, sent json.RawMessage, path string) (json.RawMessage, error) {
-	wanted, isInteger := "a number", schema.Type == "integer"
+	wanted := "a number"
+	isInteger := schema.Type == "integer"
 	if isInteger {
 		wanted = "a whole number"
 	}
-	least, most := math.Inf(-1), math.Inf(1)
+	least := math.Inf(-1)
+	most := math.Inf(1)
 	if bound, err := schema.Minimum.Float64(); err == nil {
 		least, wanted = bound, wanted+" from "+schema.Minimum.String()
 	}

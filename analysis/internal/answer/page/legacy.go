@@ -27,7 +27,8 @@ func Fit[Row any](r Request, rows []Row, total int) ([]Row, []string) {
 	used := 0
 	for i, row := range rows {
 		encoded, _ := json.Marshal(row) // a row that cannot be sized is left to the adapter
-		if used += len(encoded) + 1; used > r.Budget && i > 0 {
+		used += len(encoded) + 1
+		if used > r.Budget && i > 0 {
 			rows = rows[:i]
 			break
 		}

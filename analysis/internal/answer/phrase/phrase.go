@@ -94,7 +94,8 @@ func needsQuotes(r rune) bool {
 func PathEnd(path string, count int) string {
 	start := len(path)
 	for range count {
-		if start = strings.LastIndexByte(path[:start], '/'); start < 0 {
+		start = strings.LastIndexByte(path[:start], '/')
+		if start < 0 {
 			return path
 		}
 	}

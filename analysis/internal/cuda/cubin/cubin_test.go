@@ -106,14 +106,16 @@ func disassembled(listing string) map[string][]string {
 			function = match[1]
 		} else if match := sourceLine.FindStringSubmatch(line); match != nil {
 			if afterInstruction {
-				chain, afterInstruction = "", false
+				chain = ""
+				afterInstruction = false
 			}
 			chain += " " + filepath.Base(match[1]) + ":" + match[2]
 		} else if match := instructionLine.FindStringSubmatch(line); match != nil {
 			if afterInstruction {
 				chain = " " + strings.Fields(chain)[0]
 			}
-			byFunction[function], afterInstruction = append(byFunction[function], fmt.Sprint(operationOf[match[1]])+chain), true
+			byFunction[function] = append(byFunction[function], fmt.Sprint(operationOf[match[1]])+chain)
+			afterInstruction = true
 		}
 	}
 	return byFunction

@@ -16,7 +16,8 @@ func (c *cursor) more() bool { return !c.failed && c.at < len(c.data) }
 
 func (c *cursor) take(size uint64) []byte {
 	taken, ok := part(c.data, uint64(c.at), size)
-	c.at, c.failed = c.at+len(taken), c.failed || !ok
+	c.at = c.at + len(taken)
+	c.failed = c.failed || !ok
 	return taken
 }
 
@@ -29,7 +30,8 @@ func (c *cursor) fixed(size uint64) uint64 {
 
 func (c *cursor) unsigned() uint64 {
 	value, size := binary.Uvarint(c.data[c.at:])
-	c.at, c.failed = c.at+max(size, 0), c.failed || size <= 0
+	c.at = c.at + max(size, 0)
+	c.failed = c.failed || size <= 0
 	return value
 }
 
@@ -43,7 +45,8 @@ func (c *cursor) signed() int {
 
 func (c *cursor) text() string {
 	text, _, _ := bytes.Cut(c.data[c.at:], []byte{0})
-	if c.take(uint64(len(text)) + 1); c.failed {
+	c.take(uint64(len(text)) + 1)
+	if c.failed {
 		return ""
 	}
 	return string(text)

@@ -76,7 +76,8 @@ func Parse(data []byte) (*File, error) {
 	if table < 0 || uint64(f.sections[table].link) >= uint64(len(f.sections)) {
 		return nil, errDamaged
 	}
-	f.symbols, f.symbolNames = f.sections[table].content, f.sections[f.sections[table].link].content
+	f.symbols = f.sections[table].content
+	f.symbolNames = f.sections[f.sections[table].link].content
 	f.findPlacedSections()
 	for index := range len(f.symbols) / symbolSize {
 		entry := f.symbols[index*symbolSize:]
@@ -95,7 +96,8 @@ func Parse(data []byte) (*File, error) {
 }
 
 func (f *File) readSections(data []byte) error {
-	count, namesIndex := uint64(order.Uint16(data[60:])), int(order.Uint16(data[62:]))
+	count := uint64(order.Uint16(data[60:]))
+	namesIndex := int(order.Uint16(data[62:]))
 	headers, ok := part(data, order.Uint64(data[40:]), count*sectionHeaderSize)
 	if !ok || namesIndex >= int(count) {
 		return errDamaged
@@ -118,7 +120,8 @@ func (f *File) readSections(data []byte) error {
 func (f *File) findPlacedSections() {
 	for index := range len(f.symbols) / symbolSize {
 		entry := f.symbols[index*symbolSize:]
-		in, value := int(order.Uint16(entry[6:])), order.Uint64(entry[8:])
+		in := int(order.Uint16(entry[6:]))
+		value := order.Uint64(entry[8:])
 		if entry[4]&0xf != functionSymbol || in == 0 || in >= len(f.sections) {
 			continue
 		}
@@ -134,7 +137,8 @@ func (f *File) symbolPlace(index uint64) (Place, bool) {
 	if !ok {
 		return Place{}, false
 	}
-	in, value := int(order.Uint16(entry[6:])), order.Uint64(entry[8:])
+	in := int(order.Uint16(entry[6:]))
+	value := order.Uint64(entry[8:])
 	if in == 0 || in >= len(f.sections) {
 		return Place{}, false
 	}
@@ -165,7 +169,8 @@ func (f *File) FunctionAt(place Place) (found Function, ok bool) {
 	for _, function := range f.bySection[place.Section] {
 		holds := place.Offset >= function.Start.Offset && place.Offset-function.Start.Offset < function.size
 		if holds && (!ok || function.Start.Offset > found.Start.Offset) {
-			found, ok = function, true
+			found = function
+			ok = true
 		}
 	}
 	return found, ok

@@ -60,7 +60,8 @@ func (p *lineProgram) run() error {
 	for table.more() {
 		size := table.fixed(4)
 		start := table.at
-		if table.take(size); table.failed {
+		table.take(size)
+		if table.failed {
 			return errDamagedLines
 		}
 		if size == 0 {
@@ -216,7 +217,8 @@ func (p *lineProgram) addRow() {
 		next.caller = s.firstRow + int(s.caller) - 1
 	}
 	p.lines.rows = append(p.lines.rows, next)
-	s.lastPlace, s.hasLastRow = s.place, true
+	s.lastPlace = s.place
+	s.hasLastRow = true
 }
 
 // closeSpan ends the last row's code here. Of several rows at one address only the last, the innermost, gets any.

@@ -44,7 +44,8 @@ func Function(demangled string) string {
 
 // withoutReturnType cuts at the last space outside brackets: cuBLAS kernels return an enable_if<...>::type.
 func withoutReturnType(name string) string {
-	depth, start := 0, 0
+	depth := 0
+	start := 0
 	for i := 0; i < len(name) && depth >= 0; i++ {
 		switch name[i] {
 		case '<', '(', '[':
@@ -71,7 +72,8 @@ func openingBracket(text string, opener, closer byte) int {
 		case closer:
 			depth++
 		case opener:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

@@ -44,7 +44,8 @@ func Load(cursor *tensor.Cursor, allowed func(global string) bool) (*Value, erro
 		if !m.scalar(opcode) && !m.container(opcode) && !m.object(opcode) && !m.bookkeeping(opcode) {
 			m.Fail(fmt.Errorf("byte %d is not a pickle operation that tensors need", m.Offset()-1))
 		}
-		if m.bytes += referenceBytes; m.bytes > MaxBytes {
+		m.bytes += referenceBytes
+		if m.bytes > MaxBytes {
 			m.Fail(ErrTooLarge)
 		}
 		if m.Err != nil {
@@ -100,7 +101,8 @@ func (m *machine) popFrom(depth int) []*Value {
 func (m *machine) popToMark() []*Value {
 	depth := -1
 	if last := len(m.marks) - 1; last >= 0 {
-		depth, m.marks = m.marks[last], m.marks[:last]
+		depth = m.marks[last]
+		m.marks = m.marks[:last]
 	}
 	return m.popFrom(depth)
 }

@@ -87,10 +87,12 @@ func (m *machine) object(opcode byte) bool {
 	case opcode == opGlobal:
 		m.pushGlobal(m.line(), m.line())
 	case opcode == opStackGlobal:
-		name, module := m.pop(), m.pop()
+		name := m.pop()
+		module := m.pop()
 		m.pushGlobal(module.Text, name.Text)
 	case opcode == opReduce, opcode == opNewObj:
-		arguments, callee := m.arguments(), m.pop()
+		arguments := m.arguments()
+		callee := m.pop()
 		if callee.Kind != Global {
 			m.Fail(&ForbiddenError{Name: "a call of a computed object"})
 		}

@@ -64,12 +64,14 @@ func Open(ctx context.Context, file *io.SectionReader) (*DB, error) {
 	if h.statedPages > db.pageCount {
 		return nil, damaged("it has %d of its %d pages", db.pageCount, h.statedPages)
 	}
-	size, schema := 0, parseLayout("(type, name, tbl_name, rootpage, sql)")
+	size := 0
+	schema := parseLayout("(type, name, tbl_name, rootpage, sql)")
 	return db, db.scan(ctx, schemaPage, schema, []string{"type", "name", "rootpage", "sql"}, func(row []Value) error {
 		if kind := string(row[0].Text); kind != "table" && kind != "view" {
 			return nil
 		}
-		if size += len(row[1].Text) + len(row[3].Text) + definitionCost; size > maxSchemaBytes {
+		size += len(row[1].Text) + len(row[3].Text) + definitionCost
+		if size > maxSchemaBytes {
 			return refused(analysis.TooLarge, "the list of tables takes more than %d MiB", maxSchemaBytes>>20)
 		}
 		db.tables[strings.ToLower(string(row[1].Text))] = definition{root: row[2].Int, sql: string(row[3].Text)}

@@ -60,7 +60,8 @@ func TestItReadsWhatSQLiteWrote(t *testing.T) {
 			exec(`CREATE TABLE t (skipped, /* a, b */ "id" INTEGER PRIMARY KEY, n DECIMAL(10, 0) DEFAULT ')', [text] TEXT, UNIQUE (id, n))`)
 			for i := range int64(700) {
 				// Each width of integer, and each length of text around the sizes at which a record overflows.
-				n, text := int64(random.Uint64())>>random.IntN(64), strings.Repeat("x", pageSize-80+int(i))+"y"
+				n := int64(random.Uint64()) >> random.IntN(64)
+				text := strings.Repeat("x", pageSize-80+int(i)) + "y"
 				if i%50 == 0 {
 					text = strings.Repeat("ab", 2*pageSize+int(i))
 				} else if pageSize > 4096 && i > 100 {

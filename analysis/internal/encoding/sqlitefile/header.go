@@ -35,10 +35,12 @@ func parseHeader(start []byte) (h header, err error) {
 		return h, damaged("it ends inside its header")
 	}
 	field := func(at int) int64 { return int64(binary.BigEndian.Uint32(start[at:])) }
-	if h.pageSize = int(binary.BigEndian.Uint16(start[pageSizeAt:])); h.pageSize == 1 {
+	h.pageSize = int(binary.BigEndian.Uint16(start[pageSizeAt:]))
+	if h.pageSize == 1 {
 		h.pageSize = 1 << 16
 	}
-	if h.usableSize = h.pageSize - int(start[reservedBytesAt]); bits.OnesCount(uint(h.pageSize)) != 1 || h.usableSize < minUsableSize {
+	h.usableSize = h.pageSize - int(start[reservedBytesAt])
+	if bits.OnesCount(uint(h.pageSize)) != 1 || h.usableSize < minUsableSize {
 		return h, damaged("its page size is %d", h.pageSize)
 	}
 	if field(changeCounterAt) == field(validForAt) {

@@ -47,7 +47,8 @@ func parseLayout(sql string) layout {
 		if value, ok := defaultOf(words); ok {
 			parsed.defaults[len(parsed.columns)] = value
 		}
-		parsed.columns, types = append(parsed.columns, unquoted(words[0])), append(types, words[1])
+		parsed.columns = append(parsed.columns, unquoted(words[0]))
+		types = append(types, words[1])
 	}
 	return parsed
 }
@@ -71,12 +72,14 @@ func definitions(sql string) (all [][]string, options string) {
 	var words []string
 	for depth := 0; sql != "" && len(all) < maxColumns; {
 		var token string
-		switch token, sql = nextToken(sql); {
+		token, sql = nextToken(sql)
+		switch {
 		case token == "(":
 			depth++
 		case depth == 1 && (token == "," || token == ")"):
 			if len(words) > 0 {
-				all, words = append(all, words), nil
+				all = append(all, words)
+				words = nil
 			}
 			if token == ")" {
 				return all, sql

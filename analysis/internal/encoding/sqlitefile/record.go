@@ -32,11 +32,14 @@ func decodeRecord(record []byte, slots []int, row []Value) bool {
 	if n == 0 || headerLength < int64(n) || headerLength > int64(len(record)) {
 		return false
 	}
-	types, body := record[n:headerLength], record[headerLength:]
+	types := record[n:headerLength]
+	body := record[headerLength:]
 	for i := 0; i < len(slots) && len(types) > 0; i++ {
-		serial, n := int64(types[0]), 1
+		serial := int64(types[0])
+		n := 1
 		if serial >= 0x80 {
-			if serial, n = varint(types); n == 0 || serial < 0 {
+			serial, n = varint(types)
+			if n == 0 || serial < 0 {
 				return false
 			}
 		}
@@ -50,17 +53,20 @@ func decodeRecord(record []byte, slots []int, row []Value) bool {
 		if slot := slots[i]; slot >= 0 {
 			row[slot].set(serial, body[:width])
 		}
-		types, body = types[n:], body[width:]
+		types = types[n:]
+		body = body[width:]
 	}
 	return true
 }
 
 func (v *Value) set(serial int64, data []byte) {
-	switch *v = (Value{}); {
+	*v = (Value{})
+	switch {
 	case serial >= firstTextType:
 		v.Text = data
 	case serial == zeroType, serial == oneType:
-		v.Int, v.IsNumber = serial-zeroType, true
+		v.Int = serial - zeroType
+		v.IsNumber = true
 	case serial != nullType && serial <= realType:
 		number := int64(int8(data[0]))
 		for _, b := range data[1:] {
@@ -73,7 +79,8 @@ func (v *Value) set(serial int64, data []byte) {
 			}
 			number = int64(math.Round(value))
 		}
-		v.Int, v.IsNumber = number, true
+		v.Int = number
+		v.IsNumber = true
 	}
 }
 
@@ -97,7 +104,8 @@ func varint(data []byte) (value int64, length int) {
 		if i == 8 {
 			return value<<8 | int64(b), 9
 		}
-		if value = value<<7 | int64(b&0x7f); b < 0x80 {
+		value = value<<7 | int64(b&0x7f)
+		if b < 0x80 {
 			return value, i + 1
 		}
 	}

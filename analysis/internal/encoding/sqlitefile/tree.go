@@ -46,7 +46,8 @@ type walk struct {
 
 func (db *DB) scan(ctx context.Context, root int64, table layout, columns []string, visit func([]Value) error) error {
 	w := &walk{DB: db, ctx: ctx, visit: visit, rowIDSlot: -1, lastRowID: math.MinInt64, seen: make([]uint64, db.pageCount/64+1)}
-	w.row, w.blank = make([]Value, len(columns)), make([]Value, len(columns))
+	w.row = make([]Value, len(columns))
+	w.blank = make([]Value, len(columns))
 	for slot, name := range columns {
 		column := slices.Index(table.columns, strings.ToLower(name))
 		if column < 0 {
@@ -55,7 +56,8 @@ func (db *DB) scan(ctx context.Context, root int64, table layout, columns []stri
 		for len(w.slots) <= column {
 			w.slots = append(w.slots, -1)
 		}
-		if w.slots[column] = slot; column == table.rowID {
+		w.slots[column] = slot
+		if column == table.rowID {
 			w.rowIDSlot = slot
 		}
 		w.blank[slot].Int, w.blank[slot].IsNumber = table.defaults[column]
@@ -67,12 +69,14 @@ func (w *walk) read(number int64, level int) ([]byte, error) {
 	if number < 1 || number > w.pageCount {
 		return nil, damaged("it refers to page %d of %d", number, w.pageCount)
 	}
-	word, bit := &w.seen[number/64], uint64(1)<<(number%64)
+	word := &w.seen[number/64]
+	bit := uint64(1) << (number % 64)
 	if *word&bit != 0 {
 		return nil, damaged("page %d is used twice", number)
 	}
 	*word |= bit
-	if w.pagesRead++; w.pagesRead%cancelCheckPages == 0 && w.ctx.Err() != nil {
+	w.pagesRead++
+	if w.pagesRead%cancelCheckPages == 0 && w.ctx.Err() != nil {
 		return nil, w.ctx.Err()
 	}
 	if w.buffers[level] == nil {
@@ -81,7 +85,8 @@ func (w *walk) read(number int64, level int) ([]byte, error) {
 	at := (number - 1) * int64(w.pageSize)
 	if at < w.aheadAt || at >= w.aheadAt+int64(len(w.ahead)) {
 		size := min(readAheadBytes, w.pageCount*int64(w.pageSize)-at)
-		w.ahead, w.aheadAt = slices.Grow(w.ahead[:0], int(size))[:size], at
+		w.ahead = slices.Grow(w.ahead[:0], int(size))[:size]
+		w.aheadAt = at
 		if _, err := w.file.ReadAt(w.ahead, at); err != nil {
 			return nil, err
 		}
@@ -132,16 +137,19 @@ func (w *walk) descend(number int64, level int) error {
 func (w *walk) visitCell(cell []byte, page int64) (err error) {
 	size, sizeLength := varint(cell)
 	rowID, idLength := varint(cell[sizeLength:])
-	if cell = cell[sizeLength+idLength:]; idLength == 0 || size < 0 || size > w.pageCount*int64(w.pageSize) || rowID <= w.lastRowID {
+	cell = cell[sizeLength+idLength:]
+	if idLength == 0 || size < 0 || size > w.pageCount*int64(w.pageSize) || rowID <= w.lastRowID {
 		return damaged("page %d has a damaged row", page)
 	}
 	w.lastRowID = rowID
 	if size > int64(len(cell)) || size > int64(w.usableSize-35) {
-		if cell, err = w.gather(cell, size, page); err != nil {
+		cell, err = w.gather(cell, size, page)
+		if err != nil {
 			return err
 		}
 	}
-	if copy(w.row, w.blank); !decodeRecord(cell[:size], w.slots, w.row) {
+	copy(w.row, w.blank)
+	if !decodeRecord(cell[:size], w.slots, w.row) {
 		return damaged("page %d has a damaged row", page)
 	}
 	if w.rowIDSlot >= 0 && !w.row[w.rowIDSlot].IsNumber {
@@ -158,7 +166,9 @@ func (w *walk) gather(cell []byte, fullSize, page int64) ([]byte, error) {
 	if fullSize > maxRecordBytes {
 		return nil, refused(analysis.TooLarge, "one row holds more than %d MiB", maxRecordBytes>>20)
 	}
-	size, most, least := int(fullSize), w.usableSize-35, (w.usableSize-12)*32/255-23
+	size := int(fullSize)
+	most := w.usableSize - 35
+	least := (w.usableSize-12)*32/255 - 23
 	local := least + (size-least)%(w.usableSize-4)
 	if local > most {
 		local = least
@@ -169,7 +179,8 @@ func (w *walk) gather(cell []byte, fullSize, page int64) ([]byte, error) {
 	w.record = append(w.record[:0], cell[:local]...)
 	for link := cell[local:]; len(w.record) < size; {
 		var err error
-		if link, err = w.read(int64(binary.BigEndian.Uint32(link)), maxDepth); err != nil {
+		link, err = w.read(int64(binary.BigEndian.Uint32(link)), maxDepth)
+		if err != nil {
 			return nil, err
 		}
 		w.record = append(w.record, link[4:]...)

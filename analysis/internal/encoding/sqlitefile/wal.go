@@ -45,7 +45,8 @@ func WithLog(ctx context.Context, file, log *io.SectionReader) (*io.SectionReade
 
 // readFrames returns the database's page count at the last commit. A frame that is stale or torn ends the log, with io.EOF.
 func (l *logged) readFrames(ctx context.Context, log io.Reader) (pages int64, err error) {
-	start, frame := make([]byte, logHeaderSize), make([]byte, frameHeaderSize+l.pageSize)
+	start := make([]byte, logHeaderSize)
+	frame := make([]byte, frameHeaderSize+l.pageSize)
 	if _, err := io.ReadFull(log, start); err != nil {
 		return 0, err
 	}
@@ -54,7 +55,8 @@ func (l *logged) readFrames(ctx context.Context, log io.Reader) (pages int64, er
 	if word(start, 0)&1 != 0 {
 		sum.order = binary.BigEndian
 	}
-	if sum.add(start[:24]); word(start, 0)&^1 != logMagic || word(start, 8) != l.pageSize || !sum.equals(start[24:]) {
+	sum.add(start[:24])
+	if word(start, 0)&^1 != logMagic || word(start, 8) != l.pageSize || !sum.equals(start[24:]) {
 		return 0, io.EOF
 	}
 	pending := map[int64]int64{}
@@ -63,15 +65,18 @@ func (l *logged) readFrames(ctx context.Context, log io.Reader) (pages int64, er
 			return pages, err
 		}
 		sum.add(frame[:8])
-		if sum.add(frame[frameHeaderSize:]); string(frame[8:16]) != string(start[16:24]) || !sum.equals(frame[16:]) {
+		sum.add(frame[frameHeaderSize:])
+		if string(frame[8:16]) != string(start[16:24]) || !sum.equals(frame[16:]) {
 			return pages, io.EOF
 		}
 		if (count+1)%cancelCheckPages == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
-		if pending[word(frame, 0)] = logHeaderSize + count*int64(len(frame)) + frameHeaderSize; word(frame, 4) != 0 {
+		pending[word(frame, 0)] = logHeaderSize + count*int64(len(frame)) + frameHeaderSize
+		if word(frame, 4) != 0 {
 			maps.Copy(l.frames, pending)
-			pages, pending = word(frame, 4), map[int64]int64{}
+			pages = word(frame, 4)
+			pending = map[int64]int64{}
 		}
 	}
 }
@@ -79,16 +84,21 @@ func (l *logged) readFrames(ctx context.Context, log io.Reader) (pages int64, er
 func (l *logged) ReadAt(buffer []byte, at int64) (done int, err error) {
 	for done < len(buffer) {
 		within := at % l.pageSize
-		part, source, from := buffer[done:done+int(min(int64(len(buffer)-done), l.pageSize-within))], l.file, at
+		part := buffer[done : done+int(min(int64(len(buffer)-done), l.pageSize-within))]
+		source := l.file
+		from := at
 		if frame, ok := l.frames[at/l.pageSize+1]; ok {
-			source, from = l.log, frame+within
+			source = l.log
+			from = frame + within
 		}
 		// A page that was freed before it was ever written is in neither file.
 		n, err := source.ReadAt(part, from)
-		if clear(part[n:]); err != nil && !errors.Is(err, io.EOF) {
+		clear(part[n:])
+		if err != nil && !errors.Is(err, io.EOF) {
 			return done, err
 		}
-		done, at = done+len(part), at+int64(len(part))
+		done = done + len(part)
+		at = at + int64(len(part))
 	}
 	return done, nil
 }

@@ -88,8 +88,10 @@ func next(data []byte) (Field, int) {
 	if tagSize < 0 {
 		return Field{}, -1
 	}
-	field, size := Field{Number: number, Type: kind}, -1
-	switch data = data[tagSize:]; kind {
+	field := Field{Number: number, Type: kind}
+	size := -1
+	data = data[tagSize:]
+	switch kind {
 	case protowire.BytesType:
 		field.Bytes, size = protowire.ConsumeBytes(data)
 	case protowire.VarintType:

@@ -88,7 +88,8 @@ func (e *Engine) Finish() {
 		layer.ID = id
 		e.Detailed = e.Detailed || layer.Type != ""
 		if len(layer.Nodes) == 0 {
-			layer.Nodes, layer.NodesFromName = nodesInName(layer.Name), true
+			layer.Nodes = nodesInName(layer.Name)
+			layer.NodesFromName = true
 		}
 		layer.Op = layer.operation()
 	}
@@ -114,7 +115,8 @@ func (e *Engine) Blocks() (blocks [][]*Layer) {
 	start := 0
 	for i := 1; i <= len(e.Layers); i++ {
 		if i == len(e.Layers) || e.Layers[i].OptProfile != e.Layers[start].OptProfile {
-			blocks, start = append(blocks, e.Layers[start:i]), i
+			blocks = append(blocks, e.Layers[start:i])
+			start = i
 		}
 	}
 	return blocks
@@ -151,7 +153,8 @@ func (e *Engine) describePorts() {
 	describe := func(tensors []Tensor, direction Direction) {
 		for _, tensor := range tensors {
 			if port := open[tensor.Name]; port != nil {
-				port.Tensor, port.Direction = tensor, direction
+				port.Tensor = tensor
+				port.Direction = direction
 				delete(open, tensor.Name)
 			}
 		}

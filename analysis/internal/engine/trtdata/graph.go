@@ -33,7 +33,8 @@ func (e *Engine) link() {
 			for _, writer := range writers[layer.keyOf(*input)] {
 				input.Computed = input.Computed || !isConstant[writer.ID]
 				if n := len(writer.After); n == 0 || writer.After[n-1] != layer {
-					writer.After, layer.Before = append(writer.After, layer), append(layer.Before, writer)
+					writer.After = append(writer.After, layer)
+					layer.Before = append(layer.Before, writer)
 				}
 			}
 		}
@@ -96,13 +97,15 @@ func (e *Engine) canBeOrdered(late []LateWrite) bool {
 	}
 	var ordered []*Layer
 	for _, layer := range e.Layers {
-		if waitsFor[layer.ID] += len(layer.Before); waitsFor[layer.ID] == 0 {
+		waitsFor[layer.ID] += len(layer.Before)
+		if waitsFor[layer.ID] == 0 {
 			ordered = append(ordered, layer)
 		}
 	}
 	for i := 0; i < len(ordered); i++ {
 		for _, reader := range slices.Concat(ordered[i].After, lateReaders[ordered[i]]) {
-			if waitsFor[reader.ID]--; waitsFor[reader.ID] == 0 {
+			waitsFor[reader.ID]--
+			if waitsFor[reader.ID] == 0 {
 				ordered = append(ordered, reader)
 			}
 		}
@@ -139,7 +142,8 @@ func (l *Layer) Walk(way Way, visit func(layer, from *Layer) (goOn bool)) {
 				return
 			}
 			if !slices.Contains(seen, next) {
-				if seen = append(seen, next); visit(next, queue[0]) {
+				seen = append(seen, next)
+				if visit(next, queue[0]) {
 					queue = append(queue, next)
 				}
 			}

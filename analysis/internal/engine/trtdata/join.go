@@ -69,15 +69,19 @@ func countNamed(layers []*Layer, positions map[string][]int) (count int) {
 
 func joinLayers(layers []*Layer, profile *Profile, positions map[string][]int) Join {
 	join := Join{Layers: layers, Rows: make([]*Row, len(layers))}
-	occurrences, taken, previous := make(map[string]int, len(layers)), make([]bool, len(profile.Rows)), -1
+	occurrences := make(map[string]int, len(layers))
+	taken := make([]bool, len(profile.Rows))
+	previous := -1
 	for i, layer := range layers {
 		key := joinKey(layer.Name)
 		switch next := occurrences[key]; {
 		case next < len(positions[key]):
 			position := positions[key][next]
 			occurrences[key]++
-			join.Rows[i], taken[position] = &profile.Rows[position], true
-			join.Reordered, previous = join.Reordered || position < previous, position
+			join.Rows[i] = &profile.Rows[position]
+			taken[position] = true
+			join.Reordered = join.Reordered || position < previous
+			previous = position
 		case profile.OmitsIdle && layer.mayBeIdle():
 			join.Omitted++
 		default:

@@ -116,7 +116,8 @@ func NodesInMetadata(metadata string) (nodes []string) {
 	for _, part := range parts[1:] {
 		part, _, _ = strings.Cut(strings.ReplaceAll(part, "\x1f", "\x1e"), "\x1e")
 		if end := strings.LastIndexByte(part, ']'); end > 0 && !seen[part[:end]] {
-			nodes, seen[part[:end]] = append(nodes, part[:end]), true
+			nodes = append(nodes, part[:end])
+			seen[part[:end]] = true
 		}
 	}
 	return nodes
@@ -142,7 +143,8 @@ func (l *Layer) KernelOps() (ops []string) {
 	start := 0
 	for i := 1; i <= len(names); i++ {
 		if i == len(names) || (names[i] >= 'A' && names[i] <= 'Z') {
-			ops, start = append(ops, names[start:i]), i
+			ops = append(ops, names[start:i])
+			start = i
 		}
 	}
 	return ops

@@ -138,7 +138,8 @@ func opOfKernel(ops []string) Op {
 }
 
 func (l *Layer) opOfNodes() Op {
-	best, hasUnknown := len(opsByWeight), false
+	best := len(opsByWeight)
+	hasUnknown := false
 	for _, node := range l.Nodes {
 		if rank := slices.Index(opsByWeight, opOfOperator[Operator(node)]); rank >= 0 {
 			best = min(best, rank)

@@ -47,7 +47,9 @@ func (p *Profile) SumMs() (sum float64) {
 // Inconsistencies lists the ways in which the numbers contradict each other. trtexec writes none; editing does.
 func (p *Profile) Inconsistencies() (found []string) {
 	var offCount, offShare []string
-	sum, percents, allHavePercent := p.SumMs(), 0.0, true
+	sum := p.SumMs()
+	percents := 0.0
+	allHavePercent := true
 	for _, row := range p.Rows {
 		if row.TotalMs != nil && p.Count > 0 && !p.agreesWithCount(row) {
 			offCount = append(offCount, row.Name)
@@ -56,7 +58,8 @@ func (p *Profile) Inconsistencies() (found []string) {
 			allHavePercent = false
 			continue
 		}
-		if percents += *row.Percent; sum > 0 && math.Abs(*row.Percent-100*row.AverageMs/sum) > percentTolerance {
+		percents += *row.Percent
+		if sum > 0 && math.Abs(*row.Percent-100*row.AverageMs/sum) > percentTolerance {
 			offShare = append(offShare, row.Name)
 		}
 	}

@@ -25,7 +25,8 @@ type Spread struct {
 // SpreadOf sorts samples, of which there is at least one.
 func SpreadOf(samples []float64) *Spread {
 	slices.Sort(samples)
-	n, sum := len(samples), 0.0
+	n := len(samples)
+	sum := 0.0
 	for _, sample := range samples {
 		sum += sample
 	}

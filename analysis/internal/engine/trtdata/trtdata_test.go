@@ -93,7 +93,8 @@ func TestWork(t *testing.T) {
 		"dot products":               {Layer{Type: "gemm"}, dims{2, 8, 1, 64}, dims{2, 8, 1, 1}, 2 * 8 * 64},
 		"dynamic":                    {Layer{Type: "gemm"}, dims{-1, 64}, dims{-1, 32}, 0},
 	} {
-		c.layer.Inputs, c.layer.Outputs = []Tensor{{Dims: c.in}}, []Tensor{{Dims: c.out}}
+		c.layer.Inputs = []Tensor{{Dims: c.in}}
+		c.layer.Outputs = []Tensor{{Dims: c.out}}
 		work, known := finished(&c.layer).Layers[0].Work()
 		assert.Equal(t, c.macs > 0, known, name)
 		assert.InDelta(t, c.macs, work.MACs(), 0.5, name)

@@ -36,9 +36,11 @@ func ParseVersion(text string) (Version, bool) {
 
 // VersionOfBanner reads the number on a log's first line: 8601 is 8.6.1, and 101601 is 10.16.1.
 func VersionOfBanner(number int) Version {
-	major, minor := number/10_000, number/100%100
+	major := number / 10_000
+	minor := number / 100 % 100
 	if number < 10_000 {
-		major, minor = number/1000, number/100%10
+		major = number / 1000
+		minor = number / 100 % 10
 	}
 	version, _ := ParseVersion(fmt.Sprintf("%d.%d.%d", major, minor, number%100))
 	return version
@@ -54,7 +56,8 @@ func (v Version) And(other Version) Version {
 	}
 	both := Version{Oldest: max(v.Oldest, other.Oldest), Newest: v.Newest, Minor: v.Minor}
 	if both.Newest == 0 || (other.Newest != 0 && other.Newest < both.Newest) {
-		both.Newest, both.Minor = other.Newest, other.Minor
+		both.Newest = other.Newest
+		both.Minor = other.Minor
 	} else if both.Newest == other.Newest {
 		both.Minor = cmp.Or(both.Minor, other.Minor)
 	}

@@ -50,7 +50,8 @@ func (l *Layer) Work() (work Work, known bool) {
 
 // mainDims are those of the first input and output. A fully connected layer writes Kx1x1 from the last three of its input, and is given as the product that it is.
 func (l *Layer) mainDims() (in, out []int64) {
-	in, out = l.Inputs[0].Dims, l.Outputs[0].Dims
+	in = l.Inputs[0].Dims
+	out = l.Outputs[0].Dims
 	rows := len(in) - 3
 	if l.Op != GEMM || rows < 1 || len(out) != len(in) || out[rows+1] != 1 || out[rows+2] != 1 || !slices.Equal(in[:rows], out[:rows]) ||
 		(in[rows] == out[rows] && !strings.Contains(l.Type, "FullyConnected")) {
@@ -104,9 +105,11 @@ func (l *Layer) Channels() (in, out int64, known bool) {
 	from, to := l.mainDims()
 	switch axis := l.channelAxis(from); {
 	case l.Op == Convolution && axis >= 0 && len(to) == len(from):
-		in, out = from[axis], to[axis]
+		in = from[axis]
+		out = to[axis]
 	case l.Op == GEMM && len(from) >= 2 && len(to) >= 2 && from[len(from)-2] == to[len(to)-2]:
-		in, out = from[len(from)-1], to[len(to)-1]
+		in = from[len(from)-1]
+		out = to[len(to)-1]
 	}
 	return in, out, in > 0 && out > 0
 }
@@ -120,12 +123,16 @@ func (l *Layer) channelAxis(dims []int64) int {
 }
 
 func (l *Layer) classicConvolution(in, out []int64) Work {
-	conv, axis := l.Conv, l.channelAxis(in)
+	conv := l.Conv
+	axis := l.channelAxis(in)
 	if axis < 0 || len(out) != len(in) || len(conv.Kernel) == 0 {
 		return Work{}
 	}
-	groups, window := float64(max(conv.Groups, 1)), product(conv.Kernel)
-	batch, channels, maps := product(in[:axis]), float64(in[axis]), float64(out[axis])
+	groups := float64(max(conv.Groups, 1))
+	window := product(conv.Kernel)
+	batch := product(in[:axis])
+	channels := float64(in[axis])
+	maps := float64(out[axis])
 	switch kind := strings.ToLower(l.Type + l.Parameter); {
 	case strings.Contains(kind, "deconv"):
 		return Work{M: batch * product(in[axis+1:]), N: maps * window / groups, K: channels}
@@ -174,7 +181,10 @@ func (l *Layer) matrixProduct(in, out []int64) Work {
 	if len(in) < 2 || len(out) < 2 {
 		return Work{}
 	}
-	rows, columns, outRows, outColumns := in[len(in)-2], in[len(in)-1], out[len(out)-2], out[len(out)-1]
+	rows := in[len(in)-2]
+	columns := in[len(in)-1]
+	outRows := out[len(out)-2]
+	outColumns := out[len(out)-1]
 	var depth int64
 	switch {
 	case rows == outRows && (columns != outColumns || columns <= maxSquareWeight):
@@ -186,7 +196,8 @@ func (l *Layer) matrixProduct(in, out []int64) Work {
 		return Work{}
 	}
 	work := Work{M: product(in) / float64(depth), K: float64(depth)}
-	if work.N = product(out) / work.M; work.N < 1 {
+	work.N = product(out) / work.M
+	if work.N < 1 {
 		return Work{}
 	}
 	work.WeightBytes = l.unlistedWeightBytes(work)

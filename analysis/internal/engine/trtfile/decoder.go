@@ -86,11 +86,13 @@ func (d *decoder) next() (value, error) {
 }
 
 func (d *decoder) part() (part value, err error) {
-	if d.budget--; d.budget < 0 {
+	d.budget--
+	if d.budget < 0 {
 		return value{}, tooManyRecords(d.path)
 	}
 	if kind := d.PeekKind(); kind == '{' || kind == '[' {
-		if part.kind = list; kind == '{' {
+		part.kind = list
+		if kind == '{' {
 			part.kind = record
 		}
 		start := len(d.pending)
@@ -100,7 +102,8 @@ func (d *decoder) part() (part value, err error) {
 			d.pending = append(d.pending, item)
 			return err
 		})
-		part.items, d.pending = slices.Clone(d.pending[start:]), d.pending[:start]
+		part.items = slices.Clone(d.pending[start:])
+		d.pending = d.pending[:start]
 		return part, err
 	}
 	token, err := d.ReadToken()
@@ -154,7 +157,8 @@ func position(ctx context.Context, file *input.File, offset int64) (line, column
 		case err != nil:
 			return 0, 0, err
 		case b == '\n':
-			line, column = line+1, 1
+			line = line + 1
+			column = 1
 		case utf8.RuneStart(b):
 			column++
 		}
@@ -175,7 +179,8 @@ func (b *boundedText) Read(buffer []byte) (int, error) {
 		return 0, analysis.Errorf(analysis.TooLarge, "%s holds a string or a gap of more than %d MiB. Check that this is the right file.", b.path, maxTokenBytes>>20)
 	}
 	n, err := b.source.Read(buffer)
-	if b.read += int64(n); b.read > b.limit {
+	b.read += int64(n)
+	if b.read > b.limit {
 		return 0, analysis.Errorf(analysis.TooLarge, "%s holds more than %d MiB of JSON. Check that this is the right file.", b.path, b.limit>>20)
 	}
 	return n, err

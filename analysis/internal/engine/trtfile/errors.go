@@ -19,7 +19,8 @@ type errorList struct {
 // read reports whether the line was part of an error.
 func (e *errorList) read(line logLine) bool {
 	wasOpen := e.isOpen
-	switch e.isOpen = false; {
+	e.isOpen = false
+	switch {
 	case line.level == 0 && wasOpen:
 		e.messages[len(e.messages)-1] += " " + line.text
 	case line.level != 'E' && line.level != 'F':
@@ -28,7 +29,8 @@ func (e *errorList) read(line logLine) bool {
 	case strings.Contains(line.text, "--- Begin node ---"), strings.Contains(line.text, "--- End node ---"):
 		e.inNode = strings.Contains(line.text, "--- Begin node ---")
 	case !e.inNode && len(e.messages) < maxErrors && line.text != "" && !slices.Contains(e.messages, line.text):
-		e.messages, e.isOpen = append(e.messages, line.text), strings.HasSuffix(line.text, ":")
+		e.messages = append(e.messages, line.text)
+		e.isOpen = strings.HasSuffix(line.text, ":")
 	}
 	return true
 }

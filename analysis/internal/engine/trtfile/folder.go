@@ -44,7 +44,8 @@ type Folder struct {
 
 // ReadFolder reads a folder's files. If none is about TensorRT, it reads those of its subfolders, and labels them by subfolder.
 func ReadFolder(ctx context.Context, path string) (*Folder, error) {
-	folder, opened := &Folder{}, 0
+	folder := &Folder{}
+	opened := 0
 	subfolders, err := folder.read(ctx, path, "", &opened)
 	if err != nil {
 		return nil, err

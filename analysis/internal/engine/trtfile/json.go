@@ -54,7 +54,8 @@ func readJSON(ctx context.Context, file *input.File) (*Contents, error) {
 }
 
 func (f *jsonFile) read() (*Contents, error) {
-	visit, isList := f.member, f.PeekKind() == '['
+	visit := f.member
+	isList := f.PeekKind() == '['
 	if isList {
 		visit = func(string) error { return f.item() }
 	}
@@ -86,7 +87,8 @@ func (f *jsonFile) member(key string) error {
 		})
 	}
 	member, err := f.next()
-	if f.memberParts += maxRecords - f.budget; f.memberParts > maxMemberParts {
+	f.memberParts += maxRecords - f.budget
+	if f.memberParts > maxMemberParts {
 		return analysis.Errorf(analysis.TooLarge, "%s has more than %d samples or other values. Measure for a shorter time, or check that this is the right file.", f.path, maxMemberParts)
 	}
 	if samples := member.numbers(); samples != nil && f.others == 0 {
@@ -94,7 +96,8 @@ func (f *jsonFile) member(key string) error {
 	} else {
 		f.others++
 	}
-	if member.key = key; len(f.members.items) < maxMembers && f.others > 0 {
+	member.key = key
+	if len(f.members.items) < maxMembers && f.others > 0 {
 		f.members.items = append(f.members.items, member)
 	}
 	return err

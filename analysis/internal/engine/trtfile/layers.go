@@ -128,7 +128,8 @@ func addPorts(engine *trtdata.Engine, root value) {
 	if !root.has(ioTensorsKey) {
 		return
 	}
-	if engine.Ports = engine.Ports[:len(engine.Ports)-len(root.get("Bindings").items)]; !root.has("Bindings") {
+	engine.Ports = engine.Ports[:len(engine.Ports)-len(root.get("Bindings").items)]
+	if !root.has("Bindings") {
 		engine.Version = trtdata.Version{Oldest: 11}
 	}
 	for _, tensor := range root.get(ioTensorsKey).items {

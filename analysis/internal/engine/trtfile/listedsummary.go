@@ -32,7 +32,8 @@ func (s *listedSummary) read(timing *trtdata.Timing, line string) bool {
 		s.key = ""
 		return false
 	}
-	if *figure = *ms; name == "median" { // the last of them
+	*figure = *ms
+	if name == "median" { // the last of them
 		if s.spread.Mean == 0 {
 			s.spread.Mean = *ms // the enqueue time has none
 		}

@@ -38,7 +38,9 @@ func (l *layerListing) count() (count int) {
 func (l *layerListing) read(line logLine) bool {
 	switch {
 	case line.text == "Layers:":
-		l.dumped, l.part, l.damaged = &trtdata.Engine{Dialect: "one-line text", IsText: true}, inLayers, 0
+		l.dumped = &trtdata.Engine{Dialect: "one-line text", IsText: true}
+		l.part = inLayers
+		l.damaged = 0
 	case line.text == "Engine Layer Information:":
 		l.built = nil
 	case strings.HasPrefix(line.text, "Layer("):
@@ -47,7 +49,8 @@ func (l *layerListing) read(line logLine) bool {
 			_ = addLayer(l.built, layer, "") // it has a name
 		}
 	case line.text == "Bindings:" && l.dumped != nil:
-		l.part, l.dumped.Version = inBindings, trtdata.Version{Newest: 10}
+		l.part = inBindings
+		l.dumped.Version = trtdata.Version{Newest: 10}
 	case strings.HasPrefix(line.text, "Name: ") && (l.part == inLayers || strings.Contains(line.text, ", LayerType: ")):
 		l.dumped = cmp.Or(l.dumped, &trtdata.Engine{Dialect: "one-line text", IsText: true})
 		if layer, ok := parseOneLineLayer(line.text); ok {

@@ -42,9 +42,11 @@ func splitLogLine(raw input.Line) logLine {
 		}
 	}
 	for {
-		switch line.text = strings.TrimLeft(line.text, " \t"); {
+		line.text = strings.TrimLeft(line.text, " \t")
+		switch {
 		case strings.HasPrefix(line.text, "[TRT]"):
-			line.text, line.fromLibrary = line.text[len("[TRT]"):], true
+			line.text = line.text[len("[TRT]"):]
+			line.fromLibrary = true
 		case line.level == 0 && len(line.text) >= 3 && line.text[0] == '[' && line.text[2] == ']' && strings.IndexByte("IWEVF", line.text[1]) >= 0:
 			line.text, line.level = line.text[3:], line.text[1]
 		default:
@@ -68,14 +70,18 @@ type logRun struct {
 }
 
 func readLog(ctx context.Context, file *input.File) (*Contents, error) {
-	run, runs := &logRun{}, 0
+	run := &logRun{}
+	runs := 0
 	err := file.EachLine(ctx, func(raw input.Line) error {
-		if raw.Text = plain(raw.Text); strings.Contains(raw.Text, "&&&& RUNNING TensorRT") {
-			if runs++; runs > 1 {
+		raw.Text = plain(raw.Text)
+		if strings.Contains(raw.Text, "&&&& RUNNING TensorRT") {
+			runs++
+			if runs > 1 {
 				run = &logRun{}
 			}
 		}
-		if run.read(splitLogLine(raw)); run.layers.count()+len(run.table.rows) > maxRecords {
+		run.read(splitLogLine(raw))
+		if run.layers.count()+len(run.table.rows) > maxRecords {
 			return tooManyRecords(file.Path)
 		}
 		return nil
@@ -109,7 +115,9 @@ func (r *logRun) readBanner(line string) {
 	if match == nil {
 		return
 	}
-	r.begun, r.ended, r.setup.Failed = true, match[1] != "RUNNING", match[1] == "FAILED"
+	r.begun = true
+	r.ended = match[1] != "RUNNING"
+	r.setup.Failed = match[1] == "FAILED"
 	if number, err := strconv.Atoi(match[2]); err == nil {
 		r.setup.Version = r.setup.Version.And(trtdata.VersionOfBanner(number))
 	} else if !strings.Contains(line, "[TensorRT") { // the number came with 8.0
@@ -124,11 +132,14 @@ func (r *logRun) readMessage(line logLine) {
 	for _, stage := range stages {
 		// A failed parse still ends with "Finished parsing".
 		if strings.HasPrefix(line.text, stage[0]) && len(r.errors.messages) == 0 {
-			r.setup.Stage, r.inOptions = stage[1], false
+			r.setup.Stage = stage[1]
+			r.inOptions = false
 		}
 	}
 	key, content, _ := strings.Cut(line.text, ":")
-	switch key, content = plainKey(key), strings.TrimSpace(content); {
+	key = plainKey(key)
+	content = strings.TrimSpace(content)
+	switch {
 	case strings.HasPrefix(line.text, "[DlaLayer]"):
 		r.setup.UsesDLA = true
 	case line.fromLibrary, r.summary.read(&r.timing, line.text):
@@ -154,16 +165,21 @@ func (r *logRun) readSummaryLine(key, content string) {
 	for _, match := range summaryFigure.FindAllStringSubmatch(content, -1) {
 		figures[match[1]] = member("", match[2]).number()
 	}
-	low, high, mean, median := figures["min"], figures["max"], figures["mean"], figures["median"]
+	low := figures["min"]
+	high := figures["max"]
+	mean := figures["mean"]
+	median := figures["median"]
 	if part := partOf(&r.timing, key); part != nil && isTime(low) && isTime(high) && isTime(mean) && isTime(median) {
 		*part = &trtdata.Spread{Min: *low, Max: *high, Mean: *mean, Median: *median, P99: figures["percentile(99%)"]}
 	}
 }
 
 func (r *logRun) contents(path string) (contents *Contents, err error) {
-	contents, r.setup.Errors = &Contents{Role: Log, Setup: &r.setup}, r.errors.messages
+	contents = &Contents{Role: Log, Setup: &r.setup}
+	r.setup.Errors = r.errors.messages
 	contents.Profile, contents.Warnings = r.table.profile()
-	if contents.Engine, err = r.layers.engine(path, r.ended); err != nil {
+	contents.Engine, err = r.layers.engine(path, r.ended)
+	if err != nil {
 		if r.timing.Compute == nil && contents.Profile == nil {
 			return nil, err
 		}
@@ -174,7 +190,8 @@ func (r *logRun) contents(path string) (contents *Contents, err error) {
 			contents.Engine.Ports = append(contents.Engine.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: port.Name}})
 		}
 	}
-	if dropUnmeasuredCopies(&r.timing); r.timing.Compute != nil {
+	dropUnmeasuredCopies(&r.timing)
+	if r.timing.Compute != nil {
 		contents.Timing = &r.timing
 	}
 	r.setup.Profiled = r.setup.Profiled || contents.Profile != nil
@@ -182,7 +199,8 @@ func (r *logRun) contents(path string) (contents *Contents, err error) {
 	case !isRun && contents.Engine == nil:
 		return nil, errUnrelated
 	case !isRun:
-		contents.Role, contents.Setup = Layers, nil
+		contents.Role = Layers
+		contents.Setup = nil
 	case r.begun && !r.ended:
 		contents.Warnings = append(contents.Warnings, "The log ends before trtexec's last line: it was cut off, or trtexec crashed or was killed.")
 	}

@@ -21,7 +21,8 @@ func metadataOf(root value) *Contents {
 			*part = &trtdata.Spread{Min: figures[0], Max: figures[1], Mean: figures[2], Median: figures[3]}
 		}
 	}
-	if dropUnmeasuredCopies(timing); timing.Compute != nil {
+	dropUnmeasuredCopies(timing)
+	if timing.Compute != nil {
 		contents.Timing = timing
 	}
 	return contents

@@ -88,7 +88,8 @@ func portNamed(setup *trtdata.Setup, name string) *trtdata.Port {
 	const maxPorts = 4096
 	at := slices.IndexFunc(setup.Ports, func(port trtdata.Port) bool { return port.Name == name })
 	if at < 0 {
-		if at = len(setup.Ports); at == maxPorts {
+		at = len(setup.Ports)
+		if at == maxPorts {
 			return nil
 		}
 		setup.Ports = append(setup.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: name}})

@@ -27,7 +27,8 @@ func addProfileRecord(profile *trtdata.Profile, from value) error {
 		if number == nil || *number < 0 || *number > 1<<31 || *number != float64(int(*number)) {
 			return errors.New("count is not a whole number of runs")
 		}
-		if profile.Count = int(*number); profile.Count == 0 {
+		profile.Count = int(*number)
+		if profile.Count == 0 {
 			return errors.New("count is 0: the profiler saw no inference")
 		}
 		return nil
@@ -95,7 +96,8 @@ func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 		for _, number := range unescapedNumber.FindAllStringSubmatch(match[2]+match[3], -1) {
 			row.items = append(row.items, member(number[1], number[2]))
 		}
-		if rest = rest[len(match[0]):]; addProfileRecord(profile, row) != nil {
+		rest = rest[len(match[0]):]
+		if addProfileRecord(profile, row) != nil {
 			return nil
 		}
 	}

@@ -30,13 +30,16 @@ func (t *profileTable) read(line logLine) bool {
 			t.count, _ = strconv.Atoi(match[1]) // at most nine digits
 		}
 	case t.inHeader && strings.Contains(line.text, "Avg."):
-		t.inHeader, t.inRows = false, true
-		t.nameFirst, t.hasMedian = strings.HasPrefix(line.text, "Layer"), strings.Contains(line.text, "Median")
+		t.inHeader = false
+		t.inRows = true
+		t.nameFirst = strings.HasPrefix(line.text, "Layer")
+		t.hasMedian = strings.Contains(line.text, "Median")
 	case t.inRows && !line.fromLibrary:
 		row, ok := t.row(line.text)
 		switch {
 		case ok && row.Name == "Total" && (row.Percent == nil || *row.Percent == 100):
-			t.total, t.inRows = &row, false
+			t.total = &row
+			t.inRows = false
 		case ok:
 			t.rows = append(t.rows, row)
 		}
@@ -55,9 +58,11 @@ func (t *profileTable) row(line string) (trtdata.Row, bool) {
 	for i := range cells {
 		if t.nameFirst {
 			at := strings.LastIndexAny(line, " \t") + 1
-			cells[len(cells)-1-i], line = line[at:], strings.TrimSpace(line[:at])
+			cells[len(cells)-1-i] = line[at:]
+			line = strings.TrimSpace(line[:at])
 		} else if at := strings.IndexAny(line, " \t"); at > 0 {
-			cells[i], line = line[:at], strings.TrimSpace(line[at:])
+			cells[i] = line[:at]
+			line = strings.TrimSpace(line[at:])
 		}
 	}
 	number := func(i int) *float64 { return member("", cells[i]).number() }
@@ -65,7 +70,8 @@ func (t *profileTable) row(line string) (trtdata.Row, bool) {
 	if line == "" || !isTime(row.TotalMs) || !isTime(number(1)) {
 		return row, false
 	}
-	if row.AverageMs = *number(1); t.hasMedian {
+	row.AverageMs = *number(1)
+	if t.hasMedian {
 		row.MedianMs = number(2)
 	}
 	// TensorRT 7 prints two decimals, so that a short layer's average reads as 0.

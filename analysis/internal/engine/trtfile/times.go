@@ -30,7 +30,8 @@ func (r *runTimes) add(run value) error {
 		}
 	}
 	if start, end := run.get("startEnqMs").number(), run.get("endEnqMs").number(); isTime(start) && isTime(end) && *end >= *start {
-		r.enqueue, r.lastTimestamp = append(r.enqueue, *end-*start), max(r.lastTimestamp, *end)
+		r.enqueue = append(r.enqueue, *end-*start)
+		r.lastTimestamp = max(r.lastTimestamp, *end)
 	}
 	return nil
 }

@@ -92,7 +92,8 @@ func (v value) integers() []int64 {
 	integers := make([]int64, len(v.items))
 	for i, item := range v.items {
 		var ok bool
-		if integers[i], ok = item.whole(); !ok {
+		integers[i], ok = item.whole()
+		if !ok {
 			return nil
 		}
 	}
@@ -118,7 +119,8 @@ func (v value) numbers() (numbers []float64) {
 func listOf(joined, separator string) value {
 	dims := value{kind: list}
 	for item := range strings.SplitSeq(joined, separator) {
-		if item, _, _ = strings.Cut(strings.TrimSpace(item), ":"); item != "" {
+		item, _, _ = strings.Cut(strings.TrimSpace(item), ":")
+		if item != "" {
 			dims.items = append(dims.items, value{kind: literal, text: item})
 		}
 	}

@@ -31,7 +31,8 @@ func (r *Report) Kernels() []Kernel {
 			indexOf[key] = index
 			kernels = append(kernels, Kernel{Longest: position})
 		}
-		kernel, count := &kernels[index], max(launch.Averaged, 1)
+		kernel := &kernels[index]
+		count := max(launch.Averaged, 1)
 		kernel.Positions = append(kernel.Positions, position)
 		kernel.LaunchCount += count
 		if launch.DurationNS.Known {

@@ -50,7 +50,8 @@ func assertSame(t *testing.T, reportPath, exportPath string) {
 		require.NoError(t, err)
 		assert.ElementsMatch(t, want.NVTX, got.NVTX)
 		for _, quantity := range []ncudata.Quantity{ncudata.Duration, ncudata.SMThroughput, ncudata.MemoryThroughput, ncudata.Waves, ncudata.GridSize, ncudata.CapabilityMinor} {
-			stored, printed := want.Metrics.Number(quantity), got.Metrics.Number(quantity)
+			stored := want.Metrics.Number(quantity)
+			printed := got.Metrics.Number(quantity)
 			assert.Equal(t, stored.Known, printed.Known, quantity)
 			assert.InDelta(t, stored.Value, printed.Value, stored.Value*0.005+0.005, quantity)
 		}
@@ -68,7 +69,8 @@ func TestTheRealNcuOpensWhatTheWriterWrites(t *testing.T) {
 	var mixed []fixture.Result
 	for kind := fixture.Kernel; kind <= fixture.Graph; kind++ {
 		result := fixture.Sample().Results[kind]
-		result.Kind, result.StartEnd = kind, []string{"epoch:1"}
+		result.Kind = kind
+		result.StartEnd = []string{"epoch:1"}
 		mixed = append(mixed, result)
 	}
 	for name, report := range map[string]fixture.Report{

@@ -37,9 +37,11 @@ type Log struct {
 func (l *Log) Add(line string) {
 	// A marker need not start its line: the program may have left one unfinished.
 	if _, message, ok := strings.Cut(line, "==ERROR=="); ok {
-		l.Errors, l.Spoke = keep(l.Errors, message), true
+		l.Errors = keep(l.Errors, message)
+		l.Spoke = true
 	} else if _, message, ok := strings.Cut(line, "==WARNING=="); ok {
-		l.Warnings, l.Spoke = keep(l.Warnings, message), true
+		l.Warnings = keep(l.Warnings, message)
+		l.Spoke = true
 	} else if _, message, ok := strings.Cut(line, "==PROF== "); ok {
 		l.Spoke = true
 		l.addStatus(message)
@@ -81,7 +83,8 @@ func keep(list []string, message string) []string {
 	if len(list) == maxKept {
 		return list
 	}
-	if message = phrase.Shorten(message, maxMessage); message != "" && !slices.Contains(list, message) {
+	message = phrase.Shorten(message, maxMessage)
+	if message != "" && !slices.Contains(list, message) {
 		list = append(list, message)
 	}
 	return list

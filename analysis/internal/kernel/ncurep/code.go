@@ -24,12 +24,15 @@ func (r *reader) loadCode(ctx context.Context, position int, results *ncudata.Re
 	if slices.ContainsFunc(wanted, isOwn) {
 		wanted = slices.DeleteFunc(wanted, func(s source) bool { return !isOwn(s) && s.process != 0 })
 	}
-	records, positions := make([]record, len(wanted)), make([]int, len(wanted))
+	records := make([]record, len(wanted))
+	positions := make([]int, len(wanted))
 	for i, s := range wanted {
-		records[i], positions[i] = s.record, i
+		records[i] = s.record
+		positions[i] = i
 	}
 	var modules []ncudata.Module
-	indexOf, replaced := map[uint64]int{}, map[uint64]bool{}
+	indexOf := map[uint64]int{}
+	replaced := map[uint64]bool{}
 	err := r.revisit(ctx, records, positions, func(i int, content []byte) error {
 		var d wire.Decoder
 		reference := wanted[i].reference
@@ -44,7 +47,9 @@ func (r *reader) loadCode(ctx context.Context, position int, results *ncudata.Re
 		case isAnother && !bytes.Equal(modules[index].Cubin, d.First(content, sourceCubin).Bytes):
 			modules[index] = fresh
 		case !seen:
-			index, indexOf[reference], modules = len(modules), len(modules), append(modules, fresh)
+			index = len(modules)
+			indexOf[reference] = len(modules)
+			modules = append(modules, fresh)
 		}
 		mergeSource(&modules[index], content)
 		return nil

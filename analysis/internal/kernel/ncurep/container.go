@@ -123,7 +123,8 @@ func (w *walker) decodeBlockHeader(header []byte) (block, error) {
 			w.noteSession(&d, field.Bytes)
 		case blockStrings:
 			for name := range d.Repeated(field.Bytes, tableString) {
-				if w.nameBytes += len(name); len(w.names) == maxNames || w.nameBytes > maxNameBytes {
+				w.nameBytes += len(name)
+				if len(w.names) == maxNames || w.nameBytes > maxNameBytes {
 					return b, w.tooLarge("more metric names than any GPU has")
 				}
 				w.addName(string(name))

@@ -22,9 +22,11 @@ func instancesOf(metric []byte) iter.Seq2[ncudata.Value, ncudata.Value] {
 		var d wire.Decoder
 		for rest := metric; len(rest) > 0; {
 			instance, size := shortInstance(rest)
-			if rest = rest[size:]; size == 0 {
+			rest = rest[size:]
+			if size == 0 {
 				var field wire.Field
-				if field, rest = d.Next(rest); field.Number != metricInstance {
+				field, rest = d.Next(rest)
+				if field.Number != metricInstance {
 					continue
 				}
 				instance = field.Bytes

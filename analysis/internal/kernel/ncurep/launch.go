@@ -25,7 +25,8 @@ func (r *reader) decodeLaunch(position int, result []byte) (ncudata.Launch, erro
 	var durations []ncudata.Metric
 	for rest := r.pastOtherMetrics(layout, result); len(rest) > 0; rest = r.pastOtherMetrics(layout, rest) {
 		var field wire.Field
-		switch field, rest = d.Next(rest); {
+		field, rest = d.Next(rest)
+		switch {
 		case field.Number == layout.metrics:
 			id := d.First(field.Bytes, metricNameID).Uint
 			if id >= uint64(len(r.names)) {

@@ -57,7 +57,8 @@ func Read(ctx context.Context, file *input.File) (*ncudata.Report, error) {
 	if r.skippedUnknown {
 		r.report.Warnings = append(r.report.Warnings, "The report holds records of a kind that this gpudiag does not know. They were skipped, so ids may differ from ncu's.")
 	}
-	r.report.Load, r.report.LoadCode = r.load, r.loadCode
+	r.report.Load = r.load
+	r.report.LoadCode = r.loadCode
 	return &r.report, nil
 }
 
@@ -71,7 +72,8 @@ func (r *reader) addLaunch(place record, result []byte) error {
 	r.records = append(r.records, place)
 	launch, err := r.decodeLaunch(position, result)
 	if errors.Is(err, errUnnamedMetric) {
-		r.early, err = append(r.early, position), nil
+		r.early = append(r.early, position)
+		err = nil
 	}
 	if err == nil {
 		r.report.Launches = append(r.report.Launches, launch)

@@ -110,7 +110,10 @@ func TestEveryKindOfResultHasMetricsRulesAndRanges(t *testing.T) {
 	var results []fixture.Result
 	for kind := fixture.Kernel; kind <= fixture.Graph; kind++ {
 		result := fixture.Launch("k", float64(100+kind))
-		result.Kind, result.PushPop, result.StartEnd, result.ClockLockFailed = kind, []string{"outer", "inner"}, []string{"epoch"}, true
+		result.Kind = kind
+		result.PushPop = []string{"outer", "inner"}
+		result.StartEnd = []string{"epoch"}
+		result.ClockLockFailed = true
 		result.Rules = []fixture.Rule{{ID: "A", Message: "whole", Type: 4, SpeedupType: 2, Speedup: 30}, {ID: "B", Message: "old", Type: 2}}
 		results = append(results, result)
 	}
@@ -131,9 +134,12 @@ func TestEveryKindOfResultHasMetricsRulesAndRanges(t *testing.T) {
 }
 
 func TestAMissingDemangledNameIsWorkedOut(t *testing.T) {
-	mangled, plain := fixture.Launch("Kernel", 1), fixture.Launch("triton_poi_0", 1)
-	mangled.Demangled, mangled.Mangled = "", "_ZN7cutlass6KernelI4GemmEEvPf"
-	plain.Demangled, plain.Mangled = "", "triton_poi_0"
+	mangled := fixture.Launch("Kernel", 1)
+	plain := fixture.Launch("triton_poi_0", 1)
+	mangled.Demangled = ""
+	mangled.Mangled = "_ZN7cutlass6KernelI4GemmEEvPf"
+	plain.Demangled = ""
+	plain.Mangled = "triton_poi_0"
 	report, err := read(t, fixture.Report{Results: []fixture.Result{mangled, plain}}.Bytes())
 	require.NoError(t, err)
 	assert.Equal(t, "cutlass::Kernel<Gemm>", report.Launches[0].ShownName())

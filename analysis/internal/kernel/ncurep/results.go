@@ -54,11 +54,13 @@ func decodeMetric(d *wire.Decoder, name string, message []byte, detail ncudata.D
 	metric := ncudata.Metric{Name: name}
 	for rest := message; len(rest) > 0; {
 		if _, size := shortInstance(rest); size > 0 {
-			metric.InstanceCount, rest = metric.InstanceCount+1, rest[size:]
+			metric.InstanceCount = metric.InstanceCount + 1
+			rest = rest[size:]
 			continue
 		}
 		var field wire.Field
-		switch field, rest = d.Next(rest); field.Number {
+		field, rest = d.Next(rest)
+		switch field.Number {
 		case metricScalar:
 			metric.Value = decodeValue(d, field.Bytes)
 		case metricInstance:
@@ -79,7 +81,8 @@ func decodeValue(d *wire.Decoder, message []byte) (value ncudata.Value) {
 			value.Text = field.Text()
 		case field.Number == valueFloat && field.Type == protowire.Fixed32Type,
 			field.Number == valueDouble && field.Type == protowire.Fixed64Type:
-			if value.Number = ncudata.Measured(field.Float()); !value.Number.Known {
+			value.Number = ncudata.Measured(field.Float())
+			if !value.Number.Known {
 				value.Text = strconv.FormatFloat(field.Float(), 'g', -1, 64)
 			}
 		case (field.Number == valueUint32 || field.Number == valueUint64) && field.Type == protowire.VarintType:

@@ -43,7 +43,8 @@ func New(metrics ncudata.Metrics, durationNS ncudata.Number) *Recording {
 		if metric.Instances == nil || (!inPass && !isSeries(metric.Name)) {
 			continue
 		}
-		if r.names = append(r.names, metric.Name); !inPass {
+		r.names = append(r.names, metric.Name)
+		if !inPass {
 			r.passOf[metric.Name] = -len(r.names) // a pass of its own
 		}
 	}

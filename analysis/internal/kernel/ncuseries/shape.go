@@ -65,7 +65,8 @@ type Reading struct {
 
 // Read names the shape. busiestPct is the higher speed-of-light figure, since the sampled counters miss some units (FP64, for one).
 func (r *Recording) Read(busiestPct ncudata.Number) Reading {
-	activity, throughput := r.Present(SMActivity, WarpActivity), r.Present(SMThroughput, TensorActivity, DRAMThroughput)
+	activity := r.Present(SMActivity, WarpActivity)
+	throughput := r.Present(SMThroughput, TensorActivity, DRAMThroughput)
 	all := slices.Concat(activity, throughput)
 	if len(all) == 0 {
 		return Reading{Shape: Unknown}
@@ -137,14 +138,20 @@ func plateauOf(values []float64) float64 {
 
 func sawtoothOf(series Series) Reading {
 	plateau := plateauOf(series.Values)
-	teeth, highs, lows, isHigh := 0, 0.0, 0.0, false
+	teeth := 0
+	highs := 0.0
+	lows := 0.0
+	isHigh := false
 	for _, value := range series.Values {
 		switch {
 		case value >= plateau*toothTop:
-			highs, isHigh = highs+1, true
+			highs = highs + 1
+			isHigh = true
 		case value <= plateau*toothBottom:
-			if lows++; isHigh {
-				teeth, isHigh = teeth+1, false
+			lows++
+			if isHigh {
+				teeth = teeth + 1
+				isHigh = false
 			}
 		}
 	}

@@ -37,7 +37,8 @@ func (r *Recording) findWindow(pass int) window {
 	interval := intervalOf(samples)
 
 	// From ncu 2024.3 on, the report says when the launch ran. A sample is stamped at the end of its interval.
-	starts, ends := r.samples(fmt.Sprint("profiler__timestamp_workload_start_", pass)), r.samples(fmt.Sprint("profiler__timestamp_workload_end_", pass))
+	starts := r.samples(fmt.Sprint("profiler__timestamp_workload_start_", pass))
+	ends := r.samples(fmt.Sprint("profiler__timestamp_workload_end_", pass))
 	if len(starts) > 0 && len(ends) > 0 {
 		stamped := window{from: starts[0].at + 1, to: ends[len(ends)-1].at + uint64(interval) - 1}
 		// The stamps include the launch's fixed cost, whose idle samples would pass for a tail.
@@ -63,7 +64,8 @@ func within(w window, samples []sample) []sample {
 func activePart(samples []sample) (active window, found bool) {
 	for _, s := range samples {
 		if s.value > 0 && !found {
-			active.from, found = s.at, true
+			active.from = s.at
+			found = true
 		}
 		if s.value > 0 {
 			active.to = s.at
@@ -83,7 +85,8 @@ func (r *Recording) ownTurns(pass int) window {
 		case toUs:
 			own.to = math.MaxUint64
 		default:
-			own.to, r.SharedGPU = min(own.to, change.at), true
+			own.to = min(own.to, change.at)
+			r.SharedGPU = true
 		}
 	}
 	return own
@@ -91,14 +94,17 @@ func (r *Recording) ownTurns(pass int) window {
 
 // busiestStretch is the stretch of the launch's length with the largest sum: the last of equals, since the sampler stops soon after the launch.
 func busiestStretch(samples []sample, durationNS ncudata.Number) window {
-	best, most := window{from: 1}, -1.0
-	start, sum := 0, 0.0
+	best := window{from: 1}
+	most := -1.0
+	start := 0
+	sum := 0.0
 	for end, s := range samples {
 		for sum += s.value; durationNS.Known && start < end && float64(s.at-samples[start].at) >= durationNS.Value; start++ {
 			sum -= samples[start].value
 		}
 		if sum >= most {
-			best, most = window{from: samples[start].at, to: s.at}, sum
+			best = window{from: samples[start].at, to: s.at}
+			most = sum
 		}
 	}
 	return best

@@ -86,7 +86,8 @@ func (l *Listing) entryAmong(metrics ncudata.Metrics, kernelBytes int) (entry ui
 		}
 	}
 	slices.Sort(starts)
-	rest, longest := l.Instructions, uint64(0)
+	rest := l.Instructions
+	longest := uint64(0)
 	for i, start := range starts {
 		extent := uint64(0)
 		for ; len(rest) > 0 && (i+1 == len(starts) || rest[0].Address < starts[i+1]); rest = rest[1:] {
@@ -95,7 +96,8 @@ func (l *Listing) entryAmong(metrics ncudata.Metrics, kernelBytes int) (entry ui
 			}
 		}
 		if extent > longest && extent <= uint64(kernelBytes) {
-			entry, longest = start, extent
+			entry = start
+			longest = extent
 		}
 	}
 	return entry
@@ -116,10 +118,12 @@ func (l *Listing) place(functions []loaded) (modules []*module, sections map[*mo
 		if i.Address < in.address || i.Address-in.address >= uint64(len(in.module.file.Code(in.start))) {
 			continue
 		}
-		i.module, i.place = in.module, cubin.Place{Section: in.start.Section, Offset: in.start.Offset + i.Address - in.address}
+		i.module = in.module
+		i.place = cubin.Place{Section: in.start.Section, Offset: in.start.Offset + i.Address - in.address}
 		i.Operation = in.module.file.OperationAt(i.place)
 		if sections[i.module] == nil {
-			sections[i.module], modules = map[int]bool{}, append(modules, i.module)
+			sections[i.module] = map[int]bool{}
+			modules = append(modules, i.module)
 		}
 		sections[i.module][i.place.Section] = true
 	}
@@ -129,7 +133,8 @@ func (l *Listing) place(functions []loaded) (modules []*module, sections map[*mo
 func (l *Listing) readLines(modules []*module, sections map[*module]map[int]bool) {
 	for _, m := range modules {
 		var err error
-		if m.lines, err = m.file.ReadLines(sections[m]); err != nil {
+		m.lines, err = m.file.ReadLines(sections[m])
+		if err != nil {
 			l.Warnings = append(l.Warnings, "Some source lines may be missing from the embedded code: "+err.Error()+".")
 		}
 		m.paths = m.lines.Paths()

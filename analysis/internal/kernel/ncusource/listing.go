@@ -108,7 +108,8 @@ func (l *Listing) readCounts(metrics ncudata.Metrics) {
 			}
 			index, seen := indexOf[address]
 			if !seen {
-				index, indexOf[address] = len(l.Instructions), len(l.Instructions)
+				index = len(l.Instructions)
+				indexOf[address] = len(l.Instructions)
 				l.Instructions = append(l.Instructions, Instruction{Address: address})
 			}
 			set(&l.Instructions[index], value.Number.Value)
@@ -141,7 +142,8 @@ func (l *Listing) readCounts(metrics ncudata.Metrics) {
 
 	slices.SortFunc(l.Instructions, func(a, b Instruction) int { return cmp.Compare(a.Address, b.Address) })
 	// Without the ideal figure, nothing can be called excess.
-	knowsSectors, knowsWavefronts := metrics.Number(ncudata.IdealGlobalSectors).Known, metrics.Number(ncudata.IdealSharedWavefronts).Known
+	knowsSectors := metrics.Number(ncudata.IdealGlobalSectors).Known
+	knowsWavefronts := metrics.Number(ncudata.IdealSharedWavefronts).Known
 	for index := range l.Instructions {
 		i := &l.Instructions[index]
 		if !knowsSectors {

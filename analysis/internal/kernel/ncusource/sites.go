@@ -55,7 +55,8 @@ func (l *Listing) Site(i *Instruction) Site {
 	if len(chain) == 0 {
 		return site
 	}
-	m, own := i.module, i.module.ownFrame(chain)
+	m := i.module
+	own := i.module.ownFrame(chain)
 	file := m.fileOf(chain[own].Path)
 	site.File, site.Line, site.Source, site.InLibrary = file.shown, chain[own].Line, m.text(chain[own]), file.owner != user
 	if chain[0] != chain[own] {
@@ -170,12 +171,16 @@ func (l *Listing) group(weight func(*Instruction) float64, keep func(*Instructio
 		}
 		key := keyOf(i)
 		if _, seen := indexOf[key]; !seen {
-			indexOf[key], groups = len(groups), append(groups, Group{})
+			indexOf[key] = len(groups)
+			groups = append(groups, Group{})
 		}
-		group, own := &groups[indexOf[key]], weight(i)
+		group := &groups[indexOf[key]]
+		own := weight(i)
 		group.add(&i.Counts)
-		if group.Weight += own; own > group.heaviest {
-			group.Heaviest, group.heaviest = i, own
+		group.Weight += own
+		if own > group.heaviest {
+			group.Heaviest = i
+			group.heaviest = own
 		}
 	}
 	groups = slices.DeleteFunc(groups, func(g Group) bool { return g.Heaviest == nil })

@@ -13,7 +13,8 @@ func splitFields(line string, delimiter byte) (fields []string, closed bool) {
 	for {
 		if trimmed := strings.TrimLeft(line, " "); strings.HasPrefix(trimmed, `"`) {
 			field, rest, ok := cutQuoted(trimmed[1:])
-			if fields = append(fields, strings.TrimSpace(field)); !ok {
+			fields = append(fields, strings.TrimSpace(field))
+			if !ok {
 				return fields, false
 			}
 			line = rest
@@ -36,7 +37,8 @@ func cutQuoted(text string) (field, rest string, closed bool) {
 		if quote < 0 {
 			return text, "", false
 		}
-		if from += quote + 1; from == len(text) || text[from] != '"' {
+		from += quote + 1
+		if from == len(text) || text[from] != '"' {
 			return strings.ReplaceAll(text[:from-1], `""`, `"`), text[from:], true
 		}
 		from++
@@ -109,10 +111,12 @@ func (r *reader) tableStartedBy(line input.Line) table {
 		h := parseHeader(text, delimiter)
 		switch {
 		case h.column("metric name") >= 0 && h.column("metric value", "average") >= 0 && (h.nameColumn() >= 0 || h.column("id") >= 0):
-			r.headerLine, r.columns = line.Number, len(h.keys)
+			r.headerLine = line.Number
+			r.columns = len(h.keys)
 			return newDetailsTable(r, h)
 		case h.nameColumn() >= 0 && slices.ContainsFunc(h.keys, isMetricColumn):
-			r.headerLine, r.columns = line.Number, len(h.keys)
+			r.headerLine = line.Number
+			r.columns = len(h.keys)
 			return newWideTable(r, h)
 		case h.column("process id") >= 0 && h.column("host name") >= 0 && h.column("block size", "context") >= 0:
 			r.editedHeader = fmt.Sprintf("(line %d) has no column Kernel Name", line.Number)

@@ -32,11 +32,13 @@ func (r *reader) newDraft(id int) *draft {
 }
 
 func (r *reader) addRule(d *draft, rule ncudata.Rule) {
-	d.rules, r.values = append(d.rules, rule), r.values+otherCost
+	d.rules = append(d.rules, rule)
+	r.values = r.values + otherCost
 }
 
 func (r *reader) addRange(d *draft, name string) {
-	d.nvtx, r.values = append(d.nvtx, r.word(name)), r.values+otherCost
+	d.nvtx = append(d.nvtx, r.word(name))
+	r.values = r.values + otherCost
 }
 
 // setIdentity stores a column that describes the launch, and reports whether key was one.

@@ -30,7 +30,8 @@ func (g *grid) take(line string) (printed, bool) {
 			*g = grid{}
 		} else {
 			g.framed = g.framed || (!g.titled && !g.foreign)
-			g.starts, g.width = starts, len(strings.TrimRight(line, " "))
+			g.starts = starts
+			g.width = len(strings.TrimRight(line, " "))
 		}
 		return printed{}, false
 	}
@@ -93,8 +94,10 @@ func unaligned(line string) (printed, bool) {
 		return printed{}, false
 	}
 	row := printed{value: words[len(words)-1]}
-	if words = words[:len(words)-1]; len(words) > 1 && looksLikeUnit(words[len(words)-1]) {
-		row.unit, words = words[len(words)-1], words[:len(words)-1]
+	words = words[:len(words)-1]
+	if len(words) > 1 && looksLikeUnit(words[len(words)-1]) {
+		row.unit = words[len(words)-1]
+		words = words[:len(words)-1]
 	}
 	row.name = strings.Join(words, " ")
 	_, isLabel := metricOfLabel[strings.ToLower(row.name)]

@@ -23,13 +23,17 @@ func (r *reader) checkLimits() error {
 	var what string
 	switch {
 	case len(r.drafts) > maxLaunches:
-		limit, what = maxLaunches, "launches"
+		limit = maxLaunches
+		what = "launches"
 	case r.values > maxValues:
-		limit, what = maxValues, "values"
+		limit = maxValues
+		what = "values"
 	case len(r.words)+len(r.headings) > maxWords:
-		limit, what = maxWords, "different names"
+		limit = maxWords
+		what = "different names"
 	case r.columns > maxColumns:
-		limit, what = maxColumns, "columns"
+		limit = maxColumns
+		what = "columns"
 	default:
 		return nil
 	}

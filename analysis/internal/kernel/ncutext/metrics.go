@@ -65,7 +65,8 @@ func (n *numberReader) survey(d *draft) (durationNS ncudata.Number) {
 }
 
 func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
-	metrics, locale := make([]ncudata.Metric, len(d.cells)), n.localeOf(d)
+	metrics := make([]ncudata.Metric, len(d.cells))
+	locale := n.localeOf(d)
 	for i, c := range d.cells {
 		metrics[i] = n.metricOf(c, locale)
 	}
@@ -73,7 +74,8 @@ func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
 }
 
 func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
-	unit, exponent := c.baseUnit, c.exponent
+	unit := c.baseUnit
+	exponent := c.exponent
 	metric := ncudata.Metric{Name: c.metric, Label: c.label, Unit: unit}
 	text, instances := withoutInstances(c.value)
 	metric.InstanceCount = instances
@@ -83,7 +85,8 @@ func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
 		// ncu scales a unit until the value is below 1000, and a percentage stays there too.
 		// An unscaled unit counts whole things, and ncu never prints three decimals.
 		number, ok = parseNumber(text, styleReading(text, exponent != 0 || unit == "%"), exponent)
-		if n.ambiguous++; n.ambiguous == 1 {
+		n.ambiguous++
+		if n.ambiguous == 1 {
 			n.firstAmbiguous = fmt.Sprintf("%s %q was read as %v %s", phrase.Shorten(c.name, 80), strings.TrimSpace(text+" "+phrase.Shorten(c.unit, 20)), number, unit)
 		}
 	}

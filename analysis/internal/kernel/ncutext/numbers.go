@@ -32,7 +32,8 @@ const groupMarks = " '\u00a0\u202f\u2009\u2019\u066c\ufffd"
 
 func splitNumeral(text string) (n numeral, ok bool) {
 	text = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(text), "%"))
-	if text, n.negative = strings.CutPrefix(text, "-"); !n.negative {
+	text, n.negative = strings.CutPrefix(text, "-")
+	if !n.negative {
 		text = strings.TrimPrefix(text, "+")
 	}
 	if at := strings.IndexAny(text, "eE"); at > 0 {
@@ -40,14 +41,17 @@ func splitNumeral(text string) (n numeral, ok bool) {
 		if err != nil {
 			return n, false
 		}
-		text, n.exponent, n.hasPower = text[:at], int(power), true
+		text = text[:at]
+		n.exponent = int(power)
+		n.hasPower = true
 	}
 	for {
 		digits := len(text) - len(strings.TrimLeft(text, "0123456789"))
 		if digits == 0 {
 			return n, false
 		}
-		if n.groups = append(n.groups, text[:digits]); digits == len(text) {
+		n.groups = append(n.groups, text[:digits])
+		if digits == len(text) {
 			return n, true
 		}
 		mark, size := utf8.DecodeRuneInString(text[digits:])
@@ -59,7 +63,8 @@ func splitNumeral(text string) (n numeral, ok bool) {
 		case mark != '.' && mark != ',':
 			return n, false
 		}
-		n.marks, text = append(n.marks, mark), text[digits+size:]
+		n.marks = append(n.marks, mark)
+		text = text[digits+size:]
 	}
 }
 
@@ -69,7 +74,8 @@ func (n numeral) read(locale style) (whole, fraction string, ok bool) {
 	if locale == decimalComma {
 		decimalMark = ','
 	}
-	groups, marks := n.groups, n.marks
+	groups := n.groups
+	marks := n.marks
 	if last := len(marks) - 1; last >= 0 && marks[last] == decimalMark {
 		groups, marks, fraction = groups[:last+1], marks[:last], groups[last+1]
 	}

@@ -36,7 +36,8 @@ func (p *plainText) take(line input.Line) error {
 	text := strings.TrimSpace(line.Text)
 	indent := len(line.Text) - len(strings.TrimLeft(line.Text, " \t"))
 	if p.message != nil && text != "" && indent >= p.messageColumn {
-		p.message, p.values = append(p.message, text), p.values+otherCost
+		p.message = append(p.message, text)
+		p.values = p.values + otherCost
 		return nil
 	}
 	p.endMessage()
@@ -49,7 +50,8 @@ func (p *plainText) take(line input.Line) error {
 	case severities[tag] != "" && p.launch != nil:
 		p.grid = grid{}
 		p.addRule(p.launch, ncudata.Rule{Severity: severities[tag]})
-		p.message, p.messageColumn = []string{strings.TrimSpace(message)}, indent+ruleIndent
+		p.message = []string{strings.TrimSpace(message)}
+		p.messageColumn = indent + ruleIndent
 	case strings.HasPrefix(text, "NVTX "):
 		p.inNVTX = p.launch != nil
 	case p.inNVTX && strings.HasPrefix(text, "<") && strings.HasSuffix(text, ">"):
@@ -83,7 +85,10 @@ func (p *plainText) takeLaunchLine(text string) bool {
 }
 
 func (p *plainText) startLaunch() {
-	p.launch, p.sections, p.grid, p.inNVTX = p.newDraft(noID), map[string]bool{}, grid{}, false
+	p.launch = p.newDraft(noID)
+	p.sections = map[string]bool{}
+	p.grid = grid{}
+	p.inNVTX = false
 }
 
 func (p *plainText) startSection(heading string) {
@@ -95,7 +100,9 @@ func (p *plainText) startSection(heading string) {
 	if p.launch == nil {
 		p.startLaunch()
 	}
-	p.sections[p.word(heading)], p.grid, p.inNVTX = true, grid{}, false
+	p.sections[p.word(heading)] = true
+	p.grid = grid{}
+	p.inNVTX = false
 }
 
 func (p *plainText) takeTableLine(line input.Line) error {
@@ -131,11 +138,13 @@ func (p *plainText) endMessage() {
 	rule := &p.launch.rules[len(p.launch.rules)-1]
 	if kind, value, ok := strings.Cut(p.message[0], "Speedup: "); ok && strings.HasPrefix(kind, "Est") {
 		if estimate, ok := parseDecimal(value); ok {
-			rule.SpeedupPct, rule.WholeKernel = ncudata.Measured(estimate), !strings.Contains(kind, "Local")
+			rule.SpeedupPct = ncudata.Measured(estimate)
+			rule.WholeKernel = !strings.Contains(kind, "Local")
 			p.message = p.message[1:]
 		}
 	}
-	rule.Message, p.message = p.word(strings.Join(p.message, " ")), nil
+	rule.Message = p.word(strings.Join(p.message, " "))
+	p.message = nil
 }
 
 func (p *plainText) end() {

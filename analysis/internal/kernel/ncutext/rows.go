@@ -22,10 +22,13 @@ type rowReader struct {
 // next returns a whole row's fields. With mine set and no fields, the row goes on in the next line.
 func (t *rowReader) next(line input.Line) (fields []string, mine bool, err error) {
 	if t.open != nil {
-		if t.openLines++; t.openLines > maxRowLines || len(t.open.Text) > maxRowBytes || startsWithQuotedCount(line.Text, t.header.delimiter) {
+		t.openLines++
+		if t.openLines > maxRowLines || len(t.open.Text) > maxRowBytes || startsWithQuotedCount(line.Text, t.header.delimiter) {
 			return nil, true, t.malformed(*t.open, "ends inside a quoted cell")
 		}
-		line.Number, line.Text, t.open = t.open.Number, t.open.Text+" "+line.Text, nil
+		line.Number = t.open.Number
+		line.Text = t.open.Text + " " + line.Text
+		t.open = nil
 	}
 	fields, closed := splitFields(line.Text, t.header.delimiter)
 	key := t.header.column("id", "process id")
@@ -48,7 +51,8 @@ func (t *rowReader) next(line input.Line) (fields []string, mine bool, err error
 	case len(fields) > len(t.header.keys) && strings.Join(fields[len(t.header.keys):], "") != "":
 		return nil, true, t.malformed(line, fmt.Sprintf("has %d cells under a header of %d", len(fields), len(t.header.keys)))
 	}
-	t.openLines, t.lastProcess = 0, process
+	t.openLines = 0
+	t.lastProcess = process
 	t.warnIfUnended(line)
 	return fields, true, nil
 }

@@ -41,7 +41,8 @@ func (t *wideTable) take(line input.Line) (bool, error) {
 		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.headerLine)
 	}
 	d := t.newDraft(t.id(fields))
-	t.rows, d.cells = append(t.rows, d), make([]cell, 0, t.metricColumns)
+	t.rows = append(t.rows, d)
+	d.cells = make([]cell, 0, t.metricColumns)
 	for column, key := range t.header.keys[:t.needed] {
 		if !t.setIdentity(d, key, fields[column]) && isExportedMetric(t.header.titles[column], key) {
 			t.addCell(d, t.header.titles[column], t.header.units[column], fields[column])
@@ -87,7 +88,8 @@ func (t *wideTable) dropMisscaled() {
 				continue
 			}
 			if c.exponent != 0 {
-				d.cells[i].value, dropped = "", true
+				d.cells[i].value = ""
+				dropped = true
 			}
 		}
 	}

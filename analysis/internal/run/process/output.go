@@ -30,7 +30,8 @@ func (b *Bounded) Write(data []byte) (int, error) {
 	head := int(min(max(keptBytes-b.written, 0), int64(len(data))))
 	b.pass(data[:head])
 	b.written += int64(len(data))
-	if b.tail = append(b.tail, data[head:]...); len(b.tail) > 2*keptBytes {
+	b.tail = append(b.tail, data[head:]...)
+	if len(b.tail) > 2*keptBytes {
 		b.tail = append(b.tail[:0], b.tail[len(b.tail)-keptBytes:]...)
 	}
 	return len(data), nil
@@ -62,7 +63,8 @@ type Lines struct {
 func (l *Lines) Write(data []byte) (int, error) {
 	for line := range bytes.Lines(data) {
 		// A progress bar never ends its line, and a profiler's message may follow it.
-		if l.pending = append(l.pending, line...); line[len(line)-1] == '\n' || len(l.pending) > maxLineBytes {
+		l.pending = append(l.pending, line...)
+		if line[len(line)-1] == '\n' || len(l.pending) > maxLineBytes {
 			l.Flush()
 		}
 	}
@@ -83,7 +85,8 @@ func Query(ctx context.Context, argv ...string) (output string, status int, err 
 	defer cancel()
 	var buffer bytes.Buffer
 	bounded := &Bounded{To: &buffer}
-	if status, err = Run(ctx, Command{Argv: argv, Output: bounded}); err != nil {
+	status, err = Run(ctx, Command{Argv: argv, Output: bounded})
+	if err != nil {
 		return "", status, err
 	}
 	err = bounded.Flush()

@@ -58,7 +58,8 @@ func (p Program) Setting() string { return "GPUDIAG_" + strings.ToUpper(p.Name) 
 // Find returns the program that the setting names, or else the first on PATH or in the usual folders.
 // It runs each candidate, because a name proves little: npm-check-updates installs an `ncu` too.
 func (p Program) Find(ctx context.Context) (installed Installed, err error) {
-	if installed, err = p.find(ctx); err != nil {
+	installed, err = p.find(ctx)
+	if err != nil {
 		seen.Volatile(ctx) // it may be installed by the next call
 	}
 	return installed, err

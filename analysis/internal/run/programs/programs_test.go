@@ -15,7 +15,8 @@ import (
 // imaginary has a name that no machine has, so that a real install cannot affect the test.
 func imaginary(folders ...string) Program {
 	program := Ncu
-	program.Name, program.folders = "imaginary", folders
+	program.Name = "imaginary"
+	program.folders = folders
 	return program
 }
 

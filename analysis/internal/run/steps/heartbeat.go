@@ -16,7 +16,8 @@ const heartbeatInterval = time.Second
 // Heartbeat reports status now and then at intervals, until stop is called.
 func Heartbeat(ctx context.Context, status func() string) (stop func()) {
 	progress.Report(ctx, status())
-	start, stopped := time.Now(), make(chan struct{})
+	start := time.Now()
+	stopped := make(chan struct{})
 	done := guard.Go(func() error {
 		ticker := time.NewTicker(heartbeatInterval)
 		defer ticker.Stop()

@@ -46,7 +46,8 @@ func (s Step) Run(ctx context.Context, folder *runfolder.Folder) (status int, er
 	if last := &record.Steps[len(record.Steps)-1]; err != nil {
 		last.Outcome = string(analysis.Coded(err).Code)
 	} else {
-		last.Outcome, last.ExitStatus = "exited", new(status)
+		last.Outcome = "exited"
+		last.ExitStatus = new(status)
 	}
 	return status, cmp.Or(err, folder.Save())
 }
@@ -56,7 +57,8 @@ func (s Step) runLogged(ctx context.Context, folder *runfolder.Folder) (status i
 	if err != nil {
 		return -1, err
 	}
-	kept, lines := &process.Bounded{To: log}, &process.Lines{Each: s.EachLine}
+	kept := &process.Bounded{To: log}
+	lines := &process.Lines{Each: s.EachLine}
 	if s.Status == nil {
 		s.Status = func() string { return s.Doing }
 	}

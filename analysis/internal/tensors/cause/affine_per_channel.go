@@ -79,29 +79,38 @@ func (s *survey) channelMoments(a axis) []moments {
 	channels := make([]moments, a.size)
 	for _, p := range s.finite {
 		m := &channels[a.of(p.index)]
-		if m.count++; slices.Contains(m.first, p.reference) {
+		m.count++
+		if slices.Contains(m.first, p.reference) {
 			m.repeats++
 		} else if len(m.first) < minTelling {
 			m.first = append(m.first, p.reference)
 		}
-		r, c := p.reference-m.reference, p.candidate-m.candidate
-		m.reference, m.candidate = m.reference+r/float64(m.count), m.candidate+c/float64(m.count)
-		m.referenceSquares, m.candidateSquares = m.referenceSquares+r*(p.reference-m.reference), m.candidateSquares+c*(p.candidate-m.candidate)
+		r := p.reference - m.reference
+		c := p.candidate - m.candidate
+		m.reference = m.reference + r/float64(m.count)
+		m.candidate = m.candidate + c/float64(m.count)
+		m.referenceSquares = m.referenceSquares + r*(p.reference-m.reference)
+		m.candidateSquares = m.candidateSquares + c*(p.candidate-m.candidate)
 		m.products += r * (p.candidate - m.candidate)
 	}
 	return channels
 }
 
 func (s *survey) fitChannels(a axis, f form) (found fit, ran bool) {
-	channels, lines := s.channelMoments(a), make([]line, a.size)
+	channels := s.channelMoments(a)
+	lines := make([]line, a.size)
 	var gains, biases []float64
 	var spare, different, telling int
 	var within float64
 	for i, m := range channels {
-		different, telling = different+m.count-m.repeats, telling+max(m.count-m.repeats-f.parameters, 0)
-		if lines[i] = f.fit(m); m.count > f.parameters {
-			spare, within = spare+m.count-f.parameters, within+m.candidateSquares
-			gains, biases = append(gains, lines[i].gain), append(biases, lines[i].bias)
+		different = different + m.count - m.repeats
+		telling = telling + max(m.count-m.repeats-f.parameters, 0)
+		lines[i] = f.fit(m)
+		if m.count > f.parameters {
+			spare = spare + m.count - f.parameters
+			within = within + m.candidateSquares
+			gains = append(gains, lines[i].gain)
+			biases = append(biases, lines[i].bias)
 		}
 	}
 	if telling < minSpareValues || 3*telling < different {
@@ -123,7 +132,8 @@ func (s *survey) fitChannels(a axis, f form) (found fit, ran bool) {
 }
 
 func describeRange(values []float64) string {
-	low, high := fmt.Sprintf("%.4g", slices.Min(values)), fmt.Sprintf("%.4g", slices.Max(values))
+	low := fmt.Sprintf("%.4g", slices.Min(values))
+	high := fmt.Sprintf("%.4g", slices.Max(values))
 	if low == high {
 		return "= " + low
 	}

@@ -157,7 +157,10 @@ func (s *survey) choose(held []fit) fit {
 }
 
 func (s *survey) word(f fit, finding *Finding) {
-	finding.ID, finding.Fix, finding.Stage, finding.Confidence = f.id, f.fix, f.stage, cmp.Or(f.ceiling, analysis.High)
+	finding.ID = f.id
+	finding.Fix = f.fix
+	finding.Stage = f.stage
+	finding.Confidence = cmp.Or(f.ceiling, analysis.High)
 	finding.Explanation = "The candidate " + f.explanation + "."
 	if s.sameCount && s.error > 0 {
 		finding.Evidence = append(finding.Evidence, measured("rms_error", s.error))

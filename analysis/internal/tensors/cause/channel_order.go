@@ -63,7 +63,8 @@ func (s *survey) matchChannels(a axis) []int64 {
 			starts = append(starts, lineOf(p))
 		}
 	}
-	references, candidates := make([][]float64, len(starts)), make([][]float64, len(starts))
+	references := make([][]float64, len(starts))
+	candidates := make([][]float64, len(starts))
 	for i, start := range starts {
 		references[i], candidates[i] = s.reference.Line(start, a.stride, a.size), s.candidate.Line(start, a.stride, a.size)
 	}
@@ -74,17 +75,20 @@ func (s *survey) matchChannels(a axis) []int64 {
 		}
 		return squares
 	}
-	order, taken := make([]int64, a.size), make([]bool, a.size)
+	order := make([]int64, a.size)
+	taken := make([]bool, a.size)
 	for channel := range a.size {
 		best := math.Inf(1)
 		for step := range a.size { // from the channel itself on, so that a tie leaves it in place
 			if from := (channel + step) % a.size; !taken[from] {
 				if squares := gap(from, channel, best); squares < best {
-					order[channel], best = from, squares
+					order[channel] = from
+					best = squares
 				}
 			}
 		}
-		if taken[order[channel]] = true; rootMean(best, len(starts)) > max(s.error, wrongSigmas*s.noise)/2 {
+		taken[order[channel]] = true
+		if rootMean(best, len(starts)) > max(s.error, wrongSigmas*s.noise)/2 {
 			return nil
 		}
 	}

@@ -54,7 +54,8 @@ var dtypeReinterpret = hypothesis{id: "dtype_reinterpret", anyShape: true, test:
 // shareReadAs is the share of the candidate's values that such a reading gives. It is 0 unless that explains values that are wrong.
 func (s *survey) shareReadAs(written, read tensor.DType) float64 {
 	const giveUpAfter = 16
-	writtenWidth, readWidth := int64(written.Width()), int64(read.Width())
+	writtenWidth := int64(written.Width())
+	readWidth := int64(read.Width())
 	var compared, agreeing, nonZero, mended, stillWrong int
 	var raw []byte
 	points := spread(s.points, reinterpretPoints)
@@ -62,7 +63,8 @@ func (s *survey) shareReadAs(written, read tensor.DType) float64 {
 		points = slices.Concat(spread(s.probes, giveUpAfter), points)
 	}
 	for _, p := range points {
-		first, last := p.index*readWidth/writtenWidth, ((p.index+1)*readWidth-1)/writtenWidth
+		first := p.index * readWidth / writtenWidth
+		last := ((p.index+1)*readWidth - 1) / writtenWidth
 		// What lies past the written bytes is anything, and the low part of a float is rounding noise.
 		if last >= s.Reference.Shape.Count() || (!written.Integer() && (p.index+1)*readWidth%writtenWidth != 0) {
 			continue

@@ -52,7 +52,8 @@ var fp16Overflow = hypothesis{id: "fp16_overflow", test: func(s *survey) fit {
 			}
 		}
 		if isInput {
-			result, s.collapsedRows = fit{}, false
+			result = fit{}
+			s.collapsedRows = false
 		}
 	}
 	return result
@@ -67,11 +68,15 @@ func mayNormalise(op string) bool {
 func (s *survey) collapsed(rows []int64) bool {
 	size := s.Reference.Shape.Row()
 	var first, firstReference []float64
-	alike, flat := len(rows) > 1, len(rows) > 0
+	alike := len(rows) > 1
+	flat := len(rows) > 0
 	for _, start := range rows {
-		reference, candidate := s.reference.Line(start, 1, size), s.candidate.Line(start, 1, size)
-		if flat = flat && deviation(candidate) <= collapsedSpread*deviation(reference); first == nil {
-			first, firstReference = candidate, reference
+		reference := s.reference.Line(start, 1, size)
+		candidate := s.candidate.Line(start, 1, size)
+		flat = flat && deviation(candidate) <= collapsedSpread*deviation(reference)
+		if first == nil {
+			first = candidate
+			firstReference = reference
 			continue
 		}
 		alike = alike && gapBetween(candidate, first) <= looseShare*gapBetween(reference, firstReference)
@@ -95,10 +100,13 @@ func gapBetween(a, b []float64) (squares float64) {
 // normalises reports whether the reference's rows are a normalisation of an input, and whether its squares overflow there.
 func (s *survey) normalises(in Other, rows []int64) (largest float64, isInput, overflows bool) {
 	const minCorrelation, minShrinking = 0.5, 8
-	size, values := s.Reference.Shape.Row(), in.Tensor.Values(s.work)
-	large, shaped := 0, 0
+	size := s.Reference.Shape.Row()
+	values := in.Tensor.Values(s.work)
+	large := 0
+	shaped := 0
 	for _, start := range rows {
-		source, result := values.Line(start, 1, size), s.reference.Line(start, 1, size)
+		source := values.Line(start, 1, size)
+		result := s.reference.Line(start, 1, size)
 		peak := max(slices.Max(source), -slices.Min(source))
 		largest, large = max(largest, peak), large+one(peak >= fp16SquareLimit)
 		shrinks := peak < fp16SquareLimit || norm(result...)*minShrinking < norm(source...)

@@ -31,7 +31,8 @@ var layoutPermutation = hypothesis{id: "layout_permutation", anyShape: true, tes
 	}
 	for order := range permutations(axes) {
 		// permuted is the same axes as they lie in a buffer of that order.
-		permuted, stride := slices.Clone(order), int64(1)
+		permuted := slices.Clone(order)
+		stride := int64(1)
 		for i := len(order) - 1; i >= 0; i-- {
 			permuted[i].stride, stride = stride, stride*order[i].size
 		}
@@ -70,7 +71,8 @@ func (s *survey) relabelledAxes() fit {
 	sizes := func(shape tensor.Shape) []int64 {
 		return slices.DeleteFunc(slices.Clone(shape), func(size int64) bool { return size == 1 })
 	}
-	reference, candidate := sizes(s.Reference.Shape), sizes(s.Candidate.Shape)
+	reference := sizes(s.Reference.Shape)
+	candidate := sizes(s.Candidate.Shape)
 	if slices.Equal(reference, candidate) || !slices.Equal(slices.Sorted(slices.Values(reference)), slices.Sorted(slices.Values(candidate))) {
 		return fit{}
 	}
@@ -84,8 +86,10 @@ func (s *survey) relabelledAxes() fit {
 func axisNumbers(shape tensor.Shape, order []axis) tensor.Shape {
 	numbers := make(tensor.Shape, len(shape))
 	for i, size := range shape {
-		if numbers[i] = int64(i); size > 1 {
-			numbers[i], order = int64(order[0].number), order[1:]
+		numbers[i] = int64(i)
+		if size > 1 {
+			numbers[i] = int64(order[0].number)
+			order = order[1:]
 		}
 	}
 	return numbers

@@ -50,7 +50,8 @@ var precisionDrift = hypothesis{id: PrecisionDrift, test: func(s *survey) fit {
 		found.explanation += "; a small fault in an operation that is not seen here would look the same"
 		return found
 	}
-	if found.explanation += ", that begins at a " + quoted(s.Op); size <= maxTF32Error {
+	found.explanation += ", that begins at a " + quoted(s.Op)
+	if size <= maxTF32Error {
 		found.ceiling = analysis.Medium
 	}
 	return found
@@ -64,7 +65,9 @@ func (s *survey) unlessRoundedConstants(f fit) fit {
 	case f.id != scale.id && f.id != offset.id && f.id != affinePerChannel.id, s.Stats.Integer:
 	case size <= cancelling*s.Coarsest:
 		f.explanation += fmt.Sprintf(": a relative error of %.2g, which rounding such constants to the candidate's narrowest type gives", size)
-		f.id, f.fix, f.ceiling = PrecisionDrift, DriftFix, analysis.Medium
+		f.id = PrecisionDrift
+		f.fix = DriftFix
+		f.ceiling = analysis.Medium
 	case size <= tensor.Float16.Roundoff():
 		f.explanation += "; constants that were only rounded to fp16 would look the same"
 		f.ceiling = analysis.Medium

@@ -14,7 +14,8 @@ var quantizationClipping = hypothesis{id: "quantization_clipping", test: func(s 
 	if !s.varies() {
 		return fit{}
 	}
-	low, high := s.lowest, s.highest
+	low := s.lowest
+	high := s.highest
 	step := max(high, -low) / int8Levels
 	var above, below, atLimit int64
 	var squares, beyondRounding float64
@@ -23,7 +24,8 @@ var quantizationClipping = hypothesis{id: "quantization_clipping", test: func(s 
 		atLimit += int64(one((p.reference > high && p.candidate == high) || (p.reference < low && p.candidate == low)))
 		d := math.Abs(p.candidate - min(max(p.reference, low), high))
 		excess := max(d-step/2, 0) // inside the range, a quantised value is off by up to half a step
-		squares, beyondRounding = squares+d*d, beyondRounding+excess*excess
+		squares = squares + d*d
+		beyondRounding = beyondRounding + excess*excess
 	}
 	// Any tensor has one largest value. Saturation puts several there.
 	if above+below == 0 || atLimit < 2 || 2*atLimit < above+below || !s.explains(rootMean(beyondRounding, len(s.finite))) {

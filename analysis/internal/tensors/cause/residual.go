@@ -59,13 +59,15 @@ type move func(index int64) int64
 func (s *survey) leftByMove(from move) float64 {
 	// A probe is at least half the RMS error off. No move that leaves two of the first few as wrong as they were can hold.
 	const firstProbes, maxMisses = 8, 2
-	misses, tried := 0, 0
+	misses := 0
+	tried := 0
 	for _, p := range s.probes {
 		if source := from(p.index); source >= 0 {
 			if distance(s.reference.At(source), p.candidate) > min(distance(p.reference, p.candidate), math.MaxFloat64)*0.75 {
 				misses++
 			}
-			if tried++; misses > maxMisses || tried == firstProbes {
+			tried++
+			if misses > maxMisses || tried == firstProbes {
 				break
 			}
 		}
@@ -78,8 +80,11 @@ func (s *survey) leftByMove(from move) float64 {
 		covered := 0
 		for _, p := range points {
 			if source := from(p.index); source >= 0 {
-				d, was := distance(s.reference.At(source), p.candidate), distance(p.reference, p.candidate)
-				left, before, covered = left+d*d, before+was*was, covered+1
+				d := distance(s.reference.At(source), p.candidate)
+				was := distance(p.reference, p.candidate)
+				left = left + d*d
+				before = before + was*was
+				covered = covered + 1
 			}
 		}
 		switch {
@@ -116,7 +121,8 @@ func (s *survey) leftByOther(other *tensor.Tensor) float64 {
 		return math.Inf(1)
 	}
 	s.othersRead++
-	values, squares := other.Values(s.work), 0.0
+	values := other.Values(s.work)
+	squares := 0.0
 	for _, p := range s.points {
 		d := distance(values.At(p.index), p.candidate)
 		squares += d * d
@@ -148,11 +154,15 @@ func (s *survey) varies() bool { return s.lowest < s.highest }
 
 // correlation is Pearson's, and NaN if a side is constant.
 func correlation(a, b []float64) float64 {
-	meanA, meanB := mean(a), mean(b)
+	meanA := mean(a)
+	meanB := mean(b)
 	var products, squaresA, squaresB float64
 	for i := range a {
-		x, y := a[i]-meanA, b[i]-meanB
-		products, squaresA, squaresB = products+x*y, squaresA+x*x, squaresB+y*y
+		x := a[i] - meanA
+		y := b[i] - meanB
+		products = products + x*y
+		squaresA = squaresA + x*x
+		squaresB = squaresB + y*y
 	}
 	return products / math.Sqrt(squaresA*squaresB)
 }

@@ -35,7 +35,8 @@ var ropeInterleave = hypothesis{id: "rope_interleave", test: func(s *survey) fit
 			continue
 		}
 		starts := rowsOf(s.probes, size, ropeRows)
-		references, candidates := headsOf(s.reference.Line, starts, size), headsOf(s.candidate.Line, starts, size)
+		references := headsOf(s.reference.Line, starts, size)
+		candidates := headsOf(s.candidate.Line, starts, size)
 		left := lengthGap(references, candidates)
 		if len(starts) == 0 || !s.explains(left) {
 			continue
@@ -149,7 +150,8 @@ func (s *survey) findTurnedHead() int64 {
 		if row%size != 0 || int64(len(starts))*size/2 < fewest {
 			continue
 		}
-		references, candidates := headsOf(s.reference.Line, starts, size), headsOf(s.candidate.Line, starts, size)
+		references := headsOf(s.reference.Line, starts, size)
+		candidates := headsOf(s.candidate.Line, starts, size)
 		for _, p := range pairings {
 			// Values that only changed sign, or place within their pair, keep its length too.
 			if left := p.gap(references, candidates); left <= 2*clearShare*s.error && s.explains(left) && !s.onlyMoved(references, candidates) {

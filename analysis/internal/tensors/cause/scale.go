@@ -17,7 +17,9 @@ var scale = hypothesis{id: "scale", test: func(s *survey) fit {
 	}
 	var products, referenceSquares, candidateSquares float64
 	for _, p := range s.finite {
-		products, referenceSquares, candidateSquares = products+p.reference*p.candidate, referenceSquares+p.reference*p.reference, candidateSquares+p.candidate*p.candidate
+		products = products + p.reference*p.candidate
+		referenceSquares = referenceSquares + p.reference*p.reference
+		candidateSquares = candidateSquares + p.candidate*p.candidate
 	}
 	factor := products / referenceSquares
 	left := s.leftBy(func(p point) float64 { return factor * p.reference })

@@ -40,7 +40,8 @@ func (s *survey) scan(ctx context.Context, count int64) error {
 	if count == 0 {
 		return nil
 	}
-	stride, size := (count+evenPoints-1)/evenPoints, count
+	stride := (count + evenPoints - 1) / evenPoints
+	size := count
 	if other.Seekable() && s.Candidate.Seekable() {
 		size = max(count/maxScanParts+1, minScanPart)
 	}
@@ -60,7 +61,9 @@ func (s *survey) scan(ctx context.Context, count int64) error {
 	all := finds{keepUpTo: math.MaxUint64}
 	for _, part := range parts {
 		s.add(part.tally)
-		s.points, all.extra, all.keepUpTo = append(s.points, part.even...), append(all.extra, part.extra...), min(all.keepUpTo, part.keepUpTo)
+		s.points = append(s.points, part.even...)
+		all.extra = append(all.extra, part.extra...)
+		all.keepUpTo = min(all.keepUpTo, part.keepUpTo)
 		all.thin()
 	}
 	if pass.wantsExtra() {
@@ -86,7 +89,8 @@ func scanPartAs[F float32 | float64](p *pass, work *tensor.Work, from, to int64)
 	var buffers [2][]F
 	found := finds{tally: emptyTally, keepUpTo: math.MaxUint64}
 	err := tensor.EachBlockPair(work, p.other, p.Candidate, from, to, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
-		references, candidates := tensor.Decode(p.other.DType, rawA, &buffers[0]), tensor.Decode(p.Candidate.DType, rawB, &buffers[1])
+		references := tensor.Decode(p.other.DType, rawA, &buffers[0])
+		candidates := tensor.Decode(p.Candidate.DType, rawB, &buffers[1])
 		for i := 0; !p.sameCount && i < len(references); i++ {
 			references[i] = F(math.NaN())
 		}
@@ -100,7 +104,8 @@ func scanBlock[F float32 | float64](s *pass, found *finds, at int64, references,
 		return point{index, float64(references[index-at]), float64(candidates[index-at])}
 	}
 	stride := s.stride
-	end, typical := at+int64(len(references)), s.Stats.RMSReference()
+	end := at + int64(len(references))
+	typical := s.Stats.RMSReference()
 	for stretch := at / stride; stretch*stride < end; stretch++ { // at a place in it that no axis shares
 		if index := stretch*stride + int64(scramble(stretch)%uint64(stride)); index >= at && index < end {
 			found.even = append(found.even, pointAt(index))
@@ -115,7 +120,8 @@ func scanBlock[F float32 | float64](s *pass, found *finds, at int64, references,
 	}
 	for index, wanted := at, block.wrong > 0 && s.wantsExtra(); wanted && index < end; index++ {
 		if scramble(index) <= found.keepUpTo && s.isWrong(pointAt(index), typical) {
-			if found.extra = append(found.extra, pointAt(index)); len(found.extra) > wrongPoints {
+			found.extra = append(found.extra, pointAt(index))
+			if len(found.extra) > wrongPoints {
 				found.thin()
 			}
 		}
@@ -125,12 +131,17 @@ func scanBlock[F float32 | float64](s *pass, found *finds, at int64, references,
 
 // tallyBlock is where a scan spends its time. It leaves firstWrong unset.
 func tallyBlock[F float32 | float64](s *survey, references, candidates []F, typical float64) tally {
-	t, sigmas := emptyTally, wrongSigmas*s.Noise
-	wrong, lowest, highest := 0, t.lowest, t.highest
+	t := emptyTally
+	sigmas := wrongSigmas * s.Noise
+	wrong := 0
+	lowest := t.lowest
+	highest := t.highest
 	candidates = candidates[:len(references)]
 	for i := range references {
-		reference, candidate := float64(references[i]), float64(candidates[i])
-		size, d := math.Abs(reference), math.Abs(candidate-reference)
+		reference := float64(references[i])
+		candidate := float64(candidates[i])
+		size := math.Abs(reference)
+		d := math.Abs(candidate - reference)
 		if d <= math.MaxFloat64 && size <= fp16Max {
 			wrong += one(d > sigmas*(typical+size))
 		} else if wrong += one(s.isWrong(point{0, reference, candidate}, typical)); isFinite(size) {
@@ -145,7 +156,9 @@ func tallyBlock[F float32 | float64](s *survey, references, candidates []F, typi
 			highest = candidate
 		}
 	}
-	t.wrong, t.lowest, t.highest = int64(wrong), lowest, highest
+	t.wrong = int64(wrong)
+	t.lowest = lowest
+	t.highest = highest
 	return t
 }
 
@@ -154,14 +167,19 @@ func (t *tally) add(later tally) {
 	if t.firstWrong < 0 {
 		t.firstWrong = later.firstWrong
 	}
-	t.wrong, t.lowest, t.highest = t.wrong+later.wrong, min(t.lowest, later.lowest), max(t.highest, later.highest)
-	t.pastFP16, t.overflowed, t.infs = t.pastFP16+later.pastFP16, t.overflowed+later.overflowed, t.infs+later.infs
+	t.wrong = t.wrong + later.wrong
+	t.lowest = min(t.lowest, later.lowest)
+	t.highest = max(t.highest, later.highest)
+	t.pastFP16 = t.pastFP16 + later.pastFP16
+	t.overflowed = t.overflowed + later.overflowed
+	t.infs = t.infs + later.infs
 }
 
 // thin halves the share of the wrong points that is kept, until they are few enough.
 func (f *finds) thin() {
 	for {
-		if f.extra = slices.DeleteFunc(f.extra, func(p point) bool { return scramble(p.index) > f.keepUpTo }); len(f.extra) <= wrongPoints {
+		f.extra = slices.DeleteFunc(f.extra, func(p point) bool { return scramble(p.index) > f.keepUpTo })
+		if len(f.extra) <= wrongPoints {
 			return
 		}
 		f.keepUpTo /= 2

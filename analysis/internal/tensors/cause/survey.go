@@ -44,7 +44,8 @@ type survey struct {
 }
 
 func newSurvey(ctx context.Context, c Case) (*survey, error) {
-	work, count := tensor.NewWork(ctx), c.Candidate.Shape.Count()
+	work := tensor.NewWork(ctx)
+	count := c.Candidate.Shape.Count()
 	s := &survey{Case: c, work: work, sameCount: count == c.Reference.Shape.Count(), sampled: count > evenPoints, tally: emptyTally}
 	if err := s.scan(ctx, count); err != nil {
 		return nil, err
@@ -55,12 +56,15 @@ func newSurvey(ctx context.Context, c Case) (*survey, error) {
 			candidateSquares += p.candidate * p.candidate
 			if isFinite(p.reference) {
 				s.finite = append(s.finite, p)
-				errorSquares, referenceSquares = errorSquares+(p.candidate-p.reference)*(p.candidate-p.reference), referenceSquares+p.reference*p.reference
+				errorSquares = errorSquares + (p.candidate-p.reference)*(p.candidate-p.reference)
+				referenceSquares = referenceSquares + p.reference*p.reference
 			}
 		}
 	}
 	size := rootMean(max(referenceSquares, candidateSquares), len(s.points))
-	if s.error, s.noise = rootMean(errorSquares, len(s.finite)), c.Noise*size; !s.sameCount {
+	s.error = rootMean(errorSquares, len(s.finite))
+	s.noise = c.Noise * size
+	if !s.sameCount {
 		s.error = size
 	}
 	for _, p := range s.points {
@@ -95,7 +99,8 @@ func spread[T any](items []T, most int) []T {
 	if len(items) <= most {
 		return items
 	}
-	kept, stride := make([]T, most), len(items)/most
+	kept := make([]T, most)
+	stride := len(items) / most
 	for i := range kept {
 		kept[i] = items[i*len(items)/most+int(scramble(int64(i))%uint64(stride))]
 	}

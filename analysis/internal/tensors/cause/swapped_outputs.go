@@ -31,8 +31,10 @@ var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: fun
 			return found
 		}
 		// A skipped operation also leaves an earlier tensor's values, and then a scale or a clip says more.
-		if found.ceiling = analysis.Medium; peer.Before {
-			found.yieldsTo, found.stage = everyOther, ""
+		found.ceiling = analysis.Medium
+		if peer.Before {
+			found.yieldsTo = everyOther
+			found.stage = ""
 			found.explanation += ", which is computed before it"
 			found.fix = fmt.Sprintf("Check whether the operations after %s were dropped from the network, or whether the two share a buffer.", quoted(peer.Name))
 		}
@@ -49,7 +51,8 @@ func (s *survey) fills(peer Other) bool {
 	if peer.Candidate.Shape.Count() != count || s.failure != nil {
 		return false
 	}
-	values, same := peer.Candidate.Values(s.work), true
+	values := peer.Candidate.Values(s.work)
+	same := true
 	for i := int64(0); i < min(count, maxProbes) && same; i++ {
 		p := point{i, s.reference.At(i), values.At(i)}
 		same = !s.isWrong(p, s.Stats.RMSReference())
@@ -63,6 +66,7 @@ func (s *survey) unlessSkipped(found fit) fit {
 	if !found.holds && s.othersSkipped {
 		found.notRun = "too many tensors start with the same values"
 	}
-	s.othersRead, s.othersSkipped = 0, false
+	s.othersRead = 0
+	s.othersSkipped = false
 	return found
 }

@@ -34,16 +34,20 @@ var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
 			explanation: "is right before " + place + ", and zero from there on",
 			fix:         "Check the shape that was set on the context, the profile's maximum, and the byte count of each copy; for a cache, its capacity and write index.",
 		}
-		if found.decisive = t.zeros == t.size; found.decisive {
+		found.decisive = t.zeros == t.size
+		if found.decisive {
 			return found
 		}
 		if !best.holds && s.turnedHead() == 0 {
 			found.explanation = "is right before " + place + ", and wrong from there on"
 			// Position 0 is not rotated and attends only to itself, so any fault in RoPE or attention looks like this too.
-			found.yieldsTo, found.ceiling, found.stage = ropeInterleave.id, analysis.Medium, ""
+			found.yieldsTo = ropeInterleave.id
+			found.ceiling = analysis.Medium
+			found.stage = ""
 			found.fix = "If that axis is the sequence, check what depends on the position: RoPE, the attention mask and scale, the cache. Otherwise check the shape set on the context and the byte count of each copy."
 			if t.size > len(s.finite)/2 { // a short start that is right says little: a shift that repeats its edge has one too
-				found.yieldsTo, found.ceiling = everyOther, analysis.Low
+				found.yieldsTo = everyOther
+				found.ceiling = analysis.Low
 			}
 			best = found
 		}
@@ -63,7 +67,8 @@ type tail struct {
 }
 
 func (s *survey) tailAlong(a axis) tail {
-	t, typical := tail{start: a.of(s.firstWrong)}, s.Stats.RMSReference()
+	t := tail{start: a.of(s.firstWrong)}
+	typical := s.Stats.RMSReference()
 	var lastTelling, lastWrong int64
 	for _, p := range s.points {
 		if s.isWrong(p, typical) {
@@ -86,7 +91,8 @@ func (s *survey) tailAlong(a axis) tail {
 	// A sample favours wrong elements, so their share is taken from the exact count.
 	elements := float64(s.Stats.Count / a.size * (a.size - t.start))
 	t.wrongShare = float64(s.wrong) / (elements * float64(t.telling) / float64(t.size))
-	t.headError, t.endIsWrong = rootMean(squares, len(s.finite)-t.size), lastWrong >= lastTelling-a.size/100
+	t.headError = rootMean(squares, len(s.finite)-t.size)
+	t.endIsWrong = lastWrong >= lastTelling-a.size/100
 	return t
 }
 

@@ -81,12 +81,15 @@ func (s *survey) concentration() float64 {
 func (s *survey) hotSlice() string {
 	const nearlyAll = 0.95
 	for _, a := range axesOf(s.Reference.Shape) {
-		squares, total := map[int64]float64{}, 0.0
+		squares := map[int64]float64{}
+		total := 0.0
 		var hottest int64
 		for _, p := range s.probes {
 			if d := distance(p.reference, p.candidate); isFinite(d) {
 				at := a.of(p.index)
-				if squares[at], total = squares[at]+d*d, total+d*d; squares[at] > squares[hottest] {
+				squares[at] = squares[at] + d*d
+				total = total + d*d
+				if squares[at] > squares[hottest] {
 					hottest = at
 				}
 			}
@@ -108,18 +111,21 @@ func (s *survey) shareByValue() float64 {
 	const fewest, most = 16, 256
 	points := slices.Clone(spread(s.finite, most))
 	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.reference, b.reference) })
-	if points = slices.CompactFunc(points, func(a, b point) bool { return a.reference == b.reference }); len(points) < fewest {
+	points = slices.CompactFunc(points, func(a, b point) bool { return a.reference == b.reference })
+	if len(points) < fewest {
 		return 0
 	}
 	var products, squares float64
 	for _, p := range points {
-		products, squares = products+p.reference*(p.candidate-p.reference), squares+p.reference*p.reference
+		products = products + p.reference*(p.candidate-p.reference)
+		squares = squares + p.reference*p.reference
 	}
 	// A smooth function changes little from one value to the next, and noise as much as it is large.
 	var total, steps, previous float64
 	for i, p := range points {
 		d := p.candidate - p.reference - p.reference*products/squares
-		if total += d * d; i > 0 {
+		total += d * d
+		if i > 0 {
 			steps += (d - previous) * (d - previous)
 		}
 		previous = d
@@ -139,7 +145,8 @@ func (s *survey) slopeAxis() (best axis, likeness float64) {
 			}
 		}
 		if found := math.Abs(correlation(slopes, errors)); len(slopes) >= patternPoints/64 && found > likeness {
-			best, likeness = a, found
+			best = a
+			likeness = found
 		}
 	}
 	return best, likeness
@@ -147,9 +154,11 @@ func (s *survey) slopeAxis() (best axis, likeness float64) {
 
 // levels counts the candidate's values if they are as few as int8 has and the reference's are not. Otherwise it is 0.
 func (s *survey) levels() int {
-	references, candidates := map[float64]bool{}, map[float64]bool{}
+	references := map[float64]bool{}
+	candidates := map[float64]bool{}
 	for _, p := range spread(s.finite, patternPoints) {
-		references[p.reference], candidates[p.candidate] = true, true
+		references[p.reference] = true
+		candidates[p.candidate] = true
 	}
 	if len(candidates) > 2*int8Levels+2 || len(references) < minTelling*len(candidates) {
 		return 0

@@ -16,7 +16,8 @@ var zeros = hypothesis{id: "zeros", test: func(s *survey) fit {
 		fix:         "Check that enqueueV3 returned true, that this buffer is bound, and that its stream is synchronised before it is read.",
 	}
 	if s.Candidate.DType.FitsFloat32() && s.Stats.MaxReference < smallestFP16 {
-		found.stage, found.fix = "", "These values are below the smallest fp16 number. Keep this layer in FP32 or BF16."
+		found.stage = ""
+		found.fix = "These values are below the smallest fp16 number. Keep this layer in FP32 or BF16."
 	}
 	return found
 }}

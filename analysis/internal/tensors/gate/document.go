@@ -87,7 +87,8 @@ func Members(container jsontext.Value) (members []Member, err error) {
 			}
 			member.Key = key.String()
 		}
-		if member.Value, err = decoder.ReadValue(); err != nil {
+		member.Value, err = decoder.ReadValue()
+		if err != nil {
 			return nil, err
 		}
 		member.Value = member.Value.Clone()

@@ -52,7 +52,8 @@ func Read(ctx context.Context, path string) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, isGate := &Gate{Path: path, SHA256: document.SHA256}, false
+	g := &Gate{Path: path, SHA256: document.SHA256}
+	isGate := false
 	var overrides, platforms []Member
 	for _, member := range document.Members {
 		switch key := normalKey(member.Key); key {
@@ -114,7 +115,8 @@ func (g *Gate) addOverrides(overrides, platforms []Member) error {
 }
 
 func (g *Gate) add(member Member, platform string) error {
-	key, text := normalKey(member.Key), strings.TrimSpace(member.Text())
+	key := normalKey(member.Key)
+	text := strings.TrimSpace(member.Text())
 	threshold := Threshold{Key: key, Text: text, Platform: platform, definition: definitions[key]}
 	if limit, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(limit) <= math.MaxFloat64 {
 		threshold.Limit = &limit
@@ -130,7 +132,8 @@ func (g *Gate) add(member Member, platform string) error {
 		case g.setsEqualNaN:
 			return fmt.Errorf("%s is set twice", key)
 		}
-		g.EqualNaN, g.setsEqualNaN = equal, true
+		g.EqualNaN = equal
+		g.setsEqualNaN = true
 		return nil
 	case len(g.Thresholds) == maxThresholds:
 		return fmt.Errorf("there are more than %d thresholds", maxThresholds)
@@ -171,10 +174,12 @@ func (g *Gate) find(key string) *Threshold {
 // Tolerance is the rule for each element, if the gate has one. A part that it leaves out is 0.
 func (g *Gate) Tolerance() (tolerance tensordiff.Tolerance, set bool) {
 	if atol := g.find(keyAtol); atol != nil {
-		tolerance.Atol, set = *atol.Limit, true
+		tolerance.Atol = *atol.Limit
+		set = true
 	}
 	if rtol := g.find(keyRtol); rtol != nil {
-		tolerance.Rtol, set = *rtol.Limit, true
+		tolerance.Rtol = *rtol.Limit
+		set = true
 	}
 	return tolerance, set
 }

@@ -81,7 +81,8 @@ func (t Threshold) holds(value float64) bool {
 func (t Threshold) ratio(value float64) float64 {
 	allowed := t.limit()
 	if t.measure.atLeast {
-		value, allowed = 1-value, 1-allowed
+		value = 1 - value
+		allowed = 1 - allowed
 	}
 	switch {
 	case value == 0:

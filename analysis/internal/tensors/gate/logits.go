@@ -40,7 +40,8 @@ func (g *Gate) JudgeLogits(rows []tensordiff.Row) (outcome LogitOutcome) {
 		if threshold == nil {
 			return nil
 		}
-		if outcome.Checked = true; threshold.holds(value) {
+		outcome.Checked = true
+		if threshold.holds(value) {
 			return []clause{{}}
 		}
 		return []clause{{threshold.failure(value), func(row tensordiff.Row) bool { return blames(*threshold, row) }}}
@@ -66,11 +67,13 @@ func (g *Gate) JudgeLogits(rows []tensordiff.Row) (outcome LogitOutcome) {
 			}
 		}
 		if len(outcome.Unchecked) > 0 && len(tokens) > 0 && tokens[0].failure != "" { // the alternative that cannot be evaluated might hold
-			outcome.Undecided, tokens = tokens[0].failure, nil
+			outcome.Undecided = tokens[0].failure
+			tokens = nil
 		}
 	}
 	if failed := both(slices.Concat(either(closeness), either(tokens))); len(failed) > 0 {
-		outcome.Failure, outcome.Blames = failed[0].failure, failed[0].blames
+		outcome.Failure = failed[0].failure
+		outcome.Blames = failed[0].blames
 	}
 	return outcome
 }
@@ -106,11 +109,13 @@ func percentile(rows []tensordiff.Row, fraction float64, of func(tensordiff.Row)
 	for i, row := range rows {
 		values[i] = of(row)
 	}
-	if slices.Sort(values); len(values) == 0 || math.IsNaN(values[0]) {
+	slices.Sort(values)
+	if len(values) == 0 || math.IsNaN(values[0]) {
 		return math.NaN()
 	}
 	below, part := math.Modf(fraction * float64(len(values)-1))
-	low, high := values[int(below)], values[min(int(below)+1, len(values)-1)]
+	low := values[int(below)]
+	high := values[min(int(below)+1, len(values)-1)]
 	return low + part*(high-low)
 }
 

@@ -37,13 +37,16 @@ func (g *Gate) TighterThanRounding(stats *tensordiff.Stats, roles Role) string {
 		return ""
 	}
 	// Rounding errs by up to half a step, and on average by about a third of the roundoff.
-	halfStep, typical := precision.HalfStep(stats.MaxReference), precision.Roundoff/3
+	halfStep := precision.HalfStep(stats.MaxReference)
+	typical := precision.Roundoff / 3
 	if tolerance, set := g.Tolerance(); set && halfStep > tolerance.Allowed(stats.MaxReference) {
 		return fmt.Sprintf("rounding a value of %.4g to %s errs by up to %.2g, where the gate allows %.2g", stats.MaxReference, precision.Name, halfStep, tolerance.Allowed(stats.MaxReference))
 	}
 	rounded := *stats
-	rounded.MaxError, rounded.ErrorSquares = halfStep, stats.ReferenceSquares*typical*typical
-	rounded.Products, rounded.CandidateSquares = stats.ReferenceSquares, stats.ReferenceSquares+rounded.ErrorSquares
+	rounded.MaxError = halfStep
+	rounded.ErrorSquares = stats.ReferenceSquares * typical * typical
+	rounded.Products = stats.ReferenceSquares
+	rounded.CandidateSquares = stats.ReferenceSquares + rounded.ErrorSquares
 	for _, threshold := range g.Thresholds {
 		if threshold.Checkable() && threshold.measure.of != nil && threshold.role&roles != 0 {
 			if value := threshold.measure.of(&rounded); !threshold.holds(value) {

@@ -30,7 +30,8 @@ func NewWork(ctx context.Context) *Work { return &Work{ctx: ctx} }
 
 // Did counts bytes. Its error has a code.
 func (w *Work) Did(bytes int) error {
-	if w.unchecked += bytes; w.unchecked < cancelCheckBytes {
+	w.unchecked += bytes
+	if w.unchecked < cancelCheckBytes {
 		return nil
 	}
 	if err := w.ctx.Err(); err != nil {

@@ -43,9 +43,11 @@ var smallFloats = func() (tables [len(dtypes)]func() []float32) {
 }()
 
 func (l layout) decode(bits int) float64 {
-	signBit, one := 1<<(l.exponentBits+l.fractionBits), 1<<l.fractionBits
+	signBit := 1 << (l.exponentBits + l.fractionBits)
+	one := 1 << l.fractionBits
 	magnitude := bits & (signBit - 1)
-	exponent, fraction := magnitude>>l.fractionBits, magnitude&(one-1)
+	exponent := magnitude >> l.fractionBits
+	fraction := magnitude & (one - 1)
 	var value float64
 	switch top := exponent == 1<<l.exponentBits-1; {
 	case l.specials == ieee && top && fraction == 0:

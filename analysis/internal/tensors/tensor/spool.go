@@ -80,7 +80,8 @@ func (s spoolEnds) Write(data []byte) (int, error) {
 
 func (s spoolEnds) spill(data []byte) (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "gpudiag-tensors-"); err != nil {
+		s.file, err = os.CreateTemp("", "gpudiag-tensors-")
+		if err != nil {
 			return err
 		}
 		_ = os.Remove(s.file.Name()) // where an open file can be removed, not even a killed server leaves it behind

@@ -52,7 +52,8 @@ func (g *gatherer) gather(index int64) error {
 	if index >= shape.Count() {
 		return io.EOF
 	}
-	position, cOrder := shape.Position(index), shape.Strides()
+	position := shape.Position(index)
+	cOrder := shape.Strides()
 	var runs []run
 	var storageStart, elements int64 = 0, 1
 	g.windowStart = 0
@@ -64,8 +65,11 @@ func (g *gatherer) gather(index int64) error {
 		}
 		first := position[axis] / size * size
 		size = min(size, shape[axis]-first)
-		storageStep, windowStep := g.tensor.Strides[axis]*g.width, cOrder[axis]*g.width
-		storageStart, g.windowStart, elements = storageStart+first*storageStep, g.windowStart+first*windowStep, elements*size
+		storageStep := g.tensor.Strides[axis] * g.width
+		windowStep := cOrder[axis] * g.width
+		storageStart = storageStart + first*storageStep
+		g.windowStart = g.windowStart + first*windowStep
+		elements = elements * size
 		if size > 1 {
 			runs = append(runs, run{size, storageStep, windowStep})
 		}
@@ -95,7 +99,8 @@ func (g *gatherer) copyRuns(runs []run, from, to int64) error {
 }
 
 func (g *gatherer) turnPage(from int64) error {
-	g.page, g.pageStart = g.page[:min(pageBytes, g.tensor.Data.Size-from)], from
+	g.page = g.page[:min(pageBytes, g.tensor.Data.Size-from)]
+	g.pageStart = from
 	if err := g.work.Did(len(g.page)); err != nil {
 		return err
 	}

@@ -51,9 +51,11 @@ func (s Shape) Count() int64 {
 
 // Strides gives the distance between neighbours along each axis, in C order.
 func (s Shape) Strides() []int64 {
-	strides, stride := make([]int64, len(s)), int64(1)
+	strides := make([]int64, len(s))
+	stride := int64(1)
 	for axis := len(s) - 1; axis >= 0; axis-- {
-		strides[axis], stride = stride, stride*s[axis]
+		strides[axis] = stride
+		stride = stride * s[axis]
 	}
 	return strides
 }
@@ -62,7 +64,8 @@ func (s Shape) Strides() []int64 {
 func (s Shape) Position(index int64) []int64 {
 	position := make([]int64, len(s))
 	for axis := len(s) - 1; axis >= 0; axis-- {
-		position[axis], index = index%s[axis], index/s[axis]
+		position[axis] = index % s[axis]
+		index = index / s[axis]
 	}
 	return position
 }
@@ -85,7 +88,8 @@ func (t *Tensor) Check() error {
 	}
 	count := 1.0
 	for _, size := range t.Shape {
-		if count *= float64(max(size, 1)); size < 0 || count > maxElements {
+		count *= float64(max(size, 1))
+		if size < 0 || count > maxElements {
 			return fmt.Errorf("tensor %q claims the impossible shape %v", t.Name, t.Shape)
 		}
 	}
@@ -94,14 +98,18 @@ func (t *Tensor) Check() error {
 		t.Strides = nil
 	}
 	if t.Strides != nil {
-		reach, dense, cOrder := 1.0, true, t.Shape.Strides()
+		reach := 1.0
+		dense := true
+		cOrder := t.Shape.Strides()
 		for axis, stride := range t.Strides {
-			if reach += float64(t.Shape[axis]-1) * float64(stride); stride < 0 || reach > maxElements {
+			reach += float64(t.Shape[axis]-1) * float64(stride)
+			if stride < 0 || reach > maxElements {
 				return fmt.Errorf("tensor %q claims the impossible strides %v", t.Name, t.Strides)
 			}
 			dense = dense && (t.Shape[axis] == 1 || stride == cOrder[axis])
 		}
-		if span = int64(reach); dense {
+		span = int64(reach)
+		if dense {
 			t.Strides = nil
 		} else if t.DType.Packed() {
 			return fmt.Errorf("tensor %q has strides within packed bytes", t.Name)

@@ -47,7 +47,8 @@ func assertStrided(t require.TestingT, work *Work, view *Tensor) {
 
 func TestAnyViewReadsInCOrder(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "1"))
-	storage, work := counting(5000), NewWork(t.Context())
+	storage := counting(5000)
+	work := NewWork(t.Context())
 	rapid.Check(t, func(t *rapid.T) {
 		shape := rapid.SliceOfN(rapid.Int64Range(1, 6), 1, 4).Draw(t, "shape")
 		strides := rapid.SliceOfN(rapid.Int64Range(0, 200), len(shape), len(shape)).Draw(t, "strides")
@@ -78,7 +79,8 @@ func TestRoundingToHalfTypesIsToTheNearestEven(t *testing.T) {
 	for _, dtype := range []DType{Float16, BFloat16} {
 		table := smallFloats[dtype]()
 		for bits := 0; !math.IsInf(float64(table[bits+1]), 0); bits++ {
-			low, high := float64(table[bits]), float64(table[bits+1])
+			low := float64(table[bits])
+			high := float64(table[bits+1])
 			if dtype.Round(low) != low || dtype.Round(-low) != -low || dtype.Round((low+high)/2) != float64(table[bits+bits%2]) || dtype.Round((low+3*high)/4) != high {
 				t.Fatalf("%v rounds wrongly between %v and %v", dtype, low, high)
 			}

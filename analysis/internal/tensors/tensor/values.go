@@ -54,7 +54,8 @@ func (v *Values) At(index int64) float64 {
 		return v.dtype.Value(v.memory[index*int64(v.dtype.Width()):])
 	}
 	var raw []byte
-	if raw, v.err = v.reader.Read(index, 1); v.err != nil {
+	raw, v.err = v.reader.Read(index, 1)
+	if v.err != nil {
 		return math.NaN()
 	}
 	return v.dtype.Value(raw)
@@ -65,7 +66,8 @@ func (v *Values) Line(first, step, count int64) []float64 {
 	line := make([]float64, count)
 	if step == 1 && v.reader != nil && v.err == nil {
 		var raw []byte
-		if raw, v.err = v.reader.Read(first, int(count)); v.err == nil {
+		raw, v.err = v.reader.Read(first, int(count))
+		if v.err == nil {
 			copy(line, Decode(v.dtype, raw, &line))
 			return line
 		}

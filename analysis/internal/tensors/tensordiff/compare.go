@@ -17,7 +17,8 @@ func Compare(ctx context.Context, pairs []Pair, tolerance Tolerance) ([]Stats, e
 	results := make([]Stats, len(pairs))
 	var parts []part
 	for i, pair := range pairs {
-		reference, candidate := pair.Reference, pair.Candidate
+		reference := pair.Reference
+		candidate := pair.Candidate
 		count := reference.Shape.Count()
 		results[i] = Stats{
 			Count: count, ShapesDiffer: !slices.Equal(reference.Shape, candidate.Shape), Integer: reference.DType.Integer() || candidate.DType.Integer(),
@@ -33,8 +34,10 @@ func Compare(ctx context.Context, pairs []Pair, tolerance Tolerance) ([]Stats, e
 		return w.compare(pairs[parts[job].pair], parts[job], tolerance, &measured[job])
 	})
 	for job, p := range parts {
-		if results[p.pair].merge(measured[job]); p.from == 0 {
-			results[p.pair].ReferencePrecision, results[p.pair].CandidatePrecision = measured[job].ReferencePrecision, measured[job].CandidatePrecision
+		results[p.pair].merge(measured[job])
+		if p.from == 0 {
+			results[p.pair].ReferencePrecision = measured[job].ReferencePrecision
+			results[p.pair].CandidatePrecision = measured[job].CandidatePrecision
 		}
 	}
 	shareNarrowTypes(results, func(s *Stats) *Precision { return &s.ReferencePrecision })
@@ -43,7 +46,8 @@ func Compare(ctx context.Context, pairs []Pair, tolerance Tolerance) ([]Stats, e
 }
 
 func (w *worker) compare(pair Pair, p part, tolerance Tolerance, stats *Stats) error {
-	a, b := pair.Reference.DType, pair.Candidate.DType
+	a := pair.Reference.DType
+	b := pair.Candidate.DType
 	if a.Integer() || b.Integer() {
 		tolerance = Tolerance{}
 	}

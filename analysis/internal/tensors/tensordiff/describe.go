@@ -26,7 +26,8 @@ func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) (
 	}
 	described := make([]Description, len(parts))
 	err := eachJob(ctx, len(parts), func(w *worker, job int) error {
-		t, d := tensors[parts[job].pair], &described[job]
+		t := tensors[parts[job].pair]
+		d := &described[job]
 		return t.EachBlock(w.Work, parts[job].from, parts[job].to, tensor.BlockElements, func(at int64, raw []byte) error {
 			if width := t.DType.Width(); at == 0 {
 				for element := range slices.Chunk(raw[:min(len(raw), headElements*width)], width) {
@@ -47,7 +48,8 @@ func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) (
 // describeBlock works around the block's mean, which keeps a large offset from drowning the deviations.
 func describeBlock(values []float64) Description {
 	d := Description{Min: math.Inf(1), Max: math.Inf(-1)}
-	finite, sum := values[:0], 0.0
+	finite := values[:0]
+	sum := 0.0
 	for _, value := range values {
 		switch {
 		case isFinite(value):
@@ -69,7 +71,8 @@ func describeBlock(values []float64) Description {
 	if len(finite) == 0 {
 		return d
 	}
-	d.Finite, d.Mean = int64(len(finite)), finite[0]+sum/float64(len(finite))
+	d.Finite = int64(len(finite))
+	d.Mean = finite[0] + sum/float64(len(finite))
 	for _, value := range finite {
 		d.deviations += (value - d.Mean) * (value - d.Mean)
 	}
@@ -77,15 +80,24 @@ func describeBlock(values []float64) Description {
 }
 
 func (d *Description) merge(part Description) {
-	d.NaNs, d.Infs, d.Zeros, d.Head = d.NaNs+part.NaNs, d.Infs+part.Infs, d.Zeros+part.Zeros, append(d.Head, part.Head...)
+	d.NaNs = d.NaNs + part.NaNs
+	d.Infs = d.Infs + part.Infs
+	d.Zeros = d.Zeros + part.Zeros
+	d.Head = append(d.Head, part.Head...)
 	if part.Finite == 0 {
 		return
 	}
 	if d.Finite == 0 {
-		d.Min, d.Max, d.Mean = part.Min, part.Max, part.Mean
+		d.Min = part.Min
+		d.Max = part.Max
+		d.Mean = part.Mean
 	}
-	before, added, shift := float64(d.Finite), float64(part.Finite), part.Mean-d.Mean
-	d.Finite, d.Min, d.Max = d.Finite+part.Finite, min(d.Min, part.Min), max(d.Max, part.Max)
+	before := float64(d.Finite)
+	added := float64(part.Finite)
+	shift := part.Mean - d.Mean
+	d.Finite = d.Finite + part.Finite
+	d.Min = min(d.Min, part.Min)
+	d.Max = max(d.Max, part.Max)
 	d.Mean += shift * added / (before + added)
 	d.deviations += part.deviations + shift*shift*before*added/(before+added)
 	d.Std = math.Sqrt(d.deviations / float64(d.Finite))

@@ -36,7 +36,8 @@ func eachJob(ctx context.Context, jobs int, run func(w *worker, job int) error) 
 			if job >= jobs {
 				break
 			}
-			if failures[job] = run(w, job); failures[job] != nil {
+			failures[job] = run(w, job)
+			if failures[job] != nil {
 				failed.Store(true)
 			}
 		}

@@ -17,7 +17,8 @@ func measure[F float32 | float64](reference, candidate []F, tolerance Tolerance,
 	for i, r := range reference {
 		switch c := candidate[i]; {
 		case isFinite(r) && isFinite(c):
-			reference[kept], candidate[kept] = r, c
+			reference[kept] = r
+			candidate[kept] = c
 			kept++
 		case isFinite(r):
 			odd.NewNonFinite++
@@ -46,8 +47,10 @@ func measureFinite[F float32 | float64](reference, candidate []F, tolerance Tole
 	var outside int64
 	candidate = candidate[:len(reference)]
 	for i, value := range reference {
-		r, c := float64(value), float64(candidate[i])
-		size, difference := math.Abs(r), math.Abs(c-r)
+		r := float64(value)
+		c := float64(candidate[i])
+		size := math.Abs(r)
+		difference := math.Abs(c - r)
 		referenceSquares += r * r
 		candidateSquares += c * c
 		products += r * c

@@ -13,7 +13,8 @@ func TestTheVectorKernelEqualsThePlainOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	odd := []float32{0, 0, 1, 1.5, math.MaxFloat32, math.SmallestNonzeroFloat32, float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1))}
 	for trial := range 2000 {
-		reference, candidate := make([]float32, trial%41), make([]float32, trial%41)
+		reference := make([]float32, trial%41)
+		candidate := make([]float32, trial%41)
 		for i := range reference {
 			reference[i] = float32(random.NormFloat64())
 			candidate[i] = reference[i] + float32(random.NormFloat64()*float64(random.IntN(2))/4)

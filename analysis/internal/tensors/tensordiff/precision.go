@@ -40,14 +40,17 @@ func (p Precision) HalfStep(size float64) float64 {
 
 // precisionOf looks behind the stored type: engines and writers often widen fp16 and bf16 results to float32.
 func precisionOf(t *tensor.Tensor, head []byte) Precision {
-	stored, slack := precisionNamed(t.DType), 0.0
+	stored := precisionNamed(t.DType)
+	slack := 0.0
 	if t.SixDigits {
-		stored, slack = Precision{Name: "six printed digits", Roundoff: sixDigitRoundoff}, sixDigitRoundoff
+		stored = Precision{Name: "six printed digits", Roundoff: sixDigitRoundoff}
+		slack = sixDigitRoundoff
 	}
 	if t.DType >= tensor.Float32 && len(head) > 0 {
 		for i, narrow := range narrowTypes {
 			var proves bool
-			if stored.fits[i], proves = allFit(t.DType, head[:min(len(head), precisionSample*t.DType.Width())], narrow, slack); proves {
+			stored.fits[i], proves = allFit(t.DType, head[:min(len(head), precisionSample*t.DType.Width())], narrow, slack)
+			if proves {
 				return precisionNamed(narrow)
 			}
 		}

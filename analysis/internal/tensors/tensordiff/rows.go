@@ -31,17 +31,20 @@ func Rows(ctx context.Context, pairs []Pair) ([][]Row, error) {
 	rows := make([][]Row, len(pairs))
 	var parts []part
 	for i, pair := range pairs {
-		count, size := pair.Reference.Shape.Count(), max(pair.Reference.Shape.Row(), 1)
+		count := pair.Reference.Shape.Count()
+		size := max(pair.Reference.Shape.Row(), 1)
 		rows[i] = make([]Row, count/size)
 		parts = append(parts, partsOf(i, count, size, pair.Reference.Seekable() && pair.Candidate.Seekable())...)
 	}
 	return rows, eachJob(ctx, len(parts), func(w *worker, job int) error {
 		p := parts[job]
-		reference, candidate := pairs[p.pair].Reference, pairs[p.pair].Candidate
+		reference := pairs[p.pair].Reference
+		candidate := pairs[p.pair].Candidate
 		size := int(reference.Shape.Row())
 		block := max(tensor.BlockElements/size, 1) * size
 		return tensor.EachBlockPair(w.Work, reference, candidate, p.from, p.to, block, func(at int64, rawA, rawB []byte) {
-			r, c := tensor.Decode(reference.DType, rawA, &w.wide[0]), tensor.Decode(candidate.DType, rawB, &w.wide[1])
+			r := tensor.Decode(reference.DType, rawA, &w.wide[0])
+			c := tensor.Decode(candidate.DType, rawB, &w.wide[1])
 			for row := at / int64(size); len(r) > 0; row, r, c = row+1, r[size:], c[size:] {
 				rows[p.pair][row] = compareRow(r[:size], c[:size])
 			}
@@ -66,7 +69,8 @@ func compareRow(reference, candidate []float64) Row {
 		}
 	}
 	stats := measureFinite(reference, candidate, Tolerance{})
-	row.Cosine, row.RelativeL2 = stats.Cosine(), math.Sqrt(stats.ErrorSquares)/max(math.Sqrt(stats.ReferenceSquares), tinyNorm)
+	row.Cosine = stats.Cosine()
+	row.RelativeL2 = math.Sqrt(stats.ErrorSquares) / max(math.Sqrt(stats.ReferenceSquares), tinyNorm)
 	return row
 }
 
@@ -74,7 +78,8 @@ func argmax(values []float64) (top int) {
 	largest := math.Inf(-1)
 	for i, value := range values {
 		if value > largest {
-			top, largest = i, value
+			top = i
+			largest = value
 		}
 	}
 	return top
@@ -86,7 +91,9 @@ func IsArgmax(ctx context.Context, indices, values Pair) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	a, b, is := indices.Reference, indices.Candidate, true
+	a := indices.Reference
+	b := indices.Candidate
+	is := true
 	err = tensor.EachBlockPair(tensor.NewWork(ctx), a, b, 0, a.Shape.Count(), tensor.BlockElements, func(at int64, rawA, rawB []byte) {
 		candidates := tensor.Decode(b.DType, rawB, new([]float64))
 		for i, reference := range tensor.Decode(a.DType, rawA, new([]float64)) {

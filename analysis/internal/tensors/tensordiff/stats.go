@@ -42,7 +42,9 @@ func (s *Stats) merge(part Stats) {
 	s.CandidateSquares += part.CandidateSquares
 	s.Products += part.Products
 	s.ErrorSquares += part.ErrorSquares
-	s.MaxError, s.MaxReference, s.WorstRatio = max(s.MaxError, part.MaxError), max(s.MaxReference, part.MaxReference), max(s.WorstRatio, part.WorstRatio)
+	s.MaxError = max(s.MaxError, part.MaxError)
+	s.MaxReference = max(s.MaxReference, part.MaxReference)
+	s.WorstRatio = max(s.WorstRatio, part.WorstRatio)
 }
 
 // Broken reports a difference that no tolerance covers: of shapes, of integers, or of what is finite.

@@ -121,22 +121,27 @@ func (l *loader) loadFile(path string) error {
 	if err != nil {
 		return err
 	}
-	l.Format, l.Ordered = format.name, format.ordered
+	l.Format = format.name
+	l.Ordered = format.ordered
 	return tensor.Damaged(path, l.noteUnreadable(stem(path), format.read(l, content)))
 }
 
 // add checks a tensor against its data and the limits. One without a name takes the file's.
 func (l *loader) add(t *tensor.Tensor) error {
-	if t.Path = l.file; t.Name == "" {
-		t.Name, t.Unnamed = stem(l.file), true
+	t.Path = l.file
+	if t.Name == "" {
+		t.Name = stem(l.file)
+		t.Unnamed = true
 	}
 	if err := t.Check(); err != nil {
 		return err
 	}
-	if l.valueBytes += t.DType.Bytes(t.Shape.Count()); l.valueBytes > l.allowance() {
+	l.valueBytes += t.DType.Bytes(t.Shape.Count())
+	if l.valueBytes > l.allowance() {
 		return analysis.Errorf(analysis.TooLarge, "the tensors of %s come to more than %d MiB plus %d times its size on disk. Save them uncompressed and contiguous.", l.Path, freeBytes>>20, maxExpansion)
 	}
-	l.Tensors, l.headerBytes = append(l.Tensors, t), l.headerBytes+int64(len(t.Name)+8*(len(t.Shape)+len(t.Strides)))
+	l.Tensors = append(l.Tensors, t)
+	l.headerBytes = l.headerBytes + int64(len(t.Name)+8*(len(t.Shape)+len(t.Strides)))
 	return l.checkCount()
 }
 
@@ -185,7 +190,8 @@ func stem(path string) string {
 	name := filepath.Base(path)
 	for _, extension := range slices.Concat([]string{".gz", ".zst"}, dumpExtensions) {
 		if cut := len(name) - len(extension); cut > 0 && strings.EqualFold(name[cut:], extension) {
-			if name = name[:cut]; slices.Contains(dumpExtensions, extension) {
+			name = name[:cut]
+			if slices.Contains(dumpExtensions, extension) {
 				break
 			}
 		}

@@ -28,7 +28,8 @@ func (r *polygraphyReader) embeddedBytes() (tensor.Blob, error) {
 	if !plain {
 		r.s.Skip(start - r.s.Offset())
 		var err error
-		if text, err = r.spool.Add(r.s.unescape); err != nil {
+		text, err = r.spool.Add(r.s.unescape)
+		if err != nil {
 			return text, err
 		}
 	}
@@ -119,7 +120,10 @@ func decodeBulk(decoded, encoded []byte) (groups int) {
 	pairs := base64Pairs()
 	for ; len(encoded) >= 8 && len(decoded) >= 8; encoded, decoded, groups = encoded[8:], decoded[6:], groups+2 {
 		text := binary.LittleEndian.Uint64(encoded)
-		a, b, c, d := uint64(pairs[uint16(text)]), uint64(pairs[uint16(text>>16)]), uint64(pairs[uint16(text>>32)]), uint64(pairs[text>>48])
+		a := uint64(pairs[uint16(text)])
+		b := uint64(pairs[uint16(text>>16)])
+		c := uint64(pairs[uint16(text>>32)])
+		d := uint64(pairs[text>>48])
 		if a|b|c|d > 0xfff {
 			break
 		}

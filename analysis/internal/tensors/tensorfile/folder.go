@@ -29,7 +29,8 @@ func (l *loader) loadFolder(folder string) error {
 	}
 	summary := map[string]rawTensor{}
 	if slices.Contains(files, summaryFile) {
-		if summary, err = l.readSummary(filepath.Join(folder, summaryFile)); err != nil {
+		summary, err = l.readSummary(filepath.Join(folder, summaryFile))
+		if err != nil {
 			l.warn(summaryFile + " was left out: " + analysis.Coded(err).Message) // trtexec finishes it only on a clean exit
 		}
 	}
@@ -130,11 +131,14 @@ func (l *loader) nameDebugTensors(sources []string, summary map[string]rawTensor
 	for i, file := range sources {
 		t := l.Tensors[i]
 		if parts := debugFileName.FindStringSubmatch(stem(file)); parts != nil {
-			if t.Name, t.Unnamed = parts[2], false; summary[file].name != "" {
+			t.Name = parts[2]
+			t.Unnamed = false
+			if summary[file].name != "" {
 				t.Name = summary[file].name
 			}
 			key := path.Dir(file) + "/" + t.Name
-			t.Iteration, seen[key] = seen[key], seen[key]+1
+			t.Iteration = seen[key]
+			seen[key] = seen[key] + 1
 		}
 	}
 	return len(counters) == len(sources)
@@ -146,7 +150,8 @@ func (l *loader) qualifyNames(sources []string) {
 		folder, runner, name string
 		iteration            int
 	}
-	owner, shared := map[key]string{}, false
+	owner := map[key]string{}
+	shared := false
 	for i, t := range l.Tensors {
 		if k := (key{path.Dir(sources[i]), t.Runner, t.Name, t.Iteration}); !rawBindingName.MatchString(path.Base(sources[i])) {
 			shared = shared || (owner[k] != "" && owner[k] != sources[i])

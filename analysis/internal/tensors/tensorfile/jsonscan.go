@@ -26,7 +26,8 @@ func (l *loader) scan(content tensor.Blob, read func(*scanner)) error {
 		if head := s.Ahead(); strings.HasPrefix(string(head[:min(len(head), len(byteOrderMark))]), byteOrderMark) {
 			s.Skip(int64(len(byteOrderMark)))
 		}
-		if read(s); s.peek() != 0 {
+		read(s)
+		if s.peek() != 0 {
 			s.unexpected("the end")
 		}
 		return s.Err
@@ -70,12 +71,14 @@ func (s *scanner) expect(b byte) {
 
 // sequence calls item for each one between the brackets. item reads it.
 func (s *scanner) sequence(open, closing byte, item func()) {
-	if s.depth++; s.depth > maxNesting {
+	s.depth++
+	if s.depth > maxNesting {
 		s.Fail(analysis.Errorf(analysis.TooLarge, "%s nests JSON more than %d deep. Check that this is the right file.", s.file, maxNesting))
 	}
 	s.expect(open)
 	for s.Err == nil && !s.accept(closing) {
-		if item(); s.peek() != closing {
+		item()
+		if s.peek() != closing {
 			s.expect(',')
 		}
 	}
@@ -88,7 +91,8 @@ func (s *scanner) array(item func()) { s.sequence('[', ']', item) }
 func (s *scanner) object(member func(key string)) {
 	s.sequence('{', '}', func() {
 		key := s.text()
-		if s.expect(':'); s.Err == nil {
+		s.expect(':')
+		if s.Err == nil {
 			member(key)
 		}
 	})
@@ -154,7 +158,8 @@ func (s *scanner) literal() []byte {
 			size++
 		}
 		s.word = append(s.word, ahead[:size]...)
-		if s.Skip(int64(size)); size < len(ahead) {
+		s.Skip(int64(size))
+		if size < len(ahead) {
 			break
 		}
 	}
@@ -170,7 +175,8 @@ func endsLiteral(b byte) bool { return b <= ' ' || b == ',' || b == ']' || b == 
 func (s *scanner) integers() tensor.Shape {
 	var words []string
 	s.array(func() {
-		if words = append(words, string(s.literal())); len(words) > tensor.MaxRank {
+		words = append(words, string(s.literal()))
+		if len(words) > tensor.MaxRank {
 			s.unexpected("the end of a shape")
 		}
 	})

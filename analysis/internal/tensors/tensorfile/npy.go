@@ -69,14 +69,16 @@ func (l *loader) npyTensor(content tensor.Blob) (*tensor.Tensor, int64, error) {
 		return nil, 0, io.ErrUnexpectedEOF
 	}
 	if start > int64(len(head)) {
-		if head, err = content.Head(min(start, maxNpyHeaderBytes)); err != nil {
+		head, err = content.Head(min(start, maxNpyHeaderBytes))
+		if err != nil {
 			return nil, 0, err
 		}
 	}
 	text := head[:min(start, int64(len(head)))]
 	header, known := l.npyHeaders[string(text)]
 	if !known {
-		if header, err = parseNpyHeader(string(text)); err != nil {
+		header, err = parseNpyHeader(string(text))
+		if err != nil {
 			return nil, 0, err
 		}
 		if len(l.npyHeaders) < npyHeadersKept && len(text) <= usualNpyHeaderBytes {
@@ -94,7 +96,9 @@ type npyHeader struct {
 }
 
 func parseNpyHeader(text string) (npyHeader, error) {
-	descr, fortran, dims := npyDescr.FindStringSubmatch(text), npyFortran.FindStringSubmatch(text), npyShape.FindStringSubmatch(text)
+	descr := npyDescr.FindStringSubmatch(text)
+	fortran := npyFortran.FindStringSubmatch(text)
+	dims := npyShape.FindStringSubmatch(text)
 	if descr != nil && descr[1] == "" {
 		return npyHeader{}, unreadable("an array of records")
 	}
@@ -133,7 +137,8 @@ func (l *loader) numpyArray(descr string, shape tensor.Shape, fortran bool, data
 
 // splitComplex gives the real and imaginary parts an axis of their own.
 func splitComplex(t *tensor.Tensor) {
-	t.Complex, t.Shape = true, append(t.Shape, 2)
+	t.Complex = true
+	t.Shape = append(t.Shape, 2)
 	if t.Strides != nil {
 		for axis := range t.Strides {
 			t.Strides[axis] *= 2

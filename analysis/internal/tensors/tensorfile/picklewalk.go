@@ -33,7 +33,8 @@ type pickleWalk struct {
 
 func (w *pickleWalk) visit(name string, value *pickle.Value, depth int) error {
 	// Shared containers can make a small pickle stand for an endless tree.
-	if w.visits++; depth > maxNesting || w.visits > pickle.MaxOperations || len(name) > maxNameBytes {
+	w.visits++
+	if depth > maxNesting || w.visits > pickle.MaxOperations || len(name) > maxNameBytes {
 		return analysis.Errorf(analysis.TooLarge, "%s nests containers more than %d deep, or repeats them without end. Save a flat dict of tensors.", w.file, maxNesting)
 	}
 	if err := w.work.Did(visitCost + len(name)); err != nil {

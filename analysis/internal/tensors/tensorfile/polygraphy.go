@@ -43,7 +43,9 @@ func (r *polygraphyReader) member(wanted string, read func()) {
 func (r *polygraphyReader) runnerResults(seen map[string]int) {
 	r.s.expect('[')
 	name := r.s.text()
-	if r.runner, seen[name] = name, seen[name]+1; seen[name] > 1 {
+	r.runner = name
+	seen[name] = seen[name] + 1
+	if seen[name] > 1 {
 		r.runner = fmt.Sprintf("%s#%d", name, seen[name])
 	}
 	r.s.expect(',')
@@ -70,7 +72,8 @@ func (r *polygraphyReader) tensors() {
 			r.s.check(r.noteUnreadable(name, unreadable("not an array")))
 		}
 		for _, t := range r.Tensors[before:] {
-			t.Runner, t.Iteration = r.runner, r.iteration
+			t.Runner = r.runner
+			t.Iteration = r.iteration
 		}
 	})
 }
@@ -119,7 +122,8 @@ func (r *polygraphyReader) embeddedFile(name string) error {
 // jumpOverNpy works out from a .npy header where its string ends, which saves reading the file twice.
 // It returns nil, and does not move, if the string is anything else.
 func (r *polygraphyReader) jumpOverNpy() *tensor.Tensor {
-	start, rest := r.s.Offset(), r.s.Left()
+	start := r.s.Offset()
+	rest := r.s.Left()
 	// Only the header is decoded here, so the rest of the file can stand in for the string.
 	t, dataStart, err := r.npyTensor(base64Blob(r.content.From(start), rest/4*3))
 	if err != nil || t.Check() != nil {
@@ -130,7 +134,8 @@ func (r *polygraphyReader) jumpOverNpy() *tensor.Tensor {
 	if length >= rest {
 		return nil
 	}
-	if r.s.Skip(length); r.s.Byte() != '"' {
+	r.s.Skip(length)
+	if r.s.Byte() != '"' {
 		r.s.Skip(start - r.s.Offset())
 		return nil
 	}

@@ -107,7 +107,8 @@ func TestEveryBitPatternOfTheSmallFloats(t *testing.T) {
 		require.True(t, known, table.Name)
 		values := table.Values(tensor.NewWork(t.Context()))
 		for bits := range table.Shape.Count() {
-			got, want := dtype.Value([]byte{byte(bits)}), values.At(bits)
+			got := dtype.Value([]byte{byte(bits)})
+			want := values.At(bits)
 			assert.True(t, got == want || (math.IsNaN(got) && math.IsNaN(want)), "%v %#x is %v, not %v", dtype, bits, got, want)
 		}
 		require.NoError(t, values.Close())

@@ -105,7 +105,8 @@ func TestACompressionBombIsRefusedInLittleMemory(t *testing.T) {
 
 func TestEveryCutOfAFileIsRefused(t *testing.T) {
 	for _, name := range []string{"fortran.npy", "stored.npz", "mixed.safetensors", "views.pt", "legacy_views.pt", "arrays_protocol5.pkl", "raw_f16.pb", "polygraphy_inputs.json"} {
-		content, path := sample(t, name), filepath.Join(t.TempDir(), name)
+		content := sample(t, name)
+		path := filepath.Join(t.TempDir(), name)
 		for size := 0; size < len(content); size += 1 + len(content)/150 {
 			require.NoError(t, os.WriteFile(path, content[:size], 0o600))
 			_, err := contents(t, path)

@@ -57,7 +57,8 @@ func (l *loader) readSafetensor(s *scanner, name string, data tensor.Blob) error
 		return fmt.Errorf("tensor %q lacks its shape or its offsets", name)
 	}
 	var known bool
-	if t.DType, known = safetensorsTypes[typeName]; !known {
+	t.DType, known = safetensorsTypes[typeName]
+	if !known {
 		return unreadable("of type " + typeName)
 	}
 	if typeName == "C64" {

@@ -110,7 +110,8 @@ func (l *loader) readPickleFile(content tensor.Blob) error {
 	const legacyPickles, legacyObject, legacyKeys = 5, 3, 4
 	pickles := make([]*pickle.Value, 1)
 	if strings.Contains(string(head), legacyTorchMagic) {
-		l.Format, pickles = "torch", make([]*pickle.Value, legacyPickles)
+		l.Format = "torch"
+		pickles = make([]*pickle.Value, legacyPickles)
 	}
 	storages := map[string]tensor.Blob{}
 	walk := &pickleWalk{loader: l, pickled: content, storage: func(key string) (tensor.Blob, error) {
@@ -122,7 +123,8 @@ func (l *loader) readPickleFile(content tensor.Blob) error {
 	return content.Read(func(source *io.SectionReader) (err error) {
 		cursor := tensor.NewCursor(l.work, source)
 		for i := range pickles {
-			if pickles[i], err = l.unpickle(cursor); err != nil {
+			pickles[i], err = l.unpickle(cursor)
+			if err != nil {
 				return err
 			}
 		}
@@ -137,7 +139,8 @@ func (l *loader) readPickleFile(content tensor.Blob) error {
 			}
 			size := int64(count) * widths[key.Text]
 			storages[key.Text] = content.Slice(cursor.Offset(), size)
-			if cursor.Skip(size); cursor.Err != nil {
+			cursor.Skip(size)
+			if cursor.Err != nil {
 				return cursor.Err
 			}
 		}
@@ -147,7 +150,8 @@ func (l *loader) readPickleFile(content tensor.Blob) error {
 
 // storageWidths finds the element size of each storage, which the old format needs to tell where the next one starts.
 func storageWidths(root *pickle.Value) map[string]int64 {
-	widths, seen := map[string]int64{}, map[*pickle.Value]bool{nil: true}
+	widths := map[string]int64{}
+	seen := map[*pickle.Value]bool{nil: true}
 	for queue := []*pickle.Value{root}; len(queue) > 0; queue = queue[1:] {
 		value := queue[0]
 		if value.Kind == pickle.PersistentID {
@@ -156,7 +160,8 @@ func storageWidths(root *pickle.Value) map[string]int64 {
 		}
 		for _, inner := range slices.Concat(value.Args, value.Items, []*pickle.Value{value.State}) {
 			if !seen[inner] {
-				queue, seen[inner] = append(queue, inner), true
+				queue = append(queue, inner)
+				seen[inner] = true
 			}
 		}
 	}

@@ -43,7 +43,8 @@ func (l *loader) loadRawBinding(path string) (isBinding bool, err error) {
 }
 
 func (l *loader) loadRaw(path string, described rawTensor) error {
-	l.file, l.Format = path, "trtexec_raw"
+	l.file = path
+	l.Format = "trtexec_raw"
 	dtype, known := trtexecTypes[strings.ToLower(described.typeName)]
 	if !known {
 		return l.noteUnreadable(described.name, unreadable("of type "+described.typeName))
@@ -91,7 +92,8 @@ func (l *loader) readSummary(path string) (map[string]rawTensor, error) {
 				return
 			}
 			s.array(func() {
-				if readSummaryEntry(s, files); len(files) > 2*maxTensors {
+				readSummaryEntry(s, files)
+				if len(files) > 2*maxTensors {
 					s.Fail(errors.New("it lists too many files"))
 				}
 			})

@@ -50,11 +50,14 @@ func (l *loader) readTrtexecEntry(s *scanner) error {
 
 // readPrintedValues reads them as int64 if they can only be integers, and else as float64.
 func (l *loader) readPrintedValues(s *scanner, t *tensor.Tensor) (err error) {
-	start, depth := s.Offset(), s.depth
+	start := s.Offset()
+	depth := s.depth
 	read := func(dtype tensor.DType, parse func([]byte) (uint64, error)) error {
-		s.Err, s.depth = nil, depth
+		s.Err = nil
+		s.depth = depth
 		s.Skip(start - s.Offset())
-		t.DType, t.SixDigits = dtype, dtype == tensor.Float64
+		t.DType = dtype
+		t.SixDigits = dtype == tensor.Float64
 		t.Data, err = l.spool.Add(func(out *bufio.Writer) error { return s.printedValues(out, parse) })
 		return err
 	}

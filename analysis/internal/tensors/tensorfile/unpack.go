@@ -23,7 +23,8 @@ func Content(ctx context.Context, file *input.File) (content tensor.Blob, releas
 
 // content goes through the spool if the file is compressed or, being text, is UTF-16.
 func (l *loader) content(file *input.File, isText bool) (tensor.Blob, error) {
-	if l.fileBytes += file.Size(); !file.Compressed() && (!isText || !file.UTF16()) {
+	l.fileBytes += file.Size()
+	if !file.Compressed() && (!isText || !file.UTF16()) {
 		return l.spool.File(file.Path, file.Size())
 	}
 	stream, err := file.Stream(l.ctx)

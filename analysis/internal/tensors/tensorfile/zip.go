@@ -32,11 +32,13 @@ type meteredReader struct {
 }
 
 func (m *meteredReader) ReadAt(buffer []byte, offset int64) (int, error) {
-	if m.left -= int64(len(buffer)); m.left < 0 {
+	m.left -= int64(len(buffer))
+	if m.left < 0 {
 		return 0, io.ErrShortBuffer
 	}
 	n, err := m.source.ReadAt(buffer, offset)
-	if m.entries += int64(bytes.Count(buffer[:n], []byte("PK\x01\x02"))); m.entries > maxTensors {
+	m.entries += int64(bytes.Count(buffer[:n], []byte("PK\x01\x02")))
+	if m.entries > maxTensors {
 		m.left = -1
 	}
 	return n, err
@@ -89,8 +91,9 @@ func (l *loader) openArchive(content tensor.Blob) (archive, error) {
 		if metered.left < 0 {
 			return analysis.Errorf(analysis.TooLarge, "%s has a zip directory of more than %d MiB or %d entries. Dump fewer tensors or steps.", l.file, maxDirectoryBytes>>20, maxTensors)
 		}
-		metered.left, metered.entries = math.MaxInt64, math.MinInt64 // the members are found through it too
-		if err != nil && !errors.Is(err, zip.ErrInsecurePath) {      // names are only names here, and ONNX's start with a slash
+		metered.left = math.MaxInt64
+		metered.entries = math.MinInt64                         // the members are found through it too
+		if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are only names here, and ONNX's start with a slash
 			return errors.New("the zip directory at its end is missing or wrong")
 		}
 		for _, file := range directory.File {
@@ -105,7 +108,8 @@ func (l *loader) openArchive(content tensor.Blob) (archive, error) {
 			if _, twice := files.members[file.Name]; twice {
 				return fmt.Errorf("it holds %q twice", file.Name)
 			}
-			if files.members[file.Name], err = l.member(&file.FileHeader, stored); err != nil {
+			files.members[file.Name], err = l.member(&file.FileHeader, stored)
+			if err != nil {
 				return err
 			}
 			files.names = append(files.names, file.Name)
@@ -117,7 +121,9 @@ func (l *loader) openArchive(content tensor.Blob) (archive, error) {
 
 func (l *loader) member(header *zip.FileHeader, stored tensor.Blob) (tensor.Blob, error) {
 	const encrypted = 1
-	size, checksum, deflated := int64(header.UncompressedSize64), header.CRC32, header.Method == zip.Deflate
+	size := int64(header.UncompressedSize64)
+	checksum := header.CRC32
+	deflated := header.Method == zip.Deflate
 	switch {
 	case header.Flags&encrypted != 0, !deflated && header.Method != zip.Store:
 		return tensor.Blob{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is encrypted or packed by a method other than deflate. Unpack it and pass the folder.", l.file)
@@ -130,7 +136,8 @@ func (l *loader) member(header *zip.FileHeader, stored tensor.Blob) (tensor.Blob
 		}
 		return &checksummer{source: source, size: size, want: checksum}
 	})
-	member.Deflated, member.Checksummed = member.Deflated || deflated, true
+	member.Deflated = member.Deflated || deflated
+	member.Checksummed = true
 	return member, nil
 }
 
@@ -143,10 +150,12 @@ type inflater struct {
 
 func (f *inflater) ReadAt(buffer []byte, offset int64) (int, error) {
 	if f.stream == nil || offset < f.offset {
-		f.stream, f.offset = flate.NewReader(bufio.NewReaderSize(io.NewSectionReader(f.packed, 0, f.packed.Size()), 16<<10)), 0
+		f.stream = flate.NewReader(bufio.NewReaderSize(io.NewSectionReader(f.packed, 0, f.packed.Size()), 16<<10))
+		f.offset = 0
 	}
 	skipped, err := io.CopyN(io.Discard, f.stream, offset-f.offset)
-	if f.offset += skipped; err != nil {
+	f.offset += skipped
+	if err != nil {
 		return 0, err
 	}
 	n, err := io.ReadFull(f.stream, buffer)
@@ -169,7 +178,8 @@ func (c *checksummer) ReadAt(buffer []byte, offset int64) (int, error) {
 	}
 	n, err := c.source.ReadAt(buffer, offset)
 	if offset == c.summed {
-		c.sum, c.summed = crc32.Update(c.sum, crc32.IEEETable, buffer[:n]), c.summed+int64(n)
+		c.sum = crc32.Update(c.sum, crc32.IEEETable, buffer[:n])
+		c.summed = c.summed + int64(n)
 		if c.summed == c.size && c.sum != c.want && c.want != 0 { // torch.save can be told to write no checksums
 			return n, errors.New("a member fails its checksum")
 		}

@@ -50,7 +50,8 @@ func Match(left, right []string, options Options) map[string]Partner {
 func (m *matcher) accept(how string, pairs map[string]string) {
 	taken := make(map[string]bool, len(pairs))
 	for left, right := range pairs {
-		m.partners[left], taken[right] = Partner{right, how}, true
+		m.partners[left] = Partner{right, how}
+		taken[right] = true
 	}
 	m.left = slices.DeleteFunc(m.left, func(name string) bool { return m.partners[name].How != "" })
 	m.right = slices.DeleteFunc(m.right, func(name string) bool { return taken[name] })
@@ -58,7 +59,8 @@ func (m *matcher) accept(how string, pairs map[string]string) {
 
 // byKey pairs the names that are alone on their side with a key. The empty key matches nothing.
 func (m *matcher) byKey(leftKey, rightKey func(string) string) map[string]string {
-	pairs, rights := map[string]string{}, index(m.right, rightKey)
+	pairs := map[string]string{}
+	rights := index(m.right, rightKey)
 	for key, lefts := range index(m.left, leftKey) {
 		if key != "" && len(lefts) == 1 && len(rights[key]) == 1 {
 			pairs[lefts[0]] = rights[key][0]
@@ -91,12 +93,15 @@ func (m *matcher) byEllipsis() map[string]string {
 		return cut && strings.HasPrefix(FileSafe(long), start) && strings.HasSuffix(FileSafe(long), end)
 	}
 	const mostAlike = 256 // more names than this with the same ends cannot be told apart in reasonable time
-	pairs, uses, rights := map[string]string{}, map[string]int{}, index(m.right, ends)
+	pairs := map[string]string{}
+	uses := map[string]int{}
+	rights := index(m.right, ends)
 	for _, left := range m.left {
 		if key := ends(left); key != "" && len(rights[key]) <= mostAlike {
 			fitting := slices.DeleteFunc(slices.Clone(rights[key]), func(right string) bool { return !fits(left, right) && !fits(right, left) })
 			if len(fitting) == 1 {
-				pairs[left], uses[fitting[0]] = fitting[0], uses[fitting[0]]+1
+				pairs[left] = fitting[0]
+				uses[fitting[0]] = uses[fitting[0]] + 1
 			}
 		}
 	}

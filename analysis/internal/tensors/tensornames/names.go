@@ -47,16 +47,19 @@ func CompareNatural(a, b string) int {
 		if x == "" || y == "" {
 			return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(a, b))
 		}
-		xDigits, yDigits := leadingDigits(x), leadingDigits(y)
+		xDigits := leadingDigits(x)
+		yDigits := leadingDigits(y)
 		order := cmp.Compare(x[0], y[0])
 		if xDigits > 0 && yDigits > 0 {
-			xNumber, yNumber := strings.TrimLeft(x[:xDigits], "0"), strings.TrimLeft(y[:yDigits], "0")
+			xNumber := strings.TrimLeft(x[:xDigits], "0")
+			yNumber := strings.TrimLeft(y[:yDigits], "0")
 			order = cmp.Or(cmp.Compare(len(xNumber), len(yNumber)), cmp.Compare(xNumber, yNumber))
 		}
 		if order != 0 {
 			return order
 		}
-		x, y = x[max(xDigits, 1):], y[max(yDigits, 1):]
+		x = x[max(xDigits, 1):]
+		y = y[max(yDigits, 1):]
 	}
 }
 

@@ -95,13 +95,16 @@ func (r *reader) readEvent() {
 	if !e.isSpan || r.err != nil {
 		return
 	}
-	switch e.category = trueCategory(e); e.pid {
+	e.category = trueCategory(e)
+	switch e.pid {
 	case legacyCPU:
-		e.category, r.legacy = oldOperatorCategory, true
+		e.category = oldOperatorCategory
+		r.legacy = true
 	case legacyGPU:
 		e.category = ignoredCategory
 	}
-	r.foreign, r.recognised = r.foreign || e.category == foreignCategory, r.recognised || e.category != foreignCategory
+	r.foreign = r.foreign || e.category == foreignCategory
+	r.recognised = r.recognised || e.category != foreignCategory
 	switch {
 	case e.category <= ignoredCategory:
 	case !e.hasStart || !e.hasDuration:
@@ -140,7 +143,8 @@ func (r *reader) readArguments(e *event) {
 
 // add puts all events into one process, since a GPU's events do not say whose they are and a file is one rank.
 func (r *reader) add(e *event) {
-	span, name := tracedata.Span{Start: e.start, End: e.start + e.duration}, r.plainName(e)
+	span := tracedata.Span{Start: e.start, End: e.start + e.duration}
+	name := r.plainName(e)
 	switch e.category {
 	case kernelCategory, copyCategory, memsetCategory:
 		if !e.hasDevice {
@@ -166,7 +170,8 @@ func (r *reader) plainName(e *event) []byte {
 	}
 	plain, known := r.plainNames[string(e.name)]
 	if !known {
-		if plain = string(unescaped(e.name)); r.Reserve(len(e.name) + len(plain)) {
+		plain = string(unescaped(e.name))
+		if r.Reserve(len(e.name) + len(plain)) {
 			r.plainNames[string(e.name)] = plain
 		}
 	}

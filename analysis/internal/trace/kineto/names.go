@@ -47,7 +47,9 @@ func (r *reader) workOf(e *event, span tracedata.Span, name []byte) tracedata.Wo
 		work.Kind = tracedata.Memset
 	default:
 		direction, memories, _ := bytes.Cut(bytes.TrimPrefix(name, []byte("Memcpy ")), []byte(" "))
-		switch work.Kind, work.Direction = tracedata.Copy, cmp.Or(directions[string(direction)], rocmCopies[string(name)]); {
+		work.Kind = tracedata.Copy
+		work.Direction = cmp.Or(directions[string(direction)], rocmCopies[string(name)])
+		switch {
 		case !work.CrossesBus():
 		case bytes.Contains(memories, []byte("Pageable")):
 			work.Memory = tracedata.Pageable

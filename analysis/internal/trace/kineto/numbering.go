@@ -14,7 +14,9 @@ func (n *numbering) add(index int64) {
 	if n.count == 0 {
 		n.least = index
 	}
-	n.count, n.least, n.most = n.count+1, min(n.least, index), max(n.most, index)
+	n.count = n.count + 1
+	n.least = min(n.least, index)
+	n.most = max(n.most, index)
 }
 
 func (n *numbering) span() int64 { return n.most - n.least + 1 }

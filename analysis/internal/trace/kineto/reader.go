@@ -47,7 +47,8 @@ func ReadFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
 
 func read(text io.Reader, path string) (*tracedata.Trace, error) {
 	r := &reader{Builder: tracedata.NewBuilder(path, "pytorch"), scanner: scanner{source: text}}
-	r.callNames, r.plainNames = map[tracedata.NameID]tracedata.NameID{}, map[string]string{}
+	r.callNames = map[tracedata.NameID]tracedata.NameID{}
+	r.plainNames = map[string]string{}
 	if r.peek() == '[' {
 		r.readEvents()
 	} else {
@@ -55,7 +56,8 @@ func read(text io.Reader, path string) (*tracedata.Trace, error) {
 	}
 	// Reading to the end checks a compressed file's checksum, and finds a second trace appended to the first.
 	if r.err == nil {
-		if r.peek(); errors.Is(r.err, io.EOF) {
+		r.peek()
+		if errors.Is(r.err, io.EOF) {
 			r.err = nil
 		} else {
 			r.fail(errSyntax)
@@ -71,7 +73,8 @@ func read(text io.Reader, path string) (*tracedata.Trace, error) {
 			r.add(&r.atZero[i])
 		}
 	}
-	if r.Thinned = r.numbering.isThin(); r.Thinned {
+	r.Thinned = r.numbering.isThin()
+	if r.Thinned {
 		r.Warn("The trace holds %d of the %d host events that the profiler numbered, so it was filtered or sampled. If GPU events were removed too, the idle time is not real. Pass the whole trace.", r.numbering.count, r.numbering.span())
 	}
 	if r.legacy {
@@ -128,7 +131,9 @@ func (r *reader) readRank() {
 }
 
 func (r *reader) readDevice() {
-	id, hasID, name := int64(0), false, ""
+	id := int64(0)
+	hasID := false
+	name := ""
 	for more := r.enter('{', '}'); more; more = r.next('}') {
 		switch key, value := r.key(r.keyBuffer[:]), r.scalar(); string(key) {
 		case "id":

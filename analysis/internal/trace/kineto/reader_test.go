@@ -32,7 +32,8 @@ func TestATraceOf2021WithItsFaults(t *testing.T) {
 	require.Len(t, device.Work, 3, "the kernel at time 0 has no timestamp")
 	assert.Contains(t, trace.Warnings[0], "1 event")
 
-	upload, kernel := &device.Work[0], &device.Work[1]
+	upload := &device.Work[0]
+	kernel := &device.Work[1]
 	assert.Equal(t, []any{tracedata.HostToDevice, tracedata.Pageable, int64(1 << 20)}, []any{upload.Direction, upload.Memory, upload.Bytes})
 	assert.Equal(t, tracedata.BlockingCopy, trace.CallOf(upload).Role)
 	assert.Equal(t, tracedata.Span{Start: 130_250, End: 130_875}, kernel.Span, "the fraction of a calendar time survives")
@@ -141,7 +142,8 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		_, err := read(bytes.NewReader(text), "file")
 		_, slowly := read(iotest.HalfReader(iotest.OneByteReader(bytes.NewReader(text))), "file")
-		if require.Equal(t, err == nil, slowly == nil); err != nil {
+		require.Equal(t, err == nil, slowly == nil)
+		if err != nil {
 			require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)
 		}
 	})

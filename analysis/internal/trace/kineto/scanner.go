@@ -36,7 +36,8 @@ func (s *scanner) offset() int64 { return s.passed + int64(s.at) }
 
 func (s *scanner) fail(err error) {
 	if s.err == nil {
-		s.err, s.buffer = err, s.buffer[:s.at]
+		s.err = err
+		s.buffer = s.buffer[:s.at]
 	}
 }
 
@@ -47,7 +48,8 @@ func (s *scanner) fill() bool {
 	}
 	if s.at > 0 {
 		s.passed += int64(s.at)
-		s.buffer, s.at = s.buffer[:copy(s.buffer, s.buffer[s.at:])], 0
+		s.buffer = s.buffer[:copy(s.buffer, s.buffer[s.at:])]
+		s.at = 0
 	}
 	kept := len(s.buffer)
 	if kept >= maxTokenBytes {
@@ -58,7 +60,8 @@ func (s *scanner) fill() bool {
 		s.buffer = append(make([]byte, 0, max(2*kept, bufferSize)), s.buffer...)
 	}
 	n, err := io.ReadAtLeast(s.source, s.buffer[kept:cap(s.buffer)], 1)
-	if s.buffer = s.buffer[:kept+n]; err != nil {
+	s.buffer = s.buffer[:kept+n]
+	if err != nil {
 		s.fail(err)
 	}
 	return err == nil
@@ -84,7 +87,8 @@ func (s *scanner) skipBlanks() byte {
 				s.fail(errSyntax)
 			}
 		}
-		if s.at = len(s.buffer); !s.fill() {
+		s.at = len(s.buffer)
+		if !s.fill() {
 			return 0
 		}
 	}
@@ -104,12 +108,14 @@ func (s *scanner) text() []byte {
 		rest := s.buffer[s.at:]
 		quote := bytes.IndexByte(rest[from:], '"')
 		if quote < 0 {
-			if from = len(rest); !s.fill() {
+			from = len(rest)
+			if !s.fill() {
 				return nil
 			}
 			continue
 		}
-		end, backslashes := from+quote, 0
+		end := from + quote
+		backslashes := 0
 		for rest[end-1-backslashes] == '\\' {
 			backslashes++
 		}
@@ -129,7 +135,8 @@ func (s *scanner) word() []byte {
 		rest := s.buffer[s.at:]
 		for ; length < len(rest); length++ {
 			if b := rest[length]; b <= ' ' || endsWord[b] {
-				if s.at += length; length == 0 {
+				s.at += length
+				if length == 0 {
 					s.fail(errSyntax)
 				}
 				return rest[:length]

@@ -21,11 +21,14 @@ const (
 
 // nanoseconds reads microseconds digit by digit: a float64 cannot hold the fraction of a calendar time.
 func nanoseconds(text []byte) (ns int64, ok bool) {
-	whole, fraction := text, []byte(nil)
+	whole := text
+	fraction := []byte(nil)
 	if point := bytes.IndexByte(text, '.'); point >= 0 {
-		whole, fraction = text[:point], text[point+1:]
+		whole = text[:point]
+		fraction = text[point+1:]
 	}
-	if ns, ok = digits(whole); ok && ns < maxMicroseconds && !slices.ContainsFunc(fraction, func(b byte) bool { return b < '0' || b > '9' }) {
+	ns, ok = digits(whole)
+	if ok && ns < maxMicroseconds && !slices.ContainsFunc(fraction, func(b byte) bool { return b < '0' || b > '9' }) {
 		places := [4]byte{'0', '0', '0', '0'}
 		copy(places[:], fraction)
 		tenths, _ := digits(places[:])
@@ -56,7 +59,8 @@ func digits(text []byte) (value int64, ok bool) {
 
 // count reads a whole number that is not negative, also when a tool has saved it as 7.0 or 1e6.
 func count(text []byte) (value int64, ok bool) {
-	if value, ok = digits(text); ok {
+	value, ok = digits(text)
+	if ok {
 		return value, true
 	}
 	number, err := strconv.ParseFloat(string(text), 64)

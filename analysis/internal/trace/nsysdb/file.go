@@ -75,7 +75,8 @@ func readWithLog(ctx context.Context, path string, content *io.SectionReader, lo
 		return nil, err
 	}
 	defer release()
-	if content, err = sqlitefile.WithLog(ctx, content, log); err != nil {
+	content, err = sqlitefile.WithLog(ctx, content, log)
+	if err != nil {
 		return nil, err
 	}
 	return read(ctx, path, content)

@@ -41,7 +41,8 @@ func (r *reader) readGPUs() error {
 		if gpu, ordinal := values[0].Int, values[1].Int; values[0].IsNumber && r.Reserve(0) {
 			earlier, seen := first[ordinal]
 			r.gpus.ambiguous = r.gpus.ambiguous || (seen && earlier != gpu)
-			first[ordinal], r.gpus.byProcess[[2]int64{values[2].Int, ordinal}] = gpu, gpu
+			first[ordinal] = gpu
+			r.gpus.byProcess[[2]int64{values[2].Int, ordinal}] = gpu
 		}
 	})
 }
@@ -53,12 +54,14 @@ func (r *reader) deviceOf(pid, ordinal int64) *tracedata.Device {
 	if known && r.gpus.ambiguous {
 		id = gpu
 	} else if !known {
-		if gpu, known = r.gpus.byOrdinal[ordinal]; !known || r.gpus.ambiguous {
+		gpu, known = r.gpus.byOrdinal[ordinal]
+		if !known || r.gpus.ambiguous {
 			gpu = ordinal
 		}
 	}
 	device := r.Device(int(id))
-	device.Name, r.gpus.used[gpu] = r.gpus.names[gpu], device
+	device.Name = r.gpus.names[gpu]
+	r.gpus.used[gpu] = device
 	return device
 }
 
@@ -68,7 +71,8 @@ func metricOf(name string) (tracedata.Metric, bool) {
 	if hasUnit && !strings.Contains(unit, "%") {
 		return 0, false
 	}
-	switch name = strings.Replace(name, "VRAM", "DRAM", 1); {
+	name = strings.Replace(name, "VRAM", "DRAM", 1)
+	switch {
 	case strings.HasPrefix(name, "DRAM Read"):
 		return tracedata.DRAMRead, true
 	case strings.HasPrefix(name, "DRAM Write"):
@@ -81,10 +85,12 @@ func metricOf(name string) (tracedata.Metric, bool) {
 
 func (r *reader) readMetrics() error {
 	series := map[[2]int64]*[]tracedata.Sample{}
-	metrics, sampled := map[[2]int64]tracedata.Metric{}, map[int64]bool{}
+	metrics := map[[2]int64]tracedata.Metric{}
+	sampled := map[int64]bool{}
 	err := r.scan("TARGET_INFO_GPU_METRICS", []string{"typeId", "metricId", "metricName"}, func(values row) {
 		if metric, wanted := metricOf(string(values[2].Text)); wanted && r.Reserve(0) {
-			metrics[[2]int64{values[0].Int, values[1].Int}], sampled[values[0].Int&gpuMask] = metric, true
+			metrics[[2]int64{values[0].Int, values[1].Int}] = metric
+			sampled[values[0].Int&gpuMask] = true
 		}
 	})
 	for key, metric := range metrics {

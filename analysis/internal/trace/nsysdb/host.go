@@ -28,7 +28,8 @@ func (r *reader) readCalls() error {
 				return
 			}
 			if thread == nil || values[0].Int != last {
-				thread, last = r.threadOf(values[0].Int), values[0].Int
+				thread = r.threadOf(values[0].Int)
+				last = values[0].Int
 			}
 			r.AddCall(thread, span, called, uint32(values[1].Int))
 		})
@@ -60,7 +61,8 @@ func (r *reader) readRanges() error {
 		if !values[0].IsNumber || !slices.Contains(rangeEvents, values[2].Int) {
 			return
 		}
-		span, text := tracedata.Span{Start: values[0].Int, End: values[1].Int}, values[4].Text
+		span := tracedata.Span{Start: values[0].Int, End: values[1].Int}
+		text := values[4].Text
 		if !values[1].IsNumber {
 			span.End = max(span.Start, r.Extent.End)
 		}

@@ -109,7 +109,8 @@ func (r *reader) namer(tidy func(string) string) func(sqlitefile.Value) tracedat
 	return func(value sqlitefile.Value) tracedata.NameID {
 		id, known := ids[value.Int]
 		if !known || !value.IsNumber {
-			if id = r.Name([]byte(tidy(r.text(value)))); value.IsNumber && id != 0 {
+			id = r.Name([]byte(tidy(r.text(value))))
+			if value.IsNumber && id != 0 {
 				ids[value.Int] = id
 			}
 		}

@@ -37,9 +37,11 @@ func readRun(t *testing.T, run *fixture.Run, sql ...string) *tracedata.Trace {
 
 // twoProcesses both launch on their device 0, with the same correlation id.
 func twoProcesses() *fixture.Run {
-	run, other := fixture.New(), fixture.New()
+	run := fixture.New()
+	other := fixture.New()
 	run.Launch("a", ms)
-	other.Process, other.Thread = 200, 200
+	other.Process = 200
+	other.Thread = 200
 	other.Launch("b", ms)
 	run.Events = append(run.Events, other.Events...)
 	return run

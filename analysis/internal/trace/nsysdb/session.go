@@ -47,7 +47,8 @@ func withoutPaths(message string) string {
 
 // readRank takes two numbers from the stored environment, and nothing else.
 func (r *reader) readRank() error {
-	best, counts := len(rankVariables), map[int]int{}
+	best := len(rankVariables)
+	counts := map[int]int{}
 	err := r.scan("META_DATA_CAPTURE", []string{"name", "value"}, func(values row) {
 		if !bytes.HasSuffix(values[0].Text, []byte("ENVIRONMENT_VARIABLE")) {
 			return
@@ -72,7 +73,8 @@ func (r *reader) readRank() error {
 		traced = new(int(values[0].Int))
 	})
 	if several {
-		r.Rank, r.RankCount = nil, 0
+		r.Rank = nil
+		r.RankCount = 0
 	} else if traced != nil {
 		r.Rank = traced
 	}

@@ -30,7 +30,8 @@ func (r *reader) scanWork(table string, columns []string, describe func(tracedat
 	return r.scanSpans(table, append([]string{"deviceId", "globalPid", "streamId", "correlationId"}, columns...), func(span tracedata.Span, values row) {
 		process := values[1].Int >> threadBits
 		if key := [2]int64{process, values[0].Int}; device == nil || key != last {
-			device, last = r.deviceOf(process&pidMask, values[0].Int), key
+			device = r.deviceOf(process&pidMask, values[0].Int)
+			last = key
 		}
 		r.AddWork(device, process, describe(tracedata.Work{Span: span, Stream: uint32(values[2].Int), Correlation: uint32(values[3].Int)}, values[4:]))
 	})
@@ -48,7 +49,9 @@ func (r *reader) readKernels() error {
 
 func (r *reader) readCopies() error {
 	return r.scanWork(cupti+"MEMCPY", []string{"bytes", "copyKind", "srcKind", "dstKind", "migrationCause"}, func(work tracedata.Work, values row) tracedata.Work {
-		work.Kind, work.Bytes, work.Direction = tracedata.Copy, max(values[0].Int, 0), directions[values[1].Int]
+		work.Kind = tracedata.Copy
+		work.Bytes = max(values[0].Int, 0)
+		work.Direction = directions[values[1].Int]
 		hostSide := values[2]
 		if work.Direction == tracedata.DeviceToHost {
 			hostSide = values[3]
@@ -71,7 +74,8 @@ func (r *reader) readCopies() error {
 func (r *reader) readOtherWork() error {
 	read := func(table string, kind tracedata.WorkKind) error {
 		return r.scanWork(cupti+table, []string{"bytes"}, func(work tracedata.Work, values row) tracedata.Work {
-			work.Kind, work.Bytes = kind, max(values[0].Int, 0)
+			work.Kind = kind
+			work.Bytes = max(values[0].Int, 0)
 			return work
 		})
 	}

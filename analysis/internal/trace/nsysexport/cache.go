@@ -77,7 +77,8 @@ func (c cache) evict(room int64) {
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, file := range files {
-		age, isExport := time.Since(file.ModTime()), strings.HasSuffix(file.Name(), exportSuffix)
+		age := time.Since(file.ModTime())
+		isExport := strings.HasSuffix(file.Name(), exportSuffix)
 		if isExport {
 			room -= file.Size()
 		}

@@ -31,7 +31,8 @@ func Export(ctx context.Context, report *input.File, mayRun bool) (path string, 
 	if _, err := report.UnpackTo(ctx, digest); err != nil {
 		return "", nil, err
 	}
-	name, store := hex.EncodeToString(digest.Sum(nil)[:16])+exportSuffix, userCache()
+	name := hex.EncodeToString(digest.Sum(nil)[:16]) + exportSuffix
+	store := userCache()
 	if path, ok := store.find(name, mayRun); ok {
 		return path, func() {}, nil
 	}
@@ -49,7 +50,8 @@ func Export(ctx context.Context, report *input.File, mayRun bool) (path string, 
 		return "", nil, input.NoRoom(report.Path, err)
 	}
 	release = func() { _ = os.RemoveAll(scratch) } // a later call sweeps up what this one cannot
-	if path, err = run(ctx, nsys, report, scratch); err != nil {
+	path, err = run(ctx, nsys, report, scratch)
+	if err != nil {
 		release()
 		return "", nil, err
 	}
@@ -82,7 +84,8 @@ func run(ctx context.Context, nsys programs.Installed, report *input.File, scrat
 
 	progress.Report(ctx, "exporting "+filepath.Base(report.Path)+" with nsys")
 	var output bytes.Buffer
-	bounded, export := &process.Bounded{To: &output}, "export"+exportSuffix
+	bounded := &process.Bounded{To: &output}
+	export := "export" + exportSuffix
 	status, err := process.Run(ctx, process.Command{
 		Argv: []string{nsys.Path, "export", "--type", "sqlite", "--quiet=true", "--output", export, name},
 		Dir:  scratch, Env: []string{"TMPDIR=" + scratch}, Output: bounded,

@@ -72,8 +72,10 @@ func (b *Builder) Name(text []byte) NameID {
 func (b *Builder) Thread(process, thread int64) *Thread {
 	found := b.threads[[2]int64{process, thread}]
 	if found == nil {
-		if found = (&Thread{Process: b.process(process)}); b.within(len(b.Threads)+1, b.Limits.Threads, "threads") {
-			b.threads[[2]int64{process, thread}], b.Threads = found, append(b.Threads, found)
+		found = (&Thread{Process: b.process(process)})
+		if b.within(len(b.Threads)+1, b.Limits.Threads, "threads") {
+			b.threads[[2]int64{process, thread}] = found
+			b.Threads = append(b.Threads, found)
 		}
 	}
 	return found
@@ -92,7 +94,8 @@ func (b *Builder) process(number int64) int32 {
 func (b *Builder) Device(id int) *Device {
 	found := b.devices[id]
 	if found == nil {
-		if found = (&Device{ID: id}); b.within(len(b.devices)+1, b.Limits.Devices, "devices") {
+		found = (&Device{ID: id})
+		if b.within(len(b.devices)+1, b.Limits.Devices, "devices") {
 			b.devices[id] = found
 		}
 	}
@@ -124,7 +127,8 @@ func (b *Builder) Admit(span Span) bool {
 // AddWork adds what a process ran on a device. Kernels that communicate are told apart later.
 func (b *Builder) AddWork(device *Device, process int64, work Work) {
 	if b.Admit(work.Span) {
-		if work.Thread = b.process(process); work.Computes() {
+		work.Thread = b.process(process)
+		if work.Computes() {
 			device.launches.add(work)
 		} else {
 			device.transfers.add(work)

@@ -31,7 +31,8 @@ func isCollective(kernel string) bool {
 
 // joinWords writes a name in lower case without underscores, and says where its words start.
 func joinWords(name string) (joined string, starts []int) {
-	letters, afterLetter := make([]byte, 0, len(name)), false
+	letters := make([]byte, 0, len(name))
+	afterLetter := false
 	for _, b := range []byte(name) {
 		isUpper := b >= 'A' && b <= 'Z'
 		if isUpper {
@@ -42,7 +43,8 @@ func joinWords(name string) (joined string, starts []int) {
 		if isLetter && (isUpper || !afterLetter || bytes.HasSuffix(letters, []byte("shot"))) {
 			starts = append(starts, len(letters))
 		}
-		if afterLetter = isLetter; b != '_' {
+		afterLetter = isLetter
+		if b != '_' {
 			letters = append(letters, b)
 		}
 	}

@@ -30,7 +30,8 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 	t := &b.Trace
 	for _, id := range slices.Sorted(maps.Keys(b.devices)) {
 		device := b.devices[id]
-		if device.sortWork(); len(device.Work) > 0 {
+		device.sortWork()
+		if len(device.Work) > 0 {
 			t.Devices = append(t.Devices, device)
 		}
 	}
@@ -46,7 +47,8 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 	}
 	t.nameKernels()
 	b.untimed += t.link(len(b.processes), -origin)
-	if t.Devices = slices.DeleteFunc(t.Devices, func(d *Device) bool { return len(d.Work) == 0 }); b.untimed > 0 {
+	t.Devices = slices.DeleteFunc(t.Devices, func(d *Device) bool { return len(d.Work) == 0 })
+	if b.untimed > 0 {
 		b.Warn("Left out for lack of valid times: %s. The GPU may have been busier than it looks.", phrase.Count(b.untimed, "event", "events"))
 	}
 	return t, nil
@@ -62,9 +64,11 @@ func (d *Device) sortWork() {
 	d.Work = launches[:len(launches)+len(transfers)]
 	for l, t := len(launches)-1, len(transfers)-1; t >= 0; {
 		if l >= 0 && launches[l].Start > transfers[t].Start {
-			d.Work[l+t+1], l = launches[l], l-1
+			d.Work[l+t+1] = launches[l]
+			l = l - 1
 		} else {
-			d.Work[l+t+1], t = transfers[t], t-1
+			d.Work[l+t+1] = transfers[t]
+			t = t - 1
 		}
 	}
 }
@@ -80,7 +84,10 @@ func (t *Trace) shift(origin int64) {
 	if origin == 0 {
 		return
 	}
-	move := func(span *Span) { span.Start, span.End = span.Start-origin, span.End-origin }
+	move := func(span *Span) {
+		span.Start = span.Start - origin
+		span.End = span.End - origin
+	}
 	moveAll := func(lists ...Spans) {
 		for _, spans := range lists {
 			for i := range spans {
@@ -125,7 +132,8 @@ func (thread *Thread) nestRanges() {
 
 // nameKernels demangles what the profiler did not, and tells collectives from other kernels.
 func (t *Trace) nameKernels() {
-	named, collective := make([]bool, len(t.Names)), make([]bool, len(t.Names))
+	named := make([]bool, len(t.Names))
+	collective := make([]bool, len(t.Names))
 	for _, device := range t.Devices {
 		for i := range device.Work {
 			work := &device.Work[i]

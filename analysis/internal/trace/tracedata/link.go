@@ -40,7 +40,9 @@ func (t *Trace) link(processes int, zero int64) (untimed int) {
 		})
 	}
 	for _, device := range t.Devices {
-		launched, hint, dropped := map[NameID]bool{}, 0, 0
+		launched := map[NameID]bool{}
+		hint := 0
+		dropped := 0
 		for i := range device.Work {
 			work := &device.Work[i]
 			work.Thread, work.Call = t.find(references[work.Thread], work, &hint)
@@ -58,7 +60,8 @@ func (t *Trace) link(processes int, zero int64) (untimed int) {
 				device.Work[i+dropped] = device.Work[i]
 			}
 		}
-		device.Work, untimed = device.Work[dropped:], untimed+dropped
+		device.Work = device.Work[dropped:]
+		untimed = untimed + dropped
 	}
 	return untimed
 }
@@ -69,7 +72,8 @@ func (t *Trace) callAt(r reference) *Call { return &t.Threads[r.thread].Calls[r.
 // a call with a backtrace, and the runtime calls the driver. Their work goes to the outer call.
 func (t *Trace) flatten(index int32, references []reference, roles []Role) []reference {
 	thread := t.Threads[index]
-	kept, capturing := thread.Calls[:0], false
+	kept := thread.Calls[:0]
+	capturing := false
 	references = slices.Grow(references, len(thread.Calls))
 	for _, call := range thread.Calls {
 		if last := len(kept) - 1; last < 0 || call.End > kept[last].End || call.Start >= kept[last].End {
@@ -81,7 +85,8 @@ func (t *Trace) flatten(index int32, references []reference, roles []Role) []ref
 				role = roleOf(t.Names[call.Name])
 				roles[call.Name] = role
 			}
-			if capturing = role == BeginCapture || (capturing && role != EndCapture); capturing && role.Submits() {
+			capturing = role == BeginCapture || (capturing && role != EndCapture)
+			if capturing && role.Submits() {
 				role = OtherCall // it adds a node to a graph, and runs nothing
 			}
 			call.Role = role
@@ -117,7 +122,8 @@ func (c *Call) learnFrom(work *Work) {
 	c.Linked = true
 	switch {
 	case c.Role == OtherCall && work.Computes():
-		c.Role, c.SetsUp = Launch, false
+		c.Role = Launch
+		c.SetsUp = false
 	case work.Kind != Copy:
 	case c.Role == Enqueue && work.Memory == Pageable && (work.Direction == DeviceToHost || work.Bytes > stagedBytes):
 		c.Role = BlockingCopy

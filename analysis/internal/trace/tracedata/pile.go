@@ -11,7 +11,8 @@ type pile[Event any] struct {
 
 func (p *pile[Event]) add(event Event) {
 	if len(p.last) == cap(p.last) && len(p.last) >= chunkLength {
-		p.full, p.last = append(p.full, p.last), make([]Event, 0, chunkLength)
+		p.full = append(p.full, p.last)
+		p.last = make([]Event, 0, chunkLength)
 	}
 	p.last = append(p.last, event)
 }

@@ -4,12 +4,14 @@ import "sort"
 
 // SearchNear is sort.Search for an answer that is probably close to hint, as it is when events are taken in order.
 func SearchNear(length, hint int, holds func(int) bool) int {
-	low, high := min(hint, length), min(hint, length)
+	low := min(hint, length)
+	high := min(hint, length)
 	for step := 1; low > 0 && holds(low-1); step *= 2 {
 		low, high = max(low-step, 0), low-1
 	}
 	for step := 1; high < length && !holds(high); step *= 2 {
-		low, high = high+1, min(high+step, length)
+		low = high + 1
+		high = min(high+step, length)
 	}
 	return low + sort.Search(high-low, func(i int) bool { return holds(low + i) })
 }

@@ -26,9 +26,12 @@ func TestSpansAgreeWithCountingInstants(t *testing.T) {
 				covered[at] = true
 			}
 		}
-		union, asked, want := Union(all), draw(), int64(0)
+		union := Union(all)
+		asked := draw()
+		want := int64(0)
 		for at := asked.Start; at < asked.End; at++ {
-			if require.Equal(t, covered[at], union.Holds(at)); covered[at] {
+			require.Equal(t, covered[at], union.Holds(at))
+			if covered[at] {
 				want++
 			}
 		}
@@ -89,7 +92,8 @@ func TestRangeNames(t *testing.T) {
 }
 
 func TestManyEventsComeOutInOrder(t *testing.T) {
-	b, random := NewBuilder("file", "nsys"), rand.New(rand.NewPCG(1, 2))
+	b := NewBuilder("file", "nsys")
+	random := rand.New(rand.NewPCG(1, 2))
 	const count = 5 * chunkLength
 	for _, start := range random.Perm(count) {
 		b.AddWork(b.Device(0), 0, Work{Span: Span{int64(start), count}, Kind: WorkKind(random.IntN(5))})
