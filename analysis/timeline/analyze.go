@@ -36,7 +36,9 @@ type Request struct {
 	Findings int
 	// Buckets is the length of each of the answer's Strips, at most 4096. With 0 there are none.
 	Buckets int
-	// InFull gives lists as long as a report takes, in place of Offset and Limit.
+	// InFull gives the lists that AnalyzeInFull gives.
+	//
+	// Deprecated: call AnalyzeInFull.
 	InFull bool
 	// ReadOnly rules out running nsys, which a .nsys-rep needs unless its export is in the cache.
 	ReadOnly bool
@@ -68,6 +70,14 @@ func Analyze(ctx context.Context, request Request) (Analysis, error) {
 		return Analysis{}, err
 	}
 	return found.Analysis, nil
+}
+
+// AnalyzeInFull is Analyze without paging: it gives every finding, and lists as long as a report can show.
+// It ignores Offset, Limit and Findings.
+func AnalyzeInFull(ctx context.Context, request Request) (Analysis, error) {
+	request.InFull = true
+	request.Findings = len(playbook)
+	return Analyze(ctx, request)
 }
 
 // Classify gives the verdict alone.

@@ -46,7 +46,7 @@ func cut[Row any](found *result, request Request, name string, list *[]Row, show
 	}
 	if request.List != name {
 		// The other lists are rankings, whose top is all that most callers want. These two look complete unless we say so.
-		if len(rows) > shown && request.List != noList && (name == "devices" || name == ranksList) {
+		if len(rows) > shown && request.List != noList && !request.InFull && (name == "devices" || name == ranksList) {
 			found.Warnings = append(found.Warnings, fmt.Sprintf("%[1]s lists %[2]d of %[3]d. Pass list %[1]q for more.", name, shown, len(rows)))
 		}
 		*list = slices.Clone(rows[:min(len(rows), shown)])
