@@ -30,7 +30,9 @@ type Diagnosis struct {
 	Renamed       []Renaming `json:"renamed,omitempty" jsonschema_description:"Names that were matched inexactly. A warning counts those that do not fit here; boundaries gives every candidate_name."`
 	Total         int        `json:"total" jsonschema_description:"How many boundaries there are: one for each compared tensor."`
 	Boundaries    []Boundary `json:"boundaries" jsonschema_description:"A page of the compared tensors in execution order, from just before the origin unless offset is given."`
-	// All is every compared tensor in execution order, for drawing. It is no part of the JSON.
+	// All is every compared tensor in execution order. It is no part of the JSON.
+	//
+	// Deprecated: Call BisectInFull, whose Boundaries has them all.
 	All []Boundary `json:"-"`
 	analysis.Notes
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/onnx"
 	"gpudiag/analysis/internal/tensors/gate"
@@ -62,8 +63,40 @@ type boundary struct {
 
 func (b *boundary) fails() bool { return b.outcome.Failure != "" }
 
-// Bisect compares every tensor that both dumps hold. Every error has a code.
+// rowsBeforeOrigin starts the default page early enough to show the error before the origin.
+const rowsBeforeOrigin = 2
+
+// boundariesList has a budget that leaves room for the rest of the answer.
+var boundariesList = page.List{Name: "boundaries", DefaultLimit: 8, Budget: 4000}
+
+// Bisect compares every tensor that both dumps hold, and lists one page of them. Every error has a code.
 func Bisect(ctx context.Context, request Request) (Diagnosis, error) {
+	diagnosis, err := BisectInFull(ctx, request)
+	if err != nil {
+		return Diagnosis{}, err
+	}
+
+	wanted := page.Range{Limit: request.Limit}
+	switch {
+	case request.Offset != nil:
+		wanted.Offset = *request.Offset
+	case diagnosis.Origin != nil:
+		wanted.Offset = max(diagnosis.Origin.Index-rowsBeforeOrigin, 0)
+	}
+	rows, warnings := page.Cut(boundariesList, wanted, diagnosis.Boundaries, pageRow)
+	diagnosis.Boundaries = rows
+	diagnosis.Warnings = append(diagnosis.Warnings, warnings...)
+	return diagnosis, nil
+}
+
+// pageRow drops the failure text, since first_boundary has the one that matters.
+func pageRow(row Boundary) Boundary {
+	row.Failure = ""
+	return row.shortened()
+}
+
+// BisectInFull is Bisect with every compared tensor in Boundaries. It ignores Offset and Limit.
+func BisectInFull(ctx context.Context, request Request) (Diagnosis, error) {
 	c := &comparison{Request: request, ctx: ctx, gate: &gate.Gate{}}
 	if err := c.readGate(); err != nil {
 		return Diagnosis{}, err

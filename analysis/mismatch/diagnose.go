@@ -5,15 +5,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/tensors/cause"
-)
-
-const (
-	// defaultBoundaries shows the error before, at and after the origin.
-	defaultBoundaries, boundariesBefore = 8, 2
-	// boundariesBudget leaves room for the rest of the answer.
-	boundariesBudget = 4000
 )
 
 // diagnose finds the origin and its cause, and writes the answer.
@@ -29,15 +21,13 @@ func (c *comparison) diagnose() error {
 	if first != nil {
 		c.answer.FirstBoundary = new(c.answer.All[first.position].shortened())
 	}
-	focus := 0
 	switch {
 	case origin != nil && c.passed():
 		c.warnOfPassingFault(origin)
 	case origin != nil:
 		c.describeOrigin(origin, first)
-		focus = origin.position
 	}
-	c.pageBoundaries(focus)
+	c.answer.Boundaries = c.answer.All
 	c.summarise(first, origin)
 	return nil
 }
@@ -111,25 +101,6 @@ func (c *comparison) warnOfUndumpedInputs(b *boundary) {
 	if len(inputs) > 0 {
 		c.warn("Nothing was compared between the origin and the model's input (" + listNames(inputs) + "), so the two sides may have been fed different data. Dump the input too.")
 	}
-}
-
-func (c *comparison) pageBoundaries(focus int) {
-	request := page.Request{List: "boundaries", Offset: max(focus-boundariesBefore, 0), Limit: c.Limit, Budget: boundariesBudget}
-	if request.Limit <= 0 {
-		request.Limit = defaultBoundaries
-	}
-	if c.Offset != nil {
-		request.Offset = *c.Offset
-	}
-	from, to := request.Range(len(c.answer.All))
-	var rows []Boundary
-	for _, row := range c.answer.All[from:min(to, from+boundariesBudget)] {
-		row.Failure = "" // first_boundary has the one that matters
-		rows = append(rows, row.shortened())
-	}
-	rows, warnings := page.Fit(request, rows, len(c.answer.All))
-	c.answer.Boundaries = rows
-	c.answer.Warnings = append(c.answer.Warnings, warnings...)
 }
 
 func (b *boundary) status() string {
