@@ -36,10 +36,10 @@ linters:
       # main hands standard output on, and the stand-in for ncu is a program of its own.
       - path: ^(cmd/gpudiag/main|internal/ncufixture/standin)\.go$
         linters: [forbidigo]
-      # Only the answers of tools that read are cached. input does the watching, and blob.go reopens what it opened.
+      # Only the answers of tools that read are cached. input does the watching.
       - path-except: ^analysis/
         text: package input
-      - path: _test\.go$|^analysis/(capture|report|internal/(input|trace/nsysexport|run))/|/tensor/blob\.go$
+      - path: _test\.go$|^analysis/(capture|report|internal/(input|trace/nsysexport|run))/
         text: package input
 issues:
   max-issues-per-linter: 0

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis"
 )
 
 const (
@@ -50,15 +50,13 @@ func (b *boundary) riseOver(other level) float64 {
 // traceLevels works out each boundary's own and inherited error, up to a position.
 // With a model it inherits from its ancestors and, through state, from all earlier steps. Without one, from all that is before it.
 func (c *comparison) traceLevels(upTo int) error {
-	const nodeCost = 64 // each step walks the model again, which no read would interrupt
-	work := tensor.NewWork(c.ctx)
 	var earlier, earlierSteps level
 	var reaching map[string]level // by the model's names, in this step
 	nextNode := 0
 	for i, b := range c.boundaries[:upTo+1] {
 		if i == 0 || b.step != c.boundaries[i-1].step {
-			if err := work.Did(nodeCost * nextNode); err != nil {
-				return err
+			if err := c.ctx.Err(); err != nil {
+				return analysis.Coded(err)
 			}
 			earlierSteps = earlier
 			reaching = map[string]level{}

@@ -133,3 +133,11 @@ func PathError(path string, err error) error {
 	}
 	return analysis.Errorf(analysis.InvalidArgument, "%q cannot be opened: %v. Check the path.", path, err)
 }
+
+// Cancelled is ctx.Err with a code. A reader that returns it is not taken to have met a damaged file.
+func Cancelled(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return analysis.Coded(err)
+	}
+	return nil
+}

@@ -1,99 +1,124 @@
 package input
 
 import (
-	"cmp"
-	"context"
-	"errors"
+	"bufio"
 	"io"
-	"io/fs"
-	"math"
 	"os"
-
-	"gpudiag/analysis"
 )
 
 const (
-	// maxTimelineRatio is several times what the best compressors make of a timeline, whose times never repeat.
-	maxTimelineRatio = 250
-	// bombProofBytes are unpacked at any ratio.
-	bombProofBytes = 128 << 20
+	// spoolMemoryBytes lets ordinary files be unpacked without touching the disk.
+	spoolMemoryBytes = 8 << 20
+	spoolBufferBytes = 32 << 10
+	// maxOpenFiles is how many files a spool keeps open. For small tensors, reopening the file is most of the time.
+	maxOpenFiles = 16
 )
 
-// A bombGuard reads from a stream, or from its text, while the stream unpacks to a believable size.
-type bombGuard struct {
-	stream  *Stream
-	content io.Reader
+// Spool owns what blobs read from: some open files, and bytes that had to be unpacked or converted before they could
+// be read at an offset. One goroutine adds to it, before others read.
+type Spool struct {
+	storage    spoolStorage
+	closeFiles []func()
 }
 
-// RefusingBombs ends a compression bomb long before the limit on unpacked bytes. It is not for tensors, which may be all zero.
-func (s *Stream) RefusingBombs(content io.Reader) io.Reader { return bombGuard{s, content} }
-
-func (g bombGuard) Read(buffer []byte) (int, error) {
-	packed, _ := g.stream.raw.Seek(0, io.SeekCurrent) // it cannot fail
-	if g.stream.offset > max(bombProofBytes, maxTimelineRatio*packed) {
-		return 0, analysis.Errorf(analysis.TooLarge, "%s unpacks to more than %d times its size. Check that this is the right file, and unpack it first.", g.stream.file.Path, maxTimelineRatio)
-	}
-	return g.content.Read(buffer)
+// NewSpool makes an empty spool. noRoom gives a code and a remedy to a failure to write the temporary file.
+func NewSpool(noRoom func(error) error) *Spool {
+	return &Spool{storage: spoolStorage{noRoom: noRoom}}
 }
 
-// Head is the start of the content.
-func (f *File) Head() []byte { return f.head }
+// Add stores what fill writes. fill need not check its writes, since the writer remembers a failure.
+func (s *Spool) Add(fill func(*bufio.Writer) error) (Blob, error) {
+	start := s.Size()
+	writer := bufio.NewWriterSize(&s.storage, spoolBufferBytes)
+	if err := fill(writer); err != nil {
+		return Blob{}, err
+	}
+	if err := writer.Flush(); err != nil {
+		return Blob{}, err
+	}
+	return sharedBlob(&s.storage, s.Size()).From(start), nil
+}
 
-// Spool gives random access to the content, until release is called. A compressed file is unpacked into a temporary one.
-// most is the largest size that the content's own header allows, or 0.
-func (f *File) Spool(ctx context.Context, most int64) (content *io.SectionReader, release func(), err error) {
-	if len(f.codecs) == 0 {
-		return io.NewSectionReader(f.file, 0, f.size), func() {}, nil
+// Size is the number of bytes that were added.
+func (s *Spool) Size() int64 { return s.storage.size }
+
+// File is the content of a regular file.
+func (s *Spool) File(path string, size int64) (Blob, error) {
+	blob := fileBlob(path, size)
+	if len(s.closeFiles) == maxOpenFiles {
+		return blob, nil
 	}
-	if most > maxUnpackedBytes {
-		return nil, nil, analysis.Errorf(analysis.TooLarge, "%s says that it unpacks to more than %d GiB. Unpack it first.", f.Path, maxUnpackedBytes>>30)
-	}
-	temporary, err := os.CreateTemp("", "gpudiag-spool-")
+	file, closeFile, err := blob.Open()
 	if err != nil {
-		return nil, nil, NoRoom(f.Path, err)
+		return Blob{}, err
 	}
-	// Where an open file can lose its name, not even a kill leaves it behind.
-	named := os.Remove(temporary.Name()) != nil
-	release = func() {
-		_ = temporary.Close()
-		if named {
-			_ = os.Remove(temporary.Name()) // nothing more can be done about it
+	s.closeFiles = append(s.closeFiles, closeFile)
+	return sharedBlob(file, size), nil
+}
+
+// Close closes the files, and removes the temporary one.
+func (s *Spool) Close() {
+	for _, closeFile := range s.closeFiles {
+		closeFile()
+	}
+	s.storage.close()
+}
+
+// spoolStorage keeps its first bytes in memory, and the rest in a temporary file.
+type spoolStorage struct {
+	noRoom func(error) error
+	size   int64
+	memory []byte
+	file   *os.File
+	// fileHasName is set where an open file cannot be removed, as on Windows.
+	fileHasName bool
+}
+
+func (s *spoolStorage) Write(data []byte) (int, error) {
+	kept := min(len(data), spoolMemoryBytes-len(s.memory))
+	s.memory = append(s.memory, data[:kept]...)
+	if kept < len(data) {
+		if err := s.writeToFile(data[kept:]); err != nil {
+			return 0, s.noRoom(err)
 		}
 	}
-	size, err := f.unpack(ctx, temporary, cmp.Or(most, math.MaxInt64-1)+1)
-	if most > 0 && size > most {
-		err = analysis.Errorf(analysis.TooLarge, "%s unpacks to far more than its header says. Check that this is the right file, and unpack it first.", f.Path)
-	}
-	if err != nil {
-		release()
-		return nil, nil, err
-	}
-	return io.NewSectionReader(temporary, 0, size), release, nil
+	s.size += int64(len(data))
+	return len(data), nil
 }
 
-// UnpackTo writes the content. Every error has a code.
-func (f *File) UnpackTo(ctx context.Context, to io.Writer) (size int64, err error) {
-	return f.unpack(ctx, to, math.MaxInt64)
+func (s *spoolStorage) writeToFile(data []byte) error {
+	if s.file == nil {
+		file, err := os.CreateTemp("", "gpudiag-spool-")
+		if err != nil {
+			return err
+		}
+		s.file = file
+		// Removed at once, the file is not left behind even by a server that is killed.
+		s.fileHasName = os.Remove(file.Name()) != nil
+	}
+	_, err := s.file.Write(data)
+	return err
 }
 
-func (f *File) unpack(ctx context.Context, to io.Writer, most int64) (size int64, err error) {
-	stream, err := f.Stream(ctx)
-	if err != nil {
-		return 0, err
+func (s *spoolStorage) ReadAt(buffer []byte, offset int64) (int, error) {
+	inMemory := int64(len(s.memory))
+	n := copy(buffer, s.memory[min(offset, inMemory):])
+	if n == len(buffer) {
+		return n, nil
 	}
-	defer stream.Close()
-	size, err = io.Copy(to, io.LimitReader(stream.RefusingBombs(stream), most))
-	if _, writing := errors.AsType[*fs.PathError](err); writing {
-		err = NoRoom(f.Path, err)
+	if s.file == nil {
+		return n, io.EOF
 	}
-	return size, err
+	more, err := s.file.ReadAt(buffer[n:], offset+int64(n)-inMemory)
+	return n + more, err
 }
 
-// NoRoom is the error for a working copy of a file that could not be written.
-func NoRoom(path string, err error) error {
-	code := analysis.TooLarge
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
-		code = analysis.PermissionDenied
+func (s *spoolStorage) close() {
+	if s.file == nil {
+		return
 	}
-	return analysis.Errorf(code, "a working copy of %s could not be written (%v). Make room there, or pass an unpacked SQLite export, which is read in place.", path, err)
+	_ = s.file.Close() // its content is no longer wanted
+	if s.fileHasName {
+		_ = os.Remove(s.file.Name()) // nothing more can be done about it
+	}
 }

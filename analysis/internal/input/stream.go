@@ -57,8 +57,8 @@ func (s *Stream) Close() {
 func (s *Stream) Offset() int64 { return s.offset }
 
 func (s *Stream) Read(buffer []byte) (int, error) {
-	if err := s.ctx.Err(); err != nil {
-		return 0, analysis.Coded(err)
+	if err := Cancelled(s.ctx); err != nil {
+		return 0, err
 	}
 	if s.compressed() && s.offset > maxUnpackedBytes {
 		return 0, analysis.Errorf(analysis.TooLarge, "%s unpacks to more than %d GiB. Capture fewer launches.", s.file.Path, maxUnpackedBytes>>30)

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis/internal/input"
 )
 
 // maxNameBytes is far above the longest names that exporters make.
@@ -25,7 +25,7 @@ type field struct {
 	end    int64
 }
 
-type message struct{ *tensor.Cursor }
+type message struct{ *input.Cursor }
 
 func (m message) varint() (value uint64) {
 	for shift := 0; shift < 70; shift += 7 {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -52,10 +53,10 @@ type graphReader struct {
 }
 
 // ReadGraph reads the graph of the model in content. Every error has a code.
-func ReadGraph(ctx context.Context, path string, content tensor.Blob) (*Graph, error) {
+func ReadGraph(ctx context.Context, path string, content input.Blob) (*Graph, error) {
 	var graph *Graph
 	err := content.Read(func(source *io.SectionReader) error {
-		r := &graphReader{message: message{tensor.NewCursor(tensor.NewWork(ctx), source)}, path: path}
+		r := &graphReader{message: message{input.NewCursor(ctx, source)}, path: path}
 		for f := range r.fields(source.Size()) {
 			if f.number == modelGraph && f.kind == protowire.BytesType {
 				graph = r.graph(f, 0)

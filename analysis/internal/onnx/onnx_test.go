@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis/internal/input"
 	fixture "gpudiag/internal/tensorfixture"
 )
 
@@ -20,7 +20,7 @@ var branching = fixture.Graph{Inputs: []string{"x", "weights"}, Outputs: []strin
 }}
 
 func TestNodesComeInExecutionOrderWithWhatTheirBodiesRead(t *testing.T) {
-	graph, err := ReadGraph(t.Context(), "m", tensor.MemoryBlob(branching.Model()))
+	graph, err := ReadGraph(t.Context(), "m", input.MemoryBlob(branching.Model()))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"x", "flag", "h", "y"}, graph.Tensors())
 	assert.Equal(t, map[string]bool{"x": true, "flag": false, "h": true, "y": true}, graph.Dynamic)
@@ -41,7 +41,7 @@ func TestWeightsAreNotRead(t *testing.T) {
 	heavy := branching
 	read := 0
 	heavy.WeightBytes = 8 << 20
-	model := tensor.MemoryBlob(heavy.Model())
+	model := input.MemoryBlob(heavy.Model())
 	graph, err := ReadGraph(t.Context(), "m", model.Through(model.Size, func(r io.ReaderAt) io.ReaderAt { return countingReader{r, &read} }))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"y"}, graph.Outputs)
@@ -57,7 +57,7 @@ func TestBrokenGraphsHaveCodes(t *testing.T) {
 	for model, code := range map[string]analysis.Code{
 		string(deep.Model()): analysis.TooLarge, string(cycle.Model()): analysis.Malformed, string(branching.Model()[:40]): analysis.Malformed, "\x08\x09": analysis.Malformed,
 	} {
-		_, err := ReadGraph(t.Context(), "m", tensor.MemoryBlob([]byte(model)))
+		_, err := ReadGraph(t.Context(), "m", input.MemoryBlob([]byte(model)))
 		require.Error(t, err)
 		assert.Equal(t, code, analysis.Coded(err).Code, err)
 	}
@@ -69,7 +69,7 @@ func FuzzReadGraph(f *testing.F) {
 	f.Add(tiny)
 	f.Add(branching.Model())
 	f.Fuzz(func(t *testing.T, model []byte) {
-		graph, err := ReadGraph(t.Context(), "m", tensor.MemoryBlob(model))
+		graph, err := ReadGraph(t.Context(), "m", input.MemoryBlob(model))
 		if err != nil {
 			require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)
 			return

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -33,10 +35,10 @@ var dataTypes = map[uint64]tensor.DType{
 var ErrNoNumbers = errors.New("a TensorProto of strings, of an unknown type or with external data")
 
 // ReadTensor reads a TensorProto. Values that are not stored as raw bytes go through the spool.
-func ReadTensor(work *tensor.Work, content tensor.Blob, spool *tensor.Spool) (*tensor.Tensor, error) {
+func ReadTensor(ctx context.Context, content input.Blob, spool *input.Spool) (*tensor.Tensor, error) {
 	t := &tensor.Tensor{}
 	err := content.Read(func(source *io.SectionReader) error {
-		m := message{tensor.NewCursor(work, source)}
+		m := message{input.NewCursor(ctx, source)}
 		dataType := m.header(t, source.Size())
 		dtype, numeric := dataTypes[dataType]
 		switch {
@@ -50,7 +52,7 @@ func ReadTensor(work *tensor.Work, content tensor.Blob, spool *tensor.Spool) (*t
 		if t.Complex {
 			t.Shape = append(t.Shape, 2)
 		}
-		var raw *tensor.Blob
+		var raw *input.Blob
 		typed, err := spool.Add(func(out *bufio.Writer) error {
 			raw = m.body(t, content, out)
 			return m.Err
@@ -90,7 +92,7 @@ func (m message) header(t *tensor.Tensor, end int64) (dataType uint64) {
 }
 
 // body writes typed values to out, and returns raw_data if there is any.
-func (m message) body(t *tensor.Tensor, content tensor.Blob, out *bufio.Writer) (raw *tensor.Blob) {
+func (m message) body(t *tensor.Tensor, content input.Blob, out *bufio.Writer) (raw *input.Blob) {
 	for f := range m.fields(content.Size) {
 		switch f.number {
 		case tensorName:

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis/internal/input"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 var errStack = errors.New("the pickle's operations do not fit together")
 
 type machine struct {
-	*tensor.Cursor
+	*input.Cursor
 	allowed func(global string) bool
 	stack   []*Value
 	marks   []int
@@ -34,7 +34,7 @@ type machine struct {
 }
 
 // Load reads one pickle of protocol 2 to 5 at the cursor. It refuses every global that allowed does not accept.
-func Load(cursor *tensor.Cursor, allowed func(global string) bool) (*Value, error) {
+func Load(cursor *input.Cursor, allowed func(global string) bool) (*Value, error) {
 	m := &machine{Cursor: cursor, allowed: allowed, memo: map[uint64]*Value{}, numbers: map[int64]*Value{}}
 	for range MaxOperations {
 		opcode := m.Byte()

@@ -101,7 +101,7 @@ func gapBetween(a, b []float64) (squares float64) {
 func (s *survey) normalises(in Other, rows []int64) (largest float64, isInput, overflows bool) {
 	const minCorrelation, minShrinking = 0.5, 8
 	size := s.Reference.Shape.Row()
-	values := in.Tensor.Values(s.work)
+	values := in.Tensor.Values(s.ctx)
 	large := 0
 	shaped := 0
 	for _, start := range rows {

@@ -107,7 +107,7 @@ func (s *survey) leftByOther(other *tensor.Tensor) float64 {
 	// They may be noisier than the whole is.
 	const glance, scatter = 256, 1.5
 	var near bool
-	s.failure = other.EachBlock(s.work, 0, min(count, glance), glance, func(_ int64, raw []byte) error {
+	s.failure = other.EachBlock(s.ctx, 0, min(count, glance), glance, func(_ int64, raw []byte) error {
 		var squares float64
 		for i, value := range tensor.Decode(other.DType, raw, new([]float64)) {
 			d := distance(value, s.candidate.At(int64(i)))
@@ -121,7 +121,7 @@ func (s *survey) leftByOther(other *tensor.Tensor) float64 {
 		return math.Inf(1)
 	}
 	s.othersRead++
-	values := other.Values(s.work)
+	values := other.Values(s.ctx)
 	squares := 0.0
 	for _, p := range s.points {
 		d := distance(values.At(p.index), p.candidate)

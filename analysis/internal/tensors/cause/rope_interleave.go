@@ -71,7 +71,7 @@ func (s *survey) ropeFromInput(starts []int64, size int64, references, candidate
 		if in.Tensor.Shape.Count() != s.Stats.Count {
 			continue
 		}
-		values := in.Tensor.Values(s.work)
+		values := in.Tensor.Values(s.ctx)
 		sources := headsOf(values.Line, starts, size)
 		if err := values.Close(); err != nil {
 			s.failure = err

@@ -51,8 +51,8 @@ func (s *survey) scan(ctx context.Context, count int64) error {
 	if other.DType.FitsFloat32() && s.Candidate.DType.FitsFloat32() {
 		scanPart = scanPartAs[float32] // which needs no conversion
 	}
-	err := tensordiff.EachJob(ctx, len(parts), func(work *tensor.Work, job int) (err error) {
-		parts[job], err = scanPart(pass, work, int64(job)*size, min(int64(job+1)*size, count))
+	err := tensordiff.EachJob(ctx, len(parts), func(job int) (err error) {
+		parts[job], err = scanPart(ctx, pass, int64(job)*size, min(int64(job+1)*size, count))
 		return err
 	})
 	if err != nil {
@@ -85,10 +85,10 @@ type pass struct {
 // wantsExtra is false once so much is wrong that the even points show it, and without bias.
 func (p *pass) wantsExtra() bool { return p.wrongSoFar.Load()/p.stride < wrongPoints }
 
-func scanPartAs[F float32 | float64](p *pass, work *tensor.Work, from, to int64) (finds, error) {
+func scanPartAs[F float32 | float64](ctx context.Context, p *pass, from, to int64) (finds, error) {
 	var buffers [2][]F
 	found := finds{tally: emptyTally, keepUpTo: math.MaxUint64}
-	err := tensor.EachBlockPair(work, p.other, p.Candidate, from, to, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
+	err := tensor.EachBlockPair(ctx, p.other, p.Candidate, from, to, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
 		references := tensor.Decode(p.other.DType, rawA, &buffers[0])
 		candidates := tensor.Decode(p.Candidate.DType, rawB, &buffers[1])
 		for i := 0; !p.sameCount && i < len(references); i++ {

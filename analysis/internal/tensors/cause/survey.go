@@ -29,7 +29,7 @@ type point struct {
 // A survey is what one more pass over a case found. The hypotheses work on it, so their cost does not grow with the tensor.
 type survey struct {
 	Case
-	work *tensor.Work
+	ctx context.Context
 	// points is every element of a small tensor, in order. finite is those that are finite on both sides, and probes some wrong ones.
 	points, finite, probes []point
 	sameCount, sampled     bool
@@ -44,9 +44,8 @@ type survey struct {
 }
 
 func newSurvey(ctx context.Context, c Case) (*survey, error) {
-	work := tensor.NewWork(ctx)
 	count := c.Candidate.Shape.Count()
-	s := &survey{Case: c, work: work, sameCount: count == c.Reference.Shape.Count(), sampled: count > evenPoints, tally: emptyTally}
+	s := &survey{Case: c, ctx: ctx, sameCount: count == c.Reference.Shape.Count(), sampled: count > evenPoints, tally: emptyTally}
 	if err := s.scan(ctx, count); err != nil {
 		return nil, err
 	}
@@ -73,7 +72,7 @@ func newSurvey(ctx context.Context, c Case) (*survey, error) {
 		}
 	}
 	s.probes, s.turnedHead = spread(s.probes, maxProbes), sync.OnceValue(s.findTurnedHead)
-	s.reference, s.candidate = c.Reference.Values(work), c.Candidate.Values(work)
+	s.reference, s.candidate = c.Reference.Values(ctx), c.Candidate.Values(ctx)
 	return s, nil
 }
 

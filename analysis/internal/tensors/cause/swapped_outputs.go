@@ -51,7 +51,7 @@ func (s *survey) fills(peer Other) bool {
 	if peer.Candidate.Shape.Count() != count || s.failure != nil {
 		return false
 	}
-	values := peer.Candidate.Values(s.work)
+	values := peer.Candidate.Values(s.ctx)
 	same := true
 	for i := int64(0); i < min(count, maxProbes) && same; i++ {
 		p := point{i, s.reference.At(i), values.At(i)}

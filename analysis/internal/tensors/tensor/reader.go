@@ -6,44 +6,17 @@ import (
 	"slices"
 	"sync"
 
-	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 )
 
-const (
-	// BlockElements keeps both sides' blocks in a core's L2 cache, and system calls rare.
-	BlockElements = 32 << 10
-	// cancelCheckBytes is how much is read between looks at the context. A small dump never gets that far,
-	// so a call whose input has already ended still gets its answer.
-	cancelCheckBytes = 16 << 20
-)
+// BlockElements keeps both sides' blocks in a core's L2 cache, and system calls rare.
+const BlockElements = 32 << 10
 
 var blockPool = sync.Pool{New: func() any { return new([]byte) }}
 
-// Work counts what one goroutine has read, and notices cancellation.
-type Work struct {
-	ctx       context.Context
-	unchecked int
-}
-
-// NewWork starts counting.
-func NewWork(ctx context.Context) *Work { return &Work{ctx: ctx} }
-
-// Did counts bytes. Its error has a code.
-func (w *Work) Did(bytes int) error {
-	w.unchecked += bytes
-	if w.unchecked < cancelCheckBytes {
-		return nil
-	}
-	if err := w.ctx.Err(); err != nil {
-		return analysis.Coded(err)
-	}
-	w.unchecked = 0
-	return nil
-}
-
 // Reader gives a tensor's elements in C order and little-endian, however they are stored.
 type Reader struct {
-	work    *Work
+	ctx     context.Context
 	tensor  *Tensor
 	source  io.ReaderAt
 	release func()
@@ -51,9 +24,8 @@ type Reader struct {
 }
 
 // Open starts reading. The caller closes the reader. Every error has a code.
-func (t *Tensor) Open(work *Work) (*Reader, error) {
-	const openingCost = 4 << 10 // so that a run of tiny tensors notices cancellation too
-	if err := work.Did(openingCost); err != nil {
+func (t *Tensor) Open(ctx context.Context) (*Reader, error) {
+	if err := input.Cancelled(ctx); err != nil {
 		return nil, err
 	}
 	source, release, err := t.Data.Open()
@@ -61,9 +33,9 @@ func (t *Tensor) Open(work *Work) (*Reader, error) {
 		return nil, Damaged(t.Path, err)
 	}
 	if t.Strides != nil {
-		source = newGatherer(t, source, work)
+		source = newGatherer(ctx, t, source)
 	}
-	return &Reader{work: work, tensor: t, source: source, release: release, block: blockPool.Get().(*[]byte)}, nil
+	return &Reader{ctx: ctx, tensor: t, source: source, release: release, block: blockPool.Get().(*[]byte)}, nil
 }
 
 // Close releases the file and the last block.
@@ -76,7 +48,7 @@ func (r *Reader) Close() {
 func (r *Reader) Read(from int64, count int) ([]byte, error) {
 	dtype := r.tensor.DType
 	size := count * dtype.Width()
-	if err := r.work.Did(size); err != nil {
+	if err := input.Cancelled(r.ctx); err != nil {
 		return nil, err
 	}
 	*r.block = slices.Grow((*r.block)[:0], size)
@@ -84,7 +56,7 @@ func (r *Reader) Read(from int64, count int) ([]byte, error) {
 	if dtype.Packed() {
 		return block, Damaged(r.tensor.Path, r.readNibbles(block, from))
 	}
-	if err := ReadFull(r.source, block, from*int64(dtype.Width())); err != nil {
+	if err := input.ReadFull(r.source, block, from*int64(dtype.Width())); err != nil {
 		return nil, Damaged(r.tensor.Path, err)
 	}
 	if r.tensor.BigEndian {
@@ -99,7 +71,7 @@ func (r *Reader) Read(from int64, count int) ([]byte, error) {
 func (r *Reader) readNibbles(block []byte, from int64) error {
 	skipped := int(from % 2)
 	packed := make([]byte, (skipped+len(block)+1)/2)
-	if err := ReadFull(r.source, packed, from/2); err != nil {
+	if err := input.ReadFull(r.source, packed, from/2); err != nil {
 		return err
 	}
 	for i := range block {
@@ -109,8 +81,8 @@ func (r *Reader) readNibbles(block []byte, from int64) error {
 }
 
 // EachBlock reads the elements from index from up to index to, in blocks of at most size.
-func (t *Tensor) EachBlock(work *Work, from, to int64, size int, visit func(at int64, raw []byte) error) error {
-	reader, err := t.Open(work)
+func (t *Tensor) EachBlock(ctx context.Context, from, to int64, size int, visit func(at int64, raw []byte) error) error {
+	reader, err := t.Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -128,13 +100,13 @@ func (t *Tensor) EachBlock(work *Work, from, to int64, size int, visit func(at i
 }
 
 // EachBlockPair reads the same elements of two tensors.
-func EachBlockPair(work *Work, a, b *Tensor, from, to int64, size int, visit func(at int64, rawA, rawB []byte)) error {
-	other, err := b.Open(work)
+func EachBlockPair(ctx context.Context, a, b *Tensor, from, to int64, size int, visit func(at int64, rawA, rawB []byte)) error {
+	other, err := b.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer other.Close()
-	return a.EachBlock(work, from, to, size, func(at int64, rawA []byte) error {
+	return a.EachBlock(ctx, from, to, size, func(at int64, rawA []byte) error {
 		rawB, err := other.Read(at, len(rawA)/a.DType.Width())
 		if err == nil {
 			visit(at, rawA, rawB)

@@ -2,8 +2,11 @@ package tensor
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"slices"
+
+	"gpudiag/analysis/internal/input"
 )
 
 const (
@@ -17,7 +20,7 @@ const (
 type gatherer struct {
 	tensor      *Tensor
 	storage     io.ReaderAt
-	work        *Work
+	ctx         context.Context
 	width       int64
 	window      []byte
 	windowStart int64
@@ -28,8 +31,8 @@ type gatherer struct {
 // A run is one axis of a window.
 type run struct{ size, storageStep, windowStep int64 }
 
-func newGatherer(t *Tensor, storage io.ReaderAt, work *Work) *gatherer {
-	return &gatherer{tensor: t, storage: storage, work: work, width: int64(t.DType.Width()), page: make([]byte, 0, pageBytes)}
+func newGatherer(ctx context.Context, t *Tensor, storage io.ReaderAt) *gatherer {
+	return &gatherer{tensor: t, storage: storage, ctx: ctx, width: int64(t.DType.Width()), page: make([]byte, 0, pageBytes)}
 }
 
 func (g *gatherer) ReadAt(buffer []byte, offset int64) (n int, err error) {
@@ -101,8 +104,8 @@ func (g *gatherer) copyRuns(runs []run, from, to int64) error {
 func (g *gatherer) turnPage(from int64) error {
 	g.page = g.page[:min(pageBytes, g.tensor.Data.Size-from)]
 	g.pageStart = from
-	if err := g.work.Did(len(g.page)); err != nil {
+	if err := input.Cancelled(g.ctx); err != nil {
 		return err
 	}
-	return ReadFull(g.storage, g.page, from)
+	return input.ReadFull(g.storage, g.page, from)
 }

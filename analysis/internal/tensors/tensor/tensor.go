@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 )
 
 const (
@@ -32,9 +33,9 @@ type Tensor struct {
 	// Unnamed marks a tensor whose Name is only its file's.
 	Unnamed   bool
 	BigEndian bool
-	Strides   []int64 // in elements; nil for C order
-	Data      Blob    // from the first element
-	Path      string  // for errors
+	Strides   []int64    // in elements; nil for C order
+	Data      input.Blob // from the first element
+	Path      string     // for errors
 }
 
 // Shape is the size of each axis.
@@ -136,4 +137,12 @@ func Damaged(path string, err error) error {
 		return analysis.Errorf(analysis.Malformed, "%s is cut off. Check that its writer finished, and write or copy it again.", path)
 	}
 	return analysis.Errorf(analysis.Malformed, "%s is cut off or damaged: %v. Write or copy it again.", path, err)
+}
+
+// NewSpool makes a spool for tensors that have to be unpacked or converted. The caller closes it.
+func NewSpool() *input.Spool {
+	return input.NewSpool(func(err error) error {
+		return analysis.Errorf(analysis.TooLarge, "the dump has to be unpacked into a temporary file, which failed: %v. "+
+			"Point TMPDIR at a writable folder with room, or save the tensors as plain .npy files.", err)
+	})
 }

@@ -1,12 +1,10 @@
 package tensor
 
 import (
-	"bufio"
-	"bytes"
+	"context"
 	"encoding/binary"
 	"flag"
 	"math"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,23 +12,24 @@ import (
 	"pgregory.net/rapid"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 )
 
-func counting(count int64) Blob {
+func counting(count int64) input.Blob {
 	raw := make([]byte, 4*count)
 	for i := range count {
 		binary.LittleEndian.PutUint32(raw[4*i:], uint32(i))
 	}
-	return MemoryBlob(raw)
+	return input.MemoryBlob(raw)
 }
 
 // assertStrided checks every element of a view of the numbers 0, 1, 2 and so on.
-func assertStrided(t require.TestingT, work *Work, view *Tensor) {
+func assertStrided(ctx context.Context, t require.TestingT, view *Tensor) {
 	strides := view.Strides
 	require.NoError(t, view.Check())
 	wrong := 0
 	cOrder := view.Shape.Strides()
-	require.NoError(t, view.EachBlock(work, 0, view.Shape.Count(), 1000, func(at int64, raw []byte) error {
+	require.NoError(t, view.EachBlock(ctx, 0, view.Shape.Count(), 1000, func(at int64, raw []byte) error {
 		for i, value := range Decode(Int32, raw, new([]float64)) {
 			var want int64
 			for axis, stride := range strides {
@@ -48,19 +47,19 @@ func assertStrided(t require.TestingT, work *Work, view *Tensor) {
 func TestAnyViewReadsInCOrder(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "1"))
 	storage := counting(5000)
-	work := NewWork(t.Context())
+	ctx := t.Context()
 	rapid.Check(t, func(t *rapid.T) {
 		shape := rapid.SliceOfN(rapid.Int64Range(1, 6), 1, 4).Draw(t, "shape")
 		strides := rapid.SliceOfN(rapid.Int64Range(0, 200), len(shape), len(shape)).Draw(t, "strides")
-		assertStrided(t, work, &Tensor{DType: Int32, Shape: shape, Strides: strides, Data: storage})
+		assertStrided(ctx, t, &Tensor{DType: Int32, Shape: shape, Strides: strides, Data: storage})
 	})
 }
 
 func TestAViewLargerThanItsWindowReadsInOrderAndAtRandom(t *testing.T) {
 	view := &Tensor{DType: Int32, Shape: Shape{3, 1500, 1001}, Strides: []int64{1, 3, 4500}, Data: counting(3 * 1500 * 1001)}
 	require.Greater(t, view.Data.Size, int64(windowBytes))
-	assertStrided(t, NewWork(t.Context()), view)
-	values := view.Values(NewWork(t.Context()))
+	assertStrided(t.Context(), t, view)
+	values := view.Values(t.Context())
 	assert.Equal(t, []float64{2 + 3*1499 + 4500*1000, 4500}, []float64{values.At(view.Shape.Count() - 1), values.At(1)})
 	assert.NoError(t, values.Close())
 }
@@ -90,37 +89,10 @@ func TestRoundingToHalfTypesIsToTheNearestEven(t *testing.T) {
 	assert.True(t, math.IsNaN(BFloat16.Round(math.NaN())))
 }
 
-func TestASpoolGoesOnInAFileAndLeavesNone(t *testing.T) {
-	folder := t.TempDir()
-	for _, variable := range []string{"TMPDIR", "TMP"} {
-		t.Setenv(variable, folder)
-	}
-	var spool Spool
-	content := bytes.Repeat([]byte("0123456"), spoolMemoryBytes/10)
-	var blobs []Blob
-	for range 3 {
-		blob, err := spool.Add(func(out *bufio.Writer) error {
-			_, err := out.Write(content)
-			return err
-		})
-		require.NoError(t, err)
-		blobs = append(blobs, blob)
-	}
-	for _, blob := range blobs {
-		read, err := blob.Head(blob.Size)
-		require.NoError(t, err)
-		assert.True(t, bytes.Equal(content, read))
-	}
-	spool.Close()
-	left, err := os.ReadDir(folder)
-	require.NoError(t, err)
-	assert.Empty(t, left)
-}
-
 func TestAFileThatShrankIsMalformed(t *testing.T) {
 	shrunk := counting(4)
 	shrunk.Size = 400
-	err := (&Tensor{DType: Int32, Shape: Shape{100}, Data: shrunk}).EachBlock(NewWork(t.Context()), 0, 100, 100, func(int64, []byte) error { return nil })
+	err := (&Tensor{DType: Int32, Shape: Shape{100}, Data: shrunk}).EachBlock(t.Context(), 0, 100, 100, func(int64, []byte) error { return nil })
 	require.Error(t, err)
 	assert.Equal(t, analysis.Malformed, analysis.Coded(err).Code)
 }

@@ -2,7 +2,10 @@ package tensor
 
 import (
 	"bufio"
+	"context"
 	"math"
+
+	"gpudiag/analysis/internal/input"
 )
 
 // Values reads single elements in any order. After a failure At gives NaN, and Close reports it.
@@ -10,7 +13,7 @@ type Values struct {
 	dtype  DType
 	memory []byte
 	reader *Reader
-	spool  Spool
+	spool  *input.Spool
 	err    error
 }
 
@@ -18,28 +21,28 @@ type Values struct {
 const maxLoadedBytes = 4 << 20
 
 // Values opens the tensor for reading at random. The caller closes it.
-func (t *Tensor) Values(work *Work) *Values {
-	v := &Values{dtype: t.DType}
+func (t *Tensor) Values(ctx context.Context) *Values {
+	v := &Values{dtype: t.DType, spool: NewSpool()}
 	count := t.Shape.Count()
 	switch size := count * int64(t.DType.Width()); {
 	case size <= maxLoadedBytes:
 		v.memory = make([]byte, 0, size)
-		v.err = t.EachBlock(work, 0, count, BlockElements, func(_ int64, raw []byte) error {
+		v.err = t.EachBlock(ctx, 0, count, BlockElements, func(_ int64, raw []byte) error {
 			v.memory = append(v.memory, raw...)
 			return nil
 		})
 	case t.Seekable() || t.DType.Packed():
-		v.reader, v.err = t.Open(work)
+		v.reader, v.err = t.Open(ctx)
 	default:
 		plain := Tensor{DType: t.DType, Shape: t.Shape, Path: t.Path}
 		plain.Data, v.err = v.spool.Add(func(out *bufio.Writer) error {
-			return t.EachBlock(work, 0, count, BlockElements, func(_ int64, raw []byte) error {
+			return t.EachBlock(ctx, 0, count, BlockElements, func(_ int64, raw []byte) error {
 				_, err := out.Write(raw)
 				return err
 			})
 		})
 		if v.err == nil {
-			v.reader, v.err = plain.Open(work)
+			v.reader, v.err = plain.Open(ctx)
 		}
 	}
 	return v

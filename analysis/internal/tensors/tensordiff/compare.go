@@ -51,7 +51,7 @@ func (w *worker) compare(pair Pair, p part, tolerance Tolerance, stats *Stats) e
 	if a.Integer() || b.Integer() {
 		tolerance = Tolerance{}
 	}
-	return tensor.EachBlockPair(w.Work, pair.Reference, pair.Candidate, p.from, p.to, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
+	return tensor.EachBlockPair(w.ctx, pair.Reference, pair.Candidate, p.from, p.to, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
 		if at == 0 {
 			stats.ReferencePrecision, stats.CandidatePrecision = precisionOf(pair.Reference, rawA), precisionOf(pair.Candidate, rawB)
 		}

@@ -28,7 +28,7 @@ func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) (
 	err := eachJob(ctx, len(parts), func(w *worker, job int) error {
 		t := tensors[parts[job].pair]
 		d := &described[job]
-		return t.EachBlock(w.Work, parts[job].from, parts[job].to, tensor.BlockElements, func(at int64, raw []byte) error {
+		return t.EachBlock(w.ctx, parts[job].from, parts[job].to, tensor.BlockElements, func(at int64, raw []byte) error {
 			if width := t.DType.Width(); at == 0 {
 				for element := range slices.Chunk(raw[:min(len(raw), headElements*width)], width) {
 					d.Head = append(d.Head, t.DType.Text(element))

@@ -19,7 +19,7 @@ const (
 
 // A worker holds one goroutine's buffers.
 type worker struct {
-	*tensor.Work
+	ctx    context.Context
 	narrow [2][]float32
 	wide   [2][]float64
 }
@@ -30,7 +30,7 @@ func eachJob(ctx context.Context, jobs int, run func(w *worker, job int) error) 
 	var failed atomic.Bool
 	failures := make([]error, jobs)
 	loop := func() error {
-		w := &worker{Work: tensor.NewWork(ctx)}
+		w := &worker{ctx: ctx}
 		for !failed.Load() {
 			job := int(next.Add(1) - 1)
 			if job >= jobs {
@@ -73,6 +73,6 @@ func partsOf(pair int, count, unit int64, splittable bool) (parts []part) {
 }
 
 // EachJob runs jobs that read tensors on every core.
-func EachJob(ctx context.Context, jobs int, run func(work *tensor.Work, job int) error) error {
-	return eachJob(ctx, jobs, func(w *worker, job int) error { return run(w.Work, job) })
+func EachJob(ctx context.Context, jobs int, run func(job int) error) error {
+	return eachJob(ctx, jobs, func(_ *worker, job int) error { return run(job) })
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -17,7 +18,7 @@ func TestRowsAndStatisticsOfATensorInSeveralParts(t *testing.T) {
 	for row := range rows {
 		content[row*size+row%size] = 200
 	}
-	x := &tensor.Tensor{DType: tensor.Uint8, Shape: tensor.Shape{rows, size}, Data: tensor.MemoryBlob(content)}
+	x := &tensor.Tensor{DType: tensor.Uint8, Shape: tensor.Shape{rows, size}, Data: input.MemoryBlob(content)}
 
 	compared, err := Rows(t.Context(), []Pair{{x, x}})
 	require.NoError(t, err)

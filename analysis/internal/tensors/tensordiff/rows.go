@@ -42,7 +42,7 @@ func Rows(ctx context.Context, pairs []Pair) ([][]Row, error) {
 		candidate := pairs[p.pair].Candidate
 		size := int(reference.Shape.Row())
 		block := max(tensor.BlockElements/size, 1) * size
-		return tensor.EachBlockPair(w.Work, reference, candidate, p.from, p.to, block, func(at int64, rawA, rawB []byte) {
+		return tensor.EachBlockPair(w.ctx, reference, candidate, p.from, p.to, block, func(at int64, rawA, rawB []byte) {
 			r := tensor.Decode(reference.DType, rawA, &w.wide[0])
 			c := tensor.Decode(candidate.DType, rawB, &w.wide[1])
 			for row := at / int64(size); len(r) > 0; row, r, c = row+1, r[size:], c[size:] {
@@ -94,7 +94,7 @@ func IsArgmax(ctx context.Context, indices, values Pair) (bool, error) {
 	a := indices.Reference
 	b := indices.Candidate
 	is := true
-	err = tensor.EachBlockPair(tensor.NewWork(ctx), a, b, 0, a.Shape.Count(), tensor.BlockElements, func(at int64, rawA, rawB []byte) {
+	err = tensor.EachBlockPair(ctx, a, b, 0, a.Shape.Count(), tensor.BlockElements, func(at int64, rawA, rawB []byte) {
 		candidates := tensor.Decode(b.DType, rawB, new([]float64))
 		for i, reference := range tensor.Decode(a.DType, rawA, new([]float64)) {
 			row := rows[0][at+int64(i)]

@@ -41,14 +41,13 @@ type Dump struct {
 	// Unreadable describes the entries that may be tensors and hold no numbers that we can read.
 	Unreadable []string
 	Warnings   []string
-	spool      tensor.Spool
+	spool      *input.Spool
 }
 
 // A loader adds one file's tensors to a dump.
 type loader struct {
 	*Dump
 	ctx  context.Context
-	work *tensor.Work
 	file string
 	// fileBytes is the size on disk of the files so far, and valueBytes and headerBytes what they stand for.
 	fileBytes, valueBytes, headerBytes int64
@@ -65,7 +64,7 @@ func (u unreadable) Error() string { return string(u) }
 
 // Open reads the headers of a file, or of the files in a folder. The caller closes the dump. Every error has a code.
 func Open(ctx context.Context, path string) (*Dump, error) {
-	l := &loader{Dump: &Dump{Path: path}, ctx: ctx, work: tensor.NewWork(ctx), npyHeaders: map[string]npyHeader{}}
+	l := &loader{Dump: &Dump{Path: path, spool: tensor.NewSpool()}, ctx: ctx, npyHeaders: map[string]npyHeader{}}
 	load := l.loadFile
 	if input.IsFolder(ctx, path) {
 		load = l.loadFolder

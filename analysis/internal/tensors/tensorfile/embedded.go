@@ -12,17 +12,17 @@ import (
 	"strings"
 	"sync"
 
-	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis/internal/input"
 )
 
 var errBase64 = errors.New("an array is not valid base64")
 
 // embeddedBytes gives the bytes that the rest of the string at the cursor stands for: in base64, or in old files one a character.
-func (r *polygraphyReader) embeddedBytes() (tensor.Blob, error) {
+func (r *polygraphyReader) embeddedBytes() (input.Blob, error) {
 	start := r.s.Offset()
 	plain := r.s.skipString()
 	if r.s.Err != nil {
-		return tensor.Blob{}, r.s.Err
+		return input.Blob{}, r.s.Err
 	}
 	text := r.content.Slice(start, r.s.Offset()-1-start)
 	if !plain {
@@ -79,7 +79,7 @@ func plainRun(text []byte) int {
 }
 
 // base64Blob is the first size bytes that text encodes. Four characters hold three bytes, so it can be read at any offset.
-func base64Blob(text tensor.Blob, size int64) tensor.Blob {
+func base64Blob(text input.Blob, size int64) input.Blob {
 	return text.Through(size, func(source io.ReaderAt) io.ReaderAt { return &base64Reader{text: source} })
 }
 
@@ -92,7 +92,7 @@ func (b *base64Reader) ReadAt(buffer []byte, offset int64) (int, error) {
 	skipped := int(offset % 3)
 	groups := (skipped + len(buffer) + 2) / 3
 	b.encoded, b.decoded = slices.Grow(b.encoded[:0], 4*groups)[:4*groups], slices.Grow(b.decoded[:0], 3*groups)[:3*groups]
-	if err := tensor.ReadFull(b.text, b.encoded, offset/3*4); err != nil {
+	if err := input.ReadFull(b.text, b.encoded, offset/3*4); err != nil {
 		return 0, err
 	}
 	done := decodeBulk(b.decoded, b.encoded)

@@ -15,9 +15,6 @@ import (
 	"gpudiag/analysis/internal/tensors/tensornames"
 )
 
-// fileCost makes a folder look for cancellation after each thousand files.
-const fileCost = 16 << 10
-
 // debugFileName is how --saveAllDebugTensors names a tensor: the callback's number, the name, and how the type was widened.
 var debugFileName = regexp.MustCompile(`^(\d{4,})_(.+?)(?:_to_float|_to_int8)?$`)
 
@@ -72,7 +69,7 @@ func (l *loader) listFiles(folder string) (files []string, err error) {
 		case !strings.HasPrefix(entry.Name(), "._"): // macOS keeps a file's attributes under such a name
 			files = append(files, name)
 		}
-		return l.work.Did(fileCost / 16)
+		return input.Cancelled(l.ctx)
 	})
 	slices.SortFunc(files, tensornames.CompareNatural)
 	return files, err
@@ -80,7 +77,7 @@ func (l *loader) listFiles(folder string) (files []string, err error) {
 
 // loadMember reads one file of a folder. A file that is not named like a dump may be something else, and is then passed over.
 func (l *loader) loadMember(file string, described rawTensor) error {
-	if err := l.work.Did(fileCost); err != nil {
+	if err := input.Cancelled(l.ctx); err != nil {
 		return err
 	}
 	unpackedName := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(file), ".gz"), ".zst")

@@ -5,18 +5,17 @@ import (
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/onnx"
-	"gpudiag/analysis/internal/tensors/tensor"
 )
 
 type format struct {
 	name            string
 	ordered, isText bool
-	read            func(*loader, tensor.Blob) error
+	read            func(*loader, input.Blob) error
 }
 
 var formats = map[input.Kind]format{
-	input.NumPy:          {name: "npy", read: func(l *loader, content tensor.Blob) error { return l.readNpy("", content) }},
-	input.Zip:            {name: "npz", ordered: true, read: func(l *loader, content tensor.Blob) error { return l.readZip("", content) }},
+	input.NumPy:          {name: "npy", read: func(l *loader, content input.Blob) error { return l.readNpy("", content) }},
+	input.Zip:            {name: "npz", ordered: true, read: func(l *loader, content input.Blob) error { return l.readZip("", content) }},
 	input.Pickle:         {name: "pickle", ordered: true, read: (*loader).readPickleFile},
 	input.Safetensors:    {name: "safetensors", read: (*loader).readSafetensors},
 	input.TensorProto:    {name: "tensorproto", read: (*loader).readTensorProto},
@@ -24,8 +23,8 @@ var formats = map[input.Kind]format{
 	input.TrtexecOutput:  {name: "trtexec_output", isText: true, read: (*loader).readTrtexecOutput},
 }
 
-func (l *loader) readTensorProto(content tensor.Blob) error {
-	t, err := onnx.ReadTensor(l.work, content, &l.spool)
+func (l *loader) readTensorProto(content input.Blob) error {
+	t, err := onnx.ReadTensor(l.ctx, content, l.spool)
 	if errors.Is(err, onnx.ErrNoNumbers) {
 		return unreadable(err.Error())
 	}

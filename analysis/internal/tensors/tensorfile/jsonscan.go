@@ -7,21 +7,22 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
 // A scanner walks JSON in place. A JSON library would load a whole tensor as one string, and refuse trtexec's bare nan.
 type scanner struct {
-	*tensor.Cursor
+	*input.Cursor
 	file  string
 	depth int
 	word  []byte
 }
 
 // scan runs read on the one JSON value in content.
-func (l *loader) scan(content tensor.Blob, read func(*scanner)) error {
+func (l *loader) scan(content input.Blob, read func(*scanner)) error {
 	return content.Read(func(source *io.SectionReader) error {
-		s := &scanner{Cursor: tensor.NewCursor(l.work, source), file: l.file}
+		s := &scanner{Cursor: input.NewCursor(l.ctx, source), file: l.file}
 		const byteOrderMark = "\ufeff"
 		if head := s.Ahead(); strings.HasPrefix(string(head[:min(len(head), len(byteOrderMark))]), byteOrderMark) {
 			s.Skip(int64(len(byteOrderMark)))

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -38,7 +39,7 @@ var numpyTypes = map[string]tensor.DType{
 	"f2": tensor.Float16, "f4": tensor.Float32, "f8": tensor.Float64, "c8": tensor.Float32, "c16": tensor.Float64, "V2": tensor.BFloat16,
 }
 
-func (l *loader) readNpy(name string, content tensor.Blob) error {
+func (l *loader) readNpy(name string, content input.Blob) error {
 	t, _, err := l.npyTensor(content)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func (l *loader) readNpy(name string, content tensor.Blob) error {
 }
 
 // npyTensor returns the unchecked tensor, and the offset of its data.
-func (l *loader) npyTensor(content tensor.Blob) (*tensor.Tensor, int64, error) {
+func (l *loader) npyTensor(content input.Blob) (*tensor.Tensor, int64, error) {
 	head, err := content.Head(usualNpyHeaderBytes)
 	switch {
 	case err != nil:
@@ -109,7 +110,7 @@ func parseNpyHeader(text string) (npyHeader, error) {
 	return npyHeader{descr[1], shape, fortran[1] == "True"}, err
 }
 
-func (l *loader) numpyArray(descr string, shape tensor.Shape, fortran bool, data tensor.Blob) (*tensor.Tensor, error) {
+func (l *loader) numpyArray(descr string, shape tensor.Shape, fortran bool, data input.Blob) (*tensor.Tensor, error) {
 	code := strings.TrimLeft(descr, "<>|=")
 	dtype, known := numpyTypes[code]
 	switch {

@@ -10,6 +10,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/encoding/pickle"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -18,15 +19,13 @@ const (
 	maxNesting = 64
 	// maxNameBytes is longer than any path of keys in a real dump.
 	maxNameBytes = 8 << 10
-	// visitCost makes the walk look for cancellation about as often as reading does.
-	visitCost = 64
 )
 
 // A pickleWalk finds the tensors in a pickle's dicts, lists and tuples.
 type pickleWalk struct {
 	*loader
-	pickled   tensor.Blob
-	storage   func(key string) (tensor.Blob, error)
+	pickled   input.Blob
+	storage   func(key string) (input.Blob, error)
 	bigEndian bool
 	visits    int
 }
@@ -37,7 +36,7 @@ func (w *pickleWalk) visit(name string, value *pickle.Value, depth int) error {
 	if depth > maxNesting || w.visits > pickle.MaxOperations || len(name) > maxNameBytes {
 		return analysis.Errorf(analysis.TooLarge, "%s nests containers more than %d deep, or repeats them without end. Save a flat dict of tensors.", w.file, maxNesting)
 	}
-	if err := w.work.Did(visitCost + len(name)); err != nil {
+	if err := input.Cancelled(w.ctx); err != nil {
 		return err
 	}
 	switch value.Kind {
@@ -45,7 +44,7 @@ func (w *pickleWalk) visit(name string, value *pickle.Value, depth int) error {
 		if len(value.Items) > 0 && !slices.ContainsFunc(value.Items, func(item *pickle.Value) bool { return !item.IsNumber() }) {
 			w.visits += len(value.Items)
 			w.passOver(name) // as token ids often are
-			return w.work.Did(len(value.Items))
+			return nil
 		}
 		for i, item := range value.Items {
 			if err := w.visit(joinKey(name, strconv.Itoa(i)), item, depth+1); err != nil {
@@ -180,7 +179,7 @@ func (w *pickleWalk) pickledArray(dtype, dims *pickle.Value, fortran bool, conte
 		var err error
 		data, err = w.spool.Add(func(out *bufio.Writer) error {
 			return w.pickled.Slice(text.Offset, text.Size).Read(func(source *io.SectionReader) error {
-				cursor := tensor.NewCursor(w.work, source)
+				cursor := input.NewCursor(w.ctx, source)
 				for cursor.Err == nil && cursor.Left() > 0 {
 					_ = out.WriteByte(latin1(cursor, cursor.Byte()))
 				}
@@ -195,7 +194,7 @@ func (w *pickleWalk) pickledArray(dtype, dims *pickle.Value, fortran bool, conte
 }
 
 // latin1 completes the UTF-8 character that starts with first, and which stands for one byte.
-func latin1(cursor *tensor.Cursor, first byte) byte {
+func latin1(cursor *input.Cursor, first byte) byte {
 	if first < 0x80 {
 		return first
 	}

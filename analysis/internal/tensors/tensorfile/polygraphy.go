@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -12,12 +13,12 @@ import (
 type polygraphyReader struct {
 	*loader
 	s         *scanner
-	content   tensor.Blob
+	content   input.Blob
 	runner    string
 	iteration int
 }
 
-func (l *loader) readPolygraphy(content tensor.Blob) error {
+func (l *loader) readPolygraphy(content input.Blob) error {
 	return l.scan(content, func(s *scanner) {
 		r := &polygraphyReader{loader: l, s: s, content: content}
 		if s.peek() == '[' {

@@ -40,7 +40,7 @@ func contents(t testing.TB, path string) (lines []string, err error) {
 	const mostRead = 1 << 16
 	for _, found := range dump.Tensors[:min(len(dump.Tensors), 100)] {
 		line := fmt.Sprint(found.Name, strings.TrimSuffix(fmt.Sprint("@", found.Iteration), "@0"), " ", found.DType, " ", found.Shape)
-		err := found.EachBlock(tensor.NewWork(t.Context()), 0, min(found.Shape.Count(), mostRead), mostRead, func(_ int64, raw []byte) error {
+		err := found.EachBlock(t.Context(), 0, min(found.Shape.Count(), mostRead), mostRead, func(_ int64, raw []byte) error {
 			for element := range slices.Chunk(raw[:min(len(raw), 8*found.DType.Width())], found.DType.Width()) {
 				line += " " + found.DType.Text(element)
 			}
@@ -105,7 +105,7 @@ func TestEveryBitPatternOfTheSmallFloats(t *testing.T) {
 	for _, table := range dump.Tensors {
 		dtype, known := tensor.DTypeNamed(table.Name)
 		require.True(t, known, table.Name)
-		values := table.Values(tensor.NewWork(t.Context()))
+		values := table.Values(t.Context())
 		for bits := range table.Shape.Count() {
 			got := dtype.Value([]byte{byte(bits)})
 			want := values.At(bits)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -15,7 +16,7 @@ var safetensorsTypes = map[string]tensor.DType{
 	"F16": tensor.Float16, "BF16": tensor.BFloat16, "F32": tensor.Float32, "F64": tensor.Float64, "C64": tensor.Float32,
 }
 
-func (l *loader) readSafetensors(content tensor.Blob) error {
+func (l *loader) readSafetensors(content input.Blob) error {
 	const lengthBytes = 8
 	head, err := content.Head(lengthBytes)
 	if err != nil {
@@ -37,7 +38,7 @@ func (l *loader) readSafetensors(content tensor.Blob) error {
 	})
 }
 
-func (l *loader) readSafetensor(s *scanner, name string, data tensor.Blob) error {
+func (l *loader) readSafetensor(s *scanner, name string, data input.Blob) error {
 	t := &tensor.Tensor{Name: name}
 	var typeName string
 	var offsets []int64

@@ -10,6 +10,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/encoding/pickle"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -58,7 +59,7 @@ func isAllowed(global string) bool {
 	return parts > 0 || slices.Contains(allowedGlobals, renamedModules.Replace(global))
 }
 
-func (l *loader) unpickle(cursor *tensor.Cursor) (*pickle.Value, error) {
+func (l *loader) unpickle(cursor *input.Cursor) (*pickle.Value, error) {
 	value, err := pickle.Load(cursor, isAllowed)
 	if forbidden, ok := errors.AsType[*pickle.ForbiddenError](err); ok {
 		return nil, analysis.Errorf(analysis.UnsupportedFormat, "%s is a pickle that needs %.100q, which is not plain data; nothing in it was run. Save a dict of dense tensors, or use safetensors.", l.file, forbidden.Name)
@@ -72,7 +73,7 @@ func (l *loader) unpickle(cursor *tensor.Cursor) (*pickle.Value, error) {
 // readTorchZip reads the archive whose members are in the folder top.
 func (l *loader) readTorchZip(prefix string, files archive, top string) error {
 	// PyTorch deflates nothing, but a file that was zipped again does, and each view would inflate its storage from the start.
-	member := func(name string) (data tensor.Blob, err error) {
+	member := func(name string) (data input.Blob, err error) {
 		data, found := files.members[top+name]
 		if !found {
 			return data, errNoStorage
@@ -84,7 +85,7 @@ func (l *loader) readTorchZip(prefix string, files archive, top string) error {
 	if err != nil {
 		return err
 	}
-	walk := &pickleWalk{loader: l, pickled: pickled, storage: func(key string) (tensor.Blob, error) { return member("data/" + key) }}
+	walk := &pickleWalk{loader: l, pickled: pickled, storage: func(key string) (input.Blob, error) { return member("data/" + key) }}
 	if order, found := files.members[top+"byteorder"]; found {
 		word, err := order.Head(8)
 		if err != nil {
@@ -93,7 +94,7 @@ func (l *loader) readTorchZip(prefix string, files archive, top string) error {
 		walk.bigEndian = string(word) == "big"
 	}
 	return walk.pickled.Read(func(source *io.SectionReader) error {
-		root, err := l.unpickle(tensor.NewCursor(l.work, source))
+		root, err := l.unpickle(input.NewCursor(l.ctx, source))
 		if err != nil {
 			return err
 		}
@@ -102,7 +103,7 @@ func (l *loader) readTorchZip(prefix string, files archive, top string) error {
 }
 
 // readPickleFile reads a bare pickle of NumPy arrays, or the old torch.save format: five pickles, then the storages.
-func (l *loader) readPickleFile(content tensor.Blob) error {
+func (l *loader) readPickleFile(content input.Blob) error {
 	head, err := content.Head(32)
 	if err != nil {
 		return err
@@ -113,15 +114,15 @@ func (l *loader) readPickleFile(content tensor.Blob) error {
 		l.Format = "torch"
 		pickles = make([]*pickle.Value, legacyPickles)
 	}
-	storages := map[string]tensor.Blob{}
-	walk := &pickleWalk{loader: l, pickled: content, storage: func(key string) (tensor.Blob, error) {
+	storages := map[string]input.Blob{}
+	walk := &pickleWalk{loader: l, pickled: content, storage: func(key string) (input.Blob, error) {
 		if data, found := storages[key]; found {
 			return data, nil
 		}
-		return tensor.Blob{}, errNoStorage
+		return input.Blob{}, errNoStorage
 	}}
 	return content.Read(func(source *io.SectionReader) (err error) {
-		cursor := tensor.NewCursor(l.work, source)
+		cursor := input.NewCursor(l.ctx, source)
 		for i := range pickles {
 			pickles[i], err = l.unpickle(cursor)
 			if err != nil {

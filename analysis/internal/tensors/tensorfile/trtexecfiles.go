@@ -68,10 +68,10 @@ func (l *loader) loadRaw(path string, described rawTensor) error {
 	return l.add(t)
 }
 
-func (l *loader) openContent(path string, isText bool) (tensor.Blob, error) {
+func (l *loader) openContent(path string, isText bool) (input.Blob, error) {
 	file, err := input.Open(l.ctx, path)
 	if err != nil {
-		return tensor.Blob{}, err
+		return input.Blob{}, err
 	}
 	defer file.Close()
 	return l.content(file, isText)

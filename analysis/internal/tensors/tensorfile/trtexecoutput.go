@@ -9,6 +9,7 @@ import (
 	"math"
 	"strconv"
 
+	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
@@ -19,7 +20,7 @@ const printedDigits = 6
 var errLongInteger = errors.New("an integer of more than six digits")
 
 // readTrtexecOutput reads the file of --exportOutput.
-func (l *loader) readTrtexecOutput(content tensor.Blob) error {
+func (l *loader) readTrtexecOutput(content input.Blob) error {
 	return l.scan(content, func(s *scanner) { s.array(func() { s.check(l.readTrtexecEntry(s)) }) })
 }
 

@@ -15,21 +15,21 @@ import (
 func (l *loader) allowance() int64 { return freeBytes + maxExpansion*l.fileBytes }
 
 // Content makes a binary file that is no dump readable at any offset, within a dump's limits. The caller calls release.
-func Content(ctx context.Context, file *input.File) (content tensor.Blob, release func(), err error) {
-	l := &loader{Dump: &Dump{}, ctx: ctx, work: tensor.NewWork(ctx), file: file.Path}
+func Content(ctx context.Context, file *input.File) (content input.Blob, release func(), err error) {
+	l := &loader{Dump: &Dump{spool: tensor.NewSpool()}, ctx: ctx, file: file.Path}
 	content, err = l.content(file, false)
 	return content, l.Close, err
 }
 
 // content goes through the spool if the file is compressed or, being text, is UTF-16.
-func (l *loader) content(file *input.File, isText bool) (tensor.Blob, error) {
+func (l *loader) content(file *input.File, isText bool) (input.Blob, error) {
 	l.fileBytes += file.Size()
 	if !file.Compressed() && (!isText || !file.UTF16()) {
 		return l.spool.File(file.Path, file.Size())
 	}
 	stream, err := file.Stream(l.ctx)
 	if err != nil {
-		return tensor.Blob{}, err
+		return input.Blob{}, err
 	}
 	defer stream.Close()
 	if isText {
@@ -39,7 +39,7 @@ func (l *loader) content(file *input.File, isText bool) (tensor.Blob, error) {
 }
 
 // inflated is a zip member that can be read at any offset.
-func (l *loader) inflated(member tensor.Blob) (plain tensor.Blob, err error) {
+func (l *loader) inflated(member input.Blob) (plain input.Blob, err error) {
 	if !member.Deflated {
 		return member, nil
 	}
@@ -54,13 +54,13 @@ func (l *loader) inflated(member tensor.Blob) (plain tensor.Blob, err error) {
 }
 
 // unpack gives no allowance for the part of the file that is still unread, so that a large bomb ends as soon as a small one.
-func (l *loader) unpack(content io.Reader, unread func() int64) (tensor.Blob, error) {
+func (l *loader) unpack(content io.Reader, unread func() int64) (input.Blob, error) {
 	const step = 1 << 20
 	unpacked, err := l.spool.Add(func(out *bufio.Writer) error {
 		for size := int64(step); size == step; {
 			var err error
 			size, err = io.Copy(out, io.LimitReader(content, step))
-			if err = cmp.Or(err, l.checkUnpacked(0, unread()), l.work.Did(int(size))); err != nil {
+			if err = cmp.Or(err, l.checkUnpacked(0, unread()), input.Cancelled(l.ctx)); err != nil {
 				return err
 			}
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/tensors/tensor"
+	"gpudiag/analysis/internal/input"
 )
 
 // maxChecksumGap is how far a reader may start into a stored member and still have its checksum verified: past a .npy header.
@@ -47,11 +47,11 @@ func (m *meteredReader) ReadAt(buffer []byte, offset int64) (int, error) {
 // An archive is a zip file's members.
 type archive struct {
 	names   []string
-	members map[string]tensor.Blob
+	members map[string]input.Blob
 }
 
 // readZip reads a torch.save or a .npz file. Its tensors' names go below prefix.
-func (l *loader) readZip(prefix string, content tensor.Blob) error {
+func (l *loader) readZip(prefix string, content input.Blob) error {
 	files, err := l.openArchive(content)
 	if err != nil {
 		return err
@@ -76,15 +76,15 @@ func (l *loader) readZip(prefix string, content tensor.Blob) error {
 		if prefix != "" { // old Polygraphy files wrap each array in a .npz
 			key = prefix
 		}
-		if err := cmp.Or(l.noteUnreadable(key, l.readNpy(key, files.members[name])), l.work.Did(fileCost/4)); err != nil {
+		if err := cmp.Or(l.noteUnreadable(key, l.readNpy(key, files.members[name])), input.Cancelled(l.ctx)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *loader) openArchive(content tensor.Blob) (archive, error) {
-	files := archive{members: map[string]tensor.Blob{}}
+func (l *loader) openArchive(content input.Blob) (archive, error) {
+	files := archive{members: map[string]input.Blob{}}
 	err := content.Read(func(source *io.SectionReader) error {
 		metered := &meteredReader{source: source, left: maxDirectoryBytes}
 		directory, err := zip.NewReader(metered, source.Size())
@@ -98,7 +98,7 @@ func (l *loader) openArchive(content tensor.Blob) (archive, error) {
 		}
 		for _, file := range directory.File {
 			offset, err := file.DataOffset()
-			if err = cmp.Or(err, l.work.Did(fileCost/16)); err != nil {
+			if err = cmp.Or(err, input.Cancelled(l.ctx)); err != nil {
 				return err
 			}
 			stored := content.Slice(offset, int64(file.CompressedSize64))
@@ -119,16 +119,16 @@ func (l *loader) openArchive(content tensor.Blob) (archive, error) {
 	return files, err
 }
 
-func (l *loader) member(header *zip.FileHeader, stored tensor.Blob) (tensor.Blob, error) {
+func (l *loader) member(header *zip.FileHeader, stored input.Blob) (input.Blob, error) {
 	const encrypted = 1
 	size := int64(header.UncompressedSize64)
 	checksum := header.CRC32
 	deflated := header.Method == zip.Deflate
 	switch {
 	case header.Flags&encrypted != 0, !deflated && header.Method != zip.Store:
-		return tensor.Blob{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is encrypted or packed by a method other than deflate. Unpack it and pass the folder.", l.file)
+		return input.Blob{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is encrypted or packed by a method other than deflate. Unpack it and pass the folder.", l.file)
 	case !deflated && size != stored.Size:
-		return tensor.Blob{}, fmt.Errorf("%q claims %d bytes and has %d", header.Name, size, stored.Size)
+		return input.Blob{}, fmt.Errorf("%q claims %d bytes and has %d", header.Name, size, stored.Size)
 	}
 	member := stored.Through(size, func(source io.ReaderAt) io.ReaderAt {
 		if deflated {

@@ -1,6 +1,7 @@
-package tensor
+package input
 
 import (
+	"context"
 	"io"
 )
 
@@ -10,17 +11,18 @@ const cursorBytes = 16 << 10
 // Cursor reads a file's structure byte by byte, and jumps over its data.
 // After a failure it gives zeros and keeps the failure in Err, so a parser checks once in each loop.
 type Cursor struct {
-	Err    error
-	work   *Work
+	Err error
+
+	ctx    context.Context
 	source *io.SectionReader
 	buffer []byte
-	start  int64 // of the buffer
-	next   int
+	start  int64 // the offset of the buffer in source
+	next   int   // the index of the next byte in the buffer
 }
 
 // NewCursor starts at the beginning of source.
-func NewCursor(work *Work, source *io.SectionReader) *Cursor {
-	return &Cursor{work: work, source: source, buffer: make([]byte, 0, min(cursorBytes, source.Size()))}
+func NewCursor(ctx context.Context, source *io.SectionReader) *Cursor {
+	return &Cursor{ctx: ctx, source: source, buffer: make([]byte, 0, min(cursorBytes, source.Size()))}
 }
 
 // Fail records a failure, unless there was one before.
@@ -28,7 +30,14 @@ func (c *Cursor) Fail(err error) {
 	if c.Err == nil {
 		c.Err = err
 	}
-	c.buffer, c.start, c.next = c.buffer[:0], c.Offset(), 0
+	c.moveTo(c.Offset())
+}
+
+// moveTo sets the position and empties the buffer.
+func (c *Cursor) moveTo(offset int64) {
+	c.buffer = c.buffer[:0]
+	c.start = offset
+	c.next = 0
 }
 
 // Offset is the position of the next byte.
@@ -45,21 +54,28 @@ func (c *Cursor) Skip(size int64) {
 	case size >= int64(-c.next) && size <= int64(len(c.buffer)-c.next):
 		c.next += int(size)
 	default:
-		c.buffer, c.start, c.next = c.buffer[:0], c.Offset()+size, 0
+		c.moveTo(c.Offset() + size)
 	}
 }
 
 // Ahead gives some of the next bytes without moving. There are none at the end or after a failure.
 func (c *Cursor) Ahead() []byte {
 	if c.next == len(c.buffer) && c.Err == nil {
-		c.buffer, c.start, c.next = c.buffer[:min(int64(cap(c.buffer)), c.Left())], c.Offset(), 0
-		if err := ReadFull(c.source, c.buffer, c.start); err != nil {
-			c.Fail(err)
-		} else if err := c.work.Did(len(c.buffer)); err != nil {
-			c.Fail(err)
-		}
+		c.refill()
 	}
 	return c.buffer[c.next:]
+}
+
+func (c *Cursor) refill() {
+	if err := Cancelled(c.ctx); err != nil {
+		c.Fail(err)
+		return
+	}
+	c.moveTo(c.Offset())
+	c.buffer = c.buffer[:min(int64(cap(c.buffer)), c.Left())]
+	if err := ReadFull(c.source, c.buffer, c.start); err != nil {
+		c.Fail(err)
+	}
 }
 
 // Byte reads one byte.
@@ -73,7 +89,8 @@ func (c *Cursor) Byte() byte {
 }
 
 // Uint reads a little-endian number of size bytes.
-func (c *Cursor) Uint(size int) (number uint64) {
+func (c *Cursor) Uint(size int) uint64 {
+	var number uint64
 	for i := range size {
 		number |= uint64(c.Byte()) << (8 * i)
 	}

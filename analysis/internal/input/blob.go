@@ -1,30 +1,31 @@
-package tensor
+package input
 
 import (
 	"bytes"
 	"io"
 	"os"
-
-	"gpudiag/analysis/internal/input"
 )
 
 // Blob is a run of bytes that is opened only while it is read, so a dump of many files need not hold them open.
 type Blob struct {
 	Size int64
-	// Deflated marks bytes that can be reached only through all before them, and Checksummed those that are verified if they are read in order.
-	Deflated, Checksummed bool
+	// Deflated marks bytes that can be reached only by reading all before them.
+	Deflated bool
+	// Checksummed marks bytes that are verified if they are read in order.
+	Checksummed bool
 	// Open gives a reader for one goroutine, and the function that releases it.
 	Open func() (io.ReaderAt, func(), error)
 }
 
 func fileBlob(path string, size int64) Blob {
-	return Blob{Size: size, Open: func() (io.ReaderAt, func(), error) {
-		file, err := os.Open(input.ExpandHome(path))
+	open := func() (io.ReaderAt, func(), error) {
+		file, err := os.Open(ExpandHome(path))
 		if err != nil {
-			return nil, nil, input.PathError(path, err)
+			return nil, nil, PathError(path, err)
 		}
 		return file, func() { _ = file.Close() }, nil // nothing was written, so nothing can be lost
-	}}
+	}
+	return Blob{Size: size, Open: open}
 }
 
 // MemoryBlob is a slice's content.
@@ -32,19 +33,24 @@ func MemoryBlob(content []byte) Blob {
 	return sharedBlob(bytes.NewReader(content), int64(len(content)))
 }
 
+// sharedBlob is for a source that is already open, and safe for concurrent use.
 func sharedBlob(source io.ReaderAt, size int64) Blob {
-	return Blob{Size: size, Open: func() (io.ReaderAt, func(), error) { return source, func() {}, nil }}
+	open := func() (io.ReaderAt, func(), error) { return source, func() {}, nil }
+	return Blob{Size: size, Open: open}
 }
 
 // Through is a blob of size bytes that wrap derives from this one's.
 func (b Blob) Through(size int64, wrap func(io.ReaderAt) io.ReaderAt) Blob {
-	return Blob{Size: size, Deflated: b.Deflated, Checksummed: b.Checksummed, Open: func() (io.ReaderAt, func(), error) {
-		inner, release, err := b.Open()
+	openInner := b.Open
+	b.Size = size
+	b.Open = func() (io.ReaderAt, func(), error) {
+		inner, release, err := openInner()
 		if err != nil {
 			return nil, nil, err
 		}
 		return wrap(inner), release, nil
-	}}
+	}
+	return b
 }
 
 // Slice is as much of size bytes from offset as the blob has.
@@ -69,10 +75,11 @@ func (b Blob) Read(use func(*io.SectionReader) error) error {
 	return use(io.NewSectionReader(reader, 0, b.Size))
 }
 
-// Head reads the first bytes, at most most.
-func (b Blob) Head(most int64) ([]byte, error) {
-	head := make([]byte, min(most, b.Size))
-	return head, b.Read(func(content *io.SectionReader) error { return ReadFull(content, head, 0) })
+// Head reads the first bytes, up to limit.
+func (b Blob) Head(limit int64) ([]byte, error) {
+	head := make([]byte, min(limit, b.Size))
+	err := b.Read(func(content *io.SectionReader) error { return ReadFull(content, head, 0) })
+	return head, err
 }
 
 // ReadFull fills buffer from offset, or fails.
