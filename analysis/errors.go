@@ -52,7 +52,13 @@ func Coded(err error) *Error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return &Error{Code: Timeout, Message: "the call ran out of time. Allow more time and call again."}
 	case errors.Is(err, context.Canceled):
-		return &Error{Code: Cancelled, Message: "the call was cancelled before it finished. Call again if the answer is still wanted."}
+		return &Error{
+			Code:    Cancelled,
+			Message: "the call was cancelled before it finished. Call again if the answer is still wanted.",
+		}
 	}
-	return &Error{Code: Internal, Message: err.Error() + ". This is a bug in gpudiag: please report it with the call that caused it."}
+	return &Error{
+		Code:    Internal,
+		Message: err.Error() + ". This is a bug in gpudiag: please report it with the call that caused it.",
+	}
 }

@@ -94,7 +94,8 @@ func (t tool) call(ctx context.Context, sent json.RawMessage) (*answer.Node, err
 			return err
 		}
 		if !result.Fit(maxAnswerCharacters) {
-			return analysis.Errorf(analysis.TooLarge, "the answer cannot be cut to %d characters. Ask for less at a time.", maxAnswerCharacters)
+			return analysis.Errorf(analysis.TooLarge,
+				"the answer cannot be cut to %d characters. Ask for less at a time.", maxAnswerCharacters)
 		}
 		return nil
 	})
@@ -111,5 +112,8 @@ func bounded(err *analysis.Error) error {
 		return err
 	}
 	const half = maxErrorCharacters / 2
-	return &analysis.Error{Code: err.Code, Message: string(characters[:half]) + "…" + string(characters[len(characters)-half:])}
+	return &analysis.Error{
+		Code:    err.Code,
+		Message: string(characters[:half]) + "…" + string(characters[len(characters)-half:]),
+	}
 }

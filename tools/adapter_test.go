@@ -40,29 +40,35 @@ type testAnswer struct {
 }
 
 // echo answers with its arguments as JSON, and with its name as the status.
-var echo = declare(about{name: "echo", positional: "words"}, func(_ context.Context, args echoArgs) (testAnswer, error) {
+var echo = declare(about{
+	name:       "echo",
+	positional: "words",
+}, func(_ context.Context, args echoArgs) (testAnswer, error) {
 	encoded, err := json.Marshal(args)
 	return testAnswer{Summary: string(encoded), Status: args.Name}, err
 })
 
 func answering(answer testAnswer, err error) tool {
-	return declare(about{name: "fixed"}, func(context.Context, checkEnvironmentArgs) (testAnswer, error) { return answer, err })
+	return declare(
+		about{name: "fixed"},
+		func(context.Context, checkEnvironmentArgs) (testAnswer, error) { return answer, err },
+	)
 }
 
 func TestArgumentsAreCoercedThenDefaulted(t *testing.T) {
-	for sent, want := range map[string]string{
-		`{"name":"x"}`:                                                 `{"name":"x","count":5}`,
-		`{"name":"x","count":0,"share":0}`:                             `{"name":"x","share":0}`,
-		`{"name":7,"count":"3","share":" 0.5","deep":"true"}`:          `{"name":"7","count":3,"share":0.5,"deep":true}`,
-		`{"name":"x","count":3.0,"words":"[\"a b\", 4096]"}`:           `{"name":"x","count":3,"words":["a b","4096"]}`,
-		`{"name":"null","count":null,"share":"","mode":"","env":null}`: `{"name":"null","count":5}`,
-		`{"name":"x","words":"./app","env":{"A":0}}`:                   `{"name":"x","count":5,"words":["./app"],"env":{"A":"0"}}`,
-		`{"name":"x","env":["A=b=c"]}`:                                 `{"name":"x","count":5,"env":{"A":"b=c"}}`,
-		`"{\"name\":\"x\",\"env\":\"{\\\"A\\\":\\\"b\\\"}\"}"`:         `{"name":"x","count":5,"env":{"A":"b"}}`,
+	for _, c := range []struct{ sent, want string }{
+		{`{"name":"x"}`, `{"name":"x","count":5}`},
+		{`{"name":"x","count":0,"share":0}`, `{"name":"x","share":0}`},
+		{`{"name":7,"count":"3","share":" 0.5","deep":"true"}`, `{"name":"7","count":3,"share":0.5,"deep":true}`},
+		{`{"name":"x","count":3.0,"words":"[\"a b\", 4096]"}`, `{"name":"x","count":3,"words":["a b","4096"]}`},
+		{`{"name":"null","count":null,"share":"","mode":"","env":null}`, `{"name":"null","count":5}`},
+		{`{"name":"x","words":"./app","env":{"A":0}}`, `{"name":"x","count":5,"words":["./app"],"env":{"A":"0"}}`},
+		{`{"name":"x","env":["A=b=c"]}`, `{"name":"x","count":5,"env":{"A":"b=c"}}`},
+		{`"{\"name\":\"x\",\"env\":\"{\\\"A\\\":\\\"b\\\"}\"}"`, `{"name":"x","count":5,"env":{"A":"b"}}`},
 	} {
-		got, err := echo.call(t.Context(), json.RawMessage(sent))
-		require.NoError(t, err, sent)
-		assert.JSONEq(t, want, got.Field("summary"), sent)
+		got, err := echo.call(t.Context(), json.RawMessage(c.sent))
+		require.NoError(t, err, c.sent)
+		assert.JSONEq(t, c.want, got.Field("summary"), c.sent)
 	}
 }
 
@@ -91,9 +97,18 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 }
 
 func TestAnswersHoldNoNullNaNOrEscapedBracket(t *testing.T) {
-	got, err := answering(testAnswer{Summary: "gemm<64> \xff", Share: new(math.Inf(1)), Rows: []row{{"a", math.NaN()}, {"b", 0}, {"c", 1e-9}}}, nil).call(t.Context(), nil)
+	got, err := answering(testAnswer{
+		Summary: "gemm<64> \xff",
+		Share:   new(math.Inf(1)),
+		Rows:    []row{{"a", math.NaN()}, {"b", 0}, {"c", 1e-9}},
+	}, nil).call(t.Context(), nil)
 	require.NoError(t, err)
-	assert.Equal(t, `{"summary":"gemm<64> `+"\ufffd"+`","rows":[{"name":"a"},{"name":"b","value":0},{"name":"c","value":1e-09}],"warnings":[],"next_steps":[]}`, string(got.JSON()))
+	assert.Equal(
+		t,
+		`{"summary":"gemm<64> `+"\ufffd"+`",`+
+			`"rows":[{"name":"a"},{"name":"b","value":0},{"name":"c","value":1e-09}],"warnings":[],"next_steps":[]}`,
+		string(got.JSON()),
+	)
 }
 
 func TestAnAnswerOfAnySizeIsCutToFitAndSaysSo(t *testing.T) {
@@ -115,17 +130,23 @@ func TestAnAnswerOfAnySizeIsCutToFitAndSaysSo(t *testing.T) {
 
 func TestEveryFailureGetsACode(t *testing.T) {
 	panics := func(work func() error) tool {
-		return declare(about{}, func(context.Context, checkEnvironmentArgs) (testAnswer, error) { return testAnswer{}, work() })
+		return declare(
+			about{},
+			func(context.Context, checkEnvironmentArgs) (testAnswer, error) { return testAnswer{}, work() },
+		)
 	}
 	for want, failing := range map[string]tool{
-		"not_found: gone":     answering(testAnswer{}, errors.Join(analysis.Errorf(analysis.NotFound, "gone"))),
-		"cancelled: ":         answering(testAnswer{}, context.Canceled),
-		"timeout: ":           answering(testAnswer{}, context.DeadlineExceeded),
-		"internal: uncoded":   answering(testAnswer{}, errors.New("uncoded")),
-		"malformed: xxx":      answering(testAnswer{}, analysis.Errorf(analysis.Malformed, "%s", strings.Repeat("x", 1<<20))),
+		"not_found: gone":   answering(testAnswer{}, errors.Join(analysis.Errorf(analysis.NotFound, "gone"))),
+		"cancelled: ":       answering(testAnswer{}, context.Canceled),
+		"timeout: ":         answering(testAnswer{}, context.DeadlineExceeded),
+		"internal: uncoded": answering(testAnswer{}, errors.New("uncoded")),
+		"malformed: xxx": answering(testAnswer{}, analysis.Errorf(analysis.Malformed,
+			"%s", strings.Repeat("x", 1<<20))),
 		"internal: panic: a.": panics(func() error { panic("a") }),
 		"internal: panic: b.": panics(func() error { return <-guard.Go(func() error { panic("b") }) }),
-		"internal: panic: c.": panics(func() error { return guard.All(func() error { return nil }, func() error { panic("c") }) }),
+		"internal: panic: c.": panics(func() error {
+			return guard.All(func() error { return nil }, func() error { panic("c") })
+		}),
 	} {
 		_, err := failing.call(t.Context(), nil)
 		require.Error(t, err)

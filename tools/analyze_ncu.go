@@ -16,12 +16,20 @@ type analyzeNcuArgs struct {
 var analyzeNcu = declare(about{
 	name:  "analyze_ncu",
 	title: "Analyse an Nsight Compute report",
-	description: "Diagnose a CUDA kernel from an Nsight Compute report (.ncu-rep, .ncu-repz) or from ncu's CSV or text output. " +
-		"Use it to learn which kernels take the time, and what to change in one of them. It lists the kernels by total time, and for one launch gives " +
-		"the bottleneck class and limiting unit; findings, ranked by the time that a fix can win, each with its evidence, source line and action; " +
-		"and readings of occupancy, block balance, stalls, tensor cores, timeline, memory and roofline. A healthy kernel is called so. " +
-		"It needs no GPU and no NVIDIA software.",
-	effects: readsFiles, positional: "report", example: "report.ncu-rep --kernel gemm",
+	description: "Diagnose a CUDA kernel from an Nsight Compute report (.ncu-rep, .ncu-repz) " +
+		"or from ncu's CSV or text output. " +
+		"Use it to learn which kernels take the time, and what to change in one of them. " +
+		"It lists the kernels by total time, and for one launch gives the bottleneck class and limiting unit; " +
+		"findings, ranked by the time that a fix can save, each with its evidence, source line and action; " +
+		"and figures for occupancy, block balance, stalls, tensor cores, timeline, memory and roofline. " +
+		"It says so if a kernel is healthy. It needs no GPU and no NVIDIA software.",
+	effects:    readsFiles,
+	positional: "report",
+	example:    "report.ncu-rep --kernel gemm",
 }, func(ctx context.Context, args analyzeNcuArgs) (ncu.Analysis, error) {
-	return ncu.Analyze(ctx, args.in(args.Report), ncu.Extent{Offset: args.Offset, Limit: args.Limit, Findings: args.MaxFindings})
+	return ncu.Analyze(ctx, args.in(args.Report), ncu.Extent{
+		Offset:   args.Offset,
+		Limit:    args.Limit,
+		Findings: args.MaxFindings,
+	})
 })

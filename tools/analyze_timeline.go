@@ -42,12 +42,19 @@ func analyzeTimeline(readOnly bool) tool {
 	return declare(about{
 		name:  "analyze_timeline",
 		title: "Say where a run's time goes",
-		description: "Answer whether a program's time is even in its kernels, from an Nsight Systems report or SQLite export or a PyTorch profiler trace. Use it before tuning any kernel. " +
-			"It judges the steady state, divides it into kernels, copies, exposed communication and idle time, and says what the host was doing while the GPU idled. " +
-			"The class is kernel (next_steps has the profile_ncu call for the top one), launch, sync, host, transfer, communication or unknown; with sampled GPU metrics also compute or memory. " +
-			"It gives ranked findings, and the top kernels, API calls, copies, ranges and gaps. A folder with one file for each rank gives each rank's split and the straggler. " +
-			"It needs no GPU. Only a .nsys-rep or .qdrep needs nsys, which exports it into gpudiag's cache.",
-		effects: readsFiles, positional: "path", example: "run.nsys-rep --range forward",
+		description: "Answer whether a program's time is even in its kernels, " +
+			"from an Nsight Systems report or SQLite export or a PyTorch profiler trace. " +
+			"Use it before tuning any kernel. " +
+			"It judges the steady state, divides it into kernels, copies, exposed communication and idle time, " +
+			"and says what the host was doing while the GPU idled. " +
+			"The class is kernel (next_steps has the profile_ncu call for the top one), launch, sync, host, " +
+			"transfer, communication or unknown; with sampled GPU metrics also compute or memory. " +
+			"It gives ranked findings, and the top kernels, API calls, copies, ranges and gaps. " +
+			"A folder with one file for each rank gives each rank's split and the straggler. It needs no GPU. " +
+			"Only a .nsys-rep or .qdrep needs nsys, which exports it into gpudiag's cache.",
+		effects:    readsFiles,
+		positional: "path",
+		example:    "run.nsys-rep --range forward",
 	}, func(ctx context.Context, args analyzeTimelineArgs) (timeline.Analysis, error) {
 		return timeline.Analyze(ctx, args.request(readOnly))
 	})

@@ -49,7 +49,11 @@ func TestACrowdedTimelineFitsWithoutACut(t *testing.T) {
 		run.In(timelinefixture.Annotation, name, func() {
 			run.Work(2 * time.Millisecond)
 			run.Call("cudaMalloc", time.Millisecond)
-			run.Copy(timelinefixture.Transfer{Route: timelinefixture.ToDevice, Bytes: 1 << 30, Takes: 9 * time.Millisecond})
+			run.Copy(timelinefixture.Transfer{
+				Route: timelinefixture.ToDevice,
+				Bytes: 1 << 30,
+				Takes: 9 * time.Millisecond,
+			})
 			run.Launch(name, 30*time.Millisecond)
 			run.Launch("nccl"+name, 30*time.Millisecond)
 		})

@@ -35,11 +35,21 @@ type analyzeTRTArgs struct {
 var analyzeTRT = declare(about{
 	name:  "analyze_trt",
 	title: "Analyse a TensorRT engine",
-	description: "Say why a TensorRT engine is slow, from any of its layer info, profile, times file and trtexec log (TensorRT 8 to 11), or from a folder of them. " +
-		"It gives findings ranked by the time that a fix can win (reformats, unfused Q/DQ or attention, precision fallback, enqueue- or transfer-bound and more), " +
-		"with facts apart from hypotheses; the hot layers with their ONNX nodes; time by type and precision; and the layer sum beside the measured latency. " +
-		"It also explains a failed build. Files of different builds are refused, and next_steps has the trtexec command for whatever is missing. It needs no GPU and no TensorRT.",
-	effects: readsFiles, positional: "folder", example: "--layers layers.json --profile profile.json --log trtexec.log",
+	description: "Say why a TensorRT engine is slow, from any of its layer info, profile, " +
+		"times file and trtexec log (TensorRT 8 to 11), or from a folder of them. " +
+		"It gives findings ranked by the time that a fix can save (reformats, unfused Q/DQ or attention, " +
+		"precision fallback, enqueue- or transfer-bound and more), with facts apart from hypotheses; " +
+		"the hot layers with their ONNX nodes; time by type and precision; " +
+		"and the layer sum beside the measured latency. It also explains a failed build. " +
+		"Files of different builds are refused, and next_steps has the trtexec command for whatever is missing. " +
+		"It needs no GPU and no TensorRT.",
+	effects:    readsFiles,
+	positional: "folder",
+	example:    "--layers layers.json --profile profile.json --log trtexec.log",
 }, func(ctx context.Context, args analyzeTRTArgs) (trt.Analysis, error) {
-	return trt.Analyze(ctx, args.source(), trt.Extent{Offset: args.Offset, Limit: args.Limit, Findings: args.MaxFindings})
+	return trt.Analyze(ctx, args.source(), trt.Extent{
+		Offset:   args.Offset,
+		Limit:    args.Limit,
+		Findings: args.MaxFindings,
+	})
 })

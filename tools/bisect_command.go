@@ -19,12 +19,19 @@ type bisectCommandArgs struct {
 var bisectCommand = declare(about{
 	name:  "bisect_command",
 	title: "Find the items that decide a check, by rerunning it",
-	description: "Rerun your own check on chosen lists of items, as git bisect run does, to find the first layer that breaks a result or the few layers to keep in FP32. " +
-		"Use it when the answer takes a rebuild or a rerun; if tensors can be dumped, comparing the dumps is cheaper. " +
-		"{items} in command becomes the path of a file that lists the chosen items, one on each line. Exit status 0 is good, 125 is cannot tell, and anything else is bad. " +
+	description: "Rerun your own check on chosen lists of items, as git bisect run does, " +
+		"to find the first layer that breaks a result or the few layers to keep in FP32. " +
+		"Use it when the answer takes a rebuild or a rerun; if tensors can be dumped, " +
+		"comparing the dumps is cheaper. " +
+		"{items} in command becomes the path of a file that lists the chosen items, one on each line. " +
+		"Exit status 0 is good, 125 is cannot tell, and anything else is bad. " +
 		"It first runs the check with no items and with all, then about log2(items) times for each culprit. " +
-		"timeout_s covers the whole search. If that, max_runs or a cancellation stops it, the answer has the candidates that are left, and resume goes on from there.",
-	effects: runsUsersProgram, positional: "command", example: "--mode subset --items_file layers.txt -- python3 check.py --keep-fp32 {items}",
+		"timeout_s covers the whole search. " +
+		"If that, max_runs or a cancellation stops it, the answer has the candidates that are left, " +
+		"and resume goes on from there.",
+	effects:    runsUsersProgram,
+	positional: "command",
+	example:    "--mode subset --items_file layers.txt -- python3 check.py --keep-fp32 {items}",
 }, func(ctx context.Context, args bisectCommandArgs) (bisect.Answer, error) {
 	return bisect.Search(ctx, bisect.Request{
 		Target: args.target(), Items: args.Items, ItemsFile: args.ItemsFile, Mode: bisect.Mode(args.Mode),

@@ -22,8 +22,16 @@ type mismatchArgs struct {
 
 func (a mismatchArgs) request() mismatch.Request {
 	return mismatch.Request{
-		Reference: a.Reference, Candidate: a.Candidate, Model: a.Model, Gate: a.Gate, Atol: a.Atol, Rtol: a.Rtol, Cosine: a.Cosine,
-		NameMap: a.NameMap, ReferenceRunner: a.ReferenceRunner, CandidateRunner: a.CandidateRunner,
+		Reference:       a.Reference,
+		Candidate:       a.Candidate,
+		Model:           a.Model,
+		Gate:            a.Gate,
+		Atol:            a.Atol,
+		Rtol:            a.Rtol,
+		Cosine:          a.Cosine,
+		NameMap:         a.NameMap,
+		ReferenceRunner: a.ReferenceRunner,
+		CandidateRunner: a.CandidateRunner,
 	}
 }
 
@@ -36,12 +44,16 @@ type bisectMismatchArgs struct {
 var bisectMismatch = declare(about{
 	name:  "bisect_mismatch",
 	title: "Find where and why two tensor dumps differ",
-	description: "Compare a candidate's tensors, such as a TensorRT engine's, with a reference's. Use it when an engine gives a different result, in place of reading Polygraphy's output. " +
-		"It gives the verdict under the user's gate, the first tensor in execution order that fails, where the error began, its cause " +
-		"(swapped bindings, layout, BGR, fp16 overflow, clipping, scale, RoPE pairing, TF32 drift and more), what was ruled out, and the smallest fix to try. " +
-		"It reads .npy files and folders, .npz, safetensors, torch.save, TensorProto, Polygraphy JSON and trtexec's dumps, of any size. " +
-		"Pass the ONNX model if there is one. Use the project's own gate: never invent or loosen one to get a pass.",
-	effects: readsFiles, example: "--reference ort.json --candidate trt.json --model model.onnx --gate gate.json",
+	description: "Compare a candidate's tensors, such as a TensorRT engine's, with a reference's. " +
+		"Use it when an engine gives a different result, in place of reading Polygraphy's output. " +
+		"It gives the verdict under the user's gate, the first tensor in execution order that fails, " +
+		"where the error began, its cause (swapped bindings, layout, BGR, fp16 overflow, clipping, scale, " +
+		"RoPE pairing, TF32 drift and more), what was ruled out, and the smallest fix to try. " +
+		"It reads .npy files and folders, .npz, safetensors, torch.save, TensorProto, " +
+		"Polygraphy JSON and trtexec's dumps, of any size. Pass the ONNX model if there is one. " +
+		"Use the project's own gate: never invent or loosen one to get a pass.",
+	effects: readsFiles,
+	example: "--reference ort.json --candidate trt.json --model model.onnx --gate gate.json",
 }, func(ctx context.Context, args bisectMismatchArgs) (mismatch.Diagnosis, error) {
 	request := args.request()
 	request.Offset = args.Offset

@@ -18,9 +18,12 @@ type calcOccupancyArgs struct {
 var calcOccupancy = declare(about{
 	name:  "calc_occupancy",
 	title: "Calculate a launch's occupancy",
-	description: "Work out how many blocks of a launch fit on one SM, what limits them, and the nearest change in registers, shared memory or block size that gains a block. " +
-		"Use it to try a launch shape before building it. It needs no report and no GPU. A launch that cannot fit gets 0 blocks and the reason.",
-	effects: readsFiles, example: "--compute_capability 9.0 --threads_per_block 256 --registers_per_thread 168 --shared_bytes_per_block 0",
+	description: "Work out how many blocks of a launch fit on one SM, what limits them, " +
+		"and the nearest change in registers, shared memory or block size that gains a block. " +
+		"Use it to try a launch shape before building it. It needs no report and no GPU. " +
+		"A launch that cannot fit gets 0 blocks and the reason.",
+	effects: readsFiles,
+	example: "--compute_capability 9.0 --threads_per_block 256 --registers_per_thread 168 --shared_bytes_per_block 0",
 }, func(_ context.Context, args calcOccupancyArgs) (occupancy.Answer, error) {
 	return occupancy.Calculate(occupancy.Launch(args))
 })

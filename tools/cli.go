@@ -46,40 +46,60 @@ func runWith(ctx context.Context, tools []tool, args []string, stdin io.Reader, 
 		return &analysis.Error{Code: coded.Code, Message: answer.Printable(coded.Message)}
 	}
 	said := strings.Join(strings.Fields(answer.Printable(err.Error())), " ")
-	return analysis.Errorf(analysis.InvalidArgument, "%s. See `%s --help`.", strings.TrimRight(said, "."), command.CommandPath())
+	return analysis.Errorf(analysis.InvalidArgument,
+		"%s. See `%s --help`.", strings.TrimRight(said, "."), command.CommandPath())
 }
 
 func rootCommand(tools []tool, args []string) *cobra.Command {
-	runServer := func(command *cobra.Command, _ []string) error {
-		readOnly, _ := command.Flags().GetBool(readOnlyFlag)
-		if isTerminal(command.OutOrStdout()) {
-			command.PrintErrln("gpudiag is serving MCP on standard input. `gpudiag --help` lists the subcommands.")
-		}
-		if err := serve(command.Context(), catalog(readOnly), instructions(readOnly), command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()); err != nil {
-			return analysis.Errorf(analysis.Internal, "the server stopped: %v. Start it again.", err)
-		}
-		return nil
-	}
 	root := &cobra.Command{
-		Use:     "gpudiag",
-		Short:   "Explain why GPU code is slow, or why a TensorRT engine gives a different result",
-		Long:    "gpudiag explains why GPU code is slow, and why a TensorRT engine gives a different result.\nAlone, it is an MCP server on standard input and output. Each of its tools is also a subcommand.\nExit status: 0 for an answer, 1 for a negative verdict, 2 for an error.",
-		Version: version.Number, RunE: runServer, SilenceErrors: true, SilenceUsage: true,
+		Use:   "gpudiag",
+		Short: "Explain why GPU code is slow, or why a TensorRT engine gives a different result",
+		Long: "gpudiag explains why GPU code is slow, and why a TensorRT engine gives a different " +
+			"result.\nAlone, it is an MCP server on standard input and output. " +
+			"Each of its tools is also a subcommand.\nExit status: 0 for an answer, 1 for a negative verdict, " +
+			"2 for an error.",
+		Version:       version.Number,
+		RunE:          runServer,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.PersistentFlags().Bool(readOnlyFlag, false, "leave out every tool that runs a program or writes a file")
 	root.SetGlobalNormalizationFunc(sameForDashAndUnderscore)
 	root.AddGroup(&cobra.Group{ID: toolGroup, Title: "Tools:"})
-	root.AddCommand(&cobra.Command{Use: "serve", Short: "Serve MCP on standard input and output", Args: cobra.NoArgs, RunE: runServer})
+	root.AddCommand(&cobra.Command{
+		Use:   "serve",
+		Short: "Serve MCP on standard input and output",
+		Args:  cobra.NoArgs,
+		RunE:  runServer,
+	})
 	root.AddCommand(installCommand())
 	for _, t := range tools {
 		// Flags come from a schema, and making all of those would take longer than most answers.
 		if slices.Contains(args, t.name) {
 			root.AddCommand(t.command())
 		} else {
-			root.AddCommand(&cobra.Command{Use: t.name, Short: t.title, GroupID: toolGroup, Run: func(*cobra.Command, []string) {}})
+			root.AddCommand(&cobra.Command{
+				Use:     t.name,
+				Short:   t.title,
+				GroupID: toolGroup,
+				Run:     func(*cobra.Command, []string) {},
+			})
 		}
 	}
 	return root
+}
+
+func runServer(command *cobra.Command, _ []string) error {
+	readOnly, _ := command.Flags().GetBool(readOnlyFlag)
+	stdout := command.OutOrStdout()
+	if isTerminal(stdout) {
+		command.PrintErrln("gpudiag is serving MCP on standard input. `gpudiag --help` lists the subcommands.")
+	}
+	err := serve(command.Context(), readOnly, command.InOrStdin(), stdout, command.ErrOrStderr())
+	if err != nil {
+		return analysis.Errorf(analysis.Internal, "the server stopped: %v. Start it again.", err)
+	}
+	return nil
 }
 
 // sameForDashAndUnderscore names a tool's flags as MCP names its arguments, and accepts --launch-skip too.
@@ -102,10 +122,12 @@ func joinBooleanValues(root *cobra.Command, args []string) []string {
 	}
 	for i := slices.Index(joined, command.Name()) + 1; i+1 < len(joined) && joined[i] != "--"; i++ {
 		name, isFlag := strings.CutPrefix(joined[i], "--")
-		switch flag := command.Flag(name); {
-		case !isFlag && command.Annotations[takesProgram] != "":
+		flag := command.Flag(name)
+		switch {
+		case !isFlag && command.Annotations[takesProgram] != "": // the rest is the user's program
 			return joined
 		case !isFlag || flag == nil:
+			continue
 		case flag.NoOptDefVal != "true":
 			i++ // its value
 		case joined[i+1] == "true" || joined[i+1] == "false":

@@ -22,12 +22,13 @@ func runCLI(t *testing.T, args ...string) (string, error) {
 
 func TestFlagsBecomeArguments(t *testing.T) {
 	for line, want := range map[string]string{
-		`--count 2 --deep true --share=0.5`:    `{"name":"x","count":2,"deep":true,"share":0.5}`,
-		`--deep false`:                         `{"name":"x","count":5}`,
-		`--words a --words -b --env A=1`:       `{"name":"x","count":5,"words":["a","-b"],"env":{"A":"1"}}`,
-		`--words ["a","b"] --env {"A":"1"}`:    `{"name":"x","count":5,"words":["a","b"],"env":{"A":"1"}}`,
-		`--deep -- ./app --deep true`:          `{"name":"x","count":5,"deep":true,"words":["./app","--deep","true"]}`,
-		`./app --deep true --count 1 --json=0`: `{"name":"x","count":5,"words":["./app","--deep","true","--count","1","--json=0"]}`,
+		`--count 2 --deep true --share=0.5`: `{"name":"x","count":2,"deep":true,"share":0.5}`,
+		`--deep false`:                      `{"name":"x","count":5}`,
+		`--words a --words -b --env A=1`:    `{"name":"x","count":5,"words":["a","-b"],"env":{"A":"1"}}`,
+		`--words ["a","b"] --env {"A":"1"}`: `{"name":"x","count":5,"words":["a","b"],"env":{"A":"1"}}`,
+		`--deep -- ./app --deep true`:       `{"name":"x","count":5,"deep":true,"words":["./app","--deep","true"]}`,
+		`./app --deep true --count 1 --json=0`: `{"name":"x","count":5,` +
+			`"words":["./app","--deep","true","--count","1","--json=0"]}`,
 	} {
 		output, err := runCLI(t, append([]string{"echo", "--json", "--name", "x"}, strings.Fields(line)...)...)
 		require.NoError(t, err, line)
@@ -65,8 +66,11 @@ func TestANegativeVerdictIsPrintedAndSignalled(t *testing.T) {
 
 func TestTextOutput(t *testing.T) {
 	for _, args := range [][]string{
-		{"analyze_ncu", full}, {"plot_ncu_timeline", full}, {"compare_ncu", "--baseline", full, "--candidate", full, "--baseline_id", "0", "--candidate_id", "1"},
-		{"calc_occupancy", "--compute_capability", "9.0", "--threads_per_block", "256", "--registers_per_thread", "168", "--shared_bytes_per_block", "0"},
+		{"analyze_ncu", full},
+		{"plot_ncu_timeline", full},
+		{"compare_ncu", "--baseline", full, "--candidate", full, "--baseline_id", "0", "--candidate_id", "1"},
+		{"calc_occupancy", "--compute_capability", "9.0", "--threads_per_block", "256",
+			"--registers_per_thread", "168", "--shared_bytes_per_block", "0"},
 	} {
 		output, err := runCLI(t, args...)
 		require.NoError(t, err)
@@ -87,8 +91,12 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 		}
 	}
 	for line, want := range map[string]string{
-		"--version": version.Number, "completion bash --no-descriptions": "__start_gpudiag", "completion zsh": "#compdef gpudiag",
-		"__complete class": "classify_bottleneck", "__complete profile_ncu --launch_s": "--launch_skip", "__complete profile_ncu --depth q": "quick",
+		"--version":                         version.Number,
+		"completion bash --no-descriptions": "__start_gpudiag",
+		"completion zsh":                    "#compdef gpudiag",
+		"__complete class":                  "classify_bottleneck",
+		"__complete profile_ncu --launch_s": "--launch_skip",
+		"__complete profile_ncu --depth q":  "quick",
 	} {
 		output, err := runCLI(t, strings.Fields(line)...)
 		require.NoError(t, err)

@@ -21,14 +21,21 @@ type compareNcuArgs struct {
 var compareNcu = declare(about{
 	name:  "compare_ncu",
 	title: "Compare Nsight Compute reports",
-	description: "Compare a kernel before and after a change, from two Nsight Compute reports or exports. Use it after every experiment. " +
-		"It gives the speed-up, the metrics, instructions and lines that moved and what that means, and the findings resolved and introduced. " +
+	description: "Compare a kernel before and after a change, from two Nsight Compute reports or exports. " +
+		"Use it after every experiment. " +
+		"It gives the speed-up, the metrics, instructions and lines that moved and what that means, " +
+		"and the findings resolved and introduced. " +
 		"It warns when the GPU, clocks, launch shape or build differ, and when the change is within the noise. " +
 		"Without ids it pairs launches by name and also compares the whole reports.",
-	effects: readsFiles, example: "--baseline before.ncu-rep --candidate after.ncu-rep",
+	effects: readsFiles,
+	example: "--baseline before.ncu-rep --candidate after.ncu-rep",
 }, func(ctx context.Context, args compareNcuArgs) (ncu.Comparison, error) {
 	return ncu.Compare(ctx, ncu.CompareRequest{
-		Baseline: ncu.Selection{Report: args.Baseline, ID: args.BaselineID, Kernel: args.Kernel}, Candidate: ncu.Selection{Report: args.Candidate, ID: args.CandidateID},
-		Others: args.MoreCandidates, Pattern: args.Pattern, Offset: args.Offset, Limit: args.Limit,
+		Baseline:  ncu.Selection{Report: args.Baseline, ID: args.BaselineID, Kernel: args.Kernel},
+		Candidate: ncu.Selection{Report: args.Candidate, ID: args.CandidateID},
+		Others:    args.MoreCandidates,
+		Pattern:   args.Pattern,
+		Offset:    args.Offset,
+		Limit:     args.Limit,
 	})
 })

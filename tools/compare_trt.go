@@ -20,12 +20,16 @@ type compareTRTArgs struct {
 var compareTRT = declare(about{
 	name:  "compare_trt",
 	title: "Compare two TensorRT engines",
-	description: "Say why one TensorRT engine is faster or slower than another, such as INT8 against FP16, or before and after a change. " +
-		"It aligns their layers through ONNX nodes and shapes, and splits the difference into matched layers, precision changes, lost or gained fusions, " +
-		"and added or removed reformats. It lists the largest changes, and warns when batch sizes or conditions differ.",
+	description: "Say why one TensorRT engine is faster or slower than another, such as INT8 against FP16, " +
+		"or before and after a change. " +
+		"It aligns their layers through ONNX nodes and shapes, and splits the difference into matched layers, " +
+		"precision changes, lost or gained fusions, and added or removed reformats. " +
+		"It lists the largest changes, and warns when batch sizes or conditions differ.",
 	effects: readsFiles,
-	example: "--baseline_layers layers_fp16.json --baseline_profile profile_fp16.json --candidate_layers layers_int8.json --candidate_profile profile_int8.json",
+	example: "--baseline_layers layers_fp16.json --baseline_profile profile_fp16.json --candidate_layers " +
+		"layers_int8.json --candidate_profile profile_int8.json",
 }, func(ctx context.Context, args compareTRTArgs) (trt.Comparison, error) {
-	return trt.Compare(ctx, trt.Source{Layers: args.BaselineLayers, Profile: args.BaselineProfile, Times: args.BaselineTimes},
-		trt.Source{Layers: args.CandidateLayers, Profile: args.CandidateProfile, Times: args.CandidateTimes}, args.Offset, args.Limit)
+	baseline := trt.Source{Layers: args.BaselineLayers, Profile: args.BaselineProfile, Times: args.BaselineTimes}
+	candidate := trt.Source{Layers: args.CandidateLayers, Profile: args.CandidateProfile, Times: args.CandidateTimes}
+	return trt.Compare(ctx, baseline, candidate, args.Offset, args.Limit)
 })

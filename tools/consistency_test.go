@@ -26,7 +26,8 @@ func TestEveryPagedListHasLimitOffsetAndTotal(t *testing.T) {
 	for list, line := range map[string]string{
 		"hotspots":   "find_stall_hotspots --read-only " + full,
 		"hot_layers": "analyze_trt --profile ../testdata/trt/profile_fp16.json",
-		"boundaries": "bisect_mismatch --reference " + dumps + "reference.npz --candidate " + dumps + "candidate.safetensors",
+		"boundaries": "bisect_mismatch --reference " + dumps + "reference.npz" +
+			" --candidate " + dumps + "candidate.safetensors",
 	} {
 		output, err := runCLI(t, strings.Fields(line+" --json --limit 1 --offset 0")...)
 		require.NoError(t, err, line)
@@ -39,7 +40,11 @@ func TestEveryPagedListHasLimitOffsetAndTotal(t *testing.T) {
 func TestOneKindOfFailureHasOneCode(t *testing.T) {
 	empty := t.TempDir()
 	for code, calls := range map[analysis.Code][][]string{
-		analysis.NotFound: {{"analyze_timeline", empty}, {"analyze_trt", "--folder", empty}, {"inspect_tensors", empty}},
+		analysis.NotFound: {
+			{"analyze_timeline", empty},
+			{"analyze_trt", "--folder", empty},
+			{"inspect_tensors", empty},
+		},
 		analysis.InvalidArgument: {
 			{"analyze_ncu", full, "--id", "99"},
 			{"analyze_timeline", training, "--range", "absent"},

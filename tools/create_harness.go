@@ -25,15 +25,28 @@ type createHarnessArgs struct {
 var createHarness = declare(about{
 	name:  "create_harness",
 	title: "Write and compile a standalone harness for one kernel",
-	description: "Write a small CUDA program that launches one kernel once, with seeded random inputs or real ones from safetensors, and compile it with -lineinfo. " +
+	description: "Write a small CUDA program that launches one kernel once, " +
+		"with seeded random inputs or real ones from safetensors, and compile it with -lineinfo. " +
 		"Use it to profile a kernel apart from its framework, then pass the program to profile_ncu. " +
-		"The compiler checks the arguments against the kernel's parameters, and the answer gives its registers, stack and spills. " +
-		"It needs no GPU and does not run the kernel. Without nvcc it writes the files and the build command.",
-	effects: runsUsersProgram, positional: "source",
-	example: `scale.cu --kernel 'scale<float>' --grid 4096 --block 256 --arch sm_90 --arguments '[{"name":"x","dtype":"float32","shape":[1048576]},{"name":"by","value":"0.5"}]'`,
+		"The compiler checks the arguments against the kernel's parameters, and the answer gives its registers, " +
+		"stack and spills. It needs no GPU and does not run the kernel. " +
+		"Without nvcc it writes the files and the build command.",
+	effects:    runsUsersProgram,
+	positional: "source",
+	example: `scale.cu --kernel 'scale<float>' --grid 4096 --block 256 --arch sm_90 ` +
+		`--arguments '[{"name":"x","dtype":"float32","shape":[1048576]},{"name":"by","value":"0.5"}]'`,
 }, func(ctx context.Context, args createHarnessArgs) (harness.Answer, error) {
 	return harness.Create(ctx, harness.Request{
-		Source: args.Source, Kernel: args.Kernel, Grid: args.Grid, Block: args.Block, SharedBytes: args.SharedBytes, Arguments: args.Arguments,
-		Arch: args.Arch, Seed: args.Seed, ExtraArgs: args.ExtraArgs, RunDir: args.RunDir, Timeout: time.Duration(args.TimeoutS * float64(time.Second)),
+		Source:      args.Source,
+		Kernel:      args.Kernel,
+		Grid:        args.Grid,
+		Block:       args.Block,
+		SharedBytes: args.SharedBytes,
+		Arguments:   args.Arguments,
+		Arch:        args.Arch,
+		Seed:        args.Seed,
+		ExtraArgs:   args.ExtraArgs,
+		RunDir:      args.RunDir,
+		Timeout:     time.Duration(args.TimeoutS * float64(time.Second)),
 	})
 })

@@ -48,8 +48,16 @@ func TestDefinitionsSuitEveryClient(t *testing.T) {
 		require.NoError(t, err)
 		assert.LessOrEqual(t, len(definition.Description), 2000)
 		hints := definition.Annotations
-		assert.NotContains(t, []*bool{hints.ReadOnlyHint, hints.DestructiveHint, hints.IdempotentHint, hints.OpenWorldHint}, (*bool)(nil))
-		assert.NotRegexp(t, `"(\$ref|\$defs|\$schema|\$id|oneOf|anyOf|allOf|additionalProperties)"`, string(definition.RawInputSchema)+string(definition.RawOutputSchema))
+		assert.NotContains(
+			t,
+			[]*bool{hints.ReadOnlyHint, hints.DestructiveHint, hints.IdempotentHint, hints.OpenWorldHint},
+			(*bool)(nil),
+		)
+		assert.NotRegexp(
+			t,
+			`"(\$ref|\$defs|\$schema|\$id|oneOf|anyOf|allOf|additionalProperties)"`,
+			string(definition.RawInputSchema)+string(definition.RawOutputSchema),
+		)
 		for _, schema := range []*jsonschema.Schema{declared.inputSchema(), declared.outputSchema()} {
 			eachSchema(schema, func(s *jsonschema.Schema) { assert.NotEmpty(t, s.Type, declared.name) })
 		}
@@ -72,7 +80,19 @@ func TestAnswerTypesAreConcrete(t *testing.T) {
 				check(field.Type)
 			}
 		default:
-			assert.Contains(t, []reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Int64, reflect.Uint64, reflect.Float64}, goType.Kind(), goType)
+			assert.Contains(
+				t,
+				[]reflect.Kind{
+					reflect.String,
+					reflect.Bool,
+					reflect.Int,
+					reflect.Int64,
+					reflect.Uint64,
+					reflect.Float64,
+				},
+				goType.Kind(),
+				goType,
+			)
 		}
 	}
 	for _, declared := range catalog(false) {
@@ -84,7 +104,12 @@ func TestInstructionsNameExactlyTheToolsOnOffer(t *testing.T) {
 	for _, readOnly := range []bool{false, true} {
 		assert.Less(t, len(instructions(readOnly)), 2000)
 		for _, declared := range catalog(false) {
-			assert.Equal(t, !readOnly || declared.effects == readsFiles, strings.Contains(instructions(readOnly), declared.name), declared.name)
+			assert.Equal(
+				t,
+				!readOnly || declared.effects == readsFiles,
+				strings.Contains(instructions(readOnly), declared.name),
+				declared.name,
+			)
 		}
 	}
 }
@@ -93,7 +118,8 @@ func TestInstructionsNameExactlyTheToolsOnOffer(t *testing.T) {
 func TestOnlyGuardStartsGoroutines(t *testing.T) {
 	checked := 0
 	require.NoError(t, filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || filepath.Base(path) == "guard.go" {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") ||
+			filepath.Base(path) == "guard.go" {
 			return err
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
@@ -130,7 +156,12 @@ func TestTheReferenceMatchesTheDeclarations(t *testing.T) {
 		page.WriteString("\n| Answer field | Meaning |\n|---|---|\n")
 		for name, property := range declared.outputSchema().Properties.FromOldest() {
 			if name != "summary" && name != "warnings" && name != "next_steps" {
-				fmt.Fprintf(&page, "| `%s` | %s |\n", name, strings.TrimSpace(property.Description+" "+fieldList(property)))
+				fmt.Fprintf(
+					&page,
+					"| `%s` | %s |\n",
+					name,
+					strings.TrimSpace(property.Description+" "+fieldList(property)),
+				)
 			}
 		}
 	}
@@ -152,7 +183,9 @@ func fieldList(schema *jsonschema.Schema) string {
 func TestTheFirstListHasEveryDefinitionInFull(t *testing.T) {
 	mcpServer, err := newToolServer(t.Context()).newMCPServer(catalog(false), "")
 	require.NoError(t, err)
-	list, err := json.Marshal(mcpServer.HandleMessage(t.Context(), []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)))
+	list, err := json.Marshal(
+		mcpServer.HandleMessage(t.Context(), []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)),
+	)
 	require.NoError(t, err)
 	for _, declared := range catalog(false) {
 		definition, err := declared.definition()

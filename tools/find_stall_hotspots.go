@@ -23,14 +23,24 @@ func findStallHotspots(readOnly bool) tool {
 	return declare(about{
 		name:  "find_stall_hotspots",
 		title: "Find the source lines where a kernel stalls",
-		description: "Rank the source lines of one launch by the warp samples taken there, from a .ncu-rep with source counters (--set full). " +
-			"Use it after analyze_ncu, to see where to edit. Each line has its stall reasons, its text if the report embeds it, its excess sectors or wavefronts, " +
-			"and its SASS instruction if nvdisasm is installed. Inlined library code counts towards the user's line that calls it. " +
+		description: "Rank the source lines of one launch by the warp samples taken there, " +
+			"from a .ncu-rep with source counters (--set full). Use it after analyze_ncu, to see where to edit. " +
+			"Each line has its stall reasons, its text if the report embeds it, its excess sectors or wavefronts, " +
+			"and its SASS instruction if nvdisasm is installed. " +
+			"Inlined library code counts towards the user's line that calls it. " +
 			"Without line info it gives addresses and says how to rebuild.",
-		effects: readsFiles, positional: "report", example: "report.ncu-rep --id 0 --top 5",
+		effects:    readsFiles,
+		positional: "report",
+		example:    "report.ncu-rep --id 0 --top 5",
 	}, func(ctx context.Context, args findStallHotspotsArgs) (ncu.Hotspots, error) {
 		return ncu.FindHotspots(ctx, args.in(args.Report), ncu.HotspotQuery{
-			Top: cmp.Or(args.Limit, args.Top), Offset: args.Offset, RankBy: args.RankBy, ByInstruction: args.ByInstruction, From: args.FromAddress, To: args.ToAddress, Disassemble: !readOnly,
+			Top:           cmp.Or(args.Limit, args.Top),
+			Offset:        args.Offset,
+			RankBy:        args.RankBy,
+			ByInstruction: args.ByInstruction,
+			From:          args.FromAddress,
+			To:            args.ToAddress,
+			Disassemble:   !readOnly,
 		})
 	})
 }

@@ -16,11 +16,19 @@ type inspectTensorsArgs struct {
 var inspectTensors = declare(about{
 	name:  "inspect_tensors",
 	title: "List the tensors of a dump",
-	description: "List the tensors in a dump with their types, shapes, statistics, NaN and inf counts and first values. " +
+	description: "List the tensors in a dump with their types, shapes, statistics, " +
+		"NaN and inf counts and first values. " +
 		"Use it to see what a file holds, or which names bisect_mismatch has to pair. " +
-		"It reads .npy files and folders, .npz, safetensors, torch.save, ONNX TensorProto, Polygraphy JSON, and trtexec's exported outputs, raw bindings and debug tensors. " +
-		"A pickle is read as data and never run.",
-	effects: readsFiles, positional: "path", example: "outputs.json --pattern 'layer.0'",
+		"It reads .npy files and folders, .npz, safetensors, torch.save, ONNX TensorProto, Polygraphy JSON, " +
+		"and trtexec's exported outputs, raw bindings and debug tensors. A pickle is read as data and never run.",
+	effects:    readsFiles,
+	positional: "path",
+	example:    "outputs.json --pattern 'layer.0'",
 }, func(ctx context.Context, args inspectTensorsArgs) (mismatch.Contents, error) {
-	return mismatch.Inspect(ctx, mismatch.InspectRequest{Path: args.Path, Pattern: args.Pattern, Offset: args.Offset, Limit: args.Limit})
+	return mismatch.Inspect(ctx, mismatch.InspectRequest{
+		Path:    args.Path,
+		Pattern: args.Pattern,
+		Offset:  args.Offset,
+		Limit:   args.Limit,
+	})
 })

@@ -27,14 +27,33 @@ type inspectTRTLayersArgs struct {
 var inspectTRTLayers = declare(about{
 	name:  "inspect_trt_layers",
 	title: "Look at the layers of a TensorRT engine",
-	description: "List the layers of a TensorRT engine that match a name, ONNX node, type, precision or finding, slowest first. " +
-		"Each comes with its tensors, tactic, neighbours, arithmetic and source ONNX nodes, and its type is explained. " +
-		"Use it after analyze_trt, to see which layers stayed in FP32, what a reformat stands between, or what became of a node.",
-	effects: readsFiles, positional: "layers", example: "layers.json --profile profile.json --precision fp32",
+	description: "List the layers of a TensorRT engine that match a name, ONNX node, type, precision or finding, " +
+		"slowest first. Each comes with its tensors, tactic, neighbours, arithmetic and source ONNX nodes, " +
+		"and its type is explained. Use it after analyze_trt, to see which layers stayed in FP32, " +
+		"what a reformat stands between, or what became of a node.",
+	effects:    readsFiles,
+	positional: "layers",
+	example:    "layers.json --profile profile.json --precision fp32",
 }, func(ctx context.Context, args inspectTRTLayersArgs) (trt.Inspection, error) {
-	source := trt.Source{Layers: args.Layers, Profile: args.Profile, Version: args.TRTVersion, OptimizationProfile: args.OptimizationProfile}
+	source := trt.Source{
+		Layers:              args.Layers,
+		Profile:             args.Profile,
+		Version:             args.TRTVersion,
+		OptimizationProfile: args.OptimizationProfile,
+	}
 	return trt.Inspect(ctx, source, trt.Query{
-		Pattern: args.Pattern, Node: args.Node, Type: args.Type, Precision: args.Precision, Finding: args.Finding, ID: args.ID, Radius: args.Radius,
-		InOrder: args.Sort == "order", GroupBy: args.GroupBy, Brief: args.Brief, Graph: args.Graph, Offset: args.Offset, Limit: args.Limit,
+		Pattern:   args.Pattern,
+		Node:      args.Node,
+		Type:      args.Type,
+		Precision: args.Precision,
+		Finding:   args.Finding,
+		ID:        args.ID,
+		Radius:    args.Radius,
+		InOrder:   args.Sort == "order",
+		GroupBy:   args.GroupBy,
+		Brief:     args.Brief,
+		Graph:     args.Graph,
+		Offset:    args.Offset,
+		Limit:     args.Limit,
 	})
 })

@@ -19,9 +19,12 @@ var listWorkloads = declare(about{
 	name:  "list_workloads",
 	title: "Browse the real workloads of a flashinfer-trace dataset",
 	description: "Browse a flashinfer-trace dataset, to profile a kernel on real shapes and not on made-up ones. " +
-		"With only dataset it lists the definitions. With definition it gives the spread of each axis and up to three workloads to profile. " +
+		"With only dataset it lists the definitions. " +
+		"With definition it gives the spread of each axis and up to three workloads to profile. " +
 		"With uuid it gives that workload's inputs, in the form that a harness takes. It needs no GPU.",
-	effects: readsFiles, positional: "dataset", example: "flashinfer-trace --definition rmsnorm_h128 --filter 'batch_size>=1024'",
+	effects:    readsFiles,
+	positional: "dataset",
+	example:    "flashinfer-trace --definition rmsnorm_h128 --filter 'batch_size>=1024'",
 }, func(ctx context.Context, args listWorkloadsArgs) (workload.Answer, error) {
 	return workload.List(ctx, workload.Query(args))
 })

@@ -35,7 +35,10 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 				target = filepath.Join(filepath.Dir(page), match[1])
 			}
 			if _, err := os.Stat(target); assert.NoError(t, err, page) && match[2] != "" {
-				headings := punctuation.ReplaceAllString(strings.ReplaceAll(strings.ToLower(read(target)), " ", "-"), "")
+				headings := punctuation.ReplaceAllString(
+					strings.ReplaceAll(strings.ToLower(read(target)), " ", "-"),
+					"",
+				)
 				assert.True(t, strings.Contains(headings, "#-"+match[2]+"\n"), "%s: %s", page, match[0])
 			}
 		}

@@ -14,7 +14,18 @@ import (
 
 func TestAMismatchIsPrintedAndSignalled(t *testing.T) {
 	const folder = "../testdata/mismatch/layernorm_overflow/"
-	output, err := runCLI(t, "bisect_mismatch", "--reference", folder+"reference.npz", "--candidate", folder+"candidate.safetensors", "--model", folder+"model.onnx", "--gate", folder+"gate.json")
+	output, err := runCLI(
+		t,
+		"bisect_mismatch",
+		"--reference",
+		folder+"reference.npz",
+		"--candidate",
+		folder+"candidate.safetensors",
+		"--model",
+		folder+"model.onnx",
+		"--gate",
+		folder+"gate.json",
+	)
 	require.ErrorIs(t, err, ErrNegativeVerdict)
 	assertSnapshot(t, "testdata/bisect_mismatch.txt", output)
 }
@@ -28,7 +39,8 @@ func TestTensorAnswersFitWithoutBeingCut(t *testing.T) {
 	}
 	referencePath := tensorfixture.SaveNpz(t, reference...)
 	for _, args := range [][]string{
-		{"bisect_mismatch", "--reference", referencePath, "--candidate", tensorfixture.SaveNpz(t, candidate[10:]...), "--name-map", reference[10].Name + "=" + candidate[10].Name},
+		{"bisect_mismatch", "--reference", referencePath, "--candidate", tensorfixture.SaveNpz(t, candidate[10:]...),
+			"--name-map", reference[10].Name + "=" + candidate[10].Name},
 		{"inspect_tensors", referencePath},
 	} {
 		output, err := runCLI(t, append(args, "--limit", "1000", "--json")...)

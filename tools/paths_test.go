@@ -24,7 +24,8 @@ const (
 	timesSample  = "../testdata/trt/profile_fp16.json"
 )
 
-// pathArguments has, for each tool that reads, the arguments that take a path, and those without which it would not get that far.
+// pathArguments has, for each tool that reads, the arguments that take a path,
+// and those without which it would not get that far.
 var pathArguments = []struct {
 	tool, paths string
 	others      map[string]string
@@ -35,14 +36,21 @@ var pathArguments = []struct {
 	{"find_stall_hotspots", "report", nil},
 	{"plot_ncu_timeline", "report", nil},
 	{"query_ncu_metrics", "report", map[string]string{"pattern": "."}},
-	{"compare_ncu", "baseline candidate more_candidates", map[string]string{"baseline": ncuSample, "candidate": ncuSample}},
+	{"compare_ncu", "baseline candidate more_candidates", map[string]string{
+		"baseline":  ncuSample,
+		"candidate": ncuSample,
+	}},
 	{"validate_trt_pair", "layers profile folder", nil},
 	{"analyze_trt", "layers profile log times folder", nil},
 	{"analyze_trt", "config", map[string]string{"layers": layersSample}},
 	{"inspect_trt_layers", "layers profile", nil},
-	{"compare_trt", "baseline_layers baseline_profile baseline_times candidate_layers candidate_profile candidate_times",
+	{"compare_trt", "baseline_layers baseline_profile baseline_times candidate_layers candidate_profile " +
+		"candidate_times",
 		map[string]string{"baseline_profile": timesSample, "candidate_profile": timesSample}},
-	{"bisect_mismatch", "reference candidate model gate", map[string]string{"reference": tensorSample, "candidate": "../testdata/tensors/u64.npy"}},
+	{"bisect_mismatch", "reference candidate model gate", map[string]string{
+		"reference": tensorSample,
+		"candidate": "../testdata/tensors/u64.npy",
+	}},
 	{"inspect_tensors", "path", nil},
 	{"read_testcase", "manifest", nil},
 	{"list_workloads", "dataset", nil},
@@ -63,7 +71,8 @@ func TestWhatIsNoFileIsRefusedInEveryPathArgument(t *testing.T) {
 		asked := tools[slices.IndexFunc(tools, func(declared tool) bool { return declared.name == c.tool })]
 		covered = append(covered, c.tool)
 		for argument := range strings.FieldsSeq(c.paths) {
-			for _, path := range []string{folder + "/fifo", folder + "/loop", folder + "/missing", folder, "/dev/zero"} {
+			paths := []string{folder + "/fifo", folder + "/loop", folder + "/missing", folder, "/dev/zero"}
+			for _, path := range paths {
 				arguments := map[string]string{}
 				maps.Copy(arguments, c.others)
 				arguments[argument] = path
@@ -85,11 +94,18 @@ func TestWhatIsNoFileIsRefusedInEveryPathArgument(t *testing.T) {
 
 func TestAFileForAnotherToolNamesThatTool(t *testing.T) {
 	owners := map[string]string{
-		ncuSample: "analyze_ncu", "../testdata/synthetic_details_en_US.csv": "analyze_ncu", "../testdata/synthetic_details_fr_FR.txt": "analyze_ncu",
-		layersSample: "analyze_trt", tensorSample: "inspect_tensors", "../testdata/tensors/polygraphy_outputs.json": "inspect_tensors",
-		"../testdata/timeline/synthetic_training.pt.trace.json": "analyze_timeline", "../testdata/mismatch/layernorm_overflow/gate.json": "bisect_mismatch",
+		ncuSample: "analyze_ncu",
+		"../testdata/synthetic_details_en_US.csv": "analyze_ncu",
+		"../testdata/synthetic_details_fr_FR.txt": "analyze_ncu",
+		layersSample: "analyze_trt",
+		tensorSample: "inspect_tensors",
+		"../testdata/tensors/polygraphy_outputs.json":           "inspect_tensors",
+		"../testdata/timeline/synthetic_training.pt.trace.json": "analyze_timeline",
+		"../testdata/mismatch/layernorm_overflow/gate.json":     "bisect_mismatch",
 	}
-	for _, command := range []string{"analyze_ncu", "analyze_timeline", "analyze_trt --layers", "inspect_tensors", "read_testcase", "list_workloads"} {
+	for _, command := range []string{
+		"analyze_ncu", "analyze_timeline", "analyze_trt --layers", "inspect_tensors", "read_testcase", "list_workloads",
+	} {
 		for path, owner := range owners {
 			if !strings.HasPrefix(command, owner) {
 				_, err := runCLI(t, append(strings.Fields(command), path)...)
@@ -105,7 +121,12 @@ func TestAFolderBehindALinkAndDotsIsNotTakenForAnother(t *testing.T) {
 		require.NoError(t, os.CopyFS(filepath.Join(root, folder), os.DirFS("../testdata")))
 	}
 	require.NoError(t, os.Symlink("runs/data", filepath.Join(root, "latest")))
-	for _, call := range [][3]string{{"inspect_tensors", "--path", "mismatch"}, {"analyze_timeline", "--path", "timeline"}, {"analyze_trt", "--folder", "trt"}, {"list_workloads", "--dataset", "workloads"}} {
+	for _, call := range [][3]string{
+		{"inspect_tensors", "--path", "mismatch"},
+		{"analyze_timeline", "--path", "timeline"},
+		{"analyze_trt", "--folder", "trt"},
+		{"list_workloads", "--dataset", "workloads"},
+	} {
 		_, err := runCLI(t, call[0], call[1], root+"/latest/../data/"+call[2])
 		require.ErrorContains(t, err, `".." after a link`, call[0])
 		_, err = runCLI(t, call[0], call[1], root+"/runs/../data/"+call[2])

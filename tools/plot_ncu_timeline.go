@@ -17,10 +17,19 @@ type plotNcuTimelineArgs struct {
 var plotNcuTimeline = declare(about{
 	name:  "plot_ncu_timeline",
 	title: "Plot a kernel's activity over time",
-	description: "Draw the PM-sampling series of one launch as sparklines, and name their shape: steady, long_tail, sawtooth, ramp, flat_low or too_few_samples. " +
-		"Use it to see what averages hide inside one kernel: a tail of late blocks, a slow start, or loading and computing taking turns. " +
+	description: "Draw the PM-sampling series of one launch as sparklines, and name their shape: " +
+		"steady, long_tail, sawtooth, ramp, flat_low or too_few_samples. " +
+		"Use it to see what averages hide inside one kernel: a tail of late blocks, a slow start, " +
+		"or loading and computing taking turns. " +
 		"It needs a .ncu-rep with the PmSampling section (--set full, ncu 2023.3 or later).",
-	effects: readsFiles, positional: "report", example: "report.ncu-rep --id 0 --pattern dram",
+	effects:    readsFiles,
+	positional: "report",
+	example:    "report.ncu-rep --id 0 --pattern dram",
 }, func(ctx context.Context, args plotNcuTimelineArgs) (ncu.Timeline, error) {
-	return ncu.PlotTimeline(ctx, args.in(args.Report), ncu.TimelineQuery{Pattern: args.Pattern, Width: args.Width, Offset: args.Offset, Limit: args.Limit})
+	return ncu.PlotTimeline(ctx, args.in(args.Report), ncu.TimelineQuery{
+		Pattern: args.Pattern,
+		Width:   args.Width,
+		Offset:  args.Offset,
+		Limit:   args.Limit,
+	})
 })

@@ -20,10 +20,15 @@ type profileNcuArgs struct {
 var profileNcu = declare(about{
 	name:  "profile_ncu",
 	title: "Profile a program with Nsight Compute",
-	description: "Run a program under Nsight Compute (ncu) and diagnose its kernel, as analyze_ncu does. Use it when there is no report yet; it needs ncu and an NVIDIA GPU. " +
-		"Without kernel it runs the program twice: a cheap pass finds where the time goes, and a second profiles that kernel. " +
-		"The report, the command lines and the program's output go to a new folder, profile/<name>/. Captures run one at a time and can take minutes. Times under ncu are not benchmarks.",
-	effects: runsUsersProgram, positional: "command", example: "--depth full -- python3 bench.py --size 4096",
+	description: "Run a program under Nsight Compute (ncu) and diagnose its kernel, as analyze_ncu does. " +
+		"Use it when there is no report yet; it needs ncu and an NVIDIA GPU. " +
+		"Without kernel it runs the program twice: a cheap pass finds where the time goes, " +
+		"and a second profiles that kernel. " +
+		"The report, the command lines and the program's output go to a new folder, profile/<name>/. " +
+		"Captures run one at a time and can take minutes. Times under ncu are not benchmarks.",
+	effects:    runsUsersProgram,
+	positional: "command",
+	example:    "--depth full -- python3 bench.py --size 4096",
 }, func(ctx context.Context, args profileNcuArgs) (capture.NcuProfile, error) {
 	return capture.ProfileNcu(ctx, capture.NcuRequest{
 		Target: args.target(), Kernel: args.Kernel, LaunchSkip: args.LaunchSkip, LaunchCount: args.LaunchCount,

@@ -18,13 +18,23 @@ type profileNsysArgs struct {
 var profileNsys = declare(about{
 	name:  "profile_nsys",
 	title: "Trace a program with Nsight Systems",
-	description: "Run a program under Nsight Systems (nsys) and say where its time goes, as analyze_timeline does. Use it first when a whole program is slow and there is no capture yet; " +
-		"it needs nsys and an NVIDIA GPU. It traces CUDA and NVTX, with the kernels inside CUDA graphs. For a long program, pass delay_s and duration_s. " +
+	description: "Run a program under Nsight Systems (nsys) and say where its time goes, as analyze_timeline does. " +
+		"Use it first when a whole program is slow and there is no capture yet; it needs nsys and an NVIDIA GPU. " +
+		"It traces CUDA and NVTX, with the kernels inside CUDA graphs. " +
+		"For a long program, pass delay_s and duration_s. " +
 		"Under a launcher such as mpirun or srun, each rank writes its own report and the ranks are compared. " +
-		"The report and the program's output go to a new folder, profile/<name>/. A report contains the program's environment variables, secrets included.",
-	effects: runsUsersProgram, positional: "command", example: "--delay_s 30 --duration_s 5 -- python3 train.py",
+		"The report and the program's output go to a new folder, profile/<name>/. " +
+		"A report contains the program's environment variables, secrets included.",
+	effects:    runsUsersProgram,
+	positional: "command",
+	example:    "--delay_s 30 --duration_s 5 -- python3 train.py",
 }, func(ctx context.Context, args profileNsysArgs) (capture.NsysProfile, error) {
 	return capture.ProfileNsys(ctx, capture.NsysRequest{
-		Target: args.target(), Delay: durationOf(args.DelayS), Duration: durationOf(args.DurationS), GPUMetrics: args.GPUMetrics, RunDir: args.RunDir, ExtraArgs: args.ExtraArgs,
+		Target:     args.target(),
+		Delay:      durationOf(args.DelayS),
+		Duration:   durationOf(args.DurationS),
+		GPUMetrics: args.GPUMetrics,
+		RunDir:     args.RunDir,
+		ExtraArgs:  args.ExtraArgs,
 	})
 })

@@ -16,7 +16,13 @@ type programArgs struct {
 }
 
 func (a programArgs) target() capture.Target {
-	return capture.Target{Command: a.Command, Cwd: a.Cwd, Env: a.Env, Launcher: a.Launcher, Timeout: durationOf(a.TimeoutS)}
+	return capture.Target{
+		Command:  a.Command,
+		Cwd:      a.Cwd,
+		Env:      a.Env,
+		Launcher: a.Launcher,
+		Timeout:  durationOf(a.TimeoutS),
+	}
 }
 
 func durationOf(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -66,7 +66,10 @@ func TestTheGoAPIMatchesItsSnapshot(t *testing.T) {
 	for _, pattern := range []string{"../analysis/*.go", "../analysis/*/*.go", "../tools/*.go", "../skills/*.go"} {
 		paths, err := filepath.Glob(pattern)
 		require.NoError(t, err)
-		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+		for _, path := range paths {
+			if strings.HasSuffix(path, "_test.go") {
+				continue
+			}
 			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 			require.NoError(t, err)
 			for _, name := range exportedBy(file) {

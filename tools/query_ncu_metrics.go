@@ -17,9 +17,18 @@ type queryNcuMetricsArgs struct {
 var queryNcuMetrics = declare(about{
 	name:  "query_ncu_metrics",
 	title: "Look up metrics in an Nsight Compute report",
-	description: "List the stored metrics of one launch whose names match a pattern, unrounded and in base units (ns, byte, Hz, percent). " +
-		"Use it after analyze_ncu, to check a particular counter or to find what a metric is called on this GPU. It gives numbers and no diagnosis.",
-	effects: readsFiles, positional: "report", example: "report.ncu-rep --id 0 --pattern 'dram__bytes.*sum$'",
+	description: "List the stored metrics of one launch whose names match a pattern, " +
+		"unrounded and in base units (ns, byte, Hz, percent). " +
+		"Use it after analyze_ncu, to check a particular counter or to find what a metric is called on this GPU. " +
+		"It gives numbers and no diagnosis.",
+	effects:    readsFiles,
+	positional: "report",
+	example:    "report.ncu-rep --id 0 --pattern 'dram__bytes.*sum$'",
 }, func(ctx context.Context, args queryNcuMetricsArgs) (ncu.Metrics, error) {
-	return ncu.QueryMetrics(ctx, args.in(args.Report), ncu.MetricQuery{Pattern: args.Pattern, Offset: args.Offset, Limit: args.Limit, Instances: args.Instances})
+	return ncu.QueryMetrics(ctx, args.in(args.Report), ncu.MetricQuery{
+		Pattern:   args.Pattern,
+		Offset:    args.Offset,
+		Limit:     args.Limit,
+		Instances: args.Instances,
+	})
 })

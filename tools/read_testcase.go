@@ -14,9 +14,13 @@ type readTestcaseArgs struct {
 var readTestcase = declare(about{
 	name:  "read_testcase",
 	title: "Read a TensorRT-Model-Connect test case",
-	description: "Read one test case of a TensorRT-Model-Connect manifest, in either repository layout. Use it first when such a test fails. " +
-		"It gives the command that reproduces the case, its thresholds with their meaning, the threshold file to pass to bisect_mismatch as gate, and the facts that a report has to record.",
-	effects: readsFiles, positional: "manifest", example: "families/albert/tests/manifests/albert-base.json --testcase albert-base",
+	description: "Read one test case of a TensorRT-Model-Connect manifest, in either repository layout. " +
+		"Use it first when such a test fails. " +
+		"It gives the command that reproduces the case, its thresholds with their meaning, " +
+		"the threshold file to pass to bisect_mismatch as gate, and the facts that a report has to record.",
+	effects:    readsFiles,
+	positional: "manifest",
+	example:    "families/albert/tests/manifests/albert-base.json --testcase albert-base",
 }, func(ctx context.Context, args readTestcaseArgs) (mismatch.Testcase, error) {
 	return mismatch.ReadTestcase(ctx, args.Manifest, args.Testcase)
 })

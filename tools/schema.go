@@ -21,7 +21,8 @@ func schemaOf(goType reflect.Type) *jsonschema.Schema {
 func (t tool) outputSchema() *jsonschema.Schema {
 	schema := schemaOf(t.answerType)
 	eachSchema(schema, func(s *jsonschema.Schema) {
-		s.Required = slices.DeleteFunc(s.Required, func(name string) bool { return s.Properties.Value(name).Type == "number" })
+		isFractional := func(name string) bool { return s.Properties.Value(name).Type == "number" }
+		s.Required = slices.DeleteFunc(s.Required, isFractional)
 	})
 	return schema
 }

@@ -44,9 +44,9 @@ func newToolServer(lifetime context.Context) *toolServer {
 
 // serve speaks MCP until stdin ends or ctx is cancelled, and then waits for the calls in flight.
 // The end of stdin stops those that run a program and lets the others finish. Cancelling ctx stops them all.
-func serve(ctx context.Context, tools []tool, instructions string, stdin io.Reader, stdout, stderr io.Writer) error {
+func serve(ctx context.Context, readOnly bool, stdin io.Reader, stdout, stderr io.Writer) error {
 	s := newToolServer(ctx)
-	mcpServer, err := s.newMCPServer(tools, instructions)
+	mcpServer, err := s.newMCPServer(catalog(readOnly), instructions(readOnly))
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (t tool) definition() (mcp.Tool, error) {
 	}, errors.Join(inputErr, outputErr)
 }
 
-// handler gives a failure as a result. A Go error would reach the client as a protocol error, which its model does not see.
+// handler gives a failure as a result. A Go error becomes a protocol error, which the client's model never sees.
 func (s *toolServer) handler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {

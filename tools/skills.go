@@ -13,30 +13,50 @@ import (
 const (
 	skillScheme  = "skill://"
 	markdownType = "text/markdown"
+	aboutLinks   = "Links that start with " + skillScheme + " are resources of the gpudiag server, " +
+		"and so is each skill named here: " + skillScheme + "NAME/SKILL.md."
 )
 
-// addSkills serves each skill as a prompt, and each of its pages as a resource, for clients that have not installed them.
+// addSkills serves the skills to clients that have not installed them.
 func addSkills(mcpServer *server.MCPServer) error {
 	skills, err := skillset.All()
+	if err != nil {
+		return err
+	}
 	for _, skill := range skills {
-		// A client has no folder to resolve a relative link in.
-		linked := strings.NewReplacer("](references/", "]("+skillScheme+skill.Name+"/references/").Replace
-		task := mcp.WithArgument("task", mcp.ArgumentDescription("What is slow or wrong, with its files or command."))
-		mcpServer.AddPrompt(mcp.NewPrompt(skill.Name, mcp.WithPromptDescription(skill.Description), task),
-			func(_ context.Context, request mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-				text := linked(skill.Body) + "\n\nLinks that start with " + skillScheme + " are resources of the gpudiag server, and so is each skill named here: " + skillScheme + "NAME/SKILL.md."
-				if task := request.Params.Arguments["task"]; task != "" {
-					text += "\n\n## The task\n\n" + task
-				}
-				return mcp.NewGetPromptResult(skill.Description, []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(text))}), nil
-			})
+		addPrompt(mcpServer, skill)
 		for _, page := range skill.Pages {
-			uri := skillScheme + page.Path
-			mcpServer.AddResource(mcp.NewResource(uri, page.Path, mcp.WithResourceDescription(page.Title()), mcp.WithMIMEType(markdownType)),
-				func(context.Context, mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
-					return []mcp.ResourceContents{mcp.TextResourceContents{URI: uri, MIMEType: markdownType, Text: linked(page.Text)}}, nil
-				})
+			addResource(mcpServer, skill, page)
 		}
 	}
-	return err
+	return nil
+}
+
+func addPrompt(mcpServer *server.MCPServer, skill skillset.Skill) {
+	prompt := mcp.NewPrompt(skill.Name,
+		mcp.WithPromptDescription(skill.Description),
+		mcp.WithArgument("task", mcp.ArgumentDescription("What is slow or wrong, with its files or command.")))
+	mcpServer.AddPrompt(prompt, func(_ context.Context, request mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+		text := withResourceLinks(skill, skill.Body) + "\n\n" + aboutLinks
+		if task := request.Params.Arguments["task"]; task != "" {
+			text += "\n\n## The task\n\n" + task
+		}
+		message := mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(text))
+		return mcp.NewGetPromptResult(skill.Description, []mcp.PromptMessage{message}), nil
+	})
+}
+
+func addResource(mcpServer *server.MCPServer, skill skillset.Skill, page skillset.Page) {
+	uri := skillScheme + page.Path
+	resource := mcp.NewResource(uri, page.Path,
+		mcp.WithResourceDescription(page.Title()), mcp.WithMIMEType(markdownType))
+	mcpServer.AddResource(resource, func(context.Context, mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+		text := withResourceLinks(skill, page.Text)
+		return []mcp.ResourceContents{mcp.TextResourceContents{URI: uri, MIMEType: markdownType, Text: text}}, nil
+	})
+}
+
+// withResourceLinks rewrites relative links, since a client has no folder to resolve them in.
+func withResourceLinks(skill skillset.Skill, text string) string {
+	return strings.ReplaceAll(text, "](references/", "]("+skillScheme+skill.Name+"/references/")
 }

@@ -34,7 +34,8 @@ func allSkills(t *testing.T) []skillset.Skill {
 	return skills
 }
 
-// vocabulary is every tool, argument and answer field, and each word that the analyzers hold as a string, such as finding ids.
+// vocabulary is every tool, argument and answer field, and each word that the analyzers hold as a string,
+// such as finding ids.
 func vocabulary(t *testing.T) map[string]bool {
 	t.Helper()
 	words := map[string]bool{}
@@ -112,15 +113,24 @@ func TestSkillsNameOnlyWhatExists(t *testing.T) {
 	for _, declared := range catalog(false) {
 		assert.Contains(t, everything, "`"+declared.name, "no skill leads to this tool")
 	}
-	assert.Equal(t, []string{"analyse_ncu", "launch_skips", "analyze_ncu path", "analyze_ncu lacks [report]", "profile_ncu depth"},
-		mistakesIn("`analyse_ncu report=FILE`, `launch_skips`, `analyze_ncu path=FILE`, `profile_ncu command=[...] depth=deep`", words))
+	assert.Equal(
+		t,
+		[]string{"analyse_ncu", "launch_skips", "analyze_ncu path", "analyze_ncu lacks [report]", "profile_ncu depth"},
+		mistakesIn("`analyse_ncu report=FILE`, `launch_skips`, `analyze_ncu path=FILE`, "+
+			"`profile_ncu command=[...] depth=deep`", words),
+	)
 }
 
 func TestSkillsFollowTheSpecification(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^)]+)\)`)
 	for _, skill := range allSkills(t) {
 		// Plain YAML scalars may hold neither ": " nor " #".
-		assert.Regexp(t, `^---\nname: `+skill.Name+`\ndescription: [A-Z][^\n:#]+\nlicense: MIT\ncompatibility: [A-Z][^\n:#]{1,499}\n---\n`, skill.Pages[0].Text)
+		assert.Regexp(
+			t,
+			`^---\nname: `+skill.Name+`\ndescription: [A-Z][^\n:#]+\n`+
+				`license: MIT\ncompatibility: [A-Z][^\n:#]{1,499}\n---\n`,
+			skill.Pages[0].Text,
+		)
 		assert.Regexp(t, `^[a-z0-9]+(-[a-z0-9]+)*$`, skill.Name)
 		assert.LessOrEqual(t, len(skill.Description), 1024)
 		assert.Less(t, len(skill.Body), 6000)
@@ -140,7 +150,12 @@ func TestSkillsAreServedAsPromptsAndResources(t *testing.T) {
 	mcpServer, err := newToolServer(t.Context()).newMCPServer(nil, "")
 	require.NoError(t, err)
 	ask := func(method, parameters string) string {
-		reply, err := json.Marshal(mcpServer.HandleMessage(t.Context(), fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, parameters)))
+		reply, err := json.Marshal(
+			mcpServer.HandleMessage(
+				t.Context(),
+				fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, parameters),
+			),
+		)
 		require.NoError(t, err)
 		return string(reply)
 	}
@@ -202,6 +217,11 @@ func TestThePluginStartsThisServer(t *testing.T) {
 	assert.Equal(t, plugin.Name, marketplace.Plugins[0].Name)
 	assert.DirExists(t, filepath.Join("..", marketplace.Plugins[0].Source, "skills"))
 	for _, declared := range catalog(false) {
-		assert.LessOrEqual(t, len("mcp__plugin_"+plugin.Name+"_gpudiag__"+declared.name), 64, "some models refuse a longer name")
+		assert.LessOrEqual(
+			t,
+			len("mcp__plugin_"+plugin.Name+"_gpudiag__"+declared.name),
+			64,
+			"some models refuse a longer name",
+		)
 	}
 }

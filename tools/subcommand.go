@@ -18,7 +18,8 @@ import (
 // helpWidth is where a description wraps in --help.
 const helpWidth = 100
 
-// argumentFlag keeps a flag's values as text. The adapter coerces them as it does a client's, so both get the same errors.
+// argumentFlag keeps a flag's values as text.
+// The adapter coerces them as it does a client's, so both get the same errors.
 type argumentFlag struct {
 	schema *jsonschema.Schema
 	values []string
@@ -32,8 +33,13 @@ func (f *argumentFlag) Set(value string) error {
 }
 
 func (f *argumentFlag) Type() string {
-	if name, ok := map[string]string{"boolean": "bool", "array": "word", "object": "NAME=VALUE"}[f.schema.Type]; ok {
-		return name
+	switch f.schema.Type {
+	case "boolean":
+		return "bool"
+	case "array":
+		return "word"
+	case "object":
+		return "NAME=VALUE"
 	}
 	return f.schema.Type
 }
@@ -53,7 +59,8 @@ func (t tool) command() *cobra.Command {
 	}
 	asJSON := command.Flags().Bool("json", false, "Print the answer as JSON.")
 	if positional := flags[t.positional]; positional != nil {
-		command.Use, command.Args = t.name+" [flags] ["+t.positional+"]", cobra.MaximumNArgs(1)
+		command.Use = t.name + " [flags] [" + t.positional + "]"
+		command.Args = cobra.MaximumNArgs(1)
 		if positional.repeats() {
 			command.Use = t.name + " [flags] [-- " + t.positional + "...]"
 			command.Args = cobra.ArbitraryArgs
@@ -88,8 +95,8 @@ func (t tool) addFlag(command *cobra.Command, name string, value *argumentFlag) 
 		for _, choice := range value.schema.Enum {
 			choices = append(choices, fmt.Sprint(choice))
 		}
-		// This fails only for a flag that does not exist.
-		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		complete := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+		_ = command.RegisterFlagCompletionFunc(name, complete) // it fails only for a flag that does not exist
 	}
 }
 
@@ -109,7 +116,8 @@ func (t tool) argumentsFrom(flags map[string]*argumentFlag, words []string) (jso
 		case flag.repeats() && (len(values) > 1 || isWords):
 			sent[name], err = json.Marshal(values)
 		case len(values) > 1:
-			return nil, analysis.Errorf(analysis.InvalidArgument, "%s is given %d times. Give it once.", name, len(values))
+			return nil, analysis.Errorf(analysis.InvalidArgument,
+				"%s is given %d times. Give it once.", name, len(values))
 		default:
 			sent[name], err = json.Marshal(values[0])
 		}
@@ -125,7 +133,9 @@ func (t tool) runCommand(command *cobra.Command, sent json.RawMessage, asJSON bo
 		offered := catalog(true) // in which some tools leave out a step that runs a program
 		at := slices.IndexFunc(offered, func(other tool) bool { return other.name == t.name })
 		if at < 0 {
-			return analysis.Errorf(analysis.InvalidArgument, "%s runs programs or writes files, which --read-only rules out. Leave the flag out to use it.", t.name)
+			return analysis.Errorf(analysis.InvalidArgument,
+				"%s runs programs or writes files, which --read-only rules out. Leave the flag out to use it.",
+				t.name)
 		}
 		t = offered[at]
 	}
@@ -144,7 +154,8 @@ func (t tool) runCommand(command *cobra.Command, sent json.RawMessage, asJSON bo
 		output = result.Text()
 	}
 	if _, err := io.WriteString(command.OutOrStdout(), output); err != nil {
-		return analysis.Errorf(analysis.Cancelled, "the answer could not be written: %v. Check where standard output goes.", err)
+		return analysis.Errorf(analysis.Cancelled,
+			"the answer could not be written: %v. Check where standard output goes.", err)
 	}
 	if isNegative(result) {
 		return ErrNegativeVerdict

@@ -28,7 +28,8 @@ func (l *statusLine) show(status string) {
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	if status != "" || l.width > 0 {
-		_, _ = fmt.Fprintf(l.terminal, "\r%*s\r%s", l.width, "", answer.Printable(status)) // a closed terminal is no reason to stop
+		// A closed terminal is no reason to stop.
+		_, _ = fmt.Fprintf(l.terminal, "\r%*s\r%s", l.width, "", answer.Printable(status))
 		l.width = len(status)
 	}
 }

@@ -16,10 +16,19 @@ type validateTRTPairArgs struct {
 var validateTRTPair = declare(about{
 	name:  "validate_trt_pair",
 	title: "Check TensorRT layer info against its profile",
-	description: "Check that TensorRT layer info and a profile are well formed and consistent with each other, before trusting any number in them. " +
-		"It checks the graph, the counts and percentages, and that every layer has its row: two builds of one model share most names, and fail. " +
-		"A broken or mismatched file gives status failed, with the line and column, or the unmatched layers and their time. Pass the files unedited.",
-	effects: readsFiles, positional: "folder", example: "--layers layers.json --profile profile.json",
+	description: "Check that TensorRT layer info and a profile are well formed and consistent with each other, " +
+		"before trusting any number in them. " +
+		"It checks the graph, the counts and percentages, and that every layer has its row: " +
+		"two builds of one model share most names, and fail. " +
+		"A broken or mismatched file gives status failed, with the line and column, " +
+		"or the unmatched layers and their time. Pass the files unedited.",
+	effects:    readsFiles,
+	positional: "folder",
+	example:    "--layers layers.json --profile profile.json",
 }, func(ctx context.Context, args validateTRTPairArgs) (trt.Validation, error) {
-	return trt.Validate(ctx, trt.Source{Layers: args.Layers, Profile: args.Profile, Folder: args.Folder}, args.Offset, args.Limit)
+	return trt.Validate(ctx, trt.Source{
+		Layers:  args.Layers,
+		Profile: args.Profile,
+		Folder:  args.Folder,
+	}, args.Offset, args.Limit)
 })

@@ -35,11 +35,15 @@ func (a writeReportArgs) request() report.Request {
 var writeReport = declare(about{
 	name:  "write_report",
 	title: "Write a report to pass on",
-	description: "Write up one or more analyses for a person: REPORT.md, one HTML page with charts that needs no network, and the full data as JSON. Use it last, once you know the answer. " +
-		"Give each analysis the arguments that its own tool took, without those that page the answer; it is run again, so the numbers come from the files and not from you. " +
+	description: "Write up one or more analyses for a person: REPORT.md, " +
+		"one HTML page with charts that needs no network, and the full data as JSON. " +
+		"Use it last, once you know the answer. " +
+		"Give each analysis the arguments that its own tool took, without those that page the answer; " +
+		"it is run again, so the numbers come from the files and not from you. " +
 		"The report leads with the verdict and ranked actions, then your notes, the caveats and how to reproduce. " +
 		"It appears whole or not at all, and never replaces a file.",
-	effects: addsFiles, example: `--ncu report=kernel.ncu-rep --ncu kernel=gemm --notes "$(cat notes.md)" --out_dir gemm-report`,
+	effects: addsFiles,
+	example: `--ncu report=kernel.ncu-rep --ncu kernel=gemm --notes "$(cat notes.md)" --out_dir gemm-report`,
 }, func(ctx context.Context, args writeReportArgs) (report.Written, error) {
 	return report.Write(ctx, args.request())
 })

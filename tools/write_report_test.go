@@ -13,11 +13,29 @@ import (
 func TestAReportsCommandsRepeatItsAnalyses(t *testing.T) {
 	const dumps = "../testdata/mismatch/layernorm_overflow/"
 	outDir := filepath.Join(t.TempDir(), "out")
-	output, err := runCLI(t, "write_report", "--json", "--out-dir", outDir,
-		"--ncu", "report="+full, "--ncu", "id=1",
-		"--trt", `{"folder":"../testdata/trt","label":"int8"}`,
-		"--timeline", "path=../testdata/timeline/synthetic_training.pt.trace.json", "--timeline", "from-ms=2.5",
-		"--mismatch", "reference="+dumps+"reference.npz", "--mismatch", "candidate="+dumps+"candidate.safetensors", "--mismatch", "atol=1e-7")
+	output, err := runCLI(
+		t,
+		"write_report",
+		"--json",
+		"--out-dir",
+		outDir,
+		"--ncu",
+		"report="+full,
+		"--ncu",
+		"id=1",
+		"--trt",
+		`{"folder":"../testdata/trt","label":"int8"}`,
+		"--timeline",
+		"path=../testdata/timeline/synthetic_training.pt.trace.json",
+		"--timeline",
+		"from-ms=2.5",
+		"--mismatch",
+		"reference="+dumps+"reference.npz",
+		"--mismatch",
+		"candidate="+dumps+"candidate.safetensors",
+		"--mismatch",
+		"atol=1e-7",
+	)
 	require.NoError(t, err, "a report about a mismatch is no negative verdict")
 	var written struct{ Markdown, HTML, Data string }
 	require.NoError(t, json.Unmarshal([]byte(output), &written))
@@ -66,7 +84,11 @@ func TestWriteReportSaysThatItWritesAndDestroysNothing(t *testing.T) {
 	definition, err := writeReport.definition()
 	require.NoError(t, err)
 	hints := definition.Annotations
-	assert.Equal(t, []bool{false, false, false, false}, []bool{*hints.ReadOnlyHint, *hints.DestructiveHint, *hints.IdempotentHint, *hints.OpenWorldHint})
+	assert.Equal(
+		t,
+		[]bool{false, false, false, false},
+		[]bool{*hints.ReadOnlyHint, *hints.DestructiveHint, *hints.IdempotentHint, *hints.OpenWorldHint},
+	)
 	for _, offered := range catalog(true) {
 		assert.NotEqual(t, writeReport.name, offered.name)
 	}

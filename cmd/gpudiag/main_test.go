@@ -81,7 +81,10 @@ func start(t *testing.T, args ...string) *client {
 }
 
 func (c *client) initialize() {
-	c.send(`"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
+	c.send(
+		`"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},` +
+			`"clientInfo":{"name":"test","version":"1"}}`,
+	)
 	assert.Contains(c.t, c.await(1).Result.Instructions, "classify_bottleneck")
 	c.send(`"method":"notifications/initialized"`)
 }
@@ -92,7 +95,14 @@ func (c *client) send(fields string) {
 }
 
 func (c *client) call(id int, tool, arguments string) {
-	c.send(fmt.Sprintf(`"id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s,"_meta":{"progressToken":"token"}}`, id, tool, arguments))
+	c.send(
+		fmt.Sprintf(
+			`"id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s,"_meta":{"progressToken":"token"}}`,
+			id,
+			tool,
+			arguments,
+		),
+	)
 }
 
 // next fails the test on any line that is not JSON-RPC.
@@ -140,8 +150,10 @@ func TestReadOnlyLeavesOutWhatRunsPrograms(t *testing.T) {
 	for _, args := range [][]string{{"--read-only"}, {"serve", "--read-only"}} {
 		c := start(t, args...)
 		c.send(`"id":2,"method":"tools/list"`)
-		assert.Equal(t, "[{analyze_ncu} {analyze_timeline} {analyze_trt} {bisect_mismatch} {calc_occupancy} {classify_bottleneck} {compare_ncu} {compare_trt} "+
-			"{find_stall_hotspots} {inspect_tensors} {inspect_trt_layers} {list_workloads} {plot_ncu_timeline} {query_ncu_metrics} {read_testcase} {validate_trt_pair}]", fmt.Sprint(c.await(2).Result.Tools))
+		assert.Equal(t, "[{analyze_ncu} {analyze_timeline} {analyze_trt} {bisect_mismatch} {calc_occupancy} "+
+			"{classify_bottleneck} {compare_ncu} {compare_trt} "+
+			"{find_stall_hotspots} {inspect_tensors} {inspect_trt_layers} {list_workloads} {plot_ncu_timeline} "+
+			"{query_ncu_metrics} {read_testcase} {validate_trt_pair}]", fmt.Sprint(c.await(2).Result.Tools))
 	}
 }
 
@@ -149,7 +161,14 @@ func TestACaptureReportsProgressAndKeepsTheStreamsApart(t *testing.T) {
 	fixture.UseStandIn(t, fixture.Scenario{Results: fixture.Sample().Results})
 	c := start(t)
 	cwd := t.TempDir()
-	c.call(2, "profile_ncu", fmt.Sprintf(`{"command":["sh","-c","cat; echo noise; echo noise >&2; until [ -e go ]; do sleep 0.02; done"],"cwd":%q}`, cwd))
+	c.call(
+		2,
+		"profile_ncu",
+		fmt.Sprintf(
+			`{"command":["sh","-c","cat; echo noise; echo noise >&2; until [ -e go ]; do sleep 0.02; done"],"cwd":%q}`,
+			cwd,
+		),
+	)
 	first := c.next()
 	second := c.next()
 	assert.Equal(t, "notifications/progress token", first.Method+" "+first.Params.ProgressToken)
@@ -185,7 +204,11 @@ func TestEveryWayOfStoppingStopsTheProgram(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := start(t)
 			cwd := t.TempDir()
-			c.call(2, "profile_ncu", fmt.Sprintf(`{"command":["sh","-c","sleep 60 & echo $! > pid; wait"],"cwd":%q}`, cwd))
+			c.call(
+				2,
+				"profile_ncu",
+				fmt.Sprintf(`{"command":["sh","-c","sleep 60 & echo $! > pid; wait"],"cwd":%q}`, cwd),
+			)
 			pid := fixture.AwaitLine(t, filepath.Join(cwd, "pid"))
 			require.NoError(t, stop(c))
 			if name != "closed stdout" && name != "cancellation" {
@@ -208,7 +231,11 @@ func TestExitStatus(t *testing.T) {
 	assert.Equal(t, exitError, run(t.Context(), []string{"analyze_ncu", "--report", "gone"}, nil, &stdout, &stderr))
 	assert.Regexp(t, "^not_found: gone ", stderr.String())
 	assert.Empty(t, stdout.String())
-	assert.Equal(t, exitAnswer, run(t.Context(), []string{"analyze_ncu", "../../testdata/synthetic_full.ncu-rep"}, nil, &stdout, &stderr))
+	assert.Equal(
+		t,
+		exitAnswer,
+		run(t.Context(), []string{"analyze_ncu", "../../testdata/synthetic_full.ncu-rep"}, nil, &stdout, &stderr),
+	)
 
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)

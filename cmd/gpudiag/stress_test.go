@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -43,15 +44,26 @@ var soundQuestions = []question{
 	{"query_ncu_metrics", `{"report":"@/synthetic.ncu-rep","pattern":"dram"}`},
 	{"find_stall_hotspots", `{"report":"@/synthetic_full.ncu-rep"}`},
 	{"plot_ncu_timeline", `{"report":"@/synthetic_full.ncu-rep"}`},
-	{"compare_ncu", `{"baseline":"@/synthetic_full.ncu-rep","candidate":"@/synthetic_full.ncu-rep","baseline_id":0,"candidate_id":1}`},
-	{"calc_occupancy", `{"compute_capability":"9.0","threads_per_block":256,"registers_per_thread":168,"shared_bytes_per_block":0}`},
+	{
+		"compare_ncu",
+		`{"baseline":"@/synthetic_full.ncu-rep","candidate":"@/synthetic_full.ncu-rep",` +
+			`"baseline_id":0,"candidate_id":1}`,
+	},
+	{
+		"calc_occupancy",
+		`{"compute_capability":"9.0","threads_per_block":256,"registers_per_thread":168,"shared_bytes_per_block":0}`,
+	},
 	{"validate_trt_pair", `{"folder":"@/trt"}`},
 	{"analyze_trt", `{"layers":"@/trt/layers_int8.json","profile":"@/trt/profile_int8.json"}`},
 	{"inspect_trt_layers", `{"layers":"@/trt/layers_int8.json","type":"Reformat"}`},
 	{"compare_trt", `{"baseline_profile":"@/trt/profile_fp16.json","candidate_profile":"@/trt/profile_int8.json"}`},
 	{"analyze_timeline", `{"path":"@/timeline/synthetic_training.pt.trace.json"}`},
 	{"analyze_timeline", `{"path":"@/export.sqlite.gz"}`},
-	{"bisect_mismatch", `{"reference":"@/mismatch/layernorm_overflow/reference.npz","candidate":"@/candidate.gz","gate":"@/mismatch/layernorm_overflow/gate.json"}`},
+	{
+		"bisect_mismatch",
+		`{"reference":"@/mismatch/layernorm_overflow/reference.npz","candidate":"@/candidate.gz",` +
+			`"gate":"@/mismatch/layernorm_overflow/gate.json"}`,
+	},
 	{"inspect_tensors", `{"path":"@/tensors/nested.pt"}`},
 	{"inspect_tensors", `{"path":"@/tensors/polygraphy_outputs.json"}`},
 	{"list_workloads", `{"dataset":"@/workloads"}`},
@@ -92,8 +104,11 @@ func stressInputs(t *testing.T) string {
 	tensors := read(folder + "/mismatch/layernorm_overflow/candidate.safetensors")
 	export := read(timelinefixture.Training().Export(t))
 	for name, content := range map[string][]byte{
-		"cut.ncu-rep": report[:len(report)/2], "candidate.gz": packed(tensors), "cut.gz": packed(tensors[:len(tensors)/2]),
-		"export.sqlite.gz": packed(export), "cut.sqlite.gz": packed(export[:len(export)/2]),
+		"cut.ncu-rep":      report[:len(report)/2],
+		"candidate.gz":     packed(tensors),
+		"cut.gz":           packed(tensors[:len(tensors)/2]),
+		"export.sqlite.gz": packed(export),
+		"cut.sqlite.gz":    packed(export[:len(export)/2]),
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(folder, name), content, 0o600))
 	}
@@ -124,13 +139,39 @@ type stressCall struct {
 func programCall(t *testing.T, n int, pids string) stressCall {
 	switch cwd := t.TempDir(); n % 4 {
 	case 0:
-		return stressCall{question: question{"profile_ncu", fmt.Sprintf(`{"command":["true"],"kernel":".","cwd":%q}`, cwd)}, holds: `"name":"fill_random`}
+		return stressCall{
+			question: question{"profile_ncu", fmt.Sprintf(`{"command":["true"],"kernel":".","cwd":%q}`, cwd)},
+			holds:    `"name":"fill_random`,
+		}
 	case 1:
-		return stressCall{question: question{"bisect_command", fmt.Sprintf(`{"command":["sh","-c","! grep -q c $0","{items}"],"items":["a","b","c","d"],"mode":"prefix","cwd":%q}`, cwd)}, holds: `"culprits":["c"]`}
+		return stressCall{
+			question: question{
+				"bisect_command",
+				fmt.Sprintf(
+					`{"command":["sh","-c","! grep -q c $0","{items}"],`+
+						`"items":["a","b","c","d"],"mode":"prefix","cwd":%q}`,
+					cwd,
+				),
+			},
+			holds: `"culprits":["c"]`,
+		}
 	case 2:
-		return stressCall{question: question{"write_report", fmt.Sprintf(`{"ncu":{"report":%q},"out_dir":%q}`, sample, cwd)}, holds: "report.html"}
+		return stressCall{
+			question: question{"write_report", fmt.Sprintf(`{"ncu":{"report":%q},"out_dir":%q}`, sample, cwd)},
+			holds:    "report.html",
+		}
 	default:
-		return stressCall{question: question{"profile_ncu", fmt.Sprintf(`{"command":["sh","-c","sleep 60 & echo $! >> %s; wait"],"cwd":%q,"timeout_s":0.3}`, pids, cwd)}, holds: "timeout: "}
+		return stressCall{
+			question: question{
+				"profile_ncu",
+				fmt.Sprintf(
+					`{"command":["sh","-c","sleep 60 & echo $! >> %s; wait"],"cwd":%q,"timeout_s":0.3}`,
+					pids,
+					cwd,
+				),
+			},
+			holds: "timeout: ",
+		}
 	}
 }
 
@@ -168,7 +209,8 @@ func TestMixedCallsLeaveNoWrongAnswerAndNothingBehind(t *testing.T) {
 		require.True(t, known, "an answer to no call: %v", m)
 		delete(waiting, m.ID)
 		delete(cancelled, m.ID)
-		if text := m.Result.Content[0].Text; call.equals != "" {
+		text := m.Result.Content[0].Text
+		if call.equals != "" {
 			require.Equal(t, call.equals, text, call.question)
 		} else {
 			require.Contains(t, text, call.holds, call.question)
@@ -182,7 +224,7 @@ func TestMixedCallsLeaveNoWrongAnswerAndNothingBehind(t *testing.T) {
 		if id%programEvery == 0 {
 			call = programCall(t, id/programEvery, pids)
 		}
-		// In the first half the files keep changing, so that the readers and not the cache do the work.
+		// In the first half the files keep changing under the readers.
 		if id < stressCalls/2 && id%stressWidth == 0 {
 			touchAll(t, inputs)
 		}
@@ -226,11 +268,11 @@ func serveHere(t *testing.T) (*client, <-chan int) {
 	require.NoError(t, err)
 	stdout, serverOut, err := os.Pipe()
 	require.NoError(t, err)
-	t.Cleanup(func() { _, _ = stdin.Close(), stdout.Close() })
+	t.Cleanup(func() { _ = errors.Join(stdin.Close(), stdout.Close()) })
 	ended := make(chan int, 1)
 	go func() {
 		status := run(t.Context(), nil, serverIn, serverOut, io.Discard)
-		_, _ = serverIn.Close(), serverOut.Close()
+		_ = errors.Join(serverIn.Close(), serverOut.Close())
 		ended <- status
 	}()
 	c := &client{t: t, stdin: stdin, stdout: stdout, lines: bufio.NewReader(stdout)}

@@ -13,13 +13,15 @@ import (
 )
 
 const (
-	// maxFiles bounds a record. Checking more would cost as much as many an answer.
+	// maxFiles bounds a record. Checking more would cost as much as reading many a file.
 	maxFiles = 10_000
 	// bytesPerFile is a path and its status.
 	bytesPerFile = 400
 	// A file system's clock moves in ticks, and a second write within one leaves the times as they were.
-	// So a file counts only once it is older than a tick: 2 s where times are whole seconds, and else a few milliseconds.
-	coarseTick, fineTick = 2100 * time.Millisecond, 50 * time.Millisecond
+	// So a file counts only once it is older than a tick.
+	fineTick = 50 * time.Millisecond
+	// coarseTick is for a file system whose times are whole seconds. FAT's move in twos.
+	coarseTick = 2100 * time.Millisecond
 )
 
 // Files is the record of what one model was made of.
@@ -128,17 +130,18 @@ func isStill(path string, before fs.FileInfo) bool {
 	if now == nil || !now.Mode().IsRegular() && !now.IsDir() {
 		return true
 	}
-	// NFS answers a stat from memory for up to a minute after another node wrote the file. Only an open asks the server.
+	// NFS answers a stat from memory for up to a minute after another node wrote the file.
+	// Only an open asks the server.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return errors.Is(err, fs.ErrPermission) // it was never read either, or the answer would be volatile
+		return errors.Is(err, fs.ErrPermission) // it was never read either, or the record would be volatile
 	}
 	defer func() { _ = file.Close() }() // nothing was written
 	now, _ = file.Stat()
 	return isSame(before, now)
 }
 
-// isUnknown reports a failure that does not say whether the path exists. An answer may quote it, and it may pass.
+// isUnknown reports a failure that does not say whether the path exists. A model may quote it, and it may pass.
 func isUnknown(err error) bool {
 	return err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
@@ -148,7 +151,11 @@ func isSame(a, b fs.FileInfo) bool {
 	if a == nil || b == nil {
 		return a == nil && b == nil
 	}
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime()) && changeTime(a).Equal(changeTime(b))
+	return os.SameFile(a, b) &&
+		a.Size() == b.Size() &&
+		a.Mode() == b.Mode() &&
+		a.ModTime().Equal(b.ModTime()) &&
+		changeTime(a).Equal(changeTime(b))
 }
 
 func isFresh(info fs.FileInfo) bool {

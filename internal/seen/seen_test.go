@@ -18,10 +18,16 @@ func TestEveryKindOfChangeIsNoticed(t *testing.T) {
 			_ = os.WriteFile(file, []byte("b"), 0o644)
 			return os.Chtimes(file, before.ModTime(), before.ModTime())
 		},
-		"removed":               func(_, file string) error { return os.Remove(file) },
-		"a sibling":             func(folder, _ string) error { return os.WriteFile(filepath.Join(folder, "listed", "new"), nil, 0o644) },
-		"a missing file hidden": func(folder, _ string) error { return os.Symlink("missing", filepath.Join(folder, "missing")) },
-		"a missing file made":   func(folder, _ string) error { return os.WriteFile(filepath.Join(folder, "missing"), nil, 0o644) },
+		"removed": func(_, file string) error { return os.Remove(file) },
+		"a sibling": func(folder, _ string) error {
+			return os.WriteFile(filepath.Join(folder, "listed", "new"), nil, 0o644)
+		},
+		"a missing file hidden": func(folder, _ string) error {
+			return os.Symlink("missing", filepath.Join(folder, "missing"))
+		},
+		"a missing file made": func(folder, _ string) error {
+			return os.WriteFile(filepath.Join(folder, "missing"), nil, 0o644)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

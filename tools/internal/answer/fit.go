@@ -32,7 +32,8 @@ func (n *Node) Fit(limit int) bool {
 		if !slices.Contains(cut, part.path) {
 			cut = append(cut, part.path)
 		}
-		notice.value = fmt.Sprintf("The answer was over %d characters, so the end of %s was cut. Ask for less at a time.", limit, strings.Join(cut, ", "))
+		notice.value = fmt.Sprintf("The answer was over %d characters, so the end of %s was cut. "+
+			"Ask for less at a time.", limit, strings.Join(cut, ", "))
 	}
 	return true
 }
@@ -47,7 +48,7 @@ type part struct {
 }
 
 func (n *Node) largestPart(path string, keep *Node) (largest part) {
-	if n != keep && ((n.kind == list && len(n.children) > 1) || (n.kind == text && utf8.RuneCountInString(n.value) > shortestCutText)) {
+	if n != keep && n.canShrink() {
 		largest = part{node: n, path: path, size: n.size()}
 	}
 	for _, child := range n.children {
@@ -58,6 +59,13 @@ func (n *Node) largestPart(path string, keep *Node) (largest part) {
 		}
 	}
 	return largest
+}
+
+func (n *Node) canShrink() bool {
+	if n.kind == list {
+		return len(n.children) > 1
+	}
+	return n.kind == text && utf8.RuneCountInString(n.value) > shortestCutText
 }
 
 // shrink drops a quarter from the end, where the least important items are.

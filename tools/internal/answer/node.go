@@ -12,6 +12,12 @@ import (
 	"unicode"
 )
 
+// Numbers outside these bounds get an exponent, as in encoding/json.
+const (
+	minPlainNumber = 1e-6
+	maxPlainNumber = 1e21
+)
+
 type kind uint8
 
 const (
@@ -65,14 +71,15 @@ func number(value reflect.Value) *Node {
 	case value.CanUint():
 		return &Node{kind: literal, value: strconv.FormatUint(value.Uint(), 10)}
 	case !value.CanFloat():
-		panic(fmt.Sprintf("an answer cannot hold a %s", value.Type())) // TestAnswerTypesAreConcrete keeps this from happening
+		// TestAnswerTypesAreConcrete keeps this from happening.
+		panic(fmt.Sprintf("an answer cannot hold a %s", value.Type()))
 	}
 	f := value.Float()
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return &Node{}
 	}
 	format := byte('f')
-	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+	if size := math.Abs(f); size != 0 && (size < minPlainNumber || size >= maxPlainNumber) {
 		format = 'e'
 	}
 	return &Node{kind: literal, value: strconv.FormatFloat(f, format, -1, value.Type().Bits())}
@@ -129,7 +136,8 @@ func (n *Node) JSON() []byte {
 	return out.Bytes()
 }
 
-// escapeControls rewrites out from start on. JSON allows DEL and the C1 controls as they are, and a terminal obeys them.
+// escapeControls rewrites out from start on.
+// JSON allows DEL and the C1 controls as they are, and a terminal obeys them.
 func escapeControls(out *bytes.Buffer, start int) {
 	quoted := string(out.Bytes()[start:])
 	out.Truncate(start)

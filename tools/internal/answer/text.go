@@ -17,9 +17,8 @@ const (
 func (n *Node) Text() string {
 	var out strings.Builder
 	out.WriteString(Printable(n.Field("summary")) + "\n")
-	// What to mind and what to do go last, where a terminal leaves them in view.
-	closing := func(field *Node) int { return slices.Index([]string{"warnings", "next_steps"}, field.name) }
-	fields := slices.SortedStableFunc(slices.Values(n.children), func(a, b *Node) int { return closing(a) - closing(b) })
+	fields := slices.Clone(n.children)
+	slices.SortStableFunc(fields, func(a, b *Node) int { return closingRank(a) - closingRank(b) })
 	afterBlock := true
 	for _, field := range fields {
 		if field.name == "summary" || field.isEmpty() {
@@ -33,6 +32,11 @@ func (n *Node) Text() string {
 		afterBlock = isBlock
 	}
 	return out.String()
+}
+
+// closingRank puts warnings and next steps last, where a terminal leaves them in view.
+func closingRank(field *Node) int {
+	return slices.Index([]string{"warnings", "next_steps"}, field.name)
 }
 
 func (n *Node) isEmpty() bool { return (n.kind == list || n.kind == object) && len(n.children) == 0 }

@@ -58,7 +58,9 @@ func coerceObject(schema *jsonschema.Schema, sent json.RawMessage, path string) 
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(names, name) {
-			return nil, analysis.Errorf(analysis.InvalidArgument, "there is no argument %s. Use these: %s.", echo(fmt.Appendf(nil, "%q", prefix+name)), strings.Join(names, ", "))
+			return nil, analysis.Errorf(analysis.InvalidArgument,
+				"there is no argument %s. Use these: %s.",
+				echo(fmt.Appendf(nil, "%q", prefix+name)), strings.Join(names, ", "))
 		}
 	}
 	fields := map[string]json.RawMessage{}
@@ -68,7 +70,8 @@ func coerceObject(schema *jsonschema.Schema, sent json.RawMessage, path string) 
 		case !isUnset(value, property):
 			fields[name], err = coerce(property, value, prefix+name)
 		case slices.Contains(schema.Required, name):
-			err = analysis.Errorf(analysis.InvalidArgument, "%s is required. Pass it: %s", prefix+name, property.Description)
+			err = analysis.Errorf(analysis.InvalidArgument,
+				"%s is required. Pass it: %s", prefix+name, property.Description)
 		case property.Default != nil:
 			fields[name], err = json.Marshal(property.Default)
 		}
@@ -97,7 +100,8 @@ func fieldsFromWords(sent json.RawMessage, path string, names []string) (map[str
 		}
 		name = strings.ReplaceAll(name, "-", "_")
 		if fields[name] != nil {
-			return nil, analysis.Errorf(analysis.InvalidArgument, "%s is given twice. Give it once, as JSON if it has several values.", echo([]byte(path+"."+name)))
+			return nil, analysis.Errorf(analysis.InvalidArgument,
+				"%s is given twice. Give it once, as JSON if it has several values.", echo([]byte(path+"."+name)))
 		}
 		fields[name], _ = json.Marshal(value) // a string always encodes
 	}

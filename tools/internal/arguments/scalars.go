@@ -51,14 +51,17 @@ func coerceNumber(schema *jsonschema.Schema, sent json.RawMessage, path string) 
 	least := math.Inf(-1)
 	most := math.Inf(1)
 	if bound, err := schema.Minimum.Float64(); err == nil {
-		least, wanted = bound, wanted+" from "+schema.Minimum.String()
+		least = bound
+		wanted += " from " + schema.Minimum.String()
 	}
 	if bound, err := schema.Maximum.Float64(); err == nil {
-		most, wanted = bound, wanted+" up to "+schema.Maximum.String()
+		most = bound
+		wanted += " up to " + schema.Maximum.String()
 	}
 	value, err := strconv.ParseFloat(string(unquoted(sent)), 64)
-	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) || value < least || value > most ||
-		(isInteger && (value != math.Trunc(value) || math.Abs(value) > maxInteger)) {
+	isInRange := !math.IsInf(value, 0) && value >= least && value <= most // which NaN never is
+	isWhole := value == math.Trunc(value) && math.Abs(value) <= maxInteger
+	if err != nil || !isInRange || (isInteger && !isWhole) {
 		return nil, wrong(path, wanted, sent)
 	}
 	if isInteger {

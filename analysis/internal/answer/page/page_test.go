@@ -21,8 +21,10 @@ func TestCut(t *testing.T) {
 		"the last page":   {list, Range{3, math.MaxInt}, []int{4, 5}, ""},
 		"past the end":    {list, Range{9, 1}, nil, "rows is empty because offset 9 is past the last of 5."},
 		"a full budget":   {list.Within(6), Range{2, 9}, []int{3, 4, 5}, ""},
-		"a short budget":  {list.Within(5), Range{2, 9}, []int{3, 4}, "rows lists 2 of 5. Pass offset 4 for the next ones."},
-		"no budget":       {list.Within(0), Range{4, 9}, []int{5}, ""},
+		"a short budget": {
+			list.Within(5), Range{2, 9}, []int{3, 4}, "rows lists 2 of 5. Pass offset 4 for the next ones.",
+		},
+		"no budget": {list.Within(0), Range{4, 9}, []int{5}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rows, warnings := Cut(c.list, c.wanted, []int{1, 2, 3, 4, 5}, AsIs)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -26,7 +27,8 @@ func RoundTo(value float64, digits int) float64 {
 
 // Percent writes a percentage for a sentence. A small share never reads as 0.
 func Percent(value float64) string {
-	if value > 0 && value < 0.05 {
+	const roundsToZero = 0.05
+	if value > 0 && value < roundsToZero {
 		return "under 0.1%"
 	}
 	return strconv.FormatFloat(value, 'f', 1, 64) + "%"
@@ -35,12 +37,12 @@ func Percent(value float64) string {
 // Duration writes nanoseconds in the unit that a person would choose.
 func Duration(ns float64) string {
 	switch {
-	case ns >= 1e9:
-		return Number(ns/1e9) + " s"
-	case ns >= 1e6:
-		return Number(ns/1e6) + " ms"
+	case ns >= float64(time.Second):
+		return Number(ns/float64(time.Second)) + " s"
+	case ns >= float64(time.Millisecond):
+		return Number(ns/float64(time.Millisecond)) + " ms"
 	}
-	return Number(ns/1e3) + " us"
+	return Number(ns/float64(time.Microsecond)) + " us"
 }
 
 // Number writes a rounded figure without an exponent.
@@ -108,7 +110,9 @@ func Abridge(name string, most int) string {
 	if len(characters) <= most {
 		return string(characters)
 	}
-	return string(characters[:most/2]) + "…" + string(characters[len(characters)-(most-most/2-1):])
+	head := most / 2
+	tail := most - head - 1
+	return string(characters[:head]) + "…" + string(characters[len(characters)-tail:])
 }
 
 // Capitalize starts a clause as a sentence.

@@ -72,7 +72,8 @@ func (c Changes) Warnings() (warnings []string) {
 	}
 	if len(c.Unmoved) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"Neither resolved nor introduced, because the side without the finding measures much the same or worse: %s.",
+			"Neither resolved nor introduced, because the side without the finding measures much the same "+
+				"or worse: %s.",
 			phrase.Series(c.Unmoved)))
 	}
 	return warnings

@@ -45,7 +45,13 @@ func TestResultsAreRankedByGainAndThenByOrder(t *testing.T) {
 	in := sizes{"a": 20, "b": 30.4, "c": 20, "d": 1}
 	outcome := Run(playbook, in, nil)
 	assert.Equal(t, []string{"b", "a", "c"}, ids(outcome.Results))
-	want := analysis.Finding{ID: "b", Title: "Much b", Action: "Fix b", Effort: analysis.LowEffort, ImpactPct: new(30.0)}
+	want := analysis.Finding{
+		ID:        "b",
+		Title:     "Much b",
+		Action:    "Fix b",
+		Effort:    analysis.LowEffort,
+		ImpactPct: new(30.0),
+	}
 	assert.Equal(t, want, outcome.Results[0].Finding())
 
 	doubtB := func(result *Result) {
@@ -72,7 +78,14 @@ func TestResultsWithOneActionBecomeOne(t *testing.T) {
 	gaps := analysis.Evidence{Name: "gaps", Value: 1}
 	calls := analysis.Evidence{Name: "calls", Value: 2}
 	outcome := Outcome{Results: []*Result{
-		{ID: "a", Title: "one", Action: "Use a graph.", Remedy: "graph", GainPct: 9, Evidence: []analysis.Evidence{gaps}},
+		{
+			ID:       "a",
+			Title:    "one",
+			Action:   "Use a graph.",
+			Remedy:   "graph",
+			GainPct:  9,
+			Evidence: []analysis.Evidence{gaps},
+		},
 		{ID: "b", Title: "two", Action: "Pin it."},
 		{ID: "c", Title: "three", Action: "Capture it.", Remedy: "graph", Evidence: []analysis.Evidence{gaps, calls}},
 		{ID: "d", Title: "four", Action: "Pin it."},
