@@ -17,7 +17,7 @@ const maxName = 240
 // Its fields are exported for the page's template.
 type document struct {
 	Title, Version string
-	// Notes is Markdown that safeMarkdown wrote.
+	// Notes is the caller's Markdown, which is not trusted.
 	Notes    string
 	Sections []*section
 }
@@ -102,7 +102,7 @@ func shareBar(label, note string, pct *float64) bar {
 
 // document puts a wrong result before a slow one, and the whole run before its parts.
 func (r *record) document() document {
-	d := document{Version: r.Version, Notes: safeMarkdown(r.Notes)}
+	d := document{Version: r.Version, Notes: plainNotes(r.Notes)}
 	if r.Mismatch != nil {
 		d.Sections = append(d.Sections, r.Mismatch.section())
 	}
@@ -120,6 +120,15 @@ func (r *record) document() document {
 		d.Title = d.Sections[0].Title + ": " + phrase.Abridge(d.Sections[0].Name, 80)
 	}
 	return d
+}
+
+// plainNotes is empty if the notes have nothing to show.
+func plainNotes(notes string) string {
+	notes = withPlainLineEnds(notes)
+	if strings.TrimSpace(notes) == "" {
+		return ""
+	}
+	return notes
 }
 
 func (o origin) newSection(id, title, summary string, notes analysis.Notes) *section {

@@ -9,8 +9,13 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 )
 
-// longestEntity is in characters, with room to spare.
-const longestEntity = 40
+const (
+	// longestEntity is in characters, with room to spare.
+	longestEntity = 40
+	minFence      = 3
+	// maxFence is the length at which GitHub's parser stops counting: that many backticks close any longer fence.
+	maxFence = 255
+)
 
 var (
 	// opensBlock matches the starts of a line that make it a list, a quotation, a heading's underline or a table's rule.
@@ -48,9 +53,6 @@ func escaped(text string) string {
 // asLineStart keeps Markdown that begins a line from opening a block.
 func asLineStart(markdown string) string {
 	markdown = strings.TrimSpace(markdown)
-	if strings.HasPrefix(markdown, "~~~") { // one strikethrough inside another would open a code block
-		return `\` + markdown
-	}
 	if match := opensBlock.FindStringSubmatch(markdown); match != nil && (match[1] == "" || strings.HasPrefix(markdown[len(match[0]):]+" ", " ")) {
 		return match[1] + `\` + markdown[len(match[1]):]
 	}
@@ -71,14 +73,20 @@ func code(name string) string {
 
 var backticks = regexp.MustCompile("`+")
 
-// fenced is a code block that nothing in the text can end.
-func fenced(language, text string) string {
-	length, text := 3, withPlainLineEnds(text) // first, since dropping a character can join two runs of backticks
+// codeBlock sets text as a block that nothing in it can end. It has to follow a heading or a paragraph, not a list.
+func codeBlock(language, text string) string {
+	// This comes first, since dropping a character can join two runs of backticks.
+	text = strings.TrimRight(withPlainLineEnds(text), "\n")
+	length := minFence
 	for _, run := range backticks.FindAllString(text, -1) {
 		length = max(length, len(run)+1)
 	}
+	if length > maxFence {
+		const indent = "    "
+		return indent + strings.ReplaceAll(text, "\n", "\n"+indent)
+	}
 	fence := strings.Repeat("`", length)
-	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+	return fence + language + "\n" + text + "\n" + fence
 }
 
 // withPlainLineEnds settles where lines end, on which readers disagree, and drops the other control characters.

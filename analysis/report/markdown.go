@@ -38,7 +38,7 @@ func (d document) markdown() string {
 	chapter("Verdict", (*manuscript).addVerdict)
 	chapter("What to do", (*manuscript).addActions)
 	if d.Notes != "" {
-		m.add("## Notes", d.Notes)
+		m.add("## Notes", codeBlock("markdown", d.Notes))
 	}
 	chapter("Caveats", func(m *manuscript, s *section) {
 		m.addList("", s.Caveats)
@@ -46,7 +46,7 @@ func (d document) markdown() string {
 			m.add("The analysis raised none.")
 		}
 	})
-	chapter("How to reproduce", func(m *manuscript, s *section) { m.add(fenced("sh", s.Command)) })
+	chapter("How to reproduce", func(m *manuscript, s *section) { m.add(codeBlock("sh", s.Command)) })
 	for _, s := range d.Sections {
 		m.add("## " + s.Title + " in detail")
 		if s.Lead != nil {

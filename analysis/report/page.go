@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
-	"strings"
 	"sync"
 )
 
@@ -38,14 +37,14 @@ type page struct {
 }
 
 func (d document) writePage(out io.Writer) error {
-	var notes strings.Builder
-	if err := newMarkdown(d.Notes).Convert([]byte(d.Notes), &notes); err != nil {
+	notes, err := notesHTML(d.Notes)
+	if err != nil {
 		return err
 	}
 	script := tableScript + graphScript
 	digest := sha256.Sum256([]byte(script))
 	return templates().Execute(out, page{
-		document: d, NotesHTML: template.HTML(notes.String()), Style: template.CSS(pageStyle), Script: template.JS(script),
+		document: d, NotesHTML: notes, Style: template.CSS(pageStyle), Script: template.JS(script),
 		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
 	})
 }

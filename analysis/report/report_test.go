@@ -83,7 +83,7 @@ func figureIn(t *testing.T, s *section, title string) *figure {
 
 func TestAReportLeadsWithTheVerdictAndHasEveryFigure(t *testing.T) {
 	got := write(t, everySubject())
-	assert.Regexp(t, `(?s)^# GPU diagnosis\n\n## Verdict\n.*\n## What to do\n.*\n## Notes\n\nAll of this is \*\*synthetic\*\*.\n\n## Caveats\n.*\n## How to reproduce\n.* in detail\n`, got.markdown)
+	assert.Regexp(t, `(?s)^# GPU diagnosis\n\n## Verdict\n.*\n## What to do\n.*\n## Notes\n\n.{3}markdown\nAll of this is \*\*synthetic\*\*.\n.{3}\n\n## Caveats\n.*\n## How to reproduce\n.* in detail\n`, got.markdown)
 	assert.Regexp(t, `(?s)class="card verdict".*id="actions".*id="notes".*<strong>synthetic</strong>.*id="caveats".*id="reproduce".*id="mismatch".*id="timeline".*id="trt".*id="ncu"`, got.page)
 	for _, finding := range []string{"fp16_overflow", "host_gaps", "unfused_qdq", "bank_conflicts"} {
 		assert.Contains(t, got.markdown, "(`"+finding+"`")
