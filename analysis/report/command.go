@@ -3,8 +3,8 @@ package report
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/answer/phrase"
@@ -13,24 +13,28 @@ import (
 	"gpudiag/analysis/trt"
 )
 
-// A command is the argv that repeats an analysis.
+// maxCommandWidth is the most characters of a command that the page shows without wrapping.
+const maxCommandWidth = 100
+
+// A command is the argv that repeats an analysis: the program, the tool, and then flags with their values.
 type command []string
 
-// commandOf takes flags and values in turn, and leaves out the flags whose value is empty.
-func commandOf(tool string, flagsAndValues ...string) command {
-	argv := command{"gpudiag", tool}
-	for i := 0; i < len(flagsAndValues); i += 2 {
-		if value := flagsAndValues[i+1]; value != "" {
-			argv = append(argv, "--"+flagsAndValues[i], value)
-		}
-	}
-	return argv
+func newCommand(tool string) command {
+	return command{"gpudiag", tool}
 }
 
-// shell gives each flag of a long command a line, since a page would wrap it in the middle of one.
-func (c command) shell() string {
-	const width, firstFlag = 100, 2
-	if line := phrase.ShellLine(c...); len(line) <= width || len(c) <= firstFlag {
+// addFlag leaves out a flag whose value is empty.
+func (c *command) addFlag(name, value string) {
+	if value != "" {
+		*c = append(*c, "--"+name, value)
+	}
+}
+
+// shellText gives each flag of a long command its own line, so that the page does not wrap it inside one.
+func (c command) shellText() string {
+	const firstFlag = 2
+	line := phrase.ShellLine(c...)
+	if len(line) <= maxCommandWidth || len(c) <= firstFlag {
 		return line
 	}
 	lines := []string{phrase.ShellLine(c[:firstFlag]...)}
@@ -40,35 +44,53 @@ func (c command) shell() string {
 	return strings.Join(lines, " \\\n  ")
 }
 
-func ifGiven[Number int | float64](value *Number) string {
-	if value == nil {
-		return ""
+func ncuProvenance(report string, id int) provenance {
+	argv := newCommand("analyze_ncu")
+	argv.addFlag("report", report)
+	argv.addFlag("id", strconv.Itoa(id))
+	return provenance{Input: report, Command: argv}
+}
+
+func trtProvenance(source trt.Source) provenance {
+	argv := newCommand("analyze_trt")
+	argv.addFlag("layers", source.Layers)
+	argv.addFlag("profile", source.Profile)
+	argv.addFlag("log", source.Log)
+	argv.addFlag("times", source.Times)
+	argv.addFlag("folder", source.Folder)
+	argv.addFlag("label", source.Label)
+	argv.addFlag("model_name", source.ModelName)
+	argv.addFlag("config", source.Config)
+	argv.addFlag("trt_version", source.Version)
+	argv.addFlag("optimization_profile", optional(source.OptimizationProfile, strconv.Itoa))
+	mainInput := cmp.Or(source.Folder, source.Layers, source.Profile, source.Log, source.Times)
+	return provenance{Input: mainInput, Command: argv}
+}
+
+func timelineProvenance(request timeline.Request) provenance {
+	argv := newCommand("analyze_timeline")
+	argv.addFlag("path", request.Path)
+	argv.addFlag("device", optional(request.Device, strconv.Itoa))
+	argv.addFlag("range", request.Range)
+	argv.addFlag("from_ms", optional(request.FromMS, exact))
+	argv.addFlag("to_ms", optional(request.ToMS, exact))
+	return provenance{Input: request.Path, Command: argv}
+}
+
+func mismatchProvenance(request mismatch.Request) provenance {
+	argv := newCommand("bisect_mismatch")
+	argv.addFlag("reference", request.Reference)
+	argv.addFlag("candidate", request.Candidate)
+	argv.addFlag("model", request.Model)
+	argv.addFlag("gate", request.Gate)
+	argv.addFlag("atol", optional(request.Atol, exact))
+	argv.addFlag("rtol", optional(request.Rtol, exact))
+	argv.addFlag("cosine", optional(request.Cosine, exact))
+	if len(request.NameMap) > 0 {
+		names, _ := json.Marshal(request.NameMap) // a map of strings always encodes
+		argv.addFlag("name_map", string(names))
 	}
-	return fmt.Sprint(*value)
-}
-
-func ncuOrigin(report string, id int) origin {
-	return origin{report, commandOf("analyze_ncu", "report", report, "id", ifGiven(&id))}
-}
-
-func trtOrigin(s trt.Source) origin {
-	return origin{cmp.Or(s.Folder, s.Layers, s.Profile, s.Log, s.Times), commandOf("analyze_trt",
-		"layers", s.Layers, "profile", s.Profile, "log", s.Log, "times", s.Times, "folder", s.Folder, "label", s.Label,
-		"model_name", s.ModelName, "config", s.Config, "trt_version", s.Version, "optimization_profile", ifGiven(s.OptimizationProfile))}
-}
-
-func timelineOrigin(r timeline.Request) origin {
-	return origin{r.Path, commandOf("analyze_timeline",
-		"path", r.Path, "device", ifGiven(r.Device), "range", r.Range, "from_ms", ifGiven(r.FromMS), "to_ms", ifGiven(r.ToMS))}
-}
-
-func mismatchOrigin(r mismatch.Request) origin {
-	var names []byte
-	if len(r.NameMap) > 0 {
-		names, _ = json.Marshal(r.NameMap) // a map of strings always encodes
-	}
-	return origin{r.Candidate, commandOf("bisect_mismatch",
-		"reference", r.Reference, "candidate", r.Candidate, "model", r.Model, "gate", r.Gate,
-		"atol", ifGiven(r.Atol), "rtol", ifGiven(r.Rtol), "cosine", ifGiven(r.Cosine), "name_map", string(names),
-		"reference_runner", r.ReferenceRunner, "candidate_runner", r.CandidateRunner)}
+	argv.addFlag("reference_runner", request.ReferenceRunner)
+	argv.addFlag("candidate_runner", request.CandidateRunner)
+	return provenance{Input: request.Candidate, Command: argv}
 }

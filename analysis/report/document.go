@@ -131,10 +131,10 @@ func plainNotes(notes string) string {
 	return notes
 }
 
-func (o origin) newSection(id, title, summary string, notes analysis.Notes) *section {
+func (o provenance) newSection(id, title, summary string, notes analysis.Notes) *section {
 	return &section{
 		ID: id, Title: title, Name: shown(filepath.Base(o.Input)), Tone: neutral, Summary: summary,
-		NextSteps: slices.Clone(notes.NextSteps), Caveats: slices.Clone(notes.Warnings), Command: o.Command.shell(),
+		NextSteps: slices.Clone(notes.NextSteps), Caveats: slices.Clone(notes.Warnings), Command: o.Command.shellText(),
 	}
 }
 

@@ -67,7 +67,7 @@ func (r *mismatchRecord) errorFigure(m measure) *figure {
 	r.addLandmarks(&chart, x)
 	worst := m.worstByColumn(drawn, len(r.Boundaries))
 	for _, b := range worst {
-		tip := joined(": ", labelOf(b), joined(", ", b.Status, ifMeasured(m.of(b), number), b.Failure))
+		tip := joined(": ", labelOf(b), joined(", ", b.Status, optional(m.of(b), number), b.Failure))
 		chart.Dots = append(chart.Dots, dot{point{x.at(float64(b.Index)), y(m.height(b))}, b.Status, tip})
 	}
 	f.Legend = slices.DeleteFunc(slices.Clone(statusLegend), func(k key) bool {

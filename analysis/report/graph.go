@@ -142,7 +142,7 @@ func graphOf(layers []trt.LinkedLayer, readers map[int][]int, slowestMS float64)
 		name := []rune(shown(layer.Name))
 		cut := max(len(name)-tailLength, 0)
 		g.Nodes[row] = node{
-			ID: layer.ID, Head: string(name[:cut]), Tail: string(name[cut:]), Time: ifMeasured(layer.AvgMs, milliseconds), Heat: heatOf(layer.AvgMs, slowestMS), Sort: ifGiven(layer.AvgMs),
+			ID: layer.ID, Head: string(name[:cut]), Tail: string(name[cut:]), Time: optional(layer.AvgMs, milliseconds), Heat: heatOf(layer.AvgMs, slowestMS), Sort: optional(layer.AvgMs, exact),
 			About: joined(" · ", layer.Type, layer.Precision, layer.Output), Tactic: layer.Tactic, Origin: shown(strings.Join(layer.Nodes, ", ")),
 			Before: idList(layer.Before), After: idList(after), BeforeCount: len(layer.Before), AfterCount: len(after), Hidden: len(layer.Before) + len(after),
 		}

@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"reflect"
-	"regexp"
-	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/mismatch"
 	"gpudiag/analysis/ncu"
 	"gpudiag/analysis/timeline"
@@ -20,11 +18,17 @@ import (
 const (
 	// formatVersion changes only if a field of report.json changes its meaning. New fields leave it alone.
 	formatVersion = 1
-	// everyRow asks an analysis for all of a list that it will give.
-	everyRow = 1 << 20
+	// storedBuckets is fine enough to zoom in on a window that is a small part of the run.
+	storedBuckets = 4096
 )
 
-// A record is the content of report.json, and all that the other two files are made from.
+// The values of timelineRecord.List.
+const (
+	kernelList = "top_kernels"
+	rankList   = "ranks"
+)
+
+// A record is the content of report.json. The other two files are made from it alone.
 type record struct {
 	FormatVersion int             `json:"format_version"`
 	Version       string          `json:"gpudiag_version"`
@@ -35,114 +39,143 @@ type record struct {
 	Ncu           *ncuRecord      `json:"ncu,omitempty"`
 }
 
-// origin says where an analysis came from.
-type origin struct {
+// provenance says what an analysis read, and how to repeat it.
+type provenance struct {
 	// Input is the main file or folder, as it was given.
 	Input   string  `json:"input"`
 	Command command `json:"command"`
 }
 
 type mismatchRecord struct {
-	origin
+	provenance
 	mismatch.Diagnosis
 }
 
 type timelineRecord struct {
-	origin
+	provenance
 	timeline.Analysis
 	// List is the list whose full length Total gives.
 	List     string  `json:"list"`
 	Activity []strip `json:"strips"`
 }
 
+// A strip is a device's activity in equal buckets of time. The rest of a bucket, after the three shares, is idle.
+type strip struct {
+	Device           int       `json:"device"`
+	FromMS           float64   `json:"from_ms"`
+	BucketMS         float64   `json:"bucket_ms"`
+	KernelPct        []float64 `json:"kernel_pct"`
+	CommunicationPct []float64 `json:"communication_pct"`
+	CopyPct          []float64 `json:"copy_pct"`
+	// JudgedPct is the part of each bucket that lies in the analysed window.
+	JudgedPct []float64 `json:"judged_pct"`
+}
+
 type trtRecord struct {
-	origin
+	provenance
 	trt.Full
 }
 
 type ncuRecord struct {
-	origin
+	provenance
 	ncu.Full
 }
 
-// gather runs one analysis at a time, since each may fill the memory.
-func gather(ctx context.Context, request Request) (*record, error) {
+// newRecord runs one analysis at a time, since each may need much memory.
+func newRecord(ctx context.Context, request Request) (*record, error) {
 	r := &record{FormatVersion: formatVersion, Version: version.Number, Notes: request.Notes}
 	var err error
-	r.Mismatch, err = run(ctx, "mismatch", request.Mismatch, recordMismatch)
+	r.Mismatch, err = recordIfRequested(ctx, "mismatch", request.Mismatch, recordMismatch)
 	if err != nil {
 		return nil, err
 	}
-	r.Timeline, err = run(ctx, "timeline", request.Timeline, recordTimeline)
+	r.Timeline, err = recordIfRequested(ctx, "timeline", request.Timeline, recordTimeline)
 	if err != nil {
 		return nil, err
 	}
-	r.TRT, err = run(ctx, "trt", request.TRT, recordTRT)
+	r.TRT, err = recordIfRequested(ctx, "trt", request.TRT, recordTRT)
 	if err != nil {
 		return nil, err
 	}
-	r.Ncu, err = run(ctx, "ncu", request.Ncu, recordNcu)
+	r.Ncu, err = recordIfRequested(ctx, "ncu", request.Ncu, recordNcu)
 	if err != nil {
 		return nil, err
 	}
-	makeStorable(reflect.ValueOf(r))
 	return r, nil
 }
 
-// run names the argument in an error, since an analysis's own message does not know that it is nested.
-func run[Wanted, Result any](ctx context.Context, name string, wanted *Wanted, analyze func(context.Context, Wanted) (*Result, error)) (*Result, error) {
-	if wanted == nil {
+// recordIfRequested returns a record that shares no memory with the analysis.
+// An error names the argument, since the analysis's own message does not say which of several it was.
+func recordIfRequested[Args, Record any](
+	ctx context.Context,
+	argument string,
+	args *Args,
+	analyze func(context.Context, Args) (*Record, error),
+) (*Record, error) {
+	if args == nil {
 		return nil, nil
 	}
-	progress.Report(ctx, "analysing "+name)
-	result, err := analyze(ctx, *wanted)
+	progress.Report(ctx, "analysing "+argument)
+	result, err := analyze(ctx, *args)
 	if err != nil {
 		coded := analysis.Coded(err)
-		return nil, analysis.Errorf(coded.Code, "in %s, %s", name, coded.Message)
+		return nil, analysis.Errorf(coded.Code, "in %s, %s", argument, coded.Message)
 	}
-	return result, nil
+	return storableCopy(result), nil
 }
 
 func recordMismatch(ctx context.Context, request mismatch.Request) (*mismatchRecord, error) {
-	request.Offset = nil
-	request.Limit = 0
-	found, err := mismatch.Bisect(ctx, request)
-	found.Boundaries, found.All, found.Warnings = found.All, nil, withoutPaging(found.Warnings)
-	return &mismatchRecord{mismatchOrigin(request), found}, err
+	diagnosis, err := mismatch.BisectInFull(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &mismatchRecord{provenance: mismatchProvenance(request), Diagnosis: diagnosis}, nil
 }
 
 func recordTimeline(ctx context.Context, request timeline.Request) (*timelineRecord, error) {
 	request.List = ""
-	request.InFull = true
-	request.Findings = everyRow
 	request.Buckets = storedBuckets
-	found, err := timeline.Analyze(ctx, request)
-	r := &timelineRecord{origin: timelineOrigin(request), Analysis: found, List: "top_kernels"}
-	if len(found.Ranks) > 0 {
-		r.List = "ranks"
+	full, err := timeline.AnalyzeInFull(ctx, request)
+	if err != nil {
+		return nil, err
 	}
-	for _, device := range found.Strips {
-		r.Activity = append(r.Activity, stripOf(device))
+	r := &timelineRecord{provenance: timelineProvenance(request), Analysis: full, List: kernelList}
+	if len(full.Ranks) > 0 {
+		r.List = rankList
 	}
-	r.Strips, r.Warnings = nil, withoutPaging(found.Warnings)
-	return r, err
+	for _, device := range full.Strips {
+		r.Activity = append(r.Activity, newStrip(device))
+	}
+	return r, nil
+}
+
+func newStrip(device timeline.Strip) strip {
+	s := strip{Device: device.Device, FromMS: device.FromMS, BucketMS: device.BucketMS}
+	for _, bucket := range device.Buckets {
+		s.KernelPct = append(s.KernelPct, phrase.Round(bucket.KernelPct))
+		s.CommunicationPct = append(s.CommunicationPct, phrase.Round(bucket.CommunicationPct))
+		s.CopyPct = append(s.CopyPct, phrase.Round(bucket.CopyPct))
+		s.JudgedPct = append(s.JudgedPct, phrase.Round(bucket.JudgedPct))
+	}
+	return s
 }
 
 func recordTRT(ctx context.Context, source trt.Source) (*trtRecord, error) {
-	found, err := trt.AnalyzeInFull(ctx, source)
-	return &trtRecord{trtOrigin(source), found}, err
+	full, err := trt.AnalyzeInFull(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return &trtRecord{provenance: trtProvenance(source), Full: full}, nil
 }
 
 func recordNcu(ctx context.Context, selection ncu.Selection) (*ncuRecord, error) {
-	found, err := ncu.AnalyzeInFull(ctx, selection)
-	return &ncuRecord{ncuOrigin(selection.Report, found.Kernel.ID), found}, err
+	full, err := ncu.AnalyzeInFull(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	return &ncuRecord{provenance: ncuProvenance(selection.Report, full.Kernel.ID), Full: full}, nil
 }
 
-var pagingAdvice = regexp.MustCompile(`^\w+ lists \d+ of \d+\. Pass offset `)
-
-// withoutPaging drops the warnings about an answer's next page. The report's tables say what they leave out.
-func withoutPaging(warnings []string) []string {
-	return slices.DeleteFunc(warnings, pagingAdvice.MatchString)
+func (r *record) writeJSON(out io.Writer) error {
+	return json.NewEncoder(out).Encode(r)
 }
-
-func (r *record) writeJSON(out io.Writer) error { return json.NewEncoder(out).Encode(r) }

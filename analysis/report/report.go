@@ -57,7 +57,7 @@ func Write(ctx context.Context, request Request) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	r, err := gather(ctx, request)
+	r, err := newRecord(ctx, request)
 	if err != nil {
 		return Written{}, err
 	}

@@ -3,10 +3,8 @@ package report
 import (
 	"encoding/json"
 	"flag"
-	"math"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/mismatch"
 	"gpudiag/analysis/ncu"
 	"gpudiag/analysis/timeline"
@@ -65,7 +62,7 @@ func read(t *testing.T, path string) string {
 
 func documentOf(t *testing.T, request Request) document {
 	t.Helper()
-	r, err := gather(t.Context(), request)
+	r, err := newRecord(t.Context(), request)
 	require.NoError(t, err)
 	return r.document()
 }
@@ -165,12 +162,6 @@ func TestWhatIsMissingIsNotDrawnAsZero(t *testing.T) {
 	assert.Empty(t, drawing.Plots)
 	assert.Equal(t, "untimed", drawing.Graph.Nodes[0].Heat)
 	assert.NotContains(t, untimed.Figures[len(untimed.Figures)-1].Table.Columns, column{"Time", numberColumn})
-}
-
-func TestNumbersThatJSONCannotHoldAreLeftOut(t *testing.T) {
-	found := &analysis.Finding{ImpactPct: new(math.Inf(1)), Evidence: []analysis.Evidence{{Name: "a", Value: math.NaN()}, {Name: "b"}}}
-	assert.True(t, makeStorable(reflect.ValueOf(found)))
-	assert.Equal(t, &analysis.Finding{Evidence: []analysis.Evidence{{Name: "b"}}}, found)
 }
 
 // hostile is markup for every kind of reader, and tries to leave a code span, a table cell, an attribute and a script.

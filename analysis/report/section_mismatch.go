@@ -20,7 +20,7 @@ func (r *mismatchRecord) section() *section {
 	s.Name = shown(phrase.PathEnd(filepath.ToSlash(filepath.Clean(r.Input)), 2))
 	s.Verdict, s.Tone = spaced(string(r.Verdict)), cmp.Or(verdictTones[r.Verdict], neutral)
 	s.addFact("Tensors compared", count(r.Compared))
-	s.addFact("Failing", ifMeasured(r.Failing, count))
+	s.addFact("Failing", optional(r.Failing, count))
 	if r.FirstBoundary != nil {
 		s.addFact("First to fail", labelOf(*r.FirstBoundary))
 	}
@@ -64,7 +64,7 @@ func (r *mismatchRecord) gateRule() string {
 		return "none given"
 	}
 	named := func(name string, limit *float64) string {
-		return ifMeasured(limit, func(value float64) string { return fmt.Sprint(name, " ", value) })
+		return optional(limit, func(value float64) string { return fmt.Sprint(name, " ", value) })
 	}
 	return joined(", ", named("atol", r.Gate.Atol), named("rtol", r.Gate.Rtol), named("cosine", r.Gate.Cosine), phrase.List(r.Gate.Thresholds, 3))
 }

@@ -28,14 +28,14 @@ func (r *ncuRecord) section() *section {
 	default:
 		s.Tone = caution
 	}
-	s.addFact("Duration under ncu", ifMeasured(launch.DurationUS, microseconds))
+	s.addFact("Duration under ncu", optional(launch.DurationUS, microseconds))
 	s.addFact("GPU", r.Device.Name)
 	if r.Device.Name == "" {
 		s.addFact("Compute capability", r.Device.ComputeCapability)
 	}
 	s.addFact("Grid", extent(launch.Grid))
 	s.addFact("Block", extent(launch.Block))
-	s.addFact("Achieved occupancy", ifMeasured(r.Dimensions.Occupancy.AchievedPct, percent))
+	s.addFact("Achieved occupancy", optional(r.Dimensions.Occupancy.AchievedPct, percent))
 	s.addFact("Confidence", string(launch.Confidence))
 	s.Lead = &figure{Title: "Speed of light", Caption: "Each side's busiest unit, as a share of its peak.", Bars: []bar{
 		shareBar("Compute (SM)", "", launch.SMPct), shareBar("Memory", "", launch.MemoryPct), shareBar("DRAM", "", launch.DRAMPct),

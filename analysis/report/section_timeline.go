@@ -31,7 +31,7 @@ func (r *timelineRecord) section() *section {
 	}
 	if r.Window != nil {
 		s.addFact("Time judged", milliseconds(r.Window.DurationMS))
-		s.addFact("GPU idle", ifMeasured(r.Window.IdlePct, percent))
+		s.addFact("GPU idle", optional(r.Window.IdlePct, percent))
 		s.Lead = r.windowSplit()
 	}
 	s.addFact("Kernels traced", count(r.KernelCount))
@@ -62,7 +62,7 @@ func splitBar(label string, class analysis.Class, split timeline.Split) bar {
 	b := bar{Label: label, Note: string(class), Value: notMeasured}
 	for i, pct := range sharesOf(split) {
 		if pct != nil {
-			b.Parts, b.Value = append(b.Parts, part{activities[i].Class, onTrack(*pct)}), ifMeasured(split.KernelPct, percent)
+			b.Parts, b.Value = append(b.Parts, part{activities[i].Class, onTrack(*pct)}), optional(split.KernelPct, percent)
 		}
 	}
 	return b

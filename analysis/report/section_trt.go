@@ -16,21 +16,21 @@ func (r *trtRecord) section() *section {
 		s.Name = shown(r.Model.Name)
 	}
 	s.Verdict, s.Tone = r.verdict()
-	s.addFact("GPU compute, median", ifMeasured(r.GPUComputeMs, milliseconds))
+	s.addFact("GPU compute, median", optional(r.GPUComputeMs, milliseconds))
 	if r.Latency != nil {
-		s.addFact("Latency, median", ifMeasured(r.Latency.TotalMs, milliseconds))
-		s.addFact("Enqueue, median", ifMeasured(r.Latency.EnqueueMs, milliseconds))
+		s.addFact("Latency, median", optional(r.Latency.TotalMs, milliseconds))
+		s.addFact("Enqueue, median", optional(r.Latency.EnqueueMs, milliseconds))
 	}
-	s.addFact("Sum of layer times", ifMeasured(r.LayerSumMs, milliseconds))
+	s.addFact("Sum of layer times", optional(r.LayerSumMs, milliseconds))
 	s.addFact("Layers", ifAny(r.LayerCount))
-	s.addFact("In reformats", ifMeasured(r.ReformatPct, percent))
+	s.addFact("In reformats", optional(r.ReformatPct, percent))
 	s.addFact("TensorRT", r.Version)
 	s.addFact("GPU", r.GPU)
 	for _, found := range r.Findings {
 		a := actionOf(found.Finding)
 		a.addDetail("Hypothesis", found.Hypothesis)
 		for _, layer := range found.Layers {
-			a.Places = append(a.Places, joined("  ", layer.Name, ifMeasured(layer.AvgMs, milliseconds)))
+			a.Places = append(a.Places, joined("  ", layer.Name, optional(layer.AvgMs, milliseconds)))
 		}
 		s.addAction(a)
 	}
@@ -69,7 +69,7 @@ func (r *trtRecord) breakdown(by string, groups []trt.Group) *figure {
 		f.Caption = "There are no layer times, so these are counts."
 	}
 	for _, group := range groups {
-		b := shareBar(group.Name, joined(", ", counted(group.Count, "layer", "layers"), ifMeasured(group.TimeMs, milliseconds)), group.SharePct)
+		b := shareBar(group.Name, joined(", ", counted(group.Count, "layer", "layers"), optional(group.TimeMs, milliseconds)), group.SharePct)
 		if !r.isTimed() {
 			b.Note, b.Value, b.Parts = "", count(group.Count), []part{{"main", onTrack(100 * float64(group.Count) / float64(len(r.Layers)))}}
 		}

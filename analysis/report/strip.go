@@ -4,42 +4,16 @@ import (
 	"fmt"
 	"slices"
 
-	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncuseries"
-	"gpudiag/analysis/timeline"
 )
 
 const (
-	// storedBuckets leaves enough to enlarge a window that is a small part of the run.
-	storedBuckets = 4096
 	// stripSteps is about two pixels for each.
 	stripSteps = 512
 	maxStrips  = 8
 	// minEnlargedBuckets is the fewest that still make a picture.
 	minEnlargedBuckets = 16
 )
-
-// A strip is a device's activity in equal buckets of time. What the three shares leave of a bucket is idle.
-type strip struct {
-	Device           int       `json:"device"`
-	FromMS           float64   `json:"from_ms"`
-	BucketMS         float64   `json:"bucket_ms"`
-	KernelPct        []float64 `json:"kernel_pct"`
-	CommunicationPct []float64 `json:"communication_pct"`
-	CopyPct          []float64 `json:"copy_pct"`
-	JudgedPct        []float64 `json:"judged_pct"`
-}
-
-func stripOf(device timeline.Strip) strip {
-	s := strip{Device: device.Device, FromMS: device.FromMS, BucketMS: device.BucketMS}
-	for _, b := range device.Buckets {
-		s.KernelPct = append(s.KernelPct, phrase.Round(b.KernelPct))
-		s.CommunicationPct = append(s.CommunicationPct, phrase.Round(b.CommunicationPct))
-		s.CopyPct = append(s.CopyPct, phrase.Round(b.CopyPct))
-		s.JudgedPct = append(s.JudgedPct, phrase.Round(b.JudgedPct))
-	}
-	return s
-}
 
 func (r *timelineRecord) stripFigure(s *section) *figure {
 	f := &figure{Title: "GPU activity"}

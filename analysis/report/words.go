@@ -46,8 +46,8 @@ func milliseconds(ms float64) string {
 
 func microseconds(us float64) string { return milliseconds(us / 1000) }
 
-// ifMeasured is empty for a figure that is absent.
-func ifMeasured[Number int | float64](value *Number, format func(Number) string) string {
+// optional is empty for a figure that is absent.
+func optional[Number int | float64](value *Number, format func(Number) string) string {
 	if value == nil {
 		return ""
 	}
@@ -73,3 +73,5 @@ func joined(separator string, parts ...string) string {
 func spaced(id string) string { return strings.ReplaceAll(id, "_", " ") }
 
 func first[Row any](rows []Row, most int) []Row { return rows[:min(len(rows), most)] }
+
+func exact(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
