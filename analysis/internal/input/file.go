@@ -44,11 +44,20 @@ func Open(ctx context.Context, path string) (*File, error) {
 	if file.Compressed() {
 		contentBytes *= usualPackingRatio
 	}
-	if err := loader.Admit(ctx, contentBytes); err != nil {
+	if err := Admit(ctx, contentBytes); err != nil {
 		file.Close()
-		return nil, analysis.Coded(err)
+		return nil, err
 	}
 	return file, nil
+}
+
+// Admit counts bytes towards the server's limit on large reads, and may wait. Its error has a code.
+// Open calls it. So does a reader that finds a file with Stat, and takes its bytes as they are.
+func Admit(ctx context.Context, bytes int64) error {
+	if err := loader.Admit(ctx, bytes); err != nil {
+		return analysis.Coded(err)
+	}
+	return nil
 }
 
 // Peek is Open for a caller that only asks what kind of file it is. It never waits.

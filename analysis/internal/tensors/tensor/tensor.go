@@ -122,6 +122,21 @@ func (t *Tensor) Check() error {
 	return nil
 }
 
+// Bytes is the size of the elements, as a file would store them in C order.
+func (t *Tensor) Bytes() int64 { return t.DType.Bytes(t.Shape.Count()) }
+
+// SplitComplex gives the real and imaginary parts of complex elements an axis of their own.
+func (t *Tensor) SplitComplex() {
+	t.Complex = true
+	t.Shape = append(t.Shape, 2)
+	if t.Strides != nil {
+		for axis := range t.Strides {
+			t.Strides[axis] *= 2
+		}
+		t.Strides = append(t.Strides, 1)
+	}
+}
+
 // Seekable reports whether any part of the tensor can be read at no extra cost.
 func (t *Tensor) Seekable() bool { return !t.Data.Deflated && t.Strides == nil }
 

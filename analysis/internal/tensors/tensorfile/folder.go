@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,148 +14,116 @@ import (
 	"gpudiag/analysis/internal/tensors/tensornames"
 )
 
-// debugFileName is how --saveAllDebugTensors names a tensor: the callback's number, the name, and how the type was widened.
-var debugFileName = regexp.MustCompile(`^(\d{4,})_(.+?)(?:_to_float|_to_int8)?$`)
+// maxFiles allows for trtexec, which writes up to three files for a tensor.
+const maxFiles = 3 * maxTensors
 
-// loadFolder reads the dumps in a folder and below it. A subfolder's name goes before its tensors', as in step_03/logits.
-func (l *loader) loadFolder(folder string) error {
-	files, err := l.listFiles(folder)
+// readFolder reads the dumps in a folder and below it.
+func (r *dumpReader) readFolder(folder string) error {
+	files, err := r.listFiles(folder)
 	if err != nil {
 		return err
 	}
-	summary := map[string]rawTensor{}
+	var summary map[string]rawLayout
 	if slices.Contains(files, summaryFile) {
-		summary, err = l.readSummary(filepath.Join(folder, summaryFile))
-		if err != nil {
-			l.warn(summaryFile + " was left out: " + analysis.Coded(err).Message) // trtexec finishes it only on a clean exit
+		summary, err = r.readSummary(filepath.Join(folder, summaryFile))
+		if err != nil { // trtexec finishes it only on a clean exit
+			r.warn(summaryFile + " was left out: " + analysis.Coded(err).Message)
 		}
 	}
-	hasNpy := map[string]bool{} // by debug counter
-	for _, file := range files {
-		if parts := debugFileName.FindStringSubmatch(stem(file)); parts != nil && strings.HasSuffix(file, ".npy") {
-			hasNpy[path.Dir(file)+parts[1]] = true
-		}
-	}
-	var sources []string // of each tensor
-	for _, file := range files {
-		if parts := debugFileName.FindStringSubmatch(stem(file)); parts != nil && hasNpy[path.Dir(file)+parts[1]] && strings.HasSuffix(file, ".raw") {
-			continue
-		}
-		if err := l.loadMember(filepath.Join(folder, file), summary[file]); err != nil {
+
+	var sources []string // the file of each tensor
+	for _, file := range withoutRawDuplicates(files) {
+		if err := input.Cancelled(r.ctx); err != nil {
 			return err
 		}
-		for len(sources) < len(l.Tensors) {
+		if err := r.readFolderEntry(filepath.Join(folder, file), summary[file]); err != nil {
+			return err
+		}
+		for len(sources) < len(r.Tensors) {
 			sources = append(sources, file)
 		}
 	}
-	l.Format, l.Ordered = "folder", l.nameDebugTensors(sources, summary)
-	l.qualifyNames(sources)
+
+	r.Format = folderFormat
+	r.Ordered = false
+	if isDebugDump(r.Tensors, sources) {
+		numbered := nameDebugTensors(r.Tensors, sources, summary)
+		r.Ordered = numbered == len(r.Tensors)
+	}
+	qualifyNames(r.Tensors, sources)
 	return nil
 }
 
 // listFiles gives the paths below the folder in natural order, with forward slashes. It follows no link to a folder.
-func (l *loader) listFiles(folder string) (files []string, err error) {
-	err = fs.WalkDir(os.DirFS(input.ExpandHome(folder)), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != "." && (strings.HasPrefix(path.Base(name), ".") || path.Base(name) == "__MACOSX"); {
+func (r *dumpReader) listFiles(folder string) ([]string, error) {
+	var files []string
+	visit := func(name string, entry fs.DirEntry, err error) error {
+		switch {
 		case err != nil:
 			return input.PathError(filepath.Join(folder, name), err)
-		case hidden && entry.IsDir():
+		case entry.IsDir() && isHiddenFolder(name):
 			return fs.SkipDir
-		case len(files) > 3*maxTensors: // trtexec writes up to three files for a tensor
-			return analysis.Errorf(analysis.TooLarge, "%s holds more than %d files. Pass the folder that holds only the dump.", folder, 3*maxTensors)
+		case len(files) > maxFiles:
+			return analysis.Errorf(analysis.TooLarge,
+				"%s holds more than %d files. Pass the folder that holds only the dump.", folder, maxFiles)
 		case entry.IsDir():
-			_, _ = input.Stat(l.ctx, filepath.Join(folder, name)) // so that the cache watches it; the walk reports a failure
+			// This makes the cache watch the folder. The walk itself reports a failure.
+			_, _ = input.Stat(r.ctx, filepath.Join(folder, name))
 		case !strings.HasPrefix(entry.Name(), "._"): // macOS keeps a file's attributes under such a name
 			files = append(files, name)
 		}
-		return input.Cancelled(l.ctx)
-	})
+		return input.Cancelled(r.ctx)
+	}
+	if err := fs.WalkDir(os.DirFS(input.ExpandHome(folder)), ".", visit); err != nil {
+		return nil, err
+	}
 	slices.SortFunc(files, tensornames.CompareNatural)
-	return files, err
+	return files, nil
 }
 
-// loadMember reads one file of a folder. A file that is not named like a dump may be something else, and is then passed over.
-func (l *loader) loadMember(file string, described rawTensor) error {
-	if err := input.Cancelled(l.ctx); err != nil {
-		return err
-	}
-	unpackedName := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(file), ".gz"), ".zst")
+func isHiddenFolder(name string) bool {
+	base := path.Base(name)
+	return name != "." && (strings.HasPrefix(base, ".") || base == "__MACOSX")
+}
+
+// readFolderEntry skips a file that neither is named like a dump nor starts like one. layout is from the summary.
+func (r *dumpReader) readFolderEntry(file string, layout rawLayout) error {
+	name := filepath.Base(file)
+	unpackedName := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
 	extension := filepath.Ext(unpackedName)
-	if extension == ".raw" && !rawBindingName.MatchString(filepath.Base(file)) {
-		if described.shape == nil {
-			return l.noteUnreadable(filepath.Base(file), unreadable("a raw buffer whose shape and type no "+summaryFile+" gives"))
-		}
-		return tensor.Damaged(file, l.loadRaw(file, described))
+	needsSummary := extension == ".raw" && !isBindingFile(file)
+	switch {
+	case needsSummary && layout.shape == nil:
+		return r.addUnreadable(name, "a raw buffer whose shape and type no "+summaryFile+" gives")
+	case needsSummary:
+		return tensor.Damaged(file, r.readRawFile(file, layout))
+	case slices.Contains(dumpExtensions, extension) || r.startsLikeDump(file):
+		return r.readFile(file)
+	case input.IsFolder(r.ctx, file): // it may hold tensors, which must not go missing unnoticed
+		return r.addUnreadable(name, "a link to a folder, which is not followed")
+	case name != summaryFile && extension != ".str": // those are trtexec's other forms of the same tensors
+		r.addSkipped(name)
 	}
-	if slices.Contains(dumpExtensions, extension) || l.looksLikeDump(file) {
-		return l.loadFile(file)
-	}
-	// What a link to a folder holds may be tensors, which must not go missing unnoticed.
-	if input.IsFolder(l.ctx, file) {
-		return l.noteUnreadable(filepath.Base(file), unreadable("a link to a folder, which is not followed"))
-	}
-	if filepath.Base(file) != summaryFile && extension != ".str" { // trtexec's other forms of the same tensors
-		l.passOver(filepath.Base(file))
-	}
-	return nil
+	return input.Cancelled(r.ctx) // which startsLikeDump does not report
 }
 
-func (l *loader) looksLikeDump(path string) bool {
-	file, err := input.Open(l.ctx, path)
+func (r *dumpReader) startsLikeDump(path string) bool {
+	file, err := input.Peek(r.ctx, path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	// The other kinds have marks too weak to overrule a file's name.
+	// The other kinds have signatures too weak to overrule a file's name.
 	return slices.Contains([]input.Kind{input.NumPy, input.Safetensors, input.PolygraphyJSON}, file.Kind())
 }
 
-// nameDebugTensors takes trtexec's counters off the names, if every file has one. A name that comes again starts another iteration.
-func (l *loader) nameDebugTensors(sources []string, summary map[string]rawTensor) (numbered bool) {
-	counters := map[string]bool{}
-	for i, file := range sources {
-		parts := debugFileName.FindStringSubmatch(stem(file))
-		if parts == nil && !l.Tensors[i].Unnamed { // a binding beside the debug tensors
-			continue
-		}
-		if parts == nil || counters[path.Dir(file)+parts[1]] {
-			return false
-		}
-		counters[path.Dir(file)+parts[1]] = true
-	}
-	seen := map[string]int{}
-	for i, file := range sources {
-		t := l.Tensors[i]
-		if parts := debugFileName.FindStringSubmatch(stem(file)); parts != nil {
-			t.Name = parts[2]
-			t.Unnamed = false
-			if summary[file].name != "" {
-				t.Name = summary[file].name
-			}
-			key := path.Dir(file) + "/" + t.Name
-			t.Iteration = seen[key]
-			seen[key] = seen[key] + 1
-		}
-	}
-	return len(counters) == len(sources)
-}
-
-// qualifyNames puts the subfolder before each name, and the file's name too where files share a key, as step_0.npz and step_1.npz do.
-func (l *loader) qualifyNames(sources []string) {
-	type key struct {
-		folder, runner, name string
-		iteration            int
-	}
-	owner := map[key]string{}
-	shared := false
-	for i, t := range l.Tensors {
-		if k := (key{path.Dir(sources[i]), t.Runner, t.Name, t.Iteration}); !rawBindingName.MatchString(path.Base(sources[i])) {
-			shared = shared || (owner[k] != "" && owner[k] != sources[i])
-			owner[k] = sources[i]
-		}
-	}
-	for i, t := range l.Tensors {
-		if file := stem(sources[i]); !t.Unnamed && (shared || tensornames.IsStep(file)) {
+// qualifyNames puts the subfolder before each name, as in step_03/logits.
+// The file's name goes there too if it names a step, or if files share a key.
+func qualifyNames(tensors []*tensor.Tensor, sources []string) {
+	keysCollide := filesShareKey(tensors, sources)
+	for i, t := range tensors {
+		file := stem(sources[i])
+		if !t.Unnamed && (keysCollide || tensornames.IsStep(file)) {
 			t.Name = file + "/" + t.Name
 		}
 		if folder := path.Dir(sources[i]); folder != "." {
@@ -164,4 +131,24 @@ func (l *loader) qualifyNames(sources []string) {
 		}
 		t.Unnamed = false
 	}
+}
+
+// filesShareKey reports whether two files of one subfolder hold a tensor of the same name, as a.npz and b.npz may.
+func filesShareKey(tensors []*tensor.Tensor, sources []string) bool {
+	type key struct {
+		folder, runner, name string
+		iteration            int
+	}
+	sourceOf := map[key]string{}
+	for i, t := range tensors {
+		if isBindingFile(sources[i]) {
+			continue
+		}
+		k := key{folder: path.Dir(sources[i]), runner: t.Runner, name: t.Name, iteration: t.Iteration}
+		if earlier, seen := sourceOf[k]; seen && earlier != sources[i] {
+			return true
+		}
+		sourceOf[k] = sources[i]
+	}
+	return false
 }

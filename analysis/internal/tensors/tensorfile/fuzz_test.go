@@ -10,7 +10,6 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/tensors/tensor"
 	fixture "gpudiag/internal/tensorfixture"
 )
 
@@ -52,8 +51,7 @@ func FuzzPickle(f *testing.F) {
 // FuzzTorchPickle changes only the pickle within an archive, whose checksum would stop most changes to the whole.
 func FuzzTorchPickle(f *testing.F) {
 	for _, seed := range []string{"views.pt", "fp8.pt", "unusual.pt", "numpy_inside.pt", "state_dict.pt"} {
-		l := &loader{Dump: &Dump{spool: tensor.NewSpool()}, ctx: f.Context()}
-		files, err := l.openArchive(input.MemoryBlob(sample(f, seed)))
+		files, err := newDumpReader(f.Context(), seed).openArchive(input.MemoryBlob(sample(f, seed)))
 		require.NoError(f, err)
 		pickled, err := files.members[files.names[0]].Head(1 << 20)
 		require.NoError(f, err)

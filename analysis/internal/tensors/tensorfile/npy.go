@@ -16,12 +16,18 @@ import (
 )
 
 const (
-	npyMagic = "\x93NUMPY"
+	// A .npy file starts with its magic, a version, and the header's length: 2 bytes in version 1, and 4 after it.
+	npyMagic         = "\x93NUMPY"
+	npyVersionAt     = 6
+	npyLengthAt      = 8
+	npyV1PrefixBytes = 10
+	npyV2PrefixBytes = 12
+
 	// usualNpyHeaderBytes holds the header of any ordinary shape, so that one read is enough.
 	usualNpyHeaderBytes = 256
 	// maxNpyHeaderBytes is all that version 1 can have. Only records need more.
-	maxNpyHeaderBytes = 1<<16 + 12
-	// npyHeadersKept allows for a cache that has another length at each step.
+	maxNpyHeaderBytes = 1<<16 + npyV2PrefixBytes
+	// npyHeadersKept allows for a KV cache that has another length at each step.
 	npyHeadersKept = 4096
 )
 
@@ -33,67 +39,87 @@ var (
 )
 
 var numpyTypes = map[string]tensor.DType{
-	"b1": tensor.Bool, "?": tensor.Bool, "i1": tensor.Int8, "u1": tensor.Uint8, "i2": tensor.Int16, "u2": tensor.Uint16,
-	"i4": tensor.Int32, "u4": tensor.Uint32, "i8": tensor.Int64, "u8": tensor.Uint64,
-	"f1": tensor.Float8E5M2, // ml_dtypes gives only this one of its 8-bit floats the kind f
-	"f2": tensor.Float16, "f4": tensor.Float32, "f8": tensor.Float64, "c8": tensor.Float32, "c16": tensor.Float64, "V2": tensor.BFloat16,
+	"?":   tensor.Bool,
+	"b1":  tensor.Bool,
+	"i1":  tensor.Int8,
+	"u1":  tensor.Uint8,
+	"i2":  tensor.Int16,
+	"u2":  tensor.Uint16,
+	"i4":  tensor.Int32,
+	"u4":  tensor.Uint32,
+	"i8":  tensor.Int64,
+	"u8":  tensor.Uint64,
+	"f1":  tensor.Float8E5M2, // ml_dtypes gives only this one of its 8-bit floats the kind f
+	"f2":  tensor.Float16,
+	"f4":  tensor.Float32,
+	"f8":  tensor.Float64,
+	"c8":  tensor.Float32,
+	"c16": tensor.Float64,
+	"V2":  tensor.BFloat16,
 }
 
-func (l *loader) readNpy(name string, content input.Blob) error {
-	t, _, err := l.npyTensor(content)
+// An npyHeader describes a NumPy array, in a .npy file or in a pickle.
+type npyHeader struct {
+	descr   string
+	shape   tensor.Shape
+	fortran bool
+}
+
+func (r *dumpReader) readNpy(name string, content input.Blob) error {
+	t, _, err := r.npyTensor(content)
 	if err != nil {
 		return err
 	}
 	t.Name = name
-	if err := l.add(t); err != nil {
+	if err := r.add(t); err != nil {
 		return err
 	}
-	return l.noteSurplus(name, t.Data.Size-t.DType.Bytes(t.Shape.Count()))
+	return r.addTrailingBytes(name, t.Data.Size-t.Bytes())
 }
 
-// npyTensor returns the unchecked tensor, and the offset of its data.
-func (l *loader) npyTensor(content input.Blob) (*tensor.Tensor, int64, error) {
+// npyTensor returns the tensor unchecked.
+func (r *dumpReader) npyTensor(content input.Blob) (t *tensor.Tensor, dataStart int64, err error) {
+	text, dataStart, err := readNpyHeaderText(content)
+	if err != nil {
+		return nil, 0, err
+	}
+	header, known := r.npyHeaders[string(text)]
+	if !known {
+		header, err = parseNpyHeader(string(text))
+		if err != nil {
+			return nil, 0, err
+		}
+		if len(r.npyHeaders) < npyHeadersKept && len(text) <= usualNpyHeaderBytes {
+			r.npyHeaders[string(text)] = header
+		}
+	}
+	t, err = r.numpyArray(header, content.From(dataStart))
+	return t, dataStart, err
+}
+
+func readNpyHeaderText(content input.Blob) (text []byte, dataStart int64, err error) {
 	head, err := content.Head(usualNpyHeaderBytes)
 	switch {
 	case err != nil:
 		return nil, 0, err
 	case !bytes.HasPrefix(head, []byte(npyMagic)):
 		return nil, 0, errors.New("an array does not start as a .npy file does")
-	case len(head) < 12:
+	case len(head) < npyV2PrefixBytes:
 		return nil, 0, io.ErrUnexpectedEOF
 	}
-	start := 10 + int64(binary.LittleEndian.Uint16(head[8:]))
-	if version := head[6]; version > 1 {
-		start = 12 + int64(binary.LittleEndian.Uint32(head[8:]))
+	if head[npyVersionAt] > 1 {
+		dataStart = npyV2PrefixBytes + int64(binary.LittleEndian.Uint32(head[npyLengthAt:]))
+	} else {
+		dataStart = npyV1PrefixBytes + int64(binary.LittleEndian.Uint16(head[npyLengthAt:]))
 	}
-	if start > content.Size {
+	switch {
+	case dataStart > content.Size:
 		return nil, 0, io.ErrUnexpectedEOF
+	case dataStart <= int64(len(head)):
+		return head[:dataStart], dataStart, nil
 	}
-	if start > int64(len(head)) {
-		head, err = content.Head(min(start, maxNpyHeaderBytes))
-		if err != nil {
-			return nil, 0, err
-		}
-	}
-	text := head[:min(start, int64(len(head)))]
-	header, known := l.npyHeaders[string(text)]
-	if !known {
-		header, err = parseNpyHeader(string(text))
-		if err != nil {
-			return nil, 0, err
-		}
-		if len(l.npyHeaders) < npyHeadersKept && len(text) <= usualNpyHeaderBytes {
-			l.npyHeaders[string(text)] = header
-		}
-	}
-	t, err := l.numpyArray(header.descr, slices.Clone(header.shape), header.fortran, content.From(start))
-	return t, start, err
-}
-
-type npyHeader struct {
-	descr   string
-	shape   tensor.Shape
-	fortran bool
+	text, err = content.Head(min(dataStart, maxNpyHeaderBytes))
+	return text, dataStart, err
 }
 
 func parseNpyHeader(text string) (npyHeader, error) {
@@ -101,57 +127,59 @@ func parseNpyHeader(text string) (npyHeader, error) {
 	fortran := npyFortran.FindStringSubmatch(text)
 	dims := npyShape.FindStringSubmatch(text)
 	if descr != nil && descr[1] == "" {
-		return npyHeader{}, unreadable("an array of records")
+		return npyHeader{}, unreadableError("an array of records")
 	}
 	if descr == nil || fortran == nil || dims == nil {
 		return npyHeader{}, errors.New("a .npy header lacks descr, fortran_order or shape")
 	}
 	shape, err := parseShape(strings.ReplaceAll(dims[1], "L", ""), ", ") // Python 2 wrote 3L
-	return npyHeader{descr[1], shape, fortran[1] == "True"}, err
+	return npyHeader{descr: descr[1], shape: shape, fortran: fortran[1] == "True"}, err
 }
 
-func (l *loader) numpyArray(descr string, shape tensor.Shape, fortran bool, data input.Blob) (*tensor.Tensor, error) {
-	code := strings.TrimLeft(descr, "<>|=")
+func (r *dumpReader) numpyArray(header npyHeader, data input.Blob) (*tensor.Tensor, error) {
+	code := strings.TrimLeft(header.descr, "<>|=")
 	dtype, known := numpyTypes[code]
 	switch {
 	case strings.HasPrefix(code, "O"):
-		return nil, unreadable("an array of pickled Python objects")
+		return nil, unreadableError("an array of pickled Python objects")
 	case code == "V1":
-		return nil, unreadable("of a one-byte type, such as fp8, whose name NumPy did not save")
+		return nil, unreadableError("of a one-byte type, such as fp8, whose name NumPy did not save")
 	case !known:
-		return nil, unreadable("of NumPy type " + descr)
+		return nil, unreadableError("of NumPy type " + header.descr)
 	case code == "V2":
-		l.warn("NumPy saved a two-byte type without its name (V2). It was read as bfloat16, which np.save writes that way.")
+		r.warn("NumPy saved a two-byte type without its name (V2). " +
+			"It was read as bfloat16, which np.save writes that way.")
 	}
-	t := &tensor.Tensor{DType: dtype, Shape: shape, BigEndian: descr[0] == '>', Data: data}
-	if fortran {
-		reversed := slices.Clone(shape)
-		slices.Reverse(reversed)
-		t.Strides = reversed.Strides()
-		slices.Reverse(t.Strides)
+	t := &tensor.Tensor{
+		DType:     dtype,
+		Shape:     slices.Clone(header.shape),
+		BigEndian: strings.HasPrefix(header.descr, ">"),
+		Data:      data,
 	}
-	if code[0] == 'c' {
-		splitComplex(t)
+	if header.fortran {
+		t.Strides = fortranStrides(t.Shape)
+	}
+	if strings.HasPrefix(code, "c") {
+		t.SplitComplex()
 	}
 	return t, nil
 }
 
-// splitComplex gives the real and imaginary parts an axis of their own.
-func splitComplex(t *tensor.Tensor) {
-	t.Complex = true
-	t.Shape = append(t.Shape, 2)
-	if t.Strides != nil {
-		for axis := range t.Strides {
-			t.Strides[axis] *= 2
-		}
-		t.Strides = append(t.Strides, 1)
+func fortranStrides(shape tensor.Shape) []int64 {
+	strides := make([]int64, len(shape))
+	stride := int64(1)
+	for axis, size := range shape {
+		strides[axis] = stride
+		stride *= size
 	}
+	return strides
 }
 
 // parseShape reads sizes that any of the separators divide.
 func parseShape(text, separators string) (tensor.Shape, error) {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(separators, r) }
 	shape := tensor.Shape{}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+	for word := range strings.FieldsFuncSeq(text, isSeparator) {
 		size, err := strconv.ParseInt(word, 10, 64)
 		if err != nil || size < 0 || len(shape) == tensor.MaxRank {
 			return nil, fmt.Errorf("%.60q is not a shape", text)

@@ -11,135 +11,155 @@ import (
 
 // A polygraphyReader reads the files of --save-outputs and --save-inputs.
 type polygraphyReader struct {
-	*loader
-	s         *scanner
-	content   input.Blob
+	*dumpReader
+	json    jsonReader
+	content input.Blob
+	// runner and iteration are those of the tensors being read.
 	runner    string
 	iteration int
 }
 
-func (l *loader) readPolygraphy(content input.Blob) error {
-	return l.scan(content, func(s *scanner) {
-		r := &polygraphyReader{loader: l, s: s, content: content}
-		if s.peek() == '[' {
-			r.iterations(r.tensors)
-			return
-		}
-		seen := map[string]int{}
-		r.member("lst", func() { s.array(func() { r.runnerResults(seen) }) })
-	})
-}
-
-// member reads one key of an object, and skips the others.
-func (r *polygraphyReader) member(wanted string, read func()) {
-	r.s.object(func(key string) {
-		if key == wanted {
-			read()
+func (r *dumpReader) readPolygraphy(content input.Blob) error {
+	return r.readJSON(content, func(json jsonReader) {
+		reader := &polygraphyReader{dumpReader: r, json: json, content: content}
+		if json.Peek() == '[' {
+			reader.readIterations(reader.readTensors) // the inputs
 		} else {
-			r.s.skip()
+			json.member("lst", reader.readRunners)
 		}
 	})
 }
 
-func (r *polygraphyReader) runnerResults(seen map[string]int) {
-	r.s.expect('[')
-	name := r.s.text()
-	r.runner = name
-	seen[name] = seen[name] + 1
-	if seen[name] > 1 {
-		r.runner = fmt.Sprintf("%s#%d", name, seen[name])
+// readRunners reads a list of pairs: a runner's name, and its results.
+func (r *polygraphyReader) readRunners() {
+	uses := map[string]int{}
+	for range r.json.array() {
+		r.json.Expect('[')
+		name := r.json.text()
+		uses[name]++
+		r.runner = name
+		if uses[name] > 1 {
+			r.runner = fmt.Sprintf("%s#%d", name, uses[name])
+		}
+		r.json.Expect(',')
+		r.readIterations(func() { r.json.member("outputs", r.readTensors) })
+		r.json.Expect(']')
 	}
-	r.s.expect(',')
-	r.iterations(func() { r.member("outputs", r.tensors) })
-	r.s.expect(']')
 }
 
-func (r *polygraphyReader) iterations(read func()) {
+func (r *polygraphyReader) readIterations(readOne func()) {
 	r.iteration = 0
-	r.s.array(func() {
-		read()
+	for range r.json.array() {
+		readOne()
 		r.iteration++
-	})
+	}
 }
 
-func (r *polygraphyReader) tensors() {
-	r.s.object(func(name string) {
+func (r *polygraphyReader) readTensors() {
+	for name := range r.json.object() {
 		if name == "polygraphy_class" || strings.HasPrefix(name, "__polygraphy_encoded_") {
-			r.s.skip()
-			return
+			r.json.Skip()
+			continue
 		}
-		before := len(r.Tensors)
-		if !r.value(name) {
-			r.s.check(r.noteUnreadable(name, unreadable("not an array")))
+		first := len(r.Tensors)
+		if !r.readArray(name) {
+			r.json.Fail(r.addUnreadable(name, "not an array"))
 		}
-		for _, t := range r.Tensors[before:] {
+		for _, t := range r.Tensors[first:] {
 			t.Runner = r.runner
 			t.Iteration = r.iteration
 		}
-	})
+	}
 }
 
-// value reads an array or the lazy wrapper around one, and reports whether it found one.
-func (r *polygraphyReader) value(name string) (found bool) {
-	if r.s.peek() != '{' {
-		r.s.skip()
+// readArray reads an array or the lazy wrapper around one, and reports whether it found one.
+func (r *polygraphyReader) readArray(name string) (found bool) {
+	if r.json.Peek() != '{' {
+		r.json.Skip()
 		return false
 	}
-	r.s.object(func(key string) {
+	for key := range r.json.object() {
 		switch {
 		case key == "values":
-			found = r.value(name)
-		case (key == "array" || key == "tensor") && r.s.peek() == '"':
+			found = r.readArray(name)
+		case (key == "array" || key == "tensor") && r.json.Peek() == '"':
 			found = true
-			r.s.check(r.noteUnreadable(name, r.embeddedFile(name)))
+			err := r.readEmbeddedFile(name)
+			r.json.Fail(r.tolerateUnreadable(name, err))
 		default:
-			r.s.skip()
+			r.json.Skip()
 		}
-	})
+	}
 	return found
 }
 
-// embeddedFile reads the .npy, .npz or torch.save file in the string at the cursor.
-func (r *polygraphyReader) embeddedFile(name string) error {
-	r.s.expect('"')
+// readEmbeddedFile reads the .npy, .npz or torch.save file in the string at the scanner's position.
+func (r *polygraphyReader) readEmbeddedFile(name string) error {
 	if t := r.jumpOverNpy(); t != nil {
 		t.Name = name
 		return r.add(t)
 	}
-	file, err := r.embeddedBytes()
+	file, err := r.decodeString()
 	if err != nil {
 		return err
 	}
-	head, err := file.Head(2)
+	head, err := file.Head(int64(len(zipMagic)))
 	if err != nil {
 		return err
 	}
-	if bytes.Equal(head, []byte("PK")) {
+	if string(head) == zipMagic {
 		return r.readZip(name, file)
 	}
 	return r.readNpy(name, file)
 }
 
-// jumpOverNpy works out from a .npy header where its string ends, which saves reading the file twice.
+// jumpOverNpy works out from a .npy header where its base64 string ends, which saves reading the file twice.
 // It returns nil, and does not move, if the string is anything else.
 func (r *polygraphyReader) jumpOverNpy() *tensor.Tensor {
-	start := r.s.Offset()
-	rest := r.s.Left()
+	quote := r.json.Offset()
 	// Only the header is decoded here, so the rest of the file can stand in for the string.
-	t, dataStart, err := r.npyTensor(base64Blob(r.content.From(start), rest/4*3))
+	rest := r.content.From(quote + 1)
+	t, dataStart, err := r.npyTensor(base64Blob(rest, base64DecodedSize(rest.Size)))
 	if err != nil || t.Check() != nil {
 		return nil
 	}
-	size := dataStart + t.DType.Bytes(t.Shape.Count())
-	length := (size + 2) / 3 * 4
-	if length >= rest {
+	size := dataStart + t.Bytes()
+	length := base64EncodedSize(size)
+	if length >= rest.Size {
 		return nil
 	}
-	r.s.Skip(length)
-	if r.s.Byte() != '"' {
-		r.s.Skip(start - r.s.Offset())
+	r.json.MoveTo(quote + 1 + length)
+	if r.json.Byte() != '"' {
+		r.json.MoveTo(quote)
 		return nil
 	}
-	t.Data = base64Blob(r.content.Slice(start, length), size).From(dataStart)
+	t.Data = base64Blob(rest.Slice(0, length), size).From(dataStart)
 	return t
+}
+
+// decodeString reads a string, and gives the bytes that it stands for: in base64, or in old files in Latin-1.
+func (r *polygraphyReader) decodeString() (input.Blob, error) {
+	start := r.json.Offset() + 1
+	hasEscapes := r.json.SkipString()
+	if err := r.json.Err(); err != nil {
+		return input.Blob{}, err
+	}
+	end := r.json.Offset() - 1
+	text := r.content.Slice(start, end-start)
+	if hasEscapes {
+		var err error
+		text, err = r.spoolLatin1(text, readJSONCharacter)
+		if err != nil {
+			return input.Blob{}, err
+		}
+	}
+	head, err := text.Head(int64(len(npyMagic)))
+	if err != nil {
+		return input.Blob{}, err
+	}
+	// The third byte tells a zip file from base64 that happens to start with PK.
+	if string(head) == npyMagic || bytes.HasPrefix(head, []byte(zipMagic+"\x03")) {
+		return text, nil
+	}
+	return decodeBase64(text)
 }

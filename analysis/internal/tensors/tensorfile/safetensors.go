@@ -8,67 +8,85 @@ import (
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
+const safetensorsComplex = "C64"
+
 var safetensorsTypes = map[string]tensor.DType{
-	"BOOL": tensor.Bool, "U8": tensor.Uint8, "I8": tensor.Int8, "U16": tensor.Uint16, "I16": tensor.Int16,
-	"U32": tensor.Uint32, "I32": tensor.Int32, "U64": tensor.Uint64, "I64": tensor.Int64,
-	"F4": tensor.Float4E2M1, "F8_E4M3": tensor.Float8E4M3, "F8_E5M2": tensor.Float8E5M2, "F8_E8M0": tensor.Float8E8M0,
-	"F8_E4M3FNUZ": tensor.Float8E4M3FNUZ, "F8_E5M2FNUZ": tensor.Float8E5M2FNUZ,
-	"F16": tensor.Float16, "BF16": tensor.BFloat16, "F32": tensor.Float32, "F64": tensor.Float64, "C64": tensor.Float32,
+	"BOOL":             tensor.Bool,
+	"U8":               tensor.Uint8,
+	"I8":               tensor.Int8,
+	"U16":              tensor.Uint16,
+	"I16":              tensor.Int16,
+	"U32":              tensor.Uint32,
+	"I32":              tensor.Int32,
+	"U64":              tensor.Uint64,
+	"I64":              tensor.Int64,
+	"F4":               tensor.Float4E2M1,
+	"F8_E4M3":          tensor.Float8E4M3,
+	"F8_E4M3FNUZ":      tensor.Float8E4M3FNUZ,
+	"F8_E5M2":          tensor.Float8E5M2,
+	"F8_E5M2FNUZ":      tensor.Float8E5M2FNUZ,
+	"F8_E8M0":          tensor.Float8E8M0,
+	"F16":              tensor.Float16,
+	"BF16":             tensor.BFloat16,
+	"F32":              tensor.Float32,
+	"F64":              tensor.Float64,
+	safetensorsComplex: tensor.Float32,
 }
 
-func (l *loader) readSafetensors(content input.Blob) error {
+// readSafetensors reads the header's length, then the header, which is JSON. The data follows it.
+func (r *dumpReader) readSafetensors(content input.Blob) error {
 	const lengthBytes = 8
 	head, err := content.Head(lengthBytes)
 	if err != nil {
 		return err
 	}
-	size := int64(binary.LittleEndian.Uint64(head))
-	if size > content.Size-lengthBytes {
-		return fmt.Errorf("its header claims %d bytes", size)
+	headerBytes := int64(binary.LittleEndian.Uint64(head))
+	if headerBytes > content.Size-lengthBytes {
+		return fmt.Errorf("its header claims %d bytes", headerBytes)
 	}
-	data := content.From(lengthBytes + size)
-	return l.scan(content.Slice(lengthBytes, size), func(s *scanner) {
-		s.object(func(name string) {
+	data := content.From(lengthBytes + headerBytes)
+	return r.readJSON(content.Slice(lengthBytes, headerBytes), func(json jsonReader) {
+		for name := range json.object() {
 			if name == "__metadata__" {
-				s.skip()
-				return
+				json.Skip()
+			} else {
+				json.Fail(r.readSafetensorsEntry(json, name, data))
 			}
-			s.check(l.noteUnreadable(name, l.readSafetensor(s, name, data)))
-		})
+		}
 	})
 }
 
-func (l *loader) readSafetensor(s *scanner, name string, data input.Blob) error {
+func (r *dumpReader) readSafetensorsEntry(json jsonReader, name string, data input.Blob) error {
 	t := &tensor.Tensor{Name: name}
 	var typeName string
 	var offsets []int64
-	s.object(func(key string) {
+	for key := range json.object() {
 		switch key {
 		case "dtype":
-			typeName = s.text()
+			typeName = json.text()
 		case "shape":
-			t.Shape = s.integers()
+			t.Shape = json.sizes()
 		case "data_offsets":
-			offsets = s.integers()
+			offsets = json.sizes()
 		default:
-			s.skip()
+			json.Skip()
 		}
-	})
+	}
 	if t.Shape == nil || len(offsets) != 2 {
 		return fmt.Errorf("tensor %q lacks its shape or its offsets", name)
 	}
-	var known bool
-	t.DType, known = safetensorsTypes[typeName]
+	dtype, known := safetensorsTypes[typeName]
 	if !known {
-		return unreadable("of type " + typeName)
+		return r.addUnreadable(name, "of type "+typeName)
 	}
-	if typeName == "C64" {
-		splitComplex(t)
+	t.DType = dtype
+	if typeName == safetensorsComplex {
+		t.SplitComplex()
 	}
 	size := offsets[1] - offsets[0]
-	if size != t.DType.Bytes(t.Shape.Count()) {
+	if size != t.Bytes() {
 		return fmt.Errorf("tensor %q has %d bytes, which is not its shape %v of %v", name, size, t.Shape, t.DType)
 	}
 	t.Data = data.Slice(offsets[0], size)
-	return l.add(t)
+	return r.add(t)
 }

@@ -1,100 +1,120 @@
 package tensorfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/internal/encoding/pickle"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
-// legacyTorchMagic is the pickled number that starts a torch.save file from before PyTorch 1.6.
-const legacyTorchMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+const (
+	torchPickleName = "data.pkl"
+	// legacyTorchMagic is the pickled number near the start of a torch.save file from before PyTorch 1.6.
+	legacyTorchMagic       = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+	legacyTorchMagicWithin = 32
+)
+
+// The pickles of a legacy file, in order. The storages follow them.
+const (
+	_ = iota // the magic number
+	_        // the protocol's version
+	_        // facts about the system
+	legacyObject
+	legacyStorageKeys
+	legacyPickleCount
+)
+
+// The places in a storage's persistent id.
+const storageTypeArg, storageKeyArg = 1, 2
 
 var errNoStorage = errors.New("a tensor lacks its storage")
 
-// allowedGlobals are the names, besides PyTorch's types, that dumps of tensors need. None is ever called.
-var allowedGlobals = []string{
-	"collections.OrderedDict", "collections.defaultdict", "builtins.list", "builtins.dict", "builtins.set", "builtins.bytes", "_codecs.encode",
-	"torch.Size", "torch.device", "torch.Tensor", "torch.storage.UntypedStorage", "torch._tensor._rebuild_from_type_v2",
-	"torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2", "torch._utils._rebuild_tensor_v3",
-	"torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state",
-	"numpy.ndarray", "numpy.dtype", "numpy.core.multiarray._reconstruct", "numpy.core.multiarray.scalar", "numpy.core.numeric._frombuffer",
-}
-
-// renamedModules gives the modules of Python 2 and NumPy 2 one spelling.
-var renamedModules = strings.NewReplacer("__builtin__.", "builtins.", "numpy._core.", "numpy.core.")
-
 var storageTypes = map[string]string{
-	"FloatStorage": "float32", "DoubleStorage": "float64", "HalfStorage": "float16", "BFloat16Storage": "bfloat16",
-	"LongStorage": "int64", "IntStorage": "int32", "ShortStorage": "int16", "CharStorage": "int8", "ByteStorage": "uint8",
-	"BoolStorage": "bool", "ComplexFloatStorage": "complex64", "ComplexDoubleStorage": "complex128", "storage.UntypedStorage": "uint8",
+	"BoolStorage":            "bool",
+	"ByteStorage":            "uint8",
+	"CharStorage":            "int8",
+	"ShortStorage":           "int16",
+	"IntStorage":             "int32",
+	"LongStorage":            "int64",
+	"HalfStorage":            "float16",
+	"BFloat16Storage":        "bfloat16",
+	"FloatStorage":           "float32",
+	"DoubleStorage":          "float64",
+	"ComplexFloatStorage":    "complex64",
+	"ComplexDoubleStorage":   "complex128",
+	"storage.UntypedStorage": "uint8",
 }
 
-var complexParts = map[string]tensor.DType{"complex32": tensor.Float16, "complex64": tensor.Float32, "complex128": tensor.Float64}
+var complexPartTypes = map[string]tensor.DType{
+	"complex32":  tensor.Float16,
+	"complex64":  tensor.Float32,
+	"complex128": tensor.Float64,
+}
 
-// torchType reads a global such as torch.HalfStorage or torch.float8_e5m2. parts is 2 for a complex type, and 0 for any other global.
-func torchType(global string) (dtype tensor.DType, parts int64) {
+// A torchType is the type of an element or, for a complex one, of each of its two parts.
+type torchType struct {
+	dtype     tensor.DType
+	isComplex bool
+}
+
+func (t torchType) elementBytes() int64 {
+	if t.isComplex {
+		return 2 * int64(t.dtype.Width())
+	}
+	return int64(t.dtype.Width())
+}
+
+// torchTypeNamed reads a global such as torch.HalfStorage or torch.float8_e5m2.
+func torchTypeNamed(global string) (torchType, bool) {
 	name, inTorch := strings.CutPrefix(global, "torch.")
+	if !inTorch {
+		return torchType{}, false
+	}
 	if element, isStorage := storageTypes[name]; isStorage {
 		name = element
 	}
-	if part, isComplex := complexParts[name]; isComplex && inTorch {
-		return part, 2
+	if part, isComplex := complexPartTypes[name]; isComplex {
+		return torchType{dtype: part, isComplex: true}, true
 	}
-	if dtype, known := tensor.DTypeNamed(name); known && inTorch && !dtype.Packed() {
-		return dtype, 1
-	}
-	return 0, 0
+	dtype, known := tensor.DTypeNamed(name)
+	return torchType{dtype: dtype}, known && !dtype.Packed()
 }
 
-func isAllowed(global string) bool {
-	_, parts := torchType(global)
-	return parts > 0 || slices.Contains(allowedGlobals, renamedModules.Replace(global))
-}
-
-func (l *loader) unpickle(cursor *input.Cursor) (*pickle.Value, error) {
-	value, err := pickle.Load(cursor, isAllowed)
-	if forbidden, ok := errors.AsType[*pickle.ForbiddenError](err); ok {
-		return nil, analysis.Errorf(analysis.UnsupportedFormat, "%s is a pickle that needs %.100q, which is not plain data; nothing in it was run. Save a dict of dense tensors, or use safetensors.", l.file, forbidden.Name)
-	}
-	if errors.Is(err, pickle.ErrTooLarge) {
-		return nil, analysis.Errorf(analysis.TooLarge, "%s is a pickle of more than %d operations or %d MiB of objects. Save tensors and not lists of numbers, or fewer of them.", l.file, pickle.MaxOperations, pickle.MaxBytes>>20)
-	}
-	return value, err
-}
-
-// readTorchZip reads the archive whose members are in the folder top.
-func (l *loader) readTorchZip(prefix string, files archive, top string) error {
-	// PyTorch deflates nothing, but a file that was zipped again does, and each view would inflate its storage from the start.
-	member := func(name string) (data input.Blob, err error) {
-		data, found := files.members[top+name]
+// readTorchZip reads the archive whose members are in folder.
+func (r *dumpReader) readTorchZip(prefix string, files archive, folder string) error {
+	// PyTorch deflates nothing, but a file that was zipped again does. Each member is inflated once, not for each view.
+	member := func(name string) (input.Blob, error) {
+		stored, found := files.members[folder+name]
 		if !found {
-			return data, errNoStorage
+			return input.Blob{}, errNoStorage
 		}
-		files.members[top+name], err = l.inflated(data)
-		return files.members[top+name], err
+		inflated, err := r.inflate(stored)
+		files.members[folder+name] = inflated
+		return inflated, err
 	}
-	pickled, err := member("data.pkl")
+	pickled, err := member(torchPickleName)
 	if err != nil {
 		return err
 	}
-	walk := &pickleWalk{loader: l, pickled: pickled, storage: func(key string) (input.Blob, error) { return member("data/" + key) }}
-	if order, found := files.members[top+"byteorder"]; found {
-		word, err := order.Head(8)
+	walk := &pickleWalk{
+		dumpReader: r,
+		pickled:    pickled,
+		storage:    func(key string) (input.Blob, error) { return member("data/" + key) },
+	}
+	if byteOrder, found := files.members[folder+"byteorder"]; found {
+		word, err := byteOrder.Head(int64(len("little")))
 		if err != nil {
 			return err
 		}
 		walk.bigEndian = string(word) == "big"
 	}
-	return walk.pickled.Read(func(source *io.SectionReader) error {
-		root, err := l.unpickle(input.NewCursor(l.ctx, source))
+	return pickled.Read(func(source *io.SectionReader) error {
+		root, err := r.unpickle(input.NewCursor(r.ctx, source))
 		if err != nil {
 			return err
 		}
@@ -102,69 +122,63 @@ func (l *loader) readTorchZip(prefix string, files archive, top string) error {
 	})
 }
 
-// readPickleFile reads a bare pickle of NumPy arrays, or the old torch.save format: five pickles, then the storages.
-func (l *loader) readPickleFile(content input.Blob) error {
-	head, err := content.Head(32)
-	if err != nil {
-		return err
+// readLegacyTorch takes a cursor at the start of content.
+func (r *dumpReader) readLegacyTorch(content input.Blob, cursor *input.Cursor) error {
+	r.Format = torchFormat
+	var pickles [legacyPickleCount]*pickle.Value
+	for i := range pickles {
+		var err error
+		pickles[i], err = r.unpickle(cursor)
+		if err != nil {
+			return err
+		}
 	}
-	const legacyPickles, legacyObject, legacyKeys = 5, 3, 4
-	pickles := make([]*pickle.Value, 1)
-	if strings.Contains(string(head), legacyTorchMagic) {
-		l.Format = "torch"
-		pickles = make([]*pickle.Value, legacyPickles)
-	}
+	root := pickles[legacyObject]
+	elementBytes := storageElementBytes(root)
 	storages := map[string]input.Blob{}
-	walk := &pickleWalk{loader: l, pickled: content, storage: func(key string) (input.Blob, error) {
-		if data, found := storages[key]; found {
-			return data, nil
+	for _, key := range pickles[legacyStorageKeys].Items {
+		count := cursor.Uint(8)
+		if count > uint64(cursor.Left()) || elementBytes[key.Text] == 0 {
+			return fmt.Errorf("storage %.40q is cut off or belongs to no tensor", key.Text)
 		}
-		return input.Blob{}, errNoStorage
-	}}
-	return content.Read(func(source *io.SectionReader) (err error) {
-		cursor := input.NewCursor(l.ctx, source)
-		for i := range pickles {
-			pickles[i], err = l.unpickle(cursor)
-			if err != nil {
-				return err
-			}
+		size := int64(count) * elementBytes[key.Text]
+		storages[key.Text] = content.Slice(cursor.Offset(), size)
+		cursor.Skip(size)
+		if cursor.Err != nil {
+			return cursor.Err
 		}
-		if len(pickles) == 1 {
-			return cmp.Or(walk.visit("", pickles[0], 0), l.noteSurplus("", cursor.Left()))
-		}
-		widths := storageWidths(pickles[legacyObject])
-		for _, key := range pickles[legacyKeys].Items {
-			count := cursor.Uint(8)
-			if count > uint64(cursor.Left()) || widths[key.Text] == 0 {
-				return fmt.Errorf("storage %.40q is cut off or belongs to no tensor", key.Text)
-			}
-			size := int64(count) * widths[key.Text]
-			storages[key.Text] = content.Slice(cursor.Offset(), size)
-			cursor.Skip(size)
-			if cursor.Err != nil {
-				return cursor.Err
-			}
-		}
-		return walk.visit("", pickles[legacyObject], 0)
-	})
+	}
+	walk := &pickleWalk{dumpReader: r, pickled: content, storage: storagesIn(storages)}
+	return walk.visit("", root, 0)
 }
 
-// storageWidths finds the element size of each storage, which the old format needs to tell where the next one starts.
-func storageWidths(root *pickle.Value) map[string]int64 {
-	widths := map[string]int64{}
-	seen := map[*pickle.Value]bool{nil: true}
+func storagesIn(storages map[string]input.Blob) func(key string) (input.Blob, error) {
+	return func(key string) (input.Blob, error) {
+		storage, found := storages[key]
+		if !found {
+			return input.Blob{}, errNoStorage
+		}
+		return storage, nil
+	}
+}
+
+// storageElementBytes finds each storage's element size, by key. The legacy format gives only a count of elements.
+func storageElementBytes(root *pickle.Value) map[string]int64 {
+	sizes := map[string]int64{}
+	seen := map[*pickle.Value]bool{}
 	for queue := []*pickle.Value{root}; len(queue) > 0; queue = queue[1:] {
 		value := queue[0]
 		if value.Kind == pickle.PersistentID {
-			dtype, parts := torchType(value.Arg(1).Text)
-			widths[value.Arg(2).Text] = int64(dtype.Width()) * parts
+			if element, known := torchTypeNamed(value.Arg(storageTypeArg).Text); known {
+				sizes[value.Arg(storageKeyArg).Text] = element.elementBytes()
+			}
 		}
 		for _, inner := range slices.Concat(value.Args, value.Items, []*pickle.Value{value.State}) {
-			if !seen[inner] {
-				queue = append(queue, inner)
+			if inner != nil && !seen[inner] {
 				seen[inner] = true
+				queue = append(queue, inner)
 			}
 		}
 	}
-	return widths
+	return sizes
 }

@@ -2,77 +2,84 @@ package tensorfile
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"io"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
-// allowance is how many bytes the files so far may stand for. It is of the whole dump, or a folder could hold a thousand small bombs.
-func (l *loader) allowance() int64 { return freeBytes + maxExpansion*l.fileBytes }
+// unpackStepBytes are unpacked between two checks of the limit.
+const unpackStepBytes = 1 << 20
 
 // Content makes a binary file that is no dump readable at any offset, within a dump's limits. The caller calls release.
 func Content(ctx context.Context, file *input.File) (content input.Blob, release func(), err error) {
-	l := &loader{Dump: &Dump{spool: tensor.NewSpool()}, ctx: ctx, file: file.Path}
-	content, err = l.content(file, false)
-	return content, l.Close, err
+	r := newDumpReader(ctx, file.Path)
+	content, err = r.content(file, false)
+	return content, r.Close, err
 }
 
-// content goes through the spool if the file is compressed or, being text, is UTF-16.
-func (l *loader) content(file *input.File, isText bool) (input.Blob, error) {
-	l.fileBytes += file.Size()
-	if !file.Compressed() && (!isText || !file.UTF16()) {
-		return l.spool.File(file.Path, file.Size())
+func (r *dumpReader) openContent(path string, isText bool) (input.Blob, error) {
+	file, err := input.Open(r.ctx, path)
+	if err != nil {
+		return input.Blob{}, err
 	}
-	stream, err := file.Stream(l.ctx)
+	defer file.Close()
+	return r.content(file, isText)
+}
+
+// content goes through the spool if the file is compressed, or is text in UTF-16.
+func (r *dumpReader) content(file *input.File, isText bool) (input.Blob, error) {
+	r.fileBytes += file.Size()
+	needsDecoding := isText && file.UTF16()
+	if !file.Compressed() && !needsDecoding {
+		return r.spool.File(file.Path, file.Size())
+	}
+	stream, err := file.Stream(r.ctx)
 	if err != nil {
 		return input.Blob{}, err
 	}
 	defer stream.Close()
 	if isText {
-		return l.unpack(stream.Text(), stream.StoredLeft)
+		return r.unpack(stream.Text(), stream.StoredLeft)
 	}
-	return l.unpack(stream, stream.StoredLeft)
+	return r.unpack(stream, stream.StoredLeft)
 }
 
-// inflated is a zip member that can be read at any offset.
-func (l *loader) inflated(member input.Blob) (plain input.Blob, err error) {
+// inflate makes a zip member readable at any offset.
+func (r *dumpReader) inflate(member input.Blob) (input.Blob, error) {
 	if !member.Deflated {
 		return member, nil
 	}
-	if err := l.checkUnpacked(member.Size, 0); err != nil {
-		return plain, err
+	if err := r.checkSpoolRoom(member.Size, 0); err != nil {
+		return input.Blob{}, err
 	}
-	err = member.Read(func(source *io.SectionReader) (err error) {
-		plain, err = l.unpack(source, func() int64 { return 0 })
+	var inflated input.Blob
+	err := member.Read(func(source *io.SectionReader) (err error) {
+		inflated, err = r.unpack(source, func() int64 { return 0 })
 		return err
 	})
-	return plain, err
+	return inflated, err
 }
 
-// unpack gives no allowance for the part of the file that is still unread, so that a large bomb ends as soon as a small one.
-func (l *loader) unpack(content io.Reader, unread func() int64) (input.Blob, error) {
-	const step = 1 << 20
-	unpacked, err := l.spool.Add(func(out *bufio.Writer) error {
-		for size := int64(step); size == step; {
-			var err error
-			size, err = io.Copy(out, io.LimitReader(content, step))
-			if err = cmp.Or(err, l.checkUnpacked(0, unread()), input.Cancelled(l.ctx)); err != nil {
+// unpack copies content to the spool.
+func (r *dumpReader) unpack(content io.Reader, unreadFileBytes func() int64) (input.Blob, error) {
+	unpacked, err := r.spool.Add(func(out *bufio.Writer) error {
+		for {
+			if err := input.Cancelled(r.ctx); err != nil {
 				return err
 			}
+			copied, err := io.Copy(out, io.LimitReader(content, unpackStepBytes))
+			if err != nil {
+				return err
+			}
+			if err := r.checkSpoolRoom(0, unreadFileBytes()); err != nil {
+				return err
+			}
+			if copied < unpackStepBytes {
+				return nil
+			}
 		}
-		return nil
 	})
-	return unpacked, tensor.Damaged(l.file, err)
-}
-
-// checkUnpacked fails if the spool has no room for more bytes.
-func (l *loader) checkUnpacked(more, unread int64) error {
-	if limit := min(l.allowance()-maxExpansion*unread, maxUnpackedBytes); more > limit-l.spool.Size() {
-		return analysis.Errorf(analysis.TooLarge, "with %s, the dump unpacks to more than %d MiB. Unpack it first: a plain file may have any size.", l.file, limit>>20)
-	}
-	return nil
+	return unpacked, tensor.Damaged(r.file, err)
 }

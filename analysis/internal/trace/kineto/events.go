@@ -1,150 +1,124 @@
 package kineto
 
 import (
-	"bytes"
 	"slices"
 
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
-type category uint8
-
-const (
-	foreignCategory category = iota
-	// ignoredCategory repeats other events, or marks waits on the GPU's row. It is not work.
-	ignoredCategory
-	kernelCategory
-	copyCategory
-	memsetCategory
-	callCategory
-	operatorCategory
-	oldOperatorCategory // operators and annotations alike
-	annotationCategory
-	functionCategory
-	overheadCategory
-	sessionCategory
-)
-
-func categoryOf(name []byte) category {
-	switch string(name) {
-	case "kernel", "Kernel":
-		return kernelCategory
-	case "gpu_memcpy", "Memcpy":
-		return copyCategory
-	case "gpu_memset", "Memset":
-		return memsetCategory
-	case "cuda_runtime", "cuda_driver", "Runtime", "runtime":
-		return callCategory
-	case "cpu_op":
-		return operatorCategory
-	case "Operator", "operator":
-		return oldOperatorCategory
-	case "user_annotation":
-		return annotationCategory
-	case "python_function":
-		return functionCategory
-	case "overhead":
-		return overheadCategory
-	case "Trace":
-		return sessionCategory
-	case "cuda_sync", "gpu_user_annotation":
-		return ignoredCategory
-	}
-	return foreignCategory
-}
-
-var legacyCPU, legacyGPU = identity([]byte("CPU functions")), identity([]byte("CUDA functions"))
+// maxEventsAtZero is far more events than can really begin in one instant.
+const maxEventsAtZero = 100_000
 
 // An event holds the fields that we use. They come in any order.
 type event struct {
-	isSpan, hasStart, hasDuration, hasDevice, hasIndex, hasRegisters bool
-	category                                                         category
-	name                                                             []byte
-	start, duration, pid, tid                                        int64
-	device, stream, correlation, bytes, index                        int64
+	isSpan   bool
+	category category
+	name     []byte
+	pid, tid int64
+
+	start, duration       int64
+	hasStart, hasDuration bool
+
+	// These come from args.
+	device, index       int64
+	hasDevice, hasIndex bool
+	stream              int64
+	correlation         int64
+	bytes               int64
+	hasRegisters        bool
 }
 
-func (r *reader) readEvent() {
-	e := &r.event
+func (r *reader) readEvent(e *event) {
 	*e = event{name: e.name[:0]}
-	for more := r.enter('{', '}'); more; more = r.next('}') {
-		switch string(r.key(r.keyBuffer[:])) {
+	for key := range r.json.Members() {
+		switch string(key) {
 		case "ph":
-			e.isSpan = string(r.scalar()) == "X"
+			e.isSpan = string(r.json.Scalar()) == "X"
 		case "cat":
-			e.category = categoryOf(r.scalar())
+			e.category = categoryOf(r.json.Scalar())
 		case "name":
-			e.name = append(e.name[:0], r.scalar()...)
+			e.name = append(e.name[:0], r.json.Scalar()...)
 		case "pid":
-			e.pid = identity(r.scalar())
+			e.pid = parseID(r.json.Scalar())
 		case "tid":
-			e.tid = identity(r.scalar())
+			e.tid = parseID(r.json.Scalar())
 		case "ts":
-			e.start, e.hasStart = nanoseconds(r.scalar())
+			e.start, e.hasStart = parseTime(r.json.Scalar())
 		case "dur":
-			e.duration, e.hasDuration = nanoseconds(r.scalar())
+			e.duration, e.hasDuration = parseTime(r.json.Scalar())
 		case "args":
-			r.readArguments(e)
+			r.readArgs(e)
 		default:
-			r.scalar()
+			r.json.Scalar()
 		}
 	}
-	if e.hasIndex {
-		r.numbering.add(e.index)
-	}
-	if !e.isSpan || r.err != nil {
-		return
-	}
-	e.category = trueCategory(e)
-	switch e.pid {
-	case legacyCPU:
-		e.category = oldOperatorCategory
-		r.legacy = true
-	case legacyGPU:
-		e.category = ignoredCategory
-	}
-	r.foreign = r.foreign || e.category == foreignCategory
-	r.recognised = r.recognised || e.category != foreignCategory
-	switch {
-	case e.category <= ignoredCategory:
-	case !e.hasStart || !e.hasDuration:
-		r.Skip()
-	case e.start != 0:
-		r.add(e)
-	case len(r.atZero) == maxAtZero:
-		r.Skip()
-	case r.Reserve(len(e.name)):
-		r.atZero = append(r.atZero, *e)
-		r.atZero[len(r.atZero)-1].name = slices.Clone(e.name)
-	}
 }
 
-// maxAtZero is far more events than can really begin in one instant.
-const maxAtZero = 100_000
-
-func (r *reader) readArguments(e *event) {
-	for more := r.enter('{', '}'); more; more = r.next('}') {
-		switch key, value := r.key(r.keyBuffer[:]), r.scalar(); string(key) {
+func (r *reader) readArgs(e *event) {
+	for key := range r.json.Members() {
+		switch string(key) {
 		case "device":
-			e.device, e.hasDevice = count(value)
+			e.device, e.hasDevice = parseCount(r.json.Scalar())
 		case "stream":
-			e.stream = identity(value)
+			e.stream = parseID(r.json.Scalar())
 		case "correlation":
-			e.correlation, _ = count(value)
+			e.correlation, _ = parseCount(r.json.Scalar())
 		case "Ev Idx":
-			e.index, e.hasIndex = count(value)
+			e.index, e.hasIndex = parseCount(r.json.Scalar())
+		case "bytes":
+			e.bytes, _ = parseCount(r.json.Scalar())
 		case "registers per thread":
 			e.hasRegisters = true
-		case "bytes":
-			e.bytes, _ = count(value)
+			r.json.Scalar()
+		default:
+			r.json.Scalar()
 		}
+	}
+}
+
+// process notes what an event says about the whole trace, and adds it if it is a span with a known time.
+func (r *reader) process(e *event) {
+	if e.hasIndex {
+		r.hostIndices.add(e.index)
+	}
+	if !e.isSpan || r.json.Err() != nil {
+		return
+	}
+	if e.pid == legacyCPU {
+		r.isLegacy = true
+	}
+	e.category = correctedCategory(e)
+	if e.category == foreignCategory {
+		r.hasForeignEvents = true
+		return
+	}
+	r.hasKnownEvents = true
+	switch {
+	case e.category == ignoredCategory:
+	case !e.hasStart || !e.hasDuration:
+		r.Skip()
+	case e.start == 0:
+		r.holdEventAtZero(*e)
+	default:
+		r.add(e)
+	}
+}
+
+func (r *reader) holdEventAtZero(e event) {
+	if len(r.eventsAtZero) == maxEventsAtZero {
+		r.Skip()
+		return
+	}
+	if r.Reserve(len(e.name)) {
+		e.name = slices.Clone(e.name)
+		r.eventsAtZero = append(r.eventsAtZero, e)
 	}
 }
 
 // add puts all events into one process, since a GPU's events do not say whose they are and a file is one rank.
 func (r *reader) add(e *event) {
 	span := tracedata.Span{Start: e.start, End: e.start + e.duration}
-	name := r.plainName(e)
+	name := r.unescapedName(e)
 	switch e.category {
 	case kernelCategory, copyCategory, memsetCategory:
 		if !e.hasDevice {
@@ -163,26 +137,15 @@ func (r *reader) add(e *event) {
 	}
 }
 
-// plainName undoes the escapes in an event's name. A writer that escapes each < does so for most kernels, so names are remembered.
-func (r *reader) plainName(e *event) []byte {
-	if bytes.IndexByte(e.name, '\\') < 0 {
-		return e.name
+func (r *reader) workOf(e *event, span tracedata.Span, name []byte) tracedata.Work {
+	work := tracedata.Work{Span: span, Bytes: e.bytes, Stream: uint32(e.stream), Correlation: uint32(e.correlation)}
+	switch e.category {
+	case kernelCategory:
+		work.Name = r.Name(name)
+	case memsetCategory:
+		work.Kind = tracedata.Memset
+	default:
+		describeCopy(&work, name)
 	}
-	plain, known := r.plainNames[string(e.name)]
-	if !known {
-		plain = string(unescaped(e.name))
-		if r.Reserve(len(e.name) + len(plain)) {
-			r.plainNames[string(e.name)] = plain
-		}
-	}
-	return append(e.name[:0], plain...)
-}
-
-func (r *reader) callName(written tracedata.NameID) tracedata.NameID {
-	name, known := r.callNames[written]
-	if !known {
-		name = r.Name([]byte(tracedata.CallName(r.Names[written])))
-		r.callNames[written] = name
-	}
-	return name
+	return work
 }

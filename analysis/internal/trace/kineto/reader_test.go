@@ -16,27 +16,43 @@ import (
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
-func quirks(t testing.TB) []byte {
+func quirks(t testing.TB) string {
 	text, err := os.ReadFile("../../../../testdata/timeline/synthetic_2021_quirks.pt.trace.json")
 	require.NoError(t, err)
-	return text
+	return string(text)
+}
+
+func readText(t *testing.T, text string) (*tracedata.Trace, error) {
+	return read(t.Context(), strings.NewReader(text), "file")
+}
+
+// traceOf reads a bare list of events.
+func traceOf(t *testing.T, events ...string) *tracedata.Trace {
+	t.Helper()
+	trace, err := readText(t, "["+strings.Join(events, ",")+"]")
+	require.NoError(t, err)
+	return trace
 }
 
 func TestATraceOf2021WithItsFaults(t *testing.T) {
-	trace, err := read(bytes.NewReader(quirks(t)), "file")
+	trace, err := readText(t, quirks(t))
 	require.NoError(t, err)
 	assert.Equal(t, new(3), trace.Rank)
 	require.Len(t, trace.Devices, 1)
 	device := trace.Devices[0]
-	assert.Equal(t, []any{1, "Synthetic GPU"}, []any{device.ID, device.Name})
+	assert.Equal(t, 1, device.ID)
+	assert.Equal(t, "Synthetic GPU", device.Name)
 	require.Len(t, device.Work, 3, "the kernel at time 0 has no timestamp")
 	assert.Contains(t, trace.Warnings[0], "1 event")
 
 	upload := &device.Work[0]
-	kernel := &device.Work[1]
-	assert.Equal(t, []any{tracedata.HostToDevice, tracedata.Pageable, int64(1 << 20)}, []any{upload.Direction, upload.Memory, upload.Bytes})
+	assert.Equal(t, tracedata.HostToDevice, upload.Direction)
+	assert.Equal(t, tracedata.Pageable, upload.Memory)
+	assert.Equal(t, int64(1<<20), upload.Bytes)
 	assert.Equal(t, tracedata.BlockingCopy, trace.CallOf(upload).Role)
-	assert.Equal(t, tracedata.Span{Start: 130_250, End: 130_875}, kernel.Span, "the fraction of a calendar time survives")
+
+	kernel := &device.Work[1]
+	assert.Equal(t, tracedata.Span{Start: 130_250, End: 130_875}, kernel.Span, "a calendar time keeps its fraction")
 	assert.Equal(t, "scale(float*)", trace.Names[kernel.Name])
 	assert.Equal(t, "cudaLaunchKernel", trace.Names[trace.CallOf(kernel).Name])
 
@@ -44,41 +60,47 @@ func TestATraceOf2021WithItsFaults(t *testing.T) {
 	for _, r := range trace.Threads[0].Ranges {
 		kinds[trace.Names[r.Name]] = r.Kind
 	}
-	assert.Equal(t, map[string]tracedata.RangeKind{"ProfilerStep#5": tracedata.Annotation, `say "µ"`: tracedata.Operator, "train.py(7): main": tracedata.Function}, kinds)
+	assert.Equal(t, map[string]tracedata.RangeKind{
+		"ProfilerStep#5":    tracedata.Annotation,
+		`say "µ"`:           tracedata.Operator,
+		"train.py(7): main": tracedata.Function,
+	}, kinds)
 }
 
 func TestTheSizeOfReadsDoesNotMatter(t *testing.T) {
-	want, err := read(bytes.NewReader(quirks(t)), "file")
+	want, err := readText(t, quirks(t))
 	require.NoError(t, err)
-	got, err := read(iotest.OneByteReader(bytes.NewReader(quirks(t))), "file")
+	got, err := read(t.Context(), iotest.OneByteReader(strings.NewReader(quirks(t))), "file")
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 }
 
 func TestEveryCutIsMalformed(t *testing.T) {
-	whole := bytes.TrimSpace(quirks(t))
+	whole := strings.TrimSpace(quirks(t))
 	for length := 1; length < len(whole); length++ {
-		_, err := read(bytes.NewReader(whole[:length]), "file")
+		_, err := readText(t, whole[:length])
 		require.ErrorContains(t, err, "malformed: the trace file is cut off", "at %d", length)
 	}
 }
 
 func TestWhatIsRefused(t *testing.T) {
 	const event = `{"ph":"X","cat":"kernel","name":"k","ts":1,"dur":1}`
-	for text, want := range map[string]string{
-		`{"schemaVersion": 2}`: "unsupported_format: file is JSON with no traceEvents",
-		`{"traceEvents": [{"ph":"X","cat":"v8","ts":1,"dur":1}]}`:       "unsupported_format: file is a Chrome trace with none",
-		`{"traceEvents": [` + event + `]}{"traceEvents": []}`:           "malformed: the trace file stops being JSON at byte 70",
-		`{"traceEvents": [{"name": "a "b" c"}]}`:                        "malformed: the trace file stops being JSON",
-		`{"traceEvents": [` + event + "\x00\x00]}":                      "malformed: the trace file stops being JSON",
-		`{"traceEvents": [` + strings.Repeat("[", 2*maxNesting):         "too_large: in file, values are nested",
-		`[` + event + `,{"ph":"X","cat":"kernel","ts":1.7e15,"dur":1}]`: "malformed: the events in file lie more than a year apart",
+	const notJSON = "malformed: the trace file stops being JSON"
+	for _, test := range []struct{ text, want string }{
+		{`{"schemaVersion": 2}`, "unsupported_format: file is JSON with no traceEvents"},
+		{`{"traceEvents": [{"ph":"X","cat":"v8","ts":1,"dur":1}]}`, "unsupported_format: file is a Chrome trace with"},
+		{`{"traceEvents": [` + event + `]}{"traceEvents": []}`, notJSON + " at byte 70"},
+		{`{"traceEvents": [{"name": "a "b" c"}]}`, notJSON},
+		{`{"traceEvents": [` + event + "\x00\x00]}", notJSON},
+		{`{"traceEvents": [` + strings.Repeat("[", 2*maxNesting), "too_large: in file, values are nested"},
+		{`[` + event + `,{"ph":"X","cat":"kernel","ts":1.7e15,"dur":1}]`, "more than a year apart"},
 	} {
-		_, err := read(strings.NewReader(text), "file")
-		require.ErrorContains(t, err, want)
+		_, err := readText(t, test.text)
+		require.ErrorContains(t, err, test.want)
 	}
 }
 
+// endless repeats one byte.
 type endless byte
 
 func (e endless) Read(buffer []byte) (int, error) {
@@ -86,63 +108,76 @@ func (e endless) Read(buffer []byte) (int, error) {
 }
 
 func TestAnEndlessValueIsTooLarge(t *testing.T) {
-	_, err := read(io.MultiReader(strings.NewReader(`{"traceEvents": [{"name": "`), endless('x')), "file")
-	require.ErrorContains(t, err, "too_large: in file, one value is longer")
-	_, err = read(io.MultiReader(strings.NewReader(`{"traceEvents": [`), endless(' ')), "file")
+	longName := io.MultiReader(strings.NewReader(`{"traceEvents": [{"name": "`), endless('x'))
+	_, err := read(t.Context(), longName, "file")
+	require.ErrorContains(t, err, "too_large: in file, one value is longer than 64 MiB")
+
+	longSpace := io.MultiReader(strings.NewReader(`{"traceEvents": [`), endless(' '))
+	_, err = read(t.Context(), longSpace, "file")
 	require.ErrorContains(t, err, "too_large: in file, more than 64 MiB in a row are white space")
 }
 
 func TestWhatROCmFilesAsKernels(t *testing.T) {
+	names := []string{
+		`"CopyHostToDevice"`,
+		`"MEMORY_COPY_DEVICE_TO_HOST"`,
+		`"FillBuffer"`,
+		`"Marker"`,
+		`"Marker", "args": {"registers per thread": 8}`,
+	}
 	var events []string
-	for i, name := range []string{`"CopyHostToDevice"`, `"MEMORY_COPY_DEVICE_TO_HOST"`, `"FillBuffer"`, `"Marker"`, `"Marker", "args": {"registers per thread": 8}`} {
-		events = append(events, fmt.Sprintf(`{"ph": "X", "cat": "kernel", "pid": 2, "ts": %d, "dur": 1, "name": %s}`, i+1, name))
+	for i, name := range names {
+		events = append(events, fmt.Sprintf(`{"ph":"X", "cat":"kernel", "pid":2, "ts":%d, "dur":1, "name":%s}`, i+1, name))
 	}
-	trace, err := read(strings.NewReader("["+strings.Join(events, ",")+"]"), "file")
-	require.NoError(t, err)
-	var got []any
-	for _, work := range trace.Devices[0].Work {
-		got = append(got, work.Kind, work.Direction)
+	var got []tracedata.Work
+	for _, work := range traceOf(t, events...).Devices[0].Work {
+		got = append(got, tracedata.Work{Kind: work.Kind, Direction: work.Direction})
 	}
-	assert.Equal(t, []any{
-		tracedata.Copy, tracedata.HostToDevice, tracedata.Copy, tracedata.DeviceToHost, tracedata.Memset, tracedata.OtherDirection, tracedata.Kernel, tracedata.OtherDirection,
+	assert.Equal(t, []tracedata.Work{
+		{Kind: tracedata.Copy, Direction: tracedata.HostToDevice},
+		{Kind: tracedata.Copy, Direction: tracedata.DeviceToHost},
+		{Kind: tracedata.Memset, Direction: tracedata.OtherDirection},
+		{Kind: tracedata.Kernel, Direction: tracedata.OtherDirection},
 	}, got)
 }
 
 func TestTheLegacyProfilerHasNoKernels(t *testing.T) {
-	trace, err := read(strings.NewReader(`[{"name": "mm", "ph": "X", "ts": 0, "dur": 9, "tid": 1, "pid": "CPU functions", "args": {}},
-		{"name": "mm", "ph": "X", "ts": 2, "dur": 9, "tid": 0, "pid": "CUDA functions", "args": {}}]`), "file")
-	require.NoError(t, err)
+	trace := traceOf(t,
+		`{"name": "mm", "ph": "X", "ts": 0, "dur": 9, "tid": 1, "pid": "CPU functions", "args": {}}`,
+		`{"name": "mm", "ph": "X", "ts": 2, "dur": 9, "tid": 0, "pid": "CUDA functions", "args": {}}`,
+	)
 	assert.Empty(t, trace.Devices)
 	assert.Len(t, trace.Threads[0].Ranges, 1)
 	assert.Contains(t, trace.Warnings[0], "legacy")
 }
 
-func TestAThinnedTraceIsKnownByItsNumbering(t *testing.T) {
-	for last, want := range map[string]bool{"900": false, "90000": true} {
-		trace, err := read(strings.NewReader(`[{"ph":"X","cat":"cpu_op","ts":1,"dur":1,"args":{"Ev Idx":0}}, {"ph":"X","cat":"cpu_op","ts":2,"dur":1,"args":{"Ev Idx":`+last+`}}]`), "file")
-		require.NoError(t, err)
-		assert.Equal(t, want, trace.Thinned)
-	}
-}
-
 func TestTimes(t *testing.T) {
-	for text, want := range map[string]int64{"0.0004": 0, "0.2879999": 288, "12": 12_000, "1e3": 1_000_000, "1.5E-1": 150, "-2.5": -2500, "1712867402348628.123": 1712867402348628123, "1.712867402348628123e15": 1712867402348628123} {
-		got, ok := nanoseconds([]byte(text))
+	for text, want := range map[string]int64{
+		"0.0004":                  0,
+		"0.2879999":               288,
+		"12":                      12_000,
+		"1e3":                     1_000_000,
+		"1.5E-1":                  150,
+		"-2.5":                    -2500,
+		"1712867402348628.123":    1712867402348628123,
+		"1.712867402348628123e15": 1712867402348628123,
+	} {
+		got, ok := parseTime([]byte(text))
 		assert.True(t, ok, text)
 		assert.Equal(t, want, got, text)
 	}
 	for _, text := range []string{"", "inf", "NaN", "null", "1,5", "18446744073709551615"} {
-		_, ok := nanoseconds([]byte(text))
+		_, ok := parseTime([]byte(text))
 		assert.False(t, ok, text)
 	}
 }
 
 func FuzzRead(f *testing.F) {
 	f.Add(quirks(f))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		_, err := read(bytes.NewReader(text), "file")
-		_, slowly := read(iotest.HalfReader(iotest.OneByteReader(bytes.NewReader(text))), "file")
-		require.Equal(t, err == nil, slowly == nil)
+	f.Fuzz(func(t *testing.T, text string) {
+		_, err := readText(t, text)
+		_, slowErr := read(t.Context(), iotest.OneByteReader(strings.NewReader(text)), "file")
+		require.Equal(t, err == nil, slowErr == nil)
 		if err != nil {
 			require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)
 		}

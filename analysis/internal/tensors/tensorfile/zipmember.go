@@ -1,0 +1,101 @@
+package tensorfile
+
+import (
+	"archive/zip"
+	"bufio"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/klauspost/compress/flate"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/input"
+)
+
+const (
+	zipEncryptedFlag   = 1
+	inflateBufferBytes = 16 << 10
+	// maxChecksumGap is how far into a member a reader may start and still verify its checksum: past a .npy header.
+	maxChecksumGap = 4 << 10
+)
+
+// zipMember is the unpacked content of one file of the archive in content.
+func (r *dumpReader) zipMember(content input.Blob, file *zip.File) (input.Blob, error) {
+	offset, err := file.DataOffset()
+	if err != nil {
+		return input.Blob{}, err
+	}
+	stored := content.Slice(offset, int64(file.CompressedSize64))
+	size := int64(file.UncompressedSize64)
+	deflated := file.Method == zip.Deflate
+	switch {
+	case uint64(stored.Size) != file.CompressedSize64 || size < 0:
+		return input.Blob{}, io.ErrUnexpectedEOF
+	case file.Flags&zipEncryptedFlag != 0, !deflated && file.Method != zip.Store:
+		return input.Blob{}, analysis.Errorf(analysis.UnsupportedFormat,
+			"%s is encrypted or packed by a method other than deflate. Unpack it and pass the folder.", r.file)
+	case !deflated && size != stored.Size:
+		return input.Blob{}, fmt.Errorf("%q claims %d bytes and has %d", file.Name, size, stored.Size)
+	}
+	checksum := file.CRC32 // so that the blob does not keep the directory alive
+	member := stored.Through(size, func(source io.ReaderAt) io.ReaderAt {
+		if deflated {
+			source = &inflater{packed: io.NewSectionReader(source, 0, stored.Size)}
+		}
+		return &checksummer{source: source, size: size, want: checksum}
+	})
+	member.Deflated = member.Deflated || deflated
+	member.Checksummed = true
+	return member, nil
+}
+
+// An inflater reads deflated bytes at an offset. Going back starts it again.
+type inflater struct {
+	packed *io.SectionReader
+	stream io.Reader
+	offset int64
+}
+
+func (f *inflater) ReadAt(buffer []byte, offset int64) (int, error) {
+	if f.stream == nil || offset < f.offset {
+		fromStart := io.NewSectionReader(f.packed, 0, f.packed.Size())
+		f.stream = flate.NewReader(bufio.NewReaderSize(fromStart, inflateBufferBytes))
+		f.offset = 0
+	}
+	skipped, err := io.CopyN(io.Discard, f.stream, offset-f.offset)
+	f.offset += skipped
+	if err != nil {
+		return 0, err
+	}
+	n, err := io.ReadFull(f.stream, buffer)
+	f.offset += int64(n)
+	return n, err
+}
+
+// A checksummer verifies a member that is read from start to end, so that a damaged copy is not reported as a mismatch.
+type checksummer struct {
+	source       io.ReaderAt
+	size, summed int64
+	sum, want    uint32
+}
+
+func (c *checksummer) ReadAt(buffer []byte, offset int64) (int, error) {
+	if c.summed == 0 && offset > 0 && offset <= maxChecksumGap {
+		if _, err := c.ReadAt(make([]byte, offset), 0); err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+	}
+	n, err := c.source.ReadAt(buffer, offset)
+	if offset != c.summed {
+		return n, err
+	}
+	c.sum = crc32.Update(c.sum, crc32.IEEETable, buffer[:n])
+	c.summed += int64(n)
+	hasChecksum := c.want != 0 // torch.save can be told to write none
+	if hasChecksum && c.summed == c.size && c.sum != c.want {
+		return n, errors.New("a member fails its checksum")
+	}
+	return n, err
+}
