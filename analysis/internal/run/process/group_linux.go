@@ -1,7 +1,6 @@
 package process
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"strings"
@@ -13,20 +12,22 @@ func groupAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 }
 
-// descendants follows the parents, and finds daemons, which have none left, by the marker in their environment.
+// descendants lists the processes below root. A daemon has lost its parent, and is found by the marker.
 func descendants(root int, marker string) []int {
 	children := map[int][]int{}
 	entries, _ := os.ReadDir("/proc") // without /proc, the process group is all that we can reach
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			parent := parentOf(pid)
-			// Another user's environment cannot be read, and that process cannot be signalled either.
-			if environment, _ := os.ReadFile("/proc/" + entry.Name() + "/environ"); pid != root && bytes.Contains(environment, []byte(marker)) {
-				parent = root
-			}
-			children[parent] = append(children[parent], pid)
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
 		}
+		parent := parentOf(pid)
+		if pid != root && hasMarker(pid, marker) {
+			parent = root
+		}
+		children[parent] = append(children[parent], pid)
 	}
+
 	found := []int{root}
 	for i := 0; i < len(found); i++ {
 		found = append(found, children[found[i]]...)
@@ -35,14 +36,26 @@ func descendants(root int, marker string) []int {
 	return found[1:]
 }
 
+// hasMarker is false for another user's process, which could not be signalled either.
+func hasMarker(pid int, marker string) bool {
+	return strings.Contains(procFile(pid, "environ"), marker)
+}
+
 // parentOf returns 0 for a process that has just ended.
 func parentOf(pid int) int {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// "pid (name) state parent ...", where the name may hold anything.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	// The form is "pid (name) state parent ...", and the name may hold any character.
+	stat := procFile(pid, "stat")
+	afterName := stat[strings.LastIndexByte(stat, ')')+1:]
+	fields := strings.Fields(afterName)
 	if len(fields) < 2 {
 		return 0
 	}
 	parent, _ := strconv.Atoi(fields[1])
 	return parent
+}
+
+// procFile returns "" if the process is gone or the file is not ours to read.
+func procFile(pid int, name string) string {
+	content, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
+	return string(content)
 }

@@ -27,7 +27,8 @@ type Bounded struct {
 
 // Write never fails, since a program whose output is no longer read would block. Flush reports the error.
 func (b *Bounded) Write(data []byte) (int, error) {
-	head := int(min(max(keptBytes-b.written, 0), int64(len(data))))
+	roomInHead := max(keptBytes-b.written, 0)
+	head := min(roomInHead, int64(len(data)))
 	b.pass(data[:head])
 	b.written += int64(len(data))
 	b.tail = append(b.tail, data[head:]...)

@@ -20,14 +20,22 @@ import (
 
 func TestRunGivesStatusOutputFolderAndEnvironment(t *testing.T) {
 	var output bytes.Buffer
-	status, err := Run(t.Context(), Command{Argv: []string{"sh", "-c", `cat; pwd; echo "$A" >&2; exit 3`}, Dir: "/", Env: []string{"A=$(b)"}, Output: &output})
+	status, err := Run(t.Context(), Command{
+		Argv:   []string{"sh", "-c", `cat; pwd; echo "$A" >&2; exit 3`},
+		Dir:    "/",
+		Env:    []string{"A=$(b)"},
+		Output: &output,
+	})
 	require.NoError(t, err)
 	assert.Equal(t, 3, status)
 	assert.Equal(t, "/\n$(b)\n", output.String())
 }
 
 func TestProgramsThatCannotStart(t *testing.T) {
-	for program, code := range map[string]analysis.Code{"gpudiag-no-such-program": analysis.NotFound, fixture.Save(t, "data", nil): analysis.PermissionDenied} {
+	for program, code := range map[string]analysis.Code{
+		"gpudiag-no-such-program":    analysis.NotFound,
+		fixture.Save(t, "data", nil): analysis.PermissionDenied,
+	} {
 		_, err := Run(t.Context(), Command{Argv: []string{program}, Output: &bytes.Buffer{}})
 		assert.Equal(t, code, analysis.Coded(err).Code, err)
 	}
@@ -62,7 +70,8 @@ func TestAChildGetsTimeToCleanUpAfterItsWrapperDies(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var last string
-	script := `sh -c 'trap "sleep 0.1; echo cleaned; exit" TERM; echo ready; while :; do sleep 0.01; done 2>/dev/null' & wait`
+	script := `sh -c 'trap "sleep 0.1; echo cleaned; exit" TERM; echo ready; while :; do sleep 0.01; ` +
+		"done 2>/dev/null' & wait"
 	_, err := Run(ctx, Command{Argv: []string{"sh", "-c", script}, Output: &Lines{Each: func(line string) {
 		last = line
 		cancel()
@@ -81,7 +90,11 @@ func TestWhatAProgramLeavesRunningIsStopped(t *testing.T) {
 }
 
 func TestBoundedKeepsBothEnds(t *testing.T) {
-	for size, wantDropped := range map[int]string{10: "", 2*keptBytes - 8: "", 5 * keptBytes: "[gpudiag left out 3145736 bytes here]"} {
+	for size, wantDropped := range map[int]string{
+		10:              "",
+		2*keptBytes - 8: "",
+		5 * keptBytes:   "[gpudiag left out 3145736 bytes here]",
+	} {
 		var kept strings.Builder
 		bounded := &Bounded{To: &kept}
 		for _, piece := range []string{"start", strings.Repeat("x", size/2), strings.Repeat("x", size/2), "end"} {

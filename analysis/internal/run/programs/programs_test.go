@@ -53,8 +53,13 @@ func TestSearchOrder(t *testing.T) {
 }
 
 func TestTrtexecVersions(t *testing.T) {
-	for banner, want := range map[string]string{" [TensorRT v8510]": "8.5.10", " [TensorRT v101303] [b9]": "10.13.3", "": ""} {
-		t.Setenv("GPUDIAG_TRTEXEC", fixture.Script(t, t.TempDir(), "trtexec", "echo '&&&& RUNNING TensorRT.trtexec"+banner+" # trtexec'"))
+	for banner, want := range map[string]string{
+		" [TensorRT v8510]":        "8.5.10",
+		" [TensorRT v101303] [b9]": "10.13.3",
+		"":                         "",
+	} {
+		script := "echo '&&&& RUNNING TensorRT.trtexec" + banner + " # trtexec'"
+		t.Setenv("GPUDIAG_TRTEXEC", fixture.Script(t, t.TempDir(), "trtexec", script))
 		found, err := Trtexec.Find(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, want, found.Version)

@@ -11,8 +11,15 @@ import (
 
 // toolkitFolders hold ncu, nsys and nvcc alike. Some clients start a server with a bare PATH, so these matter.
 var toolkitFolders = []string{
-	"$CUDA_HOME/bin", "$CUDA_PATH/bin", "$CONDA_PREFIX/bin", "/usr/local/cuda/bin", "/usr/local/cuda-*/bin", "/opt/cuda/bin",
-	"/opt/nvidia/hpc_sdk/Linux_*/*/compilers/bin", "/usr/lib/wsl/lib", `$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/*/bin`,
+	"$CUDA_HOME/bin",
+	"$CUDA_PATH/bin",
+	"$CONDA_PREFIX/bin",
+	"/usr/local/cuda/bin",
+	"/usr/local/cuda-*/bin",
+	"/opt/cuda/bin",
+	"/opt/nvidia/hpc_sdk/Linux_*/*/compilers/bin",
+	"/usr/lib/wsl/lib",
+	"$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/*/bin",
 }
 
 // Locate returns the first executable with that name on PATH or in the toolkit's folders, without running it.
@@ -27,23 +34,36 @@ func Locate(name string) (string, bool) {
 func candidates(name string, globs []string) (found []string) {
 	folders := filepath.SplitList(os.Getenv("PATH"))
 	for _, glob := range slices.Concat(toolkitFolders, globs) {
-		unset := false
-		glob = os.Expand(glob, func(variable string) string {
-			unset = unset || os.Getenv(variable) == ""
-			return os.Getenv(variable)
-		})
-		if matches, _ := filepath.Glob(glob); !unset { // a bad pattern from a variable matches nothing
-			slices.SortStableFunc(matches, func(a, b string) int { return slices.Compare(numbersIn(b), numbersIn(a)) })
-			folders = append(folders, matches...)
-		}
+		folders = append(folders, matchingFolders(glob)...)
 	}
 	for _, folder := range folders {
-		// A relative entry would run whatever the current folder holds under that name.
-		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil && filepath.IsAbs(folder) && !slices.Contains(found, path) {
+		if !filepath.IsAbs(folder) {
+			continue // it would run whatever the current folder holds under that name
+		}
+		path, err := exec.LookPath(filepath.Join(folder, name))
+		if err == nil && !slices.Contains(found, path) {
 			found = append(found, path)
 		}
 	}
 	return found
+}
+
+// matchingFolders expands a glob, newest version first. One with an unset variable matches nothing.
+func matchingFolders(glob string) []string {
+	hasUnset := false
+	expanded := os.Expand(glob, func(variable string) string {
+		value := os.Getenv(variable)
+		if value == "" {
+			hasUnset = true
+		}
+		return value
+	})
+	if hasUnset {
+		return nil
+	}
+	matches, _ := filepath.Glob(expanded) // a bad pattern from a variable matches nothing
+	slices.SortStableFunc(matches, func(a, b string) int { return slices.Compare(numbersIn(b), numbersIn(a)) })
+	return matches
 }
 
 // numbersIn orders versions, so that cuda-12.10 is newer than cuda-12.9.

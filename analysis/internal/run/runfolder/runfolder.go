@@ -2,13 +2,14 @@
 package runfolder
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"gpudiag/analysis"
@@ -19,6 +20,7 @@ const (
 	// formatVersion is that of run.json and of the folder's layout.
 	formatVersion = 1
 	recordName    = "run.json"
+	reportsName   = "reports"
 	// parentName holds the runs that are given by name alone.
 	parentName = "profile"
 )
@@ -36,7 +38,7 @@ type Record struct {
 	Steps    []Step   `json:"steps"`
 }
 
-// Step is one run of the profiler.
+// Step is one run of a program.
 type Step struct {
 	Name        string   `json:"name"`
 	Argv        []string `json:"argv"`
@@ -53,52 +55,79 @@ type Folder struct {
 	Record Record
 }
 
-// Create takes a new folder. A bare name goes under base/profile, and a path is relative to base.
+// Create makes a new folder. A bare name goes under base/profile, and a path is relative to base.
 // If the folder has anything in it already, the name gets -2, -3 and so on.
 func Create(base, name string, record Record) (*Folder, error) {
-	wanted := filepath.Clean(name)
-	if !filepath.IsAbs(name) {
-		if name == filepath.Base(name) && name != "." && name != ".." {
-			base = filepath.Join(base, parentName)
-		}
-		wanted = filepath.Join(base, name)
+	path, err := claimFirstFree(resolve(base, name))
+	if err != nil {
+		return nil, err
 	}
-	record.FormatVersion, record.Started, record.Steps = formatVersion, time.Now().UTC().Format(time.RFC3339), []Step{}
-	record.Versions["gpudiag"] = version.Number
+	versions := map[string]string{"gpudiag": version.Number}
+	maps.Copy(versions, record.Versions)
+
+	record.FormatVersion = formatVersion
+	record.Started = time.Now().UTC().Format(time.RFC3339)
+	record.Versions = versions
+	record.Steps = []Step{}
+	folder := &Folder{Path: path, Record: record}
+	return folder, folder.Save()
+}
+
+func resolve(base, name string) string {
+	isBareName := name == filepath.Base(name) && name != "." && name != ".."
+	switch {
+	case filepath.IsAbs(name):
+		return filepath.Clean(name)
+	case isBareName:
+		return filepath.Join(base, parentName, name)
+	}
+	return filepath.Join(base, name)
+}
+
+func claimFirstFree(wanted string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(wanted), 0o777); err != nil {
-		return nil, writeError(wanted, err)
+		return "", writeError(wanted, err)
 	}
-	for attempt, path := 1, wanted; ; path = fmt.Sprintf("%s-%d", wanted, attempt) {
-		taken, err := claim(path)
+	path := wanted
+	for suffix := 2; ; suffix++ {
+		claimed, err := claim(path)
 		if err != nil {
-			return nil, writeError(path, err)
+			return "", writeError(path, err)
 		}
-		if taken {
-			folder := &Folder{Path: path, Record: record}
-			return folder, folder.Save()
+		if claimed {
+			return path, nil
 		}
-		attempt++
+		path = fmt.Sprintf("%s-%d", wanted, suffix)
 	}
 }
 
-// claim reports whether path is now ours. Making reports/ is the step that two servers cannot both win.
+// claim reports whether path is now ours. If two servers race for it, only one can create reports/.
 func claim(path string) (bool, error) {
-	if err := os.Mkdir(path, 0o777); errors.Is(err, fs.ErrExist) {
-		if entries, err := os.ReadDir(path); err != nil || len(entries) > 0 {
-			return false, nil //nolint:nilerr // a file or a closed folder of that name is just a name in use
+	err := os.Mkdir(path, 0o777)
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		if !isEmptyFolder(path) {
+			return false, nil
 		}
-	} else if err != nil {
+	case err != nil:
 		return false, err
 	}
-	err := os.Mkdir(filepath.Join(path, "reports"), 0o777)
+
+	err = os.Mkdir(filepath.Join(path, reportsName), 0o777)
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
+// isEmptyFolder is false for a file or an unreadable folder, which is simply a name in use.
+func isEmptyFolder(path string) bool {
+	entries, err := os.ReadDir(path)
+	return err == nil && len(entries) == 0
+}
+
 // Reports is the folder for the profiler's own files.
-func (f *Folder) Reports() string { return filepath.Join(f.Path, "reports") }
+func (f *Folder) Reports() string { return filepath.Join(f.Path, reportsName) }
 
 // CreateLog makes a new file in the folder.
 func (f *Folder) CreateLog(name string) (*os.File, error) {
@@ -109,24 +138,28 @@ func (f *Folder) CreateLog(name string) (*os.File, error) {
 	return file, nil
 }
 
-// Save replaces run.json in one step, so that it is whole whenever gpudiag is stopped.
+// Save writes run.json.
 func (f *Folder) Save() error {
-	var text strings.Builder
+	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(f.Record); err != nil {
 		return err
 	}
-	path := filepath.Join(f.Path, recordName)
-	err := os.WriteFile(path+".new", []byte(text.String()), 0o666)
-	if err == nil {
-		err = os.Rename(path+".new", path)
-	}
-	if err != nil {
+	if err := f.Replace(recordName, text.Bytes()); err != nil {
 		return writeError(f.Path, err)
 	}
 	return nil
+}
+
+// Replace writes a file in the folder atomically, so that it is complete whenever gpudiag is stopped.
+func (f *Folder) Replace(name string, content []byte) error {
+	path := filepath.Join(f.Path, name)
+	if err := os.WriteFile(path+".new", content, 0o666); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 func writeError(path string, err error) error {
@@ -134,5 +167,7 @@ func writeError(path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
 		code = analysis.PermissionDenied
 	}
-	return analysis.Errorf(code, "the run folder %s cannot be written (%v). Pass a run_dir where there is room and this user may write.", path, err)
+	return analysis.Errorf(code,
+		"the run folder %s cannot be written (%v). Pass a run_dir where there is room and this user may write.",
+		path, err)
 }

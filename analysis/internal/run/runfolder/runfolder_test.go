@@ -13,7 +13,7 @@ import (
 )
 
 func create(base, name string) (string, error) {
-	folder, err := Create(base, name, Record{Versions: map[string]string{}})
+	folder, err := Create(base, name, Record{})
 	if err != nil {
 		return "", err
 	}
@@ -25,13 +25,13 @@ func TestNothingIsOverwritten(t *testing.T) {
 	base := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(base, "empty"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(base, "file"), []byte("mine"), 0o600))
-	for _, c := range [][2]string{
+	for _, c := range []struct{ name, want string }{
 		{"a", "profile/a"}, {"a", "profile/a-2"}, {"a", "profile/a-3"}, {"out/a", "out/a"},
 		{filepath.Join(base, "empty"), "empty"}, {"./empty", "empty-2"}, {"./file", "file-2"},
 	} {
-		got, err := create(base, c[0])
+		got, err := create(base, c.name)
 		require.NoError(t, err)
-		assert.Equal(t, c[1], got)
+		assert.Equal(t, c.want, got)
 		assert.FileExists(t, filepath.Join(base, got, recordName))
 	}
 	_, err := create(base, "file/below")

@@ -10,10 +10,10 @@ import (
 	"gpudiag/internal/progress"
 )
 
-// heartbeatInterval keeps a client's idle timer from firing and a terminal's line alive.
+// heartbeatInterval keeps a client's idle timer from firing, and updates a terminal's progress line.
 const heartbeatInterval = time.Second
 
-// Heartbeat reports status now and then at intervals, until stop is called.
+// Heartbeat reports status at once and then at intervals, until stop is called.
 func Heartbeat(ctx context.Context, status func() string) (stop func()) {
 	progress.Report(ctx, status())
 	start := time.Now()

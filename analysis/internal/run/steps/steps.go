@@ -19,8 +19,9 @@ import (
 type Step struct {
 	// Name is that of the step in run.json, and of its log.
 	Name string
-	// Doing is the line for progress reports, unless there is a Status, which is called from another goroutine.
-	Doing  string
+	// Doing is the line for progress reports.
+	Doing string
+	// Status, if set, replaces Doing with a line that changes. It is called from another goroutine.
 	Status func() string
 	Argv   []string
 	Dir    string
@@ -29,43 +30,64 @@ type Step struct {
 	EachLine func(line string)
 }
 
+func (s Step) logName() string { return s.Name + ".log" }
+
 // Log is the path of the step's log.
-func (s Step) Log(folder *runfolder.Folder) string { return filepath.Join(folder.Path, s.Name+".log") }
+func (s Step) Log(folder *runfolder.Folder) string { return filepath.Join(folder.Path, s.logName()) }
 
 // Run returns the exit status and the error of process.Run.
 func (s Step) Run(ctx context.Context, folder *runfolder.Folder) (status int, err error) {
 	loader.Release(ctx) // the program may run for hours, and other calls must not wait for it to read
 	record := &folder.Record
 	record.Steps = append(record.Steps, runfolder.Step{
-		Name: s.Name, Argv: s.Argv, CommandLine: phrase.ShellLine(s.Argv...), Log: filepath.Base(s.Log(folder)), Outcome: "running",
+		Name:        s.Name,
+		Argv:        s.Argv,
+		CommandLine: phrase.ShellLine(s.Argv...),
+		Log:         s.logName(),
+		Outcome:     "running",
 	})
 	if err := folder.Save(); err != nil {
 		return -1, err
 	}
+
 	status, err = s.runLogged(ctx, folder)
-	if last := &record.Steps[len(record.Steps)-1]; err != nil {
-		last.Outcome = string(analysis.Coded(err).Code)
+
+	recorded := &record.Steps[len(record.Steps)-1]
+	if err != nil {
+		recorded.Outcome = string(analysis.Coded(err).Code)
 	} else {
-		last.Outcome = "exited"
-		last.ExitStatus = new(status)
+		recorded.Outcome = "exited"
+		recorded.ExitStatus = new(status)
 	}
 	return status, cmp.Or(err, folder.Save())
 }
 
 func (s Step) runLogged(ctx context.Context, folder *runfolder.Folder) (status int, err error) {
-	log, err := folder.CreateLog(filepath.Base(s.Log(folder)))
+	log, err := folder.CreateLog(s.logName())
 	if err != nil {
 		return -1, err
 	}
-	kept := &process.Bounded{To: log}
+	stopHeartbeat := Heartbeat(ctx, s.statusLine)
+	defer stopHeartbeat()
+
+	bounded := &process.Bounded{To: log}
 	lines := &process.Lines{Each: s.EachLine}
-	if s.Status == nil {
-		s.Status = func() string { return s.Doing }
-	}
-	defer Heartbeat(ctx, s.Status)()
-	status, err = process.Run(ctx, process.Command{Argv: s.Argv, Dir: s.Dir, Env: s.Env, Output: io.MultiWriter(kept, lines)})
+	status, err = process.Run(ctx, process.Command{
+		Argv:   s.Argv,
+		Dir:    s.Dir,
+		Env:    s.Env,
+		Output: io.MultiWriter(bounded, lines),
+	})
 	lines.Flush()
-	return status, cmp.Or(err, WriteError(s.Log(folder), errors.Join(kept.Flush(), log.Close())))
+	logErr := errors.Join(bounded.Flush(), log.Close())
+	return status, cmp.Or(err, WriteError(s.Log(folder), logErr))
+}
+
+func (s Step) statusLine() string {
+	if s.Status != nil {
+		return s.Status()
+	}
+	return s.Doing
 }
 
 // WriteError gives a code and a remedy to a failure to write into a run folder. It passes nil on.
@@ -73,5 +95,6 @@ func WriteError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return analysis.Errorf(analysis.InvalidArgument, "%s could not be written (%v). Pass a run_dir where there is room.", path, err)
+	return analysis.Errorf(analysis.InvalidArgument,
+		"%s could not be written (%v). Pass a run_dir where there is room.", path, err)
 }
