@@ -3,6 +3,7 @@ package capture
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -13,32 +14,44 @@ const (
 	capPerfmon  = 38
 )
 
-// accessHint says which of the remedies for locked counters fits this Linux machine, as a
-// sentence with a leading space, or "" if nothing points to one. root is "/" outside tests.
+// containerMarkers are files that exist inside Docker, Podman and Kubernetes containers.
+var containerMarkers = []string{".dockerenv", "run/.containerenv", "var/run/secrets/kubernetes.io"}
+
+// accessHint says why this Linux machine may restrict the counters, as a sentence with a leading space.
+// It returns "" if nothing points to a cause. root is "/" outside tests.
 func accessHint(root string) string {
-	read := func(path string) string {
-		data, _ := os.ReadFile(filepath.Join(root, path)) // a file that is not there tells nothing
-		return string(data)
-	}
-	exists := func(path string) bool {
-		_, err := os.Stat(filepath.Join(root, path))
-		return err == nil
-	}
-	if strings.Contains(strings.ToLower(read("proc/sys/kernel/osrelease")), "microsoft") {
+	if strings.Contains(strings.ToLower(readSystemFile(root, "proc/sys/kernel/osrelease")), "microsoft") {
 		return " This is WSL, so the Windows host's setting decides."
 	}
-	capabilities, err := strconv.ParseUint(valueAfter(read("proc/self/status"), "CapEff:"), 16, 64)
-	privileged := capabilities&(1<<capSysAdmin|1<<capPerfmon) != 0
-	adminOnly := valueAfter(read("proc/driver/nvidia/params"), "RmProfilingAdminOnly:")
+	adminOnly := valueAfter(readSystemFile(root, "proc/driver/nvidia/params"), "RmProfilingAdminOnly:")
 	switch {
-	case err != nil || privileged || adminOnly == "0":
+	case adminOnly == "0" || !lacksCapabilities(root):
 		return ""
-	case exists(".dockerenv") || exists("run/.containerenv") || exists("var/run/secrets/kubernetes.io"):
+	case isContainer(root):
 		return " This is a container without the SYS_ADMIN capability, so sudo inside it will not help."
 	case adminOnly == "1":
-		return " This machine's driver keeps the counters for administrators (RmProfilingAdminOnly is 1), and this process is not one."
+		return " This machine's driver keeps the counters for administrators (RmProfilingAdminOnly is 1), " +
+			"and this process is not one."
 	}
 	return ""
+}
+
+// lacksCapabilities is false if the process's capabilities cannot be read.
+func lacksCapabilities(root string) bool {
+	const sufficient = 1<<capSysAdmin | 1<<capPerfmon
+	effective := valueAfter(readSystemFile(root, "proc/self/status"), "CapEff:")
+	capabilities, err := strconv.ParseUint(effective, 16, 64)
+	return err == nil && capabilities&sufficient == 0
+}
+
+func isContainer(root string) bool {
+	return slices.ContainsFunc(containerMarkers, func(path string) bool { return exists(filepath.Join(root, path)) })
+}
+
+// readSystemFile returns "" for a file that this system does not have.
+func readSystemFile(root, path string) string {
+	data, _ := os.ReadFile(filepath.Join(root, path))
+	return string(data)
 }
 
 // valueAfter returns the rest of the line that starts with key.

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"gpudiag/analysis"
@@ -34,89 +35,145 @@ type Counters struct {
 	Detail   string        `json:"detail"`
 }
 
-// CheckEnvironment looks for the programs and the GPUs. With probe, it profiles a kernel of its own to read a counter.
+// CheckEnvironment looks for the programs and the GPUs. With probe, it profiles a test kernel to read a counter.
 func CheckEnvironment(ctx context.Context, probe bool) (Environment, error) {
-	wanted := []programs.Program{programs.Ncu, programs.Nsys, programs.Nvcc, programs.Trtexec}
-	const ncuAt, nvccAt = 0, 2
-	answer := Environment{Programs: make([]Program, len(wanted))}
-	missing := make([]error, len(wanted))
-	var whyNoGPU string
-	jobs := []func() error{func() error {
-		answer.GPUs, whyNoGPU = listGPUs(ctx, "/")
-		return ctx.Err()
-	}}
-	for i, program := range wanted {
-		jobs = append(jobs, func() error {
-			installed, err := program.Find(ctx)
-			answer.Programs[i] = Program{Name: program.Name, Found: err == nil, Path: installed.Path, Version: installed.Version}
-			missing[i] = err
-			return ctx.Err()
-		})
-	}
-	if err := guard.All(jobs...); err != nil {
+	machine, err := inspectMachine(ctx)
+	if err != nil {
 		return Environment{}, err
 	}
-	if whyNoGPU != "" {
-		answer.Warnings = append(answer.Warnings, whyNoGPU)
-	}
-	for _, err := range missing {
-		if err != nil {
-			answer.Warnings = append(answer.Warnings, analysis.Coded(err).Message)
-		}
-	}
-
+	answer := machine.describe()
 	switch {
 	case !probe:
-		answer.Counters.Detail = "Not tried: an installed ncu does not prove that counters can be read." + accessHint("/")
-		if missing[ncuAt] == nil && len(answer.GPUs) > 0 {
+		answer.Counters.Detail = "Not tried: an installed ncu does not prove that counters can be read."
+		answer.Counters.Detail += accessHint("/")
+		if machine.ncu.err == nil && len(answer.GPUs) > 0 {
 			answer.NextSteps = append(answer.NextSteps, "Call check_environment with probe true before a long capture.")
 		}
-	case missing[ncuAt] != nil:
-		answer.Counters = Counters{Readable: new(false), Code: analysis.ToolMissing, Detail: analysis.Coded(missing[ncuAt]).Message}
+	case machine.ncu.err != nil:
+		answer.Counters = Counters{
+			Readable: new(false),
+			Code:     analysis.ToolMissing,
+			Detail:   analysis.Coded(machine.ncu.err).Message,
+		}
 	default:
-		var err error
-		answer.Counters, err = probeCounters(ctx, answer.Programs[ncuAt].Path, answer.Programs[nvccAt].Path)
+		answer.Counters, err = probeCounters(ctx, machine.ncu.Path, machine.nvcc.Path)
 		if err != nil {
 			return Environment{}, err
 		}
 	}
-	answer.conclude()
+	answer.Summary = answer.summary()
+	answer.NextSteps = append(answer.NextSteps, answer.nextSteps()...)
 	return answer, nil
 }
 
-// conclude writes the summary and the last step.
-func (e *Environment) conclude() {
-	var found, absent []string
+// An inventory is what was found on this machine.
+type inventory struct {
+	ncu, nsys, nvcc, trtexec programSearch
+	gpus                     []GPU
+	whyNoGPU                 string
+}
+
+// A programSearch is the search for one program.
+type programSearch struct {
+	programs.Installed
+	program programs.Program
+	err     error
+}
+
+func (i *inventory) searches() []*programSearch {
+	return []*programSearch{&i.ncu, &i.nsys, &i.nvcc, &i.trtexec}
+}
+
+// inspectMachine runs all its queries at once, since each can take seconds.
+func inspectMachine(ctx context.Context) (*inventory, error) {
+	machine := &inventory{
+		ncu:     programSearch{program: programs.Ncu},
+		nsys:    programSearch{program: programs.Nsys},
+		nvcc:    programSearch{program: programs.Nvcc},
+		trtexec: programSearch{program: programs.Trtexec},
+	}
+	jobs := []func() error{func() error {
+		machine.gpus, machine.whyNoGPU = listGPUs(ctx, "/")
+		return ctx.Err()
+	}}
+	for _, search := range machine.searches() {
+		jobs = append(jobs, func() error {
+			search.Installed, search.err = search.program.Find(ctx)
+			return ctx.Err()
+		})
+	}
+	return machine, guard.All(jobs...)
+}
+
+// describe lists the programs and the GPUs, with a warning for each that is missing.
+func (i *inventory) describe() Environment {
+	answer := Environment{GPUs: i.gpus}
+	if i.whyNoGPU != "" {
+		answer.Warnings = append(answer.Warnings, i.whyNoGPU)
+	}
+	for _, search := range i.searches() {
+		answer.Programs = append(answer.Programs, Program{
+			Name:    search.program.Name,
+			Found:   search.err == nil,
+			Path:    search.Path,
+			Version: search.Version,
+		})
+		if search.err != nil {
+			answer.Warnings = append(answer.Warnings, analysis.Coded(search.err).Message)
+		}
+	}
+	return answer
+}
+
+func (e Environment) summary() string {
+	var found, missing []string
 	for _, program := range e.Programs {
 		if program.Found {
 			found = append(found, strings.TrimSpace(program.Name+" "+program.Version))
 		} else {
-			absent = append(absent, program.Name)
+			missing = append(missing, program.Name)
 		}
 	}
-	var parts []string
+
+	var sentences []string
 	if len(found) > 0 {
-		parts = append(parts, "Found: "+strings.Join(found, ", "))
+		sentences = append(sentences, "Found: "+strings.Join(found, ", ")+".")
 	}
-	if len(absent) > 0 {
-		parts = append(parts, "Missing: "+strings.Join(absent, ", "))
+	if len(missing) > 0 {
+		sentences = append(sentences, "Missing: "+strings.Join(missing, ", ")+".")
 	}
-	gpus := "No GPU was found"
-	if len(e.GPUs) > 0 {
-		gpus = phrase.Count(len(e.GPUs), "GPU", "GPUs") + " (" + e.GPUs[0].Name + ")"
+	sentences = append(sentences, e.gpuSummary(), e.Counters.summary())
+	return strings.Join(sentences, " ")
+}
+
+func (e Environment) gpuSummary() string {
+	if len(e.GPUs) == 0 {
+		return "No GPU was found;"
 	}
-	switch readable := e.Counters.Readable; {
-	case readable == nil:
-		gpus += "; whether counters can be read is not known"
-	case *readable:
-		gpus += "; counters can be read"
-		e.NextSteps = append(e.NextSteps, "Capture with profile_ncu.")
-	default:
-		gpus += "; counters cannot be read (" + string(e.Counters.Code) + ")"
-		e.NextSteps = append(e.NextSteps, "Apply the remedy in counters.detail, then probe again.")
+	return fmt.Sprintf("%s (%s);", phrase.Count(len(e.GPUs), "GPU", "GPUs"), e.GPUs[0].Name)
+}
+
+func (c Counters) summary() string {
+	switch {
+	case c.Readable == nil:
+		return "whether counters can be read is not known."
+	case *c.Readable:
+		return "counters can be read."
+	}
+	return fmt.Sprintf("counters cannot be read (%s).", c.Code)
+}
+
+func (e Environment) nextSteps() (next []string) {
+	if readable := e.Counters.Readable; readable != nil {
+		if *readable {
+			next = append(next, "Capture with profile_ncu.")
+		} else {
+			next = append(next, "Apply the remedy in counters.detail, then probe again.")
+		}
 	}
 	if len(e.GPUs) == 0 {
-		e.NextSteps = append(e.NextSteps, "Reports captured elsewhere can be read here: analyze_ncu needs no GPU and no NVIDIA program.")
+		next = append(next,
+			"Reports captured elsewhere can be read here: analyze_ncu needs no GPU and no NVIDIA program.")
 	}
-	e.Summary = strings.Join(append(parts, gpus), ". ") + "."
+	return next
 }

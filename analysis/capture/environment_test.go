@@ -31,17 +31,27 @@ func standInMachine(t *testing.T, scripts map[string]string) string {
 
 func TestProgramsAndGPUsAreListedWithoutClaimingCounters(t *testing.T) {
 	fixture.UseStandIn(t, fixture.Scenario{})
-	standInMachine(t, map[string]string{"nvidia-smi": `echo "0, Synthetic GPU, 580.1, 1024, Enabled, 9.0"; echo "1, Other, 580.1, [N/A], [N/A], 8.7"`})
+	standInMachine(t, map[string]string{
+		"nvidia-smi": `echo "0, Synthetic GPU, 580.1, 1024, Enabled, 9.0"; echo "1, Other, 580.1, [N/A], [N/A], 8.7"`,
+	})
 	got, err := CheckEnvironment(t.Context(), false)
 	require.NoError(t, err)
-	assert.Equal(t, "Found: ncu 1999.1.0. Missing: nsys, nvcc, trtexec. 2 GPUs (Synthetic GPU); whether counters can be read is not known.", got.Summary)
-	assert.Equal(t, []GPU{{0, "Synthetic GPU", "9.0", "580.1", 1 << 30, true}, {1, "Other", "8.7", "580.1", 0, false}}, got.GPUs)
+	assert.Equal(t,
+		"Found: ncu 1999.1.0. Missing: nsys, nvcc, trtexec. "+
+			"2 GPUs (Synthetic GPU); whether counters can be read is not known.",
+		got.Summary)
+	assert.Equal(t, []GPU{
+		{Name: "Synthetic GPU", ComputeCapability: "9.0", DriverVersion: "580.1", MemoryBytes: 1 << 30, MIG: true},
+		{Index: 1, Name: "Other", ComputeCapability: "8.7", DriverVersion: "580.1"},
+	}, got.GPUs)
 	assert.Nil(t, got.Counters.Readable)
 	assert.Contains(t, got.NextSteps[0], "probe true")
 }
 
 func TestOlderAndBrokenNvidiaSmi(t *testing.T) {
-	standInMachine(t, map[string]string{"nvidia-smi": `case "$1" in *compute_cap*) echo "not a valid field"; exit 2;; esac; echo "0, Old, 450.1, 1"`})
+	standInMachine(t, map[string]string{
+		"nvidia-smi": `case "$1" in *compute_cap*) echo "not a valid field"; exit 2;; esac; echo "0, Old, 450.1, 1"`,
+	})
 	gpus, _ := listGPUs(t.Context(), t.TempDir())
 	assert.Equal(t, []GPU{{Name: "Old", DriverVersion: "450.1", MemoryBytes: 1 << 20}}, gpus)
 
@@ -50,7 +60,8 @@ func TestOlderAndBrokenNvidiaSmi(t *testing.T) {
 	assert.Empty(t, gpus)
 	assert.Contains(t, why, "version mismatch")
 
-	gpus, _ = listGPUs(t.Context(), rootWith(t, map[string]string{"proc/device-tree/model": "NVIDIA Jetson Orin Nano\x00"}))
+	jetson := rootWith(t, map[string]string{"proc/device-tree/model": "NVIDIA Jetson Orin Nano\x00"})
+	gpus, _ = listGPUs(t.Context(), jetson)
 	assert.Equal(t, []GPU{{Name: "NVIDIA Jetson Orin Nano"}}, gpus)
 }
 
@@ -61,10 +72,21 @@ func TestProbe(t *testing.T) {
 		readable *bool
 		code     analysis.Code
 	}{
-		"a counter was read":         {fixture.Scenario{Results: []fixture.Result{probed.With(probeMetric, 2)}}, new(true), ""},
-		"a report without a counter": {fixture.Scenario{Results: []fixture.Result{probed}}, nil, ""},
-		"locked":                     {fixture.Scenario{Print: []string{"==ERROR== ERR_NVGPUCTRPERM"}}, new(false), analysis.PermissionDenied},
-		"the probe launched nothing": {fixture.Scenario{}, nil, ""},
+		"a counter was read": {
+			scenario: fixture.Scenario{Results: []fixture.Result{probed.With(probeMetric, 2)}},
+			readable: new(true),
+		},
+		"a report without a counter": {
+			scenario: fixture.Scenario{Results: []fixture.Result{probed}},
+		},
+		"locked": {
+			scenario: fixture.Scenario{Print: []string{"==ERROR== ERR_NVGPUCTRPERM"}},
+			readable: new(false),
+			code:     analysis.PermissionDenied,
+		},
+		"the probe launched nothing": {
+			scenario: fixture.Scenario{},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fixture.UseStandIn(t, c.scenario)
@@ -90,11 +112,22 @@ func rootWith(t *testing.T, files map[string]string) string {
 }
 
 func TestAccessHint(t *testing.T) {
-	const status, params = "proc/self/status", "proc/driver/nvidia/params"
-	const user, admin, restricted = "CapEff:\t0000000000000000\n", "CapEff:\t0000000000200000\n", "RmProfilingAdminOnly: 1\n"
-	assert.Contains(t, accessHint(rootWith(t, map[string]string{status: user, params: restricted})), "RmProfilingAdminOnly is 1")
-	assert.Contains(t, accessHint(rootWith(t, map[string]string{status: user, params: restricted, ".dockerenv": ""})), "container without the SYS_ADMIN")
-	assert.Contains(t, accessHint(rootWith(t, map[string]string{"proc/sys/kernel/osrelease": "5.15-microsoft-standard-WSL2"})), "WSL")
-	assert.Empty(t, accessHint(rootWith(t, map[string]string{status: admin, params: restricted, ".dockerenv": ""})))
-	assert.Empty(t, accessHint(rootWith(t, map[string]string{status: user, params: "RmProfilingAdminOnly: 0\n", ".dockerenv": ""})))
+	const (
+		status       = "proc/self/status"
+		params       = "proc/driver/nvidia/params"
+		user         = "CapEff:\t0000000000000000\n"
+		sysAdmin     = "CapEff:\t0000000000200000\n"
+		perfmon      = "CapEff:\t0000004000000000\n"
+		restricted   = "RmProfilingAdminOnly: 1\n"
+		unrestricted = "RmProfilingAdminOnly: 0\n"
+	)
+	type files = map[string]string
+	hint := func(content files) string { return accessHint(rootWith(t, content)) }
+
+	assert.Contains(t, hint(files{status: user, params: restricted}), "RmProfilingAdminOnly is 1")
+	assert.Contains(t, hint(files{status: user, params: restricted, ".dockerenv": ""}), "without the SYS_ADMIN")
+	assert.Contains(t, hint(files{"proc/sys/kernel/osrelease": "5.15-microsoft-standard-WSL2"}), "WSL")
+	assert.Empty(t, hint(files{status: sysAdmin, params: restricted, ".dockerenv": ""}))
+	assert.Empty(t, hint(files{status: perfmon, params: restricted, ".dockerenv": ""}))
+	assert.Empty(t, hint(files{status: user, params: unrestricted, ".dockerenv": ""}))
 }

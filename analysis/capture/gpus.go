@@ -2,8 +2,6 @@ package capture
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -22,49 +20,92 @@ type GPU struct {
 	MIG               bool   `json:"mig,omitempty" jsonschema_description:"Split into instances, on which ncu cannot lock the clocks."`
 }
 
-// smiQueries go from most to least: an old nvidia-smi refuses the whole query over one field that it does not know.
-var smiQueries = []string{"name,driver_version,memory.total,mig.mode.current,compute_cap", "name,driver_version,memory.total"}
+// How much of the system's own text an answer repeats.
+const (
+	maxSmiMessage = 200
+	maxBoardName  = 80
+)
 
-// listGPUs asks nvidia-smi. If that finds none, why says what happened.
-func listGPUs(ctx context.Context, root string) (gpus []GPU, why string) {
-	why = "nvidia-smi is not installed, so there is probably no NVIDIA driver."
-	if smi, ok := programs.Locate("nvidia-smi"); ok {
-		for _, query := range smiQueries {
-			output, status, err := process.Query(ctx, smi, "--query-gpu=index,"+query, "--format=csv,noheader,nounits")
-			if err != nil {
-				why = "nvidia-smi did not answer, which can mean a hung GPU."
-				break
-			}
-			gpus = parseGPUs(output)
-			if status == 0 && len(gpus) > 0 {
-				return gpus, ""
-			}
-			why = "nvidia-smi listed no GPU: " + phrase.Shorten(output, 200)
-		}
+// The columns of nvidia-smi's output, in the order of smiQueries.
+const (
+	smiIndex = iota
+	smiName
+	smiDriverVersion
+	smiMemoryMiB
+	smiMIGMode
+	smiComputeCapability
+)
+
+// smiQueries are tried in turn: an old nvidia-smi rejects a whole query for one field that it does not know.
+var smiQueries = []string{
+	"index,name,driver_version,memory.total,mig.mode.current,compute_cap",
+	"index,name,driver_version,memory.total",
+}
+
+// listGPUs returns the GPUs, or else a sentence that says why there are none. root is "/" outside tests.
+func listGPUs(ctx context.Context, root string) (gpus []GPU, whyNone string) {
+	gpus, whyNone = querySmi(ctx)
+	if len(gpus) > 0 {
+		return gpus, ""
 	}
 	// Jetson had no nvidia-smi before JetPack 6.
-	model, _ := os.ReadFile(filepath.Join(root, "proc/device-tree/model"))
-	if name := phrase.Shorten(string(model), 80); strings.Contains(name, "Jetson") || strings.Contains(name, "Orin") {
-		return []GPU{{Name: name}}, ""
+	board := phrase.Shorten(readSystemFile(root, "proc/device-tree/model"), maxBoardName)
+	if strings.Contains(board, "Jetson") || strings.Contains(board, "Orin") {
+		return []GPU{{Name: board}}, ""
 	}
-	return nil, why
+	return nil, whyNone
+}
+
+func querySmi(ctx context.Context) (gpus []GPU, whyNone string) {
+	smi, ok := programs.Locate("nvidia-smi")
+	if !ok {
+		return nil, "nvidia-smi is not installed, so there is probably no NVIDIA driver."
+	}
+	for _, query := range smiQueries {
+		output, status, err := process.Query(ctx, smi, "--query-gpu="+query, "--format=csv,noheader,nounits")
+		if err != nil {
+			return nil, "nvidia-smi did not answer, which can mean a hung GPU."
+		}
+		gpus = parseGPUs(output)
+		if status == 0 && len(gpus) > 0 {
+			return gpus, ""
+		}
+		whyNone = "nvidia-smi listed no GPU: " + phrase.Shorten(output, maxSmiMessage)
+	}
+	return nil, whyNone
 }
 
 func parseGPUs(output string) (gpus []GPU) {
 	for line := range strings.Lines(output) {
-		fields := strings.Split(line, ",")
-		field := func(i int) string {
-			if i >= len(fields) || strings.Contains(fields[i], "N/A") || strings.Contains(fields[i], "[") {
-				return ""
-			}
-			return strings.TrimSpace(fields[i])
-		}
-		index, err := strconv.Atoi(field(0))
-		if err != nil || field(1) == "" {
+		row := smiRow(strings.Split(line, ","))
+		index, err := strconv.Atoi(row.field(smiIndex))
+		if err != nil || row.field(smiName) == "" {
 			continue
 		}
-		mebibytes, _ := strconv.ParseInt(field(3), 10, 64) // 0 leaves the field out
-		gpus = append(gpus, GPU{Index: index, Name: field(1), DriverVersion: field(2), MemoryBytes: mebibytes << 20, MIG: field(4) == "Enabled", ComputeCapability: field(5)})
+		mebibytes, _ := strconv.ParseInt(row.field(smiMemoryMiB), 10, 64) // 0 leaves the field out
+		gpus = append(gpus, GPU{
+			Index:             index,
+			Name:              row.field(smiName),
+			ComputeCapability: row.field(smiComputeCapability),
+			DriverVersion:     row.field(smiDriverVersion),
+			MemoryBytes:       mebibytes << 20,
+			MIG:               row.field(smiMIGMode) == "Enabled",
+		})
 	}
 	return gpus
+}
+
+// An smiRow is one line of nvidia-smi's output.
+type smiRow []string
+
+// field returns "" for a column that is absent, or that holds a placeholder such as "[N/A]".
+func (r smiRow) field(column int) string {
+	if column >= len(r) {
+		return ""
+	}
+	text := strings.TrimSpace(r[column])
+	if strings.Contains(text, "N/A") || strings.Contains(text, "[") {
+		return ""
+	}
+	return text
 }

@@ -7,12 +7,36 @@ import (
 	"gpudiag/analysis/internal/input"
 )
 
-// elided matches what printed names leave out and ncu's filter still sees: the "(int)" of "gemm<(int)64>", and namespaces.
-const elided = `(\([^()]+\)|\w+::|<unnamed>::)*`
+// omitted matches what printed names leave out and ncu's filter still sees:
+// casts, such as the "(int)" of "gemm<(int)64>", and namespaces.
+const omitted = `(\([^()]+\)|\w+::|<unnamed>::)*`
+
+var (
+	// allowOmitted lets a quoted name match with omitted text at the start of each of its parts.
+	allowOmitted = strings.NewReplacer("<", "<"+omitted, ", ", ", "+omitted, "::", "::"+omitted)
+	// patternToken finds the "<" and ", " that start template arguments in a regular expression. It also consumes
+	// escapes, classes, lookbehinds and quantified forms, in which those characters mean something else.
+	patternToken = regexp.MustCompile(`\\.|\[[^]]*]|\(\?<|<[*+?{]?|, [*+?{]?`)
+)
 
 // isCopiedName tells a name taken from an answer, whose brackets and stars are text, from a regular expression.
 func isCopiedName(kernel string) bool {
-	return strings.HasSuffix(kernel, "…") || (strings.Contains(kernel, "<") && !strings.ContainsAny(kernel, `\|^$+?`) && !strings.Contains(kernel, ".*") && !strings.Contains(kernel, "-9]"))
+	if strings.HasSuffix(kernel, "…") {
+		return true
+	}
+	return strings.Contains(kernel, "<") && !hasRegexpSyntax(kernel)
+}
+
+// hasRegexpSyntax looks for what a C++ name does not contain.
+func hasRegexpSyntax(kernel string) bool {
+	return strings.ContainsAny(kernel, `\|^$+?`) || strings.Contains(kernel, ".*") || strings.Contains(kernel, "-9]")
+}
+
+// isBareNamePattern reports whether a pattern such as ^gemm$ can only be meant for the function's name alone.
+func isBareNamePattern(kernel string) bool {
+	anchored := strings.HasPrefix(kernel, "^") || strings.HasSuffix(kernel, "$")
+	hasSignature := strings.ContainsAny(kernel, "<>: ") || strings.Contains(kernel, `\(`)
+	return anchored && !hasSignature
 }
 
 func checkKernelPattern(kernel string) error {
@@ -27,24 +51,23 @@ func checkKernelPattern(kernel string) error {
 func (o options) withKernelPattern(kernel string) options {
 	base := "demangled"
 	pattern := kernel
-	switch anchored := strings.HasPrefix(kernel, "^") || strings.HasSuffix(kernel, "$"); {
+	switch {
 	case o.has("--kernel-name-base"): // the user has chosen what it is matched against
 	case isCopiedName(kernel):
-		pattern = strings.NewReplacer("<", "<"+elided, ", ", ", "+elided, "::", "::"+elided).Replace(regexp.QuoteMeta(strings.TrimSuffix(kernel, "…")))
-	case anchored && !strings.ContainsAny(kernel, "<>: ") && !strings.Contains(kernel, `\(`):
-		base = "function" // it can only be meant for the bare name
+		pattern = allowOmitted.Replace(regexp.QuoteMeta(strings.TrimSuffix(kernel, "…")))
+	case isBareNamePattern(kernel):
+		base = "function"
 	default:
-		pattern = loosened(kernel)
+		pattern = forDemangledNames(kernel)
 	}
 	return o.withDefault("--kernel-name-base", base).with("--kernel-name", "regex:"+pattern)
 }
 
-// loosened lets a regular expression pass over the return type, the casts and the parameter list of ncu's names.
-func loosened(pattern string) string {
-	// An argument starts after "<" or ", ". A class or a lookbehind can hold those characters too.
-	pattern = regexp.MustCompile(`\\.|\[[^]]*]|\(\?<|<[*+?{]?|, [*+?{]?`).ReplaceAllStringFunc(pattern, func(token string) string {
+// forDemangledNames lets a regular expression skip the return type, the casts and the parameter list in ncu's names.
+func forDemangledNames(pattern string) string {
+	pattern = patternToken.ReplaceAllStringFunc(pattern, func(token string) string {
 		if token == "<" || token == ", " {
-			return token + elided
+			return token + omitted
 		}
 		return token
 	})

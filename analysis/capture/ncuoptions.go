@@ -9,68 +9,74 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// surveyLaunches bounds the first pass. It is well past a framework's set-up, which takes hundreds of launches.
-const surveyLaunches = 2000
-
-// An option is one of ncu's options with its value, as one or two words.
-type option []string
-
-// options is part of ncu's command line.
-type options []option
-
-// reservedOptions would break a run folder's promises or our reading of the run. Each maps to what to use instead.
-var reservedOptions = []struct{ long, short, instead string }{
-	{"--export", "-o", "run_dir"},
-	{"--force-overwrite", "-f", "run_dir, which is always new"},
-	{"--log-file", "", "the log in the run folder"},
-	{"--quiet", "", "the log in the run folder"},
-	{"--import", "-i", "analyze_ncu"},
-	{"--kernel-name", "-k", "kernel"},
-	{"--launch-count", "-c", "launch_count"},
-	{"--launch-skip", "-s", "launch_skip"},
-	{"--mode", "", "ncu by hand"},
-	{"--open-in-ui", "", "ncu-ui on the report"},
+var reservedNcuOptions = []struct {
+	short string
+	reservedOption
+}{
+	{"-o", reservedOption{"--export", "run_dir"}},
+	{"-f", reservedOption{"--force-overwrite", "run_dir, which is always new"}},
+	{"", reservedOption{"--log-file", "the log in the run folder"}},
+	{"", reservedOption{"--quiet", "the log in the run folder"}},
+	{"-i", reservedOption{"--import", "analyze_ncu"}},
+	{"-k", reservedOption{"--kernel-name", "kernel"}},
+	{"-c", reservedOption{"--launch-count", "launch_count"}},
+	{"-s", reservedOption{"--launch-skip", "launch_skip"}},
+	{"", reservedOption{"--mode", "ncu by hand"}},
+	{"", reservedOption{"--open-in-ui", "ncu-ui on the report"}},
 }
 
-// switches are the options that take no value. A word after one of them would be run as the program.
-var switches = []string{
-	"--nvtx", "--call-stack", "--null-stdin", "--verbose", "--csv", "--forward-signals", "--support-32bit", "--disable-profiler-start-stop",
-	"--disable-extra-suffixes", "--disable-pm-warp-sampling", "--lockstep-kernel-launch", "--print-fp", "--print-rule-details",
+// ncuSwitches are the options that take no value. ncu would run a word after one of them as the program.
+var ncuSwitches = []string{
+	"--nvtx", "--call-stack", "--null-stdin", "--verbose", "--csv", "--forward-signals", "--support-32bit",
+	"--disable-profiler-start-stop", "--disable-extra-suffixes", "--disable-pm-warp-sampling",
+	"--lockstep-kernel-launch", "--print-fp", "--print-rule-details",
 }
 
-// collectingOptions choose what is measured, so the first pass leaves them out.
-var collectingOptions = []string{"--set", "--section", "--metrics", "--rule", "--apply-rules", "--import-source", "--source-folders"}
+// measurementOptions choose what is measured, so the survey leaves them out.
+var measurementOptions = []string{
+	"--set", "--section", "--metrics", "--rule", "--apply-rules", "--import-source", "--source-folders",
+}
 
-// parseExtraArgs groups the user's words into options.
-func parseExtraArgs(words []string) (parsed options, err error) {
+// filterOptions are those in extra_args that can exclude every launch.
+var filterOptions = []string{"--kernel-id", "--nvtx-include", "--nvtx-exclude", "--launch-skip-before-match"}
+
+// nvtxEscaper escapes ncu's filter syntax, except the "@" that puts a domain before the name.
+var nvtxEscaper = strings.NewReplacer(",", `\,`, "[", `\[`, "]", `\]`, "/", `\/`, "*", `\*`, "+", `\+`)
+
+// parseNcuArgs groups the words of extra_args into options.
+func parseNcuArgs(words []string) (parsed options, err error) {
+	expectsValue := false
 	for _, word := range words {
-		if !strings.HasPrefix(word, "-") {
+		switch {
+		case strings.HasPrefix(word, "-"):
+			if err := checkNcuOption(option{word}.name()); err != nil {
+				return nil, err
+			}
+			parsed = append(parsed, option{word})
+			expectsValue = !strings.Contains(word, "=") && !slices.Contains(ncuSwitches, word)
+		case expectsValue:
 			last := len(parsed) - 1
-			if last < 0 || len(parsed[last]) > 1 || strings.Contains(parsed[last][0], "=") || slices.Contains(switches, parsed[last][0]) {
-				return nil, analysis.Errorf(analysis.InvalidArgument, `%q in extra_args is neither an option nor its value. Write each as its own element, as in ["--cache-control","none"].`, word)
-			}
 			parsed[last] = append(parsed[last], word)
-			continue
+			expectsValue = false
+		default:
+			return nil, analysis.Errorf(analysis.InvalidArgument,
+				"%q in extra_args is neither an option nor its value. "+
+					`Write each as its own element, as in ["--cache-control","none"].`,
+				word)
 		}
-		name := option{word}.name()
-		for _, reserved := range reservedOptions {
-			// ncu accepts any unique start of a long option, and a value joined to a short one.
-			if strings.HasPrefix(reserved.long, name) || (reserved.short != "" && strings.HasPrefix(name, reserved.short)) {
-				return nil, analysis.Errorf(analysis.InvalidArgument, "extra_args may not hold %s. Use %s instead.", name, reserved.instead)
-			}
-		}
-		parsed = append(parsed, option{word})
 	}
 	return parsed, nil
 }
 
-func (o option) name() string {
-	name, _, _ := strings.Cut(o[0], "=")
-	return name
-}
-
-func (o options) has(name string) bool {
-	return slices.ContainsFunc(o, func(given option) bool { return given.name() == name })
+func checkNcuOption(name string) error {
+	for _, reserved := range reservedNcuOptions {
+		// A short option may have its value joined to it, as in -oreport.
+		isShortForm := reserved.short != "" && strings.HasPrefix(name, reserved.short)
+		if isShortForm || reserved.matches(name) {
+			return reserved.errorFor(name)
+		}
+	}
+	return nil
 }
 
 func (o options) replaysRanges() bool {
@@ -79,39 +85,29 @@ func (o options) replaysRanges() bool {
 	})
 }
 
-func (o options) without(names ...string) options {
-	return slices.DeleteFunc(slices.Clone(o), func(given option) bool { return slices.Contains(names, given.name()) })
-}
-
-// withDefault adds an option unless it is there already: ncu refuses most options a second time.
-func (o options) withDefault(words ...string) options {
-	if o.has(words[0]) {
-		return o
-	}
-	return o.with(words...)
-}
-
-func (o options) with(words ...string) options { return append(slices.Clip(o), words) }
-
-// sharedOptions are those of both passes, which must see the same launches.
+// sharedOptions are those of every pass, since all passes must see the same launches.
 func sharedOptions(extra options, nvtxRange string) options {
 	shared := extra.withDefault("--target-processes", "all") // not the default before 2023
 	if nvtxRange == "" {
 		return shared
 	}
-	// A name alone means a start/end range, and with "/" a push/pop range. Users need not know which theirs is.
-	escaped := nvtxEscaper.Replace(strings.TrimSuffix(nvtxRange, "/"))
-	return shared.withDefault("--nvtx").with("--nvtx-include", escaped+"/").with("--nvtx-include", escaped)
+	// A name with "/" means a push/pop range, and without it a start/end range. Users need not know which theirs is.
+	name := nvtxEscaper.Replace(strings.TrimSuffix(nvtxRange, "/"))
+	return shared.
+		withDefault("--nvtx").
+		with("--nvtx-include", name+"/").
+		with("--nvtx-include", name)
 }
 
-// nvtxEscaper hides the characters of ncu's filter syntax, except the "@" that puts a domain before the name.
-var nvtxEscaper = strings.NewReplacer(",", `\,`, "[", `\[`, "]", `\]`, "/", `\/`, "*", `\*`, "+", `\+`)
-
-// surveyOptions time each launch in a single pass, with no replay. A program that has more
-// launches than we look at is ended there, or a training run would use up the whole time limit.
+// surveyOptions time each launch in a single pass, with no replay.
+// They end the program after surveyLaunches, or a training run would use up the whole time limit.
 func surveyOptions(shared options) options {
-	return shared.without(collectingOptions...).withDefault("--kill", "yes").
-		with("--metrics", ncudata.Duration[0]).with("--apply-rules", "no").with("--launch-count", strconv.Itoa(surveyLaunches))
+	return shared.
+		without(measurementOptions...).
+		withDefault("--kill", "yes").
+		with("--metrics", ncudata.Duration[0]).
+		with("--apply-rules", "no").
+		with("--launch-count", strconv.Itoa(surveyLaunches))
 }
 
 // quickOptions collect what the class and its limiter are decided from.
@@ -119,12 +115,13 @@ func quickOptions(shared options) options {
 	return shared.with(ncudata.ClassSections...).withDefault("--metrics", ncudata.SharedL1Wavefronts[0])
 }
 
-// fullOptions add source counters and PM sampling. sections is `ncu --list-sections`:
+// fullOptions add source counters and PM sampling. sections is the output of `ncu --list-sections`:
 // PM sampling came in 2023, and a section that ncu does not know is a fatal error.
 func fullOptions(shared options, sections string) options {
 	full := shared.withDefault("--set", "full").with(ncudata.ClassSections...)
+	available := strings.Fields(sections)
 	for _, section := range []string{"SourceCounters", "PmSampling", "PmSampling_WarpStates"} {
-		if slices.Contains(strings.Fields(sections), section) {
+		if slices.Contains(available, section) {
 			full = full.with("--section", section)
 		}
 	}
@@ -136,12 +133,11 @@ func fullOptions(shared options, sections string) options {
 
 // withExactKernel matches one instantiation, which only the mangled name does reliably.
 func (o options) withExactKernel(launch *ncudata.Launch) options {
-	base := "mangled"
-	name := launch.Mangled
-	if name == "" {
-		base, name = "function", launch.FunctionName()
+	o = o.without("--kernel-name-base")
+	if launch.Mangled == "" {
+		return o.with("--kernel-name-base", "function").with("--kernel-name", launch.FunctionName())
 	}
-	return o.without("--kernel-name-base").with("--kernel-name-base", base).with("--kernel-name", name)
+	return o.with("--kernel-name-base", "mangled").with("--kernel-name", launch.Mangled)
 }
 
 func (o options) withLaunches(skip, count int) options {
@@ -150,5 +146,3 @@ func (o options) withLaunches(skip, count int) options {
 	}
 	return o.with("--launch-count", strconv.Itoa(count))
 }
-
-func (o options) words() []string { return slices.Concat(o...) }

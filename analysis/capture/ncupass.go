@@ -4,90 +4,168 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/nculog"
+	"gpudiag/analysis/internal/run/process"
+	"gpudiag/analysis/internal/run/steps"
+	"gpudiag/analysis/ncu"
 )
 
-// ncuRun is what the passes of one capture share.
-type ncuRun struct {
-	ncu string // its path
+// How many items of ncu's log a message repeats.
+const (
+	listedAvailableKernels = 20
+	listedNcuWarnings      = 2
+)
+
+// An ncuSession is a session whose profiler is ncu.
+type ncuSession struct {
 	session
+	ncuPath string
 }
 
-// A pass is one finished run of ncu.
-type pass struct {
-	outcome
+// An ncuPass is one finished run of the program under ncu.
+type ncuPass struct {
+	runOutcome
 	log nculog.Log
 	// reports has one file for each ncu that the launcher started and that profiled something.
 	reports []string
 }
 
-// pass runs the target under ncu once. name is that of the step, its log and its report.
-func (r *ncuRun) pass(ctx context.Context, name, doing string, ncuOptions options) (p *pass, err error) {
-	p = &pass{}
-	var profiled atomic.Int64
-	p.outcome, err = r.run(ctx, name, append([]string{r.ncu}, ncuOptions.with("--export", r.reportPattern(name)).words()...), watcher{
-		line: func(line string) {
-			p.log.Add(line)
-			profiled.Store(int64(p.log.Profiled))
+// runPass runs the program under ncu once. name is that of the step, its log and its report.
+// It returns the pass even with an error, since a stopped ncu may have written a report.
+func (s ncuSession) runPass(ctx context.Context, name, activity string, ncuOptions options) (*ncuPass, error) {
+	pass := &ncuPass{}
+	var profiled atomic.Int64 // Status reads it from another goroutine
+	ncuOptions = ncuOptions.with("--export", s.reportPattern(name))
+	outcome, err := s.run(ctx, steps.Step{
+		Name: name,
+		Argv: append([]string{s.ncuPath}, ncuOptions.words()...),
+		EachLine: func(line string) {
+			pass.log.Add(line)
+			profiled.Store(int64(pass.log.Profiled))
 		},
-		status: func() string {
-			return doing + ": " + phrase.Count(int(profiled.Load()), "launch", "launches") + " so far"
+		Status: func() string {
+			return fmt.Sprintf("%s: %s so far", activity, countLaunches(int(profiled.Load())))
 		},
 	})
-	p.reports = r.reportsOf(name, ".ncu-rep", ".ncu-repz") // new versions of ncu compress by default
-	return p, r.explainStop(err, p)
+	pass.runOutcome = outcome
+	pass.reports = s.reportsOf(name, ".ncu-rep", ".ncu-repz") // new versions of ncu compress by default
+	return pass, s.explainStop(err, pass)
 }
 
-func (r *ncuRun) explainStop(err error, p *pass) error {
-	after := survivorNote(err) + "If the GPU's clocks stay locked, `ncu --clock-control reset` frees them. Log: " + p.logPath
+func countLaunches(count int) string { return phrase.Count(count, "launch", "launches") }
+
+// explainStop adds advice to a timeout or a cancellation, and returns other errors as they are.
+func (s ncuSession) explainStop(err error, pass *ncuPass) error {
+	advice := fmt.Sprintf("%sIf the GPU's clocks stay locked, `ncu --clock-control reset` frees them. Log: %s",
+		process.StillRunningNote(err), pass.logPath)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		if len(r.target.Launcher) > 0 {
-			after = "Kernels that wait for other ranks, such as NCCL's, can hang under ncu: see its --communicator option. " + after
+		if len(s.target.Launcher) > 0 {
+			advice = "Kernels that wait for other ranks, such as NCCL's, can hang under ncu: " +
+				"see its --communicator option. " + advice
 		}
-		return analysis.Errorf(analysis.Timeout, "the capture ran out of its %s, with %s begun in its last pass. "+
-			`Raise timeout_s, give the program less work, or pass extra_args ["--kill","yes"] to end it once its launches are profiled. %s`,
-			r.target.Timeout, phrase.Count(p.log.Profiled, "launch", "launches"), after)
+		return analysis.Errorf(analysis.Timeout,
+			"the capture ran out of its %s, with %s begun in its last pass. "+
+				"Raise timeout_s, give the program less work, "+
+				`or pass extra_args ["--kill","yes"] to end it once its launches are profiled. %s`,
+			s.target.Timeout, countLaunches(pass.log.Profiled), advice)
 	case errors.Is(err, context.Canceled):
-		return analysis.Errorf(analysis.Cancelled, "the capture was cancelled. %s", after)
+		return analysis.Errorf(analysis.Cancelled, "the capture was cancelled. %s", advice)
 	}
 	return err
 }
 
-// failure explains a pass that measured nothing.
-func (p *pass) failure() *analysis.Error {
-	code := analysis.NoKernels
-	message := "ncu wrote no report and gave no reason. Check that the program launches a kernel."
-	if failure, ok := p.log.Failure(); ok {
-		code, message = failure.Code, failure.Sentence()
-	} else if p.status != 0 {
-		code = analysis.ProgramFailed
-		message = fmt.Sprintf("ncu or its launcher ended with status %d and gave no reason that we know. Read the end of the log.", p.status)
+// analyze reads the first of the pass's reports that holds a measurement.
+func (p *ncuPass) analyze(ctx context.Context) (answer NcuProfile, measured bool, err error) {
+	for i, path := range p.reports {
+		result, err := ncu.Analyze(ctx, ncu.Selection{Report: path}, ncu.Extent{Limit: listedKernels})
+		if p.canSkipReport(err) {
+			continue
+		}
+		if err != nil {
+			return NcuProfile{}, false, err
+		}
+		if result.Kernel.Class == analysis.Unknown && len(p.log.Errors) > 0 {
+			continue // a launch that failed under replay is still written, with no values
+		}
+		return NcuProfile{
+			Analysis:     result,
+			Report:       path,
+			OtherReports: slices.Concat(p.reports[:i], p.reports[i+1:]),
+			CommandLine:  p.commandLine,
+			Log:          p.logPath,
+		}, true, nil
 	}
-	if code == analysis.PermissionDenied {
-		message += accessHint("/")
-	}
-	if len(p.log.Available) > 0 {
-		message += " The kernels that ran: " + phrase.List(p.log.Available, 20) + "."
-	}
-	return &analysis.Error{Code: code, Message: message}
+	return NcuProfile{}, false, nil
 }
 
-// warnings passes on what went wrong in a pass that gave results all the same.
-func (p *pass) warnings() (warnings []string) {
-	if p.outlasted {
-		warnings = append(warnings, `The program was still running at the time limit and was stopped; these launches were measured before that. extra_args ["--kill","yes"] ends it as soon as they are.`)
-	} else if failure, ok := p.log.Failure(); ok && len(p.log.Errors) > 0 {
-		warnings = append(warnings, "The run did not end cleanly, so the results may be partial: "+failure.Sentence()+" Log: "+p.logPath)
-	} else if p.status != 0 {
-		warnings = append(warnings, fmt.Sprintf("The run ended with status %d, so the results may be partial. Log: %s", p.status, p.logPath))
+func (p *ncuPass) hadErrors() bool { return p.status != 0 || len(p.log.Errors) > 0 }
+
+// canSkipReport reports whether an error from reading one report is only a symptom.
+func (p *ncuPass) canSkipReport(err error) bool {
+	if err == nil {
+		return false
+	}
+	switch analysis.Coded(err).Code {
+	case analysis.NoKernels: // another rank may have done the work
+		return true
+	case analysis.Malformed: // a failed run leaves a truncated report, and the log has the cause
+		return p.hadErrors()
+	default:
+		return false
+	}
+}
+
+// failure explains a pass that measured nothing.
+func (p *ncuPass) failure() *analysis.Error {
+	failure := &analysis.Error{}
+	logged, isLogged := p.log.Failure()
+	switch {
+	case isLogged:
+		failure.Code = logged.Code
+		failure.Message = logged.Sentence()
+	case p.status != 0:
+		failure.Code = analysis.ProgramFailed
+		failure.Message = fmt.Sprintf(
+			"ncu or its launcher ended with status %d and gave no reason that we know. Read the end of the log.",
+			p.status)
+	default:
+		failure.Code = analysis.NoKernels
+		failure.Message = "ncu wrote no report and gave no reason. Check that the program launches a kernel."
+	}
+
+	if failure.Code == analysis.PermissionDenied {
+		failure.Message += accessHint("/")
+	}
+	if len(p.log.Available) > 0 {
+		names := phrase.List(p.log.Available, listedAvailableKernels)
+		failure.Message += fmt.Sprintf(" The kernels that ran: %s.", names)
+	}
+	return failure
+}
+
+// warnings reports what went wrong in a pass that still gave results.
+func (p *ncuPass) warnings() (warnings []string) {
+	logged, isLogged := p.log.Failure()
+	switch {
+	case p.timedOut:
+		warnings = append(warnings,
+			"The program was still running at the time limit and was stopped; "+
+				`these launches were measured before that. extra_args ["--kill","yes"] ends it as soon as they are.`)
+	case isLogged && len(p.log.Errors) > 0:
+		warnings = append(warnings, fmt.Sprintf(
+			"The run did not end cleanly, so the results may be partial: %s Log: %s", logged.Sentence(), p.logPath))
+	case p.status != 0:
+		warnings = append(warnings, fmt.Sprintf(
+			"The run ended with status %d, so the results may be partial. Log: %s", p.status, p.logPath))
 	}
 	if len(p.log.Warnings) > 0 {
-		warnings = append(warnings, "ncu warned: "+phrase.List(p.log.Warnings, 2))
+		warnings = append(warnings, "ncu warned: "+phrase.List(p.log.Warnings, listedNcuWarnings))
 	}
 	return warnings
 }

@@ -8,14 +8,26 @@ import (
 	"gpudiag/analysis"
 )
 
-// nsysShortOptions are the one-letter forms, so that either form replaces our default.
+// nsysShortOptions maps the one-letter forms to the long ones, so that either replaces our default.
 var nsysShortOptions = map[string]string{
-	"-b": "--backtrace", "-c": "--capture-range", "-d": "--duration", "-e": "--env-var", "-f": "--force-overwrite", "-h": "--help", "-n": "--inherit-environment",
-	"-o": "--output", "-p": "--nvtx-capture", "-s": "--sample", "-t": "--trace", "-w": "--show-output", "-x": "--stop-on-exit", "-Y": "--start-later", "-y": "--delay",
+	"-b": "--backtrace",
+	"-c": "--capture-range",
+	"-d": "--duration",
+	"-e": "--env-var",
+	"-f": "--force-overwrite",
+	"-h": "--help",
+	"-n": "--inherit-environment",
+	"-o": "--output",
+	"-p": "--nvtx-capture",
+	"-s": "--sample",
+	"-t": "--trace",
+	"-w": "--show-output",
+	"-x": "--stop-on-exit",
+	"-Y": "--start-later",
+	"-y": "--delay",
 }
 
-// reservedNsysOptions would break a run folder's promises or our reading of the run. Each has what to use instead.
-var reservedNsysOptions = []struct{ name, instead string }{
+var reservedNsysOptions = []reservedOption{
 	{"--output", "run_dir"},
 	{"--force-overwrite", "run_dir, which is always new"},
 	{"--delay", "delay_s"},
@@ -26,70 +38,85 @@ var reservedNsysOptions = []struct{ name, instead string }{
 	{"--help", "nsys by hand"},
 }
 
-// parseNsysArgs writes each option as one word, --name=value. Every option of nsys takes a value.
+// parseNsysArgs writes each option of extra_args as one word, --name=value. Every option of nsys takes a value.
 func parseNsysArgs(words []string) (parsed options, err error) {
-	for ; len(words) > 0; words = words[1:] {
-		name, value, joined := strings.Cut(words[0], "=")
-		if long, ok := nsysShortOptions[words[0][:min(2, len(words[0]))]]; ok {
-			name = long
-			value = strings.TrimPrefix(words[0][2:], "=")
-			joined = value != ""
-		}
-		if !joined && len(words) > 1 && !strings.HasPrefix(words[1], "-") {
-			value = words[1]
-			joined = true
+	for len(words) > 0 {
+		name, value, hasValue := splitNsysOption(words[0])
+		words = words[1:]
+		if !hasValue && len(words) > 0 && !strings.HasPrefix(words[0], "-") {
+			value = words[0]
+			hasValue = true
 			words = words[1:]
 		}
-		for _, reserved := range reservedNsysOptions {
-			if len(name) > len("--") && strings.HasPrefix(reserved.name, name) { // nsys accepts any unique start of an option
-				return nil, analysis.Errorf(analysis.InvalidArgument, "extra_args may not hold %s. Use %s instead.", name, reserved.instead)
-			}
-		}
-		// Without its value, an option would take the program's name for one.
-		if !joined || !strings.HasPrefix(name, "--") || name == "--" {
-			return nil, analysis.Errorf(analysis.InvalidArgument, `%q in extra_args is not an option of nsys with its value. Write each as one element, as in ["--trace=cuda,nvtx,mpi"].`, name)
+		if err := checkNsysOption(name, hasValue); err != nil {
+			return nil, err
 		}
 		parsed = parsed.with(name + "=" + value)
 	}
 	return parsed, nil
 }
 
-// nsysOptions trace what the diagnosis reads, and spare the program the cost of CPU sampling.
-// help is `nsys profile --help`, since an option that this version lacks is a fatal error.
-func nsysOptions(request NsysRequest, extra options, help string) options {
-	all := extra
-	set := func(name, value string) {
-		if !all.has(name) {
-			all = all.with(name + "=" + value)
+// splitNsysOption returns the long name in a word such as --trace=cuda or -tcuda, and the value if it has one.
+func splitNsysOption(word string) (name, value string, hasValue bool) {
+	for short, long := range nsysShortOptions {
+		if rest, ok := strings.CutPrefix(word, short); ok {
+			value = strings.TrimPrefix(rest, "=")
+			return long, value, value != ""
 		}
 	}
-	set("--trace", "cuda,nvtx")
-	set("--sample", "none")
+	return strings.Cut(word, "=")
+}
+
+func checkNsysOption(name string, hasValue bool) error {
+	isOption := strings.HasPrefix(name, "--") && name != "--"
+	for _, reserved := range reservedNsysOptions {
+		if isOption && reserved.matches(name) {
+			return reserved.errorFor(name)
+		}
+	}
+	// Without its value, an option would take the program's name for one.
+	if !isOption || !hasValue {
+		return analysis.Errorf(analysis.InvalidArgument,
+			"%q in extra_args is not an option of nsys with its value. "+
+				`Write each as one element, as in ["--trace=cuda,nvtx,mpi"].`,
+			name)
+	}
+	return nil
+}
+
+// nsysOptions trace what the diagnosis reads, and spare the program the cost of CPU sampling.
+// help is the output of `nsys profile --help`, since an option that this version lacks is a fatal error.
+func nsysOptions(request NsysRequest, extra options, help string) options {
+	all := extra.withDefault("--trace=cuda,nvtx").withDefault("--sample=none")
 	if strings.Contains(help, "--cpuctxsw") && !extra.has("--sample") {
-		set("--cpuctxsw", "none")
+		all = all.withDefault("--cpuctxsw=none")
 	}
 	// By default a graph launch is one opaque event. Versions without this option always trace its kernels.
 	if strings.Contains(help, "--cuda-graph-trace") {
-		set("--cuda-graph-trace", "node")
+		all = all.withDefault("--cuda-graph-trace=node")
 	}
 	if request.GPUMetrics && !extra.has("--gpu-metrics-device") {
-		name := "--gpu-metrics-device"
-		devices := "all"
-		if strings.Contains(help, name+"s") {
-			name += "s"
-		}
-		if strings.Contains(help, "cuda-visible") {
-			devices = "cuda-visible"
-		}
-		set(name, devices)
+		all = all.withDefault(gpuMetricsOption(help))
 	}
 	if request.Delay > 0 {
-		set("--delay", inSeconds(request.Delay))
+		all = all.withDefault("--delay=" + inSeconds(request.Delay))
 	}
 	if request.Duration > 0 {
-		set("--duration", inSeconds(request.Duration))
+		all = all.withDefault("--duration=" + inSeconds(request.Duration))
 	}
 	return all
+}
+
+// gpuMetricsOption samples the visible GPUs, or all of them, in the spelling that this version knows.
+func gpuMetricsOption(help string) string {
+	name := "--gpu-metrics-device"
+	if strings.Contains(help, "--gpu-metrics-devices") {
+		name = "--gpu-metrics-devices"
+	}
+	if strings.Contains(help, "cuda-visible") {
+		return name + "=cuda-visible"
+	}
+	return name + "=all"
 }
 
 func inSeconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) }

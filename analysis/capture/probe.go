@@ -7,19 +7,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncufile"
+	"gpudiag/analysis/internal/run/gpulock"
 	"gpudiag/analysis/internal/run/process"
 	"gpudiag/analysis/internal/run/programs"
 	"gpudiag/analysis/internal/run/runfolder"
 )
 
 const (
-	// probeMetric is a real hardware counter on every chip, and any kernel moves it.
-	probeMetric  = "smsp__inst_executed.sum"
+	// probeMetric is a real hardware counter on every chip, and is above zero for any kernel.
+	probeMetric = "smsp__inst_executed.sum"
+	// probeTimeout allows for a cold GPU and for compiling the test kernel.
 	probeTimeout = 2 * time.Minute
 )
 
@@ -31,91 +34,129 @@ var (
 	cudaProbe []byte
 )
 
-// probeCounters profiles an empty kernel in a temporary folder. nvcc may be "".
-func probeCounters(ctx context.Context, ncu, nvcc string) (Counters, error) {
-	release, err := takeTurn(ctx)
+// counterFailures are the errors that are about the counters, whatever program was run.
+var counterFailures = []analysis.Code{analysis.NoDriver, analysis.PermissionDenied, analysis.CountersBusy}
+
+// A counterProbe profiles an empty kernel in a temporary folder.
+type counterProbe struct {
+	ncuPath  string
+	nvccPath string // "" without nvcc
+	folder   string
+}
+
+func probeCounters(ctx context.Context, ncuPath, nvccPath string) (Counters, error) {
+	releaseGPU, err := gpulock.Acquire(ctx)
 	if err != nil {
 		return Counters{}, err
 	}
-	defer release()
-	scratch, err := os.MkdirTemp("", "gpudiag-probe-")
+	defer releaseGPU()
+	folder, err := os.MkdirTemp("", "gpudiag-probe-")
 	if err != nil {
-		return Counters{}, analysis.Errorf(analysis.PermissionDenied, "the probe has no temporary folder (%v). Set TMPDIR to one that this user may write to.", err)
+		return Counters{}, analysis.Errorf(analysis.PermissionDenied,
+			"the probe has no temporary folder (%v). Set TMPDIR to one that this user may write to.", err)
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer func() { _ = os.RemoveAll(folder) }()
+
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-
-	counters := Counters{Detail: "The probe needs python3 or nvcc to launch a kernel, and neither works here. Run profile_ncu on a program of your own instead."}
-	for _, prepare := range []func() []string{
-		func() []string { return pythonCommand(scratch) },
-		func() []string { return compiledCommand(limited, nvcc, scratch) },
-	} {
-		if command := prepare(); command != nil {
-			counters, err = probeWith(limited, ncu, Target{Command: command, Cwd: scratch, Timeout: probeTimeout})
-		}
-		if err != nil || counters.Readable != nil {
-			break
-		}
-	}
+	counters, err := counterProbe{ncuPath: ncuPath, nvccPath: nvccPath, folder: folder}.run(limited)
 	if ctx.Err() == nil && errors.Is(limited.Err(), context.DeadlineExceeded) {
-		return Counters{Detail: fmt.Sprintf("The probe did not finish in %.0f s. The GPU may be hung, or another ncu may hold it.", probeTimeout.Seconds())}, nil
+		detail := fmt.Sprintf(
+			"The probe did not finish in %.0f s. The GPU may be hung, or another ncu may hold it.",
+			probeTimeout.Seconds())
+		return Counters{Detail: detail}, nil
 	}
 	return counters, errors.Join(ctx.Err(), err)
 }
 
-// pythonCommand needs no toolkit: the driver compiles the script's PTX for whatever GPU it has.
-func pythonCommand(scratch string) []string {
-	script := filepath.Join(scratch, "launch.py")
+// run tries the Python program, and compiles the CUDA one only if that is inconclusive.
+func (p counterProbe) run(ctx context.Context) (counters Counters, err error) {
+	counters.Detail = "The probe needs python3 or nvcc to launch a kernel, and neither works here. " +
+		"Run profile_ncu on a program of your own instead."
+	if command := p.pythonCommand(); command != nil {
+		counters, err = p.profile(ctx, command)
+		if err != nil || counters.Readable != nil {
+			return counters, err
+		}
+	}
+	if command := p.compiledCommand(ctx); command != nil {
+		return p.profile(ctx, command)
+	}
+	return counters, nil
+}
+
+// pythonCommand needs no toolkit: the driver compiles the script's PTX. It returns nil without Python.
+func (p counterProbe) pythonCommand() []string {
+	script := filepath.Join(p.folder, "launch.py")
+	if err := os.WriteFile(script, pythonProbe, 0o600); err != nil {
+		return nil
+	}
 	for _, name := range []string{"python3", "python"} {
-		if python, ok := programs.Locate(name); ok && os.WriteFile(script, pythonProbe, 0o600) == nil {
+		if python, ok := programs.Locate(name); ok {
 			return []string{python, script}
 		}
 	}
 	return nil
 }
 
-func compiledCommand(ctx context.Context, nvcc, scratch string) []string {
-	source := filepath.Join(scratch, "launch.cu")
-	program := filepath.Join(scratch, "launch.exe")
-	if nvcc == "" || os.WriteFile(source, cudaProbe, 0o600) != nil {
+// compiledCommand returns nil if the CUDA program cannot be built.
+func (p counterProbe) compiledCommand(ctx context.Context) []string {
+	if p.nvccPath == "" {
 		return nil
 	}
-	// Code for the GPU itself runs on a driver older than the toolkit, where PTX would not. nvcc before 11.6 lacks the flag.
-	for _, arch := range [][]string{{"-arch=native"}, nil} {
-		if _, status, err := process.Query(ctx, append([]string{nvcc, "-o", program, source}, arch...)...); err == nil && status == 0 {
+	source := filepath.Join(p.folder, "launch.cu")
+	if err := os.WriteFile(source, cudaProbe, 0o600); err != nil {
+		return nil
+	}
+	program := filepath.Join(p.folder, "launch.exe")
+	builds := [][]string{
+		// Native code runs on a driver that is older than the toolkit, where PTX would not.
+		{p.nvccPath, "-o", program, source, "-arch=native"},
+		// nvcc before 11.6 lacks that option.
+		{p.nvccPath, "-o", program, source},
+	}
+	for _, build := range builds {
+		if _, status, err := process.Query(ctx, build...); err == nil && status == 0 {
 			return []string{program}
 		}
 	}
 	return nil
 }
 
-// probeOptions leave the clocks alone: locking them fails on MIG for reasons of its own, and would disturb whoever else uses the GPU.
+// probeOptions leave the clocks alone: locking them fails on MIG, and would disturb the GPU's other users.
 func probeOptions() options {
-	return sharedOptions(nil, "").with("--metrics", probeMetric).with("--clock-control", "none").withLaunches(0, 1)
+	return sharedOptions(nil, "").
+		with("--metrics", probeMetric).
+		with("--clock-control", "none").
+		withLaunches(0, 1)
 }
 
-// probeWith leaves Readable nil if the failure may be the probe program's own.
-func probeWith(ctx context.Context, ncu string, target Target) (Counters, error) {
-	folder, err := runfolder.Create(target.Cwd, "probe", runfolder.Record{Versions: map[string]string{}})
+// profile leaves Readable nil if a failure may be the probe program's own.
+func (p counterProbe) profile(ctx context.Context, command []string) (Counters, error) {
+	folder, err := runfolder.Create(p.folder, "probe", runfolder.Record{})
 	if err != nil {
 		return Counters{}, err
 	}
-	run := &ncuRun{ncu: ncu, session: session{target: target, folder: folder}}
-	p, err := run.pass(ctx, "probe", "reading a counter", probeOptions())
+	target := Target{Command: command, Cwd: p.folder, Timeout: probeTimeout}
+	profiler := ncuSession{session: session{target: target, folder: folder}, ncuPath: p.ncuPath}
+	pass, err := profiler.runPass(ctx, "probe", "reading a counter", probeOptions())
 	if err != nil {
 		return Counters{}, err
 	}
-	if len(p.reports) > 0 {
-		if count := readProbe(ctx, p.reports[0]); count.Value > 0 {
-			return Counters{Readable: new(true), Detail: fmt.Sprintf("ncu read %s = %.0f from a test kernel on the first visible GPU.", probeMetric, count.Value)}, nil
+
+	if len(pass.reports) > 0 {
+		if count := readProbe(ctx, pass.reports[0]); count.Value > 0 {
+			detail := fmt.Sprintf(
+				"ncu read %s = %.0f from a test kernel on the first visible GPU.", probeMetric, count.Value)
+			return Counters{Readable: new(true), Detail: detail}, nil
 		}
 	}
-	failure := p.failure()
-	if failure.Code == analysis.NoDriver || failure.Code == analysis.PermissionDenied || failure.Code == analysis.CountersBusy {
+	failure := pass.failure()
+	if slices.Contains(counterFailures, failure.Code) {
 		return Counters{Readable: new(false), Code: failure.Code, Detail: failure.Message}, nil
 	}
-	return Counters{Detail: "The probe's own kernel was not measured, so this proves nothing about the counters: " + failure.Message}, nil
+	detail := "The probe's own kernel was not measured, so this proves nothing about the counters: " + failure.Message
+	return Counters{Detail: detail}, nil
 }
 
 // readProbe returns the counter, which is missing if the report cannot be read.

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,16 +15,21 @@ import (
 const (
 	// listedKernels is how many of the new report's kernels the answer lists.
 	listedKernels = 5
-	notBenchmark  = "Times under ncu are not benchmarks: it fixes the clocks, empties the caches and runs kernels one at a time. Measure a speed-up without it."
+
+	notBenchmarkWarning = "Times under ncu are not benchmarks: it fixes the clocks, " +
+		"empties the caches and runs kernels one at a time. Measure a speed-up without it."
+	warmUpWarning = "This is the first launch that matched, which may be a warm-up. " +
+		"launch_skip picks a later one."
 )
 
 // NcuRequest says what to profile with Nsight Compute.
 type NcuRequest struct {
 	Target
-	// Kernel is a regular expression. Without it, a first pass finds the kernel with the most time.
+	// Kernel is a regular expression. Without it, a survey pass finds the kernel with the most time.
 	Kernel string
-	// LaunchSkip is how many launches of that kernel to pass over.
-	LaunchSkip  *int
+	// LaunchSkip is how many launches of that kernel to skip. Nil means none, or after a survey, up to its longest.
+	LaunchSkip *int
+	// LaunchCount is how many launches to profile. Zero means 1.
 	LaunchCount int
 	// Full collects every section, with source counters and PM sampling, and not just what the class needs.
 	Full      bool
@@ -47,138 +51,187 @@ type NcuProfile struct {
 
 // ProfileNcu runs the program under ncu in a new run folder, and analyses the report.
 func ProfileNcu(ctx context.Context, request NcuRequest) (NcuProfile, error) {
-	target, err := request.checked()
+	target, err := request.validated()
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	extra, err := parseExtraArgs(request.ExtraArgs)
+	shared, err := request.sharedOptions()
 	if err != nil {
 		return NcuProfile{}, err
-	}
-	if err := checkKernelPattern(request.Kernel); err != nil {
-		return NcuProfile{}, err
-	}
-	if request.Kernel != "" && extra.replaysRanges() {
-		return NcuProfile{}, analysis.Errorf(analysis.InvalidArgument, "range replay measures whole ranges, so kernel cannot be used with it. Choose the range with nvtx_range.")
 	}
 	installed, err := programs.Ncu.Find(ctx)
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	s, ctx, end, err := begin(ctx, target, programs.Ncu.Name, installed.Version, request.RunDir, target.folderName(request.Kernel)+"_"+request.depth())
+	collection, err := request.collectionOptions(ctx, installed.Path, shared)
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	defer end()
-	run := &ncuRun{ncu: installed.Path, session: s}
-	return run.profile(ctx, request, sharedOptions(extra, request.NVTXRange))
+
+	started, releaseGPU, err := startSession(ctx, target, sessionSetup{
+		profiler:    programs.Ncu.Name,
+		version:     installed.Version,
+		runDir:      request.RunDir,
+		defaultName: target.folderName(request.Kernel) + "_" + request.depth(),
+	})
+	if err != nil {
+		return NcuProfile{}, err
+	}
+	defer releaseGPU()
+	capture := &ncuCapture{
+		ncuSession: ncuSession{session: started, ncuPath: installed.Path},
+		request:    request,
+		shared:     shared,
+	}
+	return capture.profile(ctx, collection)
 }
 
-func (request NcuRequest) depth() string {
-	if request.Full {
+func (r NcuRequest) depth() string {
+	if r.Full {
 		return "full"
 	}
 	return "quick"
 }
 
-func (r *ncuRun) profile(ctx context.Context, request NcuRequest, shared options) (NcuProfile, error) {
-	collect := quickOptions(shared)
-	if request.Full {
-		sections, _, err := process.Query(ctx, r.ncu, "--list-sections")
-		if err != nil {
-			return NcuProfile{}, err
-		}
-		collect = fullOptions(shared, sections)
+func (r NcuRequest) launchCount() int { return max(r.LaunchCount, 1) }
+
+func (r NcuRequest) launchSkip() int {
+	if r.LaunchSkip == nil {
+		return 0
 	}
-	aimed, first, err := r.aim(ctx, request, shared, collect)
+	return *r.LaunchSkip
+}
+
+// sharedOptions validates the request's filters and extra_args, and returns the options of every pass.
+func (r NcuRequest) sharedOptions() (options, error) {
+	extra, err := parseNcuArgs(r.ExtraArgs)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkKernelPattern(r.Kernel); err != nil {
+		return nil, err
+	}
+	if r.Kernel != "" && extra.replaysRanges() {
+		return nil, analysis.Errorf(analysis.InvalidArgument,
+			"range replay measures whole ranges, so kernel cannot be used with it. Choose the range with nvtx_range.")
+	}
+	return sharedOptions(extra, r.NVTXRange), nil
+}
+
+// collectionOptions adds the sections for the request's depth.
+func (r NcuRequest) collectionOptions(ctx context.Context, ncuPath string, shared options) (options, error) {
+	if !r.Full {
+		return quickOptions(shared), nil
+	}
+	sections, _, err := process.Query(ctx, ncuPath, "--list-sections")
+	if err != nil {
+		return nil, err
+	}
+	return fullOptions(shared, sections), nil
+}
+
+// An ncuCapture is one call of ProfileNcu.
+type ncuCapture struct {
+	ncuSession
+	request NcuRequest
+	shared  options
+	// survey is set once a survey pass has chosen the kernel.
+	survey *survey
+}
+
+func (c *ncuCapture) profile(ctx context.Context, collection options) (NcuProfile, error) {
+	filtered, err := c.selectLaunches(ctx, collection)
 	if err != nil {
 		return NcuProfile{}, err
 	}
-	p, stopped := r.pass(ctx, request.depth(), "profiling", aimed)
-	if stopped != nil && !p.outlasted {
-		return NcuProfile{}, stopped
+	pass, runErr := c.runPass(ctx, c.request.depth(), "profiling", filtered)
+	// A server or a training run hits any time limit, long after its launches were measured.
+	if runErr != nil && !pass.timedOut {
+		return NcuProfile{}, runErr
 	}
-	// A server or a training run outlasts any time limit, long after its launches were measured.
-	answer, measured, err := p.analyze(context.WithoutCancel(ctx))
+
+	answer, measured, err := pass.analyze(ctx)
 	switch {
-	case stopped != nil && !measured:
-		return NcuProfile{}, stopped
+	case runErr != nil && !measured:
+		return NcuProfile{}, runErr
 	case err != nil:
 		return NcuProfile{}, err
 	case !measured:
-		return NcuProfile{}, r.whyNothing(ctx, p, request, first, shared)
+		return NcuProfile{}, c.emptyPassError(ctx, pass, c.request.launchSkip())
 	}
 
-	answer.RunDir = r.folder.Path
-	answer.Warnings = slices.Concat(p.warnings(), answer.Warnings, []string{notBenchmark})
-	if first != nil {
-		answer.Summary, answer.Survey = answer.Summary+first.sentence(), first.rows()
-		answer.Warnings = slices.Concat(first.warnings(), answer.Warnings)
-	} else if request.LaunchSkip == nil && request.LaunchCount <= 1 {
-		answer.Warnings = append(answer.Warnings, "This is the first launch that matched, which may be a warm-up. launch_skip picks a later one.")
+	answer.RunDir = c.folder.Path
+	answer.Warnings = slices.Concat(pass.warnings(), answer.Warnings, []string{notBenchmarkWarning})
+	if c.survey != nil {
+		answer.Summary += c.survey.summary()
+		answer.Survey = c.survey.rows()
+		answer.Warnings = slices.Concat(c.survey.warnings(), answer.Warnings)
+	} else if c.request.LaunchSkip == nil && c.request.launchCount() == 1 {
+		answer.Warnings = append(answer.Warnings, warmUpWarning)
 	}
 	return answer, nil
 }
 
-// aim adds the options that choose launches. It returns the first pass if it needed one.
-func (r *ncuRun) aim(ctx context.Context, request NcuRequest, shared, collect options) (options, *survey, error) {
-	count := max(request.LaunchCount, 1)
-	if request.Kernel == "" && !shared.has("--kernel-id") {
-		first, err := r.survey(ctx, "survey", shared)
-		if err != nil {
-			return nil, nil, err
-		}
-		if first.kernels == nil {
-			return nil, nil, r.whyNothing(ctx, first.pass, NcuRequest{NVTXRange: request.NVTXRange}, nil, shared)
-		}
-		aimed, err := first.aim(collect, request.LaunchSkip, count)
-		return aimed, first, err
+// selectLaunches adds the options that choose what to profile. If the request names no kernel, it runs a survey.
+func (c *ncuCapture) selectLaunches(ctx context.Context, collection options) (options, error) {
+	skip := c.request.launchSkip()
+	count := c.request.launchCount()
+	switch {
+	case c.request.Kernel != "":
+		return collection.withKernelPattern(c.request.Kernel).withLaunches(skip, count), nil
+	case c.shared.has("--kernel-id"):
+		return collection.withLaunches(skip, count), nil
 	}
-	if request.Kernel != "" {
-		collect = collect.withKernelPattern(request.Kernel)
+
+	surveyed, err := c.runSurvey(ctx, "survey", c.shared)
+	if err != nil {
+		return nil, err
 	}
-	return collect.withLaunches(*cmp.Or(request.LaunchSkip, new(0)), count), nil, nil
+	if surveyed.isEmpty() {
+		return nil, c.emptyPassError(ctx, surveyed.ncuPass, 0)
+	}
+	c.survey = surveyed
+	return surveyed.selectLaunches(collection, c.request.LaunchSkip, count)
 }
 
-// analyze reads the first of the pass's reports that holds a measurement.
-func (p *pass) analyze(ctx context.Context) (answer NcuProfile, measured bool, err error) {
-	for i, path := range p.reports {
-		result, err := ncu.Analyze(ctx, ncu.Selection{Report: path}, ncu.Extent{Limit: listedKernels})
-		if err != nil {
-			if err := p.unreadable(err); err != nil {
-				return answer, false, err
-			}
-			continue
-		}
-		// A launch that failed under replay is still written, with no values.
-		if result.Kernel.Class != analysis.Unknown || len(p.log.Errors) == 0 {
-			others := slices.Delete(slices.Clone(p.reports), i, i+1)
-			return NcuProfile{Analysis: result, Report: path, OtherReports: others, CommandLine: p.commandLine, Log: p.logPath}, true, nil
-		}
+// emptyPassError explains a pass that measured nothing. If a filter is the cause, it lists the kernels that ran.
+// skipped is the pass's --launch-skip, if the user chose it.
+func (c *ncuCapture) emptyPassError(ctx context.Context, pass *ncuPass, skipped int) error {
+	failure := pass.failure()
+	if failure.Code != analysis.NoKernels || !pass.log.Connected {
+		return pass.withLog(failure)
 	}
-	return answer, false, nil
+	if skipped > 0 {
+		launches := phrase.Count(skipped, "matching launch", "matching launches")
+		failure.Message += fmt.Sprintf(" launch_skip passed over %s.", launches)
+	}
+	if c.request.NVTXRange != "" {
+		failure.Message += " Check nvtx_range too: a push/pop range covers only launches from the thread that opened " +
+			"it."
+	}
+	switch {
+	case c.survey != nil:
+		failure.Message += fmt.Sprintf(
+			" The first pass saw that launch, so the program does not launch the same kernels on every run. "+
+				"Pass kernel, one of: %s.",
+			c.survey.kernelNames())
+	case len(pass.log.Available) == 0:
+		// Not every version of ncu lists the kernels, and none does after a skip that was too long.
+		failure.Message += c.listUnfilteredKernels(ctx)
+	}
+	return pass.withLog(failure)
 }
 
-// whyNothing explains an empty capture. If a filter is to blame, it says which kernels there are.
-func (r *ncuRun) whyNothing(ctx context.Context, p *pass, request NcuRequest, first *survey, shared options) error {
-	failure := p.failure()
-	if failure.Code != analysis.NoKernels || !p.log.Connected {
-		return p.withLog(failure)
+// listUnfilteredKernels surveys the program without the filters. It returns a sentence with a leading space, or "".
+func (c *ncuCapture) listUnfilteredKernels(ctx context.Context) string {
+	unfiltered := c.shared.without(filterOptions...)
+	hadFilter := c.request.Kernel != "" || len(unfiltered) < len(c.shared)
+	if !hadFilter {
+		return ""
 	}
-	if request.LaunchSkip != nil && *request.LaunchSkip > 0 {
-		failure.Message += fmt.Sprintf(" launch_skip passed over %s.", phrase.Count(*request.LaunchSkip, "matching launch", "matching launches"))
+	all, err := c.runSurvey(ctx, "unfiltered", unfiltered)
+	if err != nil || all.isEmpty() {
+		return ""
 	}
-	if request.NVTXRange != "" {
-		failure.Message += " Check nvtx_range too: a push/pop range covers only launches from the thread that opened it."
-	}
-	switch unfiltered := shared.without("--kernel-id", "--nvtx-include", "--nvtx-exclude", "--launch-skip-before-match"); {
-	case first != nil:
-		failure.Message += " The first pass saw that launch, so the program does not launch the same kernels on every run. Pass kernel, one of: " + first.report.ListNames(first.kernels) + "."
-	case len(p.log.Available) == 0 && (request.Kernel != "" || len(unfiltered) < len(shared)):
-		// Not every version lists the kernels, and none does after a skip that was too long.
-		if all, err := r.survey(ctx, "unfiltered", unfiltered); err == nil && all.kernels != nil {
-			failure.Message += " The kernels that ran, most time first: " + all.report.ListNames(all.kernels) + "."
-		}
-	}
-	return p.withLog(failure)
+	return fmt.Sprintf(" The kernels that ran, most time first: %s.", all.kernelNames())
 }

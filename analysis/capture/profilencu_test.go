@@ -59,10 +59,12 @@ func TestWithoutAKernelTheHottestOneIsProfiled(t *testing.T) {
 	assert.Equal(t, "transpose_tiled", got.Kernel.Name, "not fill_random, which runs first")
 	assert.Equal(t, new(1236.992), got.Kernel.DurationUS, "its longest launch")
 	assert.Equal(t, "shared", got.Kernel.Limiter)
-	assert.Contains(t, got.CommandLine, "--kernel-name-base mangled --kernel-name _Z15transpose_tiledPf --launch-skip 1 --launch-count 1")
+	assert.Contains(t, got.CommandLine,
+		"--kernel-name-base mangled --kernel-name _Z15transpose_tiledPf --launch-skip 1 --launch-count 1")
 	assert.Contains(t, got.Summary, "74.4% of the time in 8 launches of 4 kernels")
 	assert.Equal(t, SurveyRow{Name: "scale_rows", LaunchCount: 3, TotalUS: 1206, SharePct: 24.58}, got.Survey[1])
-	assert.Equal(t, []string{notBenchmark}, got.Warnings[1:]) // after the one on what a quick capture cannot check
+	// The first warning is about what a quick capture cannot check.
+	assert.Equal(t, []string{notBenchmarkWarning}, got.Warnings[1:])
 
 	assert.Equal(t, filepath.Join(request.Cwd, "profile/sh_quick"), got.RunDir)
 	assert.Equal(t, filepath.Join(got.RunDir, "reports/quick.ncu-rep"), got.Report)
@@ -71,7 +73,14 @@ func TestWithoutAKernelTheHottestOneIsProfiled(t *testing.T) {
 	assert.Equal(t, "1999.1.0", record.Versions["ncu"])
 	assert.Equal(t, []string{"TOKEN"}, record.EnvNames)
 	require.Len(t, record.Steps, 2)
-	assert.Equal(t, runfolder.Step{Name: "quick", Argv: record.Steps[1].Argv, CommandLine: got.CommandLine, Log: "quick.log", Outcome: "exited", ExitStatus: new(0)}, record.Steps[1])
+	assert.Equal(t, runfolder.Step{
+		Name:        "quick",
+		Argv:        record.Steps[1].Argv,
+		CommandLine: got.CommandLine,
+		Log:         "quick.log",
+		Outcome:     "exited",
+		ExitStatus:  new(0),
+	}, record.Steps[1])
 	log, err := os.ReadFile(got.Log)
 	require.NoError(t, err)
 	assert.Contains(t, string(log), "printed hunter2")
@@ -89,9 +98,9 @@ func TestChoosingLaunches(t *testing.T) {
 		graphs[i].Kind = fixture.Graph
 	}
 	before := func(name string, ns float64) []fixture.Result {
-		return append([]fixture.Result{fixture.Launch(name, ns), fixture.Launch(name, ns)}, fixture.Sample().Results...)
+		twice := slices.Repeat([]fixture.Result{fixture.Launch(name, ns)}, 2)
+		return append(twice, fixture.Sample().Results...)
 	}
-	unchanged := func(*NcuRequest) {}
 	for _, c := range []struct {
 		name     string
 		results  []fixture.Result
@@ -99,23 +108,109 @@ func TestChoosingLaunches(t *testing.T) {
 		launches int
 		says     string
 	}{
-		{"a program with one launch is not skipped past", only, func(r *NcuRequest) { r.LaunchCount = 3 }, 1, "_Z11fill_randomPf --launch-count 3"},
-		{"a count moves the skip back", nil, func(r *NcuRequest) { r.LaunchCount = 3 }, 3, "tiledPf --launch-count 3"},
-		{"a given skip wins", nil, func(r *NcuRequest) { r.LaunchSkip = new(2) }, 1, "--launch-skip 2"},
-		{"a kernel pattern", nil, func(r *NcuRequest) { r.Kernel = "scale" }, 1, "may be a warm-up"},
-		{"an anchored pattern", nil, func(r *NcuRequest) { r.Kernel = "^scale_rows$" }, 1, "--kernel-name-base function"},
-		{"an NVTX range", nil, func(r *NcuRequest) { r.NVTXRange = "setup" }, 1, "fill_random"},
-		{"graphs have no name", graphs, func(*NcuRequest) {}, 1, "elapsed --launch-skip 1 --launch-count 1"},
-		{"a long random fill is passed over", before("distribution_elementwise", 1e9), unchanged, 1, "_Z15transpose_tiledPf"},
-		{"and the answer says so", before("init_matrix", 1e9), unchanged, 1, "init_matrix (set-up"},
-		{"but not one that runs among the work", append(before("rng", 1e9), fixture.Launch("rng", 1)), unchanged, 1, "--kernel-name _Z3rngPf"},
-		{"nor any other early kernel", before("prefill", 1e9), unchanged, 1, "may be set-up"},
-		{"a collective is passed over", before("ncclDevKernel_AllReduce", 1e9), unchanged, 1, "ncclDevKernel_AllReduce (communication)"},
-		{"an untimed kernel is named", before("attention", math.NaN()), unchanged, 1, "No duration was measured for id 0 (attention)"},
-		{"a long program", slices.Repeat(only, surveyLaunches+1), unchanged, 1, "only the first 2000 launches"},
-		{"is ended early", slices.Repeat(only, surveyLaunches+1), unchanged, 1, "--kill yes"},
-		{"a per cent sign in the path", nil, func(r *NcuRequest) { r.RunDir = "50%p" }, 1, "profile/50%p/reports/quick.ncu-rep"},
-		{"a launcher", nil, func(r *NcuRequest) { r.Launcher = []string{"sh", "-c", `"$@"; "$@"`, "two-ranks"} }, 1, "quick_%h_%p"},
+		{
+			name:     "a program with one launch is not skipped past",
+			results:  only,
+			change:   func(r *NcuRequest) { r.LaunchCount = 3 },
+			launches: 1,
+			says:     "_Z11fill_randomPf --launch-count 3",
+		},
+		{
+			name:     "a count moves the skip back",
+			change:   func(r *NcuRequest) { r.LaunchCount = 3 },
+			launches: 3,
+			says:     "tiledPf --launch-count 3",
+		},
+		{
+			name:     "a given skip wins",
+			change:   func(r *NcuRequest) { r.LaunchSkip = new(2) },
+			launches: 1,
+			says:     "--launch-skip 2",
+		},
+		{
+			name:     "a kernel pattern",
+			change:   func(r *NcuRequest) { r.Kernel = "scale" },
+			launches: 1,
+			says:     "may be a warm-up",
+		},
+		{
+			name:     "an anchored pattern",
+			change:   func(r *NcuRequest) { r.Kernel = "^scale_rows$" },
+			launches: 1,
+			says:     "--kernel-name-base function",
+		},
+		{
+			name:     "an NVTX range",
+			change:   func(r *NcuRequest) { r.NVTXRange = "setup" },
+			launches: 1,
+			says:     "fill_random",
+		},
+		{
+			name:     "graphs have no name",
+			results:  graphs,
+			launches: 1,
+			says:     "elapsed --launch-skip 1 --launch-count 1",
+		},
+		{
+			name:     "a long random fill is skipped",
+			results:  before("distribution_elementwise", 1e9),
+			launches: 1,
+			says:     "_Z15transpose_tiledPf",
+		},
+		{
+			name:     "and the answer says so",
+			results:  before("init_matrix", 1e9),
+			launches: 1,
+			says:     "init_matrix (set-up",
+		},
+		{
+			name:     "but not one that runs among the work",
+			results:  append(before("rng", 1e9), fixture.Launch("rng", 1)),
+			launches: 1,
+			says:     "--kernel-name _Z3rngPf",
+		},
+		{
+			name:     "nor any other early kernel",
+			results:  before("prefill", 1e9),
+			launches: 1,
+			says:     "may be set-up",
+		},
+		{
+			name:     "a collective is skipped",
+			results:  before("ncclDevKernel_AllReduce", 1e9),
+			launches: 1,
+			says:     "ncclDevKernel_AllReduce (communication)",
+		},
+		{
+			name:     "an untimed kernel is named",
+			results:  before("attention", math.NaN()),
+			launches: 1,
+			says:     "id 0 (attention)",
+		},
+		{
+			name:     "a long program",
+			results:  slices.Repeat(only, surveyLaunches+1),
+			launches: 1,
+			says:     "only the first 2000 launches",
+		},
+		{
+			name:     "is ended early",
+			results:  slices.Repeat(only, surveyLaunches+1),
+			launches: 1,
+			says:     "--kill yes",
+		},
+		{
+			name:     "a per cent sign in the path",
+			change:   func(r *NcuRequest) { r.RunDir = "50%p" },
+			launches: 1,
+			says:     "profile/50%p/reports/quick.ncu-rep",
+		},
+		{
+			name:     "a launcher",
+			change:   func(r *NcuRequest) { r.Launcher = []string{"sh", "-c", `"$@"; "$@"`, "two-ranks"} },
+			launches: 1,
+			says:     "quick_%h_%p",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			scenario := sampleScenario()
@@ -124,7 +219,9 @@ func TestChoosingLaunches(t *testing.T) {
 			}
 			fixture.UseStandIn(t, scenario)
 			request := shell(t, "true")
-			c.change(&request)
+			if c.change != nil {
+				c.change(&request)
+			}
 			got, err := ProfileNcu(t.Context(), request)
 			require.NoError(t, err)
 			assert.Equal(t, c.launches, got.LaunchCount)
@@ -136,7 +233,10 @@ func TestChoosingLaunches(t *testing.T) {
 }
 
 func TestFullAsksOnlyForSectionsThatThisNcuHas(t *testing.T) {
-	for sections, hasSampling := range map[string]bool{"SourceCounters": false, "SourceCounters PmSampling PmSampling_WarpStates": true} {
+	for sections, hasSampling := range map[string]bool{
+		"SourceCounters": false,
+		"SourceCounters PmSampling PmSampling_WarpStates": true,
+	} {
 		scenario := sampleScenario()
 		scenario.Sections = sections
 		scenario.Suffix = ".ncu-repz"
@@ -163,16 +263,77 @@ func TestFailures(t *testing.T) {
 		code     analysis.Code
 		says     string
 	}{
-		{"permission", fixture.Scenario{Print: []string{"==ERROR== ERR_NVGPUCTRPERM - The user does not have permission"}, Exit: 1}, nil, analysis.PermissionDenied, "survey.log"},
-		{"no CUDA work", fixture.Scenario{}, nil, analysis.NoKernels, "No kernels were profiled"},
-		{"the program fails", fixture.Scenario{}, func(r *NcuRequest) { r.Command[2] = "exit 7" }, analysis.ProgramFailed, "error code (7)"},
-		{"the launcher fails", sampleScenario(), func(r *NcuRequest) { r.Launcher = []string{"false"} }, analysis.ProgramFailed, "status 1"},
-		{"no such launcher", sampleScenario(), func(r *NcuRequest) { r.Launcher = []string{"gpudiag-no-such-launcher"} }, analysis.NotFound, "gpudiag-no-such-launcher"},
-		{"a report with no values", fixture.Scenario{Results: crashed, Print: []string{"==ERROR== LaunchFailed"}, Exit: 1}, func(r *NcuRequest) { r.Kernel = "k" }, analysis.ProgramFailed, "compute-sanitizer"},
-		{"ncu lists the kernels", sampleScenario(), func(r *NcuRequest) { r.Kernel = "softmax" }, analysis.NoKernels, "fill_random; reduce_final; scale_rows; transpose_tiled"},
-		{"we list them if it does not", unlisted, func(r *NcuRequest) { r.Kernel = "softmax" }, analysis.NoKernels, "transpose_tiled; scale_rows; fill_random; reduce_final"},
-		{"no such range", sampleScenario(), func(r *NcuRequest) { r.NVTXRange = "eval" }, analysis.NoKernels, "Check nvtx_range"},
-		{"a skip past the end", sampleScenario(), func(r *NcuRequest) { r.LaunchSkip = new(3) }, analysis.NoKernels, "has only 3 launches"},
+		{
+			name: "permission",
+			scenario: fixture.Scenario{
+				Print: []string{"==ERROR== ERR_NVGPUCTRPERM - The user does not have permission"},
+				Exit:  1,
+			},
+			code: analysis.PermissionDenied,
+			says: "survey.log",
+		},
+		{
+			name:     "no CUDA work",
+			scenario: fixture.Scenario{},
+			code:     analysis.NoKernels,
+			says:     "No kernels were profiled",
+		},
+		{
+			name:     "the program fails",
+			scenario: fixture.Scenario{},
+			change:   func(r *NcuRequest) { r.Command[2] = "exit 7" },
+			code:     analysis.ProgramFailed,
+			says:     "error code (7)",
+		},
+		{
+			name:     "the launcher fails",
+			scenario: sampleScenario(),
+			change:   func(r *NcuRequest) { r.Launcher = []string{"false"} },
+			code:     analysis.ProgramFailed,
+			says:     "status 1",
+		},
+		{
+			name:     "no such launcher",
+			scenario: sampleScenario(),
+			change:   func(r *NcuRequest) { r.Launcher = []string{"gpudiag-no-such-launcher"} },
+			code:     analysis.NotFound,
+			says:     "gpudiag-no-such-launcher",
+		},
+		{
+			name:     "a report with no values",
+			scenario: fixture.Scenario{Results: crashed, Print: []string{"==ERROR== LaunchFailed"}, Exit: 1},
+			change:   func(r *NcuRequest) { r.Kernel = "k" },
+			code:     analysis.ProgramFailed,
+			says:     "compute-sanitizer",
+		},
+		{
+			name:     "ncu lists the kernels",
+			scenario: sampleScenario(),
+			change:   func(r *NcuRequest) { r.Kernel = "softmax" },
+			code:     analysis.NoKernels,
+			says:     "fill_random; reduce_final; scale_rows; transpose_tiled",
+		},
+		{
+			name:     "we list them if it does not",
+			scenario: unlisted,
+			change:   func(r *NcuRequest) { r.Kernel = "softmax" },
+			code:     analysis.NoKernels,
+			says:     "transpose_tiled; scale_rows; fill_random; reduce_final",
+		},
+		{
+			name:     "no such range",
+			scenario: sampleScenario(),
+			change:   func(r *NcuRequest) { r.NVTXRange = "eval" },
+			code:     analysis.NoKernels,
+			says:     "Check nvtx_range",
+		},
+		{
+			name:     "a skip past the end",
+			scenario: sampleScenario(),
+			change:   func(r *NcuRequest) { r.LaunchSkip = new(3) },
+			code:     analysis.NoKernels,
+			says:     "has only 3 launches",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			fixture.UseStandIn(t, c.scenario)
@@ -202,16 +363,56 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		code    analysis.Code
 		says    string
 	}{
-		{NcuRequest{Target: Target{Command: []string{"./gone"}}}, analysis.NotFound, "gone does not exist"},
-		{NcuRequest{Target: Target{Command: []string{"python3 train.py"}}}, analysis.NotFound, "no shell"},
-		{NcuRequest{Target: Target{Command: []string{"--set", "full"}}}, analysis.InvalidArgument, "extra_args"},
-		{NcuRequest{Target: Target{Env: map[string]string{"A=B": "c"}}}, analysis.InvalidArgument, "env"},
-		{NcuRequest{Kernel: "k", ExtraArgs: []string{"--replay-mode=app-range"}}, analysis.InvalidArgument, "nvtx_range"},
-		{NcuRequest{Kernel: "("}, analysis.InvalidArgument, "regular expression"},
-		{NcuRequest{ExtraArgs: []string{"--force"}}, analysis.InvalidArgument, "may not hold --force"},
-		{NcuRequest{ExtraArgs: []string{"-oelsewhere"}}, analysis.InvalidArgument, "run_dir"},
-		{NcuRequest{ExtraArgs: []string{"--launch-count=2"}}, analysis.InvalidArgument, "launch_count"},
-		{NcuRequest{ExtraArgs: []string{"--nvtx", "other-program"}}, analysis.InvalidArgument, "neither an option nor its value"},
+		{
+			request: NcuRequest{Target: Target{Command: []string{"./gone"}}},
+			code:    analysis.NotFound,
+			says:    "gone does not exist",
+		},
+		{
+			request: NcuRequest{Target: Target{Command: []string{"python3 train.py"}}},
+			code:    analysis.NotFound,
+			says:    "no shell",
+		},
+		{
+			request: NcuRequest{Target: Target{Command: []string{"--set", "full"}}},
+			code:    analysis.InvalidArgument,
+			says:    "extra_args",
+		},
+		{
+			request: NcuRequest{Target: Target{Env: map[string]string{"A=B": "c"}}},
+			code:    analysis.InvalidArgument,
+			says:    "env",
+		},
+		{
+			request: NcuRequest{Kernel: "k", ExtraArgs: []string{"--replay-mode=app-range"}},
+			code:    analysis.InvalidArgument,
+			says:    "nvtx_range",
+		},
+		{
+			request: NcuRequest{Kernel: "("},
+			code:    analysis.InvalidArgument,
+			says:    "regular expression",
+		},
+		{
+			request: NcuRequest{ExtraArgs: []string{"--force"}},
+			code:    analysis.InvalidArgument,
+			says:    "may not hold --force",
+		},
+		{
+			request: NcuRequest{ExtraArgs: []string{"-oelsewhere"}},
+			code:    analysis.InvalidArgument,
+			says:    "run_dir",
+		},
+		{
+			request: NcuRequest{ExtraArgs: []string{"--launch-count=2"}},
+			code:    analysis.InvalidArgument,
+			says:    "launch_count",
+		},
+		{
+			request: NcuRequest{ExtraArgs: []string{"--nvtx", "other-program"}},
+			code:    analysis.InvalidArgument,
+			says:    "neither an option nor its value",
+		},
 	} {
 		c.request.Cwd = t.TempDir()
 		if c.request.Command == nil {
@@ -270,8 +471,12 @@ func TestOneCaptureAtATime(t *testing.T) {
 	// The second is cancelled the moment it says that it is waiting.
 	ctx, cancel := context.WithCancel(t.Context())
 	var status string
+	cancelOnProgress := func(line string) {
+		status = line
+		cancel()
+	}
 	second := shell(t, "true")
-	_, err := ProfileNcu(progress.WithListener(ctx, func(s string) { status = s; cancel() }), second)
+	_, err := ProfileNcu(progress.WithListener(ctx, cancelOnProgress), second)
 	require.NoError(t, os.WriteFile(filepath.Join(first.Cwd, "go"), nil, 0o600))
 	assert.Equal(t, analysis.Cancelled, analysis.Coded(err).Code)
 	assert.Contains(t, status, "waiting for another capture")

@@ -38,55 +38,81 @@ func TestATraceIsRecordedAndAnalysed(t *testing.T) {
 	assert.Equal(t, analysis.Host, got.Class)
 	assert.Equal(t, filepath.Join(request.Cwd, "profile/sh_timeline/reports/timeline.nsys-rep"), got.Report)
 	assert.Contains(t, got.CommandLine, "--cuda-graph-trace=node")
-	assert.Equal(t, []string{holdsEnvironment}, got.Warnings)
+	assert.Equal(t, []string{secretsWarning}, got.Warnings)
 	record := recordOf(t, got.RunDir)
-	assert.Equal(t, []any{1, "profile_nsys", "1999.1.0", []string{"TOKEN"}, "exited"}, []any{record.FormatVersion, record.Tool, record.Versions["nsys"], record.EnvNames, record.Steps[0].Outcome})
+	assert.Equal(t, 1, record.FormatVersion)
+	assert.Equal(t, "profile_nsys", record.Tool)
+	assert.Equal(t, "1999.1.0", record.Versions["nsys"])
+	assert.Equal(t, []string{"TOKEN"}, record.EnvNames)
+	assert.Equal(t, "exited", record.Steps[0].Outcome)
 	log, err := os.ReadFile(got.Log)
 	require.NoError(t, err)
 	assert.Contains(t, string(log), "printed hunter2")
 }
 
 func TestNsysOptions(t *testing.T) {
-	const old, current = "--gpu-metrics-device=", "--cpuctxsw --cuda-graph-trace --gpu-metrics-devices cuda-visible"
+	const old = "--gpu-metrics-device="
+	const current = "--cpuctxsw --cuda-graph-trace --gpu-metrics-devices cuda-visible"
 	for _, c := range []struct {
 		request           NsysRequest
 		extra, help, want string
 	}{
-		{NsysRequest{GPUMetrics: true}, "", old, "--trace=cuda,nvtx --sample=none --gpu-metrics-device=all"},
-		{NsysRequest{GPUMetrics: true, Delay: 1500 * time.Millisecond, Duration: time.Minute}, "-t cuda,mpi -scpu --cuda-graph-trace graph", current,
-			"--trace=cuda,mpi --sample=cpu --cuda-graph-trace=graph --gpu-metrics-devices=cuda-visible --delay=1.5 --duration=60"},
+		{
+			request: NsysRequest{GPUMetrics: true},
+			help:    old,
+			want:    "--trace=cuda,nvtx --sample=none --gpu-metrics-device=all",
+		},
+		{
+			request: NsysRequest{GPUMetrics: true, Delay: 1500 * time.Millisecond, Duration: time.Minute},
+			extra:   "-t cuda,mpi -scpu --cuda-graph-trace graph",
+			help:    current,
+			want: "--trace=cuda,mpi --sample=cpu --cuda-graph-trace=graph --gpu-metrics-devices=cuda-visible " +
+				"--delay=1.5 --duration=60",
+		},
 	} {
 		extra, err := parseNsysArgs(strings.Fields(c.extra))
 		require.NoError(t, err)
 		assert.Equal(t, c.want, strings.Join(nsysOptions(c.request, extra, c.help).words(), " "))
 	}
-	for extra, says := range map[string]string{"-o x": "run_dir", "--out=x": "run_dir", "-d5": "duration_s", "--stats": "with its value", "app": "with its value", "--": "with its value"} {
+	for extra, says := range map[string]string{
+		"-o x":    "run_dir",
+		"--out=x": "run_dir",
+		"-d5":     "duration_s",
+		"--stats": "with its value",
+		"app":     "with its value",
+		"--":      "with its value",
+	} {
 		_, err := parseNsysArgs(strings.Fields(extra))
 		requireCode(t, err, analysis.InvalidArgument, says)
 	}
 }
 
 func TestNsysIsJudgedByWhatItLeftAndNotByItsStatus(t *testing.T) {
-	for before, want := range map[string]struct {
-		code analysis.Code
-		says string
+	const illegalMetrics = `echo "Illegal --gpu-metrics-devices usage."; `
+	for _, c := range []struct {
+		script string
+		code   analysis.Code
+		says   string
 	}{
-		`echo "No reports were generated"; exit 0`: {analysis.NoKernels, "cudaProfilerStart"},
-		`echo "Failed to create 'x'"; exit 0`:      {analysis.InvalidArgument, "every rank can write"},
-		`exit 0`:                                   {analysis.ProgramFailed, "gave no reason"},
-		`exit 9`:                                   {analysis.ProgramFailed, "status 9"},
-		`echo "Illegal --gpu-metrics-devices usage."; echo "Insufficient privilege, see ERR_NVGPUCTRPERM"; exit 1`: {analysis.PermissionDenied, "Leave gpu_metrics out"},
-		`echo "Illegal --gpu-metrics-devices usage."; echo "Already under profiling"; exit 1`:                      {analysis.CountersBusy, "dcgmi"},
+		{`echo "No reports were generated"; exit 0`, analysis.NoKernels, "cudaProfilerStart"},
+		{`echo "Failed to create 'x'"; exit 0`, analysis.InvalidArgument, "every rank can write"},
+		{`exit 0`, analysis.ProgramFailed, "gave no reason"},
+		{`exit 9`, analysis.ProgramFailed, "status 9"},
+		{illegalMetrics + `echo "Already under profiling"; exit 1`, analysis.CountersBusy, "dcgmi"},
+		{
+			illegalMetrics + `echo "Insufficient privilege, see ERR_NVGPUCTRPERM"; exit 1`,
+			analysis.PermissionDenied, "Leave gpu_metrics out",
+		},
 	} {
 		useNsysStandIn(t, timelinefixture.Training())
-		t.Setenv("BEFORE", before)
+		t.Setenv("BEFORE", c.script)
 		_, err := ProfileNsys(t.Context(), nsysShell(t, "true"))
-		requireCode(t, err, want.code, want.says)
+		requireCode(t, err, c.code, c.says)
 		assert.ErrorContains(t, err, "timeline.log")
 	}
 }
 
-func TestWorkTracedBeforeAFailureStands(t *testing.T) {
+func TestWorkTracedBeforeAFailureIsKept(t *testing.T) {
 	useNsysStandIn(t, timelinefixture.Training())
 	got, err := ProfileNsys(t.Context(), nsysShell(t, "exit 3"))
 	require.NoError(t, err)
@@ -106,7 +132,7 @@ func TestWorkTracedBeforeAFailureStands(t *testing.T) {
 	assert.Contains(t, got.Warnings[0], "time limit")
 }
 
-func TestARankWithoutAReportIsMissed(t *testing.T) {
+func TestARankWithoutAReportGetsAWarning(t *testing.T) {
 	useNsysStandIn(t, timelinefixture.Training())
 	request := nsysShell(t, "true")
 	request.Launcher = []string{"sh", "-c", `"$@"; "$@"; AFTER='rm "$output"' "$@"`, "three-ranks"}
@@ -132,7 +158,8 @@ func TestStoppingATrace(t *testing.T) {
 	request = nsysShell(t, "touch started; sleep 60")
 	go func() {
 		defer cancel()
-		assert.Eventually(t, func() bool { _, err := os.Stat(filepath.Join(request.Cwd, "started")); return err == nil }, time.Minute, 10*time.Millisecond)
+		hasStarted := func() bool { return exists(filepath.Join(request.Cwd, "started")) }
+		assert.Eventually(t, hasStarted, time.Minute, 10*time.Millisecond)
 	}()
 	_, err = ProfileNsys(ctx, request)
 	requireCode(t, err, analysis.Cancelled, "timeline.log")

@@ -19,37 +19,63 @@ import (
 	fixture "gpudiag/internal/ncufixture"
 )
 
-// pastTheParser is how ncu ends when it accepts a command line whose program uses no GPU.
-var pastTheParser = []analysis.Code{analysis.NoDriver, analysis.NoKernels}
+// acceptedCodes are how ncu ends when it accepts a command line whose program uses no GPU.
+var acceptedCodes = []analysis.Code{analysis.NoDriver, analysis.NoKernels}
 
 func TestTheRealNcuAcceptsEveryCommandLine(t *testing.T) {
 	path := fixture.Real(t, "ncu")
 	sections := fixture.Output(t, path, "--list-sections")
-	extra, err := parseExtraArgs(strings.Fields("--set=detailed --metrics launch__grid_size --import-sass no --target-processes application-only --nvtx --kernel-name-base function --launch-skip-before-match 5 --kill yes"))
+	extra, err := parseNcuArgs(strings.Fields(
+		"--set=detailed --metrics launch__grid_size --import-sass no --target-processes application-only --nvtx " +
+			"--kernel-name-base function --launch-skip-before-match 5 --kill yes"))
 	require.NoError(t, err)
 	launch := &ncudata.Launch{Mangled: "_Z1kPf"}
 	lines := map[string]options{"an unknown option": {{"--bogus"}}, "probe": probeOptions()}
-	for name, shared := range map[string]options{"plain": sharedOptions(nil, ""), "with extras": sharedOptions(extra, "Domain@step[1]/a,b")} {
+	for name, shared := range map[string]options{
+		"plain":       sharedOptions(nil, ""),
+		"with extras": sharedOptions(extra, "Domain@step[1]/a,b"),
+	} {
 		lines["survey "+name] = surveyOptions(shared)
 		lines["quick "+name] = quickOptions(shared).withExactKernel(launch).withLaunches(2, 1)
 		lines["full "+name] = fullOptions(shared, sections).withKernelPattern(`Gemm<\d+|soft`).withLaunches(0, 3)
 	}
 	for _, mode := range []string{"range", "app-range", "application"} {
 		shared := sharedOptions(options{{"--replay-mode", mode}}, "step")
-		lines["survey "+mode], lines["quick "+mode], lines["full "+mode] = surveyOptions(shared), quickOptions(shared).withLaunches(1, 1), fullOptions(shared, sections).withLaunches(1, 1)
+		lines["survey "+mode] = surveyOptions(shared)
+		lines["quick "+mode] = quickOptions(shared).withLaunches(1, 1)
+		lines["full "+mode] = fullOptions(shared, sections).withLaunches(1, 1)
 	}
 	for name, line := range lines {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			target := Target{Command: []string{"true"}, Cwd: t.TempDir(), Launcher: []string{"env"}}
-			folder, err := runfolder.Create(target.Cwd, "100%", runfolder.Record{Versions: map[string]string{}})
+			folder, err := runfolder.Create(target.Cwd, "100%", runfolder.Record{})
 			require.NoError(t, err)
-			p, err := (&ncuRun{ncu: path, session: session{target: target, folder: folder}}).pass(t.Context(), "pass", "", line)
+			profiler := ncuSession{session: session{target: target, folder: folder}, ncuPath: path}
+			pass, err := profiler.runPass(t.Context(), "pass", "", line)
 			require.NoError(t, err)
-			assert.Equal(t, name != "an unknown option", slices.Contains(pastTheParser, p.failure().Code), "%s\n%v", p.commandLine, p.log)
-			assert.NotContains(t, strings.Join(p.log.Warnings, " "), "No metrics")
+			accepted := slices.Contains(acceptedCodes, pass.failure().Code)
+			assert.Equal(t, name != "an unknown option", accepted, "%s\n%v", pass.commandLine, pass.log)
+			assert.NotContains(t, strings.Join(pass.log.Warnings, " "), "No metrics")
 		})
 	}
+}
+
+// importFiltered has the real ncu apply a filter to a report, and analyses the launches that are left.
+func importFiltered(t *testing.T, ncuPath, report string, filter options) ncu.Analysis {
+	t.Helper()
+	export := fixture.Output(t, ncuPath, filter.with("--import", report, "--page", "raw", "--csv").words()...)
+	selection := ncu.Selection{Report: fixture.Save(t, "export", []byte(export))}
+	answer, err := ncu.Analyze(t.Context(), selection, ncu.Extent{Limit: 1})
+	require.NoError(t, err, filter)
+	return answer
+}
+
+func analyzeLaunch(t *testing.T, report string, id int) ncu.Analysis {
+	t.Helper()
+	answer, err := ncu.Analyze(t.Context(), ncu.Selection{Report: report, ID: &id}, ncu.Extent{Limit: 1})
+	require.NoError(t, err)
+	return answer
 }
 
 // Filters work on import as they do live, so the real ncu can check what ours select.
@@ -58,28 +84,51 @@ func TestTheRealNcuSelectsTheLaunchesThatWeMean(t *testing.T) {
 	results := fixture.Sample().Results
 	results[2].PushPop = []string{"layer[0]/a,b+c*"}
 	results[4].StartEnd = []string{"epoch"}
-	results[7].Demangled = "void cutlass::reduce_final<cutlass::gemm::Gemm<(int)128, (bool)1>, at::<unnamed>::f(char *)::[lambda() (instance 3)]>(float *)"
+	results[7].Demangled = "void cutlass::reduce_final<cutlass::gemm::Gemm<(int)128, (bool)1>, " +
+		"at::<unnamed>::f(char *)::[lambda() (instance 3)]>(float *)"
 	report := fixture.SaveResults(t, results...)
 	for name, c := range map[string]struct {
 		filter options
 		want   int
 	}{
-		"exact kernel and skip":     {options{}.withExactKernel(&ncudata.Launch{Mangled: results[3].Mangled}).withLaunches(1, 1), 3},
-		"template argument":         {options{}.withKernelPattern("Gemm<128"), 7},
-		"shortened name":            {options{}.withKernelPattern("cutlass::reduce_final<cutlass::gemm::Gemm<128, 1>, at::<unnamed>::f(char *)::[lambda() (inst…"), 7},
-		"name as ncu simplifies it": {options{}.withKernelPattern("reduce_final<Gemm<128, 1>, at::f(char *)"), 7},
-		"anchored template":         {options{}.withKernelPattern(`^cutlass::reduce_\w+<.*Gemm<12[0-9], 1>.*>$`), 7},
-		"anchored name":             {options{}.withKernelPattern("^reduce_final$"), 7},
-		"push/pop range":            {sharedOptions(nil, "layer[0]/a,b+c*").without("--target-processes", "--nvtx"), 2},
-		"start/end range":           {sharedOptions(nil, "epoch").without("--target-processes", "--nvtx"), 4},
+		"exact kernel and skip": {
+			filter: options{}.withExactKernel(&ncudata.Launch{Mangled: results[3].Mangled}).withLaunches(1, 1),
+			want:   3,
+		},
+		"template argument": {
+			filter: options{}.withKernelPattern("Gemm<128"),
+			want:   7,
+		},
+		"shortened name": {
+			filter: options{}.withKernelPattern(
+				"cutlass::reduce_final<cutlass::gemm::Gemm<128, 1>, at::<unnamed>::f(char *)::[lambda() (inst…"),
+			want: 7,
+		},
+		"name as ncu simplifies it": {
+			filter: options{}.withKernelPattern("reduce_final<Gemm<128, 1>, at::f(char *)"),
+			want:   7,
+		},
+		"anchored template": {
+			filter: options{}.withKernelPattern(`^cutlass::reduce_\w+<.*Gemm<12[0-9], 1>.*>$`),
+			want:   7,
+		},
+		"anchored name": {
+			filter: options{}.withKernelPattern("^reduce_final$"),
+			want:   7,
+		},
+		"push/pop range": {
+			filter: sharedOptions(nil, "layer[0]/a,b+c*").without("--target-processes", "--nvtx"),
+			want:   2,
+		},
+		"start/end range": {
+			filter: sharedOptions(nil, "epoch").without("--target-processes", "--nvtx"),
+			want:   4,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			export := fixture.Output(t, path, c.filter.with("--import", report, "--page", "raw", "--csv").words()...)
-			got, err := ncu.Analyze(t.Context(), ncu.Selection{Report: fixture.Save(t, "export", []byte(export))}, ncu.Extent{Limit: 1})
-			require.NoError(t, err)
-			want, err := ncu.Analyze(t.Context(), ncu.Selection{Report: report, ID: &c.want}, ncu.Extent{Limit: 1})
-			require.NoError(t, err)
+			got := importFiltered(t, path, report, c.filter)
+			want := analyzeLaunch(t, report, c.want)
 			assert.Equal(t, 1, got.LaunchCount)
 			assert.Equal(t, want.Kernel.DurationUS, got.Kernel.DurationUS)
 			assert.ElementsMatch(t, want.Kernel.NVTX, got.Kernel.NVTX)
@@ -104,8 +153,9 @@ func TestEveryChipHasTheMetricsThatWeCollectByName(t *testing.T) {
 func TestTheRealNcuEndToEnd(t *testing.T) {
 	fixture.Real(t, "ncu")
 	_, err := ProfileNcu(t.Context(), shell(t, "true"))
-	assert.Contains(t, pastTheParser, analysis.Coded(err).Code, err)
-	_, err = ProfileNcu(t.Context(), NcuRequest{Target: Target{Command: []string{"gpudiag-no-such-program"}, Cwd: t.TempDir()}})
+	assert.Contains(t, acceptedCodes, analysis.Coded(err).Code, err)
+	missing := Target{Command: []string{"gpudiag-no-such-program"}, Cwd: t.TempDir()}
+	_, err = ProfileNcu(t.Context(), NcuRequest{Target: missing})
 	requireCode(t, err, analysis.NotFound, "gpudiag-no-such-program")
 
 	got, err := CheckEnvironment(t.Context(), true)
@@ -118,12 +168,13 @@ func TestTheRealNcuEndToEnd(t *testing.T) {
 func TestTheRealNvccCompilesBothProbes(t *testing.T) {
 	nvcc := fixture.Real(t, "nvcc")
 	scratch := t.TempDir()
-	command := compiledCommand(t.Context(), nvcc, scratch)
+	command := counterProbe{nvccPath: nvcc, folder: scratch}.compiledCommand(t.Context())
 	require.Len(t, command, 1)
 	assert.FileExists(t, command[0])
 
 	ptx := strings.Split(string(pythonProbe), `b"""`)[1]
 	ptx, _, _ = strings.Cut(ptx, `"""`)
-	fixture.Output(t, nvcc, "-cubin", "-arch=sm_90", "-o", filepath.Join(scratch, "probe.cubin"), fixture.Save(t, "probe.ptx", []byte(ptx)))
-	assert.FileExists(t, filepath.Join(scratch, "probe.cubin"))
+	cubin := filepath.Join(scratch, "probe.cubin")
+	fixture.Output(t, nvcc, "-cubin", "-arch=sm_90", "-o", cubin, fixture.Save(t, "probe.ptx", []byte(ptx)))
+	assert.FileExists(t, cubin)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/ncu"
 	"gpudiag/analysis/timeline"
 	fixture "gpudiag/internal/ncufixture"
 	"gpudiag/internal/timelinefixture"
@@ -53,7 +52,8 @@ func TestAStoppedNsysLeavesNoTemporaryFile(t *testing.T) {
 	left, err := os.ReadDir(temporary)
 	require.NoError(t, err)
 	assert.Empty(t, left)
-	if seen, _ := os.ReadFile(filepath.Join(request.Cwd, "seen")); len(seen) > 0 { // a slow machine may not get that far
+	seen, _ := os.ReadFile(filepath.Join(request.Cwd, "seen"))
+	if len(seen) > 0 { // a slow machine may not get that far
 		assert.Equal(t, temporary+"\n", string(seen))
 	}
 }
@@ -64,11 +64,26 @@ func TestTheRealNsysFailures(t *testing.T) {
 		change func(*NsysRequest)
 		code   analysis.Code
 	}{
-		"status 3":          {func(r *NsysRequest) { r.Command[2] = "exit 3" }, analysis.ProgramFailed},
-		"gpudiag-no-such":   {func(r *NsysRequest) { r.Command = []string{"gpudiag-no-such"} }, analysis.NotFound},
-		"--bogus":           {func(r *NsysRequest) { r.ExtraArgs = []string{"--bogus=1"} }, analysis.InvalidArgument},
-		"cudaProfilerStart": {func(r *NsysRequest) { r.ExtraArgs = []string{"-c", "cudaProfilerApi"} }, analysis.NoKernels},
-		"before delay_s":    {func(r *NsysRequest) { r.Delay = 30 * time.Second }, analysis.NoKernels},
+		"status 3": {
+			change: func(r *NsysRequest) { r.Command[2] = "exit 3" },
+			code:   analysis.ProgramFailed,
+		},
+		"gpudiag-no-such": {
+			change: func(r *NsysRequest) { r.Command = []string{"gpudiag-no-such"} },
+			code:   analysis.NotFound,
+		},
+		"--bogus": {
+			change: func(r *NsysRequest) { r.ExtraArgs = []string{"--bogus=1"} },
+			code:   analysis.InvalidArgument,
+		},
+		"cudaProfilerStart": {
+			change: func(r *NsysRequest) { r.ExtraArgs = []string{"-c", "cudaProfilerApi"} },
+			code:   analysis.NoKernels,
+		},
+		"before delay_s": {
+			change: func(r *NsysRequest) { r.Delay = 30 * time.Second },
+			code:   analysis.NoKernels,
+		},
 	} {
 		request := nsysShell(t, "true")
 		c.change(&request)
@@ -111,17 +126,25 @@ func TestUnderOpenMPIEachRankGetsAnNcuReport(t *testing.T) {
 	assert.FileExists(t, got.OtherReports[0])
 }
 
-// PyTorch and ncu demangle one kernel differently. The filter is made from the first's names, and the real ncu applies it to its own.
-func TestTheHandOverSelectsTheTopKernelInTheRealNcu(t *testing.T) {
+// PyTorch and ncu demangle one kernel differently.
+// The filter is made from PyTorch's names, and the real ncu applies it to its own.
+func TestATimelinesNextStepSelectsTheTopKernelInTheRealNcu(t *testing.T) {
 	path := fixture.Real(t, "ncu")
 	const iterator = "(at::TensorIteratorBase&)::{lambda(float)#1}>(int)"
+	const ncuIterator = "(at::TensorIteratorBase &)::[lambda(float) (instance 1)]>(int)"
 	names := [][2]string{
 		{"scale(float*)", "scale(float *)"},
 		{"scale_rows(float*)", "scale_rows(float *)"},
 		{"void gemm<128u, true, (Op)0>(float*)", "void gemm<(unsigned int)128, (bool)1, (Op)0>(float *)"},
 		{"void gemm<128u, false, (Op)0>(float*)", "void gemm<(unsigned int)128, (bool)0, (Op)0>(float *)"},
-		{"void at::each<4, at::(anonymous namespace)::add" + iterator, "void at::each<(int)4, at::<unnamed>::add(at::TensorIteratorBase &)::[lambda(float) (instance 1)]>(int)"},
-		{"void at::each<4, at::(anonymous namespace)::addmm" + iterator, "void at::each<(int)4, at::<unnamed>::addmm(at::TensorIteratorBase &)::[lambda(float) (instance 1)]>(int)"},
+		{
+			"void at::each<4, at::(anonymous namespace)::add" + iterator,
+			"void at::each<(int)4, at::<unnamed>::add" + ncuIterator,
+		},
+		{
+			"void at::each<4, at::(anonymous namespace)::addmm" + iterator,
+			"void at::each<(int)4, at::<unnamed>::addmm" + ncuIterator,
+		},
 	}
 	results := fixture.Sample().Results[:len(names)]
 	for i, function := range []string{"scale", "scale_rows", "gemm", "gemm", "each", "each"} {
@@ -141,15 +164,14 @@ func TestTheHandOverSelectsTheTopKernelInTheRealNcu(t *testing.T) {
 				answer, err := timeline.Analyze(t.Context(), timeline.Request{Path: run.Trace(t)})
 				require.NoError(t, err)
 				var call struct{ Kernel string }
-				require.NoError(t, json.Unmarshal([]byte(regexp.MustCompile(`{.*}`).FindString(answer.NextSteps[0])), &call), answer.NextSteps)
+				arguments := regexp.MustCompile(`{.*}`).FindString(answer.NextSteps[0])
+				require.NoError(t, json.Unmarshal([]byte(arguments), &call), answer.NextSteps)
 				require.NoError(t, checkKernelPattern(call.Kernel))
 
-				export := fixture.Output(t, path, options{}.withKernelPattern(call.Kernel).with("--import", report, "--page", "raw", "--csv").words()...)
-				got, err := ncu.Analyze(t.Context(), ncu.Selection{Report: fixture.Save(t, "export", []byte(export))}, ncu.Extent{Limit: 1})
-				require.NoError(t, err, call.Kernel)
-				want, err := ncu.Analyze(t.Context(), ncu.Selection{Report: report, ID: &top}, ncu.Extent{Limit: 1})
-				require.NoError(t, err)
-				assert.Equal(t, []any{1, want.Kernel.DurationUS}, []any{got.LaunchCount, got.Kernel.DurationUS}, call.Kernel)
+				got := importFiltered(t, path, report, options{}.withKernelPattern(call.Kernel))
+				want := analyzeLaunch(t, report, top)
+				assert.Equal(t, 1, got.LaunchCount, call.Kernel)
+				assert.Equal(t, want.Kernel.DurationUS, got.Kernel.DurationUS, call.Kernel)
 			})
 		}
 	}

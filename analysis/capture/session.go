@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
+	"gpudiag/analysis/internal/run/gpulock"
 	"gpudiag/analysis/internal/run/process"
 	"gpudiag/analysis/internal/run/runfolder"
 	"gpudiag/analysis/internal/run/steps"
@@ -22,86 +23,95 @@ import (
 type session struct {
 	target Target
 	folder *runfolder.Folder
+	// deadline is shared by all the runs, and does not apply to reading their reports. Zero means none.
+	deadline time.Time
 }
 
-// begin waits for the capture's turn, takes a run folder and starts the time limit. The caller calls end when done.
-func begin(ctx context.Context, target Target, profiler, version, runDir, defaultName string) (s session, limited context.Context, end func(), err error) {
-	release, err := takeTurn(ctx)
+// sessionSetup describes a session's run folder.
+type sessionSetup struct {
+	profiler string
+	version  string
+	// runDir is the user's choice of folder, and defaultName is used without one.
+	runDir      string
+	defaultName string
+}
+
+// startSession takes the GPU lock, creates the run folder and starts the time limit. The caller releases the lock.
+func startSession(ctx context.Context, target Target, setup sessionSetup) (s session, releaseGPU func(), err error) {
+	releaseGPU, err = gpulock.Acquire(ctx)
 	if err != nil {
-		return s, nil, nil, err
+		return session{}, nil, err
 	}
-	folder, err := runfolder.Create(target.Cwd, cmp.Or(input.ExpandHome(runDir), defaultName), runfolder.Record{
-		Tool: "profile_" + profiler, Versions: map[string]string{profiler: version}, Cwd: target.Cwd, EnvNames: steps.Env(target.Env).Names(),
+	name := cmp.Or(input.ExpandHome(setup.runDir), setup.defaultName)
+	folder, err := runfolder.Create(target.Cwd, name, runfolder.Record{
+		Tool:     "profile_" + setup.profiler,
+		Versions: map[string]string{setup.profiler: setup.version},
+		Cwd:      target.Cwd,
+		EnvNames: steps.Env(target.Env).Names(),
 	})
 	if err != nil {
-		release()
-		return s, nil, nil, err
+		releaseGPU()
+		return session{}, nil, err
 	}
+
 	s = session{target: target, folder: folder}
-	if target.Timeout <= 0 {
-		return s, ctx, release, nil
+	if target.Timeout > 0 {
+		s.deadline = time.Now().Add(target.Timeout)
 	}
-	limited, cancel := context.WithTimeout(ctx, target.Timeout)
-	return s, limited, func() { cancel(); release() }, nil
+	return s, releaseGPU, nil
 }
 
-// An outcome is how one run of a profiler ended.
-type outcome struct {
+// A runOutcome is how one run of a profiler ended.
+type runOutcome struct {
 	commandLine string
 	logPath     string
 	status      int
-	// outlasted is set if the time limit stopped the program.
-	outlasted bool
+	// timedOut is set if the time limit stopped the program. It is not set if the program could not be stopped.
+	timedOut bool
 }
 
-// A watcher follows a run: it gets each line of output, and is asked for a status line from another goroutine.
-type watcher struct {
-	line   func(string)
-	status func() string
-}
-
-// run starts the target under a profiler, whose words come after the launcher's. name is that of the step and its log.
-func (s session) run(ctx context.Context, name string, profiler []string, watch watcher) (outcome, error) {
-	step := steps.Step{
-		Name: name, Status: watch.status, EachLine: watch.line,
-		Argv: slices.Concat(s.target.Launcher, profiler, s.target.Command), Dir: s.target.Cwd, Env: steps.Env(s.target.Env).Entries(),
+// run starts the target under a profiler. step.Argv holds only the profiler's own words.
+func (s session) run(ctx context.Context, step steps.Step) (runOutcome, error) {
+	if !s.deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, s.deadline)
+		defer cancel()
 	}
+	step.Argv = slices.Concat(s.target.Launcher, step.Argv, s.target.Command)
+	step.Dir = s.target.Cwd
+	step.Env = steps.Env(s.target.Env).Entries()
+
 	status, err := step.Run(ctx, s.folder)
-	_, survived := errors.AsType[*process.StillRunningError](err)
-	return outcome{
-		commandLine: phrase.ShellLine(step.Argv...), logPath: step.Log(s.folder), status: status, outlasted: errors.Is(err, context.DeadlineExceeded) && !survived,
+	_, stillRunning := errors.AsType[*process.StillRunningError](err)
+	return runOutcome{
+		commandLine: phrase.ShellLine(step.Argv...),
+		logPath:     step.Log(s.folder),
+		status:      status,
+		timedOut:    errors.Is(err, context.DeadlineExceeded) && !stillRunning,
 	}, err
 }
 
-// reportPattern is the profiler's output path, in which both expand %. Host and process id keep the ranks of a launcher apart.
+// reportPattern is the profiler's output path, in which both profilers expand "%".
 func (s session) reportPattern(name string) string {
 	pattern := strings.ReplaceAll(filepath.Join(s.folder.Reports(), name), "%", "%%")
 	if len(s.target.Launcher) > 0 {
-		pattern += "_%h_%p"
+		pattern += "_%h_%p" // the host and the process id keep the ranks apart
 	}
 	return pattern
 }
 
-// reportsOf lists the step's reports, one for each rank that wrote any.
-func (s session) reportsOf(name string, suffixes ...string) (paths []string) {
+// reportsOf lists a step's reports, one for each rank that wrote any.
+func (s session) reportsOf(name string, extensions ...string) (paths []string) {
 	entries, _ := os.ReadDir(s.folder.Reports()) // a folder that is gone holds no report
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), name) && slices.Contains(suffixes, filepath.Ext(entry.Name())) {
+		if strings.HasPrefix(entry.Name(), name) && slices.Contains(extensions, filepath.Ext(entry.Name())) {
 			paths = append(paths, filepath.Join(s.folder.Reports(), entry.Name()))
 		}
 	}
 	return paths
 }
 
-// survivorNote is a sentence, with a space after it, about a process that could not be stopped; or "".
-func survivorNote(err error) string {
-	if survivor, ok := errors.AsType[*process.StillRunningError](err); ok {
-		return fmt.Sprintf("Process %[1]d is beyond this user's signals and STILL RUNS: stop it with `sudo kill %[1]d`. ", survivor.PID)
-	}
-	return ""
-}
-
-// withLog ends an error's message with where to read more.
-func (o outcome) withLog(failure *analysis.Error) error {
-	return &analysis.Error{Code: failure.Code, Message: failure.Message + " Log: " + o.logPath}
+// withLog appends the log's path to an error's message.
+func (o runOutcome) withLog(failure *analysis.Error) error {
+	return analysis.Errorf(failure.Code, "%s Log: %s", failure.Message, o.logPath)
 }

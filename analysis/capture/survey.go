@@ -11,10 +11,16 @@ import (
 	"gpudiag/analysis/internal/kernel/ncufile"
 )
 
-// maxSurveyRows is enough to see whether the top kernel stands alone.
-const maxSurveyRows = 5
+const (
+	// surveyLaunches bounds the survey. It is well past a framework's setup, which takes hundreds of launches.
+	surveyLaunches = 2000
+	// maxSurveyRows is enough to show whether the top kernel dominates.
+	maxSurveyRows = 5
+	// listedSkipped is how many skipped kernels a warning names.
+	listedSkipped = 3
+)
 
-// SurveyRow is one kernel's time in the first pass.
+// SurveyRow is one kernel's time in the survey pass.
 type SurveyRow struct {
 	Name        string  `json:"name"`
 	LaunchCount int     `json:"launch_count"`
@@ -22,108 +28,140 @@ type SurveyRow struct {
 	SharePct    float64 `json:"share_pct"`
 }
 
-// A survey is the cheap first pass, which times launches to find the kernel worth profiling.
+// A survey is a cheap pass that times launches, to find the kernel worth profiling.
 type survey struct {
-	*pass
+	*ncuPass
 	report *ncudata.Report
-	// kernels is sorted by time, and the first has been timed.
+	// kernels is sorted by time, and the first has a duration.
 	kernels []ncudata.Kernel
-	// target is the kernel to profile, and passedOver says why each one with more time is not.
-	target     ncudata.Kernel
-	passedOver []string
+	// chosen is the kernel to profile. skipped names each kernel with more time, and why it was not chosen.
+	chosen  ncudata.Kernel
+	skipped []string
 }
 
-// survey returns one with no kernels, and no error, if ncu ran and timed nothing. name is that of the pass.
-func (r *ncuRun) survey(ctx context.Context, name string, shared options) (*survey, error) {
-	p, err := r.pass(ctx, name, "timing the program's kernels", surveyOptions(shared))
+// runSurvey returns an empty survey, and no error, if ncu ran and timed nothing. name is that of the pass.
+func (s ncuSession) runSurvey(ctx context.Context, name string, shared options) (*survey, error) {
+	pass, err := s.runPass(ctx, name, "timing the program's kernels", surveyOptions(shared))
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range p.reports {
+	for _, path := range pass.reports {
 		file, err := ncufile.Open(ctx, path)
-		if err != nil {
-			if err := p.unreadable(err); err != nil {
-				return nil, err
-			}
+		if pass.canSkipReport(err) {
 			continue
 		}
+		if err != nil {
+			return nil, err
+		}
 		file.Close() // the list of launches is all that is needed
-		if kernels := file.Kernels(); kernels[0].TotalNS.Value > 0 {
-			s := &survey{pass: p, report: file.Report, kernels: kernels}
-			s.target, s.passedOver = chooseTarget(file.Report, kernels)
-			return s, nil
+
+		kernels := file.Kernels()
+		if kernels[0].TotalNS.Value > 0 {
+			found := &survey{ncuPass: pass, report: file.Report, kernels: kernels}
+			found.chosen, found.skipped = chooseKernel(file.Report, kernels)
+			return found, nil
 		}
 	}
-	return &survey{pass: p}, nil
+	return &survey{ncuPass: pass}, nil
 }
 
-// unreadable returns nil if a report's being empty or cut off has its real cause in the log, or in another rank's work.
-func (p *pass) unreadable(err error) error {
-	if code := analysis.Coded(err).Code; code == analysis.NoKernels || (code == analysis.Malformed && (p.status != 0 || len(p.log.Errors) > 0)) {
-		return nil
-	}
-	return err
-}
+func (s *survey) isEmpty() bool { return len(s.kernels) == 0 }
 
-func (s *survey) capped() bool { return len(s.report.Launches) >= surveyLaunches }
+// hitLimit reports whether ncu ended the program at surveyLaunches.
+func (s *survey) hitLimit() bool { return len(s.report.Launches) >= surveyLaunches }
 
-// aim adds the filter for the target. Unless skip is given, the launches profiled include its longest.
-func (s *survey) aim(collect options, skip *int, count int) (options, error) {
-	if s.capped() {
-		collect = collect.withDefault("--kill", "yes") // as in the first pass
+func (s *survey) kernelNames() string { return s.report.ListNames(s.kernels) }
+
+// selectLaunches adds the filter for the chosen kernel. Unless skip is given, the launches include its longest.
+func (s *survey) selectLaunches(collection options, skip *int, count int) (options, error) {
+	if s.hitLimit() {
+		collection = collection.withDefault("--kill", "yes") // as in the survey
 	}
-	top := s.target
-	launch := &s.report.Launches[top.Longest]
-	if launch.Kind != ncudata.KernelLaunch {
-		// A range or a graph has no name to filter by.
+	longest := &s.report.Launches[s.chosen.Longest]
+	if longest.Kind != ncudata.KernelLaunch {
+		// A range or a graph has no name to filter by, so the skip counts all launches.
 		if skip == nil {
-			skip = &top.Longest
+			return collection.withLaunches(s.chosen.Longest, count), nil
 		}
-		return collect.withLaunches(*skip, count), nil
+		return collection.withLaunches(*skip, count), nil
 	}
+
+	collection = collection.withExactKernel(longest)
 	if skip == nil {
-		skip = new(max(min(slices.Index(top.Positions, top.Longest), top.LaunchCount-count), 0))
-	} else if *skip >= top.LaunchCount && !s.capped() {
-		return nil, analysis.Errorf(analysis.NoKernels, "launch_skip is %d, but %s, which the first pass chose, has only %s. Lower it or leave it out.",
-			*skip, launch.ShownName(), phrase.Count(top.LaunchCount, "launch", "launches"))
+		return collection.withLaunches(skipToLongest(s.chosen, count), count), nil
 	}
-	return collect.withExactKernel(launch).withLaunches(*skip, count), nil
+	if *skip >= s.chosen.LaunchCount && !s.hitLimit() {
+		return nil, analysis.Errorf(analysis.NoKernels,
+			"launch_skip is %d, but %s, which the first pass chose, has only %s. Lower it or leave it out.",
+			*skip, longest.ShownName(), countLaunches(s.chosen.LaunchCount))
+	}
+	return collection.withLaunches(*skip, count), nil
+}
+
+// skipToLongest starts at the kernel's longest launch, or earlier if fewer than count launches would be left.
+func skipToLongest(kernel ncudata.Kernel, count int) int {
+	longest := slices.Index(kernel.Positions, kernel.Longest)
+	latestStart := max(kernel.LaunchCount-count, 0)
+	return min(longest, latestStart)
 }
 
 func (s *survey) rows() (rows []SurveyRow) {
-	all := ncudata.TotalNS(s.kernels)
+	totalNS := ncudata.TotalNS(s.kernels)
 	for _, kernel := range s.kernels[:min(len(s.kernels), maxSurveyRows)] {
-		if kernel.TotalNS.Known {
-			rows = append(rows, SurveyRow{
-				Name: s.report.Launches[kernel.Longest].ShownName(), LaunchCount: kernel.LaunchCount,
-				TotalUS: phrase.Round(kernel.TotalNS.Value / 1000), SharePct: phrase.Round(kernel.SharePct(all).Value),
-			})
+		if !kernel.TotalNS.Known {
+			continue
 		}
+		rows = append(rows, SurveyRow{
+			Name:        s.report.Launches[kernel.Longest].ShownName(),
+			LaunchCount: kernel.LaunchCount,
+			TotalUS:     phrase.Round(kernel.TotalNS.Value / 1000),
+			SharePct:    phrase.Round(kernel.SharePct(totalNS).Value),
+		})
 	}
 	return rows
 }
 
-func (s *survey) sentence() string {
-	return fmt.Sprintf(" A first pass chose it; it has %s of the time in %s of %s.", phrase.Percent(s.target.SharePct(ncudata.TotalNS(s.kernels)).Value),
-		phrase.Count(len(s.report.Launches), "launch", "launches"), phrase.Count(len(s.kernels), "kernel", "kernels"))
+// summary is a sentence to append to the analysis's summary.
+func (s *survey) summary() string {
+	share := s.chosen.SharePct(ncudata.TotalNS(s.kernels))
+	return fmt.Sprintf(" A first pass chose it; it has %s of the time in %s of %s.",
+		phrase.Percent(share.Value),
+		countLaunches(len(s.report.Launches)),
+		phrase.Count(len(s.kernels), "kernel", "kernels"))
+}
+
+// choiceMayBeSetup reports whether the chosen kernel ends before the start of one that is launched more often.
+func (s *survey) choiceMayBeSetup() bool {
+	return slices.ContainsFunc(s.kernels, func(other ncudata.Kernel) bool {
+		return other.LaunchCount > s.chosen.LaunchCount && endsBefore(s.chosen, other)
+	})
 }
 
 func (s *survey) warnings() (warnings []string) {
-	if s.capped() {
-		warnings = append(warnings, fmt.Sprintf(`The first pass saw only the first %d launches, and ncu was told to end the program early in both passes. If they are set-up, pass nvtx_range, or extra_args ["--launch-skip-before-match","N"].`, surveyLaunches))
+	if s.hitLimit() {
+		warnings = append(warnings, fmt.Sprintf(
+			"The first pass saw only the first %d launches, "+
+				"and ncu was told to end the program early in both passes. "+
+				`If they are set-up, pass nvtx_range, or extra_args ["--launch-skip-before-match","N"].`,
+			surveyLaunches))
 	}
-	if len(s.passedOver) > 0 {
-		warnings = append(warnings, "Passed over, although they took more time: "+phrase.List(s.passedOver, 3)+". To profile one, pass it as kernel.")
+	if len(s.skipped) > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"Passed over, although they took more time: %s. To profile one, pass it as kernel.",
+			phrase.List(s.skipped, listedSkipped)))
 	}
-	loopsLater := func(k ncudata.Kernel) bool { return k.LaunchCount > s.target.LaunchCount && endsBefore(s.target, k) }
-	if slices.ContainsFunc(s.kernels, loopsLater) {
-		warnings = append(warnings, "The chosen kernel was over before others began that run more often, so it may be set-up that only a short run makes look large. If so, pass one of the others in survey as kernel.")
+	if s.choiceMayBeSetup() {
+		warnings = append(warnings,
+			"The chosen kernel was over before others began that run more often, "+
+				"so it may be set-up that only a short run makes look large. "+
+				"If so, pass one of the others in survey as kernel.")
 	}
 	for _, warning := range s.report.UntimedWarnings(s.kernels) {
 		warnings = append(warnings, "In the first pass: "+warning)
 	}
-	if (s.status != 0 || len(s.log.Errors) > 0) && !s.capped() { // at the cap, ncu ends the program itself
-		warnings = append(warnings, "The first pass did not end cleanly, so it may have missed kernels. Log: "+s.logPath)
+	if s.hadErrors() && !s.hitLimit() { // at the limit, ncu ends the program itself
+		warnings = append(warnings,
+			"The first pass did not end cleanly, so it may have missed kernels. Log: "+s.logPath)
 	}
 	return warnings
 }

@@ -9,45 +9,54 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-const (
-	// setUpFunction matches the function names of kernels that make input data, and not "prefill".
-	setUpFunction = `(^|[^A-Za-z])(init|setup|fill|rand|rng|curand|distribution)|Init|Setup|Fill|Random`
-	// setUpArgument matches the template arguments that make PyTorch's and CUTLASS's generic kernels do so.
-	setUpArgument = `FillFunctor|RandomUniformFunc|RandomGaussianFunc`
+// maxSkippedName is how much of a skipped kernel's name a warning repeats.
+const maxSkippedName = 60
+
+var (
+	// setupFunction matches the function names of kernels that generate input data, and not "prefill".
+	setupFunction = regexp.MustCompile(
+		`(^|[^A-Za-z])(init|setup|fill|rand|rng|curand|distribution)|Init|Setup|Fill|Random`)
+	// setupArgument matches the template arguments that make PyTorch's and CUTLASS's generic kernels do so.
+	setupArgument = regexp.MustCompile(`FillFunctor|RandomUniformFunc|RandomGaussianFunc`)
 )
 
-// chooseTarget returns the kernel with the most time, leaving aside two kinds that nobody wants tuned.
-// kernels is sorted by time. If only those kinds were timed, it returns the first after all.
-func chooseTarget(report *ncudata.Report, kernels []ncudata.Kernel) (target ncudata.Kernel, passedOver []string) {
-	function := regexp.MustCompile(setUpFunction)
-	argument := regexp.MustCompile(setUpArgument)
-	makesData := func(k ncudata.Kernel) bool {
-		launch := &report.Launches[k.Longest]
-		return function.MatchString(launch.FunctionName()) || argument.MatchString(launch.Name)
-	}
-	// A collective's time is mostly its wait for other ranks, and it can hang when it is replayed.
-	communicates := func(k ncudata.Kernel) bool {
-		name := report.Launches[k.Longest].FunctionName()
-		return strings.HasPrefix(name, "nccl") || strings.HasPrefix(name, "nvshmem")
-	}
-	work := slices.IndexFunc(kernels, func(k ncudata.Kernel) bool { return k.TotalNS.Known && !makesData(k) && !communicates(k) })
-	if work < 0 {
+// chooseKernel returns the kernel with the most time, apart from communication and data setup.
+// kernels is sorted by time. If nothing else was timed, it returns the first.
+func chooseKernel(report *ncudata.Report, kernels []ncudata.Kernel) (chosen ncudata.Kernel, skipped []string) {
+	topWork := slices.IndexFunc(kernels, func(kernel ncudata.Kernel) bool {
+		launch := &report.Launches[kernel.Longest]
+		return kernel.TotalNS.Known && !generatesData(launch) && !isCommunication(launch)
+	})
+	if topWork < 0 {
 		return kernels[0], nil
 	}
-	for _, kernel := range kernels[:work] {
-		name := phrase.Shorten(report.Launches[kernel.Longest].FunctionName(), 60)
+
+	for _, kernel := range kernels[:topWork] {
+		launch := &report.Launches[kernel.Longest]
+		name := phrase.Shorten(launch.FunctionName(), maxSkippedName)
 		switch {
-		case communicates(kernel):
-			passedOver = append(passedOver, name+" (communication)")
-		case endsBefore(kernel, kernels[work]):
-			passedOver = append(passedOver, name+" (set-up, by its name and by running first)")
+		case isCommunication(launch):
+			skipped = append(skipped, name+" (communication)")
+		case endsBefore(kernel, kernels[topWork]):
+			skipped = append(skipped, name+" (set-up, by its name and by running first)")
 		default:
-			return kernel, passedOver // it runs among the real work, as dropout's generator does
+			return kernel, skipped // it runs among the real work, as dropout's generator does
 		}
 	}
-	return kernels[work], passedOver
+	return kernels[topWork], skipped
 }
 
+func generatesData(launch *ncudata.Launch) bool {
+	return setupFunction.MatchString(launch.FunctionName()) || setupArgument.MatchString(launch.Name)
+}
+
+// isCommunication finds collectives. Their time is mostly a wait for other ranks, and they can hang under replay.
+func isCommunication(launch *ncudata.Launch) bool {
+	name := launch.FunctionName()
+	return strings.HasPrefix(name, "nccl") || strings.HasPrefix(name, "nvshmem")
+}
+
+// endsBefore reports whether every launch of first precedes every launch of second.
 func endsBefore(first, second ncudata.Kernel) bool {
 	return first.Positions[len(first.Positions)-1] < second.Positions[0]
 }

@@ -4,5 +4,7 @@ __global__ void gpudiag_probe() {}
 
 int main() {
   gpudiag_probe<<<1, 32>>>();
-  return cudaGetLastError() != cudaSuccess || cudaDeviceSynchronize() != cudaSuccess;
+  if (cudaGetLastError() != cudaSuccess) return 1;
+  if (cudaDeviceSynchronize() != cudaSuccess) return 1;
+  return 0;
 }

@@ -19,14 +19,21 @@ def main() -> None:
         if status != 0:
             sys.exit(f"{name} failed with CUDA error {status}")
 
-    device, context, module, kernel = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+    device = ctypes.c_int()
+    context = ctypes.c_void_p()
+    module = ctypes.c_void_p()
+    kernel = ctypes.c_void_p()
+    grid = (1, 1, 1)
+    block = (32, 1, 1)
+    shared_bytes = 0
+
     call("cuInit", 0)
     call("cuDeviceGet", ctypes.byref(device), 0)
     call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
     call("cuCtxSetCurrent", context)
     call("cuModuleLoadData", ctypes.byref(module), PTX)
     call("cuModuleGetFunction", ctypes.byref(kernel), module, b"gpudiag_probe")
-    call("cuLaunchKernel", kernel, 1, 1, 1, 32, 1, 1, 0, None, None, None)
+    call("cuLaunchKernel", kernel, *grid, *block, shared_bytes, None, None, None)
     call("cuCtxSynchronize")
 
 
