@@ -31,30 +31,37 @@ type Document struct {
 	SHA256 string
 }
 
-// ReadDocument reads a gate or a manifest. own is the kind that the caller expects beside plain text, and wanted names it.
-func ReadDocument(ctx context.Context, path string, own input.Kind, wanted string) (Document, error) {
+// ReadDocument reads a gate or a manifest. kind is what the caller expects beside plain text, and wanted names it.
+func ReadDocument(ctx context.Context, path string, kind input.Kind, wanted string) (Document, error) {
 	file, err := input.Open(ctx, path)
 	if err != nil {
 		return Document{}, err
 	}
 	defer file.Close()
-	// A guess at plain text may not overrule the reader of gates, whose keys are too many to guess by.
-	if kind := file.Kind(); (kind != own && kind != input.Text) || (own == input.TestManifest && file.LikelyKind() != kind) {
+	if !mayBe(file, kind) {
 		return Document{}, file.WrongKind(wanted)
 	}
+
 	text, err := file.ReadText(ctx, maxDocumentBytes)
 	switch {
 	case err != nil:
 		return Document{}, err
 	case len(text) > maxDocumentBytes || file.Size() > maxDocumentBytes:
-		return Document{}, analysis.Errorf(analysis.TooLarge, "%s is over %d MiB, which is too much for %s. Check that this is the right file.", path, maxDocumentBytes>>20, wanted)
+		return Document{}, analysis.Errorf(analysis.TooLarge,
+			"%s is over %d MiB, which is too much for %s. Check that this is the right file.",
+			path, maxDocumentBytes>>20, wanted)
 	case jsontext.Value(text).Kind() != '{':
-		return Document{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is not a JSON object: it does not start with {. Remove any comment or code fence above it, or pass %s.", path, wanted)
+		return Document{}, analysis.Errorf(analysis.UnsupportedFormat,
+			"%s is not a JSON object: it does not start with {. Remove any comment or code fence above it, or pass %s.",
+			path, wanted)
 	}
 	members, err := Members(text)
 	if err != nil {
-		return Document{}, analysis.Errorf(analysis.Malformed, "%s is not valid JSON: %s. Correct the file.", path, strings.TrimPrefix(err.Error(), "jsontext: "))
+		reason := strings.TrimPrefix(err.Error(), "jsontext: ")
+		return Document{}, analysis.Errorf(analysis.Malformed,
+			"%s is not valid JSON: %s. Correct the file.", path, reason)
 	}
+
 	stored, err := io.ReadAll(file.Stored())
 	if err != nil {
 		return Document{}, input.PathError(path, err)
@@ -62,12 +69,21 @@ func ReadDocument(ctx context.Context, path string, own input.Kind, wanted strin
 	return Document{Members: members, SHA256: hash(stored)}, nil
 }
 
+func mayBe(file *input.File, kind input.Kind) bool {
+	if file.Kind() != kind && file.Kind() != input.Text {
+		return false
+	}
+	// A guess at what plain text is may refuse a manifest, but not a gate, whose keys are too many to guess by.
+	return kind != input.TestManifest || file.LikelyKind() == file.Kind()
+}
+
 func hash(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
 }
 
-// Members lists an object's or an array's content in order. A key that comes twice is an error, since either could be meant.
+// Members lists an object's or an array's content in order.
+// A key that comes twice is an error, since either could be meant.
 func Members(container jsontext.Value) (members []Member, err error) {
 	decoder := jsontext.NewDecoder(bytes.NewReader(container), jsontext.AllowInvalidUTF8(true))
 	opening, err := decoder.ReadToken()

@@ -1,8 +1,8 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 
 	"gpudiag/analysis/internal/tensors/tensordiff"
 )
@@ -17,82 +17,55 @@ type Outcome struct {
 	Ratio *float64
 }
 
+// add takes in one threshold's result. It keeps the largest ratio and the first failure.
+func (o *Outcome) add(ratio float64, failure string) {
+	if o.Ratio == nil || ratio > *o.Ratio {
+		o.Ratio = &ratio
+	}
+	o.Failure = cmp.Or(o.Failure, failure)
+}
+
 // Judge applies the thresholds of a tensor's roles, and the rules that hold under every gate.
 func (g *Gate) Judge(stats *tensordiff.Stats, roles Role) Outcome {
-	outcome := Outcome{Checked: true, Failure: g.breach(stats)}
+	outcome := Outcome{Checked: true, Failure: g.unconditionalFailure(stats)}
 	if stats.ShapesDiffer || stats.Integer {
 		return outcome
 	}
-	note := func(ratio float64, passes bool, failure func() string) {
-		if outcome.Ratio == nil || ratio > *outcome.Ratio {
-			outcome.Ratio = &ratio
-		}
-		if !passes && outcome.Failure == "" {
-			outcome.Failure = failure()
-		}
-	}
 	if _, set := g.Tolerance(); set {
-		note(stats.WorstRatio, stats.Outside == 0, func() string {
-			return fmt.Sprintf("%d of %d elements are outside the tolerance, with errors up to %.3g", stats.Outside, stats.Count, stats.MaxError)
-		})
+		outcome.add(stats.WorstRatio, toleranceFailure(stats))
 	}
 	for _, threshold := range g.Thresholds {
-		if threshold.Checkable() && threshold.measure.of != nil && threshold.role&roles != 0 {
-			value := threshold.measure.of(stats)
-			note(threshold.ratio(value), threshold.holds(value), func() string { return threshold.failure(value) })
+		if threshold.appliesTo(roles) {
+			value := threshold.metric.of(stats)
+			outcome.add(threshold.ratio(value), threshold.failure(value))
 		}
 	}
 	outcome.Checked = outcome.Ratio != nil || outcome.Failure != "" || stats.Identical()
 	return outcome
 }
 
-// breach describes a difference that no threshold excuses.
-func (g *Gate) breach(stats *tensordiff.Stats) string {
+func toleranceFailure(stats *tensordiff.Stats) string {
+	if stats.Outside == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d elements are outside the tolerance, with errors up to %.3g",
+		stats.Outside, stats.Count, stats.MaxError)
+}
+
+// unconditionalFailure describes a difference that no threshold excuses. It is empty if there is none.
+func (g *Gate) unconditionalFailure(stats *tensordiff.Stats) string {
 	switch {
 	case stats.ShapesDiffer:
 		return "the shapes differ"
 	case stats.NewNonFinite > 0:
 		return fmt.Sprintf("%d of %d elements are NaN or inf in the candidate only", stats.NewNonFinite, stats.Count)
 	case stats.OtherNonFinite > 0:
-		return fmt.Sprintf("%d of %d elements are NaN or inf in the reference and something else in the candidate", stats.OtherNonFinite, stats.Count)
+		return fmt.Sprintf("%d of %d elements are NaN or inf in the reference and something else in the candidate",
+			stats.OtherNonFinite, stats.Count)
 	case stats.BothNaN > 0 && !g.EqualNaN:
 		return fmt.Sprintf("%d of %d elements are NaN on both sides", stats.BothNaN, stats.Count)
 	case stats.Integer && stats.Outside > 0:
 		return fmt.Sprintf("%d of %d integers differ", stats.Outside, stats.Count)
 	}
 	return ""
-}
-
-func (t Threshold) limit() float64 {
-	if t.measure == classCosine {
-		return max(*t.Limit, classCosineFloor)
-	}
-	return *t.Limit
-}
-
-// holds is false for NaN, which a sum that overflowed can give.
-func (t Threshold) holds(value float64) bool {
-	if t.measure.atLeast {
-		return value >= t.limit()
-	}
-	return value <= t.limit()
-}
-
-func (t Threshold) ratio(value float64) float64 {
-	allowed := t.limit()
-	if t.measure.atLeast {
-		value = 1 - value
-		allowed = 1 - allowed
-	}
-	switch {
-	case value == 0:
-		return 0
-	case math.IsNaN(value):
-		return math.Inf(1)
-	}
-	return value / allowed
-}
-
-func (t Threshold) failure(value float64) string {
-	return fmt.Sprintf("the %s is %.7g against %s %v", t.measure.name, value, t.Key, t.limit())
 }

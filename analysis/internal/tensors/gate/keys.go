@@ -22,8 +22,14 @@ const (
 )
 
 var roleNames = map[Role]string{
-	Any: "every tensor", Output: "the outputs", Layer: "every tensor but the logits", Logits: "the logits", HiddenState: "the last hidden state",
-	ClassEmbedding: "the CLS embedding", VisionEmbedding: "the vision embedding", Latent: "the latents",
+	Any:             "every tensor",
+	Output:          "the outputs",
+	Layer:           "every tensor but the logits",
+	Logits:          "the logits",
+	HiddenState:     "the last hidden state",
+	ClassEmbedding:  "the CLS embedding",
+	VisionEmbedding: "the vision embedding",
+	Latent:          "the latents",
 }
 
 func (r Role) String() string { return roleNames[r] }
@@ -35,61 +41,116 @@ const (
 	classCosineFloor = 0.8
 )
 
-// A measure is one figure of a comparison.
-type measure struct {
+// A metric is one figure of a comparison.
+type metric struct {
 	name string
-	// atLeast marks a similarity, of which 1 is the best.
-	atLeast bool
-	// of is nil for a figure over the rows of logits.
+	// isSimilarity marks a figure of which 1 is the best, so that its limit is a minimum.
+	isSimilarity bool
+	// isRelative marks an error of which an all-zero candidate scores 1.
+	isRelative bool
+	// of is nil for what is not one figure of one tensor.
 	of func(*tensordiff.Stats) float64
-	// relative marks an error of which an all-zero candidate scores 1.
-	relative bool
 }
 
+func (m *metric) accepts(limit float64) bool {
+	if m.isSimilarity {
+		return limit >= -1 && limit <= 1
+	}
+	return limit >= 0 && limit <= math.MaxFloat64
+}
+
+func (m *metric) domain() string {
+	if m.isSimilarity {
+		return "a number from -1 to 1, written with a point"
+	}
+	return "one number of 0 or more, written with a point"
+}
+
+// The figures of one tensor.
 var (
-	cosine      = &measure{name: "cosine", atLeast: true, of: (*tensordiff.Stats).Cosine}
-	classCosine = &measure{name: "cosine", atLeast: true, of: func(s *tensordiff.Stats) float64 {
-		if math.Sqrt(min(s.ReferenceSquares, s.CandidateSquares)) < tinyNorm {
-			return 0
-		}
-		return s.Cosine()
-	}}
-	maxError   = &measure{name: "largest error", of: func(s *tensordiff.Stats) float64 { return s.MaxError }}
-	errorNorm  = &measure{name: "error norm", of: func(s *tensordiff.Stats) float64 { return math.Sqrt(s.ErrorSquares) }}
-	rmsError   = &measure{name: "RMS error", of: (*tensordiff.Stats).RMSError}
-	relativeL2 = &measure{name: "relative L2 error", relative: true, of: func(s *tensordiff.Stats) float64 {
-		return math.Sqrt(s.ErrorSquares) / max(math.Sqrt(s.ReferenceSquares), tinyNorm)
-	}}
+	cosine      = &metric{name: "cosine", isSimilarity: true, of: (*tensordiff.Stats).Cosine}
+	classCosine = &metric{name: "cosine", isSimilarity: true, of: classCosineOf}
+	maxError    = &metric{name: "largest error", of: maxErrorOf}
+	errorNorm   = &metric{name: "error norm", of: errorNormOf}
+	rmsError    = &metric{name: "RMS error", of: (*tensordiff.Stats).RMSError}
+	relativeL2  = &metric{name: "relative L2 error", isRelative: true, of: relativeL2Of}
 )
 
-// The keys that are not one figure of one tensor.
+func classCosineOf(s *tensordiff.Stats) float64 {
+	if math.Sqrt(min(s.ReferenceSquares, s.CandidateSquares)) < tinyNorm {
+		return 0
+	}
+	return s.Cosine()
+}
+
+func maxErrorOf(s *tensordiff.Stats) float64 { return s.MaxError }
+
+func errorNormOf(s *tensordiff.Stats) float64 { return math.Sqrt(s.ErrorSquares) }
+
+func relativeL2Of(s *tensordiff.Stats) float64 {
+	return errorNormOf(s) / max(math.Sqrt(s.ReferenceSquares), tinyNorm)
+}
+
+// The parts of the rule for each element.
+var (
+	absoluteTolerance = &metric{name: "absolute part of each element's tolerance"}
+	relativeTolerance = &metric{name: "relative part of each element's tolerance", isRelative: true}
+)
+
+// The figures over the rows of logits, and their parameter.
+var (
+	cosineP5     = &metric{name: "5th percentile of the steps' cosines", isSimilarity: true}
+	relativeP95  = &metric{name: "95th percentile of the steps' relative L2 errors", isRelative: true}
+	agreement    = &metric{name: "share of steps with the same top token", isSimilarity: true}
+	stableMatch  = &metric{name: "share of clear steps with the same top token", isSimilarity: true}
+	unstableHit  = &metric{name: "share of close steps whose top token is in the reference's top 5", isSimilarity: true}
+	stableMargin = &metric{name: "lead of the reference's top token from which a step counts as clear"}
+)
+
+// The keys that the code refers to.
 const (
-	keyAtol, keyRtol, keyEqualNaN, keyCosine     = "atol", "rtol", "equal_nan", "cosine"
-	keyCosineP5, keyRelativeP95, keyAgreement    = "logit_cosine_p5", "logit_rel_l2_p95", "token_agreement_rate"
-	keyStableMatch, keyUnstableHit, keyStableGap = "stable_top1_match_rate", "unstable_topk_hit_rate", "stable_margin"
+	keyAtol         = "atol"
+	keyRtol         = "rtol"
+	keyCosine       = "cosine"
+	keyEqualNaN     = "equal_nan"
+	keyLogitAtol    = "logit_atol"
+	keyLayerAtol    = "layer_atol"
+	keyCosineP5     = "logit_cosine_p5"
+	keyRelativeP95  = "logit_rel_l2_p95"
+	keyAgreement    = "token_agreement_rate"
+	keyStableMatch  = "stable_top1_match_rate"
+	keyUnstableHit  = "unstable_topk_hit_rate"
+	keyStableMargin = "stable_margin"
 )
 
 // A definition is what a key means.
 type definition struct {
-	measure *measure
-	role    Role
+	metric *metric
+	role   Role
 }
 
 var definitions = map[string]definition{
-	keyAtol: {&measure{name: "absolute part of each element's tolerance"}, Any},
-	keyRtol: {&measure{name: "relative part of each element's tolerance", relative: true}, Any}, keyCosine: {cosine, Any},
+	keyAtol:   {absoluteTolerance, Any},
+	keyRtol:   {relativeTolerance, Any},
+	keyCosine: {cosine, Any},
 
-	"logit_atol": {maxError, Logits}, "layer_atol": {maxError, Layer},
-	"cls_embedding_cosine": {classCosine, ClassEmbedding}, "cls_embedding_l2": {errorNorm, ClassEmbedding},
-	"hidden_state_cosine": {cosine, HiddenState}, "hidden_state_l2": {errorNorm, HiddenState},
-	"vision_embedding_cosine": {cosine, VisionEmbedding}, "vision_embedding_l2": {rmsError, VisionEmbedding},
-	"latent_cosine_per_step": {cosine, Latent},
-	"relative_l2":            {relativeL2, Output}, "relative_frobenius": {relativeL2, Output}, "max_pointwise_error": {maxError, Output},
+	keyLogitAtol:              {maxError, Logits},
+	keyLayerAtol:              {maxError, Layer},
+	"cls_embedding_cosine":    {classCosine, ClassEmbedding},
+	"cls_embedding_l2":        {errorNorm, ClassEmbedding},
+	"hidden_state_cosine":     {cosine, HiddenState},
+	"hidden_state_l2":         {errorNorm, HiddenState},
+	"vision_embedding_cosine": {cosine, VisionEmbedding},
+	"vision_embedding_l2":     {rmsError, VisionEmbedding},
+	"latent_cosine_per_step":  {cosine, Latent},
+	"relative_l2":             {relativeL2, Output},
+	"relative_frobenius":      {relativeL2, Output},
+	"max_pointwise_error":     {maxError, Output},
 
-	keyCosineP5:    {&measure{name: "5th percentile of the steps' cosines", atLeast: true}, Logits},
-	keyRelativeP95: {&measure{name: "95th percentile of the steps' relative L2 errors", relative: true}, Logits},
-	keyAgreement:   {&measure{name: "share of steps with the same top token", atLeast: true}, Logits},
-	keyStableMatch: {&measure{name: "share of clear steps with the same top token", atLeast: true}, Logits},
-	keyUnstableHit: {&measure{name: "share of close steps whose top token is in the reference's top 5", atLeast: true}, Logits},
-	keyStableGap:   {&measure{name: "lead of the reference's top token from which a step counts as clear"}, Logits},
+	keyCosineP5:     {cosineP5, Logits},
+	keyRelativeP95:  {relativeP95, Logits},
+	keyAgreement:    {agreement, Logits},
+	keyStableMatch:  {stableMatch, Logits},
+	keyUnstableHit:  {unstableHit, Logits},
+	keyStableMargin: {stableMargin, Logits},
 }

@@ -6,23 +6,32 @@ import (
 	"gpudiag/analysis/internal/tensors/tensordiff"
 )
 
+// typicalRoundingShare of the roundoff is the relative error that one rounding gives on average.
+const typicalRoundingShare = 1.0 / 3
+
 // Vacuous reports whether the threshold's value alone shows that unrelated or all-zero values would pass it.
 func (t Threshold) Vacuous() bool {
 	switch {
-	case t.measure == nil || t.measure == classCosine:
+	case t.metric == nil || t.metric == classCosine:
 		return false
-	case t.measure.atLeast:
+	case t.metric.isSimilarity:
 		return *t.Limit <= 0
 	}
-	return t.measure.relative && *t.Limit >= 1
+	return t.metric.isRelative && *t.Limit >= 1
 }
 
-// PassesZeros reports whether a candidate of all zeros would pass in place of this one, although the reference is not zero.
+// PassesZeros reports whether a candidate of all zeros would pass in place of this one, where the reference is not.
 func (g *Gate) PassesZeros(stats *tensordiff.Stats, roles Role) bool {
-	if stats.ShapesDiffer || stats.Integer || stats.MaxReference == 0 {
+	if !hasFloatValues(stats) {
 		return false
 	}
-	zeros := tensordiff.Stats{Count: stats.Count, Finite: stats.Finite, ReferenceSquares: stats.ReferenceSquares, ErrorSquares: stats.ReferenceSquares, MaxError: stats.MaxReference}
+	zeros := tensordiff.Stats{
+		Count:            stats.Count,
+		Finite:           stats.Finite,
+		ReferenceSquares: stats.ReferenceSquares,
+		ErrorSquares:     stats.ReferenceSquares,
+		MaxError:         stats.MaxReference,
+	}
 	if tolerance, _ := g.Tolerance(); stats.MaxReference > tolerance.Allowed(stats.MaxReference) {
 		zeros.Outside = 1
 	}
@@ -30,29 +39,40 @@ func (g *Gate) PassesZeros(stats *tensordiff.Stats, roles Role) bool {
 	return outcome.Checked && outcome.Failure == ""
 }
 
-// TighterThanRounding gives the evidence that one rounding, to the coarser side's precision, can break the gate. It is empty otherwise.
+// TighterThanRounding gives the evidence that one rounding, to the coarser side's precision, can break the gate.
+// It is empty otherwise.
 func (g *Gate) TighterThanRounding(stats *tensordiff.Stats, roles Role) string {
-	precision := stats.Coarser()
-	if stats.ShapesDiffer || stats.Integer || stats.MaxReference == 0 {
+	if !hasFloatValues(stats) {
 		return ""
 	}
-	// Rounding errs by up to half a step, and on average by about a third of the roundoff.
+	precision := stats.Coarser()
 	halfStep := precision.HalfStep(stats.MaxReference)
-	typical := precision.Roundoff / 3
-	if tolerance, set := g.Tolerance(); set && halfStep > tolerance.Allowed(stats.MaxReference) {
-		return fmt.Sprintf("rounding a value of %.4g to %s errs by up to %.2g, where the gate allows %.2g", stats.MaxReference, precision.Name, halfStep, tolerance.Allowed(stats.MaxReference))
+	tolerance, hasTolerance := g.Tolerance()
+	allowed := tolerance.Allowed(stats.MaxReference)
+	if hasTolerance && halfStep > allowed {
+		return fmt.Sprintf("rounding a value of %.4g to %s errs by up to %.2g, where the gate allows %.2g",
+			stats.MaxReference, precision.Name, halfStep, allowed)
 	}
+
+	// These are the figures of a candidate that is the reference, rounded once.
+	typical := typicalRoundingShare * precision.Roundoff
 	rounded := *stats
 	rounded.MaxError = halfStep
 	rounded.ErrorSquares = stats.ReferenceSquares * typical * typical
 	rounded.Products = stats.ReferenceSquares
 	rounded.CandidateSquares = stats.ReferenceSquares + rounded.ErrorSquares
 	for _, threshold := range g.Thresholds {
-		if threshold.Checkable() && threshold.measure.of != nil && threshold.role&roles != 0 {
-			if value := threshold.measure.of(&rounded); !threshold.holds(value) {
-				return fmt.Sprintf("after nothing but one rounding to %s, %s", precision.Name, threshold.failure(value))
-			}
+		if !threshold.appliesTo(roles) {
+			continue
+		}
+		if failure := threshold.failure(threshold.metric.of(&rounded)); failure != "" {
+			return fmt.Sprintf("after nothing but one rounding to %s, %s", precision.Name, failure)
 		}
 	}
 	return ""
+}
+
+// hasFloatValues reports whether floats were compared, against a reference that is not all zero.
+func hasFloatValues(stats *tensordiff.Stats) bool {
+	return !stats.ShapesDiffer && !stats.Integer && stats.MaxReference != 0
 }

@@ -11,28 +11,50 @@ import (
 // Arguments are the thresholds that a call gives.
 type Arguments struct{ Atol, Rtol, Cosine *float64 }
 
+// comparableMetrics gives the metrics of a file's other keys that bound the same thing as an argument.
+var comparableMetrics = map[string][]*metric{
+	keyAtol:   {maxError},
+	keyCosine: {cosine, classCosine},
+}
+
+func (a Arguments) thresholds() []Threshold {
+	var thresholds []Threshold
+	add := func(key string, limit *float64) {
+		if limit == nil {
+			return
+		}
+		thresholds = append(thresholds, Threshold{
+			Key:          key,
+			Text:         strconv.FormatFloat(*limit, 'g', -1, 64),
+			Limit:        new(*limit), // an answer that is kept must not point into the request
+			FromArgument: true,
+			definition:   definitions[key],
+		})
+	}
+	add(keyAtol, a.Atol)
+	add(keyRtol, a.Rtol)
+	add(keyCosine, a.Cosine)
+	return thresholds
+}
+
 // Tighten adds the arguments to the gate, which may be empty. One that is looser than the file is gate_weakened.
 func (g *Gate) Tighten(arguments Arguments) error {
-	_, hasTolerance := g.Tolerance()
-	for _, argument := range []struct {
-		key   string
-		value *float64
-	}{{keyAtol, arguments.Atol}, {keyRtol, arguments.Rtol}, {keyCosine, arguments.Cosine}} {
-		if argument.value == nil {
-			continue
+	_, fileHasTolerance := g.Tolerance()
+	for _, argument := range arguments.thresholds() {
+		if !argument.metric.accepts(*argument.Limit) {
+			return analysis.Errorf(analysis.InvalidArgument,
+				"%s is %s. Give %s.", argument.Key, argument.Text, argument.metric.domain())
 		}
-		text := strconv.FormatFloat(*argument.value, 'g', -1, 64)
-		added := Threshold{Key: argument.key, Text: text, Limit: argument.value, FromArgument: true, definition: definitions[argument.key]}
-		if !added.measure.accepts(*added.Limit) {
-			return analysis.Errorf(analysis.InvalidArgument, "%s is %s. Give %s.", added.Key, text, added.measure.domain())
+		if stricter := g.stricterThan(argument, fileHasTolerance); stricter != "" {
+			return analysis.Errorf(analysis.GateWeakened,
+				"%v is looser than the gate in %s, which %s. "+
+					"Leave the argument out: it may only tighten a gate, and changing the file needs its owner's review.",
+				argument, g.Path, stricter)
 		}
-		if stricter := g.stricterThan(added, hasTolerance); stricter != "" {
-			return analysis.Errorf(analysis.GateWeakened, "%v is looser than the gate in %s, which %s. Leave the argument out: it may only tighten a gate, and changing the file needs its owner's review.", added, g.Path, stricter)
-		}
-		if existing := g.find(added.Key); existing != nil {
-			*existing = added
+		if existing := g.find(argument.Key); existing != nil {
+			*existing = argument
 		} else {
-			g.Thresholds = append(g.Thresholds, added)
+			g.Thresholds = append(g.Thresholds, argument)
 		}
 	}
 	if g.Path == "" && len(g.Thresholds) > 0 {
@@ -41,30 +63,30 @@ func (g *Gate) Tighten(arguments Arguments) error {
 	return nil
 }
 
-// stricterThan describes the part of the file that an argument would seem to relax.
-func (g *Gate) stricterThan(argument Threshold, hasTolerance bool) string {
-	looserThan := func(other Threshold) bool {
-		return *argument.Limit != *other.Limit && (*argument.Limit < *other.Limit) == argument.measure.atLeast
-	}
+// stricterThan describes the part of the file that an argument would seem to relax. It is empty if there is none.
+func (g *Gate) stricterThan(argument Threshold, fileHasTolerance bool) string {
 	if same := g.find(argument.Key); same != nil {
-		if looserThan(*same) {
+		if argument.isLooserThan(*same) {
 			return "has " + same.String()
 		}
 		return ""
 	}
-	if hasTolerance && argument.Key != keyCosine && *argument.Limit > 0 {
+	// The part of its tolerance that a file leaves out is 0.
+	if fileHasTolerance && argument.Key != keyCosine && *argument.Limit > 0 {
 		return "allows no " + argument.Key
 	}
-	// Beside other keys an argument is one more condition. If it is looser than all of its kind, it was meant to replace them.
-	kin := map[string][]*measure{keyAtol: {maxError}, keyCosine: {cosine, classCosine}}[argument.Key]
+
+	// Beside other keys an argument is one more condition. If it is looser than all that bound the same thing,
+	// it was meant to replace them.
 	stricter := ""
 	for _, other := range g.Thresholds {
-		if other.Checkable() && slices.Contains(kin, other.measure) {
-			if !looserThan(other) {
-				return ""
-			}
-			stricter = "has " + other.String()
+		if !other.Checkable() || !slices.Contains(comparableMetrics[argument.Key], other.metric) {
+			continue
 		}
+		if !argument.isLooserThan(other) {
+			return ""
+		}
+		stricter = "has " + other.String()
 	}
 	return stricter
 }
