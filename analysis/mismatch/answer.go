@@ -44,7 +44,8 @@ const (
 	Unchecked = "unchecked" // no threshold applies
 )
 
-// Boundary is one compared tensor. Its figures are over the values that are finite on both sides, and absent if there are none.
+// Boundary is one compared tensor.
+// Its figures are over the values that are finite on both sides, and absent if there are none.
 type Boundary struct {
 	Name          string   `json:"name"`
 	Step          *int     `json:"step,omitempty"`

@@ -2,58 +2,68 @@ package mismatch
 
 import (
 	"fmt"
-
-	"gpudiag/analysis/internal/answer/phrase"
+	"slices"
 )
 
-// needsReview closes every doubt about a gate. We show the evidence, and never a value that would pass.
+// vacuousTensorShare of the float tensors may pass as zeros without a warning. A few small ones are under any atol.
+const vacuousTensorShare = 0.5
+
+// needsReview closes every doubt about a gate. An answer shows the evidence, and never a value that would pass.
 const needsReview = " The verdict stands; changing the gate needs its owner's review."
 
-// reviewGate warns of a gate that can hardly fail, and of NaN that it lets pass.
-func (c *comparison) reviewGate() {
-	var keys, blind []string
+// warnOfVacuousGate warns of a gate that can hardly fail.
+func (c *comparison) warnOfVacuousGate() {
+	var keys []string
 	for _, t := range c.gate.Thresholds {
 		if t.Checkable() && t.Vacuous() {
 			keys = append(keys, t.String())
 		}
 	}
 	if len(keys) > 0 {
-		c.warn("The gate looks vacuous in part: unrelated or all-zero values would meet " + phrase.List(keys, len(keys)) + "." + needsReview)
+		c.warn("The gate looks vacuous in part: unrelated or all-zero values would meet " + listAll(keys) + "." + needsReview)
+		return
 	}
-	var floats, nans int
-	var last, firstNaN *boundary
+
+	floats := 0
+	lastPassesZeros := false
+	var passingZeros []string
 	for _, b := range c.boundaries {
-		if b.outcome.Ratio != nil && b.stats.MaxReference > 0 {
-			floats = floats + 1
-			last = b
-			if c.gate.PassesZeros(&b.stats, b.roles) {
-				blind = append(blind, c.label(b.key))
-			}
+		if b.outcome.Ratio == nil || b.stats.MaxReference == 0 {
+			continue
 		}
-		if b.stats.BothNaN > 0 && !b.fails() {
-			nans++
-			if firstNaN == nil {
-				firstNaN = b
-			}
+		floats++
+		lastPassesZeros = c.gate.PassesZeros(&b.stats, b.roles)
+		if lastPassesZeros {
+			passingZeros = append(passingZeros, c.label(b.key))
 		}
 	}
-	// A few small intermediate tensors are under any atol. The last tensor, or most of them, should not be.
-	if len(blind) > 0 && (2*len(blind) > floats || blind[len(blind)-1] == c.label(last.key)) && len(keys) == 0 {
-		c.warn(fmt.Sprintf("The gate looks vacuous: an all-zero candidate would pass it at %d of %d float tensors (%s).%s", len(blind), floats, listNames(blind), needsReview))
-	}
-	if nans > 0 {
-		c.warn(fmt.Sprintf("Both sides have NaN at the same places in %s, first in %s. That passes only because the gate sets equal_nan.", phrase.Count(nans, "tensor", "tensors"), c.label(firstNaN.key)))
+	if lastPassesZeros || float64(len(passingZeros)) > vacuousTensorShare*float64(floats) {
+		c.warn(fmt.Sprintf("The gate looks vacuous: an all-zero candidate would pass it at %d of %d float tensors (%s).%s",
+			len(passingZeros), floats, listNames(passingZeros), needsReview))
 	}
 }
 
-// reviewTightness warns if rounding alone could fail the gate at a boundary, and reports whether it did.
-func (c *comparison) reviewTightness(b *boundary) bool {
-	evidence := c.gate.TighterThanRounding(&b.stats, b.roles)
-	if evidence != "" {
-		c.warn(fmt.Sprintf("The gate is tighter than the precision of %s can be expected to meet: %s.%s", c.label(b.key), evidence, needsReview))
+// warnOfPassingNaN warns of NaN that equal_nan lets pass.
+func (c *comparison) warnOfPassingNaN() {
+	withNaN := slices.DeleteFunc(slices.Clone(c.boundaries), func(b *boundary) bool {
+		return b.stats.BothNaN == 0 || b.fails()
+	})
+	if len(withNaN) > 0 {
+		c.warn(fmt.Sprintf("Both sides have NaN at the same places in %s, first in %s. "+
+			"That passes only because the gate sets equal_nan.", countTensors(len(withNaN)), c.label(withNaN[0].key)))
 	}
-	if evidence != "" && (b.Candidate.SixDigits || b.Reference.SixDigits) {
+}
+
+// warnOfTightGate warns if rounding alone could fail the gate at a boundary, and reports whether it could.
+func (c *comparison) warnOfTightGate(b *boundary) (isTight bool) {
+	evidence := c.gate.TighterThanRounding(&b.stats, b.roles)
+	if evidence == "" {
+		return false
+	}
+	c.warn(fmt.Sprintf("The gate is tighter than the precision of %s can be expected to meet: %s.%s",
+		c.label(b.key), evidence, needsReview))
+	if b.Candidate.SixDigits || b.Reference.SixDigits {
 		c.suggest("Dump with trtexec --dumpRawBindingsToFile, which keeps every bit; --exportOutput prints six digits.")
 	}
-	return evidence != ""
+	return true
 }

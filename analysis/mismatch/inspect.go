@@ -1,7 +1,6 @@
 package mismatch
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,26 +8,21 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/page"
-	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/analysis/internal/tensors/tensor"
-	"gpudiag/analysis/internal/tensors/tensordiff"
-	"gpudiag/analysis/internal/tensors/tensorfile"
+	"gpudiag/internal/loader"
 )
 
-const (
-	headElements   = 8
-	defaultTensors = 25
-	tensorsBudget  = 10_000
-	// maxTensorsInPage is more than the budget holds. It keeps a large limit from reading tensors that cannot be shown.
-	maxTensorsInPage = 80
-)
+// maxTensorsInPage is more than the budget holds. It keeps a large limit from reading tensors that cannot be shown.
+const maxTensorsInPage = 80
+
+var tensorsList = page.List{Name: "tensors", DefaultLimit: 25, Budget: 10_000}
 
 // InspectRequest names a dump, and the part of it to list.
 type InspectRequest struct {
 	Path string
 	// Pattern is a regular expression on the names, in any case.
-	Pattern       string
+	Pattern string
+	// Offset and Limit page Contents.Tensors. A Limit of 0 is the default, 25.
 	Offset, Limit int
 }
 
@@ -60,90 +54,62 @@ type Tensor struct {
 	Head      []string `json:"head" jsonschema_description:"The first 8 values in C order."`
 }
 
-// Inspect lists a dump's tensors, and reads only those that it lists. Every error has a code.
+// Inspect lists one page of a dump's tensors. Every error has a code.
 func Inspect(ctx context.Context, request InspectRequest) (Contents, error) {
 	pattern, err := input.AnyCasePattern("pattern", request.Pattern)
 	if err != nil {
 		return Contents{}, err
 	}
-	dump, err := tensorfile.Open(ctx, request.Path)
+	wanted := page.Range{Offset: request.Offset, Limit: min(request.Limit, maxTensorsInPage)}
+
+	file := &lazyDump{path: request.Path}
+	defer file.close()
+	listed, err := loader.Cached(ctx, request.Path, file.inventoryIfCheap)
+	if err == nil && listed == nil {
+		listed, err = file.inventoryOfPage(ctx, pattern, wanted)
+	}
 	if err != nil {
 		return Contents{}, err
 	}
-	defer dump.Close()
-	matching := slices.DeleteFunc(slices.Clone(dump.Tensors), func(t *tensor.Tensor) bool { return !pattern.MatchString(t.Name) })
-	paging := page.Request{List: "tensors", Offset: request.Offset, Limit: min(cmp.Or(request.Limit, defaultTensors), maxTensorsInPage), Budget: tensorsBudget}
-	from, to := paging.Range(len(matching))
-	descriptions, err := tensordiff.Describe(ctx, matching[from:to], 2*headElements) // a complex value is two
-	if err != nil {
-		return Contents{}, err
+
+	matching := listed.matching(pattern)
+	rows, warnings := page.Cut(tensorsList, wanted, matching, listed.rowAt)
+	contents := Contents{
+		Format:      listed.format,
+		TensorCount: len(listed.tensors),
+		Total:       len(matching),
+		Runners:     slices.Clone(listed.runners),
+		Tensors:     rows,
 	}
-	contents := Contents{Format: dump.Format, TensorCount: len(dump.Tensors), Total: len(matching)}
-	if runners := dump.Runners(); runners[0] != "" {
-		for _, runner := range runners[:min(len(runners), headElements)] {
-			contents.Runners = append(contents.Runners, shortName(runner))
+	contents.Summary = contents.summary(listed.values, request.Pattern)
+	contents.Warnings = slices.Concat(warnings, listed.warnings)
+	if len(contents.Runners) > 1 {
+		contents.NextSteps = []string{
+			"To compare two of its runners, call bisect_mismatch with this file as both reference and candidate.",
 		}
 	}
-	iterates := slices.ContainsFunc(dump.Tensors, func(t *tensor.Tensor) bool { return t.Iteration > 0 })
-	for i, t := range matching[from:to] {
-		row := describeTensor(t, descriptions[i])
-		if len(contents.Runners) > 1 {
-			row.Runner = shortName(t.Runner)
-		}
-		if iterates {
-			row.Iteration = &t.Iteration
-		}
-		contents.Tensors = append(contents.Tensors, row)
-	}
-	contents.Tensors, contents.Warnings = page.Fit(paging, contents.Tensors, len(matching))
-	contents.annotate(dump, request.Pattern)
 	return contents, nil
 }
 
-func describeTensor(t *tensor.Tensor, d tensordiff.Description) Tensor {
-	row := Tensor{Name: shortName(t.Name), DType: t.DType.String(), Shape: t.Shape, NaNCount: d.NaNs, InfCount: d.Infs, ZeroCount: d.Zeros, Head: d.Head[:min(len(d.Head), headElements)]}
-	if d.Finite > 0 {
-		row.Min, row.Max, row.Mean, row.Std = figure(d.Min), figure(d.Max), figure(d.Mean), figure(d.Std)
+func (c Contents) summary(values int64, pattern string) string {
+	sentences := []string{
+		fmt.Sprintf("The dump (%s) holds %s with %d values.", c.Format, countTensors(c.TensorCount), values),
 	}
-	if t.Complex {
-		row.DType = fmt.Sprint("complex", 16*t.DType.Width())
-		row.Shape = t.Shape[:len(t.Shape)-1]
-		row.Head = nil
-		for parts := range slices.Chunk(d.Head, 2) {
-			row.Head = append(row.Head, strings.Replace(parts[0]+"+"+parts[1]+"j", "+-", "-", 1))
-		}
-	}
-	return row
-}
-
-func (c *Contents) annotate(dump *tensorfile.Dump, pattern string) {
-	var elements int64
-	for _, t := range dump.Tensors {
-		elements += t.Shape.Count()
-	}
-	c.Summary = fmt.Sprintf("The dump (%s) holds %s with %d values.", c.Format, phrase.Count(c.TensorCount, "tensor", "tensors"), elements)
 	if pattern != "" {
-		c.Summary += fmt.Sprintf(" The pattern matches %d.", c.Total)
+		sentences = append(sentences, fmt.Sprintf("The pattern matches %d.", c.Total))
 	}
+
 	var nonFinite []string
 	for _, t := range c.Tensors {
 		if t.NaNCount+t.InfCount > 0 {
 			nonFinite = append(nonFinite, t.Name)
 		}
 	}
+	listed := len(c.Tensors)
 	if len(nonFinite) > 0 {
-		c.Summary += fmt.Sprintf(" Of the %d listed, NaN or inf is in %s.", len(c.Tensors), listNames(nonFinite))
-	} else if len(c.Tensors) > 0 {
-		c.Summary += fmt.Sprintf(" There is no NaN or inf in the %d listed.", len(c.Tensors))
+		sentences = append(sentences, fmt.Sprintf("Of the %d listed, NaN or inf is in %s.", listed, listNames(nonFinite)))
+	} else if listed > 0 {
+		sentences = append(sentences, fmt.Sprintf("There is no NaN or inf in the %d listed.", listed))
 	}
-	c.Warnings = append(c.Warnings, dump.Warnings...)
-	if len(dump.Unreadable) > 0 {
-		c.Warnings = append(c.Warnings, "Not counted: "+phrase.List(dump.Unreadable, 2)+".")
-	}
-	if dump.Format == "trtexec_output" {
-		c.Warnings = append(c.Warnings, "--exportOutput stores no type and prints floats with six digits, so dtype is only how the text was read.")
-	}
-	if len(c.Runners) > 1 {
-		c.NextSteps = append(c.NextSteps, "To compare two of its runners, call bisect_mismatch with this file as both reference and candidate.")
-	}
+	return strings.Join(sentences, " ")
 }

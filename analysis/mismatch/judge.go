@@ -9,41 +9,51 @@ import (
 	"gpudiag/analysis/internal/tensors/gate"
 )
 
+// keysListed is more keys than a real threshold file leaves unchecked.
+const keysListed = 16
+
 // judge applies the gate and gives the verdict.
 func (c *comparison) judge() error {
+	c.answer.Compared = len(c.boundaries)
+	c.answer.Total = len(c.boundaries)
 	c.assignRoles()
-	var present gate.Role
 	for _, b := range c.boundaries {
 		b.outcome = c.gate.Judge(&b.stats, b.roles)
-		if !b.Reference.DType.Integer() {
-			present |= b.roles
-		}
 	}
-	skipped, err := c.judgeLogits()
+	skippedKeys, err := c.judgeLogits()
 	if err != nil {
 		return err
 	}
-	c.answer.Compared = len(c.boundaries)
-	c.answer.Total = len(c.boundaries)
-	if !c.echoGate(present|gate.Any, skipped) {
+
+	if applied := c.describeGate(skippedKeys); !applied {
 		c.answer.Verdict = NoGate
 		for _, b := range c.boundaries {
 			b.outcome = gate.Outcome{}
 		}
 		return nil
 	}
+	c.giveVerdict()
+	c.warnOfVacuousGate()
+	c.warnOfPassingNaN()
+	return nil
+}
+
+func (c *comparison) giveVerdict() {
 	failing := 0
 	var unchecked []string
 	for _, b := range c.boundaries {
-		if b.fails() {
+		switch b.status() {
+		case Fails:
 			failing++
-		} else if !b.outcome.Checked {
+		case Unchecked:
 			unchecked = append(unchecked, c.label(b.key))
 		}
 	}
 	if len(unchecked) > 0 {
-		c.leftUnchecked(fmt.Sprintf("No threshold applies to %s: %s.", phrase.Count(len(unchecked), "tensor that differs", "tensors that differ"), listNames(unchecked)))
+		count := phrase.Count(len(unchecked), "tensor that differs", "tensors that differ")
+		c.noteUnchecked(fmt.Sprintf("No threshold applies to %s: %s.", count, listNames(unchecked)))
 	}
+
 	c.answer.Failing = &failing
 	switch {
 	case failing > 0:
@@ -53,59 +63,74 @@ func (c *comparison) judge() error {
 	default:
 		c.answer.Verdict = Match
 	}
-	c.reviewGate()
-	return nil
 }
 
-// echoGate writes the gate into the answer, and reports whether any threshold could be applied.
-// skipped lists the keys over rows of logits that could not.
-func (c *comparison) echoGate(present gate.Role, skipped []string) (applied bool) {
+// passed reports whether there is a gate, and nothing fails it.
+func (c *comparison) passed() bool {
+	return c.answer.Verdict == Match || c.answer.Verdict == PartialMatch
+}
+
+// describeGate writes the gate into the answer, and reports whether any threshold could be applied.
+// skippedKeys are the keys over rows of logits that could not.
+func (c *comparison) describeGate(skippedKeys []string) (applied bool) {
 	if c.gate.SHA256 == "" {
 		return false
 	}
-	echo := &Gate{Source: cmp.Or(c.gate.Path, "arguments"), SHA256: c.gate.SHA256, EqualNaN: c.gate.EqualNaN}
-	simple := map[string]**float64{"atol": &echo.Atol, "rtol": &echo.Rtol, "cosine": &echo.Cosine}
-	var foreign, homeless, platforms []string
+	described := &Gate{Source: cmp.Or(c.gate.Path, "arguments"), SHA256: c.gate.SHA256, EqualNaN: c.gate.EqualNaN}
+	presentRoles := c.rolesOfFloats()
+	var unknown, inapplicable, perPlatform []string
 	for _, t := range c.gate.Thresholds {
 		if t.FromArgument && c.gate.Path != "" {
-			echo.Tightened = append(echo.Tightened, t.String())
+			described.Tightened = append(described.Tightened, t.String())
 		}
 		switch {
 		case t.Platform != "":
-			platforms = append(platforms, t.String())
+			perPlatform = append(perPlatform, t.String())
 		case !t.Checkable():
-			foreign = append(foreign, t.String())
+			unknown = append(unknown, t.String())
 		case t.Parameter():
-			echo.Thresholds = append(echo.Thresholds, t.String())
-		case t.Role()&present == 0 || slices.Contains(skipped, t.Key):
-			homeless = append(homeless, fmt.Sprintf("%v (for %v)", t, t.Role()))
-		case simple[t.Key] != nil:
-			*simple[t.Key] = t.Limit
-			applied = true
+			described.Thresholds = append(described.Thresholds, t.String())
+		case t.Role()&presentRoles == 0 || slices.Contains(skippedKeys, t.Key):
+			inapplicable = append(inapplicable, fmt.Sprintf("%v (for %v)", t, t.Role()))
 		default:
-			echo.Thresholds = append(echo.Thresholds, fmt.Sprintf("%v, on %s", t, c.subjectOf(t.Role())))
+			described.addApplied(t, c.describeRole(t.Role()))
 			applied = true
 		}
 	}
-	const keysListed = 16
-	for _, group := range []struct {
-		lead string
-		keys []string
-	}{{"Thresholds that tensors cannot show, or whose meaning is not known here", foreign}, {"Thresholds that these dumps give no way to evaluate", homeless}, {"Overrides for one platform", platforms}} {
-		if len(group.keys) > 0 {
-			c.leftUnchecked(group.lead + ": " + phrase.List(group.keys, keysListed) + ".")
-		}
-	}
-	c.answer.Gate = echo
+	c.answer.Gate = described
+
+	c.noteUncheckedKeys("Thresholds that tensors cannot show, or whose meaning is not known here", unknown)
+	c.noteUncheckedKeys("Thresholds that these dumps give no way to evaluate", inapplicable)
+	c.noteUncheckedKeys("Overrides for one platform", perPlatform)
 	return applied
 }
 
-func (c *comparison) subjectOf(role gate.Role) string {
-	if name := c.holders[role]; name != "" {
-		return shortName(name)
+// rolesOfFloats is the roles that some float tensor has. Any is always among them.
+func (c *comparison) rolesOfFloats() gate.Role {
+	roles := gate.Any
+	for _, b := range c.boundaries {
+		if !b.Reference.DType.Integer() {
+			roles |= b.roles
+		}
 	}
-	if role == gate.Output && c.graph == nil {
-		return "every tensor, since only the model can tell the outputs"
+	return roles
+}
+
+func (g *Gate) addApplied(t gate.Threshold, tensors string) {
+	switch t.Key {
+	case "atol":
+		g.Atol = t.Limit
+	case "rtol":
+		g.Rtol = t.Limit
+	case "cosine":
+		g.Cosine = t.Limit
+	default:
+		g.Thresholds = append(g.Thresholds, fmt.Sprintf("%v, on %s", t, tensors))
 	}
-	return role.String()
+}
+
+func (c *comparison) noteUncheckedKeys(heading string, keys []string) {
+	if len(keys) > 0 {
+		c.noteUnchecked(heading + ": " + phrase.List(keys, keysListed) + ".")
+	}
 }

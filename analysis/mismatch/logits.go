@@ -1,6 +1,7 @@
 package mismatch
 
 import (
+	"fmt"
 	"slices"
 
 	"gpudiag/analysis/internal/answer/phrase"
@@ -9,111 +10,174 @@ import (
 )
 
 const (
-	// trendPoints is how many figures show the error's course.
+	// trendPoints is how many figures show how the error develops.
 	trendPoints = 16
-	// A trend has to change the error by trendFactor, since noise alone doubles it from step to step. A jump is sudden, and more.
-	trendFactor, jumpFactor = 3, 10
+	// trendFactor is by how much a trend has to change the error, since noise alone doubles it from step to step.
+	trendFactor = 3
+	// jumpFactor is by how much one point has to exceed all before it.
+	jumpFactor = 10
 )
 
-// judgeLogits compares the logits row by row, and applies the thresholds over all rows. It returns the keys that it could not apply.
-func (c *comparison) judgeLogits() (skipped []string, err error) {
-	logits := c.logitBoundaries()
-	rows, err := tensordiff.Rows(c.ctx, pairsOf(logits))
+// logitRows is the logits at each step, compared row by row.
+type logitRows struct {
+	steps  []*boundary
+	byStep [][]tensordiff.Row
+	all    []tensordiff.Row
+}
+
+// judgeLogits applies the thresholds over all rows of logits. It returns the keys that it could not apply.
+func (c *comparison) judgeLogits() (skippedKeys []string, err error) {
+	logits := logitRows{steps: c.logitSteps()}
+	logits.byStep, err = tensordiff.Rows(c.ctx, pairsOf(logits.steps))
 	if err != nil {
 		return nil, err
 	}
-	all := slices.Concat(rows...)
-	if len(all) > 1 {
-		c.describeLogits(logits, rows, all)
+	logits.all = slices.Concat(logits.byStep...)
+	if len(logits.all) > 1 {
+		c.answer.Logits = c.describeLogits(logits)
 	}
-	if len(all) == 0 || c.holders[gate.Logits] == "" {
+
+	if len(logits.all) == 0 || c.nameByRole[gate.Logits] == "" {
 		for _, t := range c.gate.Thresholds {
 			if t.OverRows() {
-				skipped = append(skipped, t.Key)
+				skippedKeys = append(skippedKeys, t.Key)
 			}
 		}
-		return skipped, nil
+		return skippedKeys, nil
 	}
-	outcome := c.gate.JudgeLogits(all)
+	outcome := c.gate.JudgeLogits(logits.all)
 	if outcome.Undecided != "" {
-		c.leftUnchecked("In the logits, " + outcome.Undecided + ". The gate's alternative to that needs a stable_margin, which it lacks, so the family's own test has to decide.")
+		c.noteUnchecked(fmt.Sprintf("In the logits, %s. The gate's alternative to that needs a stable_margin, "+
+			"which it lacks, so the family's own test has to decide.", outcome.Undecided))
 	}
-	blamed := false
-	for i, b := range logits {
-		b.outcome.Checked = b.outcome.Checked || outcome.Checked
-		if outcome.Failure != "" && (slices.ContainsFunc(rows[i], outcome.Blames) || (!blamed && i == len(logits)-1)) {
-			blamed = true
-			if !b.fails() {
-				b.outcome.Failure = outcome.Failure
-				b.outcome.Ratio = nil // the ratio was to thresholds that hold
-			}
-		}
-	}
+	logits.apply(outcome)
 	return outcome.Unchecked, nil
 }
 
-// logitBoundaries is the logits at each step. Without a hint, the last float tensor of a dump with steps stands in for the report alone.
-func (c *comparison) logitBoundaries() (logits []*boundary) {
-	name := c.holders[gate.Logits]
-	for _, b := range c.boundaries {
-		if c.holders[gate.Logits] == "" && c.hasSteps() && !b.stats.Integer && b.Reference.Shape.Count() == b.Reference.Shape.Row() {
-			name = b.name
+// apply fails the steps that have a failing row, or the last step if only all rows together fail.
+func (l logitRows) apply(outcome gate.LogitOutcome) {
+	for _, b := range l.steps {
+		b.outcome.Checked = b.outcome.Checked || outcome.Checked
+	}
+	if outcome.Failure == "" {
+		return
+	}
+
+	var failing []*boundary
+	for i, b := range l.steps {
+		if slices.ContainsFunc(l.byStep[i], outcome.RowFails) {
+			failing = append(failing, b)
 		}
 	}
-	var rows int64
-	for _, b := range c.boundaries {
-		if size := b.Reference.Shape.Row(); b.name == name && !b.stats.ShapesDiffer && b.stats.Count > 0 {
-			rows += b.stats.Count / size
-			if size < 2 || size > tensordiff.MaxRowElements || rows > tensordiff.MaxRows {
-				return nil
-			}
-			logits = append(logits, b)
+	if len(failing) == 0 {
+		failing = l.steps[len(l.steps)-1:]
+	}
+	for _, b := range failing {
+		if !b.fails() {
+			b.outcome.Failure = outcome.Failure
+			b.outcome.Ratio = nil // the ratio was to thresholds that hold
 		}
 	}
-	return logits
 }
 
-func (c *comparison) describeLogits(logits []*boundary, rows [][]tensordiff.Row, all []tensordiff.Row) {
-	described := &Logits{Name: shortName(logits[0].name), Rows: len(all)}
+// logitSteps is the logits at each step. It is empty if they cannot be compared by row.
+func (c *comparison) logitSteps() []*boundary {
+	name := c.logitsName()
+	var steps []*boundary
+	var rows int64
+	for _, b := range c.boundaries {
+		if b.name != name || b.stats.ShapesDiffer || b.stats.Count == 0 {
+			continue
+		}
+		rows += b.stats.Count / b.Reference.Shape.Row()
+		if !b.hasComparableRows() || rows > tensordiff.MaxRows {
+			return nil
+		}
+		steps = append(steps, b)
+	}
+	return steps
+}
+
+func (b *boundary) hasComparableRows() bool {
+	size := b.Reference.Shape.Row()
+	return size > 1 && size <= tensordiff.MaxRowElements
+}
+
+// logitsName falls back on the last float vector of a dump with steps. That one is described, but no key applies to it.
+func (c *comparison) logitsName() string {
+	if name := c.nameByRole[gate.Logits]; name != "" || !c.hasSteps() {
+		return name
+	}
+	for _, b := range slices.Backward(c.boundaries) {
+		if !b.stats.Integer && b.isVector() {
+			return b.name
+		}
+	}
+	return ""
+}
+
+// describeLogits is nil for float64 logits whose squares overflow.
+func (c *comparison) describeLogits(logits logitRows) *Logits {
+	errors := largestErrors(logits.all)
+	if slices.ContainsFunc(errors, func(value float64) bool { return !isFinite(value) }) {
+		return nil
+	}
+	first := logits.steps[0]
+	described := &Logits{
+		Name:       shortName(first.name),
+		Rows:       len(logits.all),
+		Trend:      trendOf(errors, first.stats.Roundoff()),
+		RelativeL2: errors,
+	}
+
 	agreeing := 0
-	for i, b := range logits {
-		for j, row := range rows[i] {
+	for i, b := range logits.steps {
+		for j, row := range logits.byStep[i] {
 			if row.ReferenceTop == row.CandidateTop {
 				agreeing++
 			} else if described.FirstFlipRow == nil {
-				described.FirstFlipStep, described.FirstFlipRow, described.FirstFlipMargin = c.stepOf(b.key), &j, figure(row.Margin)
+				described.FirstFlipStep = c.stepOf(b.key)
+				described.FirstFlipRow = new(j)
+				described.FirstFlipMargin = rounded(row.Margin)
 			}
 		}
 	}
-	described.Top1AgreementPct = phrase.Round(100 * float64(agreeing) / float64(len(all)))
-	points := min(len(all), trendPoints)
-	for i := range points {
-		largest := 0.0
-		for _, row := range all[i*len(all)/points : (i+1)*len(all)/points] {
-			largest = max(largest, row.RelativeL2)
-		}
-		if figure(largest) == nil { // float64 logits whose squares overflow
-			return
-		}
-		described.RelativeL2 = append(described.RelativeL2, phrase.Round(largest))
-	}
-	described.Trend = trendOf(described.RelativeL2, logits[0].stats.Roundoff())
-	c.answer.Logits = described
+	described.Top1AgreementPct = phrase.Round(100 * float64(agreeing) / float64(len(logits.all)))
+	return described
 }
 
-// trendOf names the course of two or more errors. Those under the floor count as equal.
+// largestErrors gives the largest relative error in each of up to trendPoints equal parts of the rows.
+func largestErrors(rows []tensordiff.Row) []float64 {
+	errors := make([]float64, min(len(rows), trendPoints))
+	for i := range errors {
+		from := i * len(rows) / len(errors)
+		to := (i + 1) * len(rows) / len(errors)
+		largest := 0.0
+		for _, row := range rows[from:to] {
+			largest = max(largest, row.RelativeL2)
+		}
+		errors[i] = phrase.Round(largest)
+	}
+	return errors
+}
+
+// trendOf names how two or more errors develop. Those under the floor count as equal.
 func trendOf(errors []float64, floor float64) string {
+	last := errors[len(errors)-1]
+	for i := 1; i < len(errors); i++ {
+		before := max(slices.Max(errors[:i]), floor)
+		if errors[i] <= jumpFactor*before {
+			continue
+		}
+		if errors[i] > jumpFactor*last {
+			return "spikes"
+		}
+		return "jumps"
+	}
+
 	third := max(len(errors)/3, 1)
 	start := max(slices.Max(errors[:third]), floor)
 	end := max(slices.Max(errors[len(errors)-third:]), floor)
-	for i := 1; i < len(errors); i++ {
-		if errors[i] > jumpFactor*max(slices.Max(errors[:i]), floor) {
-			if errors[len(errors)-1]*jumpFactor < errors[i] {
-				return "spikes"
-			}
-			return "jumps"
-		}
-	}
 	switch {
 	case end > trendFactor*start:
 		return "growing"

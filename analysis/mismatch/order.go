@@ -21,109 +21,110 @@ const (
 // minSortedNames is from how many names an alphabetical order is unlikely to be chance.
 const minSortedNames = 4
 
-// linkGraph finds the reference's tensors in the model, and drops a model that has none of them.
-func (c *comparison) linkGraph() {
-	if c.graph == nil {
-		return
-	}
-	c.graphNames = map[string]string{}
-	c.referenceNames = map[string]string{}
-	partners := tensornames.Match(c.reference.names, c.graph.Tensors(), tensornames.Options{})
-	if only := c.reference.Tensors[0]; len(partners) == 0 && only.Unnamed && len(c.graph.Outputs) == 1 {
-		partners[c.reference.names[0]] = tensornames.Partner{Name: c.graph.Outputs[0]}
-	}
-	for name, partner := range partners {
-		c.graphNames[name] = partner.Name
-		c.referenceNames[partner.Name] = name
-	}
-	if len(partners) == 0 {
-		c.graph = nil
-		c.warn(fmt.Sprintf("The model was not used, because it has none of the reference's names. Check that %s is the model that was dumped.", c.Model))
-	}
-}
-
-// order sorts the boundaries by step, and within a step by execution.
-func (c *comparison) order(partners map[string]tensornames.Partner) {
-	names := c.dumpOrder(partners)
+// sortBoundaries sorts by step, and within a step by execution.
+func (c *comparison) sortBoundaries(matches nameMatches) {
+	names, source := c.orderInDumps(matches)
 	if c.graph != nil {
-		names = c.graphOrder(names)
+		names = c.orderInGraph(names, source)
+		source = modelOrder
 	}
-	rank := make(map[string]int, len(names))
-	for i, name := range names {
-		rank[name] = i
+	c.answer.Order = source
+	if source == naturalOrder && len(matches) > 1 {
+		c.warn("Neither dump keeps execution order, so the tensors were sorted by name " +
+			"and the first boundary and the origin may come too late or too early. Pass model.")
 	}
-	// A tensor of no step comes before the steps, unless it was written after one.
-	steps := make(map[key]int, len(c.boundaries))
-	stepped := false
-	for _, b := range c.boundaries {
-		steps[b.key] = b.step
-		stepped = stepped || b.step != noStep
-		if b.step == noStep && stepped && c.reference.Ordered {
-			steps[b.key] = math.MaxInt
-		}
-	}
+
+	nameRanks := indexByName(names)
+	stepRanks := c.stepRanks()
 	slices.SortFunc(c.boundaries, func(a, b *boundary) int {
-		return cmp.Or(cmp.Compare(steps[a.key], steps[b.key]), cmp.Compare(rank[a.name], rank[b.name]))
+		return cmp.Or(cmp.Compare(stepRanks[a], stepRanks[b]), cmp.Compare(nameRanks[a.name], nameRanks[b.name]))
 	})
 	for i, b := range c.boundaries {
 		b.position = i
 	}
-	if c.answer.Order == naturalOrder && len(partners) > 1 {
-		c.warn("Neither dump keeps execution order, so the tensors were sorted by name and the first boundary and the origin may come too late or too early. Pass model.")
-	}
 }
 
-// dumpOrder lists the reference's names as a dump has them. One that is sorted by name, as some writers do, is the last choice.
-func (c *comparison) dumpOrder(partners map[string]tensornames.Partner) []string {
-	looksSorted := func(s *side) bool { return len(s.names) >= minSortedNames && slices.IsSorted(s.names) }
-	switch {
-	case c.reference.Ordered && !looksSorted(c.reference):
-		c.answer.Order = referenceOrder
-		return c.reference.names
-	case c.candidate.Ordered && !looksSorted(c.candidate):
-		c.answer.Order = candidateOrder
-		place := map[string]int{}
-		for i, name := range c.candidate.names {
-			place[name] = i
+// stepRanks puts a tensor of no step before the steps, unless it was written after one.
+func (c *comparison) stepRanks() map[*boundary]int {
+	ranks := make(map[*boundary]int, len(c.boundaries))
+	sawStep := false
+	for _, b := range c.boundaries {
+		ranks[b] = b.step
+		if b.step != noStep {
+			sawStep = true
+		} else if sawStep && c.reference.Ordered {
+			ranks[b] = math.MaxInt
 		}
-		return slices.SortedStableFunc(slices.Values(c.reference.names), func(a, b string) int { return place[partners[a].Name] - place[partners[b].Name] })
-	case c.reference.Ordered && slices.IsSortedFunc(c.reference.names, tensornames.CompareNatural) && allNumbered(c.reference.names):
-		c.answer.Order = referenceOrder // as in t00, t01
-		return c.reference.names
 	}
-	c.answer.Order = naturalOrder
-	return slices.SortedFunc(slices.Values(c.reference.names), tensornames.CompareNatural)
+	return ranks
 }
 
-// allNumbered reports whether the names differ in their numbers only.
-func allNumbered(names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return tensornames.WithoutDigits(name) != tensornames.WithoutDigits(names[0]) })
+// orderInDumps lists the reference's names as a dump has them, or else sorts them.
+func (c *comparison) orderInDumps(matches nameMatches) (names []string, source string) {
+	names = slices.Clone(c.reference.names)
+	switch {
+	case c.reference.keepsExecutionOrder():
+		return names, referenceOrder
+	case c.candidate.keepsExecutionOrder():
+		places := indexByName(c.candidate.names)
+		slices.SortStableFunc(names, func(a, b string) int { return places[matches[a].Name] - places[matches[b].Name] })
+		return names, candidateOrder
+	case c.reference.Ordered && isNumberedSequence(names):
+		return names, referenceOrder
+	}
+	slices.SortFunc(names, tensornames.CompareNatural)
+	return names, naturalOrder
 }
 
-// graphOrder sorts the names as the model does. One that it lacks stays behind the name that a dump has before it, or else goes last.
-func (c *comparison) graphOrder(names []string) []string {
-	place := map[string]int{}
-	strangers := []string{}
+// keepsExecutionOrder is false for a dump that is sorted by name, as some writers do.
+func (s *side) keepsExecutionOrder() bool {
+	looksSorted := len(s.names) >= minSortedNames && slices.IsSorted(s.names)
+	return s.Ordered && !looksSorted
+}
+
+// isNumberedSequence reports whether the names differ only in their numbers, which ascend, as in t00, t01.
+func isNumberedSequence(names []string) bool {
+	stem := tensornames.WithoutDigits(names[0])
+	hasOtherStem := func(name string) bool { return tensornames.WithoutDigits(name) != stem }
+	return slices.IsSortedFunc(names, tensornames.CompareNatural) && !slices.ContainsFunc(names, hasOtherStem)
+}
+
+// orderInGraph sorts the names as the model does.
+// One that it lacks stays behind the name that a dump has before it, or goes last if no dump has an order.
+func (c *comparison) orderInGraph(names []string, source string) []string {
+	places := map[string]int{}
 	for i, name := range c.graph.Tensors() {
 		if referenceName, dumped := c.referenceNames[name]; dumped {
-			place[referenceName] = i
+			places[referenceName] = i
 		}
 	}
+
 	latest := -1
-	if c.answer.Order == naturalOrder {
+	if source == naturalOrder {
 		latest = math.MaxInt
 	}
+	var notInGraph []string
 	for _, name := range names {
-		if at, known := place[name]; known {
-			latest = max(latest, at)
+		if place, inGraph := places[name]; inGraph {
+			latest = max(latest, place)
 		} else {
-			place[name] = latest
-			strangers = append(strangers, name)
+			places[name] = latest
+			notInGraph = append(notInGraph, name)
 		}
 	}
-	if len(strangers) > 0 {
-		c.warn(fmt.Sprintf("The model lacks %s of the reference, whose place in the order is a guess: %s.", phrase.Count(len(strangers), "name", "names"), listNames(strangers)))
+	if len(notInGraph) > 0 {
+		c.warn(fmt.Sprintf("The model lacks %s of the reference, whose place in the order is a guess: %s.",
+			phrase.Count(len(notInGraph), "name", "names"), listNames(notInGraph)))
 	}
-	c.answer.Order = modelOrder
-	return slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return cmp.Compare(place[a], place[b]) })
+
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(places[a], places[b]) })
+	return names
+}
+
+func indexByName(names []string) map[string]int {
+	indices := make(map[string]int, len(names))
+	for i, name := range names {
+		indices[name] = i
+	}
+	return indices
 }

@@ -2,7 +2,6 @@ package mismatch
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"gpudiag/analysis"
@@ -10,7 +9,7 @@ import (
 	"gpudiag/analysis/internal/tensors/tensordiff"
 )
 
-// How far an error rises above the noise decides how much more it takes to believe in a fault there.
+// A rise is a tensor's error as a multiple of its noise. The smaller it is, the more it takes to call it a fault.
 const (
 	// weakRise is more than clean layers add. It counts if the error has a structure.
 	weakRise = 2.5
@@ -20,153 +19,189 @@ const (
 	strongRise = 8
 	// certainRise is more than any layer amplifies, so it overrules a small fault before it.
 	certainRise = 30
-	// grossError is a relative error after which nothing downstream can be blamed.
-	grossError = 0.05
-	// maxRisesTested bounds the extra passes over tensors.
-	maxRisesTested = 8
-	// roundingShare is the part of the roundoff that one rounding gives at the least, as a relative error.
-	roundingShare = 0.125
 )
 
-// A lead is a boundary where the error rises, with what the hypotheses made of it.
-type lead struct {
+const (
+	// amplification is by how much amplifyingOps may multiply a relative error without any fault.
+	amplification = 4
+	// grossError is a relative error after which nothing downstream can be blamed.
+	grossError = 0.05
+	// minRoundingShare of the roundoff is the least relative error that one rounding gives.
+	minRoundingShare = 0.125
+	// maxCandidates bounds the extra passes over tensors.
+	maxCandidates = 8
+)
+
+var (
+	amplifyingOps = []string{"Softmax", "LogSoftmax", "Exp", "Sin", "Cos", "Reciprocal", "Log", "Attention"}
+	// discontinuousOps can turn the smallest difference in their inputs into a large one.
+	discontinuousOps = []string{
+		"ArgMax", "ArgMin", "TopK", "NonMaxSuppression", "NonZero",
+		"Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal",
+		"Round", "Floor", "Ceil", "Sign", "QuantizeLinear",
+	}
+)
+
+// An originCandidate is a boundary where the error rises, with the cause that fits there.
+type originCandidate struct {
 	*boundary
 	rise    float64
 	finding cause.Finding
 }
 
-// findOrigin looks at what the target depends on, or at everything if there is none. It returns nil if there is neither a target nor a rise.
-func (c *comparison) findOrigin(target *boundary) (*lead, error) {
-	scope := c.boundaries
-	if target != nil {
-		scope = c.boundaries[:target.position+1]
+// outranks reports whether c, whose rise is strong, is a better origin than an earlier candidate.
+func (c *originCandidate) outranks(earlier *originCandidate) bool {
+	switch {
+	case c.rise >= certainRise: // too large to be the earlier error, amplified
+		return true
+	case earlier.rise < strongRise: // the earlier one was only tentative
+		return true
+	case earlier.finding.ID == cause.PrecisionDrift: // rounding gives way to any other cause
+		return c.finding.ID != cause.PrecisionDrift
 	}
-	if err := c.traceLevels(len(scope) - 1); err != nil {
+	return c.finding.Structured() && !earlier.finding.Structured()
+}
+
+// isFault reports whether the error is surely not rounding.
+func (c *originCandidate) isFault() bool {
+	return c.rise >= strongRise && (c.finding.Structured() || c.own.norm >= grossError)
+}
+
+// findOrigin finds where the error began. firstFailing may be nil. So is the result, if there is no error to explain.
+func (c *comparison) findOrigin(firstFailing *boundary) (*originCandidate, error) {
+	scope := c.boundaries
+	if firstFailing != nil {
+		scope = c.boundaries[:firstFailing.position+1]
+	}
+	if err := c.propagateErrors(scope); err != nil {
 		return nil, err
 	}
-	if gross := slices.IndexFunc(scope, func(b *boundary) bool { return b.stats.Broken() }); target == nil && gross >= 0 {
-		target = scope[gross]
+
+	target := firstFailing
+	if target == nil {
+		target = firstOf(scope, func(b *boundary) bool { return b.stats.Broken() })
 	}
-	var flipped *boundary
-	if target != nil {
-		logits, err := c.argmaxSource(target)
+	if target == nil {
+		return c.bestCandidate(c.findCandidates(scope))
+	}
+
+	logits, err := c.argmaxSource(target)
+	if err != nil {
+		return nil, err
+	}
+	if logits != nil {
+		return c.originOf(logits, target)
+	}
+	return c.originOf(target, nil)
+}
+
+// originOf looks at the target and what it depends on. flippedArgmax is set if the target's error changed its argmax.
+func (c *comparison) originOf(target, flippedArgmax *boundary) (*originCandidate, error) {
+	scope := c.withAncestors(target)
+	candidates := c.findCandidates(scope)
+	best, err := c.bestCandidate(candidates)
+	if err != nil || best != nil {
+		return best, err
+	}
+
+	// One noisy tensor raises what all later ones seem to inherit, and so may hide a rise at the target.
+	// A structure that explains nearly all of the target's error still counts.
+	isTarget := func(tested *originCandidate) bool { return tested.boundary == target }
+	if !slices.ContainsFunc(candidates, isTarget) {
+		finding, err := cause.Explain(c.ctx, c.caseOf(target))
 		if err != nil {
 			return nil, err
 		}
-		if logits != nil {
-			flipped = target
-			target = logits
-		}
-		scope = c.ancestry(target)
-	}
-	leads := c.rises(scope)
-	if c.passed() { // only a strong rise is worth a warning then, and each test is another pass
-		leads = slices.DeleteFunc(leads, func(l *lead) bool { return l.rise < strongRise })
-	}
-	best, err := c.bestLead(leads)
-	if err != nil || best != nil || target == nil {
-		return best, err
-	}
-	// One noisy tensor raises what all later ones seem to inherit. A structure that explains nearly all of the error still counts.
-	if last := (&lead{boundary: target, rise: target.riseOver(level{})}); len(leads) == 0 || leads[len(leads)-1].boundary != target {
-		last.finding, err = cause.Explain(c.ctx, c.caseOf(target))
-		if err != nil || (last.finding.Structured() && last.finding.Confidence == analysis.High) {
-			last.finding.Confidence = analysis.Medium
-			return last, err
+		if finding.Structured() && finding.Confidence == analysis.High {
+			finding.Confidence = analysis.Medium
+			return &originCandidate{boundary: target, rise: target.riseOver(relativeError{}), finding: finding}, nil
 		}
 	}
-	return c.drift(scope, target, flipped), nil
+	return c.driftOrigin(scope, target, flippedArgmax), nil
 }
 
-// ancestry is the target and the boundaries that it may depend on, in order.
-func (c *comparison) ancestry(target *boundary) []*boundary {
-	scope := c.boundaries[:target.position+1]
-	name, known := c.graphNames[target.name]
-	if !known {
-		return scope
-	}
-	above := map[string]bool{name: true}
-	c.graph.Upstream(name, func(ancestor string) bool {
-		above[ancestor] = true
-		return true
-	})
-	return slices.DeleteFunc(slices.Clone(scope), func(b *boundary) bool {
-		return b.step == target.step && c.graphNames[b.name] != "" && !above[c.graphNames[b.name]]
-	})
-}
-
-// argmaxSource finds the float tensor of which both sides' integers are the argmax. The integers then only pass its error on.
+// argmaxSource finds the float tensor of which both sides' integers are the argmax, or nil.
+// The integers then only pass its error on.
 func (c *comparison) argmaxSource(b *boundary) (*boundary, error) {
 	if !b.stats.Integer || b.stats.ShapesDiffer || b.stats.Count > tensordiff.MaxRows {
 		return nil, nil
 	}
 	for _, parent := range c.parents(b) {
-		if row := parent.Reference.Shape.Row(); !parent.stats.Integer && !parent.stats.ShapesDiffer && row > 1 && row <= tensordiff.MaxRowElements && parent.stats.Count == row*b.stats.Count {
-			if is, err := tensordiff.IsArgmax(c.ctx, b.Pair, parent.Pair); is || err != nil {
-				return parent, err
-			}
+		switch {
+		case parent.stats.Integer, parent.stats.ShapesDiffer, !parent.hasComparableRows():
+			continue
+		case parent.stats.Count != parent.Reference.Shape.Row()*b.stats.Count: // not one row for each integer
+			continue
+		}
+		isSource, err := tensordiff.IsArgmax(c.ctx, b.Pair, parent.Pair)
+		if err != nil || isSource {
+			return parent, err
 		}
 	}
 	return nil, nil
 }
 
-// rises lists the largest rises in order, up to the first gross one.
-func (c *comparison) rises(scope []*boundary) (leads []*lead) {
-	coarsest := coarsestRoundoff(scope)
-	var strongest level // a branch beside an earlier rise, as K beside Q, has to rise above that too
+// findCandidates lists the largest rises in execution order, up to the first gross error.
+func (c *comparison) findCandidates(scope []*boundary) []*originCandidate {
+	// An error that a later rounding drowns cannot be why the gate fails.
+	minError := minRoundingShare * coarsestRoundoff(scope)
+	// A branch beside an earlier rise, as K beside Q, has to rise above that too.
+	var strongest relativeError
+
+	var candidates []*originCandidate
 	for _, b := range scope {
 		rise := b.riseOver(strongest)
-		op := c.opOf(b)
-		if b.inherited.norm > 0 && slices.Contains(deciders, op) {
+		if c.mayOnlyShowRounding(b) {
 			rise = min(rise, suspectRise)
 		}
-		// What a later rounding drowns cannot be why the gate fails.
-		if rise >= weakRise && max(b.own.norm, b.own.peak) >= roundingShare*coarsest {
-			leads = append(leads, &lead{boundary: b, rise: rise})
-			if rise < strongRise {
-				continue
-			}
-			strongest = strongest.max(b.own)
-			if b.own.norm >= grossError {
-				break
-			}
+		counts := rise >= weakRise && max(b.own.norm, b.own.peak) >= minError
+		if !counts {
+			continue
+		}
+		candidates = append(candidates, &originCandidate{boundary: b, rise: rise})
+		if rise < strongRise {
+			continue
+		}
+		strongest = strongest.max(b.own)
+		if b.own.norm >= grossError {
+			break
 		}
 	}
-	slices.SortStableFunc(leads, func(a, b *lead) int { return cmp.Compare(b.rise, a.rise) })
-	leads = leads[:min(len(leads), maxRisesTested)]
-	slices.SortFunc(leads, func(a, b *lead) int { return a.position - b.position })
-	return leads
-}
 
-func coarsestRoundoff(scope []*boundary) (coarsest float64) {
-	for _, b := range scope {
-		if b.stats.MaxError > 0 {
-			coarsest = max(coarsest, b.stats.Roundoff())
-		}
+	if c.passed() { // only a strong rise is worth a warning then, and each test is another pass
+		candidates = slices.DeleteFunc(candidates, func(weak *originCandidate) bool { return weak.rise < strongRise })
 	}
-	return coarsest
+	slices.SortStableFunc(candidates, func(a, b *originCandidate) int { return cmp.Compare(b.rise, a.rise) })
+	candidates = firstN(candidates, maxCandidates)
+	slices.SortFunc(candidates, func(a, b *originCandidate) int { return a.position - b.position })
+	return candidates
 }
 
-// bestLead takes the earliest rise that counts, unless a later one is too large to be its consequence.
-func (c *comparison) bestLead(leads []*lead) (best *lead, err error) {
-	var suspect *lead
-	for _, l := range leads {
-		l.finding, err = cause.Explain(c.ctx, c.caseOf(l.boundary))
-		if err != nil {
+// mayOnlyShowRounding reports whether a discontinuous operator made the boundary from inputs that already differ.
+func (c *comparison) mayOnlyShowRounding(b *boundary) bool {
+	return b.inherited.norm > 0 && slices.Contains(discontinuousOps, c.opOf(b))
+}
+
+// bestCandidate takes the earliest rise that counts, unless a later one outranks it. It is nil if none counts.
+func (c *comparison) bestCandidate(candidates []*originCandidate) (*originCandidate, error) {
+	var best, suspect *originCandidate
+	for _, candidate := range candidates {
+		if err := c.explain(candidate); err != nil {
 			return nil, err
 		}
-		structured := l.finding.Structured()
-		if !structured && slices.Contains(amplifiers, c.opOf(l.boundary)) && l.inherited.norm > 0 {
-			l.rise /= amplification
-		}
 		switch {
-		case l.rise < strongRise && (best != nil || !structured):
-			if l.rise >= suspectRise && (suspect == nil || l.rise > suspect.rise) {
-				suspect = l
+		case candidate.rise >= strongRise:
+			if best == nil || candidate.outranks(best) {
+				best = candidate
 			}
-		case best == nil, l.rise >= certainRise, best.rise < strongRise, best.finding.ID == cause.PrecisionDrift && l.finding.ID != cause.PrecisionDrift,
-			structured && !best.finding.Structured():
-			best = l
+		case candidate.finding.Structured():
+			if best == nil {
+				best = candidate
+			}
+		case candidate.rise >= suspectRise:
+			if suspect == nil || candidate.rise > suspect.rise {
+				suspect = candidate
+			}
 		}
 	}
 	if best == nil && suspect != nil {
@@ -176,36 +211,15 @@ func (c *comparison) bestLead(leads []*lead) (best *lead, err error) {
 	return best, nil
 }
 
-// drift is the lead when no layer adds more than rounding: the first boundary that has the rounding of the coarsest precision.
-func (c *comparison) drift(scope []*boundary, target, flipped *boundary) *lead {
-	floor := min(roundingShare*coarsestRoundoff(scope), target.own.norm)
-	start := cmp.Or(firstOf(scope, func(b *boundary) bool { return b.own.norm > 0 && b.own.norm >= floor }), target)
-	size := target.stats.RelativeL2()
-	finding := cause.Finding{
-		ID: cause.PrecisionDrift, Confidence: analysis.Medium, Fix: cause.DriftFix,
-		Explanation: fmt.Sprintf("No compared tensor adds much more error than rounding to %s does: the relative error builds up from %.2g here to %.2g at %s.",
-			target.stats.Coarser().Name, start.stats.RelativeL2(), size, c.label(target.key)),
-		Evidence: evidence(map[string]float64{"relative_l2_at_origin": start.stats.RelativeL2(), "relative_l2_at_end": size, "roundoff": target.stats.Roundoff()}),
-		NotRun:   []string{"the other causes: no tensor's error stands out from the noise, so a fault as small as the rounding would not show"},
+// explain finds the cause at a candidate, and discounts a rise that its operator can account for.
+func (c *comparison) explain(candidate *originCandidate) (err error) {
+	candidate.finding, err = cause.Explain(c.ctx, c.caseOf(candidate.boundary))
+	if err != nil {
+		return err
 	}
-	if start == target {
-		finding.Explanation = fmt.Sprintf("Its relative error of %.2g is no more than a few roundings to %s give.", size, target.stats.Coarser().Name)
-	}
-	if flipped != nil {
-		finding.Explanation += fmt.Sprintf(" That is enough to change its argmax, %s.", c.label(flipped.key))
-	}
-	found := &lead{boundary: start, finding: finding}
-	// Over layers that were not dumped, a small fault and much rounding grow alike.
-	if size > grossError || (c.hiddenBefore(target) && size > suspectRise*target.stats.Roundoff()) {
-		found.finding.Confidence = analysis.Low
-		found.finding.Explanation += " A fault that hides in that noise, or between the compared tensors, would look the same."
-	}
-	return found
-}
-
-func firstOf(boundaries []*boundary, holds func(*boundary) bool) *boundary {
-	if i := slices.IndexFunc(boundaries, holds); i >= 0 {
-		return boundaries[i]
+	amplifiesInputs := candidate.inherited.norm > 0 && slices.Contains(amplifyingOps, c.opOf(candidate.boundary))
+	if amplifiesInputs && !candidate.finding.Structured() {
+		candidate.rise /= amplification
 	}
 	return nil
 }

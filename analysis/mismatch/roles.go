@@ -20,9 +20,57 @@ var roleHints = []struct {
 	{gate.HiddenState, regexp.MustCompile(`(?i)hidden`)},
 }
 
-// assignRoles gives each role to the last float tensor that its hint fits, at every step.
+// onlyTensorRoles are what a lone tensor may be taken for, the most particular first.
+var onlyTensorRoles = []gate.Role{gate.ClassEmbedding, gate.HiddenState, gate.VisionEmbedding, gate.Latent, gate.Logits}
+
+// assignRoles says which of the gate's keys apply to each boundary.
 func (c *comparison) assignRoles() {
-	var floats []*boundary // one for each name
+	c.findNamedRoles()
+	isOutput := map[string]bool{}
+	if c.graph != nil {
+		for _, name := range c.graph.Outputs {
+			isOutput[c.referenceNames[name]] = true
+		}
+	}
+	for _, b := range c.boundaries {
+		b.roles = gate.Any
+		if c.graph == nil || isOutput[b.name] {
+			b.roles |= gate.Output
+		}
+		for role, name := range c.nameByRole {
+			if name == b.name {
+				b.roles |= role
+			}
+		}
+		if b.roles&gate.Logits == 0 {
+			b.roles |= gate.Layer
+		}
+	}
+}
+
+// findNamedRoles gives each particular role to the last float tensor that its hint fits.
+func (c *comparison) findNamedRoles() {
+	c.nameByRole = map[gate.Role]string{}
+	floats := c.floatsByName()
+	for _, b := range floats {
+		for _, hint := range roleHints {
+			if hint.name.MatchString(b.name) {
+				c.nameByRole[hint.role] = b.name
+				break
+			}
+		}
+	}
+	if name := c.argmaxInput(); name != "" && c.nameByRole[gate.Logits] == "" {
+		c.nameByRole[gate.Logits] = name
+	}
+	if len(floats) == 1 && len(c.nameByRole) == 0 {
+		c.assignOnlyTensor(floats[0])
+	}
+}
+
+// floatsByName has the first boundary of each float tensor.
+func (c *comparison) floatsByName() []*boundary {
+	var floats []*boundary
 	seen := map[string]bool{}
 	for _, b := range c.boundaries {
 		if !seen[b.name] && !b.Reference.DType.Integer() {
@@ -30,64 +78,45 @@ func (c *comparison) assignRoles() {
 			seen[b.name] = true
 		}
 	}
-	c.holders = map[gate.Role]string{}
-	for _, b := range floats {
-		for _, hint := range roleHints {
-			if hint.name.MatchString(b.name) {
-				c.holders[hint.role] = b.name
-				break
-			}
-		}
-	}
-	if name := c.argmaxInput(); name != "" && c.holders[gate.Logits] == "" {
-		c.holders[gate.Logits] = name
-	}
-	if len(floats) == 1 && len(c.holders) == 0 {
-		c.assignOnlyTensor(floats[0])
-	}
-	outputs := map[string]bool{}
-	if c.graph != nil {
-		for _, name := range c.graph.Outputs {
-			outputs[c.referenceNames[name]] = true
-		}
-	}
-	for _, b := range c.boundaries {
-		b.roles = gate.Any | gate.Layer
-		if c.graph == nil || outputs[b.name] {
-			b.roles |= gate.Output
-		}
-		for role, name := range c.holders {
-			if name == b.name {
-				b.roles |= role
-			}
-		}
-		if b.roles&gate.Logits != 0 {
-			b.roles &^= gate.Layer
-		}
-	}
+	return floats
 }
 
-// argmaxInput is the reference's name for what the model's last ArgMax reads.
-func (c *comparison) argmaxInput() (name string) {
-	if c.graph != nil {
-		for _, node := range c.graph.Nodes {
-			if node.Op == "ArgMax" && len(node.Inputs) > 0 {
-				name = c.referenceNames[node.Inputs[0]]
-			}
+// argmaxInput is the reference's name for what the model's last ArgMax reads. It may be empty.
+func (c *comparison) argmaxInput() string {
+	if c.graph == nil {
+		return ""
+	}
+	for _, node := range slices.Backward(c.graph.Nodes) {
+		if node.Op == "ArgMax" && len(node.Inputs) > 0 {
+			return c.referenceNames[node.Inputs[0]]
 		}
 	}
-	return name
+	return ""
 }
 
 // assignOnlyTensor takes a lone tensor with an unhelpful name for the most particular thing that the gate asks about.
 func (c *comparison) assignOnlyTensor(only *boundary) {
-	isVector := only.Reference.Shape.Count() == only.Reference.Shape.Row()
-	for _, role := range []gate.Role{gate.ClassEmbedding, gate.HiddenState, gate.VisionEmbedding, gate.Latent, gate.Logits} {
-		asked := slices.ContainsFunc(c.gate.Thresholds, func(t gate.Threshold) bool { return t.Checkable() && t.Role() == role })
-		if asked && (role != gate.ClassEmbedding || isVector) {
-			c.holders[role] = only.name
-			c.warn(fmt.Sprintf("%s, the only float tensor, was taken for %v. If it is something else, name it so in both dumps.", shortName(only.name), role))
+	for _, role := range onlyTensorRoles {
+		if role == gate.ClassEmbedding && !only.isVector() {
+			continue
+		}
+		hasRole := func(t gate.Threshold) bool { return t.Checkable() && t.Role() == role }
+		if slices.ContainsFunc(c.gate.Thresholds, hasRole) {
+			c.nameByRole[role] = only.name
+			c.warn(fmt.Sprintf("%s, the only float tensor, was taken for %v. "+
+				"If it is something else, name it so in both dumps.", shortName(only.name), role))
 			return
 		}
 	}
+}
+
+// describeRole says which tensors a role stands for in this comparison.
+func (c *comparison) describeRole(role gate.Role) string {
+	if name := c.nameByRole[role]; name != "" {
+		return shortName(name)
+	}
+	if role == gate.Output && c.graph == nil {
+		return "every tensor, since only the model can tell the outputs"
+	}
+	return role.String()
 }

@@ -9,83 +9,96 @@ import (
 	"gpudiag/analysis/internal/tensors/cause"
 )
 
-func (c *comparison) summarise(first *boundary, origin *lead) {
-	compared := phrase.Count(c.answer.Compared, "tensor", "tensors")
-	switch c.answer.Verdict {
-	case Mismatch:
-		c.answer.Summary = fmt.Sprintf("Mismatch: the gate fails %d of %s, first %s, where %s. %s", *c.answer.Failing, compared, c.label(first.key), first.outcome.Failure, c.originSentence(origin, first))
-	case Match:
-		c.answer.Summary = fmt.Sprintf("Match: every tensor of the reference passes the gate (%d compared). %s", c.answer.Compared, c.closestSentence())
-	case PartialMatch:
-		c.answer.Summary = fmt.Sprintf("Partial match: nothing fails the gate among the %s compared, but not_checked lists what was left out, so this is no pass. %s", compared, c.closestSentence())
-		c.suggest("Dump what not_checked lists, or check it by the project's own test, before calling this a match.")
-	case NoGate:
-		lead := "No gate was given"
-		if c.answer.Gate != nil {
-			lead = "None of the gate's thresholds applies to these tensors"
+// summary needs the rest of the answer. origin and firstFailing may be nil.
+func (c *comparison) summary(origin *originCandidate, firstFailing *boundary) string {
+	sentences := []string{c.verdictSentence(firstFailing)}
+	switch {
+	case c.passed():
+		sentences = append(sentences, c.closestSentence())
+		if origin != nil && origin.isFault() {
+			sentences = append(sentences, fmt.Sprintf("But the error at %s is no rounding: see warnings.", c.label(origin.key)))
 		}
-		c.answer.Summary = fmt.Sprintf("%s, so nothing passes or fails among the %s compared. ", lead, compared)
-		if origin != nil {
-			c.answer.Summary += c.originSentence(origin, nil)
-		} else {
-			c.answer.Summary += c.largestSentence()
-		}
-		c.suggest("For a verdict, pass the project's own gate: its file as gate, or its atol, rtol or cosine. Do not choose one to fit these errors.")
+	case origin != nil:
+		sentences = append(sentences, c.originSentence(origin.boundary, firstFailing), c.causeSentence())
+	default:
+		sentences = append(sentences, c.largestSentence())
 	}
-	if c.passed() && origin.isFault() {
-		c.answer.Summary += fmt.Sprintf(" But the error at %s is no rounding: see warnings.", c.label(origin.key))
-	}
-	c.answer.Summary = strings.TrimSpace(c.answer.Summary)
-	if nan := firstOf(c.boundaries, func(b *boundary) bool { return b.stats.BothNaN > 0 }); nan != nil && c.answer.Verdict == NoGate {
-		c.warn("Both sides have NaN, first in " + c.label(nan.key) + ".")
-	}
-	if c.passed() && c.dumpsIntermediates() {
-		c.warn("Dumping intermediate tensors changes how TensorRT fuses layers, so this does not clear an engine that is built without them.")
-	}
+	return strings.Join(sentences, " ")
 }
 
-func (c *comparison) originSentence(origin *lead, first *boundary) string {
+func (c *comparison) verdictSentence(firstFailing *boundary) string {
+	compared := countTensors(c.answer.Compared)
+	switch {
+	case c.answer.Verdict == Mismatch:
+		return fmt.Sprintf("Mismatch: the gate fails %d of %s, first %s, where %s.",
+			*c.answer.Failing, compared, c.label(firstFailing.key), firstFailing.outcome.Failure)
+	case c.answer.Verdict == Match:
+		return fmt.Sprintf("Match: every tensor of the reference passes the gate (%d compared).", c.answer.Compared)
+	case c.answer.Verdict == PartialMatch:
+		return fmt.Sprintf("Partial match: nothing fails the gate among the %s compared, "+
+			"but not_checked lists what was left out, so this is no pass.", compared)
+	case c.answer.Gate != nil:
+		return fmt.Sprintf("None of the gate's thresholds applies to these tensors, "+
+			"so nothing passes or fails among the %s compared.", compared)
+	}
+	return fmt.Sprintf("No gate was given, so nothing passes or fails among the %s compared.", compared)
+}
+
+func (c *comparison) originSentence(origin, firstFailing *boundary) string {
 	place := "at " + c.label(origin.key)
 	switch {
-	case origin.boundary == first:
+	case origin == firstFailing:
 		place = "there"
-	case first != nil:
+	case firstFailing != nil:
 		place = "earlier and inside the gate, " + place
 	}
 	if node := c.answer.Origin.Node; node != nil {
 		place += " (" + node.Op + ")"
 	}
-	if undumped := len(c.undumpedBefore(origin.boundary)); undumped > 0 {
-		place += " or in the " + phrase.Count(undumped, "undumped tensor", "undumped tensors") + " before it"
-	} else if c.fewDumped() {
+	if undumped := c.undumpedBefore(origin); len(undumped) > 0 {
+		place += " or in the " + countUndumped(len(undumped)) + " before it"
+	} else if c.seemsOutputsOnly() {
 		place += " or anywhere before it"
 	}
-	found := c.answer.Cause
-	hedge := map[analysis.Confidence]string{analysis.High: "the cause is", analysis.Medium: "the likely cause is", analysis.Low: "a possible cause is"}[found.Confidence]
-	if found.ID == cause.Unknown {
-		hedge = "the cause is"
-	}
-	explanation, _, _ := strings.Cut(found.Explanation, ". ")
-	return fmt.Sprintf("The error begins %s; %s %s. %s.", place, hedge, found.ID, strings.TrimSuffix(explanation, "."))
+	return "The error begins " + place + ";"
 }
 
+func (c *comparison) causeSentence() string {
+	found := c.answer.Cause
+	opening := "a possible cause is"
+	switch {
+	case found.Confidence == analysis.High, found.ID == cause.Unknown:
+		opening = "the cause is"
+	case found.Confidence == analysis.Medium:
+		opening = "the likely cause is"
+	}
+	firstSentence, _, _ := strings.Cut(found.Explanation, ". ")
+	return fmt.Sprintf("%s %s. %s.", opening, found.ID, strings.TrimSuffix(firstSentence, "."))
+}
+
+// closestSentence names the tensor that comes nearest to failing.
 func (c *comparison) closestSentence() string {
 	var closest *boundary
+	var largestRatio float64
 	for _, b := range c.boundaries {
-		if ratio := b.outcome.Ratio; ratio != nil && *ratio > 0 && (closest == nil || *ratio > *closest.outcome.Ratio) {
+		if ratio := b.outcome.Ratio; ratio != nil && *ratio > largestRatio {
 			closest = b
+			largestRatio = *ratio
 		}
 	}
 	if closest == nil {
 		return c.largestSentence()
 	}
-	return fmt.Sprintf("The closest, %s, uses %s of what it allows.", c.label(closest.key), phrase.Percent(100**closest.outcome.Ratio))
+	return fmt.Sprintf("The closest, %s, uses %s of what it allows.", c.label(closest.key), phrase.Percent(100*largestRatio))
 }
 
 func (c *comparison) largestSentence() string {
 	var largest *boundary
 	for _, b := range c.boundaries {
-		if !b.stats.Identical() && (largest == nil || b.stats.RelativeL2() > largest.stats.RelativeL2()) {
+		if b.stats.Identical() {
+			continue
+		}
+		if largest == nil || b.stats.RelativeL2() > largest.stats.RelativeL2() {
 			largest = b
 		}
 	}
@@ -93,12 +106,4 @@ func (c *comparison) largestSentence() string {
 		return "Their values are identical."
 	}
 	return fmt.Sprintf("The largest relative error is %.2g, at %s.", largest.stats.RelativeL2(), c.label(largest.key))
-}
-
-// dumpsIntermediates reports whether more than inputs and outputs was compared, as far as we can tell.
-func (c *comparison) dumpsIntermediates() bool {
-	if c.graph == nil {
-		return len(c.candidate.names) > 4*fewTensors
-	}
-	return len(c.graphNames) > len(c.graph.Inputs)+len(c.graph.Outputs)
 }

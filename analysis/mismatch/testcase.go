@@ -1,14 +1,11 @@
 package mismatch
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
-	"slices"
-	"strings"
-	"unicode"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
@@ -16,8 +13,12 @@ import (
 	"gpudiag/analysis/internal/tensors/gate"
 )
 
-// testcasesListed bounds the other cases' names, of which some manifests have dozens.
-const testcasesListed = 16
+const (
+	// testcasesListed bounds the other cases' names, of which some manifests have dozens.
+	testcasesListed = 16
+	// maxPlatformCharacters is several times the longest platform's name.
+	maxPlatformCharacters = 40
+)
 
 // Testcase is the answer of ReadTestcase.
 type Testcase struct {
@@ -52,99 +53,61 @@ type Fact struct {
 	How   string `json:"how,omitempty" jsonschema_description:"How to get what it does not say."`
 }
 
-// An object is a JSON object of a manifest.
-type object []gate.Member
-
-func (o object) find(key string) (gate.Member, bool) {
-	i := slices.IndexFunc(o, func(member gate.Member) bool { return strings.EqualFold(strings.TrimSpace(member.Key), key) })
-	if i < 0 || o[i].Value.Kind() == 'n' {
-		return gate.Member{}, false
-	}
-	return o[i], true
-}
-
-func (o object) text(key string) string {
-	if member, found := o.find(key); found {
-		return strings.TrimSpace(member.Text())
-	}
-	return ""
-}
-
-// ReadTestcase reads one case of a TensorRT-Model-Connect manifest, and the threshold file beside it. Every error has a code.
-// Without a name it takes the case that is named like the manifest, or else the first.
+// ReadTestcase reads one case of a TensorRT-Model-Connect manifest, and the threshold file beside it.
+// Without a name it takes the case that is named like the manifest, or else the first. Every error has a code.
 func ReadTestcase(ctx context.Context, manifestPath, name string) (Testcase, error) {
-	const wanted = "a TensorRT-Model-Connect manifest, which has testcases"
-	document, err := gate.ReadDocument(ctx, manifestPath, input.TestManifest, wanted)
+	m, err := readManifest(ctx, manifestPath)
 	if err != nil {
 		return Testcase{}, err
 	}
-	manifest := object(document.Members)
-	if _, found := manifest.find("testcases"); !found {
-		return Testcase{}, analysis.Errorf(analysis.UnsupportedFormat, "%s has no testcases. Pass %s.", manifestPath, wanted)
+	chosen, err := m.chooseCase(name)
+	if err != nil {
+		return Testcase{}, err
 	}
-	cases, names := casesOf(manifest)
-	if len(cases) == 0 || slices.Contains(names, "") || manifest.text("family") == "" || manifest.text("name") == "" {
-		return Testcase{}, analysis.Errorf(analysis.Malformed, "%s needs a name, a family, and a list of testcases that each have a name. Correct the file.", manifestPath)
-	}
-	chosen := slices.Index(names, cmp.Or(name, manifest.text("name")))
-	if chosen < 0 && name != "" {
-		return Testcase{}, analysis.Errorf(analysis.InvalidArgument, "%s has no test case %q; it has %s. Pass one of those.", manifestPath, name, phrase.List(names, testcasesListed))
-	}
-	chosen = max(chosen, 0)
-	t := Testcase{Family: manifest.text("family"), Model: manifest.text("name"), Testcase: names[chosen]}
-	for _, word := range []string{t.Family, t.Model, t.Testcase} {
-		if len(word) > maxNameCharacters || strings.ContainsAny(word, `/\`) || strings.ContainsFunc(word, unicode.IsControl) || strings.HasPrefix(word, "-") || strings.HasPrefix(word, ".") {
-			return Testcase{}, analysis.Errorf(analysis.Malformed, "in %s, %.60q cannot be a name, since names become file names and arguments. Correct the file.", manifestPath, word)
-		}
-	}
-	for _, other := range slices.Delete(names, chosen, chosen+1) {
-		t.Others = append(t.Others, phrase.Shorten(other, 80))
-	}
-	if name == "" && len(t.Others) > 0 {
-		t.Warnings = append(t.Warnings, fmt.Sprintf("The manifest has %d test cases, each with thresholds of its own. Pass testcase for another.", len(names)))
-	}
-	t.Others = t.Others[:min(len(t.Others), testcasesListed)]
 	absolute, err := filepath.Abs(input.ExpandHome(manifestPath))
 	if err != nil {
 		return Testcase{}, input.PathError(manifestPath, err)
 	}
-	t.describeRun(absolute, manifest, cases[chosen])
-	if err := t.readThresholds(ctx, filepath.Join(filepath.Dir(filepath.Dir(absolute)), "thresholds", t.Testcase+".json")); err != nil {
+	// It holds the folders manifests and thresholds.
+	testsFolder := filepath.Dir(filepath.Dir(absolute))
+
+	t := Testcase{Family: m.text("family"), Model: m.text("name"), Testcase: m.caseNames[chosen]}
+	for i, other := range m.caseNames {
+		if i != chosen && len(t.Others) < testcasesListed {
+			t.Others = append(t.Others, phrase.Shorten(other, maxListedNameCharacters))
+		}
+	}
+	if name == "" && len(t.Others) > 0 {
+		t.warn(fmt.Sprintf("The manifest has %d test cases, each with thresholds of its own. Pass testcase for another.",
+			len(m.caseNames)))
+	}
+	t.Layout = t.findLayout(testsFolder, m)
+	t.addReproducer()
+	t.Record = t.factsToRecord(m.object, m.cases[chosen])
+	if err := t.readThresholds(ctx, filepath.Join(testsFolder, "thresholds", t.Testcase+".json")); err != nil {
 		return Testcase{}, err
 	}
 	return t, nil
 }
 
-func casesOf(manifest object) (cases []object, names []string) {
-	list, _ := manifest.find("testcases")
-	items, _ := gate.Members(list.Value) // anything but a list of objects gives no case, or one without a name
-	for _, item := range items {
-		members, _ := gate.Members(item.Value)
-		cases, names = append(cases, members), append(names, object(members).text("name"))
-	}
-	return cases, names
-}
-
 func (t *Testcase) readThresholds(ctx context.Context, path string) error {
-	t.Summary = fmt.Sprintf("Test case %s of model %s (family %s)", t.Testcase, t.Model, t.Family)
-	if _, err := input.Stat(ctx, path); os.IsNotExist(err) {
-		t.Summary += " has no threshold file, so its family's own defaults decide."
-		t.Warnings = append(t.Warnings, path+" does not exist. Read the thresholds in the family's test code; do not make any up.")
+	title := fmt.Sprintf("Test case %s of model %s (family %s)", t.Testcase, t.Model, t.Family)
+	if _, err := input.Stat(ctx, path); errors.Is(err, fs.ErrNotExist) {
+		t.Summary = title + " has no threshold file, so its family's own defaults decide."
+		t.warn(path + " does not exist. Read the thresholds in the family's test code; do not make any up.")
 		return nil
 	}
 	file, err := gate.Read(ctx, path)
 	if err != nil {
 		return err
 	}
+
 	t.Gate = path
 	t.GateSHA256 = file.SHA256
 	checked := 0
 	var vacuous []string
 	for _, threshold := range file.Thresholds {
-		row := Threshold{Name: phrase.Shorten(threshold.Key, 80), Value: threshold.Limit, Platform: phrase.Shorten(threshold.Platform, 40), Checked: file.CanEvaluate(threshold), Meaning: threshold.Meaning()}
-		if row.Value == nil {
-			row.Text = phrase.Shorten(threshold.Text, 80)
-		}
+		row := describeThreshold(file, threshold)
 		t.Thresholds = append(t.Thresholds, row)
 		if row.Checked {
 			checked++
@@ -153,13 +116,35 @@ func (t *Testcase) readThresholds(ctx context.Context, path string) error {
 			vacuous = append(vacuous, threshold.String())
 		}
 	}
-	t.Summary += fmt.Sprintf(" has %s, of which bisect_mismatch can evaluate %d from tensors. Reproduce it unchanged before looking for a cause.", phrase.Count(len(t.Thresholds), "threshold", "thresholds"), checked)
+
+	count := phrase.Count(len(t.Thresholds), "threshold", "thresholds")
+	t.Summary = fmt.Sprintf("%s has %s, of which bisect_mismatch can evaluate %d from tensors. "+
+		"Reproduce it unchanged before looking for a cause.", title, count, checked)
 	if len(vacuous) > 0 {
-		t.Warnings = append(t.Warnings, "Unrelated or all-zero values would meet "+phrase.List(vacuous, len(vacuous))+". Changing the gate needs its owner's review.")
+		t.warn("Unrelated or all-zero values would meet " + listAll(vacuous) + ". Changing the gate needs its owner's review.")
 	}
-	t.Warnings = append(t.Warnings, "The file only overrides the family's defaults, and the family's test code defines each key. That test is the final word.")
+	t.warn("The file only overrides the family's defaults, and the family's test code defines each key. " +
+		"That test is the final word.")
 	if checked > 0 {
-		t.NextSteps = append(t.NextSteps, "If it fails, dump both sides' tensors and call bisect_mismatch with gate set to "+path+".")
+		t.suggest("If it fails, dump both sides' tensors and call bisect_mismatch with gate set to " + path + ".")
 	}
 	return nil
 }
+
+func describeThreshold(file *gate.Gate, threshold gate.Threshold) Threshold {
+	row := Threshold{
+		Name:     phrase.Shorten(threshold.Key, maxListedNameCharacters),
+		Value:    threshold.Limit,
+		Platform: phrase.Shorten(threshold.Platform, maxPlatformCharacters),
+		Checked:  file.CanEvaluate(threshold),
+		Meaning:  threshold.Meaning(),
+	}
+	if row.Value == nil {
+		row.Text = phrase.Shorten(threshold.Text, maxListedNameCharacters)
+	}
+	return row
+}
+
+func (t *Testcase) warn(warning string) { t.Warnings = append(t.Warnings, warning) }
+
+func (t *Testcase) suggest(step string) { t.NextSteps = append(t.NextSteps, step) }

@@ -9,124 +9,116 @@ import (
 )
 
 const (
-	// minSpareValues is how many values beyond its parameters a fit needs, to be a test at all.
-	minSpareValues = 8
+	// minSpareChannelValues is how many different values beyond its parameters a fit needs, to be a test at all.
+	minSpareChannelValues = 8
+	// minSpareShare is the same as a share of all different values, for a tensor of many short channels.
+	minSpareShare = 1.0 / 3
 	// maxFittedChannels bounds the memory of a fit. With more, a sample has under two values for each.
 	maxFittedChannels = evenPoints
-	// simplerWithin is how much more a simpler form may leave and still be the one named.
-	simplerWithin = 1.5
+	// simplerFormSlack is how much more a simpler form may leave and still be the one named.
+	simplerFormSlack = 1.5
 )
+
+var affinePerChannel = hypothesis{id: "affine_per_channel", test: testAffinePerChannel}
 
 // A line is candidate = gain * reference + bias.
 type line struct{ gain, bias float64 }
 
-// moments are one channel's sums, around its means.
-type moments struct {
-	count int
-	// repeats counts the values that equal one of the first few. Equal batch items test a fit no more than one does.
-	repeats                                      int
-	first                                        []float64
-	reference, candidate                         float64
-	referenceSquares, candidateSquares, products float64
-}
-
-// A form is one way to fit a line to a channel.
-type form struct {
+// An affineForm is one way to fit a line to a channel.
+type affineForm struct {
 	parameters int
-	fit        func(moments) line
+	fit        func(channelMoments) line
 	fix        string
 }
 
-var forms = []form{
-	{1, func(m moments) line { return line{1, m.candidate - m.reference} },
-		"Check this layer's bias or the per-channel mean: dropped, doubled or taken from another layer."},
-	{1, func(m moments) line {
-		n := float64(m.count)
-		return line{ratioOr1(m.products+n*m.reference*m.candidate, m.referenceSquares+n*m.reference*m.reference), 0}
-	}, "Check this layer's per-channel gain: the weight of a normalisation, a standard deviation, or per-channel Q/DQ scales."},
-	{2, func(m moments) line {
-		gain := ratioOr1(m.products, m.referenceSquares)
-		return line{gain, m.candidate - gain*m.reference}
-	}, "Check this layer's per-channel constants: a normalisation's epsilon, gain (w or 1 + w) and statistics, or the input's mean and standard deviation."},
+// affineForms has the simpler ones first.
+var affineForms = []affineForm{
+	{
+		parameters: 1,
+		fit:        channelMoments.fitBias,
+		fix:        "Check this layer's bias or the per-channel mean: dropped, doubled or taken from another layer.",
+	},
+	{
+		parameters: 1,
+		fit:        channelMoments.fitGain,
+		fix: "Check this layer's per-channel gain: " +
+			"the weight of a normalisation, a standard deviation, or per-channel Q/DQ scales.",
+	},
+	{
+		parameters: 2,
+		fit:        channelMoments.fitGainAndBias,
+		fix: "Check this layer's per-channel constants: a normalisation's epsilon, gain (w or 1 + w) and statistics, " +
+			"or the input's mean and standard deviation.",
+	},
 }
 
-func ratioOr1(a, b float64) float64 {
-	if b == 0 {
-		return 1
-	}
-	return a / b
-}
-
-var affinePerChannel = hypothesis{id: "affine_per_channel", test: func(s *survey) fit {
+func testAffinePerChannel(s *sample) fit {
 	best := fit{notRun: "too few values for each channel"}
-	for _, f := range forms {
+	if s.rmsError == 0 {
+		return best
+	}
+	for _, form := range affineForms {
 		for _, a := range axesOf(s.Reference.Shape) {
-			if a.size > maxFittedChannels || s.error == 0 {
+			if a.size > maxFittedChannels {
 				continue
 			}
-			found, ran := s.fitChannels(a, f)
-			if found.holds && (!best.holds || found.left*simplerWithin < best.left) {
-				best = found
-			} else if ran {
+			result, ran := s.fitChannels(a, form)
+			if ran {
 				best.notRun = ""
+			}
+			if result.holds && (!best.holds || result.residual*simplerFormSlack < best.residual) {
+				best = result
 			}
 		}
 	}
 	return best
-}}
-
-func (s *survey) channelMoments(a axis) []moments {
-	channels := make([]moments, a.size)
-	for _, p := range s.finite {
-		m := &channels[a.of(p.index)]
-		m.count++
-		if slices.Contains(m.first, p.reference) {
-			m.repeats++
-		} else if len(m.first) < minTelling {
-			m.first = append(m.first, p.reference)
-		}
-		r := p.reference - m.reference
-		c := p.candidate - m.candidate
-		m.reference = m.reference + r/float64(m.count)
-		m.candidate = m.candidate + c/float64(m.count)
-		m.referenceSquares = m.referenceSquares + r*(p.reference-m.reference)
-		m.candidateSquares = m.candidateSquares + c*(p.candidate-m.candidate)
-		m.products += r * (p.candidate - m.candidate)
-	}
-	return channels
 }
 
-func (s *survey) fitChannels(a axis, f form) (found fit, ran bool) {
-	channels := s.channelMoments(a)
+// fitChannels fits a line to each index of an axis. It does not run if the channels have too few values.
+func (s *sample) fitChannels(a axis, form affineForm) (result fit, ran bool) {
 	lines := make([]line, a.size)
 	var gains, biases []float64
-	var spare, different, telling int
-	var within float64
-	for i, m := range channels {
-		different = different + m.count - m.repeats
-		telling = telling + max(m.count-m.repeats-f.parameters, 0)
-		lines[i] = f.fit(m)
-		if m.count > f.parameters {
-			spare = spare + m.count - f.parameters
-			within = within + m.candidateSquares
+	var spare, distinct, distinctSpare int
+	var candidateSquares float64
+	for i, channel := range s.momentsAlong(a) {
+		lines[i] = form.fit(channel)
+		distinct += channel.distinct
+		distinctSpare += max(channel.distinct-form.parameters, 0)
+		if channel.count > form.parameters {
+			spare += channel.count - form.parameters
+			candidateSquares += channel.candidateSquares
 			gains = append(gains, lines[i].gain)
 			biases = append(biases, lines[i].bias)
 		}
 	}
-	if telling < minSpareValues || 3*telling < different {
+	if distinctSpare < minSpareChannelValues || float64(distinctSpare) < minSpareShare*float64(distinct) {
 		return fit{}, false
 	}
-	left := s.leftBy(func(p point) float64 { return lines[a.of(p.index)].gain*p.reference + lines[a.of(p.index)].bias })
-	left *= math.Sqrt(float64(len(s.finite)) / float64(spare)) // each parameter absorbs one value's error, whatever it is
-	// A candidate that is constant in each channel fits a gain of 0, and follows nothing.
-	if follows := within > 0 && left <= maxUnfollowedShare*rootMean(within, spare); !follows || !s.explainsWith(left, telling) {
+
+	residual := s.residualOf(func(p point) float64 {
+		fitted := lines[a.coordinate(p.index)]
+		return fitted.gain*p.reference + fitted.bias
+	})
+	// Each parameter absorbs one value's error, whatever it is.
+	residual *= math.Sqrt(float64(len(s.finite)) / float64(spare))
+	// A candidate that is constant in each channel fits a gain of 0, without depending on the reference.
+	followsReference := candidateSquares > 0 && residual <= maxUnexplainedShare*rootMean(candidateSquares, spare)
+	if !followsReference || !s.fitExplains(residual, distinctSpare) {
 		return fit{}, true
 	}
+
 	return fit{
-		holds: true, left: left, undoing: "Undoing that", fix: f.fix,
-		explanation: fmt.Sprintf("is a * reference + b for each index of axis %d, with a %s and b %s", a.number, describeRange(gains), describeRange(biases)),
+		holds:      true,
+		correction: "Undoing that",
+		residual:   residual,
+		explanation: fmt.Sprintf("is a * reference + b for each index of axis %d, with a %s and b %s",
+			a.number, describeRange(gains), describeRange(biases)),
+		fix: form.fix,
 		evidence: []analysis.Evidence{
-			measured("gain_min", slices.Min(gains)), measured("gain_max", slices.Max(gains)), measured("bias_min", slices.Min(biases)), measured("bias_max", slices.Max(biases)),
+			measured("gain_min", slices.Min(gains)),
+			measured("gain_max", slices.Max(gains)),
+			measured("bias_min", slices.Min(biases)),
+			measured("bias_max", slices.Max(biases)),
 		},
 	}, true
 }
@@ -138,4 +130,66 @@ func describeRange(values []float64) string {
 		return "= " + low
 	}
 	return "from " + low + " to " + high
+}
+
+// channelMoments are one channel's means, and its sums of squares and products around them.
+type channelMoments struct {
+	count int
+	// distinct leaves out the values that equal one of firstValues: equal batch items test a fit no more than one does.
+	distinct    int
+	firstValues []float64
+
+	referenceMean, candidateMean                 float64
+	referenceSquares, candidateSquares, products float64
+}
+
+func (s *sample) momentsAlong(a axis) []channelMoments {
+	channels := make([]channelMoments, a.size)
+	for _, p := range s.finite {
+		channels[a.coordinate(p.index)].add(p)
+	}
+	return channels
+}
+
+// add is Welford's update.
+func (m *channelMoments) add(p point) {
+	m.count++
+	if !slices.Contains(m.firstValues, p.reference) {
+		m.distinct++
+		if len(m.firstValues) < minValues {
+			m.firstValues = append(m.firstValues, p.reference)
+		}
+	}
+
+	referenceDelta := p.reference - m.referenceMean
+	candidateDelta := p.candidate - m.candidateMean
+	m.referenceMean += referenceDelta / float64(m.count)
+	m.candidateMean += candidateDelta / float64(m.count)
+	m.referenceSquares += referenceDelta * (p.reference - m.referenceMean)
+	m.candidateSquares += candidateDelta * (p.candidate - m.candidateMean)
+	m.products += referenceDelta * (p.candidate - m.candidateMean)
+}
+
+func (m channelMoments) fitBias() line {
+	return line{gain: 1, bias: m.candidateMean - m.referenceMean}
+}
+
+func (m channelMoments) fitGain() line {
+	referenceSum := float64(m.count) * m.referenceMean
+	products := m.products + referenceSum*m.candidateMean
+	squares := m.referenceSquares + referenceSum*m.referenceMean
+	return line{gain: leastSquaresGain(products, squares)}
+}
+
+func (m channelMoments) fitGainAndBias() line {
+	gain := leastSquaresGain(m.products, m.referenceSquares)
+	return line{gain: gain, bias: m.candidateMean - gain*m.referenceMean}
+}
+
+// leastSquaresGain is 1 where the reference does not determine one.
+func leastSquaresGain(products, referenceSquares float64) float64 {
+	if referenceSquares == 0 {
+		return 1
+	}
+	return products / referenceSquares
 }

@@ -2,7 +2,6 @@ package cause
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -10,110 +9,165 @@ import (
 )
 
 const (
-	// fp16SquareLimit is where a square passes the largest float16.
+	// fp16Max is the largest finite float16.
+	fp16Max = 65504
+	// fp16SquareLimit is where a square passes it.
 	fp16SquareLimit = 256
 	// minOverflowShare allows for the values just past the limit that rounding kept below it.
 	minOverflowShare = 0.75
-	// collapsedSpread is the share of its spread that a row may keep: what the normalisation's bias adds.
-	collapsedSpread = 0.35
-	// inspectedRows and maxInspectedRow bound the values that a test of whole rows reads.
-	inspectedRows, maxInspectedRow = 16, 1 << 16
+
+	// collapsedSpreadShare of its spread is what a collapsed row may keep: the normalisation's bias.
+	collapsedSpreadShare = 0.35
+	// scaledRowCorrelation with the reference shows that a flat row is only scaled down.
+	scaledRowCorrelation = 0.9
+	// minInputCorrelation is what a normalised row keeps with its input, through any gain and bias.
+	minInputCorrelation = 0.5
+	// minShrinkFactor is by how much a normalisation shrinks a row whose squares overflow.
+	minShrinkFactor = 8
+	// majority is the share of the inspected rows that must be exceeded for a property to hold of the tensor.
+	majority = 0.5
+
+	// inspectedRows and maxRowElements bound the values that the test of whole rows reads.
+	inspectedRows  = 16
+	maxRowElements = 1 << 16
 )
 
-var fp16Overflow = hypothesis{id: "fp16_overflow", test: func(s *survey) fit {
+var fp16Overflow = hypothesis{id: "fp16_overflow", test: testFP16Overflow}
+
+func testFP16Overflow(s *sample) fit {
+	if !s.overflowsVisibly() {
+		return s.fitOverflowInNormalisation()
+	}
+	return fit{
+		holds: true,
+		explanation: fmt.Sprintf(
+			"is inf or NaN at %d of the %d places where the reference passes 65504, the largest fp16 value",
+			s.overflowed, s.pastFP16),
+		fix: "Keep this layer and its consumers in FP32 or BF16, " +
+			"or scale its input down so that the result stays under 65504.",
+		evidence: []analysis.Evidence{
+			counted("past_65504", s.pastFP16),
+			counted("overflowed", s.overflowed),
+			counted("new_nan_or_inf", s.Stats.NewNonFinite),
+		},
+	}
+}
+
+// overflowsVisibly reports whether the candidate is inf or NaN where the reference is beyond fp16.
+func (s *sample) overflowsVisibly() bool {
 	overflowed := float64(s.overflowed)
+	if overflowed == 0 || overflowed < minOverflowShare*float64(s.pastFP16) {
+		return false
+	}
 	// A tensor that is NaN throughout is so past the limit too, which proves nothing.
-	if s.overflowed > 0 && overflowed >= minOverflowShare*float64(s.pastFP16) && (s.Stats.Finite > 0 || overflowed >= minOverflowShare*float64(s.Stats.NewNonFinite)) {
-		return fit{
-			holds: true, explanation: fmt.Sprintf("is inf or NaN at %d of the %d places where the reference passes 65504, the largest fp16 value", s.overflowed, s.pastFP16),
-			fix:      "Keep this layer and its consumers in FP32 or BF16, or scale its input down so that the result stays under 65504.",
-			evidence: []analysis.Evidence{counted("past_65504", s.pastFP16), counted("overflowed", s.overflowed), counted("new_nan_or_inf", s.Stats.NewNonFinite)},
-		}
-	}
-	if s.Stats.NewNonFinite > 0 || s.Stats.Integer || s.Reference.Shape.Row() < minTelling || s.Reference.Shape.Row() > maxInspectedRow || !mayNormalise(s.Op) {
+	return s.Stats.Finite > 0 || overflowed >= minOverflowShare*float64(s.Stats.NewNonFinite)
+}
+
+// fitOverflowInNormalisation looks for an infinite variance, which leaves only the bias and no inf or NaN.
+func (s *sample) fitOverflowInNormalisation() fit {
+	size := s.Reference.Shape.Row()
+	switch {
+	case s.Stats.NewNonFinite > 0, s.Stats.Integer:
+		return fit{}
+	case size < minValues, size > maxRowElements:
+		return fit{}
+	case !mayEndNormalisation(s.Op):
 		return fit{}
 	}
-	rows := rowsOf(s.probes, s.Reference.Shape.Row(), inspectedRows)
-	if !s.collapsed(rows) {
+	starts := rowStarts(s.probes, size, inspectedRows)
+	references := readRows(s.reference, starts, size)
+	if !haveCollapsed(references, readRows(s.candidate, starts, size)) {
 		return fit{}
 	}
-	result := fit{notRun: "rows have collapsed, but the reference lacks this operation's input"}
-	s.collapsedRows = s.varies() && len(rows) > 1
+
+	sawInput := false
 	for _, in := range s.Inputs {
 		if in.Tensor.Shape.Count() != s.Reference.Shape.Count() {
 			continue
 		}
-		largest, isInput, overflows := s.normalises(in, rows)
-		if isInput && overflows {
-			return fit{
-				holds: true, evidence: []analysis.Evidence{measured("largest_input", largest), measured("fp16_square_limit", fp16SquareLimit)},
-				explanation: fmt.Sprintf("has rows that collapsed to the bias where the normalisation's input, %s, reaches %.4g: past 256 its square overflows fp16, and that leaves no inf or NaN to see", quoted(in.Name), largest),
-				fix:         "Run this normalisation in FP32. Exporting with opset 17 or later keeps LayerNormalization one node, whose precision can be set.",
-			}
+		inputs := s.readRowsOf(in.Tensor, starts, size)
+		if !strings.Contains(s.Op, "Norm") && !areNormalised(inputs, references) {
+			continue
 		}
-		if isInput {
-			result = fit{}
-			s.collapsedRows = false
+		sawInput = true
+		if largest, overflow := squaresOverflow(inputs); overflow {
+			return collapsedFit(in.Name, largest)
 		}
 	}
-	return result
-}}
+	if sawInput {
+		return fit{}
+	}
+	s.hasCollapsedRows = s.varies() && len(starts) > 1
+	return fit{notRun: "rows have collapsed, but the reference lacks this operation's input"}
+}
 
-// mayNormalise accepts the operators that end a normalisation, whole or taken apart, and an unknown one.
-func mayNormalise(op string) bool {
+func collapsedFit(inputName string, largest float64) fit {
+	return fit{
+		holds: true,
+		explanation: fmt.Sprintf("has rows that collapsed to the bias where the normalisation's input, %s, reaches %.4g: "+
+			"past 256 its square overflows fp16, and that leaves no inf or NaN to see", quoted(inputName), largest),
+		fix: "Run this normalisation in FP32. " +
+			"Exporting with opset 17 or later keeps LayerNormalization one node, whose precision can be set.",
+		evidence: []analysis.Evidence{
+			measured("largest_input", largest),
+			measured("fp16_square_limit", fp16SquareLimit),
+		},
+	}
+}
+
+// mayEndNormalisation accepts the last operator of a normalisation, whole or decomposed, and an unknown one.
+func mayEndNormalisation(op string) bool {
 	return strings.Contains(op, "Norm") || slices.Contains([]string{"", "Div", "Mul", "Add", "Cast"}, op)
 }
 
-// collapsed reports whether the rows have lost what told them apart: they are alike, or nearly flat.
-func (s *survey) collapsed(rows []int64) bool {
-	size := s.Reference.Shape.Row()
-	var first, firstReference []float64
-	alike := len(rows) > 1
-	flat := len(rows) > 0
-	for _, start := range rows {
-		reference := s.reference.Line(start, 1, size)
-		candidate := s.candidate.Line(start, 1, size)
-		flat = flat && deviation(candidate) <= collapsedSpread*deviation(reference)
-		if first == nil {
-			first = candidate
-			firstReference = reference
-			continue
+// haveCollapsed reports whether the candidate's rows have lost what told them apart: they are alike, or nearly flat.
+func haveCollapsed(references, candidates [][]float64) bool {
+	areAlike := len(references) > 1
+	areFlat := len(references) > 0
+	for i, reference := range references {
+		candidate := candidates[i]
+		areFlat = areFlat && standardDeviation(candidate) <= collapsedSpreadShare*standardDeviation(reference)
+		if i > 0 {
+			limit := looseResidualShare * euclideanDistance(reference, references[0])
+			areAlike = areAlike && euclideanDistance(candidate, candidates[0]) <= limit
 		}
-		alike = alike && gapBetween(candidate, first) <= looseShare*gapBetween(reference, firstReference)
 	}
-	// A row that is merely scaled down is flat too, but still follows the reference.
-	const follows = 0.9
-	if alike || !flat {
-		return alike
+	if areAlike {
+		return true
 	}
-	likeness := correlation(first, firstReference)
-	return math.IsNaN(likeness) || likeness < follows
+	if !areFlat {
+		return false
+	}
+	isScaledDown := correlation(candidates[0], references[0]) >= scaledRowCorrelation
+	return !isScaledDown
 }
 
-func gapBetween(a, b []float64) (squares float64) {
-	for i := range a {
-		squares += (a[i] - b[i]) * (a[i] - b[i])
+// areNormalised reports whether most results look like a normalisation of their input row.
+func areNormalised(inputs, results [][]float64) bool {
+	normalised := 0
+	for i, in := range inputs {
+		result := results[i]
+		followsInput := correlation(in, result) > minInputCorrelation
+		shrinks := peak(in) < fp16SquareLimit || norm(result)*minShrinkFactor < norm(in)
+		isCentred := slices.Min(result) < 0
+		if followsInput && shrinks && isCentred {
+			normalised++
+		}
 	}
-	return math.Sqrt(squares)
+	return float64(normalised) > majority*float64(len(inputs))
 }
 
-// normalises reports whether the reference's rows are a normalisation of an input, and whether its squares overflow there.
-func (s *survey) normalises(in Other, rows []int64) (largest float64, isInput, overflows bool) {
-	const minCorrelation, minShrinking = 0.5, 8
-	size := s.Reference.Shape.Row()
-	values := in.Tensor.Values(s.ctx)
-	large := 0
-	shaped := 0
-	for _, start := range rows {
-		source := values.Line(start, 1, size)
-		result := s.reference.Line(start, 1, size)
-		peak := max(slices.Max(source), -slices.Min(source))
-		largest, large = max(largest, peak), large+one(peak >= fp16SquareLimit)
-		shrinks := peak < fp16SquareLimit || norm(result...)*minShrinking < norm(source...)
-		shaped += one(correlation(source, result) > minCorrelation && shrinks && slices.Min(result) < 0)
+// squaresOverflow gives the largest magnitude in the rows, and whether most rows have a square beyond fp16.
+func squaresOverflow(rows [][]float64) (largest float64, overflow bool) {
+	overflowing := 0
+	for _, row := range rows {
+		largest = max(largest, peak(row))
+		if peak(row) >= fp16SquareLimit {
+			overflowing++
+		}
 	}
-	if err := values.Close(); err != nil {
-		s.failure = err
-	}
-	return largest, strings.Contains(s.Op, "Norm") || 2*shaped > len(rows), 2*large > len(rows)
+	return largest, float64(overflowing) > majority*float64(len(rows))
 }
+
+// peak is the largest magnitude.
+func peak(values []float64) float64 { return max(slices.Max(values), -slices.Min(values)) }

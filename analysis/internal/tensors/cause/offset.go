@@ -7,31 +7,45 @@ import (
 	"gpudiag/analysis"
 )
 
-var offset = hypothesis{id: "offset", test: func(s *survey) fit {
-	var sum float64
+// minOffsetValues is how many values have to share an offset, since any one value is another plus a constant.
+const minOffsetValues = 3
+
+var offset = hypothesis{id: "offset", test: testOffset}
+
+func testOffset(s *sample) fit {
+	var total float64
 	for _, p := range s.finite {
-		sum += p.candidate - p.reference
+		total += p.difference()
 	}
-	added := sum / float64(len(s.finite))
-	// Any one value is another plus a constant. It takes a counter that is off by one, or the same gap at other steps.
-	if len(s.finite) < minTelling-1 && s.Repeats == 0 && (!s.Stats.Integer || math.Abs(added) != 1) {
+	added := total / float64(len(s.finite))
+
+	// Fewer values count if they are a counter that is off by one, or are as far off at other steps.
+	isOffByOne := s.Stats.Integer && math.Abs(added) == 1
+	if len(s.finite) < minOffsetValues && s.Repeats == 0 && !isOffByOne {
 		return fit{notRun: "too few values"}
 	}
-	left := s.leftBy(func(p point) float64 { return p.reference + added })
-	// A constant candidate far from the reference is nearly the reference plus a constant, and follows nothing.
-	if s.error == 0 || !s.explainsWith(left, len(s.finite)-1) || (!s.varies() && left > s.noise) {
+
+	residual := s.residualOf(func(p point) float64 { return p.reference + added })
+	switch {
+	case s.rmsError == 0, !s.fitExplains(residual, len(s.finite)-1):
+		return fit{}
+	case !s.varies() && residual > s.noise: // a constant far from the reference is nearly the reference plus a constant
 		return fit{}
 	}
-	found := fit{
-		holds: true, left: left, undoing: "Subtracting that", explanation: fmt.Sprintf("is the reference plus %.6g", added),
-		fix:      "Find that constant in what makes this tensor: a mean that is not subtracted, a bias, or a zero point.",
-		evidence: []analysis.Evidence{{Name: "offset", Value: added}},
+
+	result := fit{
+		holds:       true,
+		correction:  "Subtracting that",
+		residual:    residual,
+		explanation: fmt.Sprintf("is the reference plus %.6g", added),
+		fix:         "Find that constant in what makes this tensor: a mean that is not subtracted, a bias, or a zero point.",
+		evidence:    []analysis.Evidence{{Name: "offset", Value: added}},
 	}
 	if s.Stats.Integer {
-		found.fix = "Check how this index is counted: the past length, the first position, or a token offset."
+		result.fix = "Check how this index is counted: the past length, the first position, or a token offset."
 	}
 	if s.Repeats > 0 {
-		found.explanation += fmt.Sprintf(", and is as far off at %d later steps", s.Repeats)
+		result.explanation += fmt.Sprintf(", and is as far off at %d later steps", s.Repeats)
 	}
-	return found
-}}
+	return result
+}

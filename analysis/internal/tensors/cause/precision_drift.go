@@ -13,64 +13,98 @@ const (
 	// maxDrift is the relative error that some layers of bf16, or many of fp16, come to.
 	maxDrift = 2e-2
 	// A product of inputs rounded to the 11 bits of TF32 or fp16 errs by about 3e-4.
-	minTF32Error, maxTF32Error = 5e-5, 2e-3
-	// maxDriftConcentration is the most of the squared error that the worst hundredth of the elements may hold. Normal noise puts 8% there.
+	minTF32Error = 5e-5
+	maxTF32Error = 2e-3
+	// maxDriftConcentration is the most of the squared error that the worst 1% of the elements may hold.
+	// Normal noise puts 8% there.
 	maxDriftConcentration = 0.6
+	// constantRoundings is how many roundoffs a rounded constant can show as, since subtracting a mean leaves values
+	// smaller than the constant whose rounding they carry.
+	constantRoundings = 2
 )
 
 // DriftFix is the smallest experiment that tells rounding from a fault.
-const DriftFix = "Build once with --noTF32 and without --fp16 or --bf16. If the error goes, it is rounding: find the fewest layers to keep in FP32 with bisect_command."
+const DriftFix = "Build once with --noTF32 and without --fp16 or --bf16. " +
+	"If the error goes, it is rounding: find the fewest layers to keep in FP32 with bisect_command."
 
-// accumulates reports whether an operator multiplies and sums, which is where an engine picks a precision of its own.
-func accumulates(op string) bool {
-	return slices.ContainsFunc([]string{"MatMul", "Gemm", "Conv", "Einsum", "Attention", "Reduce", "AveragePool", "Norm", "Softmax", "CumSum", "LSTM", "GRU", "RNN"},
-		func(part string) bool { return strings.Contains(op, part) })
+// accumulatingOps are parts of the names of operators that multiply and sum. There an engine picks its own precision.
+var accumulatingOps = []string{
+	"MatMul", "Gemm", "Conv", "Einsum", "Attention", "Reduce", "AveragePool",
+	"Norm", "Softmax", "CumSum", "LSTM", "GRU", "RNN",
 }
 
-var precisionDrift = hypothesis{id: PrecisionDrift, test: func(s *survey) fit {
+var precisionDrift = hypothesis{id: PrecisionDrift, test: testPrecisionDrift}
+
+func testPrecisionDrift(s *sample) fit {
 	size := s.Stats.RelativeL2()
-	if s.Stats.Broken() || s.Stats.Integer || size == 0 || size > maxDrift || (s.Op != "" && !accumulates(s.Op)) {
-		return fit{}
-	}
-	if s.concentration() > maxDriftConcentration || s.shareByValue() > structuredShare || s.hotSlice() != "" || s.turnedHead() > 0 {
-		return fit{}
-	}
-	precision := "fp32 sums in another order"
 	switch {
-	case size > maxTF32Error:
-		precision = "bf16, or of fp16 over many layers"
-	case size >= minTF32Error:
-		precision = "TF32 or fp16"
+	case s.Stats.Broken(), s.Stats.Integer:
+		return fit{}
+	case size == 0, size > maxDrift:
+		return fit{}
+	case s.Op != "" && !accumulates(s.Op):
+		return fit{}
+	case s.hasPattern():
+		return fit{}
 	}
-	found := fit{
-		holds: true, fix: DriftFix, ceiling: analysis.Low, evidence: []analysis.Evidence{measured("relative_l2", size), measured("relative_noise_expected", s.Noise)},
-		explanation: fmt.Sprintf("has an unstructured relative error of %.2g, the size of %s", size, precision),
+
+	result := fit{
+		holds:       true,
+		explanation: fmt.Sprintf("has an unstructured relative error of %.2g, the size of %s", size, likelyPrecision(size)),
+		fix:         DriftFix,
+		evidence:    []analysis.Evidence{measured("relative_l2", size), measured("relative_noise_expected", s.Noise)},
+		confidence:  analysis.Low,
 	}
 	if s.Op == "" {
-		found.explanation += "; a small fault in an operation that is not seen here would look the same"
-		return found
+		result.explanation += "; a small fault in an operation that is not seen here would look the same"
+		return result
 	}
-	found.explanation += ", that begins at a " + quoted(s.Op)
+	result.explanation += ", that begins at a " + quoted(s.Op)
 	if size <= maxTF32Error {
-		found.ceiling = analysis.Medium
+		result.confidence = analysis.Medium
 	}
-	return found
-}}
+	return result
+}
 
-// unlessRoundedConstants keeps a mean or a gain that was only rounded, as in an fp16 engine's fp32 layers, from being called a wrong one.
-func (s *survey) unlessRoundedConstants(f fit) fit {
-	const cancelling = 2 // subtracting a mean leaves values smaller than the constant whose rounding they carry
+func accumulates(op string) bool {
+	return slices.ContainsFunc(accumulatingOps, func(part string) bool { return strings.Contains(op, part) })
+}
+
+// hasPattern reports whether the error has any regularity that rounding would not give it.
+func (s *sample) hasPattern() bool {
+	return s.concentration() > maxDriftConcentration ||
+		s.shareByValue() > minPatternShare ||
+		s.describeWorstSlice() != "" ||
+		s.rotatedHeadSize() > 0
+}
+
+func likelyPrecision(relativeError float64) string {
+	switch {
+	case relativeError > maxTF32Error:
+		return "bf16, or of fp16 over many layers"
+	case relativeError >= minTF32Error:
+		return "TF32 or fp16"
+	}
+	return "fp32 sums in another order"
+}
+
+// allowForRoundedConstants keeps a mean or a gain that was only rounded, as in an fp16 engine's fp32 layers,
+// from being called a wrong one.
+func (s *sample) allowForRoundedConstants(f fit) fit {
+	if !isRescaling(f.id) || s.Stats.Integer {
+		return f
+	}
 	size := s.Stats.RelativeL2()
 	switch {
-	case f.id != scale.id && f.id != offset.id && f.id != affinePerChannel.id, s.Stats.Integer:
-	case size <= cancelling*s.Coarsest:
-		f.explanation += fmt.Sprintf(": a relative error of %.2g, which rounding such constants to the candidate's narrowest type gives", size)
+	case size <= constantRoundings*s.ConstantRoundoff:
 		f.id = PrecisionDrift
+		f.explanation += fmt.Sprintf(
+			": a relative error of %.2g, which rounding such constants to the candidate's narrowest type gives", size)
 		f.fix = DriftFix
-		f.ceiling = analysis.Medium
+		f.confidence = analysis.Medium
 	case size <= tensor.Float16.Roundoff():
 		f.explanation += "; constants that were only rounded to fp16 would look the same"
-		f.ceiling = analysis.Medium
+		f.confidence = analysis.Medium
 	}
 	return f
 }

@@ -7,44 +7,88 @@ import (
 	"gpudiag/analysis"
 )
 
-// int8Levels is the number of steps on each side of zero.
-const int8Levels = 127
+const (
+	// int8Steps is the number of steps on each side of zero.
+	int8Steps = 127
+	// clippedSteps is how far outside the candidate's range a reference value must be, for rounding not to explain it.
+	clippedSteps = 2
+	// minSaturated is how many values must sit at a limit. Any tensor has one largest value.
+	minSaturated = 2
+	// minSaturatedShare is the same as a share of the clipped values.
+	minSaturatedShare = 0.5
+	// maxUnquantisedSteps is an RMS error too small for int8, whose rounding gives 0.29 steps.
+	maxUnquantisedSteps = 0.1
+)
 
-var quantizationClipping = hypothesis{id: "quantization_clipping", test: func(s *survey) fit {
+var quantizationClipping = hypothesis{id: "quantization_clipping", test: testQuantizationClipping}
+
+// clipping compares the candidate with the reference clipped to the candidate's range.
+type clipping struct {
+	// clipped counts the reference's values well outside the range, and saturated the outside ones that the
+	// candidate has at the limit.
+	clipped, saturated int
+	// residual is the RMS error, and beyondRounding the same with half a step allowed.
+	residual, beyondRounding float64
+}
+
+func testQuantizationClipping(s *sample) fit {
 	if !s.varies() {
 		return fit{}
 	}
-	low := s.lowest
-	high := s.highest
-	step := max(high, -low) / int8Levels
-	var above, below, atLimit int64
-	var squares, beyondRounding float64
-	for _, p := range s.finite {
-		above, below = above+int64(one(p.reference > high+2*step)), below+int64(one(p.reference < low-2*step))
-		atLimit += int64(one((p.reference > high && p.candidate == high) || (p.reference < low && p.candidate == low)))
-		d := math.Abs(p.candidate - min(max(p.reference, low), high))
-		excess := max(d-step/2, 0) // inside the range, a quantised value is off by up to half a step
-		squares = squares + d*d
-		beyondRounding = beyondRounding + excess*excess
-	}
-	// Any tensor has one largest value. Saturation puts several there.
-	if above+below == 0 || atLimit < 2 || 2*atLimit < above+below || !s.explains(rootMean(beyondRounding, len(s.finite))) {
+	limit := max(s.highest, -s.lowest)
+	step := limit / int8Steps
+	found := s.measureClipping(step)
+	switch {
+	case found.clipped == 0, found.saturated < minSaturated:
+		return fit{}
+	case float64(found.saturated) < minSaturatedShare*float64(found.clipped):
+		return fit{}
+	case !s.explains(found.beyondRounding):
 		return fit{}
 	}
-	found := fit{
-		holds: true, left: rootMean(beyondRounding, len(s.finite)), undoing: "Clipping the reference there, with half an int8 step allowed,",
-		explanation: fmt.Sprintf("saturates at [%.4g, %.4g], where the reference reaches %.4g", low, high, s.Stats.MaxReference),
-		fix:         "Calibrate again on data like this input, or widen this tensor's Q/DQ scale or dynamic range; else keep the layer in FP16.",
+
+	result := fit{
+		holds:      true,
+		correction: "Clipping the reference there, with half an int8 step allowed,",
+		residual:   found.beyondRounding,
+		explanation: fmt.Sprintf("saturates at [%.4g, %.4g], where the reference reaches %.4g",
+			s.lowest, s.highest, s.Stats.MaxReference),
+		fix: "Calibrate again on data like this input, or widen this tensor's Q/DQ scale or dynamic range; " +
+			"else keep the layer in FP16.",
 		evidence: []analysis.Evidence{
-			measured("candidate_min", low), measured("candidate_max", high), measured("largest_reference", s.Stats.MaxReference),
-			percent("clipped_pct", float64(above+below)/float64(len(s.finite))),
+			measured("candidate_min", s.lowest),
+			measured("candidate_max", s.highest),
+			measured("largest_reference", s.Stats.MaxReference),
+			percent("clipped_pct", float64(found.clipped)/float64(len(s.finite))),
 		},
 	}
 	switch {
-	case max(high, -low) == fp16Max:
-		found.fix = "The values saturate at the largest fp16 number. Keep this layer in FP32 or BF16, or use a smaller constant on both sides."
-	case s.explains(rootMean(squares, len(s.finite))) && rootMean(squares, len(s.finite)) < step/10:
-		found.fix = "The values inside the range are not quantised, so look first for a ReLU or Clip that only the candidate has, and then at this tensor's dynamic range."
+	case limit == fp16Max:
+		result.fix = "The values saturate at the largest fp16 number. " +
+			"Keep this layer in FP32 or BF16, or use a smaller constant on both sides."
+	case s.explains(found.residual) && found.residual < maxUnquantisedSteps*step:
+		result.fix = "The values inside the range are not quantised, so look first for a ReLU or Clip " +
+			"that only the candidate has, and then at this tensor's dynamic range."
 	}
+	return result
+}
+
+func (s *sample) measureClipping(step float64) clipping {
+	var found clipping
+	var squares, squaresBeyondRounding float64
+	for _, p := range s.finite {
+		if p.reference > s.highest+clippedSteps*step || p.reference < s.lowest-clippedSteps*step {
+			found.clipped++
+		}
+		clamped := min(max(p.reference, s.lowest), s.highest)
+		if clamped != p.reference && p.candidate == clamped {
+			found.saturated++
+		}
+		d := math.Abs(p.candidate - clamped)
+		squares += square(d)
+		squaresBeyondRounding += square(max(d-step/2, 0))
+	}
+	found.residual = rootMean(squares, len(s.finite))
+	found.beyondRounding = rootMean(squaresBeyondRounding, len(s.finite))
 	return found
-}}
+}

@@ -9,154 +9,197 @@ import (
 )
 
 const (
+	// minHeadSize is the smallest head that can be paired in two ways.
+	minHeadSize = 4
 	// maxHeadSize is twice the largest in use.
 	maxHeadSize = 512
-	// ropeRows is how many wrong heads are examined.
-	ropeRows = 64
-	ropeFix  = "Use the reference's pairing in this rotary embedding (interleaved off for rotate_half checkpoints, on for GPT-J style), or permute the rows of the Q and K weights to suit."
+	// inspectedHeads is how many wrong heads are read.
+	inspectedHeads = 64
+	// minRotatedPairs is the fewest pairs that do not keep their lengths by chance.
+	minRotatedPairs = 6
+	// minLengthSpread is how many times the residual the heads' lengths must vary by. Normalised rows' do not vary.
+	minLengthSpread = 10
+	// keptResidualShare of the error is the most that may remain for lengths, or values, to count as kept.
+	keptResidualShare = 0.2
+
+	ropeFix = "Use the reference's pairing in this rotary embedding (interleaved off for rotate_half checkpoints, " +
+		"on for GPT-J style), or permute the rows of the Q and K weights to suit."
 )
 
-// A pairing says which two elements of a head turn together.
+// ropeInterleave rests on lengths: a rotation keeps that of each of its own pairs, and so that of the head.
+var ropeInterleave = hypothesis{id: "rope_interleave", test: testRopeInterleave}
+
+// A pairing says which two elements of a head rotate together.
 type pairing struct {
 	name string
 	pair func(i, size int) (int, int)
 }
 
-var pairings = [2]pairing{
-	{"the two halves", func(i, size int) (int, int) { return i, i + size/2 }},
-	{"neighbours", func(i, _ int) (int, int) { return 2 * i, 2*i + 1 }},
-}
+var (
+	halves     = pairing{name: "the two halves", pair: func(i, size int) (int, int) { return i, i + size/2 }}
+	neighbours = pairing{name: "neighbours", pair: func(i, _ int) (int, int) { return 2 * i, 2*i + 1 }}
+)
 
-// ropeInterleave rests on lengths: a rotation keeps that of each of its own pairs, and so that of the head.
-var ropeInterleave = hypothesis{id: "rope_interleave", test: func(s *survey) fit {
-	row := s.Reference.Shape.Row()
-	for size := int64(minTelling); size <= min(row, maxHeadSize) && !s.Stats.Integer; size += 2 {
-		if row%size != 0 { // the heads may lie side by side in the last axis
-			continue
-		}
-		starts := rowsOf(s.probes, size, ropeRows)
-		references := headsOf(s.reference.Line, starts, size)
-		candidates := headsOf(s.candidate.Line, starts, size)
-		left := lengthGap(references, candidates)
-		if len(starts) == 0 || !s.explains(left) {
-			continue
-		}
-		// The same pairs turned by another angle are a wrong position or base, not a wrong pairing.
-		if s.explains(pairings[0].gap(references, candidates)) || s.explains(pairings[1].gap(references, candidates)) {
-			return fit{}
-		}
-		if found := s.ropeFromInput(starts, size, references, candidates); found.holds {
-			return found
-		}
-		if s.onlyRotationKeeps(references, candidates, left) {
-			return fit{
-				holds: true, left: left, undoing: "Comparing only the heads' lengths", ceiling: analysis.Medium, fix: ropeFix,
-				explanation: fmt.Sprintf("keeps the length of every head of %d values but not of its pairs, as a rotary embedding that turns other pairs does", size),
-			}
-		}
-	}
-	return fit{}
-}}
-
-func headsOf(line func(first, step, count int64) []float64, starts []int64, size int64) (heads [][]float64) {
-	for _, start := range starts {
-		heads = append(heads, line(start, 1, size))
-	}
-	return heads
-}
-
-// ropeFromInput looks for the unrotated tensor, whose pairs each side has to keep in its own way.
-func (s *survey) ropeFromInput(starts []int64, size int64, references, candidates [][]float64) fit {
-	for _, in := range s.Inputs {
-		if in.Tensor.Shape.Count() != s.Stats.Count {
-			continue
-		}
-		values := in.Tensor.Values(s.ctx)
-		sources := headsOf(values.Line, starts, size)
-		if err := values.Close(); err != nil {
-			s.failure = err
-		}
-		for i, right := range pairings {
-			wrong := pairings[1-i]
-			if left := wrong.gap(sources, candidates); s.explains(left) && s.explains(right.gap(sources, references)) {
-				return fit{
-					holds: true, left: left, undoing: "Comparing the lengths of those pairs", fix: ropeFix,
-					explanation: fmt.Sprintf("rotates %s of each head of %d values in %s, where the reference rotates %s", wrong.name, size, quoted(in.Name), right.name),
-				}
-			}
-		}
-	}
-	return fit{}
-}
-
-// onlyRotationKeeps rules out the other ways to keep a length: normalised rows, and values that only moved or changed sign.
-func (s *survey) onlyRotationKeeps(references, candidates [][]float64, left float64) bool {
-	const minLengthSpread = 10 // times what is left
-	var lengths []float64
-	for _, head := range references {
-		lengths = append(lengths, norm(head...))
-	}
-	return !s.onlyMoved(references, candidates) && left <= noiseSlack*s.noise && left <= looseShare*s.error && deviation(lengths) > minLengthSpread*max(left, s.noise)
-}
-
-// onlyMoved reports whether each head has the same values on both sides, apart from their order and signs.
-func (s *survey) onlyMoved(references, candidates [][]float64) bool {
-	var squares float64
-	for i, head := range references {
-		gap := gapBetween(sortedSizes(head), sortedSizes(candidates[i]))
-		squares += gap * gap
-	}
-	left := rootMean(squares, len(references)*len(references[0]))
-	return left <= max(noiseSlack*s.noise, looseShare*s.error) && left <= 2*clearShare*s.error
-}
-
-func sortedSizes(values []float64) []float64 {
-	sizes := make([]float64, len(values))
-	for i, value := range values {
-		sizes[i] = math.Abs(value)
-	}
-	slices.Sort(sizes)
-	return sizes
-}
-
-// lengthGap is the RMS difference of the heads' lengths. An unrelated error changes a length by about its own RMS.
-func lengthGap(a, b [][]float64) (squares float64) {
-	for i := range a {
-		d := norm(a[i]...) - norm(b[i]...)
-		squares += d * d
-	}
-	return rootMean(squares, len(a))
-}
-
-// gap is the RMS difference between the lengths of the pairs in a and in b.
-func (p pairing) gap(a, b [][]float64) (squares float64) {
+// lengthError is the RMS difference between the lengths of the pairs in a and in b.
+func (p pairing) lengthError(a, b [][]float64) float64 {
 	size := len(a[0])
+	var squares float64
 	for head := range a {
 		for i := range size / 2 {
 			x, y := p.pair(i, size)
-			d := math.Hypot(a[head][x], a[head][y]) - math.Hypot(b[head][x], b[head][y])
-			squares += d * d
+			squares += square(math.Hypot(a[head][x], a[head][y]) - math.Hypot(b[head][x], b[head][y]))
 		}
 	}
 	return rootMean(squares, len(a)*size/2)
 }
 
-// findTurnedHead is the size of the heads whose pairs keep their lengths, as under a rotation by another angle. It is 0 if there is none.
-func (s *survey) findTurnedHead() int64 {
-	const fewest = 6 // pairs, since fewer keep their lengths by chance
+// heads are some wrong heads of one size, on both sides.
+type heads struct {
+	size                   int64
+	starts                 []int64
+	references, candidates [][]float64
+}
+
+// headSizes lists the sizes that the tensor's heads can have. They may lie side by side in the last axis.
+func (s *sample) headSizes() []int64 {
+	if s.Stats.Integer || len(s.probes) == 0 {
+		return nil
+	}
 	row := s.Reference.Shape.Row()
-	for size := int64(minTelling); size <= min(row, maxHeadSize) && !s.Stats.Broken() && !s.Stats.Integer; size += 2 {
-		starts := rowsOf(s.probes, size, ropeRows)
-		if row%size != 0 || int64(len(starts))*size/2 < fewest {
+	var sizes []int64
+	for size := int64(minHeadSize); size <= min(row, maxHeadSize); size++ {
+		if size%2 == 0 && row%size == 0 {
+			sizes = append(sizes, size)
+		}
+	}
+	return sizes
+}
+
+func (s *sample) readHeads(size int64) heads {
+	starts := rowStarts(s.probes, size, inspectedHeads)
+	return heads{
+		size:       size,
+		starts:     starts,
+		references: readRows(s.reference, starts, size),
+		candidates: readRows(s.candidate, starts, size),
+	}
+}
+
+// lengthError is the RMS difference of the heads' lengths. An unrelated error changes a length by about its own RMS.
+func (h heads) lengthError() float64 {
+	var squares float64
+	for i, reference := range h.references {
+		squares += square(norm(reference) - norm(h.candidates[i]))
+	}
+	return rootMean(squares, len(h.references))
+}
+
+// pairLengthError is the same for the pairs, under the pairing that keeps their lengths better.
+func (h heads) pairLengthError() float64 {
+	return min(halves.lengthError(h.references, h.candidates), neighbours.lengthError(h.references, h.candidates))
+}
+
+func testRopeInterleave(s *sample) fit {
+	for _, size := range s.headSizes() {
+		wrong := s.readHeads(size)
+		residual := wrong.lengthError()
+		if !s.explains(residual) {
 			continue
 		}
-		references := headsOf(s.reference.Line, starts, size)
-		candidates := headsOf(s.candidate.Line, starts, size)
-		for _, p := range pairings {
-			// Values that only changed sign, or place within their pair, keep its length too.
-			if left := p.gap(references, candidates); left <= 2*clearShare*s.error && s.explains(left) && !s.onlyMoved(references, candidates) {
-				return size
+		// The same pairs rotated by another angle are a wrong position or base, not a wrong pairing.
+		if s.explains(wrong.pairLengthError()) {
+			return fit{}
+		}
+		if result := s.fitRopeToInput(wrong); result.holds {
+			return result
+		}
+		if s.onlyRotationKeepsLengths(wrong, residual) {
+			return fit{
+				holds:      true,
+				correction: "Comparing only the heads' lengths",
+				residual:   residual,
+				explanation: fmt.Sprintf("keeps the length of every head of %d values but not of its pairs, "+
+					"as a rotary embedding that turns other pairs does", size),
+				fix:        ropeFix,
+				confidence: analysis.Medium,
 			}
+		}
+	}
+	return fit{}
+}
+
+// fitRopeToInput looks for the unrotated tensor, whose pairs each side has to keep in its own way.
+func (s *sample) fitRopeToInput(wrong heads) fit {
+	mixUps := []struct{ reference, candidate pairing }{{halves, neighbours}, {neighbours, halves}}
+	for _, in := range s.Inputs {
+		if in.Tensor.Shape.Count() != s.Stats.Count {
+			continue
+		}
+		inputs := s.readRowsOf(in.Tensor, wrong.starts, wrong.size)
+		for _, used := range mixUps {
+			residual := used.candidate.lengthError(inputs, wrong.candidates)
+			if !s.explains(residual) || !s.explains(used.reference.lengthError(inputs, wrong.references)) {
+				continue
+			}
+			return fit{
+				holds:      true,
+				correction: "Comparing the lengths of those pairs",
+				residual:   residual,
+				explanation: fmt.Sprintf("rotates %s of each head of %d values in %s, where the reference rotates %s",
+					used.candidate.name, wrong.size, quoted(in.Name), used.reference.name),
+				fix: ropeFix,
+			}
+		}
+	}
+	return fit{}
+}
+
+// onlyRotationKeepsLengths rules out the other ways to keep a length: normalised rows, and values that only moved.
+func (s *sample) onlyRotationKeepsLengths(wrong heads, residual float64) bool {
+	lengths := make([]float64, len(wrong.references))
+	for i, head := range wrong.references {
+		lengths[i] = norm(head)
+	}
+	keepsLengths := residual <= noiseSlack*s.noise && residual <= looseResidualShare*s.rmsError
+	lengthsVary := standardDeviation(lengths) > minLengthSpread*max(residual, s.noise)
+	return keepsLengths && lengthsVary && !s.haveSameValues(wrong)
+}
+
+// haveSameValues reports whether each head has the same values on both sides, apart from their order and signs.
+func (s *sample) haveSameValues(wrong heads) bool {
+	var squares float64
+	for i, head := range wrong.references {
+		squares += square(euclideanDistance(sortedMagnitudes(head), sortedMagnitudes(wrong.candidates[i])))
+	}
+	residual := rootMean(squares, len(wrong.references)*int(wrong.size))
+	return residual <= s.residualLimit() && residual <= keptResidualShare*s.rmsError
+}
+
+func sortedMagnitudes(values []float64) []float64 {
+	magnitudes := make([]float64, len(values))
+	for i, value := range values {
+		magnitudes[i] = math.Abs(value)
+	}
+	slices.Sort(magnitudes)
+	return magnitudes
+}
+
+// findRotatedHeadSize is the size of the heads whose pairs keep their lengths, as under a rotation by another angle.
+// It is 0 if there is none.
+func (s *sample) findRotatedHeadSize() int64 {
+	if s.Stats.Broken() {
+		return 0
+	}
+	for _, size := range s.headSizes() {
+		wrong := s.readHeads(size)
+		if int64(len(wrong.starts))*size/2 < minRotatedPairs {
+			continue
+		}
+		residual := wrong.pairLengthError()
+		keepsLengths := residual <= keptResidualShare*s.rmsError && s.explains(residual)
+		// Values that only changed sign, or place within their pair, keep its length too.
+		if keepsLengths && !s.haveSameValues(wrong) {
+			return size
 		}
 	}
 	return 0

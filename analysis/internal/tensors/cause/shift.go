@@ -12,76 +12,91 @@ const (
 	maxDiagonalShift = 3
 )
 
-// A step is a distance along one axis.
-type step struct {
+var shift = hypothesis{id: "shift", test: testShift}
+
+// An axisShift is a distance along one axis.
+type axisShift struct {
 	axis
 	by int64
 }
 
-var shift = hypothesis{id: "shift", test: func(s *survey) (best fit) {
-	if len(s.probes) < 2 || !s.varies() {
+func testShift(s *sample) fit {
+	if len(s.probes) < minMovedProbes || !s.varies() {
 		return fit{}
 	}
-	try := func(steps ...step) {
-		if left := s.leftByMove(shifted(steps)); s.explains(left) && (!best.holds || left < best.left) {
-			best = fit{
-				holds: true, left: left, undoing: "Moving it back", explanation: "is the reference moved by " + describeSteps(steps),
-				fix: "Check the padding on each side (pads, auto_pad), and the start of any slice, crop or cache index before this tensor.",
-			}
+	var best fit
+	try := func(shifts ...axisShift) {
+		residual := s.residualOfMap(shiftMap(shifts))
+		if s.explains(residual) && (!best.holds || residual < best.residual) {
+			best = shiftFit(shifts, residual)
 		}
 	}
+
 	axes := axesOf(s.Reference.Shape)
 	for i, a := range axes {
-		for by := range distances(min(a.size/2, maxShift)) {
-			try(step{a, by})
+		for _, along := range shiftsAlong(a, maxShift) {
+			try(along)
 		}
-		for by := range distances(min(a.size/2, maxDiagonalShift)) {
-			for _, next := range axes[i+1 : min(i+2, len(axes))] {
-				for nextBy := range distances(min(next.size/2, maxDiagonalShift)) {
-					try(step{a, by}, step{next, nextBy})
-				}
+		if i+1 == len(axes) {
+			break
+		}
+		for _, along := range shiftsAlong(a, maxDiagonalShift) {
+			for _, alongNext := range shiftsAlong(axes[i+1], maxDiagonalShift) {
+				try(along, alongNext)
 			}
 		}
 	}
 	if !best.holds && len(axes) > 1 {
-		for by := range distances(min(s.Stats.Count/2, maxShift)) {
-			try(step{axis{-1, s.Stats.Count, 1}, by})
+		for _, along := range shiftsAlong(flatAxis(s.Stats.Count), maxShift) {
+			try(along)
 		}
 	}
-	// A ramp, such as positions, is the same moved or with a constant added, and adding explains its ends too.
-	best.yieldsTo = offset.id
 	return best
-}}
+}
 
-// distances yields 1, -1, 2, -2 and so on up to most.
-func distances(most int64) func(func(int64) bool) {
-	return func(yield func(int64) bool) {
-		for by := int64(1); by <= most && yield(by) && yield(-by); by++ {
-			continue
-		}
+func shiftFit(shifts []axisShift, residual float64) fit {
+	parts := make([]string, len(shifts))
+	for i, along := range shifts {
+		parts[i] = along.String()
+	}
+	return fit{
+		holds:       true,
+		correction:  "Moving it back",
+		residual:    residual,
+		explanation: "is the reference moved by " + strings.Join(parts, " and "),
+		fix: "Check the padding on each side (pads, auto_pad), " +
+			"and the start of any slice, crop or cache index before this tensor.",
+		// A ramp, such as positions, is the same moved or with a constant added, and adding explains its ends too.
+		yieldsTo: offset.id,
 	}
 }
 
-func shifted(steps []step) move {
+// shiftsAlong lists the shifts by 1, -1, 2, -2 and so on, up to most and to half of the axis.
+func shiftsAlong(a axis, most int64) []axisShift {
+	var shifts []axisShift
+	for by := int64(1); by <= min(most, a.size/2); by++ {
+		shifts = append(shifts, axisShift{axis: a, by: by}, axisShift{axis: a, by: -by})
+	}
+	return shifts
+}
+
+func shiftMap(shifts []axisShift) indexMap {
 	return func(index int64) int64 {
 		source := index
-		for _, s := range steps {
-			if from := s.of(index) - s.by; from < 0 || from >= s.size {
+		for _, along := range shifts {
+			from := along.coordinate(index) - along.by
+			if from < 0 || from >= along.size {
 				return -1
 			}
-			source -= s.by * s.stride
+			source -= along.by * along.stride
 		}
 		return source
 	}
 }
 
-func describeSteps(steps []step) string {
-	var parts []string
-	for _, s := range steps {
-		if s.number < 0 {
-			return fmt.Sprintf("%+d elements within its buffer", s.by)
-		}
-		parts = append(parts, fmt.Sprintf("%+d along axis %d", s.by, s.number))
+func (a axisShift) String() string {
+	if a.isFlat() {
+		return fmt.Sprintf("%+d elements within its buffer", a.by)
 	}
-	return strings.Join(parts, " and ")
+	return fmt.Sprintf("%+d along axis %d", a.by, a.number)
 }

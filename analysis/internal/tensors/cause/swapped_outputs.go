@@ -2,71 +2,95 @@ package cause
 
 import (
 	"fmt"
-	"slices"
 
 	"gpudiag/analysis"
 )
 
-var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: func(s *survey) (best fit) {
+var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: testSwappedOutputs}
+
+func testSwappedOutputs(s *sample) fit {
 	if len(s.Peers) == 0 {
 		return fit{notRun: "the reference has no other tensor of this size"}
 	}
-	wrongFirst := func(a, b Other) int { return one(b.Wrong) - one(a.Wrong) }
-	for _, peer := range slices.SortedStableFunc(slices.Values(s.Peers), wrongFirst) {
-		// One value, or a few, can equal another tensor's by chance. Then only an exchange counts.
-		if telling := s.varies() && len(s.points) >= minTelling; !telling && (!peer.Wrong || !s.fills(peer)) {
+	// One value, or a few, can equal another tensor's by chance. Then only an exchange counts.
+	needsExchange := !s.varies() || len(s.points) < minValues
+
+	search := tensorSearch{sample: s}
+	var best fit
+	for _, peer := range wrongOnesFirst(s.Peers) {
+		if needsExchange && !s.isExchangedWith(peer) {
 			continue
 		}
-		left := s.leftByOther(peer.Tensor)
-		if !s.explains(left) {
+		residual := search.residualAgainst(peer.Tensor)
+		if !s.explains(residual) {
 			continue
 		}
-		found := fit{
-			holds: true, left: left, undoing: "Comparing it with that tensor", stage: Runtime,
-			explanation: "holds the reference's values of " + quoted(peer.Name),
-			fix:         "Bind buffers by name (setTensorAddress) and not by position: an engine's I/O order need not be the ONNX file's.",
-		}
+		result := swapFit(peer, residual)
 		if peer.Wrong {
-			found.explanation += ", which is wrong too"
-			return found
+			return result
 		}
-		// A skipped operation also leaves an earlier tensor's values, and then a scale or a clip says more.
-		found.ceiling = analysis.Medium
-		if peer.Before {
-			found.yieldsTo = everyOther
-			found.stage = ""
-			found.explanation += ", which is computed before it"
-			found.fix = fmt.Sprintf("Check whether the operations after %s were dropped from the network, or whether the two share a buffer.", quoted(peer.Name))
-		}
-		if !best.holds || (best.yieldsTo != "" && found.yieldsTo == "") {
-			best = found
+		if !best.holds || (best.yieldsTo != "" && result.yieldsTo == "") {
+			best = result
 		}
 	}
-	return s.unlessSkipped(best)
-}}
+	if !best.holds {
+		return search.notFound()
+	}
+	return best
+}
 
-// fills reports whether the peer's candidate holds this tensor's reference values.
-func (s *survey) fills(peer Other) bool {
+func wrongOnesFirst(peers []Other) []Other {
+	var wrong, rest []Other
+	for _, peer := range peers {
+		if peer.Wrong {
+			wrong = append(wrong, peer)
+		} else {
+			rest = append(rest, peer)
+		}
+	}
+	return append(wrong, rest...)
+}
+
+func swapFit(peer Other, residual float64) fit {
+	name := quoted(peer.Name)
+	result := fit{
+		holds:       true,
+		correction:  "Comparing it with that tensor",
+		residual:    residual,
+		explanation: "holds the reference's values of " + name,
+		fix: "Bind buffers by name (setTensorAddress) and not by position: " +
+			"an engine's I/O order need not be the ONNX file's.",
+		stage: Runtime,
+	}
+	if peer.Wrong {
+		result.explanation += ", which is wrong too"
+		return result
+	}
+
+	result.confidence = analysis.Medium
+	// A skipped operation also leaves an earlier tensor's values, and then a scale or a clip says more.
+	if peer.Before {
+		result.yieldsTo = everyOther
+		result.stage = ""
+		result.explanation += ", which is computed before it"
+		result.fix = fmt.Sprintf("Check whether the operations after %s were dropped from the network, "+
+			"or whether the two share a buffer.", name)
+	}
+	return result
+}
+
+// isExchangedWith reports whether the peer's candidate holds this tensor's reference values.
+func (s *sample) isExchangedWith(peer Other) bool {
 	count := s.Reference.Shape.Count()
-	if peer.Candidate.Shape.Count() != count || s.failure != nil {
+	if !peer.Wrong || peer.Candidate.Shape.Count() != count || s.readErr != nil {
 		return false
 	}
 	values := peer.Candidate.Values(s.ctx)
-	same := true
-	for i := int64(0); i < min(count, maxProbes) && same; i++ {
-		p := point{i, s.reference.At(i), values.At(i)}
-		same = !s.isWrong(p, s.Stats.RMSReference())
+	defer func() { s.noteReadError(values.Close()) }()
+	for i := range min(count, maxProbes) {
+		if s.isWrong(point{reference: s.reference.At(i), candidate: values.At(i)}, s.Stats.RMSReference()) {
+			return false
+		}
 	}
-	s.failure = values.Close()
-	return same
-}
-
-// unlessSkipped keeps a search that was cut short from ruling anything out, and gives the next search its own allowance.
-func (s *survey) unlessSkipped(found fit) fit {
-	if !found.holds && s.othersSkipped {
-		found.notRun = "too many tensors start with the same values"
-	}
-	s.othersRead = 0
-	s.othersSkipped = false
-	return found
+	return true
 }

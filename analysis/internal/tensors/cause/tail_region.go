@@ -11,94 +11,142 @@ const (
 	minTailShare = 0.75
 	// minZeroTailShare is lower, since a sample of zeros hides how many of them the reference has too.
 	minZeroTailShare = 0.25
+	// minFlatHeadShare of a buffer has to be right: when nearly all is wrong, the first few can agree by chance.
+	minFlatHeadShare = 0.05
+	// endSlackShare of an axis may agree at its end, for the tail still to reach that end.
+	endSlackShare = 0.01
+	// longTailShare is from where a tail says little: a shift that repeats its edge has a short right start too.
+	longTailShare = 0.5
 )
 
-var tailRegion = hypothesis{id: "tail_region", test: func(s *survey) fit {
+var tailRegion = hypothesis{id: "tail_region", test: testTailRegion}
+
+// A tail is the part of a tensor from the first wrong index along an axis. The head is the part before it.
+type tail struct {
+	axis      axis
+	start     int64
+	headError float64
+	// The counts are of points. An informative one is wrong, or would be if the candidate had 0 there.
+	points, zeros, informative, informativeInHead int
+	// wrongShare is how many of the tail's informative elements are wrong.
+	wrongShare float64
+	reachesEnd bool
+}
+
+func testTailRegion(s *sample) fit {
 	if s.firstWrong <= 0 {
 		return fit{}
 	}
-	const flat = -1 // a copy that was too short ends anywhere
 	var best fit
-	for _, a := range append(axesOf(s.Reference.Shape), axis{flat, s.Stats.Count, 1}) {
+	// A copy that was too short ends anywhere in the buffer.
+	for _, a := range append(axesOf(s.Reference.Shape), flatAxis(s.Stats.Count)) {
 		t := s.tailAlong(a)
-		const fewFirst = 20 // when nearly all is wrong, the first few elements can be right by chance
-		if !t.isWrongThroughout() || !s.explains(t.headError) || (a.number == flat && t.zeros < t.size && t.start < a.size/fewFirst) {
+		if !t.isWrongThroughout() || !s.explains(t.headError) {
 			continue
 		}
-		place := fmt.Sprintf("index %d of axis %d (of %d)", t.start, a.number, a.size)
-		if a.number == flat {
-			place = fmt.Sprintf("element %d of its buffer (of %d)", t.start, a.size)
+		if t.isZero() {
+			return t.zeroFit()
 		}
-		found := fit{
-			holds: true, left: t.headError, undoing: "Setting that part aside", stage: Runtime, evidence: []analysis.Evidence{{Name: "first_wrong_index", Value: float64(t.start)}},
-			explanation: "is right before " + place + ", and zero from there on",
-			fix:         "Check the shape that was set on the context, the profile's maximum, and the byte count of each copy; for a cache, its capacity and write index.",
-		}
-		found.decisive = t.zeros == t.size
-		if found.decisive {
-			return found
-		}
-		if !best.holds && s.turnedHead() == 0 {
-			found.explanation = "is right before " + place + ", and wrong from there on"
-			// Position 0 is not rotated and attends only to itself, so any fault in RoPE or attention looks like this too.
-			found.yieldsTo = ropeInterleave.id
-			found.ceiling = analysis.Medium
-			found.stage = ""
-			found.fix = "If that axis is the sequence, check what depends on the position: RoPE, the attention mask and scale, the cache. Otherwise check the shape set on the context and the byte count of each copy."
-			if t.size > len(s.finite)/2 { // a short start that is right says little: a shift that repeats its edge has one too
-				found.yieldsTo = everyOther
-				found.ceiling = analysis.Low
-			}
-			best = found
+		if !best.holds && s.rotatedHeadSize() == 0 {
+			best = t.wrongFit(len(s.finite))
 		}
 	}
 	return best
-}}
-
-// A tail is the part of a tensor from the first wrong index along an axis.
-type tail struct {
-	start     int64
-	headError float64
-	// The counts are of points. The telling ones are not zero on both sides.
-	size, zeros, telling, tellingHead int
-	// wrongShare is how many of its telling elements are wrong.
-	wrongShare float64
-	endIsWrong bool
 }
 
-func (s *survey) tailAlong(a axis) tail {
-	t := tail{start: a.of(s.firstWrong)}
+func (s *sample) tailAlong(a axis) tail {
+	t := tail{axis: a, start: a.coordinate(s.firstWrong)}
 	typical := s.Stats.RMSReference()
-	var lastTelling, lastWrong int64
+	var lastWrong int64
 	for _, p := range s.points {
 		if s.isWrong(p, typical) {
-			t.start, lastWrong = min(t.start, a.of(p.index)), max(lastWrong, a.of(p.index))
+			t.start = min(t.start, a.coordinate(p.index))
+			lastWrong = max(lastWrong, a.coordinate(p.index))
 		}
 	}
-	var squares float64
+
+	var headSquares float64
+	var lastInformative int64
 	for _, p := range s.finite {
-		// An element that zero would pass for says nothing.
-		telling := s.isWrong(point{p.index, p.reference, 0}, typical) || s.isWrong(p, typical)
-		if a.of(p.index) < t.start {
-			squares, t.tellingHead = squares+(p.candidate-p.reference)*(p.candidate-p.reference), t.tellingHead+one(telling)
+		at := a.coordinate(p.index)
+		isInformative := s.isWrong(p, typical) || s.isWrong(point{reference: p.reference}, typical)
+		if at < t.start {
+			headSquares += square(p.difference())
+			if isInformative {
+				t.informativeInHead++
+			}
 			continue
 		}
-		t.size, t.zeros, t.telling = t.size+1, t.zeros+one(p.candidate == 0), t.telling+one(telling)
-		if telling {
-			lastTelling = max(lastTelling, a.of(p.index))
+		t.points++
+		if p.candidate == 0 {
+			t.zeros++
+		}
+		if isInformative {
+			t.informative++
+			lastInformative = max(lastInformative, at)
 		}
 	}
+
 	// A sample favours wrong elements, so their share is taken from the exact count.
 	elements := float64(s.Stats.Count / a.size * (a.size - t.start))
-	t.wrongShare = float64(s.wrong) / (elements * float64(t.telling) / float64(t.size))
-	t.headError = rootMean(squares, len(s.finite)-t.size)
-	t.endIsWrong = lastWrong >= lastTelling-a.size/100
+	t.wrongShare = float64(s.wrong) / (elements * float64(t.informative) / float64(t.points))
+	t.headError = rootMean(headSquares, len(s.finite)-t.points)
+	t.reachesEnd = lastWrong >= lastInformative-a.shareOf(endSlackShare)
 	return t
 }
 
+// shareOf is that share of the axis, in whole indices.
+func (a axis) shareOf(share float64) int64 { return int64(share * float64(a.size)) }
+
+func (t tail) isZero() bool { return t.zeros == t.points }
+
 func (t tail) isWrongThroughout() bool {
-	if t.zeros == t.size {
-		return t.tellingHead > 0 && t.wrongShare >= minZeroTailShare
+	switch {
+	case t.isZero():
+		return t.informativeInHead > 0 && t.wrongShare >= minZeroTailShare
+	case t.informativeInHead < minValues, t.informative <= 1: // too little on one side to show a boundary
+		return false
+	case t.axis.isFlat() && t.start < t.axis.shareOf(minFlatHeadShare):
+		return false
 	}
-	return t.tellingHead >= minTelling && t.telling > 1 && t.endIsWrong && t.wrongShare >= minTailShare
+	return t.reachesEnd && t.wrongShare >= minTailShare
+}
+
+func (t tail) zeroFit() fit {
+	result := t.fit("zero")
+	result.fix = "Check the shape that was set on the context, the profile's maximum, " +
+		"and the byte count of each copy; for a cache, its capacity and write index."
+	result.stage = Runtime
+	result.decisive = true
+	return result
+}
+
+func (t tail) wrongFit(allPoints int) fit {
+	result := t.fit("wrong")
+	result.fix = "If that axis is the sequence, check what depends on the position: " +
+		"RoPE, the attention mask and scale, the cache. " +
+		"Otherwise check the shape set on the context and the byte count of each copy."
+	// Position 0 is not rotated and attends only to itself, so any fault in RoPE or attention looks like this too.
+	result.yieldsTo = ropeInterleave.id
+	result.confidence = analysis.Medium
+	if float64(t.points) > longTailShare*float64(allPoints) {
+		result.yieldsTo = everyOther
+		result.confidence = analysis.Low
+	}
+	return result
+}
+
+// fit has what both kinds of tail share. content says what the tail is.
+func (t tail) fit(content string) fit {
+	place := fmt.Sprintf("index %d of axis %d (of %d)", t.start, t.axis.number, t.axis.size)
+	if t.axis.isFlat() {
+		place = fmt.Sprintf("element %d of its buffer (of %d)", t.start, t.axis.size)
+	}
+	return fit{
+		holds:       true,
+		correction:  "Setting that part aside",
+		residual:    t.headError,
+		explanation: fmt.Sprintf("is right before %s, and %s from there on", place, content),
+		evidence:    []analysis.Evidence{{Name: "first_wrong_index", Value: float64(t.start)}},
+	}
 }

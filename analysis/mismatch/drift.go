@@ -1,0 +1,66 @@
+package mismatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/tensors/cause"
+)
+
+// driftOrigin is the origin when no layer adds more than rounding:
+// the first boundary that has the rounding of the coarsest precision.
+func (c *comparison) driftOrigin(scope []*boundary, target, flippedArgmax *boundary) *originCandidate {
+	minError := min(minRoundingShare*coarsestRoundoff(scope), target.own.norm)
+	hasRounding := func(b *boundary) bool { return b.own.norm > 0 && b.own.norm >= minError }
+	start := cmp.Or(firstOf(scope, hasRounding), target)
+
+	finding := cause.Finding{
+		ID:          cause.PrecisionDrift,
+		Explanation: c.describeDrift(start, target),
+		Fix:         cause.DriftFix,
+		Confidence:  analysis.Medium,
+		Evidence:    driftEvidence(start, target),
+		NotRun: []string{"the other causes: no tensor's error stands out from the noise, " +
+			"so a fault as small as the rounding would not show"},
+	}
+	if flippedArgmax != nil {
+		finding.Explanation += fmt.Sprintf(" That is enough to change its argmax, %s.", c.label(flippedArgmax.key))
+	}
+	if c.driftMayHideFault(target) {
+		finding.Confidence = analysis.Low
+		finding.Explanation += " A fault that hides in that noise, or between the compared tensors, would look the same."
+	}
+	return &originCandidate{boundary: start, finding: finding}
+}
+
+func (c *comparison) describeDrift(start, end *boundary) string {
+	precision := end.stats.Coarser().Name
+	if start == end {
+		return fmt.Sprintf("Its relative error of %.2g is no more than a few roundings to %s give.",
+			end.stats.RelativeL2(), precision)
+	}
+	return fmt.Sprintf("No compared tensor adds much more error than rounding to %s does: "+
+		"the relative error builds up from %.2g here to %.2g at %s.",
+		precision, start.stats.RelativeL2(), end.stats.RelativeL2(), c.label(end.key))
+}
+
+func driftEvidence(start, end *boundary) []analysis.Evidence {
+	evidence := []analysis.Evidence{
+		phrase.Fact("relative_l2_at_end", end.stats.RelativeL2(), ""),
+		phrase.Fact("relative_l2_at_origin", start.stats.RelativeL2(), ""),
+		phrase.Fact("roundoff", end.stats.Roundoff(), ""),
+	}
+	return slices.DeleteFunc(evidence, func(e analysis.Evidence) bool { return !isFinite(e.Value) })
+}
+
+func (c *comparison) driftMayHideFault(target *boundary) bool {
+	size := target.stats.RelativeL2()
+	if size > grossError {
+		return true
+	}
+	// Over layers that were not dumped, a small fault and much rounding grow alike.
+	return c.mayHaveUndumpedBefore(target) && size > suspectRise*target.stats.Roundoff()
+}
