@@ -3,7 +3,6 @@ package report
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,16 +13,19 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A tab drives headless Chromium by the DevTools protocol, over two pipes, so that the tests need no other program.
-type tab struct {
+// chromium drives one tab of a headless browser by the DevTools protocol, over two pipes,
+// so that the tests need no other program.
+type chromium struct {
 	t        *testing.T
 	commands *os.File
 	replies  *bufio.Reader
 	session  string
 	lastID   int
 	loaded   bool
-	// requests lists every address that the page asked for, and complaints each exception, dialog and refusal.
-	requests, complaints []string
+	// requests lists every address that the page asked for.
+	requests []string
+	// errors lists each exception, and each thing that the browser refused to do.
+	errors []string
 }
 
 func findChromium(t *testing.T) string {
@@ -40,31 +42,56 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-func newTab(t *testing.T) *tab {
+func chromiumFlags(profile string) []string {
+	flags := []string{
+		"--headless",
+		"--remote-debugging-pipe",
+		"--user-data-dir=" + profile,
+		"--disable-gpu",
+		"--disable-quic",
+		"--no-first-run",
+		"--disable-background-networking",
+		"--disable-component-update",
+		"--disable-sync",
+		"--disable-dev-shm-usage",
+		"--hide-scrollbars",
+	}
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox") // it does not start as root otherwise
+	}
+	return flags
+}
+
+func startChromium(t *testing.T) *chromium {
 	path := findChromium(t)
 	theirCommands, commands, err := os.Pipe()
 	require.NoError(t, err)
 	replies, theirReplies, err := os.Pipe()
 	require.NoError(t, err)
-	profile, err := os.MkdirTemp("", "gpudiag-chromium") //nolint:usetesting // its helpers may still be writing when it ends, which would fail t.TempDir's clean-up
+	//nolint:usetesting // its child processes may still be writing at the end, which would fail t.TempDir's clean-up
+	profile, err := os.MkdirTemp("", "gpudiag-chromium")
 	require.NoError(t, err)
-	browser := exec.CommandContext(t.Context(), path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--disable-gpu", "--disable-quic", "--no-first-run",
-		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--hide-scrollbars")
-	if os.Geteuid() == 0 {
-		browser.Args = append(browser.Args, "--no-sandbox") // it does not start as root otherwise
-	}
-	browser.ExtraFiles = []*os.File{theirCommands, theirReplies}
-	browser.Cancel = commands.Close // it ends with its pipe
-	require.NoError(t, errors.Join(browser.Start(), theirCommands.Close(), theirReplies.Close()))
-	t.Cleanup(func() { _, _, _ = browser.Wait(), replies.Close(), os.RemoveAll(profile) })
 
-	b := &tab{t: t, commands: commands, replies: bufio.NewReader(replies)}
-	target := call[struct{ TargetID string }](b, "Target.createTarget", `{"url":"about:blank"}`).TargetID
-	b.session = call[struct{ SessionID string }](b, "Target.attachToTarget", `{"targetId":%q,"flatten":true}`, target).SessionID
+	process := exec.CommandContext(t.Context(), path, chromiumFlags(profile)...)
+	process.ExtraFiles = []*os.File{theirCommands, theirReplies}
+	process.Cancel = commands.Close // it ends with its pipe
+	require.NoError(t, process.Start())
+	require.NoError(t, theirCommands.Close())
+	require.NoError(t, theirReplies.Close())
+	t.Cleanup(func() {
+		_ = process.Wait()
+		_ = replies.Close()
+		_ = os.RemoveAll(profile)
+	})
+
+	c := &chromium{t: t, commands: commands, replies: bufio.NewReader(replies)}
+	target := call[struct{ TargetID string }](c, "Target.createTarget", `{"url":"about:blank"}`)
+	attachment := fmt.Sprintf(`{"targetId":%q,"flatten":true}`, target.TargetID)
+	c.session = call[struct{ SessionID string }](c, "Target.attachToTarget", attachment).SessionID
 	for _, domain := range []string{"Page", "Runtime", "Network", "Log"} {
-		b.do(domain+".enable", `{}`)
+		c.send(domain+".enable", `{}`)
 	}
-	return b
+	return c
 }
 
 type message struct {
@@ -73,84 +100,110 @@ type message struct {
 	Result, Error, Params json.RawMessage
 }
 
-func (b *tab) receive() (m message) {
-	frame, err := b.replies.ReadBytes(0)
-	require.NoError(b.t, err, "Chromium ended")
-	require.NoError(b.t, json.Unmarshal(frame[:len(frame)-1], &m))
+func (c *chromium) receive() message {
+	frame, err := c.replies.ReadBytes(0)
+	require.NoError(c.t, err, "Chromium ended")
+	var m message
+	require.NoError(c.t, json.Unmarshal(frame[:len(frame)-1], &m))
 	switch m.Method {
 	case "Page.loadEventFired":
-		b.loaded = true
+		c.loaded = true
 	case "Network.requestWillBeSent":
 		var event struct{ Request struct{ URL string } }
-		require.NoError(b.t, json.Unmarshal(m.Params, &event))
-		b.requests = append(b.requests, event.Request.URL)
+		require.NoError(c.t, json.Unmarshal(m.Params, &event))
+		c.requests = append(c.requests, event.Request.URL)
 	case "Runtime.exceptionThrown", "Log.entryAdded":
-		b.complaints = append(b.complaints, string(m.Params))
+		c.errors = append(c.errors, string(m.Params))
 	case "Page.javascriptDialogOpening":
-		require.FailNow(b.t, "a script from the input ran")
+		require.FailNow(c.t, "a script from the input ran")
 	}
 	return m
 }
 
-func call[Result any](b *tab, method, parameters string, values ...any) (result Result) {
-	b.lastID++
-	_, err := fmt.Fprintf(b.commands, `{"id":%d,"sessionId":%q,"method":%q,"params":%s}`+"\x00", b.lastID, b.session, method, fmt.Sprintf(parameters, values...))
-	require.NoError(b.t, err)
-	reply := b.receive()
-	for reply.ID != b.lastID {
-		reply = b.receive()
+// call takes its parameters as JSON, and waits for the reply.
+func call[Result any](c *chromium, method, parameters string) Result {
+	c.lastID++
+	const frame = `{"id":%d,"sessionId":%q,"method":%q,"params":%s}` + "\x00"
+	_, err := fmt.Fprintf(c.commands, frame, c.lastID, c.session, method, parameters)
+	require.NoError(c.t, err)
+	reply := c.receive()
+	for reply.ID != c.lastID {
+		reply = c.receive()
 	}
-	require.Empty(b.t, string(reply.Error), method)
-	require.NoError(b.t, json.Unmarshal(reply.Result, &result))
+	require.Empty(c.t, string(reply.Error), method)
+	var result Result
+	require.NoError(c.t, json.Unmarshal(reply.Result, &result))
 	return result
 }
 
-func (b *tab) do(method, parameters string, values ...any) {
-	call[struct{}](b, method, parameters, values...)
+func (c *chromium) send(method, parameters string) {
+	call[struct{}](c, method, parameters)
 }
 
-func (b *tab) open(path, scheme string, width int) {
-	b.do("Emulation.setDeviceMetricsOverride", `{"width":%d,"height":800,"deviceScaleFactor":1,"mobile":false}`, width)
-	b.do("Emulation.setEmulatedMedia", `{"features":[{"name":"prefers-color-scheme","value":%q}]}`, scheme)
-	b.loaded = false
-	b.requests = nil
-	b.do("Page.navigate", `{"url":%q}`, (&url.URL{Scheme: "file", Path: path}).String())
-	for !b.loaded {
-		b.receive()
+func (c *chromium) open(path, colourScheme string, width int) {
+	c.send("Emulation.setDeviceMetricsOverride",
+		fmt.Sprintf(`{"width":%d,"height":800,"deviceScaleFactor":1,"mobile":false}`, width))
+	c.send("Emulation.setEmulatedMedia",
+		fmt.Sprintf(`{"features":[{"name":"prefers-color-scheme","value":%q}]}`, colourScheme))
+	c.loaded = false
+	c.requests = nil
+	address := url.URL{Scheme: "file", Path: path}
+	c.send("Page.navigate", fmt.Sprintf(`{"url":%q}`, address.String()))
+	for !c.loaded {
+		c.receive()
 	}
 }
 
-func evaluate[Value any](b *tab, expression string, values ...any) Value {
-	reply := call[struct {
+// evaluate returns the value of a script's last statement, and waits for it if it is a promise.
+func evaluate[Value any](c *chromium, script string) Value {
+	type evaluation struct {
 		Result           struct{ Value Value }
 		ExceptionDetails json.RawMessage
-	}](b, "Runtime.evaluate", `{"expression":%q,"returnByValue":true,"awaitPromise":true}`, fmt.Sprintf(expression, values...))
-	require.Empty(b.t, string(reply.ExceptionDetails), expression)
+	}
+	parameters := fmt.Sprintf(`{"expression":%q,"returnByValue":true,"awaitPromise":true}`, script)
+	reply := call[evaluation](c, "Runtime.evaluate", parameters)
+	require.Empty(c.t, string(reply.ExceptionDetails), script)
 	return reply.Result.Value
 }
 
+// run takes statements, which may use await.
+func (c *chromium) run(statements string) {
+	evaluate[struct{}](c, "(async () => {"+statements+"})()")
+}
+
 // texts gives the text of each match that a reader can see.
-func (b *tab) texts(selector string) []string {
-	return evaluate[[]string](b, `[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).map((e) => e.textContent)`, selector)
+func (c *chromium) texts(selector string) []string {
+	const script = `[...document.querySelectorAll(%q)]
+		.filter((element) => element.checkVisibility())
+		.map((element) => element.textContent)`
+	return evaluate[[]string](c, fmt.Sprintf(script, selector))
 }
 
 // clickAt presses the mouse at a fraction of an element's width, once that has scrolled into view and been drawn.
-func (b *tab) clickAt(selector string, fraction float64) {
-	at := evaluate[point](b, `(async (element) => {
-		for (let frame = 0; frame < 3; frame++) { element.scrollIntoView({block: "center"}); await new Promise(requestAnimationFrame); }
+func (c *chromium) clickAt(selector string, fraction float64) {
+	const script = `(async () => {
+		const element = document.querySelector(%q);
+		for (let frame = 0; frame < 3; frame++) {
+			element.scrollIntoView({block: "center"});
+			await new Promise(requestAnimationFrame);
+		}
 		const box = element.getBoundingClientRect();
 		return {x: box.left + %g * box.width, y: box.top + box.height / 2};
-	})(document.querySelector(%q))`, fraction, selector)
+	})()`
+	at := evaluate[point](c, fmt.Sprintf(script, selector, fraction))
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		b.do("Input.dispatchMouseEvent", `{"type":%q,"x":%g,"y":%g,"button":"left","clickCount":1}`, kind, at.X, at.Y)
+		c.send("Input.dispatchMouseEvent",
+			fmt.Sprintf(`{"type":%q,"x":%g,"y":%g,"button":"left","clickCount":1}`, kind, at.X, at.Y))
 	}
 }
 
-func (b *tab) click(selector string) { b.clickAt(selector, 0.5) }
+func (c *chromium) click(selector string) {
+	c.clickAt(selector, 0.5)
+}
 
 // fill types over what a field holds.
-func (b *tab) fill(selector, text string) {
-	b.click(selector)
-	evaluate[struct{}](b, `document.activeElement.select()`)
-	b.do("Input.insertText", `{"text":%q}`, text)
+func (c *chromium) fill(selector, text string) {
+	c.click(selector)
+	c.run(`document.activeElement.select()`)
+	c.send("Input.insertText", fmt.Sprintf(`{"text":%q}`, text))
 }

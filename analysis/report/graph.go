@@ -6,217 +6,169 @@ import (
 	"strconv"
 	"strings"
 
-	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/trt"
 )
 
 const (
-	// maxReach is the most rows that a drawn link spans, which bounds the lanes too. Nobody follows a longer line by eye.
-	maxReach = 48
+	// maxLinkRows is the most rows that a drawn link spans, since nobody follows a longer line by eye.
+	// It also bounds the number of lanes.
+	maxLinkRows = 48
 	// maxNeighbours is how many of a layer's links the page lists in each direction, and how many it draws into it.
 	maxNeighbours = 16
-	// overviewBars is about one for each two pixels.
-	overviewBars = 500
-	// tailLength still leaves a phone room for the start of a name.
-	tailLength = 12
+	// nameTailLength still leaves a phone room for the start of a name.
+	nameTailLength = 12
 )
 
-// heatFloors are the shares of the slowest layer's time at which the colours start.
-var heatFloors = []float64{0, 0.02, 0.1, 0.25, 0.5}
-
-// A graph gives each layer a row, in execution order, and runs the links in lanes beside the rows.
-// Boxes and arrows would be a poster at a thousand layers; this way every name stays readable and no link passes under a layer.
+// A graph gives each layer a row, in execution order, and runs the links in lanes beside the rows, as git log does.
+// Unlike boxes and arrows, this stays readable at a thousand layers, and no link passes under a layer.
 type graph struct {
 	Nodes []node
 	Lanes int
-	// Links is a path in lanes and rows.
-	Links string
-	rowOf map[int]int
+	// Links is the data of an SVG path, in units of lanes and rows.
+	Links   string
+	rowOfID map[int]int
 }
 
+// A node is one layer's row.
 type node struct {
 	ID int
-	// Head and Tail are the name. A narrow row cuts the head, since names differ most at their ends.
-	Head, Tail string
-	Time, Heat string
-	// About has the type, the precision and the output's shape.
-	About, Tactic, Origin string
-	// Sort is the unrounded time.
-	Sort string
-	// Left is its lane's middle, in percent.
-	Left float64
-	// Before and After list the ids of its first neighbours. Hidden counts the links that are not drawn.
-	Before, After           string
-	BeforeCount, AfterCount int
-	Hidden                  int
+	// A narrow row cuts NameHead and keeps NameTail, since names differ most at their ends.
+	NameHead, NameTail string
+
+	Time      string
+	ExactMS   string
+	HeatClass string
+
+	// Description has the type, the precision and the output's shape.
+	Description string
+	Tactic      string
+	ONNXNodes   string
+
+	// LanePct is the middle of its lane, in percent of all the lanes' width.
+	LanePct              float64
+	Producers, Consumers neighbours
+	UndrawnLinks         int
 }
 
-// linkTo is empty for a layer that is not drawn.
-func (g *graph) linkTo(id int) string {
-	if _, drawn := g.rowOf[id]; !drawn {
-		return ""
-	}
-	return fmt.Sprint("layer-", id)
+// neighbours are the layers on one side of a node.
+type neighbours struct {
+	// FirstIDs is separated by spaces.
+	FirstIDs string
+	Count    int
 }
 
-func timeOrZero(layer *trt.LinkedLayer) float64 {
-	if layer.AvgMs == nil {
-		return 0
-	}
-	return *layer.AvgMs
-}
-
-// heatFloor is a round time, for the legend's sake.
-func heatFloor(level int, slowestMS float64) float64 {
-	return phrase.RoundTo(heatFloors[level]*slowestMS, 1)
-}
-
-func heatOf(ms *float64, slowestMS float64) string {
-	if ms == nil || slowestMS == 0 {
-		return "untimed"
-	}
-	level := 0
-	for level+1 < len(heatFloors) && *ms >= heatFloor(level+1, slowestMS) {
-		level++
-	}
-	return fmt.Sprint("heat", level)
-}
-
-func (r *trtRecord) graphFigure(s *section) *figure {
-	slowestMS := 0.0
-	readers := map[int][]int{}
-	for i := range r.Layers {
-		slowestMS = max(slowestMS, timeOrZero(&r.Layers[i]))
-		for _, writer := range r.Layers[i].Before {
-			readers[writer] = append(readers[writer], r.Layers[i].ID)
+// consumersByID lists the layers that read each layer's outputs.
+func consumersByID(layers []trt.LinkedLayer) map[int][]int {
+	consumers := map[int][]int{}
+	for _, layer := range layers {
+		for _, producer := range layer.Before {
+			consumers[producer] = append(consumers[producer], layer.ID)
 		}
 	}
-	layers := aroundSlowest(r.Layers)
-	f := &figure{Title: "Layer graph", Graph: graphOf(layers, readers, slowestMS)}
-	f.Caption = fmt.Sprintf("Layers in execution order, with data flowing down the lines. A link of more than %d rows is counted beside the name, and not drawn.", maxReach)
-	if len(readers) == 0 {
-		f.Caption = "Layers in execution order. The files do not show which feeds which."
-	}
-	which := "the first"
-	if r.isTimed() && slowestMS > 0 {
-		f.Plots, f.Legend, which = []plot{overview(layers, slowestMS)}, heatLegend(slowestMS), "an unbroken run around the slowest"
-	}
-	if slices.ContainsFunc(f.Graph.Nodes, func(n node) bool { return n.Heat == "untimed" }) {
-		f.Legend = append(f.Legend, key{"untimed", "no time measured"})
-	}
-	s.noteCut(f, len(layers), len(r.Layers), "layers", which)
-	return f
+	return consumers
 }
 
-func heatLegend(slowestMS float64) (legend []key) {
-	for level := range heatFloors {
-		text := "from " + milliseconds(heatFloor(level, slowestMS))
-		if level == 0 {
-			text = "under " + milliseconds(heatFloor(1, slowestMS))
-		}
-		legend = append(legend, key{fmt.Sprint("heat", level), text})
+// newGraph takes consecutive layers, and the consumers in the whole engine.
+func newGraph(layers []trt.LinkedLayer, consumers map[int][]int, heat heatScale) *graph {
+	g := &graph{rowOfID: make(map[int]int, len(layers))}
+	for row, layer := range layers {
+		g.rowOfID[layer.ID] = row
+		g.Nodes = append(g.Nodes, newNode(layer, consumers[layer.ID], heat))
 	}
-	return legend
-}
-
-// aroundSlowest keeps consecutive layers, since the slowest ones alone would have no links.
-func aroundSlowest(layers []trt.LinkedLayer) []trt.LinkedLayer {
-	slowest := 0
-	for i := range layers {
-		if timeOrZero(&layers[i]) > timeOrZero(&layers[slowest]) {
-			slowest = i
+	producerRows := make([][]int, len(layers))
+	for row, layer := range layers {
+		producerRows[row] = g.drawableProducers(row, layer.Before)
+		for _, producer := range producerRows[row] {
+			g.Nodes[row].UndrawnLinks--
+			g.Nodes[producer].UndrawnLinks--
 		}
 	}
-	return first(layers[max(min(slowest-maxRows/2, len(layers)-maxRows), 0):], maxRows)
-}
-
-func graphOf(layers []trt.LinkedLayer, readers map[int][]int, slowestMS float64) *graph {
-	g := &graph{rowOf: make(map[int]int, len(layers)), Nodes: make([]node, len(layers))}
-	for row := range layers {
-		g.rowOf[layers[row].ID] = row
-	}
-	writers := make([][]int, len(layers))
-	for row := range layers {
-		layer := &layers[row]
-		after := readers[layer.ID]
-		name := []rune(shown(layer.Name))
-		cut := max(len(name)-tailLength, 0)
-		g.Nodes[row] = node{
-			ID: layer.ID, Head: string(name[:cut]), Tail: string(name[cut:]), Time: optional(layer.AvgMs, milliseconds), Heat: heatOf(layer.AvgMs, slowestMS), Sort: optional(layer.AvgMs, exact),
-			About: joined(" · ", layer.Type, layer.Precision, layer.Output), Tactic: layer.Tactic, Origin: shown(strings.Join(layer.Nodes, ", ")),
-			Before: idList(layer.Before), After: idList(after), BeforeCount: len(layer.Before), AfterCount: len(after), Hidden: len(layer.Before) + len(after),
-		}
-		for _, id := range layer.Before {
-			if from, drawn := g.rowOf[id]; drawn && from < row && row-from <= maxReach && len(writers[row]) < maxNeighbours {
-				writers[row] = append(writers[row], from)
-				g.Nodes[row].Hidden--
-				g.Nodes[from].Hidden--
-			}
-		}
-	}
-	g.draw(writers, assignLanes(writers))
+	g.drawLinks(producerRows, assignLanes(producerRows))
 	return g
 }
 
-func idList(ids []int) string {
-	texts := make([]string, min(len(ids), maxNeighbours))
-	for i := range texts {
-		texts[i] = strconv.Itoa(ids[i])
+func newNode(layer trt.LinkedLayer, consumers []int, heat heatScale) node {
+	name := []rune(displayName(layer.Name))
+	tailStart := max(len(name)-nameTailLength, 0)
+	return node{
+		ID:           layer.ID,
+		NameHead:     string(name[:tailStart]),
+		NameTail:     string(name[tailStart:]),
+		Time:         optional(layer.AvgMs, milliseconds),
+		ExactMS:      optional(layer.AvgMs, exact),
+		HeatClass:    heat.classOf(layer.AvgMs),
+		Description:  joinNonEmpty(" · ", layer.Type, layer.Precision, layer.Output),
+		Tactic:       layer.Tactic,
+		ONNXNodes:    displayName(strings.Join(layer.Nodes, ", ")),
+		Producers:    newNeighbours(layer.Before),
+		Consumers:    newNeighbours(consumers),
+		UndrawnLinks: len(layer.Before) + len(consumers),
 	}
-	return strings.Join(texts, " ")
 }
 
-// assignLanes gives each row the leftmost lane that is free, and keeps that until the row's last reader.
-func assignLanes(writers [][]int) (laneOf []int) {
-	lastReader := make([]int, len(writers))
-	for row, from := range writers {
-		for _, writer := range from {
-			lastReader[writer] = row
+func newNeighbours(ids []int) neighbours {
+	var texts []string
+	for _, id := range firstN(ids, maxNeighbours) {
+		texts = append(texts, strconv.Itoa(id))
+	}
+	return neighbours{FirstIDs: strings.Join(texts, " "), Count: len(ids)}
+}
+
+// drawableProducers returns the rows of the producers that lie close enough above a row.
+func (g *graph) drawableProducers(row int, producerIDs []int) []int {
+	var rows []int
+	for _, id := range producerIDs {
+		producer, isInGraph := g.rowOfID[id]
+		if isInGraph && producer < row && row-producer <= maxLinkRows {
+			rows = append(rows, producer)
 		}
 	}
-	var busyUntil []int
-	for row := range writers {
-		lane := slices.IndexFunc(busyUntil, func(until int) bool { return until <= row })
+	return firstN(rows, maxNeighbours)
+}
+
+// assignLanes gives each row the leftmost free lane, which then stays taken until the row's last consumer.
+func assignLanes(producerRows [][]int) (laneOfRow []int) {
+	lastConsumer := make([]int, len(producerRows))
+	for row, producers := range producerRows {
+		for _, producer := range producers {
+			lastConsumer[producer] = row
+		}
+	}
+	var takenUntil []int
+	for row := range producerRows {
+		lane := slices.IndexFunc(takenUntil, func(until int) bool { return until <= row })
 		if lane < 0 {
-			lane = len(busyUntil)
-			busyUntil = append(busyUntil, 0)
+			lane = len(takenUntil)
+			takenUntil = append(takenUntil, 0)
 		}
-		busyUntil[lane] = lastReader[row]
-		laneOf = append(laneOf, lane)
+		takenUntil[lane] = lastConsumer[row]
+		laneOfRow = append(laneOfRow, lane)
 	}
-	return laneOf
+	return laneOfRow
 }
 
-// draw runs each link down its writer's lane, and bends it into its reader in the last row.
-func (g *graph) draw(writers [][]int, laneOf []int) {
-	g.Lanes = slices.Max(laneOf) + 1
-	var d strings.Builder
-	for row, from := range writers {
-		g.Nodes[row].Left = onTrack(100 * (float64(laneOf[row]) + 0.5) / float64(g.Lanes))
-		for _, writer := range from {
-			if shift := laneOf[row] - laneOf[writer]; shift == 0 {
-				fmt.Fprintf(&d, "M%d %dV%d", laneOf[writer], writer, row)
+// drawLinks runs each link down its producer's lane, and bends it into its consumer in the last row.
+func (g *graph) drawLinks(producerRows [][]int, laneOfRow []int) {
+	g.Lanes = slices.Max(laneOfRow) + 1
+	var data strings.Builder
+	for row, producers := range producerRows {
+		g.Nodes[row].LanePct = clampPct(100 * (float64(laneOfRow[row]) + 0.5) / float64(g.Lanes))
+		for _, producer := range producers {
+			lane := laneOfRow[producer]
+			if shift := laneOfRow[row] - lane; shift == 0 {
+				fmt.Fprintf(&data, "M%d %dV%d", lane, producer, row)
 			} else {
-				fmt.Fprintf(&d, "M%d %dV%dc0 .6 %[4]d .3 %[4]d 1", laneOf[writer], writer, row-1, shift)
+				fmt.Fprintf(&data, "M%d %dV%dc0 .6 %[4]d .3 %[4]d 1", lane, producer, row-1, shift)
 			}
 		}
 	}
-	g.Links = d.String()
+	g.Links = data.String()
 }
 
-// overview gives each bar the slowest of its layers, so that no peak is averaged away.
-func overview(layers []trt.LinkedLayer, slowestMS float64) plot {
-	y := upwards(0, slowestMS)
-	firstID := float64(layers[0].ID)
-	chart := plot{Height: 64, X: across(firstID, firstID+float64(len(layers))).wholeAxis("layer ID"), Y: y.axis("ms", 4)}
-	bars := min(len(layers), overviewBars)
-	for i := range bars {
-		slowest := slowestFirst(layers[i*len(layers)/bars : (i+1)*len(layers)/bars])[0]
-		if slowest.AvgMs != nil {
-			left := onTrack(100 * float64(i) / float64(bars))
-			right := onTrack(100 * (float64(i) + 0.9) / float64(bars))
-			chart.Paths = append(chart.Paths, path{"area " + heatOf(slowest.AvgMs, slowestMS), fmt.Sprintf("M%g 100V%gH%gV100Z", left, y.at(*slowest.AvgMs), right)})
-		}
+// elementID is empty for a layer that is not in the graph.
+func (g *graph) elementID(layerID int) string {
+	if _, isInGraph := g.rowOfID[layerID]; !isInGraph {
+		return ""
 	}
-	return chart
+	return fmt.Sprint("layer-", layerID)
 }

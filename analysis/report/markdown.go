@@ -2,154 +2,221 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"strings"
 )
 
-// barCells is the length of a full bar in Markdown.
-const barCells = 20
+// barLength is the number of characters in a full bar.
+const barLength = 20
 
-// A manuscript is Markdown's blocks, in order.
-type manuscript []string
-
-func (m *manuscript) add(blocks ...string) { *m = append(*m, blocks...) }
-
-func (m *manuscript) addList(lead string, items []string) {
-	lines := make([]string, len(items))
-	for i, item := range items {
-		lines[i] = "- " + prose(item)
-	}
-	if len(items) > 0 {
-		m.add(lead, strings.Join(lines, "\n"))
-	}
+func (d document) writeMarkdown(out io.Writer) error {
+	_, err := io.WriteString(out, d.markdown())
+	return err
 }
 
 func (d document) markdown() string {
-	m := manuscript{"# " + prose(d.Title)}
-	chapter := func(title string, write func(*manuscript, *section)) {
-		m.add("## " + title)
-		for _, s := range d.Sections {
-			if len(d.Sections) > 1 {
-				m.add("### " + s.Title + ": " + code(s.Name))
-			}
-			write(&m, s)
-		}
-	}
-	chapter("Verdict", (*manuscript).addVerdict)
-	chapter("What to do", (*manuscript).addActions)
+	m := &markdownBuilder{}
+	m.add("# " + prose(d.Title))
+	m.addChapter("Verdict", d.Sections, m.addVerdict)
+	m.addChapter("What to do", d.Sections, m.addActions)
 	if d.Notes != "" {
+		// Readers disagree on what is HTML or a link, so only a code block keeps the notes text in all of them.
 		m.add("## Notes", codeBlock("markdown", d.Notes))
 	}
-	chapter("Caveats", func(m *manuscript, s *section) {
-		m.addList("", s.Caveats)
-		if len(s.Caveats) == 0 {
-			m.add("The analysis raised none.")
-		}
-	})
-	chapter("How to reproduce", func(m *manuscript, s *section) { m.add(codeBlock("sh", s.Command)) })
+	m.addChapter("Caveats", d.Sections, m.addCaveats)
+	m.addChapter("How to reproduce", d.Sections, m.addCommand)
 	for _, s := range d.Sections {
-		m.add("## " + s.Title + " in detail")
-		if s.Lead != nil {
-			m.addFigure(s.Lead)
-		}
-		for _, f := range s.Figures {
-			m.addFigure(f)
-		}
+		m.addDetails(s)
 	}
-	m.add("___", fmt.Sprintf("Written by gpudiag %s. [%s](%[2]s) has the charts, and [%s](%[3]s) the data.", prose(d.Version), pageName, recordName))
-	return joined("\n\n", m...) + "\n"
+	m.add("___")
+	m.add(fmt.Sprintf("Written by gpudiag %s. %s has the charts, and %s the data.",
+		prose(d.Version), fileLink(pageName), fileLink(recordName)))
+	return joinNonEmpty("\n\n", m.blocks...) + "\n"
 }
 
-func (m *manuscript) addVerdict(s *section) {
-	m.add("**" + prose(s.Verdict) + ".** " + prose(s.Summary))
-	var lines []string
-	for _, f := range s.Facts {
-		lines = append(lines, "- "+f.Label+": "+prose(f.Value))
-	}
-	m.add(strings.Join(lines, "\n"))
+// A markdownBuilder collects blocks, such as paragraphs and lists. Empty ones are dropped at the end.
+type markdownBuilder struct {
+	blocks []string
 }
 
-func (m *manuscript) addActions(s *section) {
+func (m *markdownBuilder) add(blocks ...string) {
+	m.blocks = append(m.blocks, blocks...)
+}
+
+// addList takes plain text, and adds nothing if there are no items.
+func (m *markdownBuilder) addList(introduction string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	escapedItems := make([]string, len(items))
+	for i, item := range items {
+		escapedItems[i] = prose(item)
+	}
+	m.add(introduction, bulletList(escapedItems))
+}
+
+// addChapter calls addPart for each section, under a heading of its own if there are several.
+func (m *markdownBuilder) addChapter(title string, sections []*section, addPart func(*section)) {
+	m.add("## " + title)
+	for _, s := range sections {
+		if len(sections) > 1 {
+			m.add(fmt.Sprintf("### %s: %s", s.Title, code(s.Name)))
+		}
+		addPart(s)
+	}
+}
+
+func (m *markdownBuilder) addVerdict(s *section) {
+	m.add(fmt.Sprintf("**%s.** %s", prose(s.Verdict), prose(s.Summary)))
+	m.add(bulletList(factItems(s.Facts)))
+}
+
+func (m *markdownBuilder) addActions(s *section) {
 	for i, a := range s.Actions {
-		lines := []string{fmt.Sprintf("**%s** (%s)", prose(a.Title), joined("; ", code(a.ID), a.Impact, a.Rating)), "", prose(a.Do), ""}
-		for _, place := range a.Places {
-			lines = append(lines, "- At "+code(place))
-		}
-		for _, detail := range a.Details {
-			lines = append(lines, "- "+detail.Label+": "+prose(detail.Value))
-		}
-		m.add(listItem(fmt.Sprint(i+1, ". "), strings.TrimSpace(strings.Join(lines, "\n"))))
+		m.add(numberedItem(i+1, actionMarkdown(a)))
 	}
 	if len(s.Actions) == 0 {
 		m.add("The analysis found nothing to rank.")
 	}
-	if s.HasEstimates() {
+	if s.HasSeveralEstimates() {
 		m.add("Savings are estimates for one fix alone. They overlap, so never add them up.")
 	}
 	m.addList("Next:", s.NextSteps)
-	m.addList("Already checked:", s.Cleared)
+	m.addList("Already checked:", s.RuledOut)
 }
 
-func (m *manuscript) addFigure(f *figure) {
+func actionMarkdown(a action) string {
+	heading := fmt.Sprintf("**%s** (%s)", prose(a.Title), joinNonEmpty("; ", code(a.ID), a.Impact, a.Rating))
+	var items []string
+	for _, location := range a.Locations {
+		items = append(items, "At "+code(location))
+	}
+	items = append(items, factItems(a.Details)...)
+	return joinNonEmpty("\n\n", heading, prose(a.Fix), bulletList(items))
+}
+
+func factItems(facts []fact) []string {
+	items := make([]string, len(facts))
+	for i, f := range facts {
+		items[i] = f.Label + ": " + prose(f.Value)
+	}
+	return items
+}
+
+func (m *markdownBuilder) addCaveats(s *section) {
+	if len(s.Caveats) == 0 {
+		m.add("The analysis raised none.")
+	}
+	m.addList("", s.Caveats)
+}
+
+func (m *markdownBuilder) addCommand(s *section) {
+	m.add(codeBlock("sh", s.Command))
+}
+
+func (m *markdownBuilder) addDetails(s *section) {
+	m.add("## " + s.Title + " in detail")
+	if s.Headline != nil {
+		m.addFigure(s.Headline)
+	}
+	for _, f := range s.Figures {
+		m.addFigure(f)
+	}
+}
+
+func (m *markdownBuilder) addFigure(f *figure) {
 	m.add("### "+f.Title, prose(f.Missing), prose(f.Caption))
-	if len(f.Plots) > 0 || f.Graph != nil {
-		m.add(fmt.Sprintf("The chart is in [%s](%[1]s).", pageName))
+	if len(f.Charts) > 0 || f.Graph != nil {
+		m.add(fmt.Sprintf("The chart is in %s.", fileLink(pageName)))
 	}
-	if f.Small {
-		var means []string
-		for _, p := range f.Plots {
-			means = append(means, "- "+code(p.Title)+": "+prose(p.Note))
+	var items []string
+	if f.SmallCharts {
+		for _, c := range f.Charts {
+			items = append(items, code(c.Title)+": "+prose(c.Note))
 		}
-		m.add(strings.Join(means, "\n"))
 	}
-	if len(f.Bars) > 0 {
-		m.addBars(f.Bars)
+	for _, b := range f.Bars {
+		items = append(items, barMarkdown(b))
 	}
+	m.add(bulletList(items))
 	if f.Table != nil {
 		m.addTable(f.Table)
 	}
 }
 
-func (m *manuscript) addBars(bars []bar) {
-	var lines []string
-	for _, b := range bars {
-		drawn := ""
-		if len(b.Parts) > 0 {
-			filled := int(math.Round(b.Parts[0].Pct / 100 * barCells))
-			drawn = "`" + strings.Repeat("█", filled) + strings.Repeat("·", barCells-filled) + "`"
-		}
-		lines = append(lines, "- "+joined(" ", drawn, prose(b.Label)+": "+joined(". ", prose(b.Value), prose(b.Note))))
+// barMarkdown draws only the first segment, which is the one that the bar's value gives.
+func barMarkdown(b bar) string {
+	text := prose(b.Label) + ": " + joinNonEmpty(". ", prose(b.Value), prose(b.Note))
+	if len(b.Segments) == 0 {
+		return text
 	}
-	m.add(strings.Join(lines, "\n"))
+	filled := int(math.Round(b.Segments[0].Pct / 100 * barLength))
+	return fmt.Sprintf("`%s%s` %s", strings.Repeat("█", filled), strings.Repeat("·", barLength-filled), text)
 }
 
-func (m *manuscript) addTable(t *table) {
-	var rules, titles []string
-	for _, c := range t.Columns {
-		rule := "---"
-		if c.Kind == numberColumn {
-			rule += ":"
-		}
-		rules, titles = append(rules, rule), append(titles, prose(c.Title))
+func (m *markdownBuilder) addTable(t *table) {
+	shown := windowFrom(t.Rows, t.firstMarkdownRow, maxMarkdownRows)
+	m.add(tableMarkdown(t.Columns, shown))
+	if t.IsLong() {
+		m.add(fmt.Sprintf("These are %d of the %s rows in %s.", len(shown), count(len(t.Rows)), fileLink(pageName)))
 	}
-	rows := [][]string{titles}
-	brief := first(t.Rows[max(min(t.briefFrom, len(t.Rows)-briefRows), 0):], briefRows)
-	for _, row := range brief {
+}
+
+func tableMarkdown(columns []column, rows [][]cell) string {
+	var titles, alignments []string
+	for _, col := range columns {
+		titles = append(titles, prose(col.Title))
+		if col.Kind == numberColumn {
+			alignments = append(alignments, "---:")
+		} else {
+			alignments = append(alignments, "---")
+		}
+	}
+	lines := []string{
+		"| " + strings.Join(titles, " | ") + " |",
+		"|" + strings.Join(alignments, "|") + "|",
+	}
+	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, c := range row {
-			switch {
-			case c.Text == "":
-				cells[i] = "–"
-			case t.Columns[i].Kind == nameColumn:
-				cells[i] = code(c.Text)
-			default:
-				cells[i] = escaped(c.Text)
-			}
+			cells[i] = cellMarkdown(c, columns[i].Kind)
 		}
-		rows = append(rows, cells)
+		lines = append(lines, "| "+strings.Join(cells, " | ")+" |")
 	}
-	m.add(pipeTable(rules, rows...))
-	if t.IsLong() {
-		m.add(fmt.Sprintf("These are %d of the %s rows in [%s](%[3]s).", len(brief), count(len(t.Rows)), pageName))
+	return strings.Join(lines, "\n")
+}
+
+func cellMarkdown(c cell, kind columnKind) string {
+	switch {
+	case c.Text == "":
+		return "–"
+	case kind == nameColumn:
+		return code(c.Text)
 	}
+	return escapeInline(c.Text)
+}
+
+// bulletList takes items that are one line of Markdown each.
+func bulletList(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return "- " + strings.Join(items, "\n- ")
+}
+
+// numberedItem indents the later lines of an item under its first.
+func numberedItem(number int, markdown string) string {
+	marker := fmt.Sprintf("%d. ", number)
+	lines := strings.Split(markdown, "\n")
+	for i := 1; i < len(lines); i++ {
+		if lines[i] != "" {
+			lines[i] = strings.Repeat(" ", len(marker)) + lines[i]
+		}
+	}
+	return marker + strings.Join(lines, "\n")
+}
+
+func fileLink(name string) string {
+	return fmt.Sprintf("[%s](%[1]s)", name)
 }

@@ -127,11 +127,12 @@ func requireStaysText(t require.TestingT, untrusted string) {
 	require.Empty(t, activeMarkup(report), report)
 	require.Equal(t, headingsIn(document{Title: "Title", Notes: "a"}.markdown()), headingsIn(report), report)
 
+	c := textCell(untrusted)
 	for _, markdown := range []string{
 		prose(untrusted),
 		code(untrusted),
 		codeBlock("", untrusted),
-		pipeTable([]string{"---"}, []string{"name"}, []string{code(untrusted)}),
+		tableMarkdown([]column{{"Name", nameColumn}, {"Word", wordColumn}}, [][]cell{{c, c}}),
 	} {
 		require.Empty(t, activeMarkup(markdown), markdown)
 		require.Equal(t, []string{"After", "After"}, headingsIn(markdown+"\n\n## After"), markdown)

@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
+	"strings"
 	"sync"
 )
 
@@ -23,17 +25,25 @@ var (
 )
 
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Parse(pageTemplate + figureTemplates))
+	return template.Must(template.New("page").Parse(withoutIndentation(pageTemplate + figureTemplates)))
 })
 
-// A page is a document with what only HTML needs. The charts are drawn here, so they show where scripts do not run.
+// withoutIndentation keeps the templates' layout out of the page, which would repeat it for thousands of rows.
+func withoutIndentation(source string) string {
+	var out strings.Builder
+	for line := range strings.Lines(source) {
+		out.WriteString(strings.TrimLeft(line, " "))
+	}
+	return out.String()
+}
+
+// A page is a document with what only HTML needs. Its charts are laid out in Go, so they show where scripts do not run.
 type page struct {
 	document
 	NotesHTML template.HTML
 	Style     template.CSS
 	Script    template.JS
-	// Policy has the browser refuse every request, and every script but ours, should escaping ever fail.
-	Policy string
+	Policy    string
 }
 
 func (d document) writePage(out io.Writer) error {
@@ -42,9 +52,19 @@ func (d document) writePage(out io.Writer) error {
 		return err
 	}
 	script := tableScript + graphScript
-	digest := sha256.Sum256([]byte(script))
 	return templates().Execute(out, page{
-		document: d, NotesHTML: notes, Style: template.CSS(pageStyle), Script: template.JS(script),
-		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
+		document:  d,
+		NotesHTML: notes,
+		Style:     template.CSS(pageStyle),
+		Script:    template.JS(script),
+		Policy:    contentSecurityPolicy(script),
 	})
+}
+
+// contentSecurityPolicy has the browser refuse every request, and every script but ours, should escaping ever fail.
+func contentSecurityPolicy(script string) string {
+	digest := sha256.Sum256([]byte(script))
+	return fmt.Sprintf(
+		"default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'unsafe-inline'; script-src 'sha256-%s'",
+		base64.StdEncoding.EncodeToString(digest[:]))
 }

@@ -21,41 +21,46 @@ const (
 	partSuffix = ".part"
 )
 
-// A file is one of a report's.
-type file struct {
+type outputFile struct {
 	name  string
 	write func(io.Writer) error
 }
 
-// resolveOutDir refuses a hopeless path before the analyses take their time.
+// resolveOutDir refuses an unusable path before any time is spent on the analyses.
 func resolveOutDir(given string) (string, error) {
 	if given == "" {
-		return "", analysis.Errorf(analysis.InvalidArgument, "out_dir is empty. Pass the folder that the report should get.")
+		return "", analysis.Errorf(analysis.InvalidArgument,
+			"out_dir is empty. Pass the folder that the report should get.")
 	}
 	path, err := filepath.Abs(input.ExpandHome(given))
 	if err != nil {
 		return "", writeError(given, err)
 	}
-	switch info, err := os.Stat(path); {
-	case err == nil && !info.IsDir():
-		return "", analysis.Errorf(analysis.InvalidArgument, "out_dir %s is a file. Pass a folder, or the name of a new one.", given)
-	case err != nil && (!errors.Is(err, fs.ErrNotExist) || exists(path)): // the second is a link to nowhere
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !exists(path): // a dangling link exists, and is no free name
+		return path, nil
+	case err != nil:
 		return "", writeError(given, err)
+	case !info.IsDir():
+		return "", analysis.Errorf(analysis.InvalidArgument,
+			"out_dir %s is a file. Pass a folder, or the name of a new one.", given)
 	}
 	return path, nil
 }
 
-// publish writes the files in a draft folder, and then gives that a free name in one step.
-func publish(outDir string, files []file) (folder string, err error) {
-	home := outDir
+// publish writes the files in a draft folder, and then renames that to a free name in one step.
+func publish(outDir string, files []outputFile) (folder string, err error) {
+	parent := outDir
 	if !exists(outDir) {
-		home = filepath.Dir(outDir)
+		parent = filepath.Dir(outDir)
 	}
-	draft := filepath.Join(home, draftPrefix+rand.Text())
+	draft := filepath.Join(parent, draftPrefix+rand.Text())
 	if err := os.MkdirAll(draft, 0o777); err != nil {
 		return "", writeError(outDir, err)
 	}
-	if err = fill(draft, files); err == nil {
+	err = writeFiles(draft, files)
+	if err == nil {
 		folder, err = moveToFreeName(draft, outDir)
 	}
 	if err != nil {
@@ -65,27 +70,30 @@ func publish(outDir string, files []file) (folder string, err error) {
 	return folder, nil
 }
 
-func fill(draft string, files []file) error {
-	for _, f := range files {
-		if err := f.saveAs(filepath.Join(draft, f.name+partSuffix)); err != nil {
+// writeFiles gives no file its real name until all are complete.
+func writeFiles(folder string, files []outputFile) error {
+	for _, file := range files {
+		if err := file.saveAs(filepath.Join(folder, file.name+partSuffix)); err != nil {
 			return err
 		}
 	}
-	for _, f := range files {
-		if err := os.Rename(filepath.Join(draft, f.name+partSuffix), filepath.Join(draft, f.name)); err != nil {
+	for _, file := range files {
+		path := filepath.Join(folder, file.name)
+		if err := os.Rename(path+partSuffix, path); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f file) saveAs(path string) error {
+func (f outputFile) saveAs(path string) error {
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
 	buffered := bufio.NewWriter(out)
-	if err = f.write(buffered); err == nil {
+	err = f.write(buffered)
+	if err == nil {
 		// Without Sync, a power cut could keep the rename and lose the content.
 		err = errors.Join(buffered.Flush(), out.Sync())
 	}
@@ -93,38 +101,51 @@ func (f file) saveAs(path string) error {
 }
 
 // moveToFreeName tries outDir, and then report, report-2 and so on inside it.
-// No system renames a folder over one that has files, so of two calls that race for a name one fails and goes on.
 func moveToFreeName(draft, outDir string) (string, error) {
-	for number, path := 1, outDir; ; number++ {
-		if !exists(path) {
-			if err := os.Rename(draft, path); err == nil || !exists(path) {
-				return path, err
-			}
-		}
-		if number == 1 && exists(filepath.Join(outDir, markdownName)) {
-			number++ // the first report is outDir itself
-		}
+	path := outDir
+	taken, err := renameIfFree(draft, path)
+	if taken && !exists(filepath.Join(outDir, markdownName)) { // or else the first report is outDir itself
 		path = filepath.Join(outDir, "report")
-		if number > 1 {
-			path += fmt.Sprint("-", number)
-		}
+		taken, err = renameIfFree(draft, path)
 	}
+	for number := 2; taken; number++ {
+		path = filepath.Join(outDir, fmt.Sprint("report-", number))
+		taken, err = renameIfFree(draft, path)
+	}
+	return path, err
 }
 
+// renameIfFree is safe in a race for the name: no system renames a folder over one that has files.
+func renameIfFree(folder, path string) (taken bool, err error) {
+	if exists(path) {
+		return true, nil
+	}
+	err = os.Rename(folder, path)
+	if err != nil && exists(path) {
+		return true, nil
+	}
+	return false, err
+}
+
+// exists does not follow links.
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
 func writeError(outDir string, err error) error {
-	_, fromPath := errors.AsType[*fs.PathError](err)
-	_, fromRename := errors.AsType[*os.LinkError](err)
-	code := analysis.InvalidArgument
+	_, isPathError := errors.AsType[*fs.PathError](err)
+	_, isRenameError := errors.AsType[*os.LinkError](err)
+	var code analysis.Code
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		code = analysis.PermissionDenied
-	case !fromPath && !fromRename:
+	case isPathError, isRenameError:
+		code = analysis.InvalidArgument
+	default:
 		return analysis.Coded(err)
 	}
-	return analysis.Errorf(code, "the report cannot be written to %s (%v). Pass an out_dir where there is room and this user may write.", outDir, err)
+	return analysis.Errorf(code,
+		"the report cannot be written to %s (%v). Pass an out_dir where there is room and this user may write.",
+		outDir, err)
 }

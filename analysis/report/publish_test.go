@@ -29,11 +29,12 @@ func filesUnder(t *testing.T, folder string) (paths []string) {
 	return paths
 }
 
-func filesSaying(text string) (files []file) {
-	for _, name := range []string{recordName, pageName, markdownName} {
-		files = append(files, file{name, func(out io.Writer) error { _, err := io.WriteString(out, text); return err }})
+func filesSaying(text string) []outputFile {
+	write := func(out io.Writer) error {
+		_, err := io.WriteString(out, text)
+		return err
 	}
-	return files
+	return []outputFile{{recordName, write}, {pageName, write}, {markdownName, write}}
 }
 
 func TestAReportReplacesNothing(t *testing.T) {
@@ -50,7 +51,8 @@ func TestAReportReplacesNothing(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(used, "report-2"), 0o755))
 	written, err := Write(t.Context(), Request{Ncu: everySubject().Ncu, OutDir: used})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"report", "report-3/REPORT.md", "report-3/report.html", "report-3/report.json"}, filesUnder(t, used))
+	want := []string{"report", "report-3/REPORT.md", "report-3/report.html", "report-3/report.json"}
+	assert.Equal(t, want, filesUnder(t, used))
 	assert.Equal(t, "mine", read(t, filepath.Join(used, "report")))
 	assert.Contains(t, strings.Join(written.Warnings, " "), "out_dir existed")
 }
@@ -78,7 +80,9 @@ func TestConcurrentCallsEachGetAWholeReport(t *testing.T) {
 func TestAFailedWriteLeavesNothing(t *testing.T) {
 	parent := t.TempDir()
 	files := filesSaying("whole")
-	files[2].write = func(io.Writer) error { return &fs.PathError{Op: "write", Path: "x", Err: errors.New("no space left")} }
+	files[2].write = func(io.Writer) error {
+		return &fs.PathError{Op: "write", Path: "x", Err: errors.New("no space left")}
+	}
 	_, err := publish(filepath.Join(parent, "out"), files)
 	require.ErrorContains(t, err, "invalid_argument: the report cannot be written")
 	entries, err := os.ReadDir(parent)
@@ -88,12 +92,16 @@ func TestAFailedWriteLeavesNothing(t *testing.T) {
 
 // The test starts itself again, as a process that stops in the middle of the last file and waits to be killed.
 func TestAKilledProcessLeavesNoReport(t *testing.T) {
-	const outDirVariable, signalVariable = "GPUDIAG_TEST_OUT_DIR", "GPUDIAG_TEST_SIGNAL"
+	const (
+		outDirVariable = "GPUDIAG_TEST_OUT_DIR"
+		signalVariable = "GPUDIAG_TEST_SIGNAL"
+	)
 	if outDir := os.Getenv(outDirVariable); outDir != "" {
 		files := filesSaying("whole")
 		files[2].write = func(out io.Writer) error {
 			_, err := out.Write(make([]byte, 1<<16)) // more than is buffered
-			require.NoError(t, errors.Join(err, os.WriteFile(os.Getenv(signalVariable), []byte("halfway\n"), 0o644)))
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(os.Getenv(signalVariable), []byte("halfway\n"), 0o644))
 			_, _ = io.Copy(io.Discard, os.Stdin)
 			return errors.New("not killed")
 		}
@@ -106,7 +114,8 @@ func TestAKilledProcessLeavesNoReport(t *testing.T) {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), outDirVariable+"="+filepath.Join(parent, name), signalVariable+"="+signal)
 		_, err := child.StdinPipe()
-		require.NoError(t, errors.Join(err, child.Start()))
+		require.NoError(t, err)
+		require.NoError(t, child.Start())
 		ncufixture.AwaitLine(t, signal)
 		require.NoError(t, child.Process.Kill())
 		require.Error(t, child.Wait())

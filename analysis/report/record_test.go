@@ -24,18 +24,17 @@ func TestEveryStoredFormatStillOpens(t *testing.T) {
 		require.NoError(t, decoder.Decode(&stored), "a field was renamed, removed or given another type")
 		assert.Equal(t, version, stored.FormatVersion)
 
-		d := stored.document()
-		var page strings.Builder
-		require.NoError(t, d.writePage(&page))
-		require.Len(t, d.Sections, 4)
+		doc := stored.document()
+		page := pageOf(t, doc)
+		require.Len(t, doc.Sections, 4)
 		for i, verdict := range []string{"mismatch", "host-bound", "first lead: unfused qdq", "memory-bound (shared)"} {
-			assert.Equal(t, verdict, d.Sections[i].Verdict)
-			assert.NotEmpty(t, d.Sections[i].Actions)
-			assert.Contains(t, page.String(), verdict)
+			assert.Equal(t, verdict, doc.Sections[i].Verdict)
+			assert.NotEmpty(t, doc.Sections[i].Actions)
+			assert.Contains(t, page, verdict)
 		}
-		assert.NotEmpty(t, figureIn(t, d.Sections[0], "Error against the gate").Plots[0].Dots)
-		assert.NotEmpty(t, figureIn(t, d.Sections[1], "GPU activity").Plots[0].Paths)
-		assert.NotEmpty(t, figureIn(t, d.Sections[2], "Layer graph").Graph.Links)
-		assert.NotEmpty(t, figureIn(t, d.Sections[3], "Activity over the launch").Plots[0].Paths)
+		assert.NotEmpty(t, figureIn(t, doc.Sections[0], "Error against the gate").Charts[0].Dots)
+		assert.NotEmpty(t, figureIn(t, doc.Sections[1], "GPU activity").Charts[0].Paths)
+		assert.NotEmpty(t, figureIn(t, doc.Sections[2], "Layer graph").Graph.Links)
+		assert.NotEmpty(t, figureIn(t, doc.Sections[3], "Activity over the launch").Charts[0].Paths)
 	}
 }

@@ -1,13 +1,12 @@
-// Package report writes analyses down for a reader: as Markdown, as one HTML page that needs no network, and as JSON.
+// Package report writes up analyses for a reader: as Markdown, as one HTML page that needs no network, and as JSON.
 //
-// The analyses become a record, which is the JSON. The record becomes a document of sections and figures,
-// and the Markdown and the page are two renderings of that.
+// The analyses become a record, which is the JSON. The record becomes a document of sections and figures.
+// The Markdown and the page are two renderings of that document.
 package report
 
 import (
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"unicode/utf8"
 
@@ -19,13 +18,15 @@ import (
 	"gpudiag/analysis/trt"
 )
 
+// The names of a report's files.
 const (
 	markdownName = "REPORT.md"
 	pageName     = "report.html"
 	recordName   = "report.json"
-	// maxNotes is some twenty pages, in characters.
-	maxNotes = 50_000
 )
+
+// maxNotesLength is in characters, and is some twenty pages.
+const maxNotesLength = 50_000
 
 // Request names at least one analysis. The fields that page an analysis's answer are ignored.
 type Request struct {
@@ -57,49 +58,76 @@ func Write(ctx context.Context, request Request) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	r, err := newRecord(ctx, request)
+	data, err := newRecord(ctx, request)
 	if err != nil {
 		return Written{}, err
 	}
-	d := r.document()
-	folder, err := publish(outDir, []file{
-		{recordName, r.writeJSON},
-		{pageName, d.writePage},
-		{markdownName, func(out io.Writer) error { _, err := io.WriteString(out, d.markdown()); return err }},
+	doc := data.document()
+	if err := ctx.Err(); err != nil {
+		return Written{}, analysis.Coded(err)
+	}
+	folder, err := publish(outDir, []outputFile{
+		{name: recordName, write: data.writeJSON},
+		{name: pageName, write: doc.writePage},
+		{name: markdownName, write: doc.writeMarkdown},
 	})
 	if err != nil {
 		return Written{}, err
 	}
-	return d.written(folder, outDir), nil
+	return doc.answer(folder, outDir), nil
 }
 
-func (request Request) check() error {
-	switch length := utf8.RuneCountInString(request.Notes); {
-	case request.Ncu == nil && request.TRT == nil && request.Timeline == nil && request.Mismatch == nil:
-		return analysis.Errorf(analysis.InvalidArgument, `there is nothing to report on. Pass one or more of ncu, trt, timeline and mismatch, such as ncu {"report":"kernel.ncu-rep"}.`)
-	case length > maxNotes:
-		return analysis.Errorf(analysis.TooLarge, "notes has %d characters, and a report takes %d. Shorten it, and name the files that hold the rest.", length, maxNotes)
+func (r Request) check() error {
+	if !r.hasAnalysis() {
+		return analysis.Errorf(analysis.InvalidArgument,
+			"there is nothing to report on. Pass one or more of ncu, trt, timeline and mismatch, "+
+				`such as ncu {"report":"kernel.ncu-rep"}.`)
+	}
+	if length := utf8.RuneCountInString(r.Notes); length > maxNotesLength {
+		return analysis.Errorf(analysis.TooLarge,
+			"notes has %d characters, and a report takes %d. Shorten it, and name the files that hold the rest.",
+			length, maxNotesLength)
 	}
 	return nil
 }
 
-func (d document) written(folder, outDir string) Written {
-	answer := Written{Markdown: filepath.Join(folder, markdownName), HTML: filepath.Join(folder, pageName), Data: filepath.Join(folder, recordName)}
+func (r Request) hasAnalysis() bool {
+	return r.Ncu != nil || r.TRT != nil || r.Timeline != nil || r.Mismatch != nil
+}
+
+// answer describes the report that was written to folder.
+func (d document) answer(folder, outDir string) Written {
+	written := Written{
+		Summary:  d.answerSummary(folder),
+		Markdown: filepath.Join(folder, markdownName),
+		HTML:     filepath.Join(folder, pageName),
+		Data:     filepath.Join(folder, recordName),
+	}
+	for _, s := range d.Sections {
+		written.Warnings = append(written.Warnings, s.Truncations...)
+		if len(s.Caveats) > 0 {
+			caveats := phrase.Count(len(s.Caveats), "caveat", "caveats")
+			written.Warnings = append(written.Warnings, fmt.Sprintf("The report lists %s for %s.", caveats, s.ID))
+		}
+	}
+	if folder != outDir {
+		written.Warnings = append(written.Warnings,
+			"out_dir existed, so the report has a new folder inside it. Nothing was replaced.")
+	}
+	written.NextSteps = []string{
+		"Read the Markdown file, then give the user the verdict and the paths. " +
+			"The report holds the paths that you passed, and names and source lines from the files.",
+	}
+	return written
+}
+
+func (d document) answerSummary(folder string) string {
+	if len(d.Sections) == 1 {
+		return fmt.Sprintf("Wrote the report to %s, which says: %s", folder, d.Sections[0].Summary)
+	}
 	var verdicts []string
 	for _, s := range d.Sections {
 		verdicts = append(verdicts, fmt.Sprintf("%q for %s", s.Verdict, s.ID))
-		answer.Warnings = append(answer.Warnings, s.LeftOut...)
-		if len(s.Caveats) > 0 {
-			answer.Warnings = append(answer.Warnings, fmt.Sprintf("The report lists %s for %s.", phrase.Count(len(s.Caveats), "caveat", "caveats"), s.ID))
-		}
 	}
-	answer.Summary = fmt.Sprintf("Wrote the report to %s. Its verdicts are %s.", folder, phrase.Series(verdicts))
-	if len(d.Sections) == 1 { // whose own summary may have all three sentences already
-		answer.Summary = fmt.Sprintf("Wrote the report to %s, which says: %s", folder, d.Sections[0].Summary)
-	}
-	if folder != outDir {
-		answer.Warnings = append(answer.Warnings, "out_dir existed, so the report has a new folder inside it. Nothing was replaced.")
-	}
-	answer.NextSteps = []string{"Read the Markdown file, then give the user the verdict and the paths. The report holds the paths that you passed, and names and source lines from the files."}
-	return answer
+	return fmt.Sprintf("Wrote the report to %s. Its verdicts are %s.", folder, phrase.Series(verdicts))
 }

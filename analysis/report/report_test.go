@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/analysis"
 	"gpudiag/analysis/mismatch"
 	"gpudiag/analysis/ncu"
 	"gpudiag/analysis/timeline"
@@ -31,11 +33,20 @@ const (
 
 func everySubject() Request {
 	return Request{
-		Ncu:      &ncu.Selection{Report: testdata + "synthetic_full.ncu-rep"},
-		TRT:      &trt.Source{Layers: testdata + "trt/layers_int8.json", Profile: testdata + "trt/profile_int8.json", ModelName: "synthetic_int8"},
+		Ncu: &ncu.Selection{Report: testdata + "synthetic_full.ncu-rep"},
+		TRT: &trt.Source{
+			Layers:    testdata + "trt/layers_int8.json",
+			Profile:   testdata + "trt/profile_int8.json",
+			ModelName: "synthetic_int8",
+		},
 		Timeline: &timeline.Request{Path: testdata + "timeline/synthetic_training.pt.trace.json"},
-		Mismatch: &mismatch.Request{Reference: overflow + "reference.npz", Candidate: overflow + "candidate.safetensors", Model: overflow + "model.onnx", Gate: overflow + "gate.json"},
-		Notes:    "All of this is **synthetic**.",
+		Mismatch: &mismatch.Request{
+			Reference: overflow + "reference.npz",
+			Candidate: overflow + "candidate.safetensors",
+			Model:     overflow + "model.onnx",
+			Gate:      overflow + "gate.json",
+		},
+		Notes: "All of this is **synthetic**.",
 	}
 }
 
@@ -50,7 +61,12 @@ func write(t *testing.T, request Request) result {
 	request.OutDir = filepath.Join(t.TempDir(), "out")
 	written, err := Write(t.Context(), request)
 	require.NoError(t, err)
-	return result{written, read(t, written.Markdown), read(t, written.HTML), read(t, written.Data)}
+	return result{
+		Written:  written,
+		markdown: read(t, written.Markdown),
+		page:     read(t, written.HTML),
+		json:     read(t, written.Data),
+	}
 }
 
 func read(t *testing.T, path string) string {
@@ -67,9 +83,17 @@ func documentOf(t *testing.T, request Request) document {
 	return r.document()
 }
 
+func pageOf(t *testing.T, doc document) string {
+	t.Helper()
+	var page strings.Builder
+	require.NoError(t, doc.writePage(&page))
+	return page.String()
+}
+
+// figureIn finds a figure by the start of its title.
 func figureIn(t *testing.T, s *section, title string) *figure {
 	t.Helper()
-	for _, f := range append([]*figure{s.Lead}, s.Figures...) {
+	for _, f := range append([]*figure{s.Headline}, s.Figures...) {
 		if f != nil && strings.HasPrefix(f.Title, title) {
 			return f
 		}
@@ -78,28 +102,47 @@ func figureIn(t *testing.T, s *section, title string) *figure {
 	return nil
 }
 
-func TestAReportLeadsWithTheVerdictAndHasEveryFigure(t *testing.T) {
+func assertInOrder(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		var found bool
+		_, text, found = strings.Cut(text, part)
+		require.True(t, found, "%q is missing or too early", part)
+	}
+}
+
+func TestAReportLeadsWithTheVerdict(t *testing.T) {
 	got := write(t, everySubject())
-	assert.Regexp(t, `(?s)^# GPU diagnosis\n\n## Verdict\n.*\n## What to do\n.*\n## Notes\n\n.{3}markdown\nAll of this is \*\*synthetic\*\*.\n.{3}\n\n## Caveats\n.*\n## How to reproduce\n.* in detail\n`, got.markdown)
-	assert.Regexp(t, `(?s)class="card verdict".*id="actions".*id="notes".*<strong>synthetic</strong>.*id="caveats".*id="reproduce".*id="mismatch".*id="timeline".*id="trt".*id="ncu"`, got.page)
+	assertInOrder(t, got.markdown,
+		"# GPU diagnosis\n", "\n## Verdict\n", "\n## What to do\n", "\n## Notes\n", "All of this is **synthetic**.",
+		"\n## Caveats\n", "\n## How to reproduce\n", " in detail\n")
+	assertInOrder(t, got.page,
+		`class="card verdict"`, `id="actions"`, `id="notes"`, "<strong>synthetic</strong>", `id="caveats"`,
+		`id="reproduce"`, `id="mismatch"`, `id="timeline"`, `id="trt"`, `id="ncu"`)
 	for _, finding := range []string{"fp16_overflow", "host_gaps", "unfused_qdq", "bank_conflicts"} {
 		assert.Contains(t, got.markdown, "(`"+finding+"`")
 		assert.Contains(t, got.page, "<summary>"+finding)
 	}
-	assert.NotRegexp(t, `ZgotmplZ|%!|NaN%|Inf%|Pass offset`, got.page+got.markdown)
+	assert.NotRegexp(t, `ZgotmplZ|%!|NaN%|Inf%`, got.page+got.markdown)
 	assert.NotContains(t, got.page+got.markdown+got.json, "secret", "the capture's host and environment")
 	assert.NotRegexp(t, `\b(src|srcset|action)=|href="[^#]|url\(|@import`, got.page, "the page needs no other file")
 	assert.NotContains(t, got.json, "null")
+}
 
-	d := documentOf(t, everySubject())
-	for i, titles := range [][]string{
-		{"Error against the gate", "Relative error", "Tensors"}, {"Where the GPU's time goes", "GPU activity", "Top kernels"},
-		{"Time by type", "Time by precision", "Layer graph", "Layers"}, {"Speed of light", "Warp stalls", "Hot source lines", "Activity over the launch"},
-	} {
-		for _, title := range titles {
-			f := figureIn(t, d.Sections[i], title)
+func TestAReportHasEveryFigure(t *testing.T) {
+	titlesByID := map[string][]string{
+		"mismatch": {"Error against the gate", "Relative error", "Tensors"},
+		"timeline": {"Where the GPU's time goes", "GPU activity", "Top kernels"},
+		"trt":      {"Time by type", "Time by precision", "Layer graph", "Layers"},
+		"ncu":      {"Speed of light", "Warp stalls", "Hot source lines", "Activity over the launch"},
+	}
+	sections := documentOf(t, everySubject()).Sections
+	require.Len(t, sections, len(titlesByID))
+	for _, s := range sections {
+		for _, title := range titlesByID[s.ID] {
+			f := figureIn(t, s, title)
 			assert.Empty(t, f.Missing, title)
-			assert.True(t, len(f.Bars)+len(f.Plots) > 0 || f.Table != nil, title)
+			assert.True(t, len(f.Bars)+len(f.Charts) > 0 || f.Table != nil, title)
 		}
 	}
 }
@@ -107,13 +150,16 @@ func TestAReportLeadsWithTheVerdictAndHasEveryFigure(t *testing.T) {
 func TestTheSameInputGivesTheSameFiles(t *testing.T) {
 	one := write(t, everySubject())
 	other := write(t, everySubject())
-	assert.Equal(t, []string{one.markdown, one.page, one.json}, []string{other.markdown, other.page, other.json})
+	assert.Equal(t, one.markdown, other.markdown)
+	assert.Equal(t, one.page, other.page)
+	assert.Equal(t, one.json, other.json)
 }
 
 func TestTheDataAgreesWithTheAnalysesAndIsWhole(t *testing.T) {
 	request := everySubject()
 	var stored record
 	require.NoError(t, json.Unmarshal([]byte(write(t, request).json), &stored))
+
 	kernel, err := ncu.Analyze(t.Context(), *request.Ncu, ncu.Extent{Limit: 100, Findings: 16})
 	require.NoError(t, err)
 	assert.Equal(t, kernel.Summary, stored.Ncu.Summary)
@@ -121,11 +167,13 @@ func TestTheDataAgreesWithTheAnalysesAndIsWhole(t *testing.T) {
 	assert.Equal(t, kernel.LaunchCount, stored.Ncu.LaunchCount)
 	assert.Equal(t, kernel.Findings, stored.Ncu.Findings)
 	assert.Len(t, stored.Ncu.Series[0].Values, kernel.Dimensions.Timeline.Samples)
+
 	engine, err := trt.Analyze(t.Context(), *request.TRT, trt.Extent{Limit: 1, Findings: 16})
 	require.NoError(t, err)
 	assert.Equal(t, engine.Summary, stored.TRT.Summary)
 	assert.Len(t, stored.TRT.Layers, engine.LayerCount)
 	assert.Equal(t, engine.HotLayers[0], stored.TRT.Layers[engine.HotLayers[0].ID].LayerRow)
+
 	assert.Len(t, stored.Mismatch.Boundaries, stored.Mismatch.Compared)
 
 	activity := stored.Timeline.Activity[0]
@@ -136,56 +184,106 @@ func TestTheDataAgreesWithTheAnalysesAndIsWhole(t *testing.T) {
 	assert.InEpsilon(t, stored.Timeline.Devices[0].BusyMS, busyMS, 0.002)
 }
 
-func TestWhatIsMissingIsNotDrawnAsZero(t *testing.T) {
-	engine := trtfixture.CNN()
-	d := documentOf(t, Request{
-		Ncu:      &ncu.Selection{Report: ncufixture.SaveResults(t, ncufixture.Launch("bare", 5000))},
-		TRT:      &trt.Source{Layers: trtfixture.File(t, engine.LayersJSON())},
-		Timeline: &timeline.Request{Path: timelinefixture.New().Loop(3, (*timelinefixture.Run).Sync).Trace(t)},
-	})
-	run := d.Sections[0]
-	untimed := d.Sections[1]
-	kernel := d.Sections[2]
-	for _, b := range kernel.Lead.Bars {
-		assert.Equal(t, bar{Label: b.Label, Value: "not measured"}, b)
-	}
-	for _, f := range []*figure{
-		figureIn(t, kernel, "Busiest units"), figureIn(t, kernel, "Warp stalls"), figureIn(t, kernel, "Roofline"), figureIn(t, kernel, "Hot source"), figureIn(t, kernel, "Activity"),
-		figureIn(t, run, "GPU activity"),
-	} {
-		assert.NotEmpty(t, f.Missing, f.Title)
-		assert.Equal(t, &figure{Title: f.Title, Missing: f.Missing, Half: f.Half, Small: f.Small}, f)
-	}
-	assert.Nil(t, run.Lead)
-	assert.Equal(t, "25", figureIn(t, untimed, "Layers by type").Bars[0].Value)
-	drawing := figureIn(t, untimed, "Layer graph")
-	assert.Empty(t, drawing.Plots)
-	assert.Equal(t, "untimed", drawing.Graph.Nodes[0].Heat)
-	assert.NotContains(t, untimed.Figures[len(untimed.Figures)-1].Table.Columns, column{"Time", numberColumn})
+func TestPagingArgumentsChangeNothing(t *testing.T) {
+	paged := everySubject()
+	paged.Mismatch.Offset = new(2)
+	paged.Mismatch.Limit = 1
+	paged.Timeline.List = "gaps"
+	paged.Timeline.Offset = 1
+	paged.Timeline.Limit = 1
+	paged.Timeline.Findings = 1
+	assert.Equal(t, write(t, everySubject()).json, write(t, paged).json)
 }
 
-// hostile is markup for every kind of reader, and tries to leave a code span, a table cell, an attribute and a script.
-const hostile = "`|\\|\"'></script><script>alert(1)</script><img src=x onerror=alert(1)> ![a](https://example.com/a.png) [b](javascript:alert(1))"
+func TestAnActionNamesTheFindingsThatItCovers(t *testing.T) {
+	r := &ncuRecord{}
+	r.Findings = []analysis.Finding{{ID: "first", Covers: []string{"second", "third"}}}
+	doc := (&record{Ncu: r}).document()
+	assert.Contains(t, doc.markdown(), "- Also fixes: second, third\n")
+	assert.Contains(t, pageOf(t, doc), "<dd>second, third</dd>")
+}
 
-func TestNamesFromFilesStayText(t *testing.T) {
+func TestANextStepRefersToTheActionThatItRepeats(t *testing.T) {
+	r := &ncuRecord{}
+	r.Findings = []analysis.Finding{{Action: "Pad the tile."}, {Action: "Unroll the loop."}}
+	r.NextSteps = []string{"Unroll the loop. Then measure."}
+	assert.Equal(t, []string{"Try action 2. Then measure."}, r.section().NextSteps)
+	assert.Equal(t, []string{"Unroll the loop. Then measure."}, r.NextSteps, "the record is as it was")
+}
+
+func TestAKernelWithoutCountersIsNotDrawnAsZero(t *testing.T) {
+	report := ncufixture.SaveResults(t, ncufixture.Launch("bare", 5000))
+	kernel := documentOf(t, Request{Ncu: &ncu.Selection{Report: report}}).Sections[0]
+	require.NotEmpty(t, kernel.Headline.Bars)
+	for _, b := range kernel.Headline.Bars {
+		assert.Equal(t, bar{Label: b.Label, Value: "not measured"}, b)
+	}
+	for _, title := range []string{"Busiest units", "Warp stalls", "Roofline", "Hot source", "Activity"} {
+		assertOnlySaysWhatIsMissing(t, figureIn(t, kernel, title))
+	}
+}
+
+func TestATimelineWithoutGPUActivityIsNotDrawnAsIdle(t *testing.T) {
+	trace := timelinefixture.New().Loop(3, (*timelinefixture.Run).Sync).Trace(t)
+	run := documentOf(t, Request{Timeline: &timeline.Request{Path: trace}}).Sections[0]
+	assert.Nil(t, run.Headline)
+	assertOnlySaysWhatIsMissing(t, figureIn(t, run, "GPU activity"))
+}
+
+func assertOnlySaysWhatIsMissing(t *testing.T, f *figure) {
+	t.Helper()
+	assert.NotEmpty(t, f.Missing, f.Title)
+	assert.Equal(t, &figure{Title: f.Title, Missing: f.Missing, HalfWidth: f.HalfWidth, SmallCharts: f.SmallCharts}, f)
+}
+
+func TestAnEngineWithoutAProfileGetsCounts(t *testing.T) {
+	layers := trtfixture.File(t, trtfixture.CNN().LayersJSON())
+	engine := documentOf(t, Request{TRT: &trt.Source{Layers: layers}}).Sections[0]
+	assert.Equal(t, "25", figureIn(t, engine, "Layers by type").Bars[0].Value)
+	layerGraph := figureIn(t, engine, "Layer graph")
+	assert.Empty(t, layerGraph.Charts)
+	assert.Equal(t, "untimed", layerGraph.Graph.Nodes[0].HeatClass)
+	layerTable := engine.Figures[len(engine.Figures)-1].Table
+	assert.NotContains(t, layerTable.Columns, column{"Time", numberColumn})
+}
+
+// hostile is markup for every kind of reader. It tries to leave a code span, a table cell, an attribute and a script.
+const hostile = "`|\\|\"'></script><script>alert(1)</script><img src=x onerror=alert(1)> " +
+	"![a](https://example.com/a.png) [b](javascript:alert(1))"
+
+func hostileRequests(t *testing.T) map[string]Request {
+	kernels := ncufixture.SaveResults(t, ncufixture.Full(hostile), ncufixture.Full("other"))
+
 	engine := trtfixture.CNN()
 	engine.Add(hostile, hostile[:30], 5, trtfixture.FP16).From(hostile).TacticName = hostile
 	layers, profile := engine.Save(t)
+
 	run := timelinefixture.New().Loop(20, func(r *timelinefixture.Run) {
-		r.In(timelinefixture.Annotation, hostile, func() { r.Launch(hostile, 1e6); r.Work(5e6) })
+		r.In(timelinefixture.Annotation, hostile, func() {
+			r.Launch(hostile, 1e6)
+			r.Work(5e6)
+		})
 	})
+
 	dump := func(value float64) string {
-		return tensorfixture.Save(t, "dump.json", tensorfixture.Polygraphy(tensorfixture.Runner{Name: "one", Iterations: [][]tensorfixture.Array{{tensorfixture.Vector(hostile, 1, value)}}}))
+		outputs := []tensorfixture.Array{tensorfixture.Vector(hostile, 1, value)}
+		runner := tensorfixture.Runner{Name: "one", Iterations: [][]tensorfixture.Array{outputs}}
+		return tensorfixture.Save(t, "dump.json", tensorfixture.Polygraphy(runner))
 	}
-	for name, request := range map[string]Request{
-		"ncu":      {Ncu: &ncu.Selection{Report: ncufixture.SaveResults(t, ncufixture.Full(hostile), ncufixture.Full("other"))}},
+	return map[string]Request{
+		"ncu":      {Ncu: &ncu.Selection{Report: kernels}},
 		"trt":      {TRT: &trt.Source{Layers: layers, Profile: profile, ModelName: "\n```\n" + hostile}},
 		"timeline": {Timeline: &timeline.Request{Path: run.Trace(t)}},
 		"mismatch": {Mismatch: &mismatch.Request{Reference: dump(2), Candidate: dump(3), Atol: new(0.1)}},
-	} {
+	}
+}
+
+func TestNamesFromFilesStayText(t *testing.T) {
+	activeTag := regexp.MustCompile(`(?i)</?script|<img`)
+	for name, request := range hostileRequests(t) {
 		got := write(t, request)
 		assert.Contains(t, got.page, "&lt;script&gt;", name)
-		assert.Len(t, regexp.MustCompile(`(?i)</?script|<img`).FindAllString(got.page, -1), 2, "%s: only our script's two tags", name)
+		assert.Len(t, activeTag.FindAllString(got.page, -1), 2, "%s: only our script's two tags", name)
 		assert.Contains(t, got.markdown, "&lt;script>", name)
 		assert.Empty(t, activeMarkup(got.markdown), name)
 	}
@@ -194,21 +292,35 @@ func TestNamesFromFilesStayText(t *testing.T) {
 func TestBadRequestsHaveCodesAndWriteNothing(t *testing.T) {
 	folder := t.TempDir()
 	kernel := everySubject().Ncu
-	taken := filepath.Join(folder, "file")
+	run := everySubject().Timeline
+	file := filepath.Join(folder, "file")
 	out := filepath.Join(folder, "out")
-	require.NoError(t, os.WriteFile(taken, []byte("mine"), 0o644))
-	for says, request := range map[string]Request{
-		"invalid_argument: there is nothing to report on": {OutDir: out, Notes: "only notes"},
-		"invalid_argument: out_dir is empty":              {Ncu: kernel},
-		"invalid_argument: out_dir " + taken + " is a":    {Ncu: kernel, OutDir: taken},
-		"invalid_argument: the report cannot be written":  {Ncu: kernel, OutDir: filepath.Join(taken, "below")},
-		"too_large: notes has 50001":                      {Ncu: kernel, OutDir: out, Notes: strings.Repeat("é", maxNotes+1)},
-		"invalid_argument: in trt, no file was given":     {Ncu: kernel, OutDir: out, TRT: &trt.Source{}},
-		"not_found: in ncu, ":                             {OutDir: out, Timeline: everySubject().Timeline, Ncu: &ncu.Selection{Report: out}},
-		"unsupported_format: in timeline, ":               {OutDir: out, Timeline: &timeline.Request{Path: kernel.Report}},
+	require.NoError(t, os.WriteFile(file, []byte("mine"), 0o644))
+	for _, test := range []struct {
+		want    string
+		request Request
+	}{
+		{"invalid_argument: there is nothing to report on", Request{OutDir: out, Notes: "only notes"}},
+		{"invalid_argument: out_dir is empty", Request{Ncu: kernel}},
+		{"invalid_argument: out_dir " + file + " is a", Request{Ncu: kernel, OutDir: file}},
+		{"invalid_argument: the report cannot be written", Request{Ncu: kernel, OutDir: filepath.Join(file, "below")}},
+		{"too_large: notes has 60000", Request{Ncu: kernel, OutDir: out, Notes: strings.Repeat("é", 60_000)}},
+		{"invalid_argument: in trt, ", Request{Ncu: kernel, OutDir: out, TRT: &trt.Source{}}},
+		{"not_found: in ncu, ", Request{OutDir: out, Timeline: run, Ncu: &ncu.Selection{Report: out}}},
+		{"unsupported_format: in timeline, ", Request{OutDir: out, Timeline: &timeline.Request{Path: kernel.Report}}},
 	} {
-		_, err := Write(t.Context(), request)
-		assert.ErrorContains(t, err, says)
+		_, err := Write(t.Context(), test.request)
+		assert.ErrorContains(t, err, test.want)
 	}
 	assert.Equal(t, []string{"file"}, filesUnder(t, folder))
+}
+
+func TestACancelledCallWritesNothing(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	folder := t.TempDir()
+	_, err := Write(ctx, Request{Ncu: everySubject().Ncu, OutDir: folder})
+	require.Error(t, err)
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(err).Code)
+	assert.Empty(t, filesUnder(t, folder))
 }

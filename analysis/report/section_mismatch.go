@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,131 +11,200 @@ import (
 	"gpudiag/analysis/mismatch"
 )
 
-var verdictTones = map[mismatch.Verdict]tone{mismatch.Match: good, mismatch.PartialMatch: caution, mismatch.Mismatch: bad}
+const (
+	// maxListedThresholds keeps the gate on one line.
+	maxListedThresholds = 3
+	// rowsBeforeOrigin is how many rows of context the Markdown table gives.
+	rowsBeforeOrigin = 3
+)
 
 func (r *mismatchRecord) section() *section {
 	s := r.newSection("mismatch", "Output comparison", r.Summary, r.Notes)
-	// Every dump is called candidate or outputs, so its folder says more.
-	s.Name = shown(phrase.PathEnd(filepath.ToSlash(filepath.Clean(r.Input)), 2))
-	s.Verdict, s.Tone = spaced(string(r.Verdict)), cmp.Or(verdictTones[r.Verdict], neutral)
-	s.addFact("Tensors compared", count(r.Compared))
-	s.addFact("Failing", optional(r.Failing, count))
-	if r.FirstBoundary != nil {
-		s.addFact("First to fail", labelOf(*r.FirstBoundary))
-	}
-	if r.Origin != nil {
-		s.addFact("Error begins at", labelOf(r.Origin.Boundary))
-	}
-	s.addFact("Gate", r.gateRule())
-	if r.Logits != nil {
-		s.addFact("Top tokens agree", percent(r.Logits.Top1AgreementPct))
-	}
+	// Most dumps are called candidate or outputs, so the name includes the folder.
+	s.Name = displayName(phrase.PathEnd(filepath.ToSlash(filepath.Clean(r.Input)), 2))
+	s.Verdict = idWords(string(r.Verdict))
+	s.Severity = r.severity()
+	r.addFacts(s)
 	if r.Cause != nil {
 		s.addAction(r.causeAction())
 	}
 	if len(r.RuledOut) > 0 {
-		s.Cleared = []string{"Tested at the origin, and ruled out: " + spaced(strings.Join(r.RuledOut, ", ")) + "."}
+		causes := idWords(strings.Join(r.RuledOut, ", "))
+		s.RuledOut = []string{fmt.Sprintf("Tested at the origin, and ruled out: %s.", causes)}
 	}
-	for _, left := range r.NotChecked {
-		s.Caveats = append(s.Caveats, "Not checked: "+left)
+	for _, unchecked := range r.NotChecked {
+		s.Caveats = append(s.Caveats, "Not checked: "+unchecked)
 	}
 	if r.Gate != nil && slices.Contains(r.Command, "--gate") {
-		s.Command += fmt.Sprintf("\n# The gate file's SHA-256: %s", r.Gate.SHA256)
+		s.Command += "\n# The gate file's SHA-256: " + r.Gate.SHA256
 	}
-	s.Lead = r.errorFigure(relativeError)
-	if r.Verdict != mismatch.NoGate {
-		s.add(s.Lead)
-		s.Lead = r.errorFigure(gateRatio)
+
+	if r.Verdict == mismatch.NoGate {
+		s.Headline = r.errorFigure(relativeError)
+	} else {
+		s.Headline = r.errorFigure(gateRatio)
+		s.addFigures(r.errorFigure(relativeError))
 	}
-	s.add(r.tensorTable(s))
+	s.addFigures(r.tensorTable(s))
 	return s
 }
 
-func labelOf(b mismatch.Boundary) string {
-	if b.Step == nil {
-		return shown(b.Name)
+func (r *mismatchRecord) severity() severity {
+	switch r.Verdict {
+	case mismatch.Match:
+		return good
+	case mismatch.PartialMatch:
+		return caution
+	case mismatch.Mismatch:
+		return bad
+	default:
+		return neutral
 	}
-	return fmt.Sprintf("%s at step %d", shown(b.Name), *b.Step)
 }
 
-func (r *mismatchRecord) gateRule() string {
+func (r *mismatchRecord) addFacts(s *section) {
+	s.addFact("Tensors compared", count(r.Compared))
+	s.addFact("Failing", optional(r.Failing, count))
+	if r.FirstBoundary != nil {
+		s.addFact("First to fail", tensorLabel(*r.FirstBoundary))
+	}
+	if r.Origin != nil {
+		s.addFact("Error begins at", tensorLabel(r.Origin.Boundary))
+	}
+	s.addFact("Gate", r.gateText())
+	if r.Logits != nil {
+		s.addFact("Top tokens agree", percent(r.Logits.Top1AgreementPct))
+	}
+}
+
+func tensorLabel(tensor mismatch.Boundary) string {
+	if tensor.Step == nil {
+		return displayName(tensor.Name)
+	}
+	return fmt.Sprintf("%s at step %d", displayName(tensor.Name), *tensor.Step)
+}
+
+func (r *mismatchRecord) gateText() string {
 	if r.Gate == nil {
 		return "none given"
 	}
-	named := func(name string, limit *float64) string {
-		return optional(limit, func(value float64) string { return fmt.Sprint(name, " ", value) })
+	return joinNonEmpty(", ",
+		toleranceText("atol", r.Gate.Atol),
+		toleranceText("rtol", r.Gate.Rtol),
+		toleranceText("cosine", r.Gate.Cosine),
+		phrase.List(r.Gate.Thresholds, maxListedThresholds),
+	)
+}
+
+func toleranceText(name string, tolerance *float64) string {
+	if tolerance == nil {
+		return ""
 	}
-	return joined(", ", named("atol", r.Gate.Atol), named("rtol", r.Gate.Rtol), named("cosine", r.Gate.Cosine), phrase.List(r.Gate.Thresholds, 3))
+	return name + " " + exact(*tolerance)
 }
 
 func (r *mismatchRecord) causeAction() action {
-	a := action{ID: r.Cause.ID, Title: r.Cause.Explanation, Do: r.Cause.Fix, Rating: string(r.Cause.Confidence) + " confidence"}
+	a := action{
+		ID:     r.Cause.ID,
+		Title:  r.Cause.Explanation,
+		Fix:    r.Cause.Fix,
+		Rating: rating(r.Cause.Confidence, ""),
+	}
 	if r.Origin != nil {
-		a.Places = []string{labelOf(r.Origin.Boundary)}
-		if r.Origin.Node != nil {
-			a.Places[0] += "  made by " + joined(" node ", r.Origin.Node.Op, r.Origin.Node.Name)
+		location := tensorLabel(r.Origin.Boundary)
+		if producer := r.Origin.Node; producer != nil {
+			location += "  made by " + joinNonEmpty(" node ", producer.Op, producer.Name)
 		}
+		a.Locations = []string{location}
 		a.addDetail("Not dumped before it", strings.Join(r.Origin.UndumpedBefore, ", "))
 	}
-	a.addDetail("Evidence", evidenceOf(r.Cause.Evidence))
-	a.addDetail("Stage", spaced(r.Cause.Stage))
+	a.addDetail("Evidence", evidenceText(r.Cause.Evidence))
+	a.addDetail("Stage", idWords(r.Cause.Stage))
 	a.addDetail("Not tested", strings.Join(r.Cause.NotRun, "; "))
 	return a
 }
 
-// landmarks are the positions that a reader looks for: the origin, and the first boundary.
-func (r *mismatchRecord) landmarks() (positions []int) {
+// keyIndexes are those of the tensors that a reader looks for: the origin, and then the first failure.
+func (r *mismatchRecord) keyIndexes() []int {
+	var indexes []int
 	if r.Origin != nil {
-		positions = append(positions, r.Origin.Index)
+		indexes = append(indexes, r.Origin.Index)
 	}
 	if r.FirstBoundary != nil {
-		positions = append(positions, r.FirstBoundary.Index)
+		indexes = append(indexes, r.FirstBoundary.Index)
 	}
-	return positions
+	return indexes
 }
 
-// nearLandmarks keeps so many tensors, in execution order. Without landmarks they are the first.
-func (r *mismatchRecord) nearLandmarks(most int) []mismatch.Boundary {
-	marks := r.landmarks()
-	distance := func(b mismatch.Boundary) int {
-		nearest := len(r.Boundaries)
-		for _, mark := range marks {
-			nearest = min(nearest, max(b.Index-mark, mark-b.Index))
+// nearestTensors returns the n tensors nearest to any of the indexes, in execution order.
+// Without indexes they are the first n.
+func nearestTensors(tensors []mismatch.Boundary, indexes []int, n int) []mismatch.Boundary {
+	distance := func(tensor mismatch.Boundary) int {
+		nearest := len(tensors)
+		for _, index := range indexes {
+			nearest = min(nearest, max(tensor.Index-index, index-tensor.Index))
 		}
 		return nearest
 	}
-	kept := first(slices.SortedStableFunc(slices.Values(r.Boundaries), func(a, b mismatch.Boundary) int { return distance(a) - distance(b) }), most)
-	slices.SortFunc(kept, func(a, b mismatch.Boundary) int { return a.Index - b.Index })
-	return kept
+	nearest := slices.Clone(tensors)
+	slices.SortStableFunc(nearest, func(a, b mismatch.Boundary) int { return distance(a) - distance(b) })
+	nearest = firstN(nearest, n)
+	slices.SortFunc(nearest, func(a, b mismatch.Boundary) int { return a.Index - b.Index })
+	return nearest
 }
 
 func (r *mismatchRecord) tensorTable(s *section) *figure {
-	t := table{Columns: []column{
-		{"#", numberColumn}, {"Tensor", nameColumn}, {"Step", numberColumn}, {"Status", wordColumn},
-		{"× gate", numberColumn}, {"Relative L2", numberColumn}, {"Largest error", numberColumn}, {"Cosine", numberColumn},
-	}}
-	marks := r.landmarks()
-	for i, b := range r.nearLandmarks(maxRows) {
-		status := cell{Text: b.Status, Class: b.Status}
-		step := cell{}
-		if r.Origin != nil && b.Index == r.Origin.Index {
-			status.Text += ", origin"
+	t := newTable(
+		column{"#", numberColumn},
+		column{"Tensor", nameColumn},
+		column{"Step", numberColumn},
+		column{"Status", wordColumn},
+		column{"× gate", numberColumn},
+		column{"Relative L2", numberColumn},
+		column{"Largest error", numberColumn},
+		column{"Cosine", numberColumn},
+	)
+	keys := r.keyIndexes()
+	for row, tensor := range nearestTensors(r.Boundaries, keys, maxPageRows) {
+		t.addRow(
+			idCell(tensor.Index),
+			nameCell(tensor.Name),
+			stepCell(tensor.Step),
+			r.statusCell(tensor),
+			numberCell(tensor.GateRatio, number),
+			numberCell(tensor.RelativeL2, number),
+			numberCell(tensor.MaxAbsError, number),
+			numberCell(tensor.Cosine, cosineText),
+		)
+		if len(keys) > 0 && tensor.Index == keys[0] {
+			t.firstMarkdownRow = row - rowsBeforeOrigin
 		}
-		if len(marks) > 0 && b.Index == marks[0] {
-			const before = 3
-			t.briefFrom = max(i-before, 0)
-		}
-		if b.Step != nil {
-			step = idCell(*b.Step)
-		}
-		t.addRow(idCell(b.Index), textCell(shown(b.Name)), step, status, numberCell(b.GateRatio, number), numberCell(b.RelativeL2, number), numberCell(b.MaxAbsError, number),
-			numberCell(b.Cosine, func(cosine float64) string { return strconv.FormatFloat(cosine, 'f', -1, 64) }))
 	}
 	f := t.figure("Tensors", "In execution order. The figures cover the values that are finite on both sides.")
-	which := "the first"
-	if len(marks) > 0 {
-		which = "those nearest the origin and the first failure"
+	selection := "the first"
+	if len(keys) > 0 {
+		selection = "those nearest the origin and the first failure"
 	}
-	s.noteCut(f, len(t.Rows), len(r.Boundaries), "tensors", which)
+	s.noteTruncation(f, len(t.Rows), len(r.Boundaries), "tensors", selection)
 	return f
+}
+
+func stepCell(step *int) cell {
+	if step == nil {
+		return cell{}
+	}
+	return idCell(*step)
+}
+
+func (r *mismatchRecord) statusCell(tensor mismatch.Boundary) cell {
+	status := cell{Text: tensor.Status, Class: tensor.Status}
+	if r.Origin != nil && tensor.Index == r.Origin.Index {
+		status.Text += ", origin"
+	}
+	return status
+}
+
+// cosineText keeps every digit, since four would make most cosines read as 1.
+func cosineText(cosine float64) string {
+	return strconv.FormatFloat(cosine, 'f', -1, 64)
 }

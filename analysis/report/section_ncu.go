@@ -2,160 +2,233 @@ package report
 
 import (
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/ncu"
 )
 
 const (
-	// maxBars is what a reader takes in at a glance.
-	maxBars = 8
-	// maxHotspots is far into the lines that have a sample or two.
+	// maxUnitBars and maxStallBars are what a reader takes in at a glance. The other stall reasons share one more bar.
+	maxUnitBars  = 8
+	maxStallBars = 6
+	// maxHotspots reaches far into the lines that have only a sample or two.
 	maxHotspots = 200
+	// stallsPerHotspot and maxLocationLength keep a hotspot on one line.
+	stallsPerHotspot  = 2
+	maxLocationLength = 48
 )
 
 func (r *ncuRecord) section() *section {
 	s := r.newSection("ncu", "Kernel", r.Summary, r.Notes)
-	launch := r.Kernel
-	s.Name, s.Verdict = shown(launch.Name), boundBy(launch.Class, launch.Limiter)
-	switch {
-	case r.Healthy == nil:
-	case *r.Healthy:
-		s.Tone = good
-	default:
-		s.Tone = caution
+	s.Name = displayName(r.Kernel.Name)
+	s.Verdict = classVerdict(r.Kernel.Class, r.Kernel.Limiter)
+	s.Severity = r.severity()
+	r.addFacts(s)
+	s.Headline = r.speedOfLightBars()
+	for _, finding := range r.Findings {
+		s.addAction(findingAction(finding))
 	}
-	s.addFact("Duration under ncu", optional(launch.DurationUS, microseconds))
-	s.addFact("GPU", r.Device.Name)
-	if r.Device.Name == "" {
-		s.addFact("Compute capability", r.Device.ComputeCapability)
-	}
-	s.addFact("Grid", extent(launch.Grid))
-	s.addFact("Block", extent(launch.Block))
-	s.addFact("Achieved occupancy", optional(r.Dimensions.Occupancy.AchievedPct, percent))
-	s.addFact("Confidence", string(launch.Confidence))
-	s.Lead = &figure{Title: "Speed of light", Caption: "Each side's busiest unit, as a share of its peak.", Bars: []bar{
-		shareBar("Compute (SM)", "", launch.SMPct), shareBar("Memory", "", launch.MemoryPct), shareBar("DRAM", "", launch.DRAMPct),
-	}}
-	for _, found := range r.Findings {
-		s.addAction(actionOf(found))
-	}
-	s.noteUnchecked(r.NotChecked)
-	s.add(r.units(), r.stalls(), roofline(r.Dimensions.Roofline), r.hotspots(s), r.series(), r.readings(), r.kernels(s), r.nvidiaRules())
+	s.noteNotChecked(r.NotChecked)
+	s.addFigures(
+		r.unitBars(),
+		r.stallBars(),
+		rooflineFigure(r.Dimensions.Roofline),
+		r.hotspotTable(s),
+		r.seriesFigure(),
+		r.dimensionTable(),
+		r.kernelTable(s),
+		r.nvidiaRuleTable(),
+	)
 	return s
 }
 
-// boundBy words a class as a verdict.
-func boundBy(class analysis.Class, limiter string) string {
-	verdict := string(class)
-	if !slices.Contains([]analysis.Class{analysis.Unknown, analysis.Balanced, analysis.Underfilled}, class) {
-		verdict += "-bound"
+func (r *ncuRecord) severity() severity {
+	switch {
+	case r.Healthy == nil:
+		return neutral
+	case *r.Healthy:
+		return good
 	}
-	if limiter != "" {
-		verdict += " (" + limiter + ")"
-	}
-	return verdict
+	return caution
 }
 
-func extent(sizes []uint64) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", " × ")
-}
-
-func lacking(d ncu.Dimension) string {
-	if d.MissingSection == "" {
-		return d.Reading
+func (r *ncuRecord) addFacts(s *section) {
+	s.addFact("Duration under ncu", optional(r.Kernel.DurationUS, microseconds))
+	if r.Device.Name != "" {
+		s.addFact("GPU", r.Device.Name)
+	} else {
+		s.addFact("Compute capability", r.Device.ComputeCapability)
 	}
-	return d.Reading + " It needs ncu's " + d.MissingSection + " section."
+	s.addFact("Grid", dim3Text(r.Kernel.Grid))
+	s.addFact("Block", dim3Text(r.Kernel.Block))
+	s.addFact("Achieved occupancy", optional(r.Dimensions.Occupancy.AchievedPct, percent))
+	s.addFact("Confidence", string(r.Kernel.Confidence))
 }
 
-func (r *ncuRecord) units() *figure {
-	f := &figure{Title: "Busiest units", Half: true}
-	for _, unit := range first(r.Units, maxBars) {
-		f.Bars = append(f.Bars, shareBar(phrase.Capitalize(strings.TrimPrefix(unit.Name, "the ")), "", &unit.PeakPct))
+func dim3Text(sizes []uint64) string {
+	texts := make([]string, len(sizes))
+	for i, size := range sizes {
+		texts[i] = strconv.FormatUint(size, 10)
+	}
+	return strings.Join(texts, " × ")
+}
+
+// dimensionText is a dimension's reading, and what to capture if it could not be measured.
+func dimensionText(dimension ncu.Dimension) string {
+	if dimension.MissingSection == "" {
+		return dimension.Reading
+	}
+	return fmt.Sprintf("%s It needs ncu's %s section.", dimension.Reading, dimension.MissingSection)
+}
+
+func (r *ncuRecord) speedOfLightBars() *figure {
+	return &figure{
+		Title:   "Speed of light",
+		Caption: "Each side's busiest unit, as a share of its peak.",
+		Bars: []bar{
+			percentBar("Compute (SM)", mainColour, r.Kernel.SMPct),
+			percentBar("Memory", mainColour, r.Kernel.MemoryPct),
+			percentBar("DRAM", mainColour, r.Kernel.DRAMPct),
+		},
+	}
+}
+
+func (r *ncuRecord) unitBars() *figure {
+	f := &figure{Title: "Busiest units", HalfWidth: true}
+	if len(r.Units) == 0 {
+		f.Missing = "The file does not break the speed-of-light figures down."
+		return f
 	}
 	f.Caption = "The parts of the speed-of-light figures, each as a share of its own peak."
-	if len(f.Bars) == 0 {
-		f.Caption = ""
-		f.Missing = "The file does not break the speed-of-light figures down."
+	for _, unit := range firstN(r.Units, maxUnitBars) {
+		name := phrase.Capitalize(strings.TrimPrefix(unit.Name, "the "))
+		f.Bars = append(f.Bars, percentBar(name, mainColour, &unit.PeakPct))
 	}
 	return f
 }
 
-func (r *ncuRecord) stalls() *figure {
-	f := &figure{Title: "Warp stalls", Half: true, Caption: lacking(r.Dimensions.Stalls.Dimension)}
-	const shownReasons = 6
-	rest := 0.0
+func (r *ncuRecord) stallBars() *figure {
+	f := &figure{Title: "Warp stalls", HalfWidth: true}
+	othersPct := 0.0
 	for i, stall := range r.Stalls {
-		if i >= shownReasons {
-			rest += stall.SharePct
-		} else if stall.SharePct > 0 {
-			f.Bars = append(f.Bars, shareBar(stall.Reason, "Warps "+stall.Meaning, &stall.SharePct))
+		switch {
+		case i >= maxStallBars:
+			othersPct += stall.SharePct
+		case stall.SharePct > 0:
+			meaning := "Warps " + stall.Meaning
+			f.Bars = append(f.Bars, percentBar(stall.Reason, mainColour, &stall.SharePct).withNote(meaning))
 		}
 	}
-	if rest > 0 {
-		f.Bars = append(f.Bars, shareBar("Other reasons", "", &rest))
+	if othersPct > 0 {
+		f.Bars = append(f.Bars, percentBar("Other reasons", mainColour, &othersPct))
 	}
-	if len(f.Bars) == 0 {
-		f.Caption, f.Missing = "", f.Caption
+	reading := dimensionText(r.Dimensions.Stalls.Dimension)
+	if len(f.Bars) > 0 {
+		f.Caption = reading
+	} else {
+		f.Missing = reading
 	}
 	return f
 }
 
-func (r *ncuRecord) hotspots(s *section) *figure {
+func (r *ncuRecord) hotspotTable(s *section) *figure {
 	const title = "Hot source lines"
-	switch {
-	case r.TotalSamples == nil:
-		return &figure{Title: title, Missing: "The file has no stall samples by address. They need a .ncu-rep with ncu's SourceCounters section."}
-	case len(r.Hotspots) == 0:
+	if r.TotalSamples == nil {
+		return &figure{
+			Title: title,
+			Missing: "The file has no stall samples by address. " +
+				"They need a .ncu-rep with ncu's SourceCounters section.",
+		}
+	}
+	if len(r.Hotspots) == 0 {
 		return &figure{Title: title, Missing: "The launch ended before a warp was sampled."}
 	}
-	t := table{Columns: []column{{"Place", wordColumn}, {"Source", nameColumn}, {"Samples", numberColumn}, {"Stalled on", proseColumn}}}
-	for _, spot := range first(r.Hotspots, maxHotspots) {
-		var reasons []string
-		for _, stall := range first(spot.Stalls, 2) {
-			reasons = append(reasons, fmt.Sprintf("%s %.0f%%", stall.Reason, stall.SharePct))
-		}
-		t.addRow(textCell(phrase.Abridge(placeOf(spot.Location), 48)), textCell(shown(spot.Source)), shareCell(spot.SharePct, r.Hotspots[0].SharePct), textCell(strings.Join(reasons, ", ")))
+	t := newTable(
+		column{"Place", wordColumn},
+		column{"Source", nameColumn},
+		column{"Samples", numberColumn},
+		column{"Stalled on", proseColumn},
+	)
+	hottest := r.Hotspots[0]
+	for _, hotspot := range firstN(r.Hotspots, maxHotspots) {
+		t.addRow(
+			textCell(phrase.Abridge(locationText(hotspot.Location), maxLocationLength)),
+			nameCell(hotspot.Source),
+			shareCell(hotspot.SharePct, hottest.SharePct),
+			textCell(topStallsText(hotspot.Stalls)),
+		)
 	}
-	f := t.figure(title, "Where warps were found, in "+counted(*r.TotalSamples, "sample", "samples")+".")
-	if r.Hotspots[0].File == "" {
-		f.Caption += " Code without line info is listed by address: build with -lineinfo."
+	samples := countWithNoun(*r.TotalSamples, "sample", "samples")
+	f := t.figure(title, fmt.Sprintf("Where warps were found, in %s.", samples))
+	if hottest.File == "" {
+		f.addCaption("Code without line info is listed by address: build with -lineinfo.")
 	}
-	s.noteCut(f, len(t.Rows), len(r.Hotspots), "places", "those with the most samples")
+	s.noteTruncation(f, len(t.Rows), len(r.Hotspots), "places", "those with the most samples")
 	return f
 }
 
-func (r *ncuRecord) readings() *figure {
-	d := r.Dimensions
-	t := table{Columns: []column{{"Aspect", wordColumn}, {"Reading", proseColumn}}}
-	t.addRow(textCell("Occupancy"), textCell(lacking(d.Occupancy.Dimension)))
-	t.addRow(textCell("Block balance"), textCell(lacking(d.BlockBalance.Dimension)))
-	t.addRow(textCell("Memory"), textCell(lacking(d.Memory.Dimension)))
-	t.addRow(textCell("Tensor cores"), textCell(lacking(d.TensorCores.Dimension)))
+func topStallsText(stalls []ncu.Stall) string {
+	var texts []string
+	for _, stall := range firstN(stalls, stallsPerHotspot) {
+		texts = append(texts, fmt.Sprintf("%s %.0f%%", stall.Reason, stall.SharePct))
+	}
+	return strings.Join(texts, ", ")
+}
+
+// dimensionTable has the dimensions that have no figure of their own.
+func (r *ncuRecord) dimensionTable() *figure {
+	t := newTable(column{"Aspect", wordColumn}, column{"Reading", proseColumn})
+	t.addRow(textCell("Occupancy"), textCell(dimensionText(r.Dimensions.Occupancy.Dimension)))
+	t.addRow(textCell("Block balance"), textCell(dimensionText(r.Dimensions.BlockBalance.Dimension)))
+	t.addRow(textCell("Memory"), textCell(dimensionText(r.Dimensions.Memory.Dimension)))
+	t.addRow(textCell("Tensor cores"), textCell(dimensionText(r.Dimensions.TensorCores.Dimension)))
 	return t.figure("Other readings", "")
 }
 
-func (r *ncuRecord) kernels(s *section) *figure {
-	if len(r.Kernels) < 2 {
+func (r *ncuRecord) kernelTable(s *section) *figure {
+	if len(r.Kernels) <= 1 {
 		return nil
 	}
-	t := table{Columns: []column{{"ID", numberColumn}, {"Kernel", nameColumn}, {"Launches", numberColumn}, {"Total", numberColumn}, {"Share", numberColumn}, {"Class", wordColumn}}}
-	for _, k := range first(r.Kernels, maxRows) {
-		t.addRow(idCell(k.ID), textCell(shown(k.Name)), countCell(k.LaunchCount), numberCell(k.TotalUS, microseconds),
-			shareCell(k.SharePct, r.Kernels[0].SharePct), textCell(joined(", ", string(k.Class), k.Limiter)))
+	t := newTable(
+		column{"ID", numberColumn},
+		column{"Kernel", nameColumn},
+		column{"Launches", numberColumn},
+		column{"Total", numberColumn},
+		column{"Share", numberColumn},
+		column{"Class", wordColumn},
+	)
+	for _, kernel := range firstN(r.Kernels, maxPageRows) {
+		t.addRow(
+			idCell(kernel.ID),
+			nameCell(kernel.Name),
+			countCell(kernel.LaunchCount),
+			numberCell(kernel.TotalUS, microseconds),
+			shareCell(kernel.SharePct, r.Kernels[0].SharePct),
+			textCell(joinNonEmpty(", ", string(kernel.Class), kernel.Limiter)),
+		)
 	}
-	f := t.figure("Kernels in the capture", "Shares are of the captured launches, which may be few of the program's. ID and class are those of a kernel's longest launch.")
-	s.noteCut(f, len(t.Rows), len(r.Kernels), "kernels", "those with the most time")
+	f := t.figure("Kernels in the capture",
+		"Shares are of the captured launches, which may be few of the program's. "+
+			"ID and class are those of a kernel's longest launch.")
+	s.noteTruncation(f, len(t.Rows), len(r.Kernels), "kernels", "those with the most time")
 	return f
 }
 
-func (r *ncuRecord) nvidiaRules() *figure {
-	t := table{Columns: []column{{"Rule", wordColumn}, {"Message", proseColumn}, {"Its estimate", numberColumn}}}
-	for _, rule := range first(r.NvidiaRules, maxRows) {
-		t.addRow(textCell(rule.Rule), textCell(rule.Message), numberCell(rule.KernelSpeedupPct, percent))
+func (r *ncuRecord) nvidiaRuleTable() *figure {
+	t := newTable(
+		column{"Rule", wordColumn},
+		column{"Message", proseColumn},
+		column{"Its estimate", numberColumn},
+	)
+	for _, rule := range firstN(r.NvidiaRules, maxPageRows) {
+		t.addRow(
+			textCell(rule.Rule),
+			textCell(rule.Message),
+			numberCell(rule.KernelSpeedupPct, percent),
+		)
 	}
-	return t.figure("Advice that ncu stored", "This is NVIDIA's, and no part of the verdict. Its estimates do not add up.")
+	return t.figure("Advice that ncu stored",
+		"This is NVIDIA's, and no part of the verdict. Its estimates do not add up.")
 }

@@ -2,172 +2,265 @@ package report
 
 import (
 	"fmt"
-	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/timeline"
 )
 
-// maxSplits is how many ranks or devices get a bar of their own.
-const maxSplits = 128
+// maxSplitBars is how many ranks or devices get a bar of their own.
+const maxSplitBars = 128
 
-// activities are the parts of a timeline.Split, in its order.
-var activities = []key{{"main", "Kernels"}, {"third", "Exposed communication"}, {"second", "Copies"}, {"idle", "Idle"}}
+// The kinds of activity into which a GPU's time is split.
+var (
+	kernelActivity        = legendEntry{Class: mainColour, Label: "Kernels"}
+	communicationActivity = legendEntry{Class: thirdColour, Label: "Exposed communication"}
+	copyActivity          = legendEntry{Class: secondColour, Label: "Copies"}
+	idleActivity          = legendEntry{Class: idleColour, Label: "Idle"}
 
-func sharesOf(split timeline.Split) []*float64 {
-	return []*float64{split.KernelPct, split.CommunicationPct, split.CopyPct, split.IdlePct}
-}
+	activityLegend = []legendEntry{kernelActivity, communicationActivity, copyActivity, idleActivity}
+)
 
 func (r *timelineRecord) section() *section {
 	s := r.newSection("timeline", "Timeline", r.Summary, r.Notes)
-	s.Verdict = boundBy(r.Class, r.Limiter)
+	s.Verdict = classVerdict(r.Class, r.Limiter)
 	if r.Class == analysis.Kernel {
 		s.Verdict = "time in kernels"
 	}
-	for _, found := range r.Findings {
-		s.addAction(actionOf(found))
-		s.Tone = caution
+	if len(r.Findings) > 0 {
+		s.Severity = caution
 	}
+	r.addFacts(s)
+	s.Headline = r.windowBars()
+	for _, finding := range r.Findings {
+		s.addAction(findingAction(finding))
+	}
+	s.addFigures(
+		r.activityFigure(s),
+		r.rankBars(),
+		r.deviceBars(),
+		r.idleBars(),
+		r.kernelTable(),
+		r.apiCallTable(),
+		r.rangeTable(),
+		r.copyTable(),
+		r.gapTable(),
+	)
+	return s
+}
+
+func (r *timelineRecord) addFacts(s *section) {
 	if r.Window != nil {
 		s.addFact("Time judged", milliseconds(r.Window.DurationMS))
 		s.addFact("GPU idle", optional(r.Window.IdlePct, percent))
-		s.Lead = r.windowSplit()
 	}
 	s.addFact("Kernels traced", count(r.KernelCount))
-	s.addFact("Graph launches", ifAny(r.GraphLaunchCount))
+	s.addFact("Graph launches", nonZeroCount(r.GraphLaunchCount))
 	for _, device := range r.Devices {
 		if r.Window != nil && device.ID == r.Window.Device {
 			s.addFact("GPU", device.Name)
 		}
 	}
 	s.addFact("Confidence", string(r.Confidence))
-	s.add(r.stripFigure(s), r.rankSplits(), r.deviceSplits(), r.idleCauses(), r.kernels(s), r.apiCalls(), r.ranges(), r.copies(), r.gaps())
-	return s
 }
 
-func (r *timelineRecord) windowSplit() *figure {
-	f := &figure{Title: "Where the GPU's time goes", Caption: "Each instant of the judged time counts once."}
-	for i, pct := range sharesOf(r.Window.Split) {
-		b := shareBar(activities[i].Label, "", pct)
-		if pct != nil {
-			b.Parts[0].Class = activities[i].Class
-		}
-		f.Bars = append(f.Bars, b)
+// activityBars has a bar for each kind of activity.
+func activityBars(split timeline.Split) []bar {
+	barOf := func(activity legendEntry, pct *float64) bar { return percentBar(activity.Label, activity.Class, pct) }
+	return []bar{
+		barOf(kernelActivity, split.KernelPct),
+		barOf(communicationActivity, split.CommunicationPct),
+		barOf(copyActivity, split.CopyPct),
+		barOf(idleActivity, split.IdlePct),
 	}
-	return f
 }
 
+// splitBar stacks the kinds of activity in one bar, whose value is the share in kernels.
 func splitBar(label string, class analysis.Class, split timeline.Split) bar {
-	b := bar{Label: label, Note: string(class), Value: notMeasured}
-	for i, pct := range sharesOf(split) {
-		if pct != nil {
-			b.Parts, b.Value = append(b.Parts, part{activities[i].Class, onTrack(*pct)}), optional(split.KernelPct, percent)
-		}
+	stacked := bar{Label: label, Note: string(class), Value: notMeasured}
+	for _, activity := range activityBars(split) {
+		stacked.Segments = append(stacked.Segments, activity.Segments...)
 	}
-	return b
+	if split.KernelPct != nil {
+		stacked.Value = percent(*split.KernelPct)
+	}
+	return stacked
 }
 
-func (r *timelineRecord) rankSplits() *figure {
-	if len(r.Ranks) < 2 {
+func (r *timelineRecord) windowBars() *figure {
+	if r.Window == nil {
 		return nil
 	}
-	f := &figure{Title: "Ranks", Caption: "Each rank's own window. The figure is its share in kernels.", Legend: activities}
-	for _, rank := range first(r.Ranks, maxSplits) {
+	return &figure{
+		Title:   "Where the GPU's time goes",
+		Caption: "Each instant of the judged time counts once.",
+		Bars:    activityBars(r.Window.Split),
+	}
+}
+
+func (r *timelineRecord) rankBars() *figure {
+	if len(r.Ranks) <= 1 {
+		return nil
+	}
+	f := &figure{
+		Title:   "Ranks",
+		Caption: "Each rank's own window. The figure is its share in kernels.",
+		Legend:  activityLegend,
+	}
+	for _, rank := range firstN(r.Ranks, maxSplitBars) {
 		label := fmt.Sprint("Rank ", rank.Rank)
-		if r.Straggler != nil && r.Straggler.Rank != nil && *r.Straggler.Rank == rank.Rank {
+		if r.isStraggler(rank.Rank) {
 			label += ", the straggler"
 		}
 		f.Bars = append(f.Bars, splitBar(label, rank.Class, rank.Split))
 	}
-	if len(f.Bars) < r.Total {
-		f.Caption += fmt.Sprintf(" These are the first %d of %s; analyze_timeline with offset %[1]d gives the next.", len(f.Bars), count(r.Total))
+	if shown := len(f.Bars); shown < r.Total {
+		f.addCaption(fmt.Sprintf("These are the first %d of %s; analyze_timeline with offset %[1]d gives the next.",
+			shown, count(r.Total)))
 	}
 	if r.Rank != nil {
-		f.Caption += fmt.Sprintf(" The other figures are about rank %d.", *r.Rank)
+		f.addCaption(fmt.Sprintf("The other figures are about rank %d.", *r.Rank))
 	}
 	return f
 }
 
-func (r *timelineRecord) deviceSplits() *figure {
-	if len(r.Devices) < 2 {
+func (r *timelineRecord) isStraggler(rank int) bool {
+	return r.Straggler != nil && r.Straggler.Rank != nil && *r.Straggler.Rank == rank
+}
+
+func (r *timelineRecord) deviceBars() *figure {
+	if len(r.Devices) <= 1 {
 		return nil
 	}
-	f := &figure{Title: "Devices", Caption: "In the judged time. The figure is the share in kernels.", Legend: activities}
-	for _, device := range first(r.Devices, maxSplits) {
+	f := &figure{
+		Title:   "Devices",
+		Caption: "In the judged time. The figure is the share in kernels.",
+		Legend:  activityLegend,
+	}
+	for _, device := range firstN(r.Devices, maxSplitBars) {
 		f.Bars = append(f.Bars, splitBar(fmt.Sprint("Device ", device.ID), device.Class, device.Split))
 	}
 	return f
 }
 
-func (r *timelineRecord) idleCauses() *figure {
+func (r *timelineRecord) idleBars() *figure {
 	if len(r.Idle) == 0 {
 		return nil
 	}
 	f := &figure{Title: "Why the GPU is idle", Caption: "By what the host was doing, as shares of the judged time."}
 	for _, idle := range r.Idle {
 		note := milliseconds(idle.IdleMS)
-		if where := joined(" and ", idle.Call, idle.Range); where != "" {
+		if where := joinNonEmpty(" and ", idle.Call, idle.Range); where != "" {
 			note += ", most in " + where
 		}
-		b := shareBar(phrase.Capitalize(idle.Cause), note, &idle.SharePct)
-		b.Parts[0].Class = "idle"
-		f.Bars = append(f.Bars, b)
+		f.Bars = append(f.Bars, percentBar(phrase.Capitalize(idle.Cause), idleColour, &idle.SharePct).withNote(note))
 	}
 	return f
 }
 
-// ranking makes a figure of the top of one of the analysis's lists.
-func ranking(t table, title, list, caption string) *figure {
-	return t.figure(title, strings.TrimSpace(fmt.Sprintf("%s analyze_timeline with list %s pages through them all.", caption, list)))
+// fullListHint is for a table that has only the top of one of the analysis's lists.
+func fullListHint(list string) string {
+	return fmt.Sprintf("analyze_timeline with list %s pages through them all.", list)
 }
 
-func (r *timelineRecord) kernels(s *section) *figure {
-	t := table{Columns: []column{{"Kernel", nameColumn}, {"Total", numberColumn}, {"Share", numberColumn}, {"Launches", numberColumn}, {"Mean", numberColumn}}}
-	for _, k := range first(r.TopKernels, maxRows) {
-		t.addRow(textCell(shown(k.Name)), numberCell(&k.TotalMS, milliseconds), shareCell(&k.SharePct, &r.TopKernels[0].SharePct), countCell(k.LaunchCount), numberCell(&k.MeanUS, microseconds))
+func (r *timelineRecord) kernelTable() *figure {
+	t := newTable(
+		column{"Kernel", nameColumn},
+		column{"Total", numberColumn},
+		column{"Share", numberColumn},
+		column{"Launches", numberColumn},
+		column{"Mean", numberColumn},
+	)
+	for _, kernel := range firstN(r.TopKernels, maxPageRows) {
+		t.addRow(
+			nameCell(kernel.Name),
+			numberCell(&kernel.TotalMS, milliseconds),
+			shareCell(&kernel.SharePct, &r.TopKernels[0].SharePct),
+			countCell(kernel.LaunchCount),
+			numberCell(&kernel.MeanUS, microseconds),
+		)
 	}
-	const title, caption = "Top kernels", "Shares are of the kernel time in the judged window."
+	caption := "Shares are of the kernel time in the judged window."
 	switch {
-	case r.List != "top_kernels":
-		return ranking(t, title, "top_kernels", caption)
-	case len(r.TopKernels) < r.Total:
-		return ranking(t, title, "top_kernels", fmt.Sprintf("%s These are %s of %s;", caption, count(len(t.Rows)), count(r.Total)))
+	case r.List != kernelList: // Total counts another list, so the number of kernels is not known
+		caption += " " + fullListHint(kernelList)
+	case len(t.Rows) < r.Total:
+		caption += fmt.Sprintf(" These are %s of %s; %s", count(len(t.Rows)), count(r.Total), fullListHint(kernelList))
 	}
-	f := t.figure(title, caption)
-	s.noteCut(f, len(t.Rows), len(r.TopKernels), "kernels", "those with the most time")
-	return f
+	return t.figure("Top kernels", caption)
 }
 
-func (r *timelineRecord) apiCalls() *figure {
-	t := table{Columns: []column{{"Call", nameColumn}, {"Total", numberColumn}, {"Count", numberColumn}, {"Mean", numberColumn}}}
-	for _, call := range first(r.APICalls, maxRows) {
-		t.addRow(textCell(shown(call.Name)), numberCell(&call.TotalMS, milliseconds), countCell(call.Count), numberCell(&call.MeanUS, microseconds))
+func (r *timelineRecord) apiCallTable() *figure {
+	t := newTable(
+		column{"Call", nameColumn},
+		column{"Total", numberColumn},
+		column{"Count", numberColumn},
+		column{"Mean", numberColumn},
+	)
+	for _, call := range firstN(r.APICalls, maxPageRows) {
+		t.addRow(
+			nameCell(call.Name),
+			numberCell(&call.TotalMS, milliseconds),
+			countCell(call.Count),
+			numberCell(&call.MeanUS, microseconds),
+		)
 	}
-	return ranking(t, "Top API calls", "api_calls", "A long wait while the GPU works costs nothing.")
+	return t.figure("Top API calls", "A long wait while the GPU works costs nothing. "+fullListHint("api_calls"))
 }
 
-func (r *timelineRecord) ranges() *figure {
-	t := table{Columns: []column{{"Range", nameColumn}, {"Count", numberColumn}, {"On the host", numberColumn}, {"Its kernels", numberColumn}}}
-	for _, named := range first(r.Ranges, maxRows) {
-		t.addRow(textCell(shown(named.Name)), countCell(named.Count), numberCell(&named.HostMS, milliseconds), numberCell(named.KernelMS, milliseconds))
+func (r *timelineRecord) rangeTable() *figure {
+	t := newTable(
+		column{"Range", nameColumn},
+		column{"Count", numberColumn},
+		column{"On the host", numberColumn},
+		column{"Its kernels", numberColumn},
+	)
+	for _, hostRange := range firstN(r.Ranges, maxPageRows) {
+		t.addRow(
+			nameCell(hostRange.Name),
+			countCell(hostRange.Count),
+			numberCell(&hostRange.HostMS, milliseconds),
+			numberCell(hostRange.KernelMS, milliseconds),
+		)
 	}
-	return ranking(t, "Top ranges", "ranges", "Ranges nest, so their times do not add up.")
+	return t.figure("Top ranges", "Ranges nest, so their times do not add up. "+fullListHint("ranges"))
 }
 
-func (r *timelineRecord) copies() *figure {
-	t := table{Columns: []column{{"Kind", wordColumn}, {"Memory", wordColumn}, {"Count", numberColumn}, {"Total", numberColumn}, {"GB/s", numberColumn}}}
-	for _, c := range first(r.Copies, maxRows) {
-		t.addRow(textCell(spaced(c.Kind)), textCell(c.Memory), countCell(c.Count), numberCell(&c.TotalMS, milliseconds), numberCell(c.GBPerS, number))
+func (r *timelineRecord) copyTable() *figure {
+	t := newTable(
+		column{"Kind", wordColumn},
+		column{"Memory", wordColumn},
+		column{"Count", numberColumn},
+		column{"Total", numberColumn},
+		column{"GB/s", numberColumn},
+	)
+	for _, copies := range firstN(r.Copies, maxPageRows) {
+		t.addRow(
+			textCell(idWords(copies.Kind)),
+			textCell(copies.Memory),
+			countCell(copies.Count),
+			numberCell(&copies.TotalMS, milliseconds),
+			numberCell(copies.GBPerS, number),
+		)
 	}
-	return ranking(t, "Top copies", "copies", "Small copies cannot reach a link's speed.")
+	return t.figure("Top copies", "Small copies cannot reach a link's speed. "+fullListHint("copies"))
 }
 
-func (r *timelineRecord) gaps() *figure {
-	t := table{Columns: []column{{"At (ms)", numberColumn}, {"Length", numberColumn}, {"Cause", wordColumn}, {"The host was in", nameColumn}}}
-	for _, gap := range first(r.Gaps, maxRows) {
-		at := numberCell(&gap.AtMS, func(ms float64) string { return fmt.Sprintf("%.3f", ms) })
-		t.addRow(at, numberCell(&gap.DurationMS, milliseconds), textCell(spaced(gap.Cause)), textCell(shown(joined(", ", gap.Call, gap.Range))))
+func (r *timelineRecord) gapTable() *figure {
+	t := newTable(
+		column{"At (ms)", numberColumn},
+		column{"Length", numberColumn},
+		column{"Cause", wordColumn},
+		column{"The host was in", nameColumn},
+	)
+	timestamp := func(ms float64) string { return fmt.Sprintf("%.3f", ms) }
+	for _, gap := range firstN(r.Gaps, maxPageRows) {
+		t.addRow(
+			numberCell(&gap.AtMS, timestamp),
+			numberCell(&gap.DurationMS, milliseconds),
+			textCell(idWords(gap.Cause)),
+			nameCell(joinNonEmpty(", ", gap.Call, gap.Range)),
+		)
 	}
-	return ranking(t, "Longest gaps", "gaps", "Stretches in which the GPU did nothing.")
+	return t.figure("Longest gaps", "Stretches in which the GPU did nothing. "+fullListHint("gaps"))
 }

@@ -11,129 +11,187 @@ import (
 
 func (r *trtRecord) section() *section {
 	s := r.newSection("trt", "TensorRT engine", r.Summary, r.Notes)
-	s.Name = shown(cmp.Or(r.Label, s.Name))
-	if r.Model != nil && r.Model.Name != "" {
-		s.Name = shown(r.Model.Name)
+	switch {
+	case r.Model != nil && r.Model.Name != "":
+		s.Name = displayName(r.Model.Name)
+	case r.Label != "":
+		s.Name = displayName(r.Label)
 	}
-	s.Verdict, s.Tone = r.verdict()
+	s.Verdict, s.Severity = r.verdict()
+	r.addFacts(s)
+	for _, finding := range r.Findings {
+		s.addAction(engineAction(finding))
+	}
+	s.RuledOut = r.AlreadyGood
+	s.noteNotChecked(r.NotChecked)
+
+	s.addFigures(r.errorTable(), r.buildTable())
+	if len(r.Layers) == 0 {
+		s.addFigures(&figure{
+			Title:   "Layers",
+			Missing: "The files list no layers. They need trtexec's --exportLayerInfo and --exportProfile.",
+		})
+		return s
+	}
+	s.Headline = r.breakdownBars("operation", r.ByOperation)
+	layerGraph := r.graphFigure(s)
+	s.addFigures(
+		r.breakdownBars("type", r.ByType),
+		r.breakdownBars("precision", r.ByPrecision),
+		layerGraph,
+		r.layerTable(s, layerGraph.Graph),
+	)
+	return s
+}
+
+func (r *trtRecord) verdict() (string, severity) {
+	switch {
+	case r.Failure != nil:
+		return "failed", bad
+	case r.Class == analysis.Launch || r.Class == analysis.Transfer:
+		return classVerdict(r.Class, ""), caution
+	case len(r.Findings) > 0:
+		return "first lead: " + idWords(r.Findings[0].ID), caution
+	}
+	return "no finding", neutral
+}
+
+func (r *trtRecord) addFacts(s *section) {
 	s.addFact("GPU compute, median", optional(r.GPUComputeMs, milliseconds))
 	if r.Latency != nil {
 		s.addFact("Latency, median", optional(r.Latency.TotalMs, milliseconds))
 		s.addFact("Enqueue, median", optional(r.Latency.EnqueueMs, milliseconds))
 	}
 	s.addFact("Sum of layer times", optional(r.LayerSumMs, milliseconds))
-	s.addFact("Layers", ifAny(r.LayerCount))
+	s.addFact("Layers", nonZeroCount(r.LayerCount))
 	s.addFact("In reformats", optional(r.ReformatPct, percent))
 	s.addFact("TensorRT", r.Version)
 	s.addFact("GPU", r.GPU)
-	for _, found := range r.Findings {
-		a := actionOf(found.Finding)
-		a.addDetail("Hypothesis", found.Hypothesis)
-		for _, layer := range found.Layers {
-			a.Places = append(a.Places, joined("  ", layer.Name, optional(layer.AvgMs, milliseconds)))
-		}
-		s.addAction(a)
-	}
-	s.Cleared = r.AlreadyGood
-	s.noteUnchecked(r.NotChecked)
-	s.add(r.buildErrors(), r.backends())
-	if len(r.Layers) == 0 {
-		s.add(&figure{Title: "Layers", Missing: "The files list no layers. They need trtexec's --exportLayerInfo and --exportProfile."})
-		return s
-	}
-	s.Lead = r.breakdown("operation", r.ByOperation)
-	drawing := r.graphFigure(s)
-	s.add(r.breakdown("type", r.ByType), r.breakdown("precision", r.ByPrecision), drawing, r.layerTable(s, drawing.Graph))
-	return s
 }
 
-func (r *trtRecord) verdict() (string, tone) {
+func engineAction(finding trt.Finding) action {
+	a := findingAction(finding.Finding)
+	a.addDetail("Hypothesis", finding.Hypothesis)
+	for _, layer := range finding.Layers {
+		a.Locations = append(a.Locations, joinNonEmpty("  ", layer.Name, optional(layer.AvgMs, milliseconds)))
+	}
+	return a
+}
+
+func (r *trtRecord) hasLayerTimes() bool {
+	return r.LayerSumMs != nil
+}
+
+// breakdownBars groups the layers by a property. Without times it counts them, and says so.
+func (r *trtRecord) breakdownBars(property string, groups []trt.Group) *figure {
+	f := &figure{Title: "Time by " + property, HalfWidth: true}
+	if !r.hasLayerTimes() {
+		f.Title = "Layers by " + property
+	}
 	switch {
-	case r.Failure != nil:
-		return "failed", bad
-	case r.Class == analysis.Launch || r.Class == analysis.Transfer:
-		return boundBy(r.Class, ""), caution
-	case len(r.Findings) > 0:
-		return "first lead: " + spaced(r.Findings[0].ID), caution
-	}
-	return "no finding", neutral
-}
-
-func (r *trtRecord) isTimed() bool { return r.LayerSumMs != nil }
-
-// breakdown counts layers where there are no times, and says so.
-func (r *trtRecord) breakdown(by string, groups []trt.Group) *figure {
-	f := &figure{Title: "Time by " + by, Half: true}
-	if !r.isTimed() {
-		f.Title = "Layers by " + by
-		f.Caption = "There are no layer times, so these are counts."
-	}
-	for _, group := range groups {
-		b := shareBar(group.Name, joined(", ", counted(group.Count, "layer", "layers"), optional(group.TimeMs, milliseconds)), group.SharePct)
-		if !r.isTimed() {
-			b.Note, b.Value, b.Parts = "", count(group.Count), []part{{"main", onTrack(100 * float64(group.Count) / float64(len(r.Layers)))}}
+	case len(groups) == 0:
+		f.Missing = fmt.Sprintf("The files do not give the layers' %s. "+
+			"That needs layer info from a build with --profilingVerbosity=detailed.", property)
+	case r.hasLayerTimes():
+		for _, group := range groups {
+			layers := countWithNoun(group.Count, "layer", "layers")
+			note := joinNonEmpty(", ", layers, optional(group.TimeMs, milliseconds))
+			f.Bars = append(f.Bars, percentBar(group.Name, mainColour, group.SharePct).withNote(note))
 		}
-		f.Bars = append(f.Bars, b)
-	}
-	if len(groups) == 0 {
-		f.Caption = ""
-		f.Missing = "The files do not give the layers' " + by + ". That needs layer info from a build with --profilingVerbosity=detailed."
+	default:
+		f.Caption = "There are no layer times, so these are counts."
+		for _, group := range groups {
+			pct := 100 * float64(group.Count) / float64(len(r.Layers))
+			countBar := percentBar(group.Name, mainColour, &pct)
+			countBar.Value = count(group.Count)
+			f.Bars = append(f.Bars, countBar)
+		}
 	}
 	return f
 }
 
-// slowestFirst puts the layers without a time last.
-func slowestFirst(layers []trt.LinkedLayer) []*trt.LinkedLayer {
-	ranked := make([]*trt.LinkedLayer, len(layers))
-	for i := range layers {
-		ranked[i] = &layers[i]
-	}
+// slowerFirst orders layers by time, with those that have none last.
+func slowerFirst(a, b *trt.LinkedLayer) int {
 	timeOf := func(layer *trt.LinkedLayer) float64 {
 		if layer.AvgMs == nil {
 			return -1
 		}
 		return *layer.AvgMs
 	}
-	slices.SortStableFunc(ranked, func(a, b *trt.LinkedLayer) int { return cmp.Compare(timeOf(b), timeOf(a)) })
-	return ranked
+	return cmp.Compare(timeOf(b), timeOf(a))
 }
 
-func (r *trtRecord) layerTable(s *section, drawn *graph) *figure {
-	t := table{Columns: []column{
-		{"ID", numberColumn}, {"Layer", nameColumn}, {"Time", numberColumn}, {"Share", numberColumn},
-		{"Type", wordColumn}, {"Operation", wordColumn}, {"Precision", wordColumn}, {"Output", wordColumn},
-	}}
-	ranked := first(slowestFirst(r.Layers), maxRows)
-	for _, layer := range ranked {
-		t.addRow(idCell(layer.ID), cell{Text: shown(layer.Name), Link: drawn.linkTo(layer.ID)}, numberCell(layer.AvgMs, milliseconds), shareCell(layer.SharePct, ranked[0].SharePct),
-			textCell(layer.Type), textCell(layer.Operation), textCell(layer.Precision), textCell(layer.Output))
+func (r *trtRecord) slowestLayers(n int) []*trt.LinkedLayer {
+	ranked := make([]*trt.LinkedLayer, len(r.Layers))
+	for i := range r.Layers {
+		ranked[i] = &r.Layers[i]
+	}
+	slices.SortStableFunc(ranked, slowerFirst)
+	return firstN(ranked, n)
+}
+
+func (r *trtRecord) layerTable(s *section, layerGraph *graph) *figure {
+	t := newTable(
+		column{"ID", numberColumn},
+		column{"Layer", nameColumn},
+		column{"Time", numberColumn},
+		column{"Share", numberColumn},
+		column{"Type", wordColumn},
+		column{"Operation", wordColumn},
+		column{"Precision", wordColumn},
+		column{"Output", wordColumn},
+	)
+	layers := r.slowestLayers(maxPageRows)
+	for _, layer := range layers {
+		t.addRow(
+			idCell(layer.ID),
+			cell{Text: displayName(layer.Name), Link: layerGraph.elementID(layer.ID)},
+			numberCell(layer.AvgMs, milliseconds),
+			shareCell(layer.SharePct, layers[0].SharePct),
+			textCell(layer.Type),
+			textCell(layer.Operation),
+			textCell(layer.Precision),
+			textCell(layer.Output),
+		)
 	}
 	caption := "Average times under the profiler, which adds a cost to each layer."
-	which := "the slowest"
-	if !r.isTimed() {
+	selection := "the slowest"
+	if !r.hasLayerTimes() {
 		caption = "In execution order. There are no layer times."
-		which = "the first"
+		selection = "the first"
 	}
 	f := t.figure("Layers", caption)
-	s.noteCut(f, len(ranked), len(r.Layers), "layers", which)
+	s.noteTruncation(f, len(layers), len(r.Layers), "layers", selection)
 	return f
 }
 
-func (r *trtRecord) backends() *figure {
-	t := table{Columns: []column{
-		{"Build", nameColumn}, {"GPU compute", numberColumn}, {"Layer sum", numberColumn}, {"Precision", wordColumn}, {"Top finding", wordColumn}, {"Problem", proseColumn},
-	}}
-	for _, b := range r.Backends {
-		t.addRow(textCell(b.Label), numberCell(b.GPUComputeMs, milliseconds), numberCell(b.LayerSumMs, milliseconds), textCell(b.Precision), textCell(spaced(b.TopFinding)), textCell(b.Problem))
+func (r *trtRecord) buildTable() *figure {
+	t := newTable(
+		column{"Build", nameColumn},
+		column{"GPU compute", numberColumn},
+		column{"Layer sum", numberColumn},
+		column{"Precision", wordColumn},
+		column{"Top finding", wordColumn},
+		column{"Problem", proseColumn},
+	)
+	for _, build := range r.Backends {
+		t.addRow(
+			textCell(build.Label),
+			numberCell(build.GPUComputeMs, milliseconds),
+			numberCell(build.LayerSumMs, milliseconds),
+			textCell(build.Precision),
+			textCell(idWords(build.TopFinding)),
+			textCell(build.Problem),
+		)
 	}
 	return t.figure("Builds in the folder", fmt.Sprintf("The rest of this report is about %s.", r.Label))
 }
 
-func (r *trtRecord) buildErrors() *figure {
+func (r *trtRecord) errorTable() *figure {
 	if r.Failure == nil {
 		return nil
 	}
-	t := table{Columns: []column{{"Message", nameColumn}}}
+	t := newTable(column{"Message", nameColumn})
 	for _, message := range r.Failure.Errors {
 		t.addRow(textCell(message))
 	}

@@ -1,91 +1,112 @@
 package report
 
-import "strconv"
-
-const (
-	// maxRows keeps a page quick to open and to sort.
-	maxRows = 3000
-	// briefRows is what the Markdown gets of a table. A longer one gets a filter on the page.
-	briefRows = 15
+import (
+	"slices"
+	"strconv"
 )
 
-// The kinds of column, which are also their classes on the page.
 const (
-	wordColumn   = "word"
-	proseColumn  = "prose"
-	nameColumn   = "name" // text from a user's file
-	numberColumn = "number"
+	// maxPageRows keeps a page quick to open and to sort.
+	maxPageRows = 3000
+	// maxMarkdownRows is what the Markdown gets of a table. A longer table gets a filter on the page.
+	maxMarkdownRows = 15
+)
+
+// A columnKind is also the column's class on the page.
+type columnKind string
+
+const (
+	wordColumn   columnKind = "word"
+	proseColumn  columnKind = "prose"
+	nameColumn   columnKind = "name" // text from a user's file
+	numberColumn columnKind = "number"
 )
 
 type table struct {
 	Columns []column
 	Rows    [][]cell
-	// briefFrom is the first row that the Markdown gives.
-	briefFrom int
+	// firstMarkdownRow lets the Markdown show the rows that matter, where they are not the first.
+	firstMarkdownRow int
 }
 
-type column struct{ Title, Kind string }
+type column struct {
+	Title string
+	Kind  columnKind
+}
 
 // A cell without Text has no value, and sorts last.
 type cell struct {
 	Text string
-	// Sort is the unrounded number.
-	Sort  string
-	Class string
-	// Share draws a bar, in percent of the cell.
-	Share *float64
-	// Link is the id of the layer in the graph.
+	// SortValue is the unrounded number.
+	SortValue string
+	Class     string
+	// BarPct draws a bar beside the text.
+	BarPct *float64
+	// Link is the element id of a layer in the graph.
 	Link string
 }
 
+func newTable(columns ...column) *table {
+	return &table{Columns: columns}
+}
+
 // IsLong reports whether the table needs a filter.
-func (t *table) IsLong() bool { return len(t.Rows) > briefRows }
+func (t *table) IsLong() bool {
+	return len(t.Rows) > maxMarkdownRows
+}
 
-func (t *table) addRow(cells ...cell) { t.Rows = append(t.Rows, cells) }
+func (t *table) addRow(cells ...cell) {
+	t.Rows = append(t.Rows, cells)
+}
 
-// figure drops the columns in which no row has a value. It is nil without rows.
+// figure is nil if the table has no rows.
 func (t *table) figure(title, caption string) *figure {
 	if len(t.Rows) == 0 {
 		return nil
 	}
-	kept := 0
-	for c := range t.Columns {
-		used := false
-		for _, row := range t.Rows {
-			used = used || row[c].Text != ""
-			row[kept] = row[c]
-		}
-		t.Columns[kept] = t.Columns[c]
-		if used {
-			kept++
-		}
-	}
-	t.Columns = t.Columns[:kept]
-	for i := range t.Rows {
-		t.Rows[i] = t.Rows[i][:kept]
-	}
+	t.dropEmptyColumns()
 	return &figure{Title: title, Caption: caption, Table: t}
 }
 
-func textCell(text string) cell { return cell{Text: text} }
+func (t *table) dropEmptyColumns() {
+	for col := len(t.Columns) - 1; col >= 0; col-- {
+		hasValue := func(row []cell) bool { return row[col].Text != "" }
+		if slices.ContainsFunc(t.Rows, hasValue) {
+			continue
+		}
+		t.Columns = slices.Delete(t.Columns, col, col+1)
+		for i, row := range t.Rows {
+			t.Rows[i] = slices.Delete(row, col, col+1)
+		}
+	}
+}
 
-func countCell(n int) cell { return cell{Text: count(n), Sort: strconv.Itoa(n)} }
+func textCell(text string) cell {
+	return cell{Text: text}
+}
+
+func nameCell(name string) cell {
+	return cell{Text: displayName(name)}
+}
+
+func countCell(n int) cell {
+	return cell{Text: count(n), SortValue: strconv.Itoa(n)}
+}
 
 // idCell has no separators, so that it can be passed to a tool.
-func idCell(id int) cell { return cell{Text: strconv.Itoa(id), Sort: strconv.Itoa(id)} }
+func idCell(id int) cell {
+	return cell{Text: strconv.Itoa(id), SortValue: strconv.Itoa(id)}
+}
 
 func numberCell(value *float64, format func(float64) string) cell {
-	if value == nil {
-		return cell{}
-	}
-	return cell{Text: format(*value), Sort: strconv.FormatFloat(*value, 'g', -1, 64)}
+	return cell{Text: optional(value, format), SortValue: optional(value, exact)}
 }
 
 // shareCell scales its bar to the largest share in the column.
-func shareCell(pct, largest *float64) cell {
-	c := numberCell(pct, percent)
-	if pct != nil && largest != nil && *largest > 0 {
-		c.Share = new(onTrack(100 * *pct / *largest))
+func shareCell(pct, largestPct *float64) cell {
+	share := numberCell(pct, percent)
+	if pct != nil && largestPct != nil && *largestPct > 0 {
+		share.BarPct = new(clampPct(100 * *pct / *largestPct))
 	}
-	return c
+	return share
 }

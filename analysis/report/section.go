@@ -1,0 +1,205 @@
+package report
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpudiag/analysis"
+)
+
+// A section is all that a report says about one analysis.
+type section struct {
+	// ID is the argument that asked for the analysis.
+	ID    string
+	Title string
+	// Name says what was analysed.
+	Name string
+
+	Verdict  string
+	Severity severity
+	Summary  string
+	Facts    []fact
+	// Headline is the figure beside the verdict. It may be nil.
+	Headline *figure
+
+	Actions   []action
+	NextSteps []string
+	// RuledOut says what was checked and needs no work.
+	RuledOut []string
+	Caveats  []string
+	Command  string
+
+	Figures []*figure
+	// Truncations says where the page shows less than the record holds.
+	Truncations []string
+}
+
+// A severity colours a verdict. Its values are classes of the page.
+type severity string
+
+const (
+	neutral severity = "neutral"
+	good    severity = "good"
+	caution severity = "caution"
+	bad     severity = "bad"
+)
+
+type fact struct {
+	Label string
+	Value string
+}
+
+// An action is a finding, or the cause of a mismatch.
+type action struct {
+	ID     string
+	Title  string
+	Impact string
+	Fix    string
+	// Rating has the confidence and the effort.
+	Rating string
+	// Locations are source lines, layers or tensors.
+	Locations []string
+	Details   []fact
+}
+
+func (p provenance) newSection(id, title, summary string, notes analysis.Notes) *section {
+	return &section{
+		ID:        id,
+		Title:     title,
+		Name:      displayName(filepath.Base(p.Input)),
+		Severity:  neutral,
+		Summary:   summary,
+		NextSteps: slices.Clone(notes.NextSteps),
+		Caveats:   slices.Clone(notes.Warnings),
+		Command:   p.Command.shellText(),
+	}
+}
+
+// addFact leaves out a value that is empty because it was not measured.
+func (s *section) addFact(label, value string) {
+	if value != "" {
+		s.Facts = append(s.Facts, fact{Label: label, Value: value})
+	}
+}
+
+// addAction also makes a next step that repeats the action refer to it by number.
+func (s *section) addAction(a action) {
+	s.Actions = append(s.Actions, a)
+	if a.Fix == "" {
+		return
+	}
+	reference := fmt.Sprintf("Try action %d.", len(s.Actions))
+	for i, step := range s.NextSteps {
+		s.NextSteps[i] = strings.Replace(step, a.Fix, reference, 1)
+	}
+}
+
+// addFigures leaves out those that are nil because they do not apply.
+func (s *section) addFigures(figures ...*figure) {
+	for _, f := range figures {
+		if f != nil {
+			s.Figures = append(s.Figures, f)
+		}
+	}
+}
+
+// noteTruncation says so, in the caption and in the answer, if a figure has only some of the items.
+// selection says which those are.
+func (s *section) noteTruncation(f *figure, shown, total int, items, selection string) {
+	if shown >= total {
+		return
+	}
+	note := fmt.Sprintf("shows %s of %s %s: %s. %s has them all.",
+		count(shown), count(total), items, selection, recordName)
+	f.addCaption("This " + note)
+	s.Truncations = append(s.Truncations, fmt.Sprintf("%q %s", f.Title, note))
+}
+
+// noteNotChecked takes the ids of the rules that could not be checked.
+func (s *section) noteNotChecked(ids []string) {
+	if len(ids) > 0 {
+		s.Caveats = append(s.Caveats, fmt.Sprintf(
+			"The files lack the numbers to check these, so they are not ruled out: %s.", strings.Join(ids, ", ")))
+	}
+}
+
+// HasSeveralEstimates reports whether a reader could be tempted to add savings up.
+func (s *section) HasSeveralEstimates() bool {
+	hasEstimate := func(a action) bool { return a.Impact != "" }
+	return len(s.Actions) > 1 && slices.ContainsFunc(s.Actions, hasEstimate)
+}
+
+// classVerdict words a bottleneck class as a verdict.
+func classVerdict(class analysis.Class, limiter string) string {
+	verdict := string(class)
+	switch class {
+	case analysis.Unknown, analysis.Balanced, analysis.Underfilled:
+	default:
+		verdict += "-bound"
+	}
+	if limiter != "" {
+		verdict += " (" + limiter + ")"
+	}
+	return verdict
+}
+
+func findingAction(finding analysis.Finding) action {
+	a := action{
+		ID:     finding.ID,
+		Title:  finding.Title,
+		Fix:    finding.Action,
+		Rating: rating(finding.Confidence, finding.Effort),
+	}
+	if finding.ImpactPct != nil {
+		a.Impact = fmt.Sprintf("may save %s%%", number(*finding.ImpactPct))
+	}
+	if location := finding.Location; location != nil {
+		a.Locations = []string{strings.TrimSpace(locationText(*location) + "  " + location.Source)}
+	}
+	a.addDetail("Evidence", evidenceText(finding.Evidence))
+	a.addDetail("Also fixes", strings.Join(finding.Covers, ", "))
+	a.addDetail("Normal for", finding.ExpectedWhen)
+	return a
+}
+
+func (a *action) addDetail(label, text string) {
+	if text != "" {
+		a.Details = append(a.Details, fact{Label: label, Value: text})
+	}
+}
+
+func rating(confidence analysis.Confidence, effort analysis.Effort) string {
+	if effort == "" {
+		return fmt.Sprintf("%s confidence", confidence)
+	}
+	return fmt.Sprintf("%s confidence, %s effort", confidence, effort)
+}
+
+func locationText(location analysis.Location) string {
+	if location.File != "" {
+		return fmt.Sprintf("%s:%d", location.File, location.Line)
+	}
+	return joinNonEmpty(" ", location.Function, location.Address)
+}
+
+func evidenceText(evidence []analysis.Evidence) string {
+	texts := make([]string, len(evidence))
+	for i, item := range evidence {
+		texts[i] = fmt.Sprintf("%s %s%s", item.Name, number(item.Value), unitSuffix(item))
+	}
+	return strings.Join(texts, "; ")
+}
+
+func unitSuffix(item analysis.Evidence) string {
+	switch {
+	case item.Unit == "%":
+		return "%"
+	case item.Unit == "count", item.Unit == "ratio":
+		return ""
+	case strings.Contains(strings.ToLower(item.Name), strings.ToLower(item.Unit)): // the name gives it already
+		return ""
+	}
+	return " " + item.Unit
+}
