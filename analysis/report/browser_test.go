@@ -115,7 +115,7 @@ func TestInABrowser(t *testing.T) {
 		shows(scriptLayer)
 		browser.click(".inspector dd button")
 		shows("conv299")
-		browser.clickAt(".plot > svg", 1001.0/1300)
+		browser.clickAt(".chart > svg", 1001.0/1300)
 		shows(hostile)
 		browser.click(`td a[href="#layer-650"]`)
 		shows("Pool")

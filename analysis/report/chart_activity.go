@@ -23,7 +23,7 @@ const (
 	activityColumnsTop = 8
 )
 
-const windowClass = "judged"
+const windowClass = "window"
 
 // activityFigure has a chart for the analysed device and for the first others.
 func (r *timelineRecord) activityFigure(s *section) *figure {

@@ -211,7 +211,7 @@ func (r *mismatchRecord) addMarkers(c *chart, x scale) {
 	}
 	mark := func(labelClass, text string, index int) {
 		at := x.at(float64(index))
-		c.addLine("landmark", point{X: at, Y: 0}, point{X: at, Y: 100})
+		c.addLine("marker", point{X: at, Y: 0}, point{X: at, Y: 100})
 		c.addLabel(labelClass, text, point{X: at, Y: 0})
 	}
 	switch failure := r.FirstBoundary; {

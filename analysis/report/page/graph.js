@@ -1,137 +1,225 @@
 // @ts-check
 "use strict";
 
-// Moves through the layer graph: by a click on a row, the overview or the layer table, by key, by link, or by rank of time.
+// Selects a layer in the graph: by a click on its row, the overview chart or a link, by key, or by rank of time.
+// It uses createElement and partOfTotal from table.js, with which it shares one script element.
+
+/** A pixel of the overview can hold several layers, so a click selects the slowest within this many pixels. */
+const clickTolerancePx = 3;
+
+/** @type {Record<string, number | undefined>} */
+const rowStepOfKey = { ArrowDown: 1, ArrowUp: -1 };
+
+/** @param {HTMLElement} node */
+function layerName(node) {
+  return node.querySelector("code")?.textContent ?? "";
+}
+
+/** @param {HTMLElement} node */
+function layerTime(node) {
+  return node.dataset.ms ? node.querySelector("b")?.textContent : "not measured";
+}
 
 class LayerGraph {
   /** @param {HTMLElement} list the scrolling box that holds a row for each layer */
   constructor(list) {
     this.list = list;
-    this.nodes = [...list.querySelectorAll("div")].filter((node) => node.matches(".node"));
-    this.ranked = this.nodes.filter((node) => node.dataset.ms).sort((a, b) => Number(b.dataset.ms) - Number(a.dataset.ms));
-    this.selected = this.ranked[0] ?? this.nodes[0];
-    this.details = make("dl");
-    this.rank = make("output");
+    this.nodes = [...list.querySelectorAll("div")].filter((element) => element.matches(".node"));
+    this.slowestFirst = this.nodes.filter((node) => node.dataset.ms);
+    this.slowestFirst.sort((a, b) => Number(b.dataset.ms) - Number(a.dataset.ms));
+    this.selected = this.slowestFirst[0] ?? this.nodes[0];
+    this.details = createElement("dl");
+    this.rank = createElement("output");
+
     this.addInspector();
-    this.addOverview();
-    this.listen();
-    this.select(this.selected, true);
+    this.connectOverview();
+    list.addEventListener("click", (event) => this.onRowClick(event));
+    list.addEventListener("keydown", (event) => this.onKey(event));
+    document.addEventListener("click", (event) => this.onLinkClick(event));
+    this.goTo(this.selected);
   }
 
   addInspector() {
-    const inspector = make("aside", { className: "inspector", ariaLabel: "The selected layer" });
-    if (this.ranked.length > 1) {
-      const controls = make("div", { className: "controls" });
-      /** @type {(textContent: string, by: number) => HTMLButtonElement} */
-      const step = (textContent, by) =>
-        make("button", { type: "button", textContent, onclick: () => this.select(this.ranked[this.ranked.indexOf(this.selected) + by], true) });
-      controls.append(step("Slower", -1), step("Next slowest", 1), this.rank);
+    const inspector = createElement("aside", { className: "inspector", ariaLabel: "The selected layer" });
+    if (this.slowestFirst.length > 1) {
+      const controls = createElement("div", { className: "controls" });
+      controls.append(this.rankButton("Slower", -1), this.rankButton("Next slowest", 1), this.rank);
       inspector.append(controls);
     }
     inspector.append(this.details);
     this.list.after(inspector);
   }
 
-  addOverview() {
-    const overview = this.list.closest("figure")?.querySelector(".plot > svg");
-    if (!(overview instanceof SVGSVGElement)) return;
+  /**
+   * @param {string} label
+   * @param {number} step how far it moves in the ranking by time
+   */
+  rankButton(label, step) {
+    return createElement("button", {
+      type: "button",
+      textContent: label,
+      onclick: () => this.goTo(this.slowestFirst[this.slowestFirst.indexOf(this.selected) + step]),
+    });
+  }
+
+  /** Marks the visible rows in the overview chart, and makes that clickable. An engine without times has none. */
+  connectOverview() {
+    const overview = this.list.closest("figure")?.querySelector(".chart > svg");
+    if (!(overview instanceof SVGSVGElement)) {
+      return;
+    }
     const viewport = document.createElementNS("http://www.w3.org/2000/svg", "rect");
     viewport.setAttribute("class", "viewport");
     viewport.setAttribute("height", "100%");
     overview.append(viewport);
+    this.moveViewport(viewport);
+    this.list.addEventListener("scroll", () => this.moveViewport(viewport));
+
     overview.classList.add("clickable");
     overview.nextElementSibling?.prepend("Click the chart to go there · ");
-    const follow = () => {
-      viewport.setAttribute("x", `${(100 * this.list.scrollTop) / this.list.scrollHeight}%`);
-      viewport.setAttribute("width", `${(100 * this.list.clientHeight) / this.list.scrollHeight}%`);
-    };
-    this.list.addEventListener("scroll", follow);
-    follow();
-    overview.addEventListener("click", (event) => {
-      // A pixel holds several layers, and the one that was aimed at is the slowest near it.
-      const box = overview.getBoundingClientRect();
-      /** @type {(pixels: number) => number} */
-      const rowAt = (pixels) => Math.max(Math.floor(((event.clientX + pixels - box.left) / box.width) * this.nodes.length), 0);
-      const near = new Set(this.nodes.slice(rowAt(-3), rowAt(3) + 1));
-      this.select(this.ranked.find((node) => near.has(node)), true);
-    });
+    overview.addEventListener("click", (event) => this.onOverviewClick(event, overview));
   }
 
-  listen() {
-    this.list.addEventListener("click", ({ target }) => this.select(this.nodes.find((node) => target instanceof Node && node.contains(target)), false));
-    this.list.addEventListener("keydown", (event) => {
-      const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-      if (!by) return;
-      event.preventDefault();
-      this.select(this.nodes[this.nodes.indexOf(this.selected) + by], true);
-    });
-    document.addEventListener("click", (event) => {
-      const link = event.target instanceof Element ? event.target.closest('a[href^="#layer-"]') : null;
-      if (!link) return;
-      event.preventDefault();
-      this.select(document.getElementById(link.getAttribute("href")?.slice(1) ?? ""), true);
-      this.list.scrollIntoView({ block: "center" });
-    });
+  /** @param {SVGRectElement} viewport */
+  moveViewport(viewport) {
+    const { scrollTop, scrollHeight, clientHeight } = this.list;
+    viewport.setAttribute("x", `${(100 * scrollTop) / scrollHeight}%`);
+    viewport.setAttribute("width", `${(100 * clientHeight) / scrollHeight}%`);
   }
 
   /**
-   * @param {HTMLElement | null | undefined} wanted nothing changes without one
-   * @param {boolean} centre whether to scroll it to the middle
+   * @param {MouseEvent} event
+   * @param {SVGSVGElement} overview
    */
-  select(wanted, centre) {
-    if (!(wanted instanceof HTMLDivElement)) return;
+  onOverviewClick(event, overview) {
+    const box = overview.getBoundingClientRect();
+    const rowsPerPx = this.nodes.length / box.width;
+    const x = event.clientX - box.left;
+    const firstRow = Math.max(Math.floor((x - clickTolerancePx) * rowsPerPx), 0);
+    const lastRow = Math.max(Math.floor((x + clickTolerancePx) * rowsPerPx), 0);
+    const nearby = new Set(this.nodes.slice(firstRow, lastRow + 1));
+    this.goTo(this.slowestFirst.find((node) => nearby.has(node)));
+  }
+
+  /** @param {MouseEvent} event */
+  onRowClick(event) {
+    const node = event.target instanceof Element && event.target.closest(".node");
+    if (node instanceof HTMLDivElement) {
+      this.select(node);
+    }
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const step = rowStepOfKey[event.key];
+    if (step) {
+      event.preventDefault();
+      this.goTo(this.nodes[this.nodes.indexOf(this.selected) + step]);
+    }
+  }
+
+  /** @param {MouseEvent} event any click on the page, since the links are in the layer table */
+  onLinkClick(event) {
+    const link = event.target instanceof Element && event.target.closest('a[href^="#layer-"]');
+    if (link instanceof HTMLAnchorElement) {
+      event.preventDefault();
+      this.goTo(document.getElementById(link.hash.slice(1)));
+      this.list.scrollIntoView({ block: "center" });
+    }
+  }
+
+  /**
+   * Selects a layer, and scrolls it to the middle of the list.
+   * @param {HTMLElement | null | undefined} node nothing changes without one
+   */
+  goTo(node) {
+    if (node instanceof HTMLDivElement) {
+      this.select(node);
+      this.list.scrollTop = node.offsetTop - (this.list.clientHeight - node.offsetHeight) / 2;
+    }
+  }
+
+  /** @param {HTMLDivElement} node */
+  select(node) {
     this.selected.removeAttribute("aria-selected");
-    this.list.querySelectorAll(".neighbour").forEach((node) => node.classList.remove("neighbour"));
-    this.selected = wanted;
-    wanted.setAttribute("aria-selected", "true");
-    this.list.setAttribute("aria-activedescendant", wanted.id);
-    if (centre) this.list.scrollTop = wanted.offsetTop - (this.list.clientHeight - wanted.offsetHeight) / 2;
-    const rank = this.ranked.indexOf(wanted) + 1;
-    this.rank.textContent = rank ? `${rank.toLocaleString("en")} of ${this.ranked.length.toLocaleString("en")}` : "";
-    this.describe(wanted);
+    for (const neighbour of this.list.querySelectorAll(".neighbour")) {
+      neighbour.classList.remove("neighbour");
+    }
+    this.selected = node;
+    node.setAttribute("aria-selected", "true");
+    this.list.setAttribute("aria-activedescendant", node.id);
+
+    const rank = this.slowestFirst.indexOf(node) + 1;
+    this.rank.textContent = rank > 0 ? partOfTotal(rank, this.slowestFirst.length) : "";
+    this.showDetails(node);
   }
 
   /** @param {HTMLElement} node */
-  describe(node) {
-    const { ms, about, tactic, nodes, before, after, beforeCount, afterCount } = node.dataset;
+  showDetails(node) {
+    const data = node.dataset;
     this.details.replaceChildren();
-    /** @type {(term: string, content: (string | Node | null | undefined)[]) => void} */
-    const add = (term, content) => {
-      const definition = make("dd");
-      for (const item of content) if (item) definition.append(item);
-      if (definition.hasChildNodes()) this.details.append(make("dt", { textContent: term }), definition);
-    };
-    add(node.id.replace("layer-", "Layer "), [make("code", { textContent: nameOf(node) })]);
-    add("Time", [ms ? node.querySelector("b")?.textContent : "not measured"]);
-    add("Kind", [about]);
-    add("Reads from", this.neighbours(before, Number(beforeCount)));
-    add("Feeds", this.neighbours(after, Number(afterCount)));
-    add("Tactic", [tactic]);
-    add("First ONNX nodes", [nodes]);
+    this.addDetail(node.id.replace("layer-", "Layer "), createElement("code", { textContent: layerName(node) }));
+    this.addDetail("Time", layerTime(node));
+    this.addDetail("Kind", data.about);
+    this.addDetail("Reads from", ...this.listNeighbours(data.before, Number(data.beforeCount)));
+    this.addDetail("Feeds", ...this.listNeighbours(data.after, Number(data.afterCount)));
+    this.addDetail("Tactic", data.tactic);
+    this.addDetail("First ONNX nodes", data.nodes);
   }
 
   /**
-   * @param {string | undefined} listed ids, separated by spaces
+   * Adds nothing if there is no content.
+   * @param {string} label
+   * @param {(string | Node | null | undefined)[]} content
+   */
+  addDetail(label, ...content) {
+    const definition = createElement("dd");
+    for (const item of content) {
+      if (item) {
+        definition.append(item);
+      }
+    }
+    if (definition.hasChildNodes()) {
+      this.details.append(createElement("dt", { textContent: label }), definition);
+    }
+  }
+
+  /**
+   * @param {string | undefined} ids the first neighbours, separated by spaces
    * @param {number} total how many there are, listed or not
    * @returns {HTMLElement[]}
    */
-  neighbours(listed, total) {
-    const entries = (listed ? listed.split(" ") : []).map((id) => {
-      const node = document.getElementById(`layer-${id}`);
-      if (!node) return make("div", { textContent: `${id}, outside the graph` });
-      node.classList.add("neighbour");
-      return make("button", { type: "button", textContent: `${id} ${nameOf(node)}`, title: nameOf(node), onclick: () => this.select(node, true) });
-    });
-    if (total > entries.length) entries.push(make("div", { textContent: `and ${total - entries.length} more` }));
+  listNeighbours(ids, total) {
+    const listed = ids ? ids.split(" ") : [];
+    const entries = listed.map((id) => this.markNeighbour(id));
+    if (total > listed.length) {
+      entries.push(createElement("div", { textContent: `and ${total - listed.length} more` }));
+    }
     return entries;
+  }
+
+  /**
+   * Highlights a neighbour's row.
+   * @param {string} id
+   * @returns {HTMLElement} its entry in the inspector
+   */
+  markNeighbour(id) {
+    const node = document.getElementById(`layer-${id}`);
+    if (!node) {
+      return createElement("div", { textContent: `${id}, outside the graph` });
+    }
+    node.classList.add("neighbour");
+    return createElement("button", {
+      type: "button",
+      textContent: `${id} ${layerName(node)}`,
+      title: layerName(node),
+      onclick: () => this.goTo(node),
+    });
   }
 }
 
-/** @param {HTMLElement} node */
-function nameOf(node) {
-  return node.querySelector("code")?.textContent ?? "";
-}
-
 for (const list of document.querySelectorAll(".graph > .rows")) {
-  if (list instanceof HTMLElement) new LayerGraph(list);
+  if (list instanceof HTMLElement) {
+    new LayerGraph(list);
+  }
 }
