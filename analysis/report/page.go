@@ -16,8 +16,16 @@ var (
 	pageTemplate string
 	//go:embed page/figures.html
 	figureTemplates string
+
 	//go:embed page/page.css
 	pageStyle string
+	//go:embed page/figures.css
+	figureStyle string
+	//go:embed page/graph.css
+	graphStyle string
+	//go:embed page/table.css
+	tableStyle string
+
 	//go:embed page/table.js
 	tableScript string
 	//go:embed page/graph.js
@@ -55,7 +63,7 @@ func (d document) writePage(out io.Writer) error {
 	return templates().Execute(out, page{
 		document:  d,
 		NotesHTML: notes,
-		Style:     template.CSS(pageStyle),
+		Style:     template.CSS(pageStyle + figureStyle + graphStyle + tableStyle),
 		Script:    template.JS(script),
 		Policy:    contentSecurityPolicy(script),
 	})
