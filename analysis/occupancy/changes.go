@@ -1,63 +1,86 @@
 package occupancy
 
-import (
-	"slices"
-	"sort"
-)
+import "sort"
 
-// gains lists the nearest launches that hold more blocks and more warps than c.
-func (c config) gains() []config {
+// improvements lists the nearest launches that fit more blocks and more warps than c.
+func (c config) improvements() []config {
 	var found []config
-	if leaner := c.trimmedFor(c.blocks() + 1); leaner.beats(c) {
-		found = append(found, leaner)
+	if reduced := c.reducedToFit(c.blocks() + 1); reduced.improvesOn(c) {
+		found = append(found, reduced)
 	}
-	smaller := c.resized(min(c.warpsPerBlock()-1, maxWarpsPerBlock), -1)
-	if i := slices.IndexFunc(smaller, func(other config) bool { return other.beats(c) }); i >= 0 {
-		found = append(found, smaller[i])
+	for _, smaller := range c.smallerBlocks() {
+		if smaller.improvesOn(c) {
+			found = append(found, smaller)
+			break
+		}
 	}
 	if len(found) > 0 {
 		return found
 	}
+
 	// Neither works alone when the warp limit ties with registers or shared memory.
-	for _, other := range smaller {
-		if both := other.trimmedToExceed(c.warps()); both.beats(c) {
-			return []config{both}
+	for _, smaller := range c.smallerBlocks() {
+		if combined := smaller.reducedToExceed(c.warps()); combined.improvesOn(c) {
+			return []config{combined}
 		}
 	}
 	return nil
 }
 
-// largerBlock finds the nearest larger block that raises the resident warps, with cuts only if none does so alone.
-// It gains no block, so it is not a Change, but it is the way out when the SM runs out of block slots or barriers.
-func (c config) largerBlock() (config, bool) {
-	larger := c.resized(c.warpsPerBlock()+1, +1)
-	for _, other := range larger {
-		if other.warps() > c.warps() {
-			return other, true
+// improvesOn asks for more warps too, because two blocks of half the size gain nothing.
+func (c config) improvesOn(other config) bool {
+	return c.blocks() > other.blocks() && c.warps() > other.warps()
+}
+
+// betterLargerBlock finds the nearest larger block that raises the resident warps.
+// It reduces registers or shared memory only if no block size is enough alone.
+// This gains no block, so it is not a Change, but it is the remedy when the SM runs out of block slots or barriers.
+func (c config) betterLargerBlock() (config, bool) {
+	for _, larger := range c.largerBlocks() {
+		if larger.warps() > c.warps() {
+			return larger, true
 		}
 	}
-	for _, other := range larger {
-		if both := other.trimmedToExceed(c.warps()); both.warps() > c.warps() {
-			return both, true
+	for _, larger := range c.largerBlocks() {
+		if combined := larger.reducedToExceed(c.warps()); combined.warps() > c.warps() {
+			return combined, true
 		}
 	}
 	return config{}, false
 }
 
-// beats asks for more warps too, because two blocks of half the size gain nothing.
-func (c config) beats(other config) bool {
-	return c.blocks() > other.blocks() && c.warps() > other.warps()
+// smallerBlocks lists c with each valid block of fewer whole warps, nearest first.
+func (c config) smallerBlocks() []config {
+	var smaller []config
+	for warps := min(c.warpsPerBlock()-1, maxWarpsPerBlock); warps >= 1; warps-- {
+		smaller = append(smaller, c.withWarpsPerBlock(warps))
+	}
+	return smaller
 }
 
-// trimmedFor cuts registers and shared memory no further than each must go to allow that many blocks.
-// The blocks may still not fit.
-func (c config) trimmedFor(blocks int) config {
-	c.registers = largest(min(c.registers, maxRegistersPerThread), func(registers int) bool {
+// largerBlocks lists c with each valid block of more whole warps, nearest first.
+func (c config) largerBlocks() []config {
+	var larger []config
+	for warps := c.warpsPerBlock() + 1; warps <= maxWarpsPerBlock; warps++ {
+		larger = append(larger, c.withWarpsPerBlock(warps))
+	}
+	return larger
+}
+
+func (c config) withWarpsPerBlock(warps int) config {
+	c.threads = warps * warpSize
+	return c
+}
+
+// reducedToFit lowers registers and shared memory just far enough for each to allow that many blocks.
+// Another resource may still allow fewer.
+func (c config) reducedToFit(blocks int) config {
+	c.registers = largestThatFits(min(c.registers, maxRegistersPerThread), func(registers int) bool {
 		trial := c
 		trial.registers = registers
 		return trial.registerLimit() >= blocks
 	})
-	c.shared = largest(min(c.shared, c.sm.shared.maxPerBlock()), func(shared int) bool {
+	c.shared = largestThatFits(min(c.shared, c.sm.shared.maxPerBlock()), func(shared int) bool {
 		trial := c
 		trial.shared = shared
 		return trial.sharedLimit() >= blocks
@@ -65,37 +88,31 @@ func (c config) trimmedFor(blocks int) config {
 	return c
 }
 
-func (c config) trimmedToExceed(warps int) config { return c.trimmedFor(warps/c.warpsPerBlock() + 1) }
-
-// largest returns the largest value from 1 to most that fits, or 0. Whatever is below a value that fits must fit too.
-func largest(most int, fits func(int) bool) int {
-	return sort.Search(most, func(below int) bool { return !fits(below + 1) })
+// reducedToExceed is reducedToFit for the fewest blocks that hold more than that many warps.
+func (c config) reducedToExceed(warps int) config {
+	return c.reducedToFit(warps/c.warpsPerBlock() + 1)
 }
 
-// resized lists c with each valid block of whole warps, from the first count of warps on.
-func (c config) resized(first, step int) []config {
-	var all []config
-	for warps := first; 1 <= warps && warps <= maxWarpsPerBlock; warps += step {
-		c.threads = warps * warpSize
-		all = append(all, c)
-	}
-	return all
+// largestThatFits searches from 1 to most, and returns 0 if nothing fits.
+// Every value below one that fits must fit too.
+func largestThatFits(most int, fits func(int) bool) int {
+	return sort.Search(most, func(value int) bool { return !fits(value + 1) })
 }
 
 func (c config) changeTo(better config) Change {
-	return Change{
-		RegistersPerThread:  ifChanged(c.registers, better.registers),
-		SharedBytesPerBlock: ifChanged(c.shared, better.shared),
-		ThreadsPerBlock:     ifChanged(c.threads, better.threads),
-		BlocksPerSM:         better.blocks(),
-		OccupancyPct:        better.occupancyPct(),
-		Action:              c.action(better),
+	change := Change{
+		BlocksPerSM:  better.blocks(),
+		OccupancyPct: better.occupancyPct(),
+		Action:       c.action(better),
 	}
-}
-
-func ifChanged(before, after int) *int {
-	if before == after {
-		return nil
+	if better.registers != c.registers {
+		change.RegistersPerThread = &better.registers
 	}
-	return &after
+	if better.shared != c.shared {
+		change.SharedBytesPerBlock = &better.shared
+	}
+	if better.threads != c.threads {
+		change.ThreadsPerBlock = &better.threads
+	}
+	return change
 }

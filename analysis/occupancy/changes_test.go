@@ -14,16 +14,24 @@ func TestChanges(t *testing.T) {
 		launch  Launch
 		actions []string
 	}{
-		"full":                   {launchOf("9.0", 256, 32, 0), nil},
-		"out of block slots":     {launchOf("9.0", 32, 32, 0), nil},
-		"shared memory":          {launchOf("8.6", 256, 32, 50*kib), []string{"Cut shared memory from 51200 to 50176 bytes per block."}},
-		"warps":                  {launchOf("8.6", 1024, 32, 0), []string{"Cut the block from 1024 to 768 threads."}},
-		"halving gains no warps": {launchOf("9.0", 256, 128, 0), []string{"Cut registers from 128 to 80 per thread (__launch_bounds__(256, 3) or -maxrregcount=80)."}},
+		"full":               {launchOf("9.0", 256, 32, 0), nil},
+		"out of block slots": {launchOf("9.0", 32, 32, 0), nil},
+		"shared memory": {launchOf("8.6", 256, 32, 50*kib), []string{
+			"Cut shared memory from 51200 to 50176 bytes per block.",
+		}},
+		"warps": {launchOf("8.6", 1024, 32, 0), []string{
+			"Cut the block from 1024 to 768 threads.",
+		}},
+		"halving gains no warps": {launchOf("9.0", 256, 128, 0), []string{
+			"Cut registers from 128 to 80 per thread (__launch_bounds__(256, 3) or -maxrregcount=80).",
+		}},
 		"registers tie with shared memory": {launchOf("7.0", 256, 128, 48*kib), []string{
-			"Cut registers from 128 to 80 per thread (__launch_bounds__(256, 3) or -maxrregcount=80) and shared memory from 49152 to 32768 bytes per block.",
+			"Cut registers from 128 to 80 per thread (__launch_bounds__(256, 3) or -maxrregcount=80) " +
+				"and shared memory from 49152 to 32768 bytes per block.",
 		}},
 		"registers tie with warps": {launchOf("8.6", 1024, 64, 0), []string{
-			"Cut the block from 1024 to 768 threads and registers from 64 to 40 per thread (__launch_bounds__(768, 2) or -maxrregcount=40).",
+			"Cut the block from 1024 to 768 threads " +
+				"and registers from 64 to 40 per thread (__launch_bounds__(768, 2) or -maxrregcount=40).",
 		}},
 	} {
 		var actions []string
@@ -55,7 +63,11 @@ func TestEveryChangeGainsAndIsTheNearest(t *testing.T) {
 			require.Equal(t, after.BlocksPerSM, change.BlocksPerSM, "%s", shown)
 			require.Equal(t, after.OccupancyPct, change.OccupancyPct, "%s", shown)
 			require.True(t, gains(changed), "%s: %s", shown, change.Action)
-			require.Equal(t, launch.RegistersPerThread == 0, changed.RegistersPerThread == 0, "%s: %s", shown, change.Action)
+			if launch.RegistersPerThread > 0 {
+				require.Positive(t, changed.RegistersPerThread, "%s: %s", shown, change.Action)
+			} else {
+				require.Nil(t, change.RegistersPerThread, "%s: %s", shown, change.Action)
+			}
 			for _, milder := range milderThan(change, launch) {
 				require.False(t, gains(applied(changed, milder)), "%s: %s", shown, change.Action)
 			}
@@ -68,7 +80,10 @@ func TestEveryChangeGainsAndIsTheNearest(t *testing.T) {
 func randomLaunch(random *rand.Rand) Launch {
 	sm := multiprocessors[random.IntN(len(multiprocessors))]
 	// The shifts make small values, where most of the steps are, as likely as large ones.
-	launch := launchOf(sm.capability, 1+random.IntN(1100)>>random.IntN(3), random.IntN(270)>>random.IntN(3), random.IntN(sm.shared.maxPerSM()+8*kib)>>random.IntN(10))
+	threads := 1 + random.IntN(1100)>>random.IntN(3)
+	registers := random.IntN(270) >> random.IntN(3)
+	shared := random.IntN(sm.shared.maxPerSM()+8*kib) >> random.IntN(10)
+	launch := launchOf(sm.capability, threads, registers, shared)
 	if random.IntN(4) == 0 {
 		launch = launch.withCarveOut(random.IntN(sm.shared.maxPerSM()) >> random.IntN(6))
 	}

@@ -12,7 +12,7 @@ const (
 	registersPerSM        = 65536
 	partitionsPerSM       = 4        // each has its own quarter of the registers, and a warp lives in one
 	registerUnit          = 256      // a warp's registers come in multiples of this
-	sharedWithoutOptIn    = 48 * kib // a block gets more only if its kernel asks
+	maxSharedWithoutOptIn = 48 * kib // a block gets more only if its kernel asks
 )
 
 // multiprocessor holds the limits of one SM that differ between capabilities.
@@ -24,7 +24,7 @@ type multiprocessor struct {
 	shared     sharedMemory
 }
 
-// sharedMemory says how an SM hands out shared memory.
+// sharedMemory says how an SM allocates shared memory.
 type sharedMemory struct {
 	unit         int   // a block's bytes come in multiples of this
 	reserved     int   // bytes that the driver adds to every block
@@ -36,7 +36,11 @@ var (
 	turingShared = sharedMemory{unit: 256, carveOutsKiB: []int{32, 64}}
 	shared100KiB = sharedMemory{unit: 128, reserved: kib, carveOutsKiB: []int{0, 8, 16, 32, 64, 100}}
 	shared164KiB = sharedMemory{unit: 128, reserved: kib, carveOutsKiB: []int{0, 8, 16, 32, 64, 100, 132, 164}}
-	shared228KiB = sharedMemory{unit: 128, reserved: kib, carveOutsKiB: []int{0, 8, 16, 32, 64, 100, 132, 164, 196, 228}}
+	shared228KiB = sharedMemory{
+		unit:         128,
+		reserved:     kib,
+		carveOutsKiB: []int{0, 8, 16, 32, 64, 100, 132, 164, 196, 228},
+	}
 )
 
 var multiprocessors = []multiprocessor{

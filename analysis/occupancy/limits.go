@@ -17,30 +17,26 @@ const unlimited = math.MaxInt
 // pctScale keeps four decimals, which write every 64th of 100% exactly.
 const pctScale = 1e4
 
-// config is a checked launch on a known SM. Threads, registers and shared bytes may be far beyond what fits,
-// so each is compared with its maximum before it is added to or multiplied.
-type config struct {
-	sm        multiprocessor
-	threads   int // per block
-	registers int // per thread
-	shared    int // bytes per block
-	barriers  int // per block
-	carveOut  int // bytes per SM, as asked for
-}
-
+// blocks is how many fit on one SM.
 func (c config) blocks() int {
 	return min(c.registerLimit(), c.sharedLimit(), c.warpLimit(), c.sm.blocks, c.barrierLimit())
 }
 
-func (c config) warps() int { return c.blocks() * c.warpsPerBlock() }
+// warps is how many are resident on one SM.
+func (c config) warps() int {
+	return c.blocks() * c.warpsPerBlock()
+}
+
+func (c config) fillsSM() bool {
+	return c.warps() == c.sm.warps
+}
 
 func (c config) occupancyPct() float64 {
 	return math.Round(100*pctScale*float64(c.warps())/float64(c.sm.warps)) / pctScale
 }
 
 func (c config) limiters() []string {
-	var names []string
-	for _, resource := range []struct {
+	resources := []struct {
 		name  string
 		limit int
 	}{
@@ -49,7 +45,9 @@ func (c config) limiters() []string {
 		{byWarps, c.warpLimit()},
 		{byBlocks, c.sm.blocks},
 		{byBarriers, c.barrierLimit()},
-	} {
+	}
+	var names []string
+	for _, resource := range resources {
 		if resource.limit == c.blocks() {
 			names = append(names, resource.name)
 		}
@@ -57,7 +55,10 @@ func (c config) limiters() []string {
 	return names
 }
 
-func (c config) warpsPerBlock() int { return (c.threads-1)/warpSize + 1 }
+// warpsPerBlock rounds up in a way that cannot overflow.
+func (c config) warpsPerBlock() int {
+	return (c.threads-1)/warpSize + 1
+}
 
 func (c config) warpLimit() int {
 	if c.threads > maxThreadsPerBlock {
@@ -73,8 +74,9 @@ func (c config) registerLimit() int {
 	case c.registers > maxRegistersPerThread:
 		return 0
 	}
+	registersPerWarp := roundUp(c.registers*warpSize, registerUnit)
 	// What is left over in one partition is of no use to another.
-	warpsPerPartition := registersPerSM / partitionsPerSM / roundUp(c.registers*warpSize, registerUnit)
+	warpsPerPartition := registersPerSM / partitionsPerSM / registersPerWarp
 	return warpsPerPartition * partitionsPerSM / c.warpsPerBlock()
 }
 
@@ -85,16 +87,18 @@ func (c config) sharedLimit() int {
 	case c.allocatedShared() == 0:
 		return unlimited
 	}
-	return c.usedCarveOut() / c.allocatedShared()
+	return c.actualCarveOut() / c.allocatedShared()
 }
 
+// allocatedShared is the bytes that a block really takes.
 func (c config) allocatedShared() int {
-	return roundUp(min(c.shared, c.sm.shared.maxPerBlock())+c.sm.shared.reserved, c.sm.shared.unit)
+	requested := min(c.shared, c.sm.shared.maxPerBlock())
+	return roundUp(requested+c.sm.shared.reserved, c.sm.shared.unit)
 }
 
-// usedCarveOut follows the driver, which takes a carve-out as a wish and rounds it up to a real size that holds one block.
-func (c config) usedCarveOut() int {
-	return c.sm.shared.carveOutFor(max(c.carveOut-printedRounding, c.allocatedShared()))
+// actualCarveOut follows the driver, which rounds the request up to a supported size that holds one block.
+func (c config) actualCarveOut() int {
+	return c.sm.shared.carveOutFor(max(c.carveOut-carveOutTolerance, c.allocatedShared()))
 }
 
 func (c config) barrierLimit() int {
@@ -104,4 +108,6 @@ func (c config) barrierLimit() int {
 	return c.sm.barriers / c.barriers
 }
 
-func roundUp(value, unit int) int { return (value + unit - 1) / unit * unit }
+func roundUp(value, unit int) int {
+	return (value + unit - 1) / unit * unit
+}

@@ -1,4 +1,4 @@
-// Package occupancy works out how many blocks of a launch fit on one SM, what limits them, and what would fit one more.
+// Package occupancy works out how many blocks of a launch fit on one SM, what limits them, and how to fit one more.
 package occupancy
 
 import "gpudiag/analysis"
@@ -48,7 +48,7 @@ type Change struct {
 
 // Calculate answers for one launch. A launch that cannot fit is an answer with 0 blocks, not an error.
 func Calculate(launch Launch) (Answer, error) {
-	c, err := configure(launch)
+	c, err := newConfig(launch)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -60,23 +60,23 @@ func Calculate(launch Launch) (Answer, error) {
 		OccupancyPct:      c.occupancyPct(),
 		Limiters:          c.limiters(),
 		Limits: Limits{
-			Registers:    ifLimited(c.registerLimit()),
-			SharedMemory: ifLimited(c.sharedLimit()),
+			Registers:    optionalLimit(c.registerLimit()),
+			SharedMemory: optionalLimit(c.sharedLimit()),
 			Warps:        c.warpLimit(),
 			Blocks:       c.sm.blocks,
-			Barriers:     ifLimited(c.barrierLimit()),
+			Barriers:     optionalLimit(c.barrierLimit()),
 		},
 	}
-	for _, better := range c.gains() {
+	for _, better := range c.improvements() {
 		answer.Changes = append(answer.Changes, c.changeTo(better))
 	}
 	answer.Summary = c.summary(answer.Changes)
-	answer.Warnings = c.warnings(answer.Changes)
+	answer.Warnings = append(c.launchWarnings(), c.changeWarnings(answer.Changes)...)
 	answer.NextSteps = c.nextSteps(answer.Changes)
 	return answer, nil
 }
 
-func ifLimited(blocks int) *int {
+func optionalLimit(blocks int) *int {
 	if blocks == unlimited {
 		return nil
 	}

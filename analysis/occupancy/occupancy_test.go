@@ -2,7 +2,6 @@ package occupancy
 
 import (
 	"encoding/csv"
-	"encoding/json"
 	"math"
 	"os"
 	"slices"
@@ -17,7 +16,12 @@ import (
 )
 
 func launchOf(capability string, threads, registers, shared int) Launch {
-	return Launch{ComputeCapability: capability, ThreadsPerBlock: threads, RegistersPerThread: registers, SharedBytesPerBlock: shared}
+	return Launch{
+		ComputeCapability:   capability,
+		ThreadsPerBlock:     threads,
+		RegistersPerThread:  registers,
+		SharedBytesPerBlock: shared,
+	}
 }
 
 func (l Launch) withCarveOut(bytes int) Launch {
@@ -64,21 +68,37 @@ func TestAgreesWithNvidia(t *testing.T) {
 }
 
 func TestAnswer(t *testing.T) {
-	got, err := json.Marshal(calculate(t, launchOf("8.0", 256, 168, 0)))
-	require.NoError(t, err)
-	assert.JSONEq(t, `{
-		"summary": "Occupancy is 12.5% on compute capability 8.0: 1 block per SM, 8 of 64 warps, limited by registers. Cut registers from 168 to 128 per thread (__launch_bounds__(256, 2) or -maxrregcount=128). That gives 2 blocks per SM (25.0%).",
-		"compute_capability": "8.0", "blocks_per_sm": 1, "warps_per_sm": 8, "max_warps_per_sm": 64, "occupancy_pct": 12.5,
-		"limiters": ["registers"],
-		"limits": {"registers": 1, "shared_memory": 164, "warps": 8, "blocks": 32},
-		"changes": [
-			{"registers_per_thread": 128, "blocks_per_sm": 2, "occupancy_pct": 25,
-			 "action": "Cut registers from 168 to 128 per thread (__launch_bounds__(256, 2) or -maxrregcount=128)."},
-			{"threads_per_block": 192, "blocks_per_sm": 2, "occupancy_pct": 18.75, "action": "Cut the block from 256 to 192 threads."}
-		],
-		"warnings": ["Capping registers can spill them to local memory, which may cost more than it gains. nvcc -Xptxas -v prints the spills."],
-		"next_steps": ["Higher occupancy only helps a kernel that waits on latency. Check with profile_ncu that its class is latency."]
-	}`, string(got))
+	const capRegisters = "Cut registers from 168 to 128 per thread (__launch_bounds__(256, 2) or -maxrregcount=128)."
+	assert.Equal(t, Answer{
+		Summary: "Occupancy is 12.5% on compute capability 8.0: 1 block per SM, 8 of 64 warps, limited by registers. " +
+			capRegisters + " That gives 2 blocks per SM (25.0%).",
+		ComputeCapability: "8.0",
+		BlocksPerSM:       1,
+		WarpsPerSM:        8,
+		MaxWarpsPerSM:     64,
+		OccupancyPct:      12.5,
+		Limiters:          []string{"registers"},
+		Limits:            Limits{Registers: new(1), SharedMemory: new(164), Warps: 8, Blocks: 32},
+		Changes: []Change{
+			{RegistersPerThread: new(128), BlocksPerSM: 2, OccupancyPct: 25, Action: capRegisters},
+			{
+				ThreadsPerBlock: new(192),
+				BlocksPerSM:     2,
+				OccupancyPct:    18.75,
+				Action:          "Cut the block from 256 to 192 threads.",
+			},
+		},
+		Notes: analysis.Notes{
+			Warnings: []string{
+				"Capping registers can spill them to local memory, which may cost more than it gains. " +
+					"nvcc -Xptxas -v prints the spills.",
+			},
+			NextSteps: []string{
+				"Higher occupancy only helps a kernel that waits on latency. " +
+					"Check with profile_ncu that its class is latency.",
+			},
+		},
+	}, calculate(t, launchOf("8.0", 256, 168, 0)))
 }
 
 func TestLimiters(t *testing.T) {
@@ -87,21 +107,21 @@ func TestLimiters(t *testing.T) {
 		blocks   int
 		limiters []string
 	}{
-		"registers are split four ways":  {launchOf("9.0", 32, 200, 0), 8, []string{byRegisters}},
-		"the driver reserves 1 KiB":      {launchOf("8.6", 128, 32, 50*kib), 1, []string{byShared}},
-		"but not before 8.0":             {launchOf("7.0", 128, 32, 48*kib), 2, []string{byShared}},
-		"the most shared memory":         {launchOf("9.0", 128, 32, 227*kib), 1, []string{byShared}},
-		"warps":                          {launchOf("8.8", 1024, 16, 0), 1, []string{byWarps}},
-		"blocks":                         {launchOf("7.2", 32, 16, 0), 32, []string{byBlocks}},
-		"one barrier per block slot":     {launchOf("10.1", 32, 16, 0), 24, []string{byBlocks, byBarriers}},
-		"no barriers":                    {launchOf("12.0", 32, 16, 0).withBarriers(0), 24, []string{byBlocks}},
-		"barriers":                       {launchOf("9.0", 128, 32, 0).withBarriers(16), 4, []string{byBarriers}},
-		"barriers are free before 9.0":   {launchOf("8.9", 32, 32, 0).withBarriers(16), 24, []string{byBlocks}},
-		"a carve-out":                    {launchOf("9.0", 32, 32, 7*kib).withCarveOut(32 * kib), 4, []string{byShared}},
-		"a carve-out as ncu prints it":   {launchOf("9.0", 32, 32, 7*kib).withCarveOut(32770), 4, []string{byShared}},
-		"the largest as ncu prints it":   {launchOf("8.0", 32, 32, 40*kib).withCarveOut(167940), 4, []string{byShared}},
-		"a carve-out between two sizes":  {launchOf("9.0", 32, 32, 7*kib).withCarveOut(40000), 8, []string{byShared}},
-		"a carve-out smaller than block": {launchOf("9.0", 32, 32, 20000).withCarveOut(8 * kib), 1, []string{byShared}},
+		"registers are split four ways": {launchOf("9.0", 32, 200, 0), 8, []string{byRegisters}},
+		"the driver reserves 1 KiB":     {launchOf("8.6", 128, 32, 50*kib), 1, []string{byShared}},
+		"but not before 8.0":            {launchOf("7.0", 128, 32, 48*kib), 2, []string{byShared}},
+		"the most shared memory":        {launchOf("9.0", 128, 32, 227*kib), 1, []string{byShared}},
+		"warps":                         {launchOf("8.8", 1024, 16, 0), 1, []string{byWarps}},
+		"blocks":                        {launchOf("7.2", 32, 16, 0), 32, []string{byBlocks}},
+		"one barrier per block slot":    {launchOf("10.1", 32, 16, 0), 24, []string{byBlocks, byBarriers}},
+		"no barriers":                   {launchOf("12.0", 32, 16, 0).withBarriers(0), 24, []string{byBlocks}},
+		"barriers":                      {launchOf("9.0", 128, 32, 0).withBarriers(16), 4, []string{byBarriers}},
+		"barriers are free before 9.0":  {launchOf("8.9", 32, 32, 0).withBarriers(16), 24, []string{byBlocks}},
+		"a carve-out":                   {launchOf("9.0", 32, 32, 7*kib).withCarveOut(32 * kib), 4, []string{byShared}},
+		"a carve-out as ncu prints it":  {launchOf("9.0", 32, 32, 7*kib).withCarveOut(32770), 4, []string{byShared}},
+		"the largest as ncu prints it":  {launchOf("8.0", 32, 32, 40*kib).withCarveOut(167940), 4, []string{byShared}},
+		"a carve-out between two sizes": {launchOf("9.0", 32, 32, 7*kib).withCarveOut(40000), 8, []string{byShared}},
+		"a carve-out under one block":   {launchOf("9.0", 32, 32, 20000).withCarveOut(8 * kib), 1, []string{byShared}},
 	} {
 		answer := calculate(t, test.launch)
 		assert.Equal(t, test.blocks, answer.BlocksPerSM, name)
@@ -119,11 +139,36 @@ func TestLaunchThatCannotFit(t *testing.T) {
 		limiters       []string
 		reason, action string
 	}{
-		{launchOf("9.0", 1025, 32, 0), []string{byWarps}, "1025 threads per block is over the maximum of 1024", "the block from 1025 to 1024 threads"},
-		{launchOf("9.0", 32, 256, 0), []string{byRegisters}, "256 registers per thread is over the maximum of 255", "registers from 256 to 255"},
-		{launchOf("9.0", 1024, 65, 0), []string{byRegisters}, "1024 threads of 65 registers", "registers from 65 to 64"},
-		{launchOf("9.0", 32, 32, 227*kib+1), []string{byShared}, "over the maximum of 232448", "from 232449 to 232448 bytes"},
-		{launchOf("7.5", math.MaxInt, math.MaxInt, math.MaxInt), []string{byRegisters, byShared, byWarps}, "over the maximum of 65536", "to 1024 threads, registers from"},
+		{
+			launch:   launchOf("9.0", 1025, 32, 0),
+			limiters: []string{byWarps},
+			reason:   "1025 threads per block is over the maximum of 1024",
+			action:   "the block from 1025 to 1024 threads",
+		},
+		{
+			launch:   launchOf("9.0", 32, 256, 0),
+			limiters: []string{byRegisters},
+			reason:   "256 registers per thread is over the maximum of 255",
+			action:   "registers from 256 to 255",
+		},
+		{
+			launch:   launchOf("9.0", 1024, 65, 0),
+			limiters: []string{byRegisters},
+			reason:   "1024 threads of 65 registers",
+			action:   "registers from 65 to 64",
+		},
+		{
+			launch:   launchOf("9.0", 32, 32, 227*kib+1),
+			limiters: []string{byShared},
+			reason:   "over the maximum of 232448",
+			action:   "from 232449 to 232448 bytes",
+		},
+		{
+			launch:   launchOf("7.5", math.MaxInt, math.MaxInt, math.MaxInt),
+			limiters: []string{byRegisters, byShared, byWarps},
+			reason:   "over the maximum of 65536",
+			action:   "to 1024 threads, registers from",
+		},
 	} {
 		answer := calculate(t, test.launch)
 		assert.Zero(t, answer.BlocksPerSM, test.reason)
@@ -137,22 +182,31 @@ func TestLaunchThatCannotFit(t *testing.T) {
 
 func TestNotes(t *testing.T) {
 	assert.Empty(t, calculate(t, launchOf("7.0", 1024, 32, 48*kib)).Warnings)
-	for text, launch := range map[string]Launch{
-		"cudaFuncAttributeMaxDynamicSharedMemorySize":                                   launchOf("9.0", 256, 32, 48*kib+1),
-		"its last warp uses 4 of 32 lanes":                                              launchOf("9.0", 100, 32, 0),
-		"registers set no limit":                                                        launchOf("9.0", 256, 0, 0),
-		"rounded up from 40000 to 65536 bytes":                                          launchOf("9.0", 256, 32, 0).withCarveOut(40000),
-		"usually scales with the block size":                                            launchOf("8.6", 1024, 32, kib),
-		"Raise the block from 32 to 64 threads, which gives 32 blocks per SM (100.0%).": launchOf("9.0", 32, 32, 0),
-		"Raise the block from 32 to 64 threads and cut registers from 64 to 56":         launchOf("9.0", 32, 64, 0),
-		"each block takes 16 of the SM's 24":                                            launchOf("12.0", 1024, 32, 0).withBarriers(16),
-		"if shared memory does not grow with the block":                                 launchOf("9.0", 32, 32, kib),
-		"Raise the carve-out from 8192 to 233472 bytes":                                 launchOf("9.0", 128, 32, 0).withCarveOut(8 * kib),
-		"Lift the other limits first: shared memory allows 228 blocks":                  launchOf("9.0", 128, 64, 0).withCarveOut(8 * kib),
+	for _, test := range []struct {
+		launch Launch
+		want   string
+	}{
+		{launchOf("9.0", 256, 32, 48*kib+1), "cudaFuncAttributeMaxDynamicSharedMemorySize"},
+		{launchOf("9.0", 100, 32, 0), "last warp uses 4 of 32 lanes"},
+		{launchOf("9.0", 256, 0, 0), "registers set no limit"},
+		{launchOf("9.0", 256, 32, 0).withCarveOut(40000), "rounded up from 40000 to 65536 bytes"},
+		{launchOf("8.6", 1024, 32, kib), "usually scales with the block size"},
+		{launchOf("9.0", 32, 32, 0), "Raise the block from 32 to 64 threads, which gives 32 blocks per SM (100.0%)."},
+		{launchOf("9.0", 32, 64, 0), "Raise the block from 32 to 64 threads and cut registers from 64 to 56"},
+		{launchOf("12.0", 1024, 32, 0).withBarriers(16), "each block takes 16 of the SM's 24"},
+		{launchOf("9.0", 32, 32, kib), "if shared memory does not grow with the block"},
+		{launchOf("9.0", 128, 32, 0).withCarveOut(8 * kib), "Raise the carve-out from 8192 to 233472 bytes"},
+		{launchOf("9.0", 128, 64, 0).withCarveOut(8 * kib), "other limits first: shared memory allows 228 blocks"},
 	} {
-		answer := calculate(t, launch)
-		assert.Contains(t, strings.Join(slices.Concat(answer.Warnings, answer.NextSteps), "\n"), text)
+		assert.Contains(t, notesOf(t, test.launch), test.want)
 	}
+}
+
+// notesOf joins the warnings and the next steps.
+func notesOf(t *testing.T, launch Launch) string {
+	t.Helper()
+	answer := calculate(t, launch)
+	return strings.Join(slices.Concat(answer.Warnings, answer.NextSteps), "\n")
 }
 
 func TestCapabilitySpellings(t *testing.T) {
@@ -169,9 +223,11 @@ func TestCapabilitySpellings(t *testing.T) {
 }
 
 func TestUnknownCapabilityListsTheKnownOnes(t *testing.T) {
-	for _, spelling := range []string{"", "6.1", "9.1", "13", "sm_12", "sm_9", "-9.0", "9.0.1", "H100", strings.Repeat("9", 10_000)} {
+	const known = "7.0, 7.2, 7.5, 8.0, 8.6, 8.7, 8.8, 8.9, 9.0, 10.0, 10.1, 10.3, 11.0, 12.0, 12.1."
+	tooLong := strings.Repeat("9", 10_000)
+	for _, spelling := range []string{"", "6.1", "9.1", "13", "sm_12", "sm_9", "-9.0", "9.0.1", "H100", tooLong} {
 		_, err := Calculate(launchOf(spelling, 32, 32, 0))
-		require.ErrorContains(t, err, "7.0, 7.2, 7.5, 8.0, 8.6, 8.7, 8.8, 8.9, 9.0, 10.0, 10.1, 10.3, 11.0, 12.0, 12.1.", spelling)
+		require.ErrorContains(t, err, known, spelling)
 		assert.Equal(t, analysis.InvalidArgument, analysis.Coded(err).Code)
 		assert.Less(t, len(err.Error()), 250)
 	}
