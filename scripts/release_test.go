@@ -22,7 +22,12 @@ case "$1 $2" in
 "env GOHOSTARCH") echo amd64 ;;
 "env GOROOT") dirname "$0" ;;
 list*) echo "example.test/library@v1.0.0 $(dirname "$0")" ;;
-build*) printf '#!/bin/sh\necho %s\n' "$GOOS $GOARCH cgo=$CGO_ENABLED ${STUCK_VERSION:-${4##*=}}" >"$6" && chmod +x "$6" ;;
+build*)
+  version=${STUCK_VERSION:-${4##*=}}
+  binary=$6
+  printf '#!/bin/sh\necho %s\n' "$GOOS $GOARCH cgo=$CGO_ENABLED $version" >"$binary"
+  chmod +x "$binary"
+  ;;
 esac
 `
 

@@ -11,57 +11,116 @@ const codexTimeoutS = 3600
 
 // Client is a coding agent.
 type Client struct {
-	Name, Title string
+	Name  string
+	Title string
 	// UserSkills lies below the home folder, and ProjectSkills below a project's root.
-	UserSkills, ProjectSkills string
+	UserSkills    string
+	ProjectSkills string
 	// Configuration says how to register the program at that path.
 	Configuration func(program string, forProject bool) string
 }
 
 // Clients lists the agents that install knows.
 var Clients = []Client{
-	{"claude", "Claude Code", ".claude/skills", ".claude/skills", func(program string, forProject bool) string {
-		return fmt.Sprintf("run\n\n    claude mcp add --scope %s gpudiag -- %s", either(forProject, "project", "user"), shellWord(program))
-	}},
-	{"codex", "Codex", ".agents/skills", ".agents/skills", func(program string, forProject bool) string {
-		// Codex passes a server only the variables that are named here.
-		return fmt.Sprintf("add to %s\n\n    [mcp_servers.gpudiag]\n    command = %s\n    tool_timeout_sec = %d\n    env_vars = [%s]",
-			either(forProject, ".codex/config.toml", "~/.codex/config.toml"), quoted(program), codexTimeoutS,
-			`"CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "FIB_DATASET_PATH"`)
-	}},
-	{"cursor", "Cursor", ".cursor/skills", ".cursor/skills", func(program string, forProject bool) string {
-		return fmt.Sprintf("add to %s\n\n    {\"mcpServers\": {\"gpudiag\": {\"command\": %s}}}", either(forProject, ".cursor/mcp.json", "~/.cursor/mcp.json"), quoted(program))
-	}},
-	{"vscode", "VS Code", ".copilot/skills", ".github/skills", func(program string, forProject bool) string {
-		return fmt.Sprintf("add to %s\n\n    {\"servers\": {\"gpudiag\": {\"type\": \"stdio\", \"command\": %s}}}",
-			either(forProject, ".vscode/mcp.json", `the file that "MCP: Open User Configuration" opens`), quoted(program))
-	}},
+	{
+		Name:          "claude",
+		Title:         "Claude Code",
+		UserSkills:    ".claude/skills",
+		ProjectSkills: ".claude/skills",
+		Configuration: claudeConfiguration,
+	},
+	{
+		Name:          "codex",
+		Title:         "Codex",
+		UserSkills:    ".agents/skills",
+		ProjectSkills: ".agents/skills",
+		Configuration: codexConfiguration,
+	},
+	{
+		Name:          "cursor",
+		Title:         "Cursor",
+		UserSkills:    ".cursor/skills",
+		ProjectSkills: ".cursor/skills",
+		Configuration: cursorConfiguration,
+	},
+	{
+		Name:          "vscode",
+		Title:         "VS Code",
+		UserSkills:    ".copilot/skills",
+		ProjectSkills: ".github/skills",
+		Configuration: vsCodeConfiguration,
+	},
 }
 
 // SkillsFolder has forward slashes.
 func (c Client) SkillsFolder(forProject bool) string {
-	return either(forProject, c.ProjectSkills, c.UserSkills)
-}
-
-func either(first bool, a, b string) string {
-	if first {
-		return a
+	if forProject {
+		return c.ProjectSkills
 	}
-	return b
+	return c.UserSkills
 }
 
-// quoted is a string of JSON, and of TOML too.
-func quoted(text string) string {
+func claudeConfiguration(program string, forProject bool) string {
+	const instructions = `run
+
+    claude mcp add --scope %s gpudiag -- %s`
+	scope := "user"
+	if forProject {
+		scope = "project"
+	}
+	return fmt.Sprintf(instructions, scope, shellWord(program))
+}
+
+func codexConfiguration(program string, forProject bool) string {
+	// Codex passes a server only the variables that env_vars names.
+	const instructions = `add to %s
+
+    [mcp_servers.gpudiag]
+    command = %s
+    tool_timeout_sec = %d
+    env_vars = ["CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "FIB_DATASET_PATH"]`
+	file := "~/.codex/config.toml"
+	if forProject {
+		file = ".codex/config.toml"
+	}
+	return fmt.Sprintf(instructions, file, jsonString(program), codexTimeoutS)
+}
+
+func cursorConfiguration(program string, forProject bool) string {
+	const instructions = `add to %s
+
+    {"mcpServers": {"gpudiag": {"command": %s}}}`
+	file := "~/.cursor/mcp.json"
+	if forProject {
+		file = ".cursor/mcp.json"
+	}
+	return fmt.Sprintf(instructions, file, jsonString(program))
+}
+
+func vsCodeConfiguration(program string, forProject bool) string {
+	const instructions = `add to %s
+
+    {"servers": {"gpudiag": {"type": "stdio", "command": %s}}}`
+	file := `the file that "MCP: Open User Configuration" opens`
+	if forProject {
+		file = ".vscode/mcp.json"
+	}
+	return fmt.Sprintf(instructions, file, jsonString(program))
+}
+
+// jsonString is valid in TOML too.
+func jsonString(text string) string {
 	encoded, _ := json.Marshal(text) // a string always encodes
 	return string(encoded)
 }
 
-// shellWord uses double quotes for a Windows path, whose shells do not all know single ones.
+// shellWord uses double quotes for a Windows path, since not every shell there knows single ones.
 func shellWord(path string) string {
-	switch {
-	case !strings.ContainsAny(path, " \t\n'\"\\$`&|;<>()*?[]{}#~!"):
+	const special = " \t\n'\"\\$`&|;<>()*?[]{}#~!"
+	if !strings.ContainsAny(path, special) {
 		return path
-	case len(path) > 2 && path[1:3] == `:\`:
+	}
+	if hasDriveLetter := strings.HasPrefix(path[1:], `:\`); hasDriveLetter {
 		return `"` + path + `"`
 	}
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"

@@ -33,19 +33,25 @@ func textOf(t *testing.T, path string) string {
 
 func TestAnUpgradeReplacesOnlyWhatTheUserLeftAlone(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "skills")
-	first := map[string]string{"a/SKILL.md": "1\n", "b/SKILL.md": "1\n", "b/references/old.md": "1\n", "b/references/edited.md": "1\n"}
+	first := map[string]string{
+		"a/SKILL.md":             "1\n",
+		"b/SKILL.md":             "1\n",
+		"b/references/old.md":    "1\n",
+		"b/references/edited.md": "1\n",
+	}
 	assert.Equal(t, Outcome{Written: 4}, installed(t, folder, first))
 	assert.Equal(t, Outcome{Current: 4}, installed(t, folder, first))
 
 	mine := filepath.Join(folder, "a", "SKILL.md")
-	retired := filepath.Join(folder, "b", "references", "edited.md")
+	obsolete := filepath.Join(folder, "b", "references", "edited.md")
 	require.NoError(t, os.WriteFile(mine, []byte("mine"), 0o644))
-	require.NoError(t, os.WriteFile(retired, []byte("mine"), 0o644))
+	require.NoError(t, os.WriteFile(obsolete, []byte("mine"), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "b", "SKILL.md"), []byte("1\r\n"), 0o644))
 	second := map[string]string{"a/SKILL.md": "2\n", "b/SKILL.md": "2\n"}
 	assert.Equal(t, Outcome{Written: 1, Removed: 1, Kept: []string{mine}}, installed(t, folder, second))
 	assert.Equal(t, Outcome{Current: 1, Kept: []string{mine}}, installed(t, folder, second))
-	assert.Equal(t, "mine mine", textOf(t, mine)+" "+textOf(t, retired))
+	assert.Equal(t, "mine", textOf(t, mine))
+	assert.Equal(t, "mine", textOf(t, obsolete))
 
 	require.NoError(t, os.WriteFile(mine, []byte("1\n"), 0o644))
 	assert.Equal(t, Outcome{Written: 1, Current: 1}, installed(t, folder, second))
@@ -61,7 +67,8 @@ func TestFilesOfUnknownOriginAreKept(t *testing.T) {
 	require.NoError(t, os.Symlink(outside, filepath.Join(folder, "a", "link.md")))
 	require.NoError(t, os.Symlink(base, filepath.Join(folder, "up")))
 	hash := hashOf([]byte("x"))
-	require.NoError(t, writeRecord(filepath.Join(folder, recordName), record{1, map[string]string{"../outside": hash, "up/outside": hash, "a/link.md": hash}}))
+	hashes := map[string]string{"../outside": hash, "up/outside": hash, "a/link.md": hash}
+	require.NoError(t, writeRecord(filepath.Join(folder, recordName), record{FormatVersion: 1, Files: hashes}))
 
 	outcome := installed(t, folder, map[string]string{"a/SKILL.md": "ours", "a/link.md": "ours"})
 	assert.Len(t, outcome.Kept, 2)
@@ -71,15 +78,20 @@ func TestFilesOfUnknownOriginAreKept(t *testing.T) {
 func TestARecordOfFormat1StillCounts(t *testing.T) {
 	folder := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "page.md"), []byte("x"), 0o644))
-	const stored = `{"format_version": 1, "files": {"page.md": "2d711642b726b04401627ca9fbac32f5c8530fb1903cc4db02258717921a4881"}}`
+	const stored = `{
+		"format_version": 1,
+		"files": {"page.md": "2d711642b726b04401627ca9fbac32f5c8530fb1903cc4db02258717921a4881"}
+	}`
 	require.NoError(t, os.WriteFile(filepath.Join(folder, recordName), []byte(stored), 0o644))
 	assert.Equal(t, Outcome{Written: 1}, installed(t, folder, map[string]string{"page.md": "y"}))
 }
 
 func TestAnOddPathStaysOneWord(t *testing.T) {
 	const program = `/my "tools"/it's/gpudiag`
-	assert.Contains(t, Clients[0].Configuration(program, false), `-- '/my "tools"/it'\''s/gpudiag'`)
-	assert.Contains(t, Clients[0].Configuration(`C:\a b\gpudiag.exe`, true), `--scope project gpudiag -- "C:\a b\gpudiag.exe"`)
+	claude := Clients[0]
+	assert.Contains(t, claude.Configuration(program, false), `-- '/my "tools"/it'\''s/gpudiag'`)
+	onWindows := claude.Configuration(`C:\a b\gpudiag.exe`, true)
+	assert.Contains(t, onWindows, `--scope project gpudiag -- "C:\a b\gpudiag.exe"`)
 	for _, client := range Clients[2:] {
 		_, snippet, _ := strings.Cut(client.Configuration(program, true), "\n\n")
 		var parsed map[string]map[string]struct{ Command string }

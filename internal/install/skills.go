@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// recordName lies beside the skills, and says what an install wrote. A file that still has its hash is ours to replace.
+	// recordName lies beside the skills, and lists what an install wrote.
+	// Only a file that still has its hash from there is replaced or removed.
 	recordName    = ".gpudiag-install.json"
 	formatVersion = 1
 )
@@ -36,50 +37,84 @@ type Outcome struct {
 }
 
 // Skills brings a folder's copy of the pages up to date, and leaves alone every file that it did not write.
-func Skills(folder string, pages []skillset.Page) (outcome Outcome, err error) {
+func Skills(folder string, pages []skillset.Page) (Outcome, error) {
 	recordPath := filepath.Join(folder, recordName)
-	before := readRecord(recordPath)
-	after := record{FormatVersion: formatVersion, Files: map[string]string{}}
+	oldHashes := readRecord(recordPath).Files
+	newHashes := map[string]string{}
+	var outcome Outcome
 	for _, page := range pages {
 		path := filepath.Join(folder, filepath.FromSlash(page.Path))
-		found, err := hashOfFile(path)
-		switch wanted := hashOf([]byte(page.Text)); {
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
+		content := []byte(page.Text)
+		oldHash := oldHashes[page.Path]
+		delete(oldHashes, page.Path) // which leaves the pages that this version lacks
+
+		state, err := stateOf(path, hashOf(content), oldHash)
+		if err != nil {
 			return outcome, err
-		case found == wanted:
-			outcome.Current = outcome.Current + 1
-			after.Files[page.Path] = wanted
-		case err != nil, found != "" && found == before.Files[page.Path]:
-			if err := replace(path, []byte(page.Text)); err != nil {
+		}
+		switch state {
+		case current:
+			outcome.Current++
+			newHashes[page.Path] = hashOf(content)
+		case missing, outdated:
+			if err := replaceFile(path, content); err != nil {
 				return outcome, err
 			}
-			outcome.Written = outcome.Written + 1
-			after.Files[page.Path] = wanted
-		default:
+			outcome.Written++
+			newHashes[page.Path] = hashOf(content)
+		case userOwned:
 			outcome.Kept = append(outcome.Kept, path)
-			if before.Files[page.Path] != "" {
-				after.Files[page.Path] = before.Files[page.Path] // undoing the change makes the file ours again
+			if oldHash != "" {
+				newHashes[page.Path] = oldHash // if the user undoes the change, the file can be replaced again
 			}
 		}
-		delete(before.Files, page.Path)
 	}
-	outcome.Removed = removeRetired(folder, before.Files)
-	return outcome, writeRecord(recordPath, after)
+	outcome.Removed = removeObsolete(folder, oldHashes)
+	return outcome, writeRecord(recordPath, record{FormatVersion: formatVersion, Files: newHashes})
 }
 
-// removeRetired deletes the unchanged pages that an earlier version installed and this one lacks.
-func removeRetired(folder string, retired map[string]string) (removed int) {
-	root, err := os.OpenRoot(folder) // a project's record may come from anyone, so it must not lead out of the folder
+type fileState int
+
+const (
+	missing fileState = iota
+	current
+	outdated  // as an earlier install wrote it
+	userOwned // changed or put there by the user
+)
+
+func stateOf(path, wantedHash, installedHash string) (fileState, error) {
+	hash, err := hashOfFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return missing, nil
+	case err != nil:
+		return missing, err
+	case hash == wantedHash:
+		return current, nil
+	case hash != "" && hash == installedHash:
+		return outdated, nil
+	}
+	return userOwned, nil
+}
+
+// removeObsolete deletes the pages that an earlier version installed, if they still have those hashes.
+func removeObsolete(folder string, hashes map[string]string) (removed int) {
+	// A project's record may come from anyone, so its paths must not lead out of the folder.
+	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return 0
 	}
 	defer func() { _ = root.Close() }() // it holds nothing unwritten
-	for _, name := range slices.Sorted(maps.Keys(retired)) {
-		local := filepath.FromSlash(name)
-		if !filepath.IsLocal(local) {
+	for _, name := range slices.Sorted(maps.Keys(hashes)) {
+		path := filepath.FromSlash(name)
+		if !filepath.IsLocal(path) {
 			continue
 		}
-		if found, _ := hashOfFile(filepath.Join(folder, local)); found != "" && found == retired[name] && root.Remove(local) == nil {
+		hash, _ := hashOfFile(filepath.Join(folder, path)) // a file that cannot be read stays
+		if hash == "" || hash != hashes[name] {
+			continue
+		}
+		if err := root.Remove(path); err == nil {
 			removed++
 		}
 	}
@@ -87,14 +122,19 @@ func removeRetired(folder string, retired map[string]string) (removed int) {
 }
 
 // readRecord takes a missing or damaged record as empty, which makes every differing file the user's.
-func readRecord(path string) (found record) {
+func readRecord(path string) record {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return record{}
 	}
-	if content, err := os.ReadFile(path); err != nil || json.Unmarshal(content, &found) != nil {
+	content, err := os.ReadFile(path)
+	if err != nil {
 		return record{}
 	}
-	return found
+	var stored record
+	if err := json.Unmarshal(content, &stored); err != nil {
+		return record{}
+	}
+	return stored
 }
 
 func writeRecord(path string, written record) error {
@@ -106,12 +146,13 @@ func writeRecord(path string, written record) error {
 	if found, _ := hashOfFile(path); found == hashOf(content) {
 		return nil
 	}
-	return replace(path, content)
+	return replaceFile(path, content)
 }
 
 // hashOf ignores line ends, which git may convert in a project's copy.
 func hashOf(content []byte) string {
-	return fmt.Sprintf("%x", sha256.Sum256(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))))
+	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
+	return fmt.Sprintf("%x", sha256.Sum256(content))
 }
 
 // hashOfFile is empty for a link, a folder and the like, which only the user can have put there.
@@ -126,8 +167,8 @@ func hashOfFile(path string) (string, error) {
 	return hashOf(content), nil
 }
 
-// replace never leaves half of a file, which the next install would take for the user's.
-func replace(path string, content []byte) error {
+// replaceFile never leaves half of a file, which the next install would take for the user's.
+func replaceFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -136,7 +177,8 @@ func replace(path string, content []byte) error {
 		return err
 	}
 	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Close(), os.Chmod(draft.Name(), 0o644)); err == nil {
+	err = errors.Join(err, draft.Close(), os.Chmod(draft.Name(), 0o644))
+	if err == nil {
 		err = os.Rename(draft.Name(), path)
 	}
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"gpudiag/skills"
 )
 
-// Skill is one folder of skills.
+// Skill is one of the folders under skills.
 type Skill struct {
 	Name, Description string
 	// Body is SKILL.md without its front matter.
@@ -33,8 +33,29 @@ func (p Page) Title() string {
 }
 
 // All lists the skills by name.
-func All() (all []Skill, err error) {
-	err = fs.WalkDir(skills.Files, ".", func(name string, entry fs.DirEntry, err error) error {
+func All() ([]Skill, error) {
+	pages, err := readPages()
+	if err != nil {
+		return nil, err
+	}
+	var all []Skill
+	for _, page := range pages {
+		if path.Base(page.Path) == "SKILL.md" {
+			all = append(all, parse(page))
+		}
+		if len(all) == 0 {
+			return nil, fmt.Errorf("%s belongs to no skill", page.Path)
+		}
+		skill := &all[len(all)-1]
+		skill.Pages = append(skill.Pages, page)
+	}
+	return all, nil
+}
+
+// readPages returns every file in lexical order, in which a skill's SKILL.md comes before its references.
+func readPages() ([]Page, error) {
+	var pages []Page
+	err := fs.WalkDir(skills.Files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -42,18 +63,12 @@ func All() (all []Skill, err error) {
 		if err != nil {
 			return err
 		}
-		page := Page{Path: name, Text: strings.ReplaceAll(string(content), "\r\n", "\n")} // a Windows checkout may have converted them
-		// The walk is in lexical order, in which SKILL.md comes before references.
-		if path.Base(name) == "SKILL.md" {
-			all = append(all, parse(page))
-		}
-		if len(all) == 0 {
-			return fmt.Errorf("%s belongs to no skill", name)
-		}
-		all[len(all)-1].Pages = append(all[len(all)-1].Pages, page)
+		// A Windows checkout may have converted the line ends.
+		text := strings.ReplaceAll(string(content), "\r\n", "\n")
+		pages = append(pages, Page{Path: name, Text: text})
 		return nil
 	})
-	return all, err
+	return pages, err
 }
 
 // parse needs no YAML library: a test holds the front matter to one plain line for each key.
