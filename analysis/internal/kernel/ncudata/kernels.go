@@ -8,9 +8,15 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 )
 
+// A warning names this many untimed launches, in this many characters each.
+const (
+	maxListedUntimed = 3
+	maxUntimedName   = 60
+)
+
 // Kernel is all the launches with one name. Each instantiation of a template is a kernel of its own.
 type Kernel struct {
-	// Positions are indexes into Report.Launches, in launch order.
+	// Positions are indexes into Report.Launches, in launch order. Calls share them, so they must not be changed.
 	Positions []int
 	// Longest is the position of the longest launch, or of the first if none was timed.
 	Longest     int
@@ -18,32 +24,42 @@ type Kernel struct {
 	TotalNS     Number
 }
 
-// Kernels groups the launches, most total time first. Kernels that were never timed come last.
-func (r *Report) Kernels() []Kernel {
+// Kernels lists the kernels, most total time first. Kernels that were never timed come last.
+// The list is the caller's to filter or sort.
+func (r *Report) Kernels() []Kernel { return slices.Clone(r.kernels) }
+
+func groupByKernel(launches []Launch) []Kernel {
+	type names struct{ readable, mangled string }
 	var kernels []Kernel
-	indexOf := map[[2]string]int{}
-	for position := range r.Launches {
-		launch := &r.Launches[position]
-		key := [2]string{launch.Name, launch.Mangled}
+	indexOf := map[names]int{}
+	for position := range launches {
+		key := names{launches[position].Name, launches[position].Mangled}
 		index, seen := indexOf[key]
 		if !seen {
 			index = len(kernels)
 			indexOf[key] = index
 			kernels = append(kernels, Kernel{Longest: position})
 		}
-		kernel := &kernels[index]
-		count := max(launch.Averaged, 1)
-		kernel.Positions = append(kernel.Positions, position)
-		kernel.LaunchCount += count
-		if launch.DurationNS.Known {
-			kernel.TotalNS = Measured(kernel.TotalNS.Value + launch.DurationNS.Value*float64(count))
-		}
-		if compare(launch.DurationNS, r.Launches[kernel.Longest].DurationNS) > 0 {
-			kernel.Longest = position
-		}
+		kernels[index].add(launches, position)
+	}
+	for i := range kernels {
+		kernels[i].Positions = slices.Clip(kernels[i].Positions) // so that a caller's append makes a copy
 	}
 	slices.SortStableFunc(kernels, func(a, b Kernel) int { return compare(b.TotalNS, a.TotalNS) })
 	return kernels
+}
+
+func (k *Kernel) add(launches []Launch, position int) {
+	launch := &launches[position]
+	count := max(launch.Averaged, 1)
+	k.Positions = append(k.Positions, position)
+	k.LaunchCount += count
+	if launch.DurationNS.Known {
+		k.TotalNS = Measured(k.TotalNS.Value + launch.DurationNS.Value*float64(count))
+	}
+	if compare(launch.DurationNS, launches[k.Longest].DurationNS) > 0 {
+		k.Longest = position
+	}
 }
 
 // compare puts a missing number below every measured one.
@@ -75,21 +91,32 @@ func (k Kernel) SharePct(totalNS float64) Number {
 
 // UntimedWarnings says when "the kernel with the most time" was chosen without all the times.
 func (r *Report) UntimedWarnings(kernels []Kernel) []string {
-	var untimed []string
+	var untimed []int
 	total := 0
 	for _, kernel := range kernels {
+		total += len(kernel.Positions)
 		for _, position := range kernel.Positions {
-			if launch := &r.Launches[position]; !launch.DurationNS.Known {
-				untimed = append(untimed, fmt.Sprintf("id %d (%s)", launch.ID, phrase.Shorten(launch.FunctionName(), 60)))
+			if !r.Launches[position].DurationNS.Known {
+				untimed = append(untimed, position)
 			}
-			total++
 		}
 	}
 	switch {
 	case len(untimed) == 0 || total == 1:
 		return nil
 	case len(untimed) == total:
-		return []string{"No launch has a duration, so this is the first launch and not the longest. Choose another with id or kernel."}
+		return []string{"No launch has a duration, so this is the first launch and not the longest. " +
+			"Choose another with id or kernel."}
 	}
-	return []string{"No duration was measured for " + phrase.List(untimed, 3) + ". That may be where the time really goes; it is left out of the ranking and the shares."}
+	return []string{fmt.Sprintf("No duration was measured for %s. "+
+		"That may be where the time really goes; it is left out of the ranking and the shares.", r.listLaunches(untimed))}
+}
+
+func (r *Report) listLaunches(positions []int) string {
+	names := make([]string, len(positions))
+	for i, position := range positions[:min(len(positions), maxListedUntimed)] {
+		launch := &r.Launches[position]
+		names[i] = fmt.Sprintf("id %d (%s)", launch.ID, phrase.Shorten(launch.FunctionName(), maxUntimedName))
+	}
+	return phrase.List(names, maxListedUntimed)
 }

@@ -3,6 +3,7 @@ package ncudata
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"sort"
 	"strconv"
@@ -34,7 +35,7 @@ type Metrics []Metric
 
 // NewMetrics sorts a copy of list. Of two entries with one name it keeps the first that has a number.
 func NewMetrics(list []Metric) Metrics {
-	rank := func(i int) int {
+	missingLast := func(i int) int {
 		if list[i].Number.Known {
 			return 0
 		}
@@ -49,7 +50,7 @@ func NewMetrics(list []Metric) Metrics {
 		if byName := strings.Compare(list[a].Name, list[b].Name); byName != 0 {
 			return byName
 		}
-		return cmp.Or(rank(a)-rank(b), a-b)
+		return cmp.Or(missingLast(a)-missingLast(b), a-b)
 	})
 	sorted := make(Metrics, 0, len(list))
 	for _, i := range order {
@@ -62,7 +63,9 @@ func NewMetrics(list []Metric) Metrics {
 
 // Find returns the metric with that name.
 func (m Metrics) Find(name string) (Metric, bool) {
-	i, found := slices.BinarySearchFunc(m, name, func(metric Metric, name string) int { return cmp.Compare(metric.Name, name) })
+	i, found := slices.BinarySearchFunc(m, name, func(metric Metric, name string) int {
+		return strings.Compare(metric.Name, name)
+	})
 	if !found {
 		return Metric{}, false
 	}
@@ -123,5 +126,6 @@ func (v Value) Whole() (uint64, bool) {
 		whole, err := strconv.ParseUint(v.Text, 10, 64)
 		return whole, err == nil
 	}
-	return uint64(v.Number.Value), v.Number.Known && v.Number.Value >= 0 && v.Number.Value < 1<<63
+	fits := v.Number.AtLeast(0) && v.Number.Below(math.MaxInt64)
+	return uint64(v.Number.Value), fits
 }

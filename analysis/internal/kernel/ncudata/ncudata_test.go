@@ -20,10 +20,10 @@ func TestUnitOf(t *testing.T) {
 }
 
 func TestKernelsAreRankedByTotalTime(t *testing.T) {
-	report := Report{Launches: []Launch{
+	report := NewReport([]Launch{
 		{Name: "untimed"}, {Name: "once", DurationNS: Measured(10)},
 		{Name: "often"}, {Name: "often", DurationNS: Measured(7)}, {Name: "often", DurationNS: Measured(7)},
-	}}
+	}, nil)
 	assert.Equal(t, []Kernel{
 		{Positions: []int{2, 3, 4}, Longest: 3, LaunchCount: 3, TotalNS: Measured(14)},
 		{Positions: []int{1}, Longest: 1, LaunchCount: 1, TotalNS: Measured(10)},

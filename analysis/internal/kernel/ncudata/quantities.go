@@ -27,8 +27,11 @@ var (
 
 	// ArithmeticPipes are the parts of it that every GPU has.
 	ArithmeticPipes = []Quantity{
-		{"sm__issue_active" + OfElapsed}, {"sm__pipe_alu_cycles_active" + OfElapsed}, {"sm__pipe_fma_cycles_active" + OfElapsed},
-		{"sm__pipe_fp64_cycles_active" + OfElapsed}, {"sm__pipe_tensor_cycles_active" + OfElapsed},
+		{"sm__issue_active" + OfElapsed},
+		{"sm__pipe_alu_cycles_active" + OfElapsed},
+		{"sm__pipe_fma_cycles_active" + OfElapsed},
+		{"sm__pipe_fp64_cycles_active" + OfElapsed},
+		{"sm__pipe_tensor_cycles_active" + OfElapsed},
 	}
 
 	L1Wavefronts       = Quantity{"l1tex__data_pipe_lsu_wavefronts" + OfElapsed}

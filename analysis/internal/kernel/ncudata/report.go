@@ -1,7 +1,10 @@
 // Package ncudata is the one model of an Nsight Compute result, whichever format it was read from.
 package ncudata
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // Kind is what ncu measured as one result.
 type Kind string
@@ -15,6 +18,7 @@ const (
 )
 
 // Report lists a file's launches. What was measured for each is decoded only on request.
+// Concurrent calls share the launches and the warnings, so those must not be changed.
 type Report struct {
 	Launches []Launch
 	// ToolVersion is the version of the ncu that captured it, if the file says.
@@ -24,9 +28,21 @@ type Report struct {
 	// Warnings say what limited the reading.
 	Warnings []string
 	// Load calls visit with the results of the launches at those positions, in any order.
+	// The results are the caller's own.
 	Load func(ctx context.Context, positions []int, detail Detail, visit func(position int, results *Results)) error
 	// LoadCode returns the code that ran in the launch at that position. It is nil for an export, which has none.
 	LoadCode func(ctx context.Context, position int, results *Results) ([]Module, error)
+
+	kernels []Kernel
+}
+
+// NewReport groups the launches by kernel, once for all the calls that use the report.
+func NewReport(launches []Launch, warnings []string) Report {
+	return Report{
+		Launches: slices.Clip(launches),
+		Warnings: slices.Clip(warnings), // so that a caller's append makes a copy
+		kernels:  groupByKernel(launches),
+	}
 }
 
 // Module is one unit of compiled code, as it was loaded on the GPU.

@@ -13,10 +13,10 @@ var exactUnits = map[string]string{
 	"inst_executed":                          "inst",
 }
 
-// countedThings maps a word in a counter's name to what it counts. The earliest word in the name wins,
+// countedUnits maps a word in a counter's name to what it counts. The earliest word in the name wins,
 // since the later ones qualify it: sectors_op_red_bytes would count sectors.
 // An empty unit marks things that ncu gives no unit.
-var countedThings = map[string]string{
+var countedUnits = map[string]string{
 	"bytes": "byte", "sectors": "sector", "cycles": "cycle", "requests": "request", "inst": "inst",
 	"warps": "warp", "duration": "ns", "wavefronts": "", "ops": "", "conflicts": "",
 }
@@ -35,7 +35,8 @@ func UnitOf(name string) string {
 		return "byte/block"
 	case strings.HasPrefix(base, "launch__occupancy_limit_"):
 		return "block"
-	case strings.HasPrefix(base, "memory_l2_theoretical_sectors_"), strings.HasPrefix(base, "derived__memory_l2_theoretical_sectors_"):
+	case strings.HasPrefix(base, "memory_l2_theoretical_sectors_"),
+		strings.HasPrefix(base, "derived__memory_l2_theoretical_sectors_"):
 		return "sector"
 	case strings.Contains(base, "_bytes_per_sector_"):
 		return "byte/sector"
@@ -47,39 +48,44 @@ func UnitOf(name string) string {
 		return "ns"
 	}
 	rollup, rate, _ := strings.Cut(suffix, ".")
-	if rollup != "sum" && rollup != "avg" && rollup != "min" && rollup != "max" {
-		return ""
+	switch rollup {
+	case "sum", "avg", "min", "max":
+		return withRate(countedUnit(base), rate)
 	}
-	return withRate(countedThing(base), rate)
+	return ""
 }
 
 // CounterOf drops the prefix or dotted group that a PM-sampling name has before its counter.
 func CounterOf(name string) string {
-	return name[strings.LastIndexAny(name[:max(strings.Index(name, "__"), 0)], ".:")+1:]
+	beforeCounter, _, found := strings.Cut(name, "__")
+	if !found {
+		return name
+	}
+	return name[strings.LastIndexAny(beforeCounter, ".:")+1:]
 }
 
-func countedThing(base string) string {
+func countedUnit(base string) string {
 	for word := range strings.SplitSeq(base, "_") {
-		if unit, ok := countedThings[word]; ok {
+		if unit, ok := countedUnits[word]; ok {
 			return unit
 		}
 	}
 	return ""
 }
 
-func withRate(thing, rate string) string {
+func withRate(unit, rate string) string {
 	perCycle := strings.HasPrefix(rate, "per_cycle_") || rate == "peak_sustained"
 	switch {
-	case thing == "" || rate == "":
-		return thing
-	case strings.HasSuffix(rate, "per_second") && thing == "cycle":
+	case unit == "" || rate == "":
+		return unit
+	case strings.HasSuffix(rate, "per_second") && unit == "cycle":
 		return "hz"
 	case strings.HasSuffix(rate, "per_second"):
-		return thing + "/s"
-	case perCycle && thing == "warp":
+		return unit + "/s"
+	case perCycle && unit == "warp":
 		return "warp" // the counter adds up the resident warps on every cycle
-	case perCycle && thing != "cycle":
-		return thing + "/cycle"
+	case perCycle && unit != "cycle":
+		return unit + "/cycle"
 	}
 	return ""
 }

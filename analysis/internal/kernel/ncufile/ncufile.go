@@ -1,4 +1,5 @@
 // Package ncufile opens any of Nsight Compute's formats as the one model.
+// In a server, what was parsed of a large file is kept for later calls.
 package ncufile
 
 import (
@@ -10,9 +11,11 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncurep"
 	"gpudiag/analysis/internal/kernel/ncutext"
+	"gpudiag/internal/loader"
+	"gpudiag/internal/seen"
 )
 
-// File is an open report with at least one launch.
+// File is an open report with at least one launch. It belongs to one call.
 type File struct {
 	*ncudata.Report
 	source *input.File
@@ -20,20 +23,25 @@ type File struct {
 
 // Open reads the list of launches. The caller closes the file.
 func Open(ctx context.Context, path string) (*File, error) {
-	source, err := input.Open(ctx, path)
+	file := &File{}
+	parsed, err := file.openAndParse(ctx, path)
+	if err == nil {
+		file.Report = parsed.report(file.source)
+		err = requireLaunch(file.Report, path)
+	}
 	if err != nil {
+		file.Close()
 		return nil, err
 	}
-	report, err := read(ctx, source)
-	if err != nil {
-		source.Close()
-		return nil, err
-	}
-	return &File{Report: report, source: source}, nil
+	return file, nil
 }
 
 // Close releases the file.
-func (f *File) Close() { f.source.Close() }
+func (f *File) Close() {
+	if f.source != nil {
+		f.source.Close()
+	}
+}
 
 // Results decodes what was measured for the launch at one position.
 func (f *File) Results(ctx context.Context, position int, detail ncudata.Detail) (results *ncudata.Results, err error) {
@@ -41,20 +49,65 @@ func (f *File) Results(ctx context.Context, position int, detail ncudata.Detail)
 	return results, err
 }
 
-func read(ctx context.Context, source *input.File) (*ncudata.Report, error) {
-	const wanted = "an Nsight Compute report or ncu's text output"
+// openAndParse is input.Load, except that the file stays open: an index holds only the places of the results.
+func (f *File) openAndParse(ctx context.Context, path string) (model, error) {
+	ctx, opened := seen.Record(ctx)
+	open := func(ctx context.Context) (err error) {
+		f.source, err = input.Open(ctx, path)
+		return err
+	}
+	wasCached := true
+	build := func(ctx context.Context) (model, error) {
+		wasCached = false
+		return parse(ctx, f.source)
+	}
+	parsed, err := loader.CachedAfter(ctx, path, open, build)
+	if err == nil && wasCached && !opened.Unchanged() {
+		// The file was replaced while this call waited, so the cached index may not be that of the open file.
+		return parse(ctx, f.source)
+	}
+	return parsed, err
+}
+
+// A model is what calls share of one file. One of its fields is set.
+type model struct {
+	index  *ncurep.Index
+	export *ncutext.Export
+}
+
+func parse(ctx context.Context, source *input.File) (model, error) {
 	switch kind := source.Kind(); {
 	case kind == input.NcuReport:
-		report, err := ncurep.Read(ctx, source)
-		if err == nil && len(report.Launches) == 0 {
-			return nil, analysis.Errorf(analysis.NoKernels, "%s holds no profiled launch. Either ncu's filters matched nothing, or it was stopped before the first; capture again.", source.Path)
-		}
-		return report, err
+		index, err := ncurep.Read(ctx, source)
+		return model{index: index}, err
 	case kind.MayHoldOutput():
-		report, err := ncutext.Read(ctx, source)
+		export, err := ncutext.Read(ctx, source)
 		if !errors.Is(err, ncutext.ErrNotNcu) {
-			return report, err
+			return model{export: export}, err
 		}
 	}
-	return nil, source.WrongKind(wanted)
+	return model{}, source.WrongKind("an Nsight Compute report or ncu's text output")
+}
+
+func (m model) report(source *input.File) *ncudata.Report {
+	if m.index != nil {
+		return m.index.Report(source)
+	}
+	return m.export.Report()
+}
+
+// MemoryBytes implements loader.Model.
+func (m model) MemoryBytes() int64 {
+	if m.index != nil {
+		return m.index.MemoryBytes()
+	}
+	return m.export.MemoryBytes()
+}
+
+func requireLaunch(report *ncudata.Report, path string) error {
+	if len(report.Launches) > 0 {
+		return nil
+	}
+	return analysis.Errorf(analysis.NoKernels, "%s holds no profiled launch. "+
+		"Either ncu's filters matched nothing, or it was stopped before the first; capture again.", path)
 }

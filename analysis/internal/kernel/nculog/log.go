@@ -27,8 +27,8 @@ type Log struct {
 	Profiled int
 	// Connected is set once a process has made a CUDA call.
 	Connected bool
-	// Spoke is set once ncu has printed anything.
-	Spoke bool
+	// HasMessages is set once ncu has printed anything.
+	HasMessages bool
 
 	listingKernels bool
 }
@@ -38,12 +38,12 @@ func (l *Log) Add(line string) {
 	// A marker need not start its line: the program may have left one unfinished.
 	if _, message, ok := strings.Cut(line, "==ERROR=="); ok {
 		l.Errors = keep(l.Errors, message)
-		l.Spoke = true
+		l.HasMessages = true
 	} else if _, message, ok := strings.Cut(line, "==WARNING=="); ok {
 		l.Warnings = keep(l.Warnings, message)
-		l.Spoke = true
+		l.HasMessages = true
 	} else if _, message, ok := strings.Cut(line, "==PROF== "); ok {
-		l.Spoke = true
+		l.HasMessages = true
 		l.addStatus(message)
 	} else if strings.HasPrefix(line, "sudo: ") && strings.Contains(line, "is required") {
 		l.Errors = keep(l.Errors, "sudo needs a password")
@@ -65,7 +65,7 @@ func (l *Log) addStatus(message string) {
 
 func (l *Log) addToListing(line string) {
 	if line == "Available Kernels:" {
-		l.listingKernels = l.Spoke
+		l.listingKernels = l.HasMessages
 		return
 	}
 	if !l.listingKernels {

@@ -9,55 +9,80 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// A source is one of the records that describe a module. Later ones add the functions that were loaded later.
-type source struct {
-	record
-	reference uint64
-}
-
-func (r *reader) loadCode(ctx context.Context, position int, results *ncudata.Results) ([]ncudata.Module, error) {
-	wanted := slices.DeleteFunc(slices.Clone(r.sources), func(s source) bool {
-		return !slices.Contains(results.Modules, s.reference) || s.size > maxRecordBytes
-	})
-	// Each process of a multi-process capture counts its references from the start.
-	isOwn := func(s source) bool { return s.process == r.records[position].process }
-	if slices.ContainsFunc(wanted, isOwn) {
-		wanted = slices.DeleteFunc(wanted, func(s source) bool { return !isOwn(s) && s.process != 0 })
-	}
-	records := make([]record, len(wanted))
-	positions := make([]int, len(wanted))
-	for i, s := range wanted {
+func (r *recordReader) loadCode(ctx context.Context, position int, results *ncudata.Results) ([]ncudata.Module, error) {
+	launch := r.index.results[position]
+	sources := r.index.sourcesOf(launch, results.Modules)
+	records := make([]record, len(sources))
+	positions := make([]int, len(sources))
+	for i, s := range sources {
 		records[i] = s.record
 		positions[i] = i
 	}
-	var modules []ncudata.Module
-	indexOf := map[uint64]int{}
-	replaced := map[uint64]bool{}
-	err := r.revisit(ctx, records, positions, func(i int, content []byte) error {
-		var d wire.Decoder
-		reference := wanted[i].reference
-		index, seen := indexOf[reference]
-		// A second cubin under one reference is another module, loaded after the first was unloaded.
-		isAnother := seen && len(modules[index].Cubin) > 0 && len(d.First(content, sourceCubin).Bytes) > 0
-		fresh := ncudata.Module{Addresses: map[string]uint64{}, Sources: map[string]string{}}
-		switch {
-		case replaced[reference] || (isAnother && wanted[i].offset > r.records[position].offset):
-			replaced[reference] = true
-			return nil
-		case isAnother && !bytes.Equal(modules[index].Cubin, d.First(content, sourceCubin).Bytes):
-			modules[index] = fresh
-		case !seen:
-			index = len(modules)
-			indexOf[reference] = len(modules)
-			modules = append(modules, fresh)
-		}
-		mergeSource(&modules[index], content)
+	list := moduleList{launchOffset: launch.offset, indexOf: map[uint64]int{}, unloaded: map[uint64]bool{}}
+	err := r.readEach(ctx, records, positions, func(i int, content []byte) error {
+		list.add(sources[i], content)
 		return nil
 	})
-	return modules, err
+	return list.modules, err
 }
 
-// mergeSource keeps what comes before any damage: the measurements stand without their code.
+// sourcesOf lists the source records that a launch refers to, in the order of the file.
+func (x *Index) sourcesOf(launch record, references []uint64) []source {
+	var sources []source
+	hasOwn := false
+	for _, s := range x.sources {
+		if slices.Contains(references, s.reference) && s.size <= maxRecordBytes {
+			sources = append(sources, s)
+			hasOwn = hasOwn || s.process == launch.process
+		}
+	}
+	if !hasOwn {
+		return sources
+	}
+	// Each process of a multi-process capture counts its references from the start.
+	return slices.DeleteFunc(sources, func(s source) bool { return s.process != launch.process && s.process != 0 })
+}
+
+// A moduleList merges source records into the modules that were loaded at the time of one launch.
+type moduleList struct {
+	launchOffset int64
+	modules      []ncudata.Module
+	indexOf      map[uint64]int // by reference
+	// unloaded marks the references that passed to another module after the launch.
+	unloaded map[uint64]bool
+}
+
+func (l *moduleList) add(s source, content []byte) {
+	if l.unloaded[s.reference] {
+		return
+	}
+	index, seen := l.indexOf[s.reference]
+	if !seen {
+		index = len(l.modules)
+		l.indexOf[s.reference] = index
+		l.modules = append(l.modules, newModule())
+	}
+	module := &l.modules[index]
+
+	// A second cubin under one reference is another module, loaded after the first was unloaded.
+	var d wire.Decoder
+	cubin := d.First(content, sourceCubin).Bytes
+	isSecondCubin := len(module.Cubin) > 0 && len(cubin) > 0
+	switch {
+	case isSecondCubin && s.offset > l.launchOffset:
+		l.unloaded[s.reference] = true
+		return
+	case isSecondCubin && !bytes.Equal(module.Cubin, cubin):
+		*module = newModule()
+	}
+	mergeSource(module, content)
+}
+
+func newModule() ncudata.Module {
+	return ncudata.Module{Addresses: map[string]uint64{}, Sources: map[string]string{}}
+}
+
+// mergeSource keeps what comes before any damage: the measurements are of use without their code.
 func mergeSource(module *ncudata.Module, content []byte) {
 	var d wire.Decoder
 	for field := range d.Fields(content) {

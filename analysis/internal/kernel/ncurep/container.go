@@ -9,6 +9,7 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/encoding/wire"
 	"gpudiag/analysis/internal/input"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (
@@ -17,154 +18,171 @@ const (
 	knownVersion = 7
 	// maxRecordBytes bounds the one record that is in memory at a time. Real ones take a few megabytes.
 	maxRecordBytes = 512 << 20
+	// maxPayloadBytes is the most that a block header's 32-bit size can say.
+	maxPayloadBytes = 1 << 32
 	// maxLaunches and maxNames bound what a small, highly compressed file can make us keep.
 	maxLaunches  = 2_000_000
 	maxNames     = 2_000_000
 	maxNameBytes = 256 << 20
 )
 
-// A record is the place of one result or source in the file's content.
-type record struct {
-	layout  *layout // nil for a source
-	offset  int64
-	size    int
-	process uint64
+// A blockHeader describes the payload behind it.
+type blockHeader struct {
+	sourceCount  uint64
+	resultCounts [len(layouts)]uint64
+	payloadSize  uint64 // 0 if the header leaves it out
+	process      uint64
 }
 
-// A block is what its header says about the payload behind it.
-type block struct {
-	sources     uint64
-	results     [len(layouts)]uint64
-	payloadSize uint64 // 0 if the header leaves it out
-	process     uint64
-}
-
-// walker reads the container from start to end:
+// An indexer builds an Index, reading the container from start to end:
 //
 //	"NVR\0" | length, file header | { length, block header | { length, source } { length, result } }
-type walker struct {
-	*reader
+type indexer struct {
+	file   *input.File
 	stream *input.Stream
+	buffer []byte // holds one record at a time
+
+	index       Index
+	launches    []ncudata.Launch
+	toolVersion string
+	warnings    []string
+	// deferred lists the launches that use metric names which only a later block defines.
+	deferred []int
+	// kernelNames holds each name once, however often it was launched.
+	kernelNames    map[string]string
+	skippedUnknown bool
 }
 
-func (w *walker) walk() error {
-	if err := w.readFileHeader(); err != nil {
+func (x *indexer) finish() *Index {
+	if x.skippedUnknown {
+		x.warnings = append(x.warnings, "The report holds records of a kind that this gpudiag does not know. "+
+			"They were skipped, so ids may differ from ncu's.")
+	}
+	index := x.index // a copy, which does not keep the file and the buffer alive
+	index.names.computeRanks()
+	index.report = ncudata.NewReport(x.launches, x.warnings)
+	index.report.ToolVersion = x.toolVersion
+	return &index
+}
+
+func (x *indexer) readContainer() error {
+	if err := x.readFileHeader(); err != nil {
 		return err
 	}
 	for {
-		size, err := w.readLength()
+		size, err := x.readLength()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		if err := w.readBlock(size); err != nil {
+		if err := x.readBlock(size); err != nil {
 			return err
 		}
 	}
 }
 
-func (w *walker) readFileHeader() error {
-	if err := w.stream.Skip(magicSize); err != nil {
+func (x *indexer) readFileHeader() error {
+	if err := x.stream.Skip(magicSize); err != nil {
 		return err
 	}
-	header, err := w.readRecord()
+	header, err := x.readRecord()
 	if err != nil {
 		return err
 	}
 	var d wire.Decoder
-	if version := d.First(header, fileVersion).Uint; d.Err == nil && version != knownVersion {
-		w.report.Warnings = append(w.report.Warnings, fmt.Sprintf(
-			"The report has format version %d and was read as version %d. Compare a figure with `ncu --import` before relying on it.", version, knownVersion))
+	version := d.First(header, fileVersion).Uint
+	if d.Err == nil && version != knownVersion {
+		x.warnings = append(x.warnings, fmt.Sprintf("The report has format version %d and was read as version %d. "+
+			"Compare a figure with `ncu --import` before relying on it.", version, knownVersion))
 	}
 	return d.Err
 }
 
-func (w *walker) readBlock(headerSize int) error {
+func (x *indexer) readBlock(headerSize int) error {
 	if headerSize == 0 {
 		return errors.New("it holds zeros where a block should begin")
 	}
-	header, err := w.readBytes(headerSize)
+	encoded, err := x.readBytes(headerSize)
 	if err != nil {
 		return err
 	}
-	b, err := w.decodeBlockHeader(header)
+	header, err := x.decodeBlockHeader(encoded)
 	if err != nil {
 		return err
 	}
-	start := w.stream.Offset()
-	if err := w.readPayload(b); err != nil {
+	start := x.stream.Offset()
+	if err := x.readPayload(header); err != nil {
 		return err
 	}
-	read := uint64(w.stream.Offset() - start)
+	read := uint64(x.stream.Offset() - start)
 	switch {
-	case b.payloadSize == 0 || read == b.payloadSize:
+	case header.payloadSize == 0 || read == header.payloadSize:
 		return nil
-	case read > b.payloadSize || b.payloadSize > 1<<32:
+	case read > header.payloadSize || header.payloadSize > maxPayloadBytes:
 		return errors.New("a block's size does not match its content")
 	}
-	w.skippedUnknown = true
-	return w.stream.Skip(int64(b.payloadSize - read))
+	x.skippedUnknown = true
+	return x.stream.Skip(int64(header.payloadSize - read))
 }
 
-func (w *walker) decodeBlockHeader(header []byte) (block, error) {
-	var b block
+func (x *indexer) decodeBlockHeader(encoded []byte) (blockHeader, error) {
+	var header blockHeader
 	var d wire.Decoder
-	for field := range d.Fields(header) {
+	for field := range d.Fields(encoded) {
 		switch field.Number {
 		case blockSourceCount:
-			b.sources = field.Uint
+			header.sourceCount = field.Uint
 		case blockPayloadSize:
-			b.payloadSize = field.Uint
+			header.payloadSize = field.Uint
 		case blockProcess:
-			b.process = d.First(field.Bytes, processID).Uint
+			header.process = d.First(field.Bytes, processID).Uint
 		case blockSession:
-			w.noteSession(&d, field.Bytes)
+			x.readToolVersion(&d, field.Bytes)
 		case blockStrings:
-			for name := range d.Repeated(field.Bytes, tableString) {
-				w.nameBytes += len(name)
-				if len(w.names) == maxNames || w.nameBytes > maxNameBytes {
-					return b, w.tooLarge("more metric names than any GPU has")
-				}
-				w.addName(string(name))
+			if err := x.addMetricNames(&d, field.Bytes); err != nil {
+				return header, err
 			}
 		}
 		for i := range layouts {
 			if field.Number == layouts[i].countInBlock {
-				b.results[i] = field.Uint
+				header.resultCounts[i] = field.Uint
 			}
 		}
 	}
-	return b, d.Err
+	return header, d.Err
 }
 
-// noteSession takes the tool's version from the session details, which arrive in pieces.
-func (w *walker) noteSession(d *wire.Decoder, session []byte) {
+func (x *indexer) addMetricNames(d *wire.Decoder, table []byte) error {
+	names := &x.index.names
+	for name := range d.Repeated(table, tableString) {
+		if len(names.text) == maxNames || names.textBytes+len(name) > maxNameBytes {
+			return x.tooLarge("more metric names than any GPU has")
+		}
+		names.add(string(name))
+	}
+	return nil
+}
+
+// readToolVersion looks in the session details, which arrive in pieces.
+func (x *indexer) readToolVersion(d *wire.Decoder, session []byte) {
 	for version := range d.Repeated(session, sessionVersions) {
 		if d.First(version, versionProvider).Text() == "Nsight Compute Target" {
-			w.report.ToolVersion = d.First(version, versionNumber).Text()
+			x.toolVersion = d.First(version, versionNumber).Text()
 		}
 	}
 }
 
-func (w *walker) readPayload(b block) error {
-	for range b.sources {
-		if err := w.noteSource(b.process); err != nil {
+func (x *indexer) readPayload(header blockHeader) error {
+	for range header.sourceCount {
+		if err := x.readSource(header.process); err != nil {
 			return err
 		}
 	}
-	for i, count := range b.results {
+	for i, count := range header.resultCounts {
 		for range count {
-			if len(w.records) == maxLaunches {
-				return w.tooLarge(fmt.Sprintf("more than %d launches", maxLaunches))
-			}
-			result, err := w.readRecord()
-			if err != nil {
-				return err
-			}
-			place := record{layout: &layouts[i], offset: w.stream.Offset() - int64(len(result)), size: len(result), process: b.process}
-			if err := w.addLaunch(place, result); err != nil {
+			if err := x.readResult(&layouts[i], header.process); err != nil {
 				return err
 			}
 		}
@@ -172,57 +190,77 @@ func (w *walker) readPayload(b block) error {
 	return nil
 }
 
-// noteSource reads only a source's reference, which comes first. The rest is a cubin, and cubins are often most of the file.
-func (w *walker) noteSource(process uint64) error {
-	size, err := w.readLength()
+func (x *indexer) readResult(layout *layout, process uint64) error {
+	if len(x.launches) == maxLaunches {
+		return x.tooLarge(fmt.Sprintf("more than %d launches", maxLaunches))
+	}
+	result, err := x.readRecord()
 	if err != nil {
 		return err
 	}
-	place := record{offset: w.stream.Offset(), size: size, process: process}
-	start, err := w.readBytes(min(size, 1+binary.MaxVarintLen64))
+	place := record{
+		layout:  layout,
+		offset:  x.stream.Offset() - int64(len(result)),
+		size:    len(result),
+		process: process,
+	}
+	return x.addLaunch(place, result)
+}
+
+// readSource reads only a source's reference, which comes first.
+// The rest is a cubin, and cubins are often most of the file.
+func (x *indexer) readSource(process uint64) error {
+	const maxReferenceBytes = 1 + binary.MaxVarintLen64 // a tag and a number
+	size, err := x.readLength()
 	if err != nil {
 		return err
 	}
-	var d wire.Decoder // the start alone ends inside a field
-	if reference := d.First(start, sourceReference); reference.Number != 0 && len(w.sources) < maxLaunches {
-		w.sources = append(w.sources, source{record: place, reference: reference.Uint})
+	place := record{offset: x.stream.Offset(), size: size, process: process}
+	start, err := x.readBytes(min(size, maxReferenceBytes))
+	if err != nil {
+		return err
 	}
-	return w.stream.Skip(int64(size - len(start)))
+	var d wire.Decoder // its error is ignored, since start ends inside a field
+	reference := d.First(start, sourceReference)
+	if reference.Number != 0 && len(x.index.sources) < maxLaunches {
+		x.index.sources = append(x.index.sources, source{record: place, reference: reference.Uint})
+	}
+	return x.stream.Skip(int64(size - len(start)))
 }
 
 // readLength returns io.EOF if the content ends just before the length.
-func (w *walker) readLength() (int, error) {
+func (x *indexer) readLength() (int, error) {
 	var length [4]byte
-	if _, err := io.ReadFull(w.stream, length[:]); err != nil {
+	if _, err := io.ReadFull(x.stream, length[:]); err != nil {
 		return 0, err
 	}
 	return int(binary.LittleEndian.Uint32(length[:])), nil
 }
 
-func (w *walker) readRecord() ([]byte, error) {
-	size, err := w.readLength()
+func (x *indexer) readRecord() ([]byte, error) {
+	size, err := x.readLength()
 	if err != nil {
 		return nil, err
 	}
 	if size == 0 {
 		return nil, errors.New("it holds zeros where a record should begin")
 	}
-	return w.readBytes(size)
+	return x.readBytes(size)
 }
 
 // readBytes returns memory that the next read reuses.
-func (w *walker) readBytes(size int) (data []byte, err error) {
+func (x *indexer) readBytes(size int) (data []byte, err error) {
 	if size > maxRecordBytes {
 		// Skipping tells a damaged length, which runs past the end, from a record that is really there.
-		if err := w.stream.Skip(int64(size)); err != nil {
+		if err := x.stream.Skip(int64(size)); err != nil {
 			return nil, err
 		}
-		return nil, w.tooLarge(fmt.Sprintf("a record of more than %d MiB", maxRecordBytes>>20))
+		return nil, x.tooLarge(fmt.Sprintf("a record of more than %d MiB", maxRecordBytes>>20))
 	}
-	w.buffer, err = w.stream.Next(w.buffer, size)
-	return w.buffer, err
+	x.buffer, err = x.stream.Next(x.buffer, size)
+	return x.buffer, err
 }
 
-func (w *walker) tooLarge(what string) error {
-	return analysis.Errorf(analysis.TooLarge, "%s holds %s. Capture fewer launches or sections.", w.file.Path, what)
+func (x *indexer) tooLarge(what string) error {
+	return analysis.Errorf(analysis.TooLarge, "%s holds %s. Capture fewer launches or sections.", x.file.Path, what)
 }

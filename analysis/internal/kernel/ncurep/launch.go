@@ -2,6 +2,7 @@ package ncurep
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"strings"
@@ -15,61 +16,86 @@ import (
 // maxDemangledLog2 caps a demangled name at 64 KiB: back-references let a short symbol expand without bound.
 const maxDemangledLog2 = 16
 
-var errUnnamedMetric = errors.New("a metric's name is missing")
+func (x *indexer) addLaunch(place record, result []byte) error {
+	position := len(x.launches)
+	launch, err := x.decodeLaunch(position, place.layout, result)
+	switch {
+	case errors.Is(err, errUnnamedMetric):
+		x.deferred = append(x.deferred, position)
+	case err != nil:
+		return err
+	}
+	x.launches = append(x.launches, launch)
+	x.index.results = append(x.index.results, place)
+	return nil
+}
+
+// decodeDeferred reads the launches again that came before the names of their metrics.
+func (x *indexer) decodeDeferred(ctx context.Context) error {
+	records := recordReader{index: &x.index, file: x.file, buffer: x.buffer}
+	return records.readEach(ctx, x.index.results, x.deferred, func(position int, result []byte) error {
+		launch, err := x.decodeLaunch(position, x.index.results[position].layout, result)
+		x.launches[position] = launch
+		return err
+	})
+}
 
 // decodeLaunch reads only a result's names, shape and duration.
-func (r *reader) decodeLaunch(position int, result []byte) (ncudata.Launch, error) {
-	layout := r.records[position].layout
+func (x *indexer) decodeLaunch(position int, layout *layout, result []byte) (ncudata.Launch, error) {
+	names := &x.index.names
 	launch := ncudata.Launch{ID: position, Kind: layout.kind}
 	var d wire.Decoder
 	var durations []ncudata.Metric
-	for rest := r.pastOtherMetrics(layout, result); len(rest) > 0; rest = r.pastOtherMetrics(layout, rest) {
+	for rest := skipToDuration(names, layout, result); len(rest) > 0; rest = skipToDuration(names, layout, rest) {
 		var field wire.Field
 		field, rest = d.Next(rest)
 		switch {
 		case field.Number == layout.metrics:
 			id := d.First(field.Bytes, metricNameID).Uint
-			if id >= uint64(len(r.names)) {
+			if !names.has(id) {
 				return launch, errUnnamedMetric
 			}
-			if r.isDuration[id] {
-				durations = append(durations, decodeMetric(&d, r.names[id], field.Bytes, ncudata.Totals))
+			if names.isDuration[id] {
+				durations = append(durations, decodeMetric(&d, names.text[id], field.Bytes, ncudata.Totals))
 			}
 		case layout.kind == ncudata.KernelLaunch:
-			r.decodeKernelField(&d, field, &launch)
+			x.decodeKernelField(&d, field, &launch)
 		case layout.kind == ncudata.CommandList && field.Number == commandListName:
-			launch.Name = r.intern(field.Bytes)
+			launch.Name = x.intern(field.Bytes)
 		}
 	}
 	launch.DurationNS = latestOf(durations).Number(ncudata.Duration)
 	if launch.Name == "" {
-		launch.Name = cmp.Or(r.demangled(launch.Mangled), launch.Function, launch.Mangled, string(launch.Kind))
+		launch.Name = cmp.Or(x.demangled(launch.Mangled), launch.Function, launch.Mangled, string(launch.Kind))
 	}
 	return launch, d.Err
 }
 
-// pastOtherMetrics skips the short metrics at the start of data that are not a duration. A launch has thousands, so they have a path of their own.
-func (r *reader) pastOtherMetrics(layout *layout, data []byte) []byte {
-	const nameTag = metricNameID << 3
-	tag := byte(layout.metrics<<3 | 2)
-	for len(data) > 3 && data[0] == tag && data[1] <= shortLength && 2+int(data[1]) <= len(data) && data[1] > 0 && data[2] == nameTag {
-		id, size := binary.Uvarint(data[3 : 2+data[1]])
-		if size <= 0 || id >= uint64(len(r.isDuration)) || r.isDuration[id] {
-			break
+// skipToDuration skips the short metrics at the start of data, up to a duration or a field of another kind.
+// A launch has thousands of metrics, so this does without the general decoder.
+func skipToDuration(names *metricNames, layout *layout, data []byte) []byte {
+	metricTag := byte(layout.metrics)<<3 | bytesType
+	for {
+		metric, size := shortField(data, metricTag)
+		if len(metric) == 0 || metric[0] != nameIDTag {
+			return data
 		}
-		data = data[2+data[1]:]
+		id, idSize := binary.Uvarint(metric[1:])
+		if idSize <= 0 || !names.has(id) || names.isDuration[id] {
+			return data
+		}
+		data = data[size:]
 	}
-	return data
 }
 
-func (r *reader) decodeKernelField(d *wire.Decoder, field wire.Field, launch *ncudata.Launch) {
+func (x *indexer) decodeKernelField(d *wire.Decoder, field wire.Field, launch *ncudata.Launch) {
 	switch field.Number {
 	case kernelMangledName:
-		launch.Mangled = r.intern(field.Bytes)
+		launch.Mangled = x.intern(field.Bytes)
 	case kernelFunctionName:
-		launch.Function = r.intern(field.Bytes)
+		launch.Function = x.intern(field.Bytes)
 	case kernelDemangledName:
-		launch.Name = r.intern(field.Bytes)
+		launch.Name = x.intern(field.Bytes)
 	case kernelGrid:
 		launch.Grid = decodeShape(d, field.Bytes)
 	case kernelBlock:
@@ -87,7 +113,7 @@ func decodeShape(d *wire.Decoder, message []byte) (shape [3]uint64) {
 }
 
 // demangled returns "" for a name that is not a C++ symbol.
-func (r *reader) demangled(mangled string) string {
+func (x *indexer) demangled(mangled string) string {
 	if !strings.HasPrefix(mangled, "_Z") {
 		return ""
 	}
@@ -95,14 +121,15 @@ func (r *reader) demangled(mangled string) string {
 	if err != nil {
 		return ""
 	}
-	return r.intern([]byte(name))
+	return x.intern([]byte(name))
 }
 
-func (r *reader) intern(name []byte) string {
-	kept, ok := r.kernelNames[string(name)]
+func (x *indexer) intern(name []byte) string {
+	kept, ok := x.kernelNames[string(name)]
 	if !ok {
 		kept = string(name)
-		r.kernelNames[kept] = kept
+		x.kernelNames[kept] = kept
+		x.index.kernelNameBytes += len(kept)
 	}
 	return kept
 }

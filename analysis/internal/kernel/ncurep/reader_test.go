@@ -25,7 +25,11 @@ func read(t testing.TB, content []byte) (*ncudata.Report, error) {
 		return nil, err
 	}
 	t.Cleanup(file.Close)
-	return Read(t.Context(), file)
+	index, err := Read(t.Context(), file)
+	if err != nil {
+		return nil, err
+	}
+	return index.Report(file), nil
 }
 
 func resultsOf(t *testing.T, report *ncudata.Report, position int) (results *ncudata.Results) {

@@ -1,8 +1,8 @@
 package ncurep
 
 import (
+	"math"
 	"slices"
-	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -10,23 +10,36 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// maxExactInteger is the largest integer up to which a float64 holds them all.
-const maxExactInteger = 1 << 53
+// A resultDecoder decodes results one after another, and reuses its lists.
+type resultDecoder struct {
+	names  *metricNames
+	detail ncudata.Detail
 
-// decodeResults reads a result's metrics, rules, NVTX ranges and clock state.
-// It skips the section definitions, which can outweigh all of those.
-func (r *reader) decodeResults(layout *layout, result []byte, detail ncudata.Detail) (*ncudata.Results, error) {
+	stored []storedMetric // in the order of the file
+	// sortKeys hold a name's rank in the upper half, and an index into stored in the lower.
+	sortKeys []uint64
+}
+
+// A storedMetric is a metric that is not decoded yet.
+type storedMetric struct {
+	nameID  uint64
+	message []byte
+}
+
+// decode reads a result's metrics, rules, NVTX ranges and clock state.
+// It skips the section definitions, which can be larger than all of those.
+func (r *resultDecoder) decode(layout *layout, result []byte) (*ncudata.Results, error) {
 	var d wire.Decoder
 	var results ncudata.Results
-	metrics := make([]ncudata.Metric, 0, min(len(r.names), len(result)/8))
+	r.stored = r.stored[:0]
 	for field := range d.Fields(result) {
 		switch field.Number {
 		case layout.metrics:
 			id := d.First(field.Bytes, metricNameID).Uint
-			if id >= uint64(len(r.names)) {
+			if !r.names.has(id) {
 				return nil, errUnnamedMetric
 			}
-			metrics = append(metrics, decodeMetric(&d, r.names[id], field.Bytes, detail))
+			r.stored = append(r.stored, storedMetric{nameID: id, message: field.Bytes})
 		case layout.rules:
 			results.Rules = append(results.Rules, decodeRule(&d, field.Bytes)...)
 		case layout.nvtx:
@@ -37,62 +50,35 @@ func (r *reader) decodeResults(layout *layout, result []byte, detail ncudata.Det
 			}
 			results.Modules = append(results.Modules, field.Uint)
 		case layout.clocks:
-			results.ClockLockFailed = d.First(field.Bytes, clocksRequested).Uint != 0 && d.First(field.Bytes, clocksLocked).Uint == 0
+			requested := d.First(field.Bytes, clocksRequested).Uint != 0
+			results.ClockLockFailed = requested && d.First(field.Bytes, clocksLocked).Uint == 0
 		}
 	}
-	results.Metrics = latestOf(metrics)
+	results.Metrics = r.decodeMetrics(&d)
 	return &results, d.Err
 }
 
-// latestOf keeps the later of two values for one metric, as ncu does. Some Blackwell reports store the duration twice.
-func latestOf(metrics []ncudata.Metric) ncudata.Metrics {
-	slices.Reverse(metrics)
-	return ncudata.NewMetrics(metrics)
-}
-
-func decodeMetric(d *wire.Decoder, name string, message []byte, detail ncudata.Detail) ncudata.Metric {
-	metric := ncudata.Metric{Name: name}
-	for rest := message; len(rest) > 0; {
-		if _, size := shortInstance(rest); size > 0 {
-			metric.InstanceCount = metric.InstanceCount + 1
-			rest = rest[size:]
-			continue
-		}
-		var field wire.Field
-		field, rest = d.Next(rest)
-		switch field.Number {
-		case metricScalar:
-			metric.Value = decodeValue(d, field.Bytes)
-		case metricInstance:
-			metric.InstanceCount++
-		}
+// decodeMetrics gives what latestOf would, without comparing names or copying metrics.
+func (r *resultDecoder) decodeMetrics(d *wire.Decoder) ncudata.Metrics {
+	r.sortKeys = r.sortKeys[:0]
+	for index, stored := range r.stored {
+		r.sortKeys = append(r.sortKeys, uint64(r.names.rank[stored.nameID])<<32|uint64(index))
 	}
-	if metric.InstanceCount > 0 && detail == ncudata.WithInstances {
-		metric.Instances = instancesOf(message)
-	}
-	return metric
-}
+	slices.Sort(r.sortKeys)
 
-// decodeValue accepts every type for every metric, since counts have been doubles in some versions and integers in others.
-func decodeValue(d *wire.Decoder, message []byte) (value ncudata.Value) {
-	for field := range d.Fields(message) {
+	metrics := make(ncudata.Metrics, 0, min(len(r.stored), len(r.names.text)))
+	for _, key := range r.sortKeys {
+		stored := r.stored[key&math.MaxUint32]
+		metric := decodeMetric(d, r.names.text[stored.nameID], stored.message, r.detail)
+		last := len(metrics) - 1
 		switch {
-		case field.Number == valueString:
-			value.Text = field.Text()
-		case field.Number == valueFloat && field.Type == protowire.Fixed32Type,
-			field.Number == valueDouble && field.Type == protowire.Fixed64Type:
-			value.Number = ncudata.Measured(field.Float())
-			if !value.Number.Known {
-				value.Text = strconv.FormatFloat(field.Float(), 'g', -1, 64)
-			}
-		case (field.Number == valueUint32 || field.Number == valueUint64) && field.Type == protowire.VarintType:
-			value.Number = ncudata.Measured(float64(field.Uint))
-			if field.Uint > maxExactInteger {
-				value.Text = strconv.FormatUint(field.Uint, 10)
-			}
+		case last < 0 || metrics[last].Name != metric.Name:
+			metrics = append(metrics, metric)
+		case metric.Number.Known || !metrics[last].Number.Known:
+			metrics[last] = metric
 		}
 	}
-	return value
+	return metrics
 }
 
 // decodeNVTX lists the push/pop ranges, outermost first, and then the start/end ranges.

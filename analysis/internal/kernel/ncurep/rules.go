@@ -7,8 +7,10 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
+// wholeKernelSpeedup is the type of an estimate that ncu calls global.
 const wholeKernelSpeedup = 2
 
+// severities are by a message's type. Any other type is information.
 var severities = map[uint64]ncudata.Severity{2: ncudata.Warning, 3: ncudata.RuleFailed, 4: ncudata.Optimization}
 
 // decodeRule returns one entry for each message of a stored rule. A rule that found nothing has none.

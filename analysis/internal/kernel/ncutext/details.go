@@ -2,7 +2,6 @@ package ncutext
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"gpudiag/analysis/internal/input"
@@ -10,68 +9,94 @@ import (
 )
 
 var severities = map[string]ncudata.Severity{
-	"OK": ncudata.Info, "INF": ncudata.Info, "WRN": ncudata.Warning, "ERR": ncudata.RuleFailed, "OPT": ncudata.Optimization,
+	"OK":  ncudata.Info,
+	"INF": ncudata.Info,
+	"WRN": ncudata.Warning,
+	"ERR": ncudata.RuleFailed,
+	"OPT": ncudata.Optimization,
 }
 
 // detailsTable reads `ncu --csv`: a row for each metric or rule message of each launch.
 type detailsTable struct {
 	rowReader
-	name, unit, value int
-	launches          map[string]*draft
+	metricColumn int
+	unitColumn   int
+	valueColumn  int
+	byKey        map[launchKey]*pendingLaunch
+}
+
+// A launchKey tells the launches of a details table apart.
+type launchKey struct {
+	id            int
+	name, process string
+	// A per-kernel summary has no ids, and goes by these too.
+	block, grid, device string
 }
 
 func newDetailsTable(r *reader, h header) *detailsTable {
-	t := &detailsTable{name: h.column("metric name"), unit: h.column("metric unit"), value: h.column("metric value", "average"), launches: map[string]*draft{}}
-	t.rowReader = rowReader{reader: r, header: h, needed: max(t.name, t.unit, t.value, h.nameColumn()) + 1}
+	t := &detailsTable{
+		metricColumn: h.column("metric name"),
+		unitColumn:   h.column("metric unit"),
+		valueColumn:  h.column("metric value", "average"),
+		byKey:        map[launchKey]*pendingLaunch{},
+	}
+	lastNeeded := max(t.metricColumn, t.unitColumn, t.valueColumn, h.nameColumn())
+	t.rowReader = newRowReader(r, h, lastNeeded+1)
 	return t
 }
 
-func (t *detailsTable) take(line input.Line) (bool, error) {
-	fields, mine, err := t.next(line)
+func (t *detailsTable) readLine(line input.Line) (bool, error) {
+	fields, isRow, err := t.readRow(line)
 	if fields == nil {
-		return mine, err
+		return isRow, err
 	}
-	if keyOf(fields[t.name]) == "metric name" {
+	name := fields[t.metricColumn]
+	if keyOf(name) == "metric name" {
 		return false, nil // the next table's header
 	}
-	if name := fields[t.name]; name != "" {
-		t.addCell(t.launchOf(fields), name, field(fields, t.unit), fields[t.value])
+	if name != "" {
+		id := t.headingOf(name, field(fields, t.unitColumn))
+		t.addCell(t.launchOf(fields), id, fields[t.valueColumn])
 	}
-	if message := field(fields, t.header.column("rule description")); message != "" {
+	if message := t.fieldUnder("rule description", fields); message != "" {
 		t.addRule(t.launchOf(fields), t.ruleOf(fields, message))
 	}
 	return true, nil
 }
 
-// launchOf finds a row's launch by its ID or, in a per-kernel summary, by everything that describes it.
-func (t *detailsTable) launchOf(fields []string) *draft {
-	id := t.id(fields)
-	key := strconv.Itoa(id) + "\x00" + field(fields, t.header.nameColumn()) + "\x00" + field(fields, t.header.column("process id"))
-	if id == noID {
-		for _, column := range []string{"block size", "grid size", "device"} {
-			key += "\x00" + field(fields, t.header.column(column))
-		}
+// launchOf finds or starts a row's launch.
+func (t *detailsTable) launchOf(fields []string) *pendingLaunch {
+	key := launchKey{
+		id:      t.idOf(fields),
+		name:    t.intern(field(fields, t.nameColumn)),
+		process: t.intern(field(fields, t.processColumn)),
 	}
-	d, seen := t.launches[key]
-	if !seen {
-		d = t.newDraft(id)
-		t.launches[key] = d
-		for column, key := range t.header.keys {
-			t.setIdentity(d, key, field(fields, column))
-		}
+	if key.id == noID {
+		key.block = t.intern(t.fieldUnder("block size", fields))
+		key.grid = t.intern(t.fieldUnder("grid size", fields))
+		key.device = t.intern(t.fieldUnder("device", fields))
 	}
-	return d
+	if launch, seen := t.byKey[key]; seen {
+		return launch
+	}
+	launch := t.newLaunch(key.id)
+	t.byKey[key] = launch
+	for column, columnKey := range t.header.keys {
+		t.setIdentity(launch, columnKey, field(fields, column))
+	}
+	return launch
 }
 
 func (t *detailsTable) ruleOf(fields []string, message string) ncudata.Rule {
-	cell := func(key string) string { return field(fields, t.header.column(key)) }
+	severity := severities[strings.ToUpper(t.fieldUnder("rule type", fields))]
 	rule := ncudata.Rule{
-		ID:       t.word(cell("rule name")),
-		Severity: cmp.Or(severities[strings.ToUpper(cell("rule type"))], ncudata.Info),
-		Message:  t.word(message),
+		ID:       t.intern(t.fieldUnder("rule name", fields)),
+		Severity: cmp.Or(severity, ncudata.Info),
+		Message:  t.intern(message),
 	}
-	if estimate, ok := parseDecimal(cell("estimated speedup")); ok {
-		rule.SpeedupPct, rule.WholeKernel = ncudata.Measured(estimate), strings.EqualFold(cell("estimated speedup type"), "global")
+	if estimate, ok := parseDecimal(t.fieldUnder("estimated speedup", fields)); ok {
+		rule.SpeedupPct = ncudata.Measured(estimate)
+		rule.WholeKernel = strings.EqualFold(t.fieldUnder("estimated speedup type", fields), "global")
 	}
 	return rule
 }

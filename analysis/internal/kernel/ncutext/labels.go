@@ -104,9 +104,8 @@ var breakdownUnits = map[string]string{
 
 // nameOf returns the metric that a row stands for, and the row's label if it had one.
 func nameOf(printed, unit string) (name, label string) {
-	// --print-metric-name label-name gives "Duration (gpu__time_duration.sum)".
-	if open := strings.LastIndex(printed, " ("); open > 0 && strings.HasSuffix(printed, ")") && isMetricName(printed[open+2:len(printed)-1]) {
-		return printed[open+2 : len(printed)-1], printed[:open]
+	if label, name, ok := cutLabelAndName(printed); ok {
+		return name, label
 	}
 	if isMetricName(printed) {
 		if printed == strings.ToUpper(printed) {
@@ -114,24 +113,62 @@ func nameOf(printed, unit string) (name, label string) {
 		}
 		return printed, ""
 	}
-	key := strings.ToLower(printed)
-	if key == "memory throughput" && unit == "byte/s" {
-		return "dram__bytes.sum.per_second", printed // two sections use this label
-	}
-	if name, ok := metricOfLabel[key]; ok && (unit == "%" || !strings.Contains(name, "pct")) {
+	if name, ok := metricBehind(strings.ToLower(printed), unit); ok {
 		return name, printed
 	}
-	if reason, isStall := strings.CutPrefix(key, "stall "); (isStall || key == "selected") && unit != "%" {
-		return ncudata.StallCyclesPrefix + strings.ReplaceAll(reason, " ", "_") + ncudata.StallCyclesSuffix, printed
-	}
-	prefix, counter, _ := strings.Cut(strings.TrimPrefix(key, "sol "), ": ")
-	if hardware, ok := breakdownUnits[prefix]; ok && counter != "" && unit == "%" {
-		if strings.HasPrefix(counter, "dram ") {
-			hardware = "fbpa"
-		}
-		return hardware + "__" + strings.ReplaceAll(counter, " ", "_") + elapsed, printed
-	}
 	return printed, ""
+}
+
+// cutLabelAndName splits what --print-metric-name label-name gives: "Duration (gpu__time_duration.sum)".
+func cutLabelAndName(printed string) (label, name string, ok bool) {
+	const opening = " ("
+	inner, isClosed := strings.CutSuffix(printed, ")")
+	at := strings.LastIndex(inner, opening)
+	if !isClosed || at <= 0 {
+		return "", "", false
+	}
+	name = inner[at+len(opening):]
+	return inner[:at], name, isMetricName(name)
+}
+
+// metricBehind returns the metric for a label in lower case.
+func metricBehind(label, unit string) (string, bool) {
+	isPercent := unit == "%"
+	if label == "memory throughput" && unit == "byte/s" {
+		return "dram__bytes.sum.per_second", true // two sections use this label
+	}
+	if name, ok := metricOfLabel[label]; ok && (isPercent || !strings.Contains(name, "pct")) {
+		return name, true
+	}
+	if isPercent {
+		return breakdownMetric(label)
+	}
+	return stallMetric(label)
+}
+
+func stallMetric(label string) (string, bool) {
+	reason, isStall := strings.CutPrefix(label, "stall ")
+	if !isStall && label != "selected" {
+		return "", false
+	}
+	return ncudata.StallCyclesPrefix + strings.ReplaceAll(reason, " ", "_") + ncudata.StallCyclesSuffix, true
+}
+
+func breakdownMetric(label string) (string, bool) {
+	prefix, counter, _ := strings.Cut(strings.TrimPrefix(label, "sol "), ": ")
+	hardware, ok := breakdownUnits[prefix]
+	if !ok || counter == "" {
+		return "", false
+	}
+	if strings.HasPrefix(counter, "dram ") {
+		hardware = "fbpa"
+	}
+	return hardware + "__" + strings.ReplaceAll(counter, " ", "_") + elapsed, true
+}
+
+func isLabel(text string) bool {
+	_, ok := metricOfLabel[strings.ToLower(text)]
+	return ok
 }
 
 func isMetricName(text string) bool {

@@ -1,7 +1,6 @@
 package ncutext
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,106 +8,123 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// numberReader turns cells into metrics, and remembers where it had to choose a reading.
-type numberReader struct {
-	fileStyle      style
-	ambiguous      int
-	firstAmbiguous string
-	firstBadUnit   string
-}
+const (
+	// rescaledDecimals is how many a raw CSV prints for a value that it scaled to its column's unit.
+	rescaledDecimals = 6
+	// usualDecimals is how many ncu prints elsewhere.
+	usualDecimals = 2
 
-// styleOfFile is the locale style on which all of a file's launches agree. It notes each one's own.
-func styleOfFile(drafts []*draft) (seen style) {
-	for _, d := range drafts {
-		d.locale = styleOf(d.cells)
-		seen |= d.locale
-	}
-	return seen
-}
+	// A warning quotes this much of a name and of a unit.
+	maxQuotedName = 80
+	maxQuotedUnit = 20
+)
 
-// styleOf collects what a launch's numbers show of the locale.
-func styleOf(cells []cell) (seen style) {
-	const rescaledDecimals = 6
-	for _, c := range cells {
-		text, _ := withoutInstances(c.value)
+// localeOf collects the decimal marks that a launch's numbers show.
+func (e *Export) localeOf(cells packedCells) (seen decimalMarks) {
+	for id, value := range cells.all() {
+		text, _ := withoutInstances(value)
 		mark := max(strings.LastIndexByte(text, '.'), strings.LastIndexByte(text, ','))
+		if mark < 0 {
+			continue
+		}
 		switch decimals := len(text) - mark - 1; {
-		case mark < 0:
-		case decimals < 3 && seen == styleReading(text[mark:], true):
+		case decimals < groupDigits && seen == markAsDecimal(text[mark:]):
 			// Too few digits follow for a group, so it could only show the same again. Most numbers end here.
 		case decimals == rescaledDecimals && text[mark] == '.':
 			// A raw CSV has "3.762850" under every locale, beside "1.056" for a thousand and fifty-six.
-		case c.unit == "" && decimals < 2:
+		case decimals < usualDecimals && e.headings[id].unit == "":
 			// This can be a list, such as "0,1" under "Enabled TPC IDs".
 		default:
-			seen |= styleShownBy(text)
+			seen |= markShownBy(text)
 		}
 	}
 	return seen
 }
 
-// localeOf prefers a launch's own numbers, since exports from two machines may have been joined.
-func (n *numberReader) localeOf(d *draft) style { return cmp.Or(d.locale, n.fileStyle) }
-
-// survey returns a launch's duration, and notes any number that is in doubt.
-func (n *numberReader) survey(d *draft) (durationNS ncudata.Number) {
+// durationOf returns a launch's duration, and notes the problems of all its numbers.
+func (e *Export) durationOf(results *textResults, problems *numberProblems) ncudata.Number {
 	var durations []ncudata.Metric
-	locale := n.localeOf(d)
-	for _, c := range d.cells {
-		if c.isDuration {
-			durations = append(durations, n.metricOf(c, locale))
-		} else if !locale.settled() {
-			n.metricOf(c, locale)
+	for id, value := range results.cells.all() {
+		h := &e.headings[id]
+		switch {
+		case h.isDuration:
+			durations = append(durations, h.parse(value, results.locale, problems))
+		case !results.locale.isCertain():
+			h.parse(value, results.locale, problems)
 		}
 	}
 	return ncudata.NewMetrics(durations).Number(ncudata.Duration)
 }
 
-func (n *numberReader) metricsOf(d *draft) []ncudata.Metric {
-	metrics := make([]ncudata.Metric, len(d.cells))
-	locale := n.localeOf(d)
-	for i, c := range d.cells {
-		metrics[i] = n.metricOf(c, locale)
+func (e *Export) metricsOf(results *textResults) (metrics []ncudata.Metric) {
+	var reported numberProblems // the report's warnings have them already
+	for id, value := range results.cells.all() {
+		metrics = append(metrics, e.headings[id].parse(value, results.locale, &reported))
 	}
 	return metrics
 }
 
-func (n *numberReader) metricOf(c cell, locale style) ncudata.Metric {
-	unit := c.baseUnit
-	exponent := c.exponent
-	metric := ncudata.Metric{Name: c.metric, Label: c.label, Unit: unit}
-	text, instances := withoutInstances(c.value)
-	metric.InstanceCount = instances
+// parse reads one value under the heading.
+func (h *heading) parse(value string, locale decimalMarks, problems *numberProblems) ncudata.Metric {
+	text, instances := withoutInstances(value)
+	metric := ncudata.Metric{Name: h.metric, Label: h.label, Unit: h.baseUnit, InstanceCount: instances}
 
-	number, ok := parseNumber(text, locale, exponent)
-	if ok && isAmbiguous(text) && !locale.settled() {
-		// ncu scales a unit until the value is below 1000, and a percentage stays there too.
-		// An unscaled unit counts whole things, and ncu never prints three decimals.
-		number, ok = parseNumber(text, styleReading(text, exponent != 0 || unit == "%"), exponent)
-		n.ambiguous++
-		if n.ambiguous == 1 {
-			n.firstAmbiguous = fmt.Sprintf("%s %q was read as %v %s", phrase.Shorten(c.name, 80), strings.TrimSpace(text+" "+phrase.Shorten(c.unit, 20)), number, unit)
-		}
+	number, ok := parseNumber(text, locale, h.exponent)
+	if ok && !locale.isCertain() && isAmbiguous(text) {
+		number, ok = parseNumber(text, h.likelyMark(text), h.exponent)
+		problems.addAmbiguous(h, text, number)
 	}
 	switch {
 	case !ok || metric.Name == "launch__tpc_enabled": // a list of ids
-		metric.Text = missingOrText(c.value)
-	case c.isDuration && unit != "ns":
-		metric.Text = c.value
-		n.firstBadUnit = fmt.Sprintf("A duration has the unit %q, which is not one of time, so it was left out.", phrase.Shorten(c.unit, 20))
+		metric.Text = missingOrText(value)
+	case h.isDuration && h.baseUnit != "ns":
+		metric.Text = value
+		problems.badDuration = h
 	default:
 		metric.Number = ncudata.Measured(number)
 	}
 	return metric
 }
 
-func (n *numberReader) warnings() (warnings []string) {
-	if n.ambiguous > 0 {
-		warnings = append(warnings, fmt.Sprintf("The file does not show whether its separator marks thousands or decimals, so %s ambiguous: %s. "+
-			"Export under LC_ALL=C, or pass the .ncu-rep, to be sure.", phrase.Count(n.ambiguous, "number is", "numbers are"), strings.TrimSpace(n.firstAmbiguous)))
+// likelyMark chooses the reading of an ambiguous number by its unit.
+// ncu scales a unit until the value is below 1000, and a percentage stays there too.
+// An unscaled unit counts whole things, and ncu never prints three decimals.
+func (h *heading) likelyMark(text string) decimalMarks {
+	if h.exponent != 0 || h.baseUnit == "%" {
+		return markAsDecimal(text)
 	}
-	if n.firstBadUnit != "" {
-		warnings = append(warnings, n.firstBadUnit)
+	return markAsThousands(text)
+}
+
+// numberProblems are the values that had to be guessed or left out.
+type numberProblems struct {
+	ambiguous      int
+	firstAmbiguous string
+	// badDuration is the heading of a duration whose unit is no time, or nil.
+	badDuration *heading
+}
+
+func (p *numberProblems) addAmbiguous(h *heading, text string, number float64) {
+	p.ambiguous++
+	if p.ambiguous > 1 {
+		return
+	}
+	name := phrase.Shorten(h.name, maxQuotedName)
+	printed := strings.TrimSpace(text + " " + phrase.Shorten(h.unit, maxQuotedUnit))
+	p.firstAmbiguous = strings.TrimSpace(fmt.Sprintf("%s %q was read as %v %s", name, printed, number, h.baseUnit))
+}
+
+func (p *numberProblems) warnings() (warnings []string) {
+	if p.ambiguous > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"The file does not show whether its separator marks thousands or decimals, so %s ambiguous: %s. "+
+				"Export under LC_ALL=C, or pass the .ncu-rep, to be sure.",
+			phrase.Count(p.ambiguous, "number is", "numbers are"), p.firstAmbiguous))
+	}
+	if p.badDuration != nil {
+		warnings = append(warnings, fmt.Sprintf(
+			"A duration has the unit %q, which is not one of time, so it was left out.",
+			phrase.Shorten(p.badDuration.unit, maxQuotedUnit)))
 	}
 	return warnings
 }

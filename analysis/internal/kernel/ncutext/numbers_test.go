@@ -20,14 +20,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestNumbersThatShowTheirOwnStyle(t *testing.T) {
+func TestNumbersThatShowTheirOwnDecimalMark(t *testing.T) {
 	for text, want := range map[string]float64{
 		"114,027,438": 114027438, "114.027.438": 114027438, "114 027 438": 114027438, "114\u202f027\u202f438": 114027438,
 		"114\xe2027": 114027, "114'027.50": 114027.5, "11,40,27,438": 114027438, "1,1402,7438": 114027438,
 		"51.02": 51.02, "51,02": 51.02, "0,125": 0.125, "1234,567": 1234.567, "502.786,11": 502786.11, "4,963,609.19": 4963609.19,
 		"1.2E+09": 1.2e9, "1,234e-3": 0.001234, "-0.5": -0.5, "53.42 %": 53.42, "3.762850": 3.76285,
 	} {
-		for _, locale := range []style{noStyle, decimalPoint, decimalComma} {
+		for _, locale := range []decimalMarks{noMark, decimalPoint, decimalComma} {
 			got, ok := parseNumber(text, locale, 0)
 			assert.True(t, ok, text)
 			assert.Equal(t, want, got, text)
@@ -53,7 +53,7 @@ func TestAnyNumberReadsBackInAnyLocale(t *testing.T) {
 		want, err := strconv.ParseFloat(whole+"."+fraction, 64)
 		require.NoError(t, err)
 
-		got, ok := parseNumber(text, map[string]style{".": decimalPoint, ",": decimalComma}[marks[1]], 0)
+		got, ok := parseNumber(text, map[string]decimalMarks{".": decimalPoint, ",": decimalComma}[marks[1]], 0)
 		require.True(t, ok, text)
 		require.Equal(t, want, got, text)
 	})

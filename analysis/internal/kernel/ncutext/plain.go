@@ -2,6 +2,7 @@ package ncutext
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"gpudiag/analysis/internal/input"
@@ -14,44 +15,57 @@ const ruleIndent = 6
 var (
 	// launchLine matches "name (grid)x(block), Context 1, Stream 7, Device 0, CC 8.6", the older
 	// "name, 2020-Jul-28 06:48:36, Context 1, Stream 7", and a summary's "name ..., Device 0, Invocations 3".
-	launchLine      = regexp.MustCompile(`^(.+?)(?: (\([^()]+\))x(\([^()]+\)))?(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?, ((?:Context |Device \d|Block Size \d).*)$`)
-	capabilityNote  = regexp.MustCompile(`\bCC (\d+\.\d+)`)
-	invocationsNote = regexp.MustCompile(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`)
+	launchLine = regexp.MustCompile(`^(.+?)` + // the name
+		`(?: (\([^()]+\))x(\([^()]+\)))?` + // the grid and the block
+		`(?:, \d{4}-\S+-\d\d \d\d:\d\d:\d\d)?` + // the time
+		`, ((?:Context |Device \d|Block Size \d).*)$`) // the attributes
+	capabilityAttribute  = regexp.MustCompile(`\bCC (\d+\.\d+)`)
+	invocationsAttribute = regexp.MustCompile(`Invocations (\d.*)$|, (\d[^ ]*) invocations?$`)
 )
+
+// firstSections are the headings with which a launch's results begin. Only these can show by repeating
+// that a new launch has begun, since some versions give several roofline sections one name.
+var firstSections = []string{
+	"Section: GPU Speed Of Light Throughput",
+	"Section: GPU Speed Of Light",
+	"Section: Command line profiler metrics",
+}
 
 // plainText reads what ncu prints without --csv.
 type plainText struct {
 	*reader
-	launch *draft
-	// sections holds the current launch's section names. One that repeats starts a launch whose heading was not pasted.
-	sections map[string]bool
-	grid     grid
+	launch *pendingLaunch
+	// sections holds those of firstSections that the current launch has had.
+	sections []string
+	table    plainTable
 	// message gathers the lines of the rule message that is being read, which begin at messageColumn.
 	message       []string
 	messageColumn int
 	inNVTX        bool
 }
 
-func (p *plainText) take(line input.Line) error {
+func (p *plainText) readLine(line input.Line) error {
 	text := strings.TrimSpace(line.Text)
 	indent := len(line.Text) - len(strings.TrimLeft(line.Text, " \t"))
 	if p.message != nil && text != "" && indent >= p.messageColumn {
 		p.message = append(p.message, text)
-		p.values = p.values + otherCost
+		p.valueCount += valuesPerText
 		return nil
 	}
 	p.endMessage()
+
+	if text == "" || strings.HasPrefix(text, "==") {
+		return nil
+	}
+	if p.readLaunchLine(text) {
+		return nil
+	}
 	tag, message, _ := strings.Cut(text, "   ")
 	switch {
-	case text == "" || strings.HasPrefix(text, "=="):
-	case p.takeLaunchLine(text):
 	case strings.HasPrefix(text, "Section: "):
 		p.startSection(text)
 	case severities[tag] != "" && p.launch != nil:
-		p.grid = grid{}
-		p.addRule(p.launch, ncudata.Rule{Severity: severities[tag]})
-		p.message = []string{strings.TrimSpace(message)}
-		p.messageColumn = indent + ruleIndent
+		p.startMessage(severities[tag], message, indent)
 	case strings.HasPrefix(text, "NVTX "):
 		p.inNVTX = p.launch != nil
 	case p.inNVTX && strings.HasPrefix(text, "<") && strings.HasSuffix(text, ">"):
@@ -59,13 +73,17 @@ func (p *plainText) take(line input.Line) error {
 			p.addRange(p.launch, name)
 		}
 	default:
-		return p.takeTableLine(line)
+		return p.readTableLine(line)
 	}
 	return nil
 }
 
-func (p *plainText) takeLaunchLine(text string) bool {
-	if !strings.Contains(text, ", Context ") && (!strings.Contains(text, ", Device ") || !strings.Contains(text, "nvocation")) {
+// readLaunchLine reports whether the text is the line that starts a launch.
+func (p *plainText) readLaunchLine(text string) bool {
+	// These are far cheaper than the pattern.
+	mayBeLaunch := strings.Contains(text, ", Context ")
+	mayBeSummary := strings.Contains(text, ", Device ") && strings.Contains(text, "nvocation")
+	if !mayBeLaunch && !mayBeSummary {
 		return false
 	}
 	match := launchLine.FindStringSubmatch(text)
@@ -73,61 +91,67 @@ func (p *plainText) takeLaunchLine(text string) bool {
 		return false
 	}
 	p.startLaunch()
-	p.launch.launch.Name = p.word(match[1])
-	p.launch.launch.Grid, p.launch.launch.Block = parseShape(match[2]), parseShape(match[3])
-	if note := capabilityNote.FindStringSubmatch(match[4]); note != nil {
-		p.launch.capability = p.word(note[1])
+	p.launch.Name = p.intern(match[1])
+	p.launch.Grid = parseShape(match[2])
+	p.launch.Block = parseShape(match[3])
+	attributes := match[4]
+	if found := capabilityAttribute.FindStringSubmatch(attributes); found != nil {
+		p.launch.capability = p.intern(found[1])
 	}
-	if note := invocationsNote.FindStringSubmatch(match[4]); note != nil {
-		p.launch.launch.Averaged, _ = parseCount(note[1] + note[2])
+	if found := invocationsAttribute.FindStringSubmatch(attributes); found != nil {
+		p.launch.Averaged, _ = parseCount(found[1] + found[2]) // one of the two is empty
 	}
 	return true
 }
 
 func (p *plainText) startLaunch() {
-	p.launch = p.newDraft(noID)
-	p.sections = map[string]bool{}
-	p.grid = grid{}
+	p.launch = p.newLaunch(noID)
+	p.sections = nil
+	p.table = plainTable{}
 	p.inNVTX = false
 }
 
+// startSection also starts a launch whose own line was not pasted.
 func (p *plainText) startSection(heading string) {
-	// Some versions give several roofline sections one name, so only the opening section can tell a new launch.
-	opens := heading == "Section: GPU Speed Of Light Throughput" || heading == "Section: GPU Speed Of Light" || heading == "Section: Command line profiler metrics"
-	if p.launch != nil && opens && p.sections[heading] {
+	if p.launch == nil || slices.Contains(p.sections, heading) {
 		p.startLaunch()
 	}
-	if p.launch == nil {
-		p.startLaunch()
+	if slices.Contains(firstSections, heading) {
+		p.sections = append(p.sections, heading)
 	}
-	p.sections[p.word(heading)] = true
-	p.grid = grid{}
+	p.table = plainTable{}
 	p.inNVTX = false
 }
 
-func (p *plainText) takeTableLine(line input.Line) error {
-	if rest, ok := p.grid.continuation(line.Text); ok && p.launch != nil && len(p.launch.cells) > 0 {
-		p.launch.cells[len(p.launch.cells)-1].extend(rest)
+func (p *plainText) readTableLine(line input.Line) error {
+	hasCells := p.launch != nil && !p.launch.cells.isEmpty()
+	if rest, ok := p.table.continuation(line.Text); ok && hasCells {
+		p.launch.cells.extendLast(rest)
 		return nil
 	}
-	row, isRow := p.grid.take(line.Text)
-	if line.Unended && p.launch != nil && p.grid.cuts(line.Text) {
+	row, isRow := p.table.readLine(line.Text)
+	if line.Unended && p.launch != nil && p.table.isCutIn(line.Text) {
 		return p.malformed(line, "ends inside a table")
 	}
 	if !isRow {
 		return nil
 	}
 	if p.launch == nil {
-		if !p.grid.titled {
+		if !p.table.hasMetricTitles {
 			return nil // some other program's table
 		}
-		table := p.grid
-		p.startLaunch()
-		p.grid = table
+		p.launch = p.newLaunch(noID)
 	}
 	p.inNVTX = false
-	p.addCell(p.launch, row.name, row.unit, row.value)
+	p.addCell(p.launch, p.headingOf(row.name, row.unit), row.value)
 	return nil
+}
+
+func (p *plainText) startMessage(severity ncudata.Severity, firstLine string, indent int) {
+	p.table = plainTable{}
+	p.addRule(p.launch, ncudata.Rule{Severity: severity})
+	p.message = []string{strings.TrimSpace(firstLine)}
+	p.messageColumn = indent + ruleIndent
 }
 
 // endMessage stores a finished rule message, whose first line may be its estimate.
@@ -143,13 +167,14 @@ func (p *plainText) endMessage() {
 			p.message = p.message[1:]
 		}
 	}
-	rule.Message = p.word(strings.Join(p.message, " "))
+	rule.Message = p.intern(strings.Join(p.message, " "))
 	p.message = nil
 }
 
 func (p *plainText) end() {
 	p.endMessage()
-	if p.launch != nil && p.grid.unclosed() {
-		p.warnings = append(p.warnings, "The text ends inside a table, so metrics and launches after that point are missing.")
+	if p.launch != nil && p.table.lacksBottomBorder() {
+		p.warnings = append(p.warnings,
+			"The text ends inside a table, so metrics and launches after that point are missing.")
 	}
 }

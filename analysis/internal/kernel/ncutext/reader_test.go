@@ -71,7 +71,11 @@ func read(t testing.TB, text string) (*ncudata.Report, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return Read(t.Context(), file)
+	export, err := Read(t.Context(), file)
+	if err != nil {
+		return nil, err
+	}
+	return export.Report(), nil
 }
 
 func mustRead(t *testing.T, text string) (*ncudata.Report, []*ncudata.Results) {

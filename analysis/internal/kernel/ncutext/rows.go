@@ -11,65 +11,103 @@ import (
 type rowReader struct {
 	*reader
 	header header
-	// needed is how many fields a whole row has at least. ncu leaves out the empty rule columns.
-	needed int
-	// open is the start of a row whose quoted cell goes on in the next line.
-	open        *input.Line
-	openLines   int
-	lastProcess string
+	// minFields is how many fields a whole row has at least. ncu leaves out the empty rule columns.
+	minFields int
+
+	// These columns are -1 where the header lacks them. Every row has a count in keyColumn.
+	idColumn      int
+	processColumn int
+	keyColumn     int
+	nameColumn    int
+
+	// unfinished is the start of a row whose quoted cell goes on in the next line.
+	unfinished      *input.Line
+	unfinishedLines int
+	lastProcess     string
+	fields          []string // reused for each line
 }
 
-// next returns a whole row's fields. With mine set and no fields, the row goes on in the next line.
-func (t *rowReader) next(line input.Line) (fields []string, mine bool, err error) {
-	if t.open != nil {
-		t.openLines++
-		if t.openLines > maxRowLines || len(t.open.Text) > maxRowBytes || startsWithQuotedCount(line.Text, t.header.delimiter) {
-			return nil, true, t.malformed(*t.open, "ends inside a quoted cell")
-		}
-		line.Number = t.open.Number
-		line.Text = t.open.Text + " " + line.Text
-		t.open = nil
+func newRowReader(r *reader, h header, minFields int) rowReader {
+	return rowReader{
+		reader:        r,
+		header:        h,
+		minFields:     minFields,
+		idColumn:      h.column("id"),
+		processColumn: h.column("process id"),
+		keyColumn:     h.column("id", "process id"),
+		nameColumn:    h.nameColumn(),
 	}
-	fields, closed := splitFields(line.Text, t.header.delimiter)
-	key := t.header.column("id", "process id")
-	numbered := key < 0 || isCount(field(fields, key))
-	// A line that starts as the rows before it did is a row, however short it is. The id
-	// alone does not tell: ncu puts other tables, such as NUMA affinity, between the rows.
-	process := field(fields, t.header.column("process id"))
-	surelyRow := numbered && isCount(process) && (process == t.lastProcess || (t.lastProcess == "" && strings.HasPrefix(line.Text, `"`)))
-	surelyRow = surelyRow || (numbered && line.Unended && len(fields) > max(key, 0)+1)
+}
+
+// readRow returns a whole row's fields, which are valid until the next call.
+// With isRow set and no fields, the row goes on in the next line.
+func (r *rowReader) readRow(line input.Line) (fields []string, isRow bool, err error) {
+	line, err = r.joinUnfinished(line)
+	if err != nil {
+		return nil, true, err
+	}
+	fields, closed := appendFields(r.fields[:0], line.Text, r.header.delimiter)
+	r.fields = fields
+
+	hasKey := r.keyColumn < 0 || isCount(field(fields, r.keyColumn))
+	startsAsRow := hasKey && r.startsAsRow(line, fields)
+	looksWhole := hasKey && len(fields) >= r.minFields
+	columns := len(r.header.keys)
 	switch {
-	case !closed && (surelyRow || (numbered && len(fields) >= t.needed)):
-		t.open = &line
+	case !closed && (startsAsRow || looksWhole):
+		r.unfinished = new(line)
 		return nil, true, nil
-	case len(fields) < t.needed && (surelyRow || (line.Unended && strings.HasPrefix(line.Text, `"`))):
-		return nil, true, t.malformed(line, fmt.Sprintf("has %d cells where a row needs %d", len(fields), t.needed))
-	case line.Unended && len(fields) == t.needed && strings.HasSuffix(line.Text, `"`+string(t.header.delimiter)):
-		return nil, true, t.malformed(line, "ends before its last value")
-	case !numbered || len(fields) < t.needed || isNumeric(field(fields, t.header.nameColumn())):
+	case len(fields) < r.minFields && (startsAsRow || isCutQuotedLine(line)):
+		return nil, true, r.malformed(line, fmt.Sprintf("has %d cells where a row needs %d", len(fields), r.minFields))
+	case len(fields) == r.minFields && r.isCutAfterDelimiter(line):
+		return nil, true, r.malformed(line, "ends before its last value")
+	case !looksWhole || isNumeric(field(fields, r.nameColumn)):
 		return nil, false, nil
-	case len(fields) > len(t.header.keys) && strings.Join(fields[len(t.header.keys):], "") != "":
-		return nil, true, t.malformed(line, fmt.Sprintf("has %d cells under a header of %d", len(fields), len(t.header.keys)))
+	case len(fields) > columns && !allEmpty(fields[columns:]):
+		return nil, true, r.malformed(line, fmt.Sprintf("has %d cells under a header of %d", len(fields), columns))
 	}
-	t.openLines = 0
-	t.lastProcess = process
-	t.warnIfUnended(line)
+	r.unfinishedLines = 0
+	r.lastProcess = field(fields, r.processColumn)
+	r.warnIfUnended(line)
 	return fields, true, nil
 }
 
-func (t *rowReader) end() error {
-	if t.open != nil {
-		return t.malformed(*t.open, "ends inside a quoted cell")
+// joinUnfinished puts the start of an unfinished row, if there is one, before the line.
+func (r *rowReader) joinUnfinished(line input.Line) (input.Line, error) {
+	start := r.unfinished
+	if start == nil {
+		return line, nil
 	}
-	return nil
+	r.unfinishedLines++
+	isTooLong := r.unfinishedLines > maxRowLines || len(start.Text) > maxRowBytes
+	if isTooLong || startsWithQuotedCount(line.Text, r.header.delimiter) {
+		return line, r.malformed(*start, "ends inside a quoted cell")
+	}
+	r.unfinished = nil
+	line.Number = start.Number
+	line.Text = start.Text + " " + line.Text
+	return line, nil
 }
 
-// id returns a row's ID cell, or noID if the table has none.
-func (t *rowReader) id(fields []string) int {
-	if id, ok := parseCount(field(fields, t.header.column("id"))); ok {
-		return id
+// startsAsRow reports whether a line with an id is a row, however short it is.
+// The id alone does not tell: ncu puts other tables, such as NUMA affinity, between the rows.
+func (r *rowReader) startsAsRow(line input.Line, fields []string) bool {
+	process := field(fields, r.processColumn)
+	switch {
+	case line.Unended && len(fields) > max(r.keyColumn, 0)+1: // the file ends some way after an id
+		return true
+	case !isCount(process):
+		return false
+	case r.lastProcess == "": // the first row, which ncu quotes
+		return strings.HasPrefix(line.Text, `"`)
 	}
-	return noID
+	return process == r.lastProcess
+}
+
+func isCutQuotedLine(line input.Line) bool { return line.Unended && strings.HasPrefix(line.Text, `"`) }
+
+func (r *rowReader) isCutAfterDelimiter(line input.Line) bool {
+	return line.Unended && strings.HasSuffix(line.Text, `"`+string(r.header.delimiter))
 }
 
 func startsWithQuotedCount(text string, delimiter byte) bool {
@@ -77,20 +115,22 @@ func startsWithQuotedCount(text string, delimiter byte) bool {
 	return found && strings.HasPrefix(first, `"`) && isCount(first[1:])
 }
 
-func isCount(text string) bool {
-	_, ok := parseCount(text)
-	return ok
-}
-
-func isNumeric(text string) bool {
-	_, ok := splitNumeral(text)
-	return ok
-}
-
-// field returns "" for a column that the header or the row does not have.
-func field(fields []string, column int) string {
-	if column < 0 || column >= len(fields) {
-		return ""
+func (r *rowReader) end() error {
+	if r.unfinished != nil {
+		return r.malformed(*r.unfinished, "ends inside a quoted cell")
 	}
-	return fields[column]
+	return nil
+}
+
+// idOf returns a row's ID cell, or noID if the table has none.
+func (r *rowReader) idOf(fields []string) int {
+	if id, ok := parseCount(field(fields, r.idColumn)); ok {
+		return id
+	}
+	return noID
+}
+
+// fieldUnder returns a row's cell in the column with that key, or "".
+func (r *rowReader) fieldUnder(key string, fields []string) string {
+	return field(fields, r.header.column(key))
 }

@@ -6,26 +6,26 @@ import (
 	"gpudiag/analysis/internal/input"
 )
 
-// transposedTable reads the GUI's export with a row for each metric, "name [unit],value", and a column for each launch.
+// transposedTable reads the GUI's export with a column for each launch and a row for each metric: "name [unit],value".
 type transposedTable struct {
 	*reader
 	delimiter byte
 	ids       []int
-	// launches is made at the first metric or name, since a program can print "ID,3" too.
-	launches []*draft
+	// columns is made at the first metric or name, since a program can print "ID,3" too.
+	columns []*pendingLaunch
 }
 
 // newTransposedTable returns nil unless the line is "ID" followed by ids.
-func newTransposedTable(r *reader, h header) table {
+func newTransposedTable(r *reader, h header) csvTable {
 	if h.keys[0] != "id" {
 		return nil
 	}
 	t := &transposedTable{reader: r, delimiter: h.delimiter}
 	for _, title := range h.titles[1:] {
-		id, ok := parseCount(title)
 		if title == "" {
 			break
 		}
+		id, ok := parseCount(title)
 		if !ok {
 			return nil
 		}
@@ -37,35 +37,48 @@ func newTransposedTable(r *reader, h header) table {
 	return t
 }
 
-func (t *transposedTable) take(line input.Line) (bool, error) {
+func (t *transposedTable) readLine(line input.Line) (bool, error) {
 	fields, closed := splitFields(line.Text, t.delimiter)
 	title, unit := cutUnit(fields[0])
+	values := fields[1:]
 	key := keyOf(title)
-	isIdentity := key != "id" && t.setIdentity(&draft{}, key, "")
-	if !isIdentity && !isExportedMetric(title, key) {
-		if line.Unended && t.launches != nil && len(fields) == 1 && !strings.Contains(title, " ") && title != "" {
+
+	describesLaunch := key != "id" && isIdentity(key)
+	if !describesLaunch && !isExportedMetric(title, key) {
+		if t.isCutInTitle(line, title, values) {
 			return true, t.malformed(line, "has no value")
 		}
 		return false, nil
 	}
-	switch values := fields[1:]; {
-	case !closed || (len(values) < len(t.ids) && (len(values) > 0 || line.Unended)):
+	switch {
+	case closed && len(values) == 0 && !line.Unended:
+		return false, nil // a word that the program printed
+	case !closed || len(values) < len(t.ids):
 		return true, t.malformed(line, "has too few values")
-	case len(values) == 0:
-		return false, nil
-	case strings.Join(values[len(t.ids):], "") != "":
+	case !allEmpty(values[len(t.ids):]):
 		return true, t.malformed(line, "has more values than there are launches")
 	}
 	t.warnIfUnended(line)
-	for len(t.launches) < len(t.ids) {
-		t.launches = append(t.launches, t.newDraft(t.ids[len(t.launches)]))
+
+	if t.columns == nil {
+		for _, id := range t.ids {
+			t.columns = append(t.columns, t.newLaunch(id))
+		}
 	}
-	for i, d := range t.launches {
-		if !t.setIdentity(d, key, fields[i+1]) {
-			t.addCell(d, title, unit, fields[i+1])
+	for i, launch := range t.columns {
+		if describesLaunch {
+			t.setIdentity(launch, key, values[i])
+		} else {
+			t.addCell(launch, t.headingOf(title, unit), values[i])
 		}
 	}
 	return true, nil
+}
+
+// isCutInTitle reports whether the file ends, below some rows, in what may be the start of a metric's name.
+func (t *transposedTable) isCutInTitle(line input.Line, title string, values []string) bool {
+	isOneWord := len(values) == 0 && title != "" && !strings.Contains(title, " ")
+	return line.Unended && t.columns != nil && isOneWord
 }
 
 func (t *transposedTable) end() error { return nil }

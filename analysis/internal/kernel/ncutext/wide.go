@@ -13,56 +13,93 @@ import (
 type wideTable struct {
 	rowReader
 	hasUnits bool
-	rows     []*draft
-	// metricColumns is how many cells the last row gave, and so the next will.
-	metricColumns int
+	rows     []*pendingLaunch
+	// The columns are sorted out at the first row, when their units are known.
+	identityColumns []int
+	metricColumns   []metricColumn
+	// hasScaledList is set once a cell lists instances under a scaled unit.
+	hasScaledList bool
+}
+
+type metricColumn struct {
+	index   int
+	heading headingID
 }
 
 func newWideTable(r *reader, h header) *wideTable {
-	needed := len(h.keys)
-	for needed > 0 && h.keys[needed-1] == "" {
-		needed--
+	titled := len(h.keys)
+	for titled > 0 && h.keys[titled-1] == "" {
+		titled--
 	}
-	return &wideTable{
-		rowReader: rowReader{reader: r, header: h, needed: needed},
-		hasUnits:  slices.ContainsFunc(h.units, func(unit string) bool { return unit != "" }),
-	}
+	return &wideTable{rowReader: newRowReader(r, h, titled), hasUnits: !allEmpty(h.units)}
 }
 
-func (t *wideTable) take(line input.Line) (bool, error) {
-	if len(t.rows) == 0 && t.open == nil && t.takeUnits(line) {
+func (t *wideTable) readLine(line input.Line) (bool, error) {
+	beforeRows := len(t.rows) == 0 && t.unfinished == nil
+	if beforeRows && t.readUnits(line) {
 		return true, nil
 	}
-	fields, mine, err := t.next(line)
+	fields, isRow, err := t.readRow(line)
 	if fields == nil {
-		return mine, err
+		return isRow, err
 	}
 	if !t.hasUnits {
-		return true, analysis.Errorf(analysis.Malformed, "%s has no row of units under its header (line %d), so its values could be in any scale. Export it again and keep that row.", t.path, t.headerLine)
+		return true, analysis.Errorf(analysis.Malformed,
+			"%s has no row of units under its header (line %d), so its values could be in any scale. "+
+				"Export it again and keep that row.", t.path, t.headerLine)
 	}
-	d := t.newDraft(t.id(fields))
-	t.rows = append(t.rows, d)
-	d.cells = make([]cell, 0, t.metricColumns)
-	for column, key := range t.header.keys[:t.needed] {
-		if !t.setIdentity(d, key, fields[column]) && isExportedMetric(t.header.titles[column], key) {
-			t.addCell(d, t.header.titles[column], t.header.units[column], fields[column])
-		}
-	}
-	t.metricColumns = len(d.cells)
+	t.addRow(fields)
 	return true, nil
 }
 
-// takeUnits recognises the row of units by its empty identity cells.
-func (t *wideTable) takeUnits(line input.Line) bool {
+func (t *wideTable) addRow(fields []string) {
+	launch := t.newLaunch(t.idOf(fields))
+	if len(t.rows) == 0 {
+		t.classifyColumns()
+	} else {
+		previous := t.rows[len(t.rows)-1] // rows are about equally long
+		launch.cells.data = slices.Grow(launch.cells.data, len(previous.cells.data))
+	}
+	t.rows = append(t.rows, launch)
+
+	for _, column := range t.identityColumns {
+		t.setIdentity(launch, t.header.keys[column], fields[column])
+	}
+	for _, column := range t.metricColumns {
+		value := fields[column.index]
+		t.addCell(launch, column.heading, value)
+		if t.isScaledList(column.heading, value) {
+			t.hasScaledList = true
+		}
+	}
+}
+
+func (t *wideTable) classifyColumns() {
+	for index, key := range t.header.keys[:t.minFields] {
+		title := t.header.titles[index]
+		switch {
+		case isIdentity(key):
+			t.identityColumns = append(t.identityColumns, index)
+		case isExportedMetric(title, key):
+			id := t.headingOf(title, t.header.units[index])
+			t.metricColumns = append(t.metricColumns, metricColumn{index: index, heading: id})
+		}
+	}
+}
+
+// readUnits reports whether the line is the row of units, which it knows by its empty identity cells.
+func (t *wideTable) readUnits(line input.Line) bool {
 	fields, closed := splitFields(line.Text, t.header.delimiter)
-	if !closed || len(fields) < t.needed || field(fields, t.header.column("id", "process id")) != "" || fields[t.header.nameColumn()] != "" {
+	switch {
+	case !closed || len(fields) < t.minFields:
+		return false
+	case field(fields, t.keyColumn) != "" || fields[t.nameColumn] != "":
+		return false
+	case allEmpty(fields) && !strings.HasPrefix(line.Text, `"`):
+		// Counts have no unit, so ncu's own row can be all empty. A spreadsheet's blank row is not quoted.
 		return false
 	}
-	// Counts have no unit, so ncu's own row can be all empty. A spreadsheet's blank row is not quoted.
-	if strings.Join(fields, "") == "" && !strings.HasPrefix(line.Text, `"`) {
-		return false
-	}
-	for column, unit := range fields[:t.needed] { // a second such row may have been put above ncu's
+	for column, unit := range fields[:t.minFields] { // a second such row may have been put above ncu's
 		if unit != "" && unit != "-" {
 			t.header.units[column] = unit
 		}
@@ -72,34 +109,34 @@ func (t *wideTable) takeUnits(line input.Line) bool {
 }
 
 func (t *wideTable) end() error {
-	if len(t.rows) > 1 {
-		t.dropMisscaled()
+	if t.hasScaledList && len(t.rows) > 1 {
+		t.dropScaledLists()
 	}
 	return t.rowReader.end()
 }
 
-// dropMisscaled removes the cells that list instances under a scaled unit. ncu scales
+func (t *wideTable) isScaledList(id headingID, value string) bool {
+	return t.headings[id].exponent != 0 && listsInstances(value)
+}
+
+// dropScaledLists empties the cells that list instances under a scaled unit. ncu scales
 // each of those on its own and prints one unit for the column, so any may be off by a thousand.
-func (t *wideTable) dropMisscaled() {
-	dropped := false
-	for _, d := range t.rows {
-		for i, c := range d.cells {
-			if !strings.Contains(c.value, " (") {
-				continue
+func (t *wideTable) dropScaledLists() {
+	for _, launch := range t.rows {
+		var kept cellBuffer
+		for id, value := range launch.cells.packed().all() {
+			if t.isScaledList(id, value) {
+				value = ""
 			}
-			if c.exponent != 0 {
-				d.cells[i].value = ""
-				dropped = true
-			}
+			kept.add(id, value)
 		}
+		launch.cells = kept
 	}
-	if dropped {
-		t.warnings = append(t.warnings, "Metrics with listed instances and a scaled unit were left out, because ncu's CSV does not give each row's scale. Export with --print-units base.")
-	}
+	t.warnings = append(t.warnings, "Metrics with listed instances and a scaled unit were left out, "+
+		"because ncu's CSV does not give each row's scale. Export with --print-units base.")
 }
 
 // isExportedMetric keeps out the columns that we do not know, which could describe the host.
 func isExportedMetric(title, key string) bool {
-	_, isLabel := metricOfLabel[key]
-	return isLabel || isMetricName(title)
+	return isLabel(key) || isMetricName(title)
 }
