@@ -1,6 +1,7 @@
 package ncufixture
 
 import (
+	"debug/elf"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -26,7 +27,8 @@ type Module struct {
 	Sources   map[string]string
 }
 
-// appendBlocks puts the addresses in a second record, as ncu does for a function that is loaded later. Each has a block of its own.
+// appendBlocks puts the addresses in a second record, as ncu does for a function that is loaded later.
+// Each record has a block of its own.
 func (m *Module) appendBlocks(file []byte, reference uint64) []byte {
 	var files, functions message
 	for _, path := range slices.Sorted(maps.Keys(m.Sources)) {
@@ -37,7 +39,9 @@ func (m *Module) appendBlocks(file []byte, reference uint64) []byte {
 	}
 	source := func() message { return message{}.uint(1, reference).uint(5, 8).uint(6, 8<<16|6) }
 	for _, record := range []message{source().nested(4, m.Cubin).nested(8, files), source().nested(9, functions)} {
-		file = withLength(withLength(file, message{}.uint(1, 1).uint(5, uint64(4+len(record)))), record)
+		payload := withLength(nil, record)
+		header := message{}.uint(1, 1).uint(5, uint64(len(payload)))
+		file = append(withLength(file, header), payload...)
 	}
 	return file
 }
@@ -69,100 +73,133 @@ type Line struct {
 
 var little = binary.LittleEndian
 
-// Bytes encodes the cubin. Like a real one, it has the toolkit's version where ELF's own belongs.
+const instructionBytes = 16
+
+// The places of the sections that every cubin has, and of the kernel's symbol.
+const (
+	sectionNamesIndex = 1
+	symbolNamesIndex  = 2
+	symbolsIndex      = 3
+	codeIndex         = 4
+	kernelSymbol      = 1
+)
+
+type elfSection struct {
+	name    string
+	kind    elf.SectionType
+	link    uint32
+	content []byte
+}
+
+// Bytes encodes the cubin.
 func (c Cubin) Bytes() []byte {
-	const textSection, kernelSymbol = 4, 1
 	var base uint64
 	if c.Placed {
 		base = Entry
 	}
-	code := make([]byte, 16*len(c.Code))
-	for i, instruction := range c.Code {
-		little.PutUint16(code[16*i:], instruction.Opcode)
-		little.PutUint64(code[16*i+8:], 0x000fc000_00000000) // waits for nothing
-	}
-	symbol := func(name uint32, value uint64, size int) []byte {
-		return little.AppendUint64(little.AppendUint64(append(little.AppendUint32(nil, name), 0x12, 0, textSection, 0), value), uint64(size))
-	}
-	symbols := slices.Concat(make([]byte, 24), symbol(1, base, len(code)))
-	if c.Helper != "" {
-		symbols = append(symbols, symbol(uint32(len(c.Kernel)+2), uint64(len(code)-16*c.HelperSize), 16*c.HelperSize)...)
-	}
+	symbolNames := "\x00" + c.Kernel + "\x00" + c.Helper + "\x00"
 	sections := []elfSection{
-		{}, {name: ".shstrtab", kind: 3}, {name: ".strtab", kind: 3, content: []byte("\x00" + c.Kernel + "\x00" + c.Helper + "\x00")},
-		{name: ".symtab", kind: 2, link: 2, content: symbols}, {name: ".text." + c.Kernel, kind: 1, content: code},
+		sectionNamesIndex: {name: ".shstrtab", kind: elf.SHT_STRTAB},
+		symbolNamesIndex:  {name: ".strtab", kind: elf.SHT_STRTAB, content: []byte(symbolNames)},
+		symbolsIndex:      {name: ".symtab", kind: elf.SHT_SYMTAB, link: symbolNamesIndex, content: c.symbols(base)},
+		codeIndex:         {name: ".text." + c.Kernel, kind: elf.SHT_PROGBITS, content: c.machineCode()},
 	}
-	if table, operandAt := c.lineTable(base); table != nil {
-		relocation := little.AppendUint64(little.AppendUint64(nil, uint64(operandAt)), kernelSymbol<<32|2)
-		sections = append(sections, elfSection{name: ".debug_line", kind: 1, content: table}, elfSection{name: ".rel.debug_line", kind: 9, link: 3, content: relocation})
-	}
-	if c.Debug || c.DebugInfo {
-		sections = append(sections, elfSection{name: ".debug_info", kind: 1, content: []byte{0}})
-	}
-	if c.Debug {
-		sections = append(sections, elfSection{name: ".nv_debug_info_reg_sass", kind: 1, content: []byte(c.Kernel + "\x00")})
-	}
-	return elfFile(sections)
+	return elfFile(slices.Concat(sections, c.lineSections(base), c.debugSections()))
 }
 
-type elfSection struct {
-	name       string
-	kind, link uint32
-	content    []byte
-}
-
-func elfFile(sections []elfSection) []byte {
-	nameAt := make([]uint32, len(sections))
-	for i, s := range sections {
-		nameAt[i] = uint32(len(sections[1].content))
-		sections[1].content = append(sections[1].content, s.name+"\x00"...)
-	}
-	file := append([]byte("\x7fELF\x02\x01\x01\x33\x07"), make([]byte, 55)...)
-	var headers []byte
-	for i, s := range sections {
-		header := make([]byte, 64)
-		little.PutUint32(header, nameAt[i])
-		little.PutUint32(header[4:], s.kind)
-		little.PutUint64(header[24:], uint64(len(file)))
-		little.PutUint64(header[32:], uint64(len(s.content)))
-		little.PutUint32(header[40:], s.link)
-		file = append(file, s.content...)
-		headers = append(headers, header...)
-	}
-	file[16], file[18], file[20], file[48], file[52], file[58], file[60], file[62] = 2, 190, 124, 86, 64, 64, byte(len(sections)), 1
-	little.PutUint64(file[40:], uint64(len(file)))
-	return append(file, headers...)
-}
-
-// lineTable writes a DWARF 2 line program, and returns where its address operand is. Without any lines it returns nil.
-func (c Cubin) lineTable(base uint64) (table []byte, operandAt int) {
-	var paths []string
-	program := little.AppendUint64([]byte{0, 9, 2}, base)
-	rows := 0
-	line := 1
+func (c Cubin) machineCode() (code []byte) {
+	const waitsForNothing = 0x000fc000_00000000
 	for _, instruction := range c.Code {
-		caller := 0
-		for _, frame := range instruction.Lines {
-			if !slices.Contains(paths, frame.Path) {
-				paths = append(paths, frame.Path)
-			}
-			context := append(binary.AppendUvarint([]byte{0x90}, uint64(caller)), 0)
-			program = append(append(program, 4, byte(slices.Index(paths, frame.Path)+1), 0, byte(len(context))), context...)
-			step := frame.Number - line // as a signed LEB128 of three bytes
-			program = append(program, 3, byte(step)|0x80, byte(step>>7)|0x80, byte(step>>14)&0x7f, 1)
-			rows = rows + 1
-			line = frame.Number
-			caller = rows
-		}
-		program = append(program, 2, 16)
+		code = little.AppendUint64(code, uint64(instruction.Opcode))
+		code = little.AppendUint64(code, waitsForNothing)
 	}
-	if paths == nil {
-		return nil, 0
+	return code
+}
+
+func (c Cubin) symbols(base uint64) []byte {
+	kernel := elf.Sym64{
+		Name:  1,
+		Info:  elf.ST_INFO(elf.STB_GLOBAL, elf.STT_FUNC),
+		Shndx: codeIndex,
+		Value: base,
+		Size:  uint64(instructionBytes * len(c.Code)),
 	}
-	header := []byte{1, 1, 0xfb, 14, 10, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0}
-	for _, path := range paths {
-		header = append(header, path+"\x00\x00\x00\x00"...)
+	symbols := []elf.Sym64{kernelSymbol: kernel}
+	if c.Helper != "" {
+		helper := kernel
+		helper.Name = kernel.Name + uint32(len(c.Kernel)) + 1
+		helper.Size = uint64(instructionBytes * c.HelperSize)
+		helper.Value = kernel.Size - helper.Size
+		symbols = append(symbols, helper)
 	}
-	unit := slices.Concat(little.AppendUint32([]byte{2, 0}, uint32(len(header)+1)), header, []byte{0}, program, []byte{0, 1, 1})
-	return withLength(nil, unit), 4 + 6 + len(header) + 1 + 3
+	return encodeFixed(symbols...)
+}
+
+func (c Cubin) lineSections(base uint64) []elfSection {
+	const absoluteAddress = 2 // the relocation's type
+	table, operandAt := c.lineTable(base)
+	if table == nil {
+		return nil
+	}
+	relocation := elf.Rel64{Off: uint64(operandAt), Info: elf.R_INFO(kernelSymbol, absoluteAddress)}
+	return []elfSection{
+		{name: ".debug_line", kind: elf.SHT_PROGBITS, content: table},
+		{name: ".rel.debug_line", kind: elf.SHT_REL, link: symbolsIndex, content: encodeFixed(relocation)},
+	}
+}
+
+func (c Cubin) debugSections() []elfSection {
+	info := elfSection{name: ".debug_info", kind: elf.SHT_PROGBITS, content: []byte{0}}
+	registers := elfSection{name: ".nv_debug_info_reg_sass", kind: elf.SHT_PROGBITS, content: []byte(c.Kernel + "\x00")}
+	switch {
+	case c.Debug:
+		return []elfSection{info, registers}
+	case c.DebugInfo:
+		return []elfSection{info}
+	}
+	return nil
+}
+
+// elfFile lays out the file header, the sections, and then their headers.
+func elfFile(sections []elfSection) []byte {
+	const (
+		headerSize     = 64 // of the file, and of a section
+		toolkitVersion = 124
+		architecture   = 86
+	)
+	headers := make([]elf.Section64, len(sections))
+	var names []byte
+	for i, s := range sections {
+		headers[i] = elf.Section64{Name: uint32(len(names)), Type: uint32(s.kind), Link: s.link}
+		names = append(names, s.name+"\x00"...)
+	}
+	sections[sectionNamesIndex].content = names
+
+	var contents []byte
+	for i, s := range sections {
+		headers[i].Off = uint64(headerSize + len(contents))
+		headers[i].Size = uint64(len(s.content))
+		contents = append(contents, s.content...)
+	}
+	header := elf.Header64{
+		Type:      uint16(elf.ET_EXEC),
+		Machine:   uint16(elf.EM_CUDA),
+		Version:   toolkitVersion, // in place of ELF's own, as in a real one from before CUDA 13
+		Shoff:     uint64(headerSize + len(contents)),
+		Flags:     architecture,
+		Ehsize:    headerSize,
+		Shentsize: headerSize,
+		Shnum:     uint16(len(sections)),
+		Shstrndx:  sectionNamesIndex,
+	}
+	copy(header.Ident[:], elf.ELFMAG+"\x02\x01\x01\x33\x07") // 64 bits, little-endian, CUDA's ABI in version 7
+	return slices.Concat(encodeFixed(header), contents, encodeFixed(headers...))
+}
+
+func encodeFixed[T elf.Header64 | elf.Section64 | elf.Sym64 | elf.Rel64](values ...T) []byte {
+	encoded, err := binary.Append(nil, little, values)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
 }

@@ -48,35 +48,36 @@ func Uint32(value uint32) Value { return Value(message{}.uint(4, uint64(value)))
 func Uint64(value uint64) Value { return Value(message{}.uint(5, value)) }
 
 var fieldsOf = [...]struct{ metrics, sections, rules, nvtx, clocks, context, modules protowire.Number }{
-	Kernel: {13, 17, 19, 21, 25, 22, 15}, Range: {4, 7, 20, 10, 12, 11, 15}, CommandList: {4, 7, 21, 10, 13, 11, 17}, Graph: {4, 7, 22, 10, 13, 11, 17},
+	Kernel:      {metrics: 13, sections: 17, rules: 19, nvtx: 21, clocks: 25, context: 22, modules: 15},
+	Range:       {metrics: 4, sections: 7, rules: 20, nvtx: 10, clocks: 12, context: 11, modules: 15},
+	CommandList: {metrics: 4, sections: 7, rules: 21, nvtx: 10, clocks: 13, context: 11, modules: 17},
+	Graph:       {metrics: 4, sections: 7, rules: 22, nvtx: 10, clocks: 13, context: 11, modules: 17},
 }
 
-// labels make up the one section that results have, so that ncu can print a details page.
-var labels = [][2]string{
-	{"Memory Throughput", MemoryPct}, {"DRAM Throughput", DRAMPct}, {"Duration", Duration}, {"L1/TEX Cache Throughput", L1Pct},
-	{"L2 Cache Throughput", L2Pct}, {"Compute (SM) Throughput", SMPct}, {"Grid Size", GridSize}, {"Waves Per SM", Waves},
+// sectionRows make up the one section that results have, so that ncu can print a details page.
+var sectionRows = []struct{ label, metric string }{
+	{"Memory Throughput", MemoryPct},
+	{"DRAM Throughput", DRAMPct},
+	{"Duration", Duration},
+	{"L1/TEX Cache Throughput", L1Pct},
+	{"L2 Cache Throughput", L2Pct},
+	{"Compute (SM) Throughput", SMPct},
+	{"Grid Size", GridSize},
+	{"Waves Per SM", Waves},
 }
 
 func (r Result) encode(names *nameTable, reference uint64) message {
-	const thread = 4242
 	fields := fieldsOf[r.Kind]
-	m := message{}.uint(1, thread).uint(2, 1).uint(fields.context, 1)
+	m := message{}.uint(1, processID).uint(2, 1).uint(fields.context, 1)
 	if r.Kind == Kernel {
-		m = m.uint(3, 1).uint(4, 1).text(5, r.Mangled).text(6, r.Function).text(7, r.Demangled).uint(8, 3).
-			nested(9, shape([3]uint64{})).nested(10, shape(r.Grid)).nested(11, shape(r.Block)).nested(15, message{}.uint(1, reference)).uint(23, 7)
+		m = append(m, r.encodeKernel(reference)...)
 	} else if r.Module != nil {
 		m = m.uint(fields.modules, reference)
 	}
 	for _, metric := range r.Metrics {
 		m = m.nested(fields.metrics, metric.encode(names))
 	}
-	var header message
-	for _, label := range labels {
-		if slices.ContainsFunc(r.Metrics, func(metric Metric) bool { return metric.Name == label[1] }) {
-			header = header.nested(2, message{}.text(1, label[1]).text(2, label[0]))
-		}
-	}
-	m = m.nested(fields.sections, message{}.text(1, "SpeedOfLight").text(2, "GPU Speed Of Light Throughput").nested(4, header))
+	m = m.nested(fields.sections, r.encodeSection())
 	for _, rule := range r.Rules {
 		m = m.nested(fields.rules, rule.encode())
 	}
@@ -84,12 +85,36 @@ func (r Result) encode(names *nameTable, reference uint64) message {
 		m = m.nested(fields.clocks, message{}.uint(1, 1).uint(2, 0))
 	}
 	if len(r.PushPop)+len(r.StartEnd) > 0 {
-		m = m.nested(fields.nvtx, r.encodeNVTX(thread))
+		m = m.nested(fields.nvtx, r.encodeNVTX())
 	}
 	return m
 }
 
-func (r Result) encodeNVTX(thread uint64) message {
+// encodeKernel gives the fields that only a kernel's result has.
+func (r Result) encodeKernel(reference uint64) message {
+	return message{}.uint(3, 1).uint(4, 1).
+		text(5, r.Mangled).
+		text(6, r.Function).
+		text(7, r.Demangled).
+		uint(8, 3).
+		nested(9, shape([3]uint64{})).
+		nested(10, shape(r.Grid)).
+		nested(11, shape(r.Block)).
+		nested(fieldsOf[Kernel].modules, message{}.uint(1, reference)).
+		uint(23, 7)
+}
+
+func (r Result) encodeSection() message {
+	var rows message
+	for _, row := range sectionRows {
+		if slices.ContainsFunc(r.Metrics, func(metric Metric) bool { return metric.Name == row.metric }) {
+			rows = rows.nested(2, message{}.text(1, row.metric).text(2, row.label))
+		}
+	}
+	return message{}.text(1, "SpeedOfLight").text(2, "GPU Speed Of Light Throughput").nested(4, rows)
+}
+
+func (r Result) encodeNVTX() message {
 	pushPop := message{}.uint(1, 0)
 	startEnd := message{}.uint(1, 0)
 	for _, name := range r.PushPop {
@@ -100,7 +125,7 @@ func (r Result) encodeNVTX(thread uint64) message {
 	}
 	state := message{}.nested(1, message{}.uint(1, 0).text(2, "<default domain>")).uint(4, 0)
 	if len(r.PushPop) > 0 {
-		state = state.nested(2, message{}.uint(1, thread).nested(2, pushPop))
+		state = state.nested(2, message{}.uint(1, processID).nested(2, pushPop))
 	}
 	if len(r.StartEnd) > 0 {
 		state = state.nested(3, startEnd)

@@ -9,19 +9,36 @@ import (
 	"time"
 )
 
-// patience is long because it only runs out when a test fails.
-const patience = 20 * time.Second
+const (
+	// waitLimit is long because it only runs out when a test fails.
+	waitLimit    = 20 * time.Second
+	pollInterval = 10 * time.Millisecond
+)
+
+// await reports whether the condition came true in time.
+func await(condition func() bool) bool {
+	deadline := time.Now().Add(waitLimit)
+	for !condition() {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(pollInterval)
+	}
+	return true
+}
 
 // AwaitLine waits until a program has written a whole line to the file, and returns it.
 func AwaitLine(t testing.TB, path string) string {
 	t.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if content, _ := os.ReadFile(path); strings.HasSuffix(string(content), "\n") {
-			return strings.TrimSpace(string(content))
-		}
+	var content []byte
+	hasLine := func() bool {
+		content, _ = os.ReadFile(path)
+		return strings.HasSuffix(string(content), "\n")
 	}
-	t.Fatalf("nothing was written to %s", path)
-	return ""
+	if !await(hasLine) {
+		t.Fatalf("nothing was written to %s", path)
+	}
+	return strings.TrimSpace(string(content))
 }
 
 // RequireGone fails the test unless the process ends. A zombie has ended: a container may have no init to reap it.
@@ -31,13 +48,14 @@ func RequireGone(t testing.TB, pid string) {
 	if _, err := strconv.Atoi(pid); err != nil {
 		t.Fatalf("%q is not a process id", pid)
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	hasEnded := func() bool {
 		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-		if strings.Contains(string(stat), ") Z ") || exec.CommandContext(t.Context(), "sh", "-c", "kill -0 "+pid).Run() != nil {
-			return
-		}
+		isZombie := strings.Contains(string(stat), ") Z ")
+		return isZombie || exec.CommandContext(t.Context(), "sh", "-c", "kill -0 "+pid).Run() != nil
 	}
-	t.Fatalf("process %s is still running", pid)
+	if !await(hasEnded) {
+		t.Fatalf("process %s is still running", pid)
+	}
 }
 
 // Script writes an executable shell script into folder.

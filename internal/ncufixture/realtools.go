@@ -12,8 +12,8 @@ import (
 func Real(t testing.TB, name string) string {
 	t.Helper()
 	if path, err := exec.LookPath(name); err == nil {
-		// npm-check-updates is called ncu too.
-		if output, _ := exec.CommandContext(t.Context(), path, "--version").Output(); strings.Contains(string(output), "NVIDIA") {
+		version, _ := exec.CommandContext(t.Context(), path, "--version").Output()
+		if strings.Contains(string(version), "NVIDIA") { // npm-check-updates is called ncu too
 			return path
 		}
 	}
@@ -44,5 +44,6 @@ func MetricNames(t testing.TB, ncu, chip string, names []string) []string {
 		counter, _, _ := strings.Cut(name, ".")
 		counters = append(counters, counter)
 	}
-	return strings.Fields(Output(t, ncu, "--query-metrics-mode", "suffix", "--chip", chip, "--metrics", strings.Join(counters, ",")))
+	list := Output(t, ncu, "--query-metrics-mode", "suffix", "--chip", chip, "--metrics", strings.Join(counters, ","))
+	return strings.Fields(list)
 }

@@ -2,10 +2,7 @@
 // where a test needs a capture to succeed without a GPU. Nothing that it writes was measured.
 package ncufixture
 
-import (
-	"encoding/binary"
-	"slices"
-)
+import "encoding/binary"
 
 // The private details that every report carries, so that tests can check that none is echoed.
 const (
@@ -68,43 +65,88 @@ type Rule struct {
 
 // Bytes encodes the report.
 func (r Report) Bytes() []byte {
-	file := withLength([]byte("NVR\x00"), message{}.uint(1, 7))
-	names := nameTable{ids: map[string]uint64{}}
-	references := map[*Module]uint64{}
-	groups := slices.Collect(slices.Chunk(r.Results, 1))
+	const containerVersion = 7
+	w := reportWriter{
+		Report:     r,
+		file:       withLength([]byte("NVR\x00"), message{}.uint(1, containerVersion)),
+		names:      nameTable{ids: map[string]uint64{}},
+		references: map[*Module]uint64{},
+	}
 	if r.OneBlock {
-		groups = [][]Result{r.Results}
+		w.addBlock(0, r.Results)
+	} else {
+		for index, result := range r.Results {
+			w.addBlock(index, []Result{result})
+		}
 	}
-	for index, group := range groups {
-		var header message
-		var payload []byte
-		if r.CubinBytes > 0 {
-			header = header.uint(1, 1)
-			payload = withLength(payload, message{}.uint(1, uint64(index)<<32|1).nested(4, make([]byte, r.CubinBytes)))
-		}
-		for _, result := range group {
-			if result.Module != nil && references[result.Module] == 0 {
-				references[result.Module] = uint64(len(references) + 2)
-				file = result.Module.appendBlocks(file, references[result.Module])
-			}
-		}
-		var counts [4]uint64
-		for _, result := range group {
-			counts[result.Kind]++
-			payload = withLength(payload, result.encode(&names, max(references[result.Module], 1)))
-		}
-		header = header.uint(2, counts[Kernel]).uint(7, counts[Range]).uint(8, counts[CommandList]).uint(9, counts[Graph])
-		if !r.LateNames {
-			header = header.nested(4, names.flush())
-		}
-		header = header.uint(5, uint64(len(payload))).nested(6, message{}.uint(1, 4242).text(2, SecretHost).text(3, "synthetic"))
-		file = append(withLength(file, header), payload...)
+	w.addSession()
+	return w.file
+}
+
+// A result without a Module has the reference noModule. The others are counted from firstModule.
+const (
+	noModule    = 1
+	firstModule = 2
+)
+
+// processID is the made-up program's, and that of its one thread.
+const processID = 4242
+
+type reportWriter struct {
+	Report
+	file       []byte
+	names      nameTable
+	references map[*Module]uint64
+}
+
+func (w *reportWriter) addBlock(index int, results []Result) {
+	var header message
+	var payload []byte
+	if w.CubinBytes > 0 {
+		header = header.uint(1, 1)
+		source := message{}.uint(1, uint64(index)<<32|1).nested(4, make([]byte, w.CubinBytes))
+		payload = withLength(payload, source)
 	}
-	session := message{}.uint(1, 4242).
+	counts := map[Kind]uint64{}
+	for _, result := range results {
+		counts[result.Kind]++
+		reference := w.referenceOf(result.Module)
+		payload = withLength(payload, result.encode(&w.names, reference))
+	}
+	header = header.
+		uint(2, counts[Kernel]).
+		uint(7, counts[Range]).
+		uint(8, counts[CommandList]).
+		uint(9, counts[Graph])
+	if !w.LateNames {
+		header = header.nested(4, w.names.flush())
+	}
+	process := message{}.uint(1, processID).text(2, SecretHost).text(3, "synthetic")
+	header = header.uint(5, uint64(len(payload))).nested(6, process)
+	w.file = append(withLength(w.file, header), payload...)
+}
+
+// referenceOf also writes the module, the first time.
+func (w *reportWriter) referenceOf(module *Module) uint64 {
+	if module == nil {
+		return noModule
+	}
+	reference, isWritten := w.references[module]
+	if !isWritten {
+		reference = firstModule + uint64(len(w.references))
+		w.references[module] = reference
+		w.file = module.appendBlocks(w.file, reference)
+	}
+	return reference
+}
+
+// addSession writes the last block, with the session's details and any names that are still undefined.
+func (w *reportWriter) addSession() {
+	session := message{}.uint(1, processID).
 		nested(3, message{}.text(5, SecretHost)).
 		nested(8, message{}.text(1, "Nsight Compute Target").text(2, Version)).
 		nested(9, message{}.text(1, SecretPath).text(4, SecretEnvironment))
-	return withLength(file, message{}.nested(3, session).nested(4, names.flush()).uint(5, 0))
+	w.file = withLength(w.file, message{}.nested(3, session).nested(4, w.names.flush()).uint(5, 0))
 }
 
 // nameTable gives each metric name an id, and hands out the names that no block has defined yet.
@@ -115,7 +157,8 @@ type nameTable struct {
 
 func (t *nameTable) id(name string) uint64 {
 	if _, ok := t.ids[name]; !ok {
-		t.ids[name], t.pending = uint64(len(t.ids)), t.pending.text(1, name)
+		t.ids[name] = uint64(len(t.ids))
+		t.pending = t.pending.text(1, name)
 	}
 	return t.ids[name]
 }

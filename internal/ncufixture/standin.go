@@ -67,16 +67,27 @@ func StandInMain() {
 	os.Exit(0)
 }
 
-func (s Scenario) profile(args []string) (status int) {
-	given := map[string]string{}
-	for ; strings.HasPrefix(args[0], "--"); args = args[1:] {
-		if args[0] != "--nvtx" {
-			given[args[0]] = args[1]
+// options are ncu's, by name.
+type options map[string]string
+
+// cutOptions splits ncu's arguments into its own and the program's command.
+func cutOptions(args []string) (given options, command []string) {
+	given = options{}
+	for strings.HasPrefix(args[0], "--") {
+		if args[0] == "--nvtx" { // the only one without a value
 			args = args[1:]
+			continue
 		}
+		given[args[0]] = args[1]
+		args = args[2:]
 	}
+	return given, args
+}
+
+func (s Scenario) profile(args []string) (status int) {
+	given, command := cutOptions(args)
 	fmt.Println("==PROF== Connected to process 4242")
-	program := exec.Command(args[0], args[1:]...) //nolint:noctx // stopping it is what the tests test
+	program := exec.Command(command[0], command[1:]...) //nolint:noctx // stopping it is what the tests test
 	program.Stdin = os.Stdin
 	program.Stdout = os.Stdout
 	program.Stderr = os.Stderr
@@ -93,7 +104,7 @@ func (s Scenario) profile(args []string) (status int) {
 	return cmp.Or(s.Exit, status)
 }
 
-func (s Scenario) writeReport(given map[string]string) {
+func (s Scenario) writeReport(given options) {
 	chosen := slices.DeleteFunc(slices.Clone(s.Results), func(r Result) bool { return !r.passes(given) })
 	skip, _ := strconv.Atoi(given["--launch-skip"])
 	count, _ := strconv.Atoi(given["--launch-count"])
@@ -101,15 +112,17 @@ func (s Scenario) writeReport(given map[string]string) {
 	for i, result := range chosen {
 		fmt.Printf("==PROF== Profiling %q - %d: 0%%....50%%....100%% - 1 pass\n", result.Function, i)
 		if given["--section"] == "" {
-			chosen[i].Metrics = slices.DeleteFunc(slices.Clone(result.Metrics), func(m Metric) bool { return m.Name != given["--metrics"] })
+			isUnwanted := func(m Metric) bool { return m.Name != given["--metrics"] }
+			chosen[i].Metrics = slices.DeleteFunc(slices.Clone(result.Metrics), isUnwanted)
 		}
 	}
 	if len(chosen) == 0 {
 		s.printNoKernels()
 		return
 	}
-	path := strings.NewReplacer("%%", "%", "%h", "host", "%p", strconv.Itoa(os.Getpid())).Replace(given["--export"])
-	if err := os.WriteFile(path+cmp.Or(s.Suffix, ".ncu-rep"), Report{Results: chosen}.Bytes(), 0o600); err != nil {
+	macros := strings.NewReplacer("%%", "%", "%h", "host", "%p", strconv.Itoa(os.Getpid()))
+	path := macros.Replace(given["--export"]) + cmp.Or(s.Suffix, ".ncu-rep")
+	if err := os.WriteFile(path, Report{Results: chosen}.Bytes(), 0o600); err != nil {
 		panic(err)
 	}
 }
@@ -130,11 +143,12 @@ func (s Scenario) printNoKernels() {
 	}
 }
 
-func (r Result) passes(given map[string]string) bool {
+func (r Result) passes(given options) bool {
 	if wanted := given["--nvtx-include"]; wanted != "" && !slices.Contains(r.PushPop, wanted) {
 		return false
 	}
-	name := map[string]string{"mangled": r.Mangled, "demangled": r.Demangled, "function": r.Function}[given["--kernel-name-base"]]
+	names := map[string]string{"mangled": r.Mangled, "demangled": r.Demangled, "function": r.Function}
+	name := names[given["--kernel-name-base"]]
 	if pattern, ok := strings.CutPrefix(given["--kernel-name"], "regex:"); ok {
 		return regexp.MustCompile(pattern).MatchString(name)
 	}
