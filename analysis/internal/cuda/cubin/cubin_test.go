@@ -20,8 +20,12 @@ const kernels = "../../../../testdata/kernels/kernels.cu"
 func synthetic() fixture.Cubin {
 	return fixture.Cubin{Kernel: "k", Helper: "$k$helper", HelperSize: 1, Code: []fixture.Instruction{
 		{Opcode: fixture.BAR, Lines: []fixture.Line{{Path: "a.cu", Number: 900}}},
-		{Opcode: fixture.DFMA, Lines: []fixture.Line{{Path: "a.cu", Number: 7}, {Path: "b.h", Number: 20_000}, {Path: "c.h", Number: 3}}},
-		{Opcode: fixture.RED}, {Opcode: fixture.ATOMS},
+		{
+			Opcode: fixture.DFMA,
+			Lines:  []fixture.Line{{Path: "a.cu", Number: 7}, {Path: "b.h", Number: 20_000}, {Path: "c.h", Number: 3}},
+		},
+		{Opcode: fixture.RED},
+		{Opcode: fixture.ATOMS},
 	}}
 }
 
@@ -51,7 +55,8 @@ func TestSyntheticLinesAndOperations(t *testing.T) {
 		file, err := Parse(code.Bytes())
 		require.NoError(t, err)
 		assert.Equal(t, 86, file.Architecture)
-		assert.Equal(t, []string{"2 a.cu:900", "1 c.h:3 b.h:20000 a.cu:7", "3 c.h:3 b.h:20000 a.cu:7", "4"}, describe(t, file, "k"))
+		want := []string{"2 a.cu:900", "1 c.h:3 b.h:20000 a.cu:7", "3 c.h:3 b.h:20000 a.cu:7", "4"}
+		assert.Equal(t, want, describe(t, file, "k"))
 		assert.Equal(t, placed, len(file.PlacedFunctions()) > 0)
 	}
 }
@@ -69,7 +74,8 @@ func FuzzParse(f *testing.F) {
 			file.OperationAt(function.Start)
 			lines, _ := file.ReadLines(map[int]bool{function.Start.Section: true})
 			for _, offset := range []uint64{0, InstructionBytes, function.Start.Offset} {
-				assert.LessOrEqual(t, len(lines.At(Place{Section: function.Start.Section, Offset: offset}, function)), maxInlineDepth)
+				place := Place{Section: function.Start.Section, Offset: offset}
+				assert.LessOrEqual(t, len(lines.At(place, function)), maxInlineDepth)
 			}
 		}
 	})
@@ -91,7 +97,16 @@ var (
 	sourceLine      = regexp.MustCompile(`//## File "([^"]+)", line (\d+)`)
 	instructionLine = regexp.MustCompile(`^\s+/\*[0-9a-f]+\*/\s+(?:@\S+\s+)?([A-Z0-9_]+)`)
 	operationOf     = map[string]Operation{
-		"DFMA": FP64, "DADD": FP64, "DMUL": FP64, "DSETP": FP64, "BAR": Barrier, "ATOM": GlobalAtomic, "ATOMG": GlobalAtomic, "RED": GlobalAtomic, "REDG": GlobalAtomic, "ATOMS": SharedAtomic,
+		"DFMA":  FP64,
+		"DADD":  FP64,
+		"DMUL":  FP64,
+		"DSETP": FP64,
+		"BAR":   Barrier,
+		"ATOM":  GlobalAtomic,
+		"ATOMG": GlobalAtomic,
+		"RED":   GlobalAtomic,
+		"REDG":  GlobalAtomic,
+		"ATOMS": SharedAtomic,
 	}
 )
 
@@ -133,7 +148,8 @@ func TestLinesAndOperationsAgreeWithTheRealNvdisasm(t *testing.T) {
 				got := describe(t, file, name)
 				require.Len(t, got, len(want[name]))
 				for i, instruction := range want[name] {
-					assert.True(t, strings.HasPrefix(got[i]+" ", instruction+" "), "%s at %d: %s, not %s", name, i, got[i], instruction)
+					agrees := strings.HasPrefix(got[i]+" ", instruction+" ")
+					assert.True(t, agrees, "%s at %d: %s, not %s", name, i, got[i], instruction)
 				}
 			}
 			assert.Regexp(t, `cuda_fp16\.hpp:\d+ helpers\.cuh:5 kernels\.cu:12`, strings.Join(want["mixed"], "\n"))
@@ -142,7 +158,8 @@ func TestLinesAndOperationsAgreeWithTheRealNvdisasm(t *testing.T) {
 }
 
 func TestOnlyTheRealNvccsDebugBuildIsOne(t *testing.T) {
-	for options, want := range map[string]bool{"-G": true, "-G -rdc=true": true, "-lineinfo": false, "-G -dopt=on": false} {
+	isDebug := map[string]bool{"-G": true, "-G -rdc=true": true, "-lineinfo": false, "-G -dopt=on": false}
+	for options, want := range isDebug {
 		t.Run(options, func(t *testing.T) {
 			t.Parallel()
 			_, file := compiled(t, strings.Fields(options)...)

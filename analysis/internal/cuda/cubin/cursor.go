@@ -16,7 +16,7 @@ func (c *cursor) more() bool { return !c.failed && c.at < len(c.data) }
 
 func (c *cursor) take(size uint64) []byte {
 	taken, ok := part(c.data, uint64(c.at), size)
-	c.at = c.at + len(taken)
+	c.at += len(taken)
 	c.failed = c.failed || !ok
 	return taken
 }
@@ -30,7 +30,7 @@ func (c *cursor) fixed(size uint64) uint64 {
 
 func (c *cursor) unsigned() uint64 {
 	value, size := binary.Uvarint(c.data[c.at:])
-	c.at = c.at + max(size, 0)
+	c.at += max(size, 0)
 	c.failed = c.failed || size <= 0
 	return value
 }
@@ -39,8 +39,8 @@ func (c *cursor) unsigned() uint64 {
 func (c *cursor) signed() int {
 	start := c.at
 	value := c.unsigned()
-	unused := max(64-7*(c.at-start), 0)
-	return int(int64(value<<unused) >> unused)
+	unusedBits := max(64-7*(c.at-start), 0) // each byte holds 7
+	return int(int64(value<<unusedBits) >> unusedBits)
 }
 
 func (c *cursor) text() string {

@@ -1,46 +1,43 @@
 package cubin
 
-import (
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-)
+import "errors"
 
-// The opcodes of a DWARF line program that change what we keep.
+// The standard opcodes of a DWARF line program that change what we keep.
 const (
-	extended, copyRow, advanceAddress, advanceLine, setFile = 0, 1, 2, 3, 4
-	constantAdvance, fixedAdvance                           = 8, 9
-
-	endSequence, setAddress, defineFile = 1, 2, 3
-	// setCaller is NVIDIA's. Its first operand is the row of the inlined call, counted from 1 in this sequence; 0 is none.
-	setCaller = 0x90
+	opExtended        = 0
+	opCopy            = 1
+	opAdvanceAddress  = 2
+	opAdvanceLine     = 3
+	opSetFile         = 4
+	opConstantAdvance = 8 // moves the address as opLastSpecial does
+	opFixedAdvance    = 9
+	opLastSpecial     = 255
 )
 
-var errDamagedLines = errors.New("its line table is damaged")
+// The extended opcodes.
+const (
+	opEndSequence = 1
+	opSetAddress  = 2
+	opDefineFile  = 3
+	// opSetCaller is NVIDIA's. Its first operand is the row of the inlined call,
+	// counted from 1 in this sequence; 0 is none.
+	opSetCaller = 0x90
+)
+
+var (
+	errDamagedLines    = errors.New("its line table is damaged")
+	errCompressedLines = errors.New("its line table is compressed")
+)
 
 // A lineProgram runs the programs in .debug_line, one for each compilation unit.
 type lineProgram struct {
-	file   *File
-	wanted map[int]bool
-	lines  *Lines
-	// relocated gives, for the offset of an address operand, the place that the operand is added to.
-	relocated map[int]relocation
+	file        *File
+	wanted      map[int]bool // the sections whose rows are kept
+	lines       *Lines
+	relocations map[int]relocation
 
-	unitHeader
-	state sequence
-}
-
-type relocation struct {
-	to        Place
-	hasAddend bool
-}
-
-type unitHeader struct {
-	addressStep, lineRange, opcodeBase uint64
-	lineBase                           int
-	operandCounts                      []byte
-	folders, paths                     []string
+	header unitHeader
+	state  sequence
 }
 
 // A sequence is the state of the machine along one stretch of code.
@@ -55,8 +52,12 @@ type sequence struct {
 }
 
 func (p *lineProgram) run() error {
-	p.readRelocations()
-	table := cursor{data: p.file.section(".debug_line").content}
+	stored := p.file.section(".debug_line")
+	if stored.compressed {
+		return errCompressedLines
+	}
+	p.relocations = p.file.lineRelocations()
+	table := cursor{data: stored.content}
 	for table.more() {
 		size := table.fixed(4)
 		start := table.at
@@ -67,6 +68,7 @@ func (p *lineProgram) run() error {
 		if size == 0 {
 			continue // padding between linked units
 		}
+		// The unit keeps its offsets in the table, to which relocations refer.
 		if err := p.runUnit(&cursor{data: table.data[:table.at], at: start}); err != nil {
 			return err
 		}
@@ -74,53 +76,14 @@ func (p *lineProgram) run() error {
 	return nil
 }
 
-func (p *lineProgram) readRelocations() {
-	p.relocated = map[int]relocation{}
-	for _, table := range []section{p.file.section(".rel.debug_line"), p.file.section(".rela.debug_line")} {
-		size := map[uint32]int{withoutAddends: 16, withAddends: 24}[table.kind]
-		for entry := range slices.Chunk(table.content, max(size, 1)) {
-			if len(entry) != size {
-				break
-			}
-			if to, ok := p.file.symbolPlace(order.Uint64(entry[8:]) >> 32); ok {
-				if table.kind == withAddends {
-					to.Offset += order.Uint64(entry[16:])
-				}
-				p.relocated[int(order.Uint64(entry))] = relocation{to: to, hasAddend: table.kind == withAddends}
-			}
-		}
-	}
-}
-
-func (p *lineProgram) runUnit(c *cursor) error {
-	if err := p.readHeader(c); err != nil {
+func (p *lineProgram) runUnit(c *cursor) (err error) {
+	p.header, err = readUnitHeader(c)
+	if err != nil {
 		return err
 	}
-	for p.reset(); c.more(); {
-		switch opcode := c.fixed(1); {
-		case opcode >= p.opcodeBase:
-			p.state.place.Offset += (opcode - p.opcodeBase) / p.lineRange * p.addressStep
-			p.state.line += p.lineBase + int((opcode-p.opcodeBase)%p.lineRange)
-			p.addRow()
-		case opcode == extended:
-			p.runExtended(c)
-		case opcode == copyRow:
-			p.addRow()
-		case opcode == advanceAddress:
-			p.state.place.Offset += c.unsigned() * p.addressStep
-		case opcode == advanceLine:
-			p.state.line += c.signed()
-		case opcode == setFile:
-			p.state.file = c.unsigned()
-		case opcode == constantAdvance:
-			p.state.place.Offset += (255 - p.opcodeBase) / p.lineRange * p.addressStep
-		case opcode == fixedAdvance:
-			p.state.place.Offset += c.fixed(2)
-		default:
-			for range p.operandCounts[opcode-1] {
-				c.unsigned()
-			}
-		}
+	p.startSequence()
+	for c.more() {
+		p.runOpcode(c)
 	}
 	if c.failed {
 		return errDamagedLines
@@ -128,46 +91,31 @@ func (p *lineProgram) runUnit(c *cursor) error {
 	return nil
 }
 
-func (p *lineProgram) readHeader(c *cursor) error {
-	version := c.fixed(2)
-	if version < 2 || version > 4 {
-		return fmt.Errorf("its line table has DWARF version %d, and only 2 to 4 are read", version)
+func (p *lineProgram) runOpcode(c *cursor) {
+	switch opcode := c.fixed(1); {
+	case opcode >= p.header.opcodeBase:
+		p.state.place.Offset += p.header.addressAdvance(opcode)
+		p.state.line += p.header.lineAdvance(opcode)
+		p.addRow()
+	case opcode == opExtended:
+		p.runExtended(c)
+	case opcode == opCopy:
+		p.addRow()
+	case opcode == opAdvanceAddress:
+		p.state.place.Offset += c.unsigned() * p.header.addressStep
+	case opcode == opAdvanceLine:
+		p.state.line += c.signed()
+	case opcode == opSetFile:
+		p.state.file = c.unsigned()
+	case opcode == opConstantAdvance:
+		p.state.place.Offset += p.header.addressAdvance(opLastSpecial)
+	case opcode == opFixedAdvance:
+		p.state.place.Offset += c.fixed(2)
+	default:
+		for range p.header.operandCounts[opcode-1] {
+			c.unsigned()
+		}
 	}
-	size := c.fixed(4)
-	header := &cursor{data: c.take(size)}
-	p.unitHeader = unitHeader{addressStep: header.fixed(1)}
-	if version == 4 {
-		header.take(1) // operations in an instruction
-	}
-	header.take(1) // whether a row starts a statement
-	p.lineBase, p.lineRange, p.opcodeBase = int(int8(header.fixed(1))), header.fixed(1), header.fixed(1)
-	p.operandCounts = header.take(p.opcodeBase - 1)
-	for folder := header.text(); folder != ""; folder = header.text() {
-		p.folders = append(p.folders, folder)
-	}
-	for more := true; more; {
-		more = p.readFile(header)
-	}
-	if c.failed || header.failed || p.lineRange == 0 {
-		return errDamagedLines
-	}
-	return nil
-}
-
-// readFile adds the next entry of the file table, and reports whether there was one.
-func (p *lineProgram) readFile(c *cursor) bool {
-	path := c.text()
-	if path == "" {
-		return false
-	}
-	folder := c.unsigned()
-	c.unsigned() // its time
-	c.unsigned() // its size
-	if isAbsolute := path[0] == '/' || strings.Contains(path, `:\`); !isAbsolute && folder > 0 && folder <= uint64(len(p.folders)) {
-		path = p.folders[folder-1] + "/" + path
-	}
-	p.paths = append(p.paths, path)
-	return true
 }
 
 func (p *lineProgram) runExtended(c *cursor) {
@@ -175,33 +123,41 @@ func (p *lineProgram) runExtended(c *cursor) {
 	operandAt := c.at + 1
 	operands := &cursor{data: c.take(size)}
 	switch operands.fixed(1) {
-	case endSequence:
+	case opEndSequence:
 		p.closeSpan()
-		p.reset()
-	case setAddress:
-		p.state.place = p.placeOf(operands.fixed(min(size-1, 8)), operandAt)
-	case defineFile:
-		p.readFile(operands)
-	case setCaller:
+		p.startSequence()
+	case opSetAddress:
+		address := operands.fixed(min(size-1, 8))
+		p.state.place = p.placeOf(address, operandAt)
+	case opDefineFile:
+		if name := operands.text(); name != "" {
+			p.header.addFile(name, operands)
+		}
+		c.failed = c.failed || p.header.pathBudget < 0
+	case opSetCaller:
 		p.state.caller = operands.unsigned()
 	}
 }
 
-// placeOf resolves the address operand at that offset in the table. Section 0 holds no code, so it stands for "nowhere".
+// placeOf resolves the address operand at that offset in the table.
+// Section 0 holds no code, so it stands for an address that cannot be resolved.
 func (p *lineProgram) placeOf(operand uint64, at int) Place {
 	for index := range p.wanted {
-		if s := p.file.sections[index]; s.address != 0 && operand >= s.address && operand-s.address < uint64(len(s.content)) {
+		s := p.file.sections[index]
+		if s.address != 0 && operand >= s.address && operand-s.address < uint64(len(s.content)) {
 			return Place{Section: index, Offset: operand - s.address}
 		}
 	}
-	r := p.relocated[at]
+	r := p.relocations[at]
 	if !r.hasAddend {
 		r.to.Offset += operand
 	}
 	return r.to
 }
 
-func (p *lineProgram) reset() { p.state = sequence{file: 1, line: 1, firstRow: len(p.lines.rows)} }
+func (p *lineProgram) startSequence() {
+	p.state = sequence{file: 1, line: 1, firstRow: len(p.lines.rows)}
+}
 
 func (p *lineProgram) addRow() {
 	s := &p.state
@@ -210,8 +166,8 @@ func (p *lineProgram) addRow() {
 	}
 	p.closeSpan()
 	next := row{Frame: Frame{Line: s.line}, caller: -1}
-	if s.file > 0 && s.file <= uint64(len(p.paths)) {
-		next.Path = p.paths[s.file-1]
+	if s.file > 0 && s.file <= uint64(len(p.header.paths)) {
+		next.Path = p.header.paths[s.file-1]
 	}
 	if s.caller > 0 && s.caller <= uint64(len(p.lines.rows)-s.firstRow) {
 		next.caller = s.firstRow + int(s.caller) - 1
@@ -223,8 +179,11 @@ func (p *lineProgram) addRow() {
 
 // closeSpan ends the last row's code here. Of several rows at one address only the last, the innermost, gets any.
 func (p *lineProgram) closeSpan() {
-	s := &p.state
-	if from := s.lastPlace; s.hasLastRow && from.Section == s.place.Section && from.Offset < s.place.Offset {
-		p.lines.spans[from.Section] = append(p.lines.spans[from.Section], span{from: from.Offset, to: s.place.Offset, row: len(p.lines.rows) - 1})
+	from := p.state.lastPlace
+	to := p.state.place
+	if !p.state.hasLastRow || from.Section != to.Section || from.Offset >= to.Offset {
+		return
 	}
+	code := span{from: from.Offset, to: to.Offset, row: len(p.lines.rows) - 1}
+	p.lines.spans[from.Section] = append(p.lines.spans[from.Section], code)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 )
 
 // maxInlineDepth is several times what CUTLASS reaches.
@@ -37,7 +38,8 @@ type span struct {
 // With an error, it holds what came before the damage.
 func (f *File) ReadLines(sections map[int]bool) (*Lines, error) {
 	lines := &Lines{spans: map[int][]span{}}
-	err := (&lineProgram{file: f, wanted: sections, lines: lines}).run()
+	program := lineProgram{file: f, wanted: sections, lines: lines}
+	err := program.run()
 	for _, spans := range lines.spans {
 		slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
 	}
@@ -47,14 +49,16 @@ func (f *File) ReadLines(sections map[int]bool) (*Lines, error) {
 // At returns the line of a place in a function and then each call that it was inlined into, outwards. It may be empty.
 func (l *Lines) At(place Place, in Function) (chain []Frame) {
 	spans := l.spans[place.Section]
-	after, _ := slices.BinarySearchFunc(spans, place.Offset, func(s span, offset uint64) int {
-		return cmp.Or(cmp.Compare(s.from, offset), -1)
-	})
-	// The compiler's helpers follow the kernel in its section and have no rows, so the kernel's last row runs over them.
-	if after == 0 || place.Offset >= spans[after-1].to || spans[after-1].from < in.Start.Offset {
+	after := sort.Search(len(spans), func(i int) bool { return spans[i].from > place.Offset })
+	if after == 0 {
 		return nil
 	}
-	for at := spans[after-1].row; at >= 0 && len(chain) < maxInlineDepth; at = l.rows[at].caller {
+	code := spans[after-1]
+	// The compiler's helpers follow the kernel in its section and have no rows, so the kernel's last row covers them.
+	if place.Offset >= code.to || code.from < in.Start.Offset {
+		return nil
+	}
+	for at := code.row; at >= 0 && len(chain) < maxInlineDepth; at = l.rows[at].caller {
 		if frame := l.rows[at].Frame; frame.Line > 0 && frame.Path != "" {
 			chain = append(chain, frame)
 		}

@@ -23,11 +23,29 @@ type Type struct {
 }
 
 func floating(name, cpp, safetensors string, bytes int64, most float64, header string, aliases ...string) Type {
-	return Type{Name: name, Cpp: cpp, Safetensors: safetensors, Bytes: bytes, Min: -most, Max: most, Header: header, aliases: aliases}
+	return Type{
+		Name:        name,
+		Cpp:         cpp,
+		Safetensors: safetensors,
+		Bytes:       bytes,
+		Min:         -most,
+		Max:         most,
+		Header:      header,
+		aliases:     aliases,
+	}
 }
 
 func integer(name, safetensors string, bytes int64, least, most float64, aliases ...string) Type {
-	return Type{Name: name, Cpp: "std::" + name + "_t", Safetensors: safetensors, Bytes: bytes, Integer: true, Min: least, Max: most, aliases: aliases}
+	return Type{
+		Name:        name,
+		Cpp:         "std::" + name + "_t",
+		Safetensors: safetensors,
+		Bytes:       bytes,
+		Integer:     true,
+		Min:         least,
+		Max:         most,
+		aliases:     aliases,
+	}
 }
 
 // All lists the types.
@@ -49,25 +67,29 @@ var All = []Type{
 	{Name: "bool", Cpp: "bool", Safetensors: "BOOL", Bytes: 1, Integer: true, Max: 1},
 }
 
-// Named finds a type by any of its names.
+// Named finds a type by any of its names, in upper or lower case.
 func Named(name string) (Type, bool) {
+	matches := func(known string) bool { return strings.EqualFold(known, name) }
 	for _, t := range All {
-		if slices.ContainsFunc(append([]string{t.Name, t.Cpp, t.Safetensors}, t.aliases...), func(known string) bool { return strings.EqualFold(known, name) }) {
+		if matches(t.Name) || matches(t.Cpp) || matches(t.Safetensors) || slices.ContainsFunc(t.aliases, matches) {
 			return t, true
 		}
 	}
 	return Type{}, false
 }
 
-// NeedsRange reports whether random values of the type have no safe default: wide integers are mostly indices and lengths.
+// NeedsRange reports whether random values of the type have no safe default.
+// Wide integers are mostly indices and lengths.
 func (t Type) NeedsRange() bool { return t.Integer && t.Bytes > 1 }
 
-// Size is the bytes of a tensor with elements of elementBytes. It fails for a negative dimension, and for more than any memory holds.
+// maxTensorBytes is more than any memory holds, and far from an overflow.
+const maxTensorBytes = 1 << 50
+
+// Size is the bytes of a tensor with elements of elementBytes. It fails for a negative dimension or a huge size.
 func Size(shape []int64, elementBytes int64) (bytes int64, ok bool) {
-	const most = 1 << 50
 	bytes = elementBytes
 	for _, dimension := range shape {
-		if dimension < 0 || (dimension > 0 && bytes > most/dimension) {
+		if dimension < 0 || (dimension > 0 && bytes > maxTensorBytes/dimension) {
 			return 0, false
 		}
 		bytes *= dimension

@@ -22,51 +22,62 @@ const (
 	codeFile     = "kernel.bin"
 )
 
+var errNoTemporaryFile = errors.New("no temporary file could be written for nvdisasm")
+
 // Disassemble returns the instructions in machine code, by their offsets. The error is a phrase for a warning.
 // It passes bare code and not the cubin, because nvdisasm refuses or hangs on the cubins that ncu 2020 stored.
 func Disassemble(ctx context.Context, nvdisasm string, code []byte, architecture int) (map[uint64]string, error) {
 	folder, err := os.MkdirTemp("", "gpudiag-sass-")
-	if err == nil {
-		defer func() { _ = os.RemoveAll(folder) }()
-		err = os.WriteFile(filepath.Join(folder, codeFile), code, 0o600)
-	}
 	if err != nil {
-		return nil, errors.New("no temporary file could be written for nvdisasm")
+		return nil, errNoTemporaryFile
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
+	if err := os.WriteFile(filepath.Join(folder, codeFile), code, 0o600); err != nil {
+		return nil, errNoTemporaryFile
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	read := listing{instructions: map[uint64]string{}}
-	lines := &process.Lines{Each: read.add}
-	status, err := process.Run(ctx, process.Command{Argv: []string{nvdisasm, "--binary", fmt.Sprint("SM", architecture), codeFile}, Dir: folder, Output: lines})
+	output := listing{instructions: map[uint64]string{}}
+	lines := &process.Lines{Each: output.add}
+	status, err := process.Run(ctx, process.Command{
+		Argv:   []string{nvdisasm, "--binary", fmt.Sprint("SM", architecture), codeFile},
+		Dir:    folder,
+		Output: lines,
+	})
 	lines.Flush()
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("nvdisasm did not finish in %v", timeLimit)
 	case err != nil:
 		return nil, errors.New("nvdisasm could not be run")
-	case status != 0 && strings.Contains(read.complaint, "is not defined for option"):
-		return nil, fmt.Errorf("this nvdisasm does not know sm_%d; one from a CUDA Toolkit that builds for it does", architecture)
+	case status != 0 && strings.Contains(output.lastError, "is not defined for option"):
+		return nil, fmt.Errorf("this nvdisasm does not know sm_%d; one from a CUDA Toolkit that builds for it does",
+			architecture)
 	case status != 0:
-		return nil, fmt.Errorf("nvdisasm refused the code (%s)", read.complaint)
+		return nil, fmt.Errorf("nvdisasm refused the code (%s)", output.lastError)
 	}
-	return read.instructions, nil
+	return output.instructions, nil
 }
 
+// A listing is what nvdisasm printed.
 type listing struct {
 	instructions map[uint64]string
-	complaint    string
+	lastError    string
 }
 
 // add reads a line such as "/*0040*/  LDG.E R2, [R2.64] ;".
 func (l *listing) add(line string) {
 	if strings.HasPrefix(line, "nvdisasm") {
-		l.complaint = phrase.Shorten(line, maxShownText)
+		l.lastError = phrase.Shorten(line, maxShownText)
 	}
 	rest, isInstruction := strings.CutPrefix(strings.TrimSpace(line), "/*")
+	if !isInstruction {
+		return
+	}
 	digits, text, _ := strings.Cut(rest, "*/")
 	text, _, _ = strings.Cut(text, ";")
-	if offset, err := strconv.ParseUint(digits, 16, 64); isInstruction && err == nil {
+	if offset, err := strconv.ParseUint(digits, 16, 64); err == nil {
 		l.instructions[offset] = phrase.Shorten(text, maxShownText)
 	}
 }
