@@ -115,7 +115,7 @@ var (
 		"smsp__sass_inst_executed_op_local_st.sum",
 		"smsp__inst_executed_op_local_st.sum",
 	}
-	// Spills is the part of the local accesses that the compiler added when it ran out of registers, from ncu 2025.3 on.
+	// Spills counts the local accesses that are register spills, from ncu 2025.3 on.
 	Spills = Quantity{"sass__inst_executed_register_spilling_mem_local", "derived__local_spilling_requests"}
 
 	// SourceCounters. All but the last also have a value for each address.

@@ -109,7 +109,8 @@ func (r *Report) UntimedWarnings(kernels []Kernel) []string {
 			"Choose another with id or kernel."}
 	}
 	return []string{fmt.Sprintf("No duration was measured for %s. "+
-		"That may be where the time really goes; it is left out of the ranking and the shares.", r.listLaunches(untimed))}
+		"That may be where the time really goes; it is left out of the ranking and the shares.",
+		r.listLaunches(untimed))}
 }
 
 func (r *Report) listLaunches(positions []int) string {

@@ -16,10 +16,15 @@ import (
 
 var update = flag.Bool("update", false, "write the sample reports again")
 
-const samplePath = "../../../../testdata/synthetic.ncu-rep"
+const (
+	testdata       = "../../../../testdata/"
+	samplePath     = testdata + "synthetic.ncu-rep"
+	fullSamplePath = testdata + "synthetic_full.ncu-rep"
+)
 
 func TestTheSamplesAreWhatTheWriterWrites(t *testing.T) {
-	for path, report := range map[string]fixture.Report{samplePath: fixture.Sample(), "../../../../testdata/synthetic_full.ncu-rep": fixture.FullSample()} {
+	samples := map[string]fixture.Report{samplePath: fixture.Sample(), fullSamplePath: fixture.FullSample()}
+	for path, report := range samples {
 		if *update {
 			require.NoError(t, os.WriteFile(path, report.Bytes(), 0o644))
 		}
@@ -49,7 +54,10 @@ func assertSame(t *testing.T, reportPath, exportPath string) {
 		got, err := export.Results(t.Context(), position, ncudata.Totals)
 		require.NoError(t, err)
 		assert.ElementsMatch(t, want.NVTX, got.NVTX)
-		for _, quantity := range []ncudata.Quantity{ncudata.Duration, ncudata.SMThroughput, ncudata.MemoryThroughput, ncudata.Waves, ncudata.GridSize, ncudata.CapabilityMinor} {
+		for _, quantity := range []ncudata.Quantity{
+			ncudata.Duration, ncudata.SMThroughput, ncudata.MemoryThroughput,
+			ncudata.Waves, ncudata.GridSize, ncudata.CapabilityMinor,
+		} {
 			stored := want.Metrics.Number(quantity)
 			printed := got.Metrics.Number(quantity)
 			assert.Equal(t, stored.Known, printed.Known, quantity)
@@ -59,8 +67,10 @@ func assertSame(t *testing.T, reportPath, exportPath string) {
 }
 
 func TestStoredExportsMatchTheSample(t *testing.T) {
-	for _, name := range []string{"synthetic_details_fr_FR.txt", "synthetic_details_en_US.csv", "synthetic_raw_de_DE.csv"} {
-		t.Run(name, func(t *testing.T) { assertSame(t, samplePath, "../../../../testdata/"+name) })
+	for _, name := range []string{
+		"synthetic_details_fr_FR.txt", "synthetic_details_en_US.csv", "synthetic_raw_de_DE.csv",
+	} {
+		t.Run(name, func(t *testing.T) { assertSame(t, samplePath, testdata+name) })
 	}
 }
 
@@ -113,6 +123,6 @@ func TestFilesOfOtherKindsAreNamed(t *testing.T) {
 }
 
 func TestTheRealNcuOpensTheFullSample(t *testing.T) {
-	output := fixture.Output(t, fixture.Real(t, "ncu"), "--import", "../../../../testdata/synthetic_full.ncu-rep", "--page", "raw")
+	output := fixture.Output(t, fixture.Real(t, "ncu"), "--import", fullSamplePath, "--page", "raw")
 	assert.Regexp(t, `memory_l1_wavefronts_shared\s+(\w+\s+)?1048576`, output)
 }

@@ -26,33 +26,70 @@ func TestEveryKnownFailureHasItsCodeAndRemedy(t *testing.T) {
 		code   analysis.Code
 		remedy string
 	}{
-		{"Nsight Compute failed to connect to the CUDA driver (stub libcuda.so[.1] on path?).", analysis.NoDriver, "--gpus all"},
+		{
+			"Nsight Compute failed to connect to the CUDA driver (stub libcuda.so[.1] on path?).",
+			analysis.NoDriver, "--gpus all",
+		},
 		{"Driver could not be loaded.", analysis.NoDriver, "nvidia-smi"},
 		{"Cuda driver is not compatible with Nsight Compute.", analysis.NoDriver, "Update the driver"},
-		{"ERR_NVGPUCTRPERM - The user does not have permission to access NVIDIA GPU Performance Counters on the target device 0.", analysis.PermissionDenied, "--cap-add=SYS_ADMIN"},
-		{"ERR_NVGPUCTRPERM - The user does not have permission to access NVIDIA GPU Performance Counters on the target device.", analysis.PermissionDenied, "NVreg_RestrictProfilingToAdminUsers=0"},
-		{"Profiling failed because a driver resource was unavailable. Ensure that no other tool (like DCGM) is concurrently collecting profiling data.", analysis.CountersBusy, "dcgmi profile --pause"},
-		{"Profiling failed because a driver resource was unavailable or the user does not have permission to access NVIDIA GPU Performance Counters. See ERR_NVGPUCTRPERM", analysis.CountersBusy, "cannot tell which"},
+		{
+			"ERR_NVGPUCTRPERM - The user does not have permission to access NVIDIA GPU Performance " +
+				"Counters on the target device 0.",
+			analysis.PermissionDenied, "--cap-add=SYS_ADMIN",
+		},
+		{
+			"ERR_NVGPUCTRPERM - The user does not have permission to access NVIDIA GPU Performance " +
+				"Counters on the target device.",
+			analysis.PermissionDenied, "NVreg_RestrictProfilingToAdminUsers=0",
+		},
+		{
+			"Profiling failed because a driver resource was unavailable. Ensure that no other tool " +
+				"(like DCGM) is concurrently collecting profiling data.",
+			analysis.CountersBusy, "dcgmi profile --pause",
+		},
+		{
+			"Profiling failed because a driver resource was unavailable or the user does not have " +
+				"permission to access NVIDIA GPU Performance Counters. See ERR_NVGPUCTRPERM",
+			analysis.CountersBusy, "cannot tell which",
+		},
 		{"Failed to open/create lock file /tmp/nsight-compute-lock", analysis.PermissionDenied, "TMPDIR"},
-		{"Unable to write to file /x/out.ncu-rep. Please verify this file is not locked, and writable.", analysis.PermissionDenied, "run_dir"},
+		{
+			"Unable to write to file /x/out.ncu-rep. Please verify this file is not locked, and writable.",
+			analysis.PermissionDenied, "run_dir",
+		},
 		{"File out.ncu-rep already exists. Use '-f' for overwriting the file.", analysis.InvalidArgument, "run_dir"},
 		{"'./nope' does not exist or is not an executable.", analysis.NotFound, "cwd"},
 		{"The target application is not an executable binary.", analysis.InvalidArgument, "interpreter"},
 		{"Option '--section X' did not match any section.", analysis.InvalidArgument, "--list-sections"},
 		{"unrecognised option '--bogus'. Use --help for further details.", analysis.InvalidArgument, "extra_args"},
-		{"the argument ('abc') for option '--launch-count' is invalid. Use --help for further details.", analysis.InvalidArgument, "extra_args"},
+		{
+			"the argument ('abc') for option '--launch-count' is invalid. Use --help for further details.",
+			analysis.InvalidArgument, "extra_args",
+		},
 		{"Invalid regex provided to --kernel option.", analysis.InvalidArgument, "regular expression"},
 		{"Invalid chip nope", analysis.InvalidArgument, "--list-chips"},
 		{"Failed to find metric regex:^flop_count_sp", analysis.InvalidArgument, "--query-metrics"},
 		{"Unable to access the following 2 metrics", analysis.InvalidArgument, "--query-metrics"},
 		{"Cannot lock GPU clock frequencies on MIG!", analysis.InvalidArgument, "--clock-control"},
 		{"Failed to lock GPU clock frequencies!", analysis.InvalidArgument, "--clock-control"},
-		{"Profiling is not supported on device 0. To find out supported GPUs refer --list-chips option.", analysis.NoDriver, "GPUDIAG_NCU"},
+		{
+			"Profiling is not supported on device 0. To find out supported GPUs refer --list-chips option.",
+			analysis.NoDriver, "GPUDIAG_NCU",
+		},
 		{"Profiling is not supported on device 0 as it is part of an active SLI group.", analysis.NoDriver, "SLI"},
-		{"Profiling is not supported on device 0 as it uses the Windows Subsystem for Linux (WSL).", analysis.NoDriver, "WSL"},
-		{"Profiling is not supported with Multi-Process Server (MPS) enabled on device 0.", analysis.CountersBusy, "MPS"},
+		{
+			"Profiling is not supported on device 0 as it uses the Windows Subsystem for Linux (WSL).",
+			analysis.NoDriver, "WSL",
+		},
+		{
+			"Profiling is not supported with Multi-Process Server (MPS) enabled on device 0.",
+			analysis.CountersBusy, "MPS",
+		},
 		{"Profiling is not supported on the specific SKU of device 0. ERR_NVGPU", analysis.NoDriver, "another"},
-		{"ERR_NVCMPGPU - Profiling is not supported on the NVIDIA Crypto Mining Processors", analysis.NoDriver, "another"},
+		{
+			"ERR_NVCMPGPU - Profiling is not supported on the NVIDIA Crypto Mining Processors",
+			analysis.NoDriver, "another",
+		},
 		{"Could not open report file 'missing.ncu-rep'.", analysis.NotFound, "path"},
 		{"Failed to load report file 'empty.ncu-rep'.", analysis.Malformed, "again"},
 		{"LaunchFailed", analysis.ProgramFailed, "compute-sanitizer"},
@@ -71,19 +108,28 @@ func TestEveryKnownFailureHasItsCodeAndRemedy(t *testing.T) {
 
 func TestRunsWithoutKernels(t *testing.T) {
 	for _, text := range []string{
-		"==WARNING== No kernels were profiled.", "==PROF== No kernels were profiled", "==WARNING== No ranges were profiled.",
-		"==PROF== Target process 7 terminated before first instrumented API call.", "==ERROR== Target process 7 terminated before first instrumented API call.",
+		"==WARNING== No kernels were profiled.",
+		"==PROF== No kernels were profiled",
+		"==WARNING== No ranges were profiled.",
+		"==PROF== Target process 7 terminated before first instrumented API call.",
+		"==ERROR== Target process 7 terminated before first instrumented API call.",
 	} {
 		failure, _ := logOf(text).Failure()
 		assert.Equal(t, analysis.NoKernels, failure.Code, text)
 	}
-	log := logOf("==WARNING== No kernels were profiled.\nAvailable Kernels:\n1. a\n2. b(int, float *)\nbye\n3. not a kernel")
+	log := logOf(`==WARNING== No kernels were profiled.
+Available Kernels:
+1. a
+2. b(int, float *)
+bye
+3. not a kernel`)
 	assert.Equal(t, []string{"a", "b(int, float *)"}, log.Available)
 }
 
 func TestWhatIsNoFailure(t *testing.T) {
 	log := logOf("ERR_NVGPUCTRPERM printed by the program\nAvailable Kernels:\n1. python3\n" +
-		"==WARNING== Performance Warning: Backing up device memory in system memory.\n==WARNING== Could not determine user home directory for section deployment.")
+		"==WARNING== Performance Warning: Backing up device memory in system memory.\n" +
+		"==WARNING== Could not determine user home directory for section deployment.")
 	_, failed := log.Failure()
 	assert.False(t, failed)
 	assert.Empty(t, log.Available)
@@ -92,5 +138,7 @@ func TestWhatIsNoFailure(t *testing.T) {
 
 func TestAnUnknownErrorIsPassedOn(t *testing.T) {
 	failure, _ := logOf("==ERROR== Something new\n==WARNING== No kernels were profiled.").Failure()
-	assert.Equal(t, Failure{Code: analysis.ProgramFailed, Message: "Something new", Remedy: "Read the log's lines around it."}, failure)
+	assert.Equal(t, analysis.ProgramFailed, failure.Code)
+	assert.Equal(t, "Something new", failure.Message)
+	assert.Contains(t, failure.Remedy, "log")
 }

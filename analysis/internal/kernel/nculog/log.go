@@ -15,6 +15,8 @@ const (
 	maxKept = 200
 	// maxMessage holds ncu's longest known message.
 	maxMessage = 300
+	// sudoMessage stands for sudo's several ways of asking for a password.
+	sudoMessage = "sudo needs a password"
 )
 
 // Log collects ncu's own lines. Nothing else that the program printed is kept.
@@ -33,23 +35,28 @@ type Log struct {
 	listingKernels bool
 }
 
-// Add takes one line of output.
+// Add takes one line of output. A marker need not start its line: the program may have left one unfinished.
 func (l *Log) Add(line string) {
-	// A marker need not start its line: the program may have left one unfinished.
 	if _, message, ok := strings.Cut(line, "==ERROR=="); ok {
-		l.Errors = keep(l.Errors, message)
 		l.HasMessages = true
-	} else if _, message, ok := strings.Cut(line, "==WARNING=="); ok {
-		l.Warnings = keep(l.Warnings, message)
+		l.Errors = appendNew(l.Errors, message)
+		return
+	}
+	if _, message, ok := strings.Cut(line, "==WARNING=="); ok {
 		l.HasMessages = true
-	} else if _, message, ok := strings.Cut(line, "==PROF== "); ok {
+		l.Warnings = appendNew(l.Warnings, message)
+		return
+	}
+	if _, message, ok := strings.Cut(line, "==PROF== "); ok {
 		l.HasMessages = true
 		l.addStatus(message)
-	} else if strings.HasPrefix(line, "sudo: ") && strings.Contains(line, "is required") {
-		l.Errors = keep(l.Errors, "sudo needs a password")
-	} else {
-		l.addToListing(strings.TrimSpace(line))
+		return
 	}
+	if strings.HasPrefix(line, "sudo: ") && strings.Contains(line, "is required") {
+		l.Errors = appendNew(l.Errors, sudoMessage)
+		return
+	}
+	l.addToListing(strings.TrimSpace(line))
 }
 
 func (l *Log) addStatus(message string) {
@@ -58,8 +65,9 @@ func (l *Log) addStatus(message string) {
 		l.Profiled++
 	case strings.HasPrefix(message, "Connected to process"):
 		l.Connected = true
-	case strings.Contains(message, "were profiled"), strings.Contains(message, "terminated before"): // plain status lines in some versions
-		l.Warnings = keep(l.Warnings, message)
+	case strings.Contains(message, "were profiled"), strings.Contains(message, "terminated before"):
+		// Some versions print these warnings as status lines.
+		l.Warnings = appendNew(l.Warnings, message)
 	}
 }
 
@@ -76,10 +84,11 @@ func (l *Log) addToListing(line string) {
 		l.listingKernels = false
 		return
 	}
-	l.Available = keep(l.Available, name)
+	l.Available = appendNew(l.Available, name)
 }
 
-func keep(list []string, message string) []string {
+// appendNew adds a shortened message, unless the list has it or is full.
+func appendNew(list []string, message string) []string {
 	if len(list) == maxKept {
 		return list
 	}

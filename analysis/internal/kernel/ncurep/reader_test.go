@@ -34,7 +34,8 @@ func read(t testing.TB, content []byte) (*ncudata.Report, error) {
 
 func resultsOf(t *testing.T, report *ncudata.Report, position int) (results *ncudata.Results) {
 	t.Helper()
-	require.NoError(t, report.Load(t.Context(), []int{position}, ncudata.WithInstances, func(_ int, r *ncudata.Results) { results = r }))
+	keep := func(_ int, loaded *ncudata.Results) { results = loaded }
+	require.NoError(t, report.Load(t.Context(), []int{position}, ncudata.WithInstances, keep))
 	return results
 }
 
@@ -61,14 +62,21 @@ func TestEveryLayoutOfOneReportReadsTheSame(t *testing.T) {
 			assert.Equal(t, fixture.Version, report.ToolVersion)
 			assert.Empty(t, report.Warnings)
 			assert.Equal(t, ncudata.Launch{
-				ID: 3, Kind: ncudata.KernelLaunch, Name: "transpose_tiled(float *)", Function: "transpose_tiled", Mangled: "_Z15transpose_tiledPf",
-				Grid: [3]uint64{65536, 1, 1}, Block: [3]uint64{256, 1, 1}, DurationNS: ncudata.Measured(1236992),
+				ID:         3,
+				Kind:       ncudata.KernelLaunch,
+				Name:       "transpose_tiled(float *)",
+				Function:   "transpose_tiled",
+				Mangled:    "_Z15transpose_tiledPf",
+				Grid:       [3]uint64{65536, 1, 1},
+				Block:      [3]uint64{256, 1, 1},
+				DurationNS: ncudata.Measured(1236992),
 			}, report.Launches[3])
 
 			memory := map[int]float64{}
-			require.NoError(t, report.Load(t.Context(), []int{7, 0, 3, 7}, ncudata.Totals, func(position int, results *ncudata.Results) {
+			keep := func(position int, results *ncudata.Results) {
 				memory[position] = results.Metrics.Number(ncudata.MemoryThroughput).Value
-			}))
+			}
+			require.NoError(t, report.Load(t.Context(), []int{7, 0, 3, 7}, ncudata.Totals, keep))
 			assert.Equal(t, map[int]float64{0: 21.7, 3: 92.6, 7: 1.3}, memory)
 		})
 	}
@@ -83,8 +91,15 @@ func TestValueTypes(t *testing.T) {
 		fixture.Metric{Name: "huge", Value: fixture.Uint64(1<<63 + 1)},
 		fixture.Metric{Name: "nan", Value: fixture.Double(math.NaN())},
 		fixture.Metric{Name: "inf", Value: fixture.Double(math.Inf(1))},
-		fixture.Metric{Name: "series", Instances: [][2]fixture.Value{{fixture.Text("FFMA"), fixture.Uint64(7)}, {fixture.Uint64(16), fixture.Double(0.5)}}},
+		fixture.Metric{
+			Name: "series",
+			Instances: [][2]fixture.Value{
+				{fixture.Text("FFMA"), fixture.Uint64(7)},
+				{fixture.Uint64(16), fixture.Double(0.5)},
+			},
+		},
 		fixture.Metric{Name: fixture.Duration, Value: fixture.Uint64(2)},
+		fixture.Metric{Name: "float", Value: fixture.Double(math.NaN())}, // does not replace a number
 	)
 	report, err := read(t, fixture.Report{Results: []fixture.Result{launch, fixture.Launch("other", 9)}}.Bytes())
 	require.NoError(t, err)
@@ -92,8 +107,13 @@ func TestValueTypes(t *testing.T) {
 	resultsOf(t, report, 1) // must not disturb the instances of the first
 
 	for name, want := range map[string]ncudata.Value{
-		"text": {Text: "CachePreferNone"}, "float": {Number: ncudata.Measured(1.5)}, "zero": {Number: ncudata.Measured(0)},
-		"huge": {Number: ncudata.Measured(1 << 63), Text: "9223372036854775809"}, "nan": {Text: "NaN"}, "inf": {Text: "+Inf"}, "series": {},
+		"text":           {Text: "CachePreferNone"},
+		"float":          {Number: ncudata.Measured(1.5)},
+		"zero":           {Number: ncudata.Measured(0)},
+		"huge":           {Number: ncudata.Measured(1 << 63), Text: "9223372036854775809"},
+		"nan":            {Text: "NaN"},
+		"inf":            {Text: "+Inf"},
+		"series":         {},
 		fixture.Duration: {Number: ncudata.Measured(2)}, // stored twice; the later value counts
 	} {
 		metric, found := metrics.Find(name)
@@ -107,7 +127,12 @@ func TestValueTypes(t *testing.T) {
 	for key, value := range series.Instances {
 		instances = append(instances, key, value)
 	}
-	assert.Equal(t, []ncudata.Value{{Text: "FFMA"}, {Number: ncudata.Measured(7)}, {Number: ncudata.Measured(16)}, {Number: ncudata.Measured(0.5)}}, instances)
+	assert.Equal(t, []ncudata.Value{
+		{Text: "FFMA"},
+		{Number: ncudata.Measured(7)},
+		{Number: ncudata.Measured(16)},
+		{Number: ncudata.Measured(0.5)},
+	}, instances)
 }
 
 func TestEveryKindOfResultHasMetricsRulesAndRanges(t *testing.T) {
@@ -118,19 +143,29 @@ func TestEveryKindOfResultHasMetricsRulesAndRanges(t *testing.T) {
 		result.PushPop = []string{"outer", "inner"}
 		result.StartEnd = []string{"epoch"}
 		result.ClockLockFailed = true
-		result.Rules = []fixture.Rule{{ID: "A", Message: "whole", Type: 4, SpeedupType: 2, Speedup: 30}, {ID: "B", Message: "old", Type: 2}}
+		result.Rules = []fixture.Rule{
+			{ID: "A", Message: "whole", Type: 4, SpeedupType: 2, Speedup: 30},
+			{ID: "B", Message: "old", Type: 2},
+		}
 		results = append(results, result)
 	}
 	report, err := read(t, fixture.Report{Results: results, OneBlock: true}.Bytes())
 	require.NoError(t, err)
-	for position, kind := range []ncudata.Kind{ncudata.KernelLaunch, ncudata.Range, ncudata.CommandList, ncudata.Graph} {
+	kinds := []ncudata.Kind{ncudata.KernelLaunch, ncudata.Range, ncudata.CommandList, ncudata.Graph}
+	for position, kind := range kinds {
 		assert.Equal(t, kind, report.Launches[position].Kind)
 		assert.Equal(t, ncudata.Measured(float64(100+position)), report.Launches[position].DurationNS)
 		got := resultsOf(t, report, position)
 		assert.Equal(t, []string{"outer", "inner", "epoch"}, got.NVTX)
 		assert.True(t, got.ClockLockFailed)
 		assert.Equal(t, []ncudata.Rule{
-			{ID: "A", Severity: ncudata.Optimization, Message: "whole", SpeedupPct: ncudata.Measured(30), WholeKernel: true},
+			{
+				ID:          "A",
+				Severity:    ncudata.Optimization,
+				Message:     "whole",
+				SpeedupPct:  ncudata.Measured(30),
+				WholeKernel: true,
+			},
 			{ID: "B", Severity: ncudata.Warning, Message: "old"},
 		}, got.Rules)
 	}
@@ -171,13 +206,14 @@ func TestDamageHasACode(t *testing.T) {
 	sample := fixture.Sample().Bytes()
 	const fileHeaderSize = 10
 	packed := zstdOf(t, sample)
+	header := slices.Clip(sample[:fileHeaderSize])
 	for name, content := range map[string][]byte{
-		"a length past the end":             binary.LittleEndian.AppendUint32(slices.Clone(sample[:fileHeaderSize]), 1<<32-1),
-		"the same in a compressed file":     zstdOf(t, binary.LittleEndian.AppendUint32(slices.Clone(sample[:fileHeaderSize]), 400<<20)),
+		"a length past the end":             binary.LittleEndian.AppendUint32(header, 1<<32-1),
+		"the same in a compressed file":     zstdOf(t, binary.LittleEndian.AppendUint32(header, 400<<20)),
 		"a tail of zeros after a crash":     append(slices.Clone(sample), make([]byte, 4096)...),
 		"line ends converted":               bytes.ReplaceAll(sample, []byte("\n"), []byte("\r\n")),
 		"compressed and then cut":           packed[:len(packed)/2],
-		"more results than the block holds": append(slices.Clone(sample[:fileHeaderSize]), 6, 0, 0, 0, 0x10, 0xff, 0xff, 0xff, 0xff, 0x0f),
+		"more results than the block holds": append(header, 6, 0, 0, 0, 0x10, 0xff, 0xff, 0xff, 0xff, 0x0f),
 	} {
 		_, err := read(t, content)
 		require.Error(t, err, name)

@@ -8,6 +8,10 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
+// mergedStep, in intervals, is the step between two samples from which the sampler must have merged some.
+// It is halfway between one interval and two.
+const mergedStep = 1.5
+
 // Series is one counter over the time of the launch.
 type Series struct {
 	// Name is the stored metric's.
@@ -26,7 +30,7 @@ type Recording struct {
 	names      []string
 	passOf     map[string]int
 	windows    map[int]window
-	// SharedGPU is set once a series turns out to include another process's turn on the GPU. Those samples are left out.
+	// SharedGPU is set once a series shows a context switch to another process. Those samples are left out.
 	SharedGPU bool
 }
 
@@ -59,7 +63,7 @@ func isSeries(name string) bool {
 // Count is how many series are stored.
 func (r *Recording) Count() int { return len(r.names) }
 
-// Present returns, for each kind that is stored, the first series whose counter starts with one of its prefixes, tried in order.
+// Present returns one series for each kind that is stored. A kind is the prefixes of its counters, best first.
 func (r *Recording) Present(kinds ...[]string) (found []Series) {
 	for _, prefixes := range kinds {
 		if name := find(r.names, prefixes); name != "" {
@@ -79,10 +83,13 @@ func (r *Recording) Matching(matches func(name string) bool) (found []Series) {
 	return found
 }
 
+// find returns the first name whose counter has the earliest of the prefixes, or "".
 func find(names, prefixes []string) string {
 	for _, prefix := range prefixes {
-		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(ncudata.CounterOf(name), prefix) }); i >= 0 {
-			return names[i]
+		for _, name := range names {
+			if strings.HasPrefix(ncudata.CounterOf(name), prefix) {
+				return name
+			}
 		}
 	}
 	return ""
@@ -97,18 +104,30 @@ func (r *Recording) series(name string) Series {
 	}
 	series.IntervalNS = intervalOf(samples)
 	during := r.windowOf(r.passOf[name])
-	// A sample that the sampler merged with the one before holds the counts of both.
-	isCount := !strings.Contains(name, "pct") && !strings.Contains(name, ".per_") && !strings.HasSuffix(name, ".ratio")
+	counts := isCount(name)
 	for i, s := range samples {
 		if !during.holds(s.at) {
 			continue
 		}
-		if isCount && i > 0 && float64(s.at-samples[i-1].at) > 1.5*series.IntervalNS {
-			s.value *= series.IntervalNS / float64(s.at-samples[i-1].at)
+		if counts && i > 0 {
+			s.value = perInterval(s.value, float64(s.at-samples[i-1].at), series.IntervalNS)
 		}
 		series.Values = append(series.Values, s.value)
 	}
 	return series
+}
+
+// isCount reports whether the metric adds up over time, which a rate or a ratio does not.
+func isCount(name string) bool {
+	return !strings.Contains(name, "pct") && !strings.Contains(name, ".per_") && !strings.HasSuffix(name, ".ratio")
+}
+
+// perInterval scales down a sample that the sampler merged with those before it, and which holds the counts of all.
+func perInterval(count, stepNS, intervalNS float64) float64 {
+	if stepNS > mergedStep*intervalNS {
+		return count * (intervalNS / stepNS)
+	}
+	return count
 }
 
 type sample struct {
@@ -120,7 +139,8 @@ type sample struct {
 func (r *Recording) samples(name string) (samples []sample) {
 	for key, value := range r.metrics.Instances(ncudata.Quantity{name}) {
 		at, ok := key.Whole()
-		if ok && value.Number.AtLeast(0) && (len(samples) == 0 || at > samples[len(samples)-1].at) {
+		isLater := len(samples) == 0 || at > samples[len(samples)-1].at
+		if ok && isLater && value.Number.AtLeast(0) {
 			samples = append(samples, sample{at: at, value: value.Number.Value})
 		}
 	}

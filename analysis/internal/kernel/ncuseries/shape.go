@@ -24,20 +24,12 @@ const (
 const (
 	// MinSamples keeps the two partly filled samples at the ends from passing for a ramp or a tail.
 	MinSamples = 10
-	// smoothWidth averages out the jitter of single samples before the ends are judged.
-	smoothWidth = 50
-	// lowShare of a series' plateau is where an end counts as idle; a last wave that is half full lies below it.
-	lowShare = 0.6
-	// minEndShare and minEndSamples are more than the usual start and drain take.
-	minEndShare, minEndSamples = 0.15, 3
-	// minThroughputPct is the peak below which a unit's ups and downs cannot matter.
-	minThroughputPct = 20
-	// A tooth goes from above toothTop to below toothBottom of the series' peak. Fewer than minTeeth are just phases.
-	toothTop, toothBottom, minTeeth = 0.7, 0.35, 3
-	// minToothShare of the samples has to lie at each level, so that a few dropouts are no sawtooth.
-	minToothShare = 0.2
-	// lowThroughputPct is where a steady launch counts as flat and low.
-	lowThroughputPct = 30
+	// plateauPercentile is a series' working level. A tenth of the samples reach it, so a spike does not move it.
+	plateauPercentile = 90
+	// minBusyPct is the plateau below which a unit's ups and downs cannot matter.
+	minBusyPct = 20
+	// flatLowPct is the throughput below which a steady launch counts as flat and low.
+	flatLowPct = 30
 )
 
 // The counters that shapes are judged on, each under its names across GPUs.
@@ -49,7 +41,7 @@ var (
 	DRAMThroughput = []string{"dram__throughput", "dramc__throughput", "dram__bytes.avg.pct"}
 )
 
-// Reading is a shape with what it rests on.
+// Reading is a shape with its evidence.
 type Reading struct {
 	Shape Shape
 	// Series is the one that shows it.
@@ -63,7 +55,8 @@ type Reading struct {
 	Teeth         int
 }
 
-// Read names the shape. busiestPct is the higher speed-of-light figure, since the sampled counters miss some units (FP64, for one).
+// Read names the shape. busiestPct is the higher speed-of-light figure,
+// since the sampled counters miss some units (FP64, for one).
 func (r *Recording) Read(busiestPct ncudata.Number) Reading {
 	activity := r.Present(SMActivity, WarpActivity)
 	throughput := r.Present(SMThroughput, TensorActivity, DRAMThroughput)
@@ -71,93 +64,55 @@ func (r *Recording) Read(busiestPct ncudata.Number) Reading {
 	if len(all) == 0 {
 		return Reading{Shape: Unknown}
 	}
-	tooShort := func(s Series) bool { return len(s.Values) < MinSamples }
-	activity, throughput = slices.DeleteFunc(activity, tooShort), slices.DeleteFunc(throughput, tooShort)
-	if len(activity)+len(throughput) == 0 {
-		return Reading{Shape: TooFewSamples, Series: slices.MaxFunc(all, func(a, b Series) int { return len(a.Values) - len(b.Values) })}
+	if longest := slices.MaxFunc(all, byLength); isTooShort(longest) {
+		return Reading{Shape: TooFewSamples, Series: longest}
+	}
+	activity = slices.DeleteFunc(activity, isTooShort)
+	throughput = slices.DeleteFunc(throughput, isTooShort)
+
+	if reading, found := unevenShape(activity, throughput); found {
+		return reading
 	}
 	reading := Reading{Shape: Steady, Series: slices.Concat(activity, throughput)[0]}
-	highest := 0.0
-	for _, series := range throughput {
-		highest = max(highest, Mean(series.Values))
-	}
-	busy := slices.DeleteFunc(slices.Clone(throughput), func(s Series) bool { return plateauOf(s.Values) < minThroughputPct })
-	// Only the busiest unit's pauses cost time: DRAM may well work in bursts beside steadily busy tensor cores.
-	if len(busy) > 0 {
-		if teeth := sawtoothOf(slices.MaxFunc(busy, func(a, b Series) int { return cmp.Compare(Mean(a.Values), Mean(b.Values)) })); teeth.Shape == Sawtooth {
-			return teeth
-		}
-	}
-	if len(activity)+len(busy) == 0 {
-		busy = throughput[:1] // there is nothing else to judge the ends by
-	}
-	for _, shape := range []Shape{LongTail, Ramp} {
-		if end, found := lowEnd(shape, activity, busy); found {
-			return end
-		}
-	}
-	if known := busiestPct.Known || len(throughput) > 0; known && max(highest, busiestPct.Value) < lowThroughputPct {
+	if isFlatLow(throughput, busiestPct) {
 		reading.Shape = FlatLow
 	}
 	return reading
 }
 
-// lowEnd finds an end at which SMs or warps are idle, or else at which every busy unit is. One idle unit is only a change of phase.
-func lowEnd(shape Shape, activity, busy []Series) (Reading, bool) {
-	for _, series := range activity {
-		if end := endOf(shape, series); end.Shape == shape {
-			return end, true
+// unevenShape looks for a sawtooth, then a tail, then a ramp.
+func unevenShape(activity, throughput []Series) (Reading, bool) {
+	busy := slices.DeleteFunc(slices.Clone(throughput), func(s Series) bool { return plateauOf(s.Values) < minBusyPct })
+	if len(busy) > 0 {
+		// Only the busiest unit's pauses cost time: DRAM may well work in bursts beside steadily busy tensor cores.
+		if reading, found := findSawtooth(slices.MaxFunc(busy, byMean)); found {
+			return reading, true
 		}
 	}
-	if len(busy) == 0 || slices.ContainsFunc(busy, func(s Series) bool { return endOf(shape, s).Shape != shape }) {
-		return Reading{}, false
+	if len(activity) == 0 && len(busy) == 0 {
+		busy = throughput[:1] // there is nothing else to judge the ends by
 	}
-	end := endOf(shape, busy[0])
-	end.SMsStayActive = len(activity) > 0
-	return end, true
+	if reading, found := findLowEnd(LongTail, activity, busy); found {
+		return reading, true
+	}
+	return findLowEnd(Ramp, activity, busy)
 }
 
-func endOf(shape Shape, series Series) Reading {
-	values := slices.Clone(Downsample(series.Values, smoothWidth))
-	if shape == LongTail {
-		slices.Reverse(values)
+func isFlatLow(throughput []Series, busiestPct ncudata.Number) bool {
+	if len(throughput) == 0 {
+		return busiestPct.Below(flatLowPct)
 	}
-	plateau := slices.Max(values)
-	low := slices.IndexFunc(values, func(value float64) bool { return value >= plateau*lowShare })
-	share := float64(low) / float64(len(values))
-	if low < minEndSamples || share < minEndShare {
-		return Reading{}
-	}
-	return Reading{Shape: shape, Series: series, LowPct: 100 * share, LostPct: 100 * share * (1 - Mean(values[:low])/plateau)}
+	highest := Mean(slices.MaxFunc(throughput, byMean).Values)
+	return highest < flatLowPct && !busiestPct.AtLeast(flatLowPct)
 }
 
-// plateauOf is the level that a tenth of the samples reach, which a spike does not move.
 func plateauOf(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)*9/10]
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[min(len(sorted)*plateauPercentile/100, len(sorted)-1)]
 }
 
-func sawtoothOf(series Series) Reading {
-	plateau := plateauOf(series.Values)
-	teeth := 0
-	highs := 0.0
-	lows := 0.0
-	isHigh := false
-	for _, value := range series.Values {
-		switch {
-		case value >= plateau*toothTop:
-			highs = highs + 1
-			isHigh = true
-		case value <= plateau*toothBottom:
-			lows++
-			if isHigh {
-				teeth = teeth + 1
-				isHigh = false
-			}
-		}
-	}
-	count := float64(len(series.Values))
-	if teeth < minTeeth || min(highs, lows) < count*minToothShare {
-		return Reading{}
-	}
-	return Reading{Shape: Sawtooth, Series: series, Teeth: teeth, LowPct: 100 * lows / count, LostPct: 100 * max(1-Mean(series.Values)/plateau, 0)}
-}
+func isTooShort(s Series) bool { return len(s.Values) < MinSamples }
+
+func byLength(a, b Series) int { return cmp.Compare(len(a.Values), len(b.Values)) }
+
+func byMean(a, b Series) int { return cmp.Compare(Mean(a.Values), Mean(b.Values)) }

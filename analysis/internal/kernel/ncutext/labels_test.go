@@ -16,7 +16,8 @@ func TestTheRealNcuKnowsTheMetricBehindEachLabel(t *testing.T) {
 	// Counters have a suffix. The rest are launch attributes and the like, which the stock sections list.
 	names := slices.Sorted(maps.Values(metricOfLabel))
 	counters := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.Contains(name, ".") })
-	known := slices.Concat(fixture.MetricNames(t, ncu, "gh100", counters), strings.Fields(fixture.Output(t, ncu, "--list-metrics", "--set", "full")))
+	inSections := strings.Fields(fixture.Output(t, ncu, "--list-metrics", "--set", "full"))
+	known := slices.Concat(fixture.MetricNames(t, ncu, "gh100", counters), inSections)
 	for _, name := range names {
 		assert.True(t, slices.Contains(known, name), name)
 	}

@@ -19,14 +19,20 @@ import (
 
 // All text here is synthetic, in the layouts that ncu's versions print.
 
-const detailsHeader = `"ID","Process ID","Process Name","Host Name","Kernel Name","Context","Stream","Block Size","Grid Size","Device","CC","Section Name","Metric Name","Metric Unit","Metric Value","Rule Name","Rule Type","Rule Description","Estimated Speedup Type","Estimated Speedup"` + "\n"
+const detailsHeader = `"ID","Process ID","Process Name","Host Name","Kernel Name","Context","Stream",` +
+	`"Block Size","Grid Size","Device","CC","Section Name","Metric Name","Metric Unit","Metric Value",` +
+	`"Rule Name","Rule Type","Rule Description","Estimated Speedup Type","Estimated Speedup"` + "\n"
 
 func detailsRow(id int, cells ...string) string {
-	return fmt.Sprintf(`"%d","7","app","secret-host","void k<1, 2>(int, float *)","1","7","(256, 1, 1)","(8, 4, 1)","0","9.0","S","%s",`+"\n", id, strings.Join(cells, `","`))
+	const launch = `"7","app","secret-host","void k<1, 2>(int, float *)","1","7","(256, 1, 1)","(8, 4, 1)","0","9.0"`
+	return fmt.Sprintf(`"%d",%s,"S","%s",`+"\n", id, launch, strings.Join(cells, `","`))
 }
 
-var details = detailsHeader + detailsRow(0, "Duration", "us", "21.50") + detailsRow(0, "Memory Throughput", "%", "61.84") +
-	detailsRow(0, "Memory Throughput", "Gbyte/s", "1,232.65") + detailsRow(0, "Compute (SM) Throughput", "%", "1.30")
+var details = detailsHeader +
+	detailsRow(0, "Duration", "us", "21.50") +
+	detailsRow(0, "Memory Throughput", "%", "61.84") +
+	detailsRow(0, "Memory Throughput", "Gbyte/s", "1,232.65") +
+	detailsRow(0, "Compute (SM) Throughput", "%", "1.30")
 
 const plain = `[7] app@secret-host
   void k<1, 2>(int, float *) (8, 4, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 9.0
@@ -55,14 +61,23 @@ const plain2020 = `==PROF== Profiling "k" - 1: 0%....50%....100%done
     ------------------------------ --------------- ------------
 `
 
-const raw = `"ID","Process ID","Kernel Name","gpu__time_duration.sum","gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed","sm__throughput.avg.pct_of_peak_sustained_elapsed"
+const raw = `"ID","Process ID","Kernel Name","gpu__time_duration.sum",` +
+	`"gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed",` +
+	`"sm__throughput.avg.pct_of_peak_sustained_elapsed"
 "","","","ms","%","%"
 "0","7","k","0.021500","61.840000","1.300000"
 `
 
-const transposed = "\ufeffID,0\nProcess,[7] secret-host\nFunction Name,k\nDevice Name,Synthetic GPU\nGrid Size,\"    8,    4,    1\"\n" +
-	"gpu__time_duration.sum [us],21.50\nsm__throughput.avg.pct_of_peak_sustained_elapsed [%],1.30\n" +
-	"gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed [%],61.84\ninst_executed [inst],171 {929}\n"
+const transposed = "\ufeff" + `ID,0
+Process,[7] secret-host
+Function Name,k
+Device Name,Synthetic GPU
+Grid Size,"    8,    4,    1"
+gpu__time_duration.sum [us],21.50
+sm__throughput.avg.pct_of_peak_sustained_elapsed [%],1.30
+gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed [%],61.84
+inst_executed [inst],171 {929}
+`
 
 func read(t testing.TB, text string) (*ncudata.Report, error) {
 	t.Helper()
@@ -84,7 +99,8 @@ func mustRead(t *testing.T, text string) (*ncudata.Report, []*ncudata.Results) {
 	require.NoError(t, err)
 	all := make([]*ncudata.Results, len(report.Launches))
 	for position := range all {
-		require.NoError(t, report.Load(t.Context(), []int{position}, ncudata.Totals, func(_ int, r *ncudata.Results) { all[position] = r }))
+		keep := func(_ int, results *ncudata.Results) { all[position] = results }
+		require.NoError(t, report.Load(t.Context(), []int{position}, ncudata.Totals, keep))
 	}
 	return report, all
 }
@@ -99,25 +115,41 @@ func valueOf(t *testing.T, results *ncudata.Results, name string) ncudata.Value 
 func number(value float64) ncudata.Value { return ncudata.Value{Number: ncudata.Measured(value)} }
 
 func TestEveryDialectGivesTheSameLaunch(t *testing.T) {
-	chatter := func(text string) string {
-		return "==PROF== Connected to process 7\nloss, 0.25\nID,3\nsaid \"hi\n1,2,3\n--- --- ---\na     b   3\n" + text + "\n1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16\ndone \"\n"
+	amidOutput := func(text string) string {
+		const before = "==PROF== Connected to process 7\nloss, 0.25\nID,3\nsaid \"hi\n1,2,3\n--- --- ---\na     b   3\n"
+		const after = "\n1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16\ndone \"\n"
+		return before + text + after
 	}
-	spreadsheet := "My profile;;;\n\nid;KERNEL NAME;Metric Value;Metric Name;Metric Unit\n0;k;21,5;Duration;us\n;;;;\n0;k;61,84;memory throughput;%\n0;k;1,3;SOL SM;%\n"
+	const spreadsheet = `My profile;;;
+
+id;KERNEL NAME;Metric Value;Metric Name;Metric Unit
+0;k;21,5;Duration;us
+;;;;
+0;k;61,84;memory throughput;%
+0;k;1,3;SOL SM;%
+`
+	const guiRows = `ID,Function Name,Duration [us],Compute Throughput [%],Memory Throughput [%]
+0,k,21.50,1.30,61.84
+`
+	lastRow := detailsRow(0, "Compute (SM) Throughput", "%", "1.30")
+	afterOtherTable := "\"GPU ID\",\"GPU Name\"\n\"0\",\"GPU\"\n" + detailsRow(0, "SM ("+fixture.SMPct+")", "%", "1.30")
+	withoutIDs := strings.NewReplacer(`"ID","Process ID",`, "", `"","","",`, `"",`, `"0","7",`, "")
+
 	for name, text := range map[string]string{
 		"details CSV":                     details,
-		"details CSV in chatter":          chatter(details),
+		"details CSV amid other output":   amidOutput(details),
 		"header after an unfinished line": "progress 50%" + details,
 		"no final line end":               strings.TrimSpace(details),
-		"another table between the rows":  strings.Replace(details, detailsRow(0, "Compute (SM) Throughput", "%", "1.30"), "\"GPU ID\",\"GPU Name\"\n\"0\",\"GPU\"\n"+detailsRow(0, "SM (sm__throughput.avg.pct_of_peak_sustained_elapsed)", "%", "1.30"), 1),
+		"another table between the rows":  strings.Replace(details, lastRow, afterOtherTable, 1),
 		"saved by a spreadsheet":          spreadsheet,
 		"with tabs":                       strings.ReplaceAll(spreadsheet, ";", "\t"),
 		"raw CSV":                         raw,
-		"raw CSV without its ids":         strings.NewReplacer(`"ID","Process ID",`, "", `"","","",`, `"",`, `"0","7",`, "").Replace(raw),
-		"raw CSV in chatter":              chatter(raw),
+		"raw CSV without its ids":         withoutIDs.Replace(raw),
+		"raw CSV amid other output":       amidOutput(raw),
 		"GUI, transposed":                 transposed,
-		"GUI, a row for each launch":      "ID,Function Name,Duration [us],Compute Throughput [%],Memory Throughput [%]\n0,k,21.50,1.30,61.84\n",
+		"GUI, a row for each launch":      guiRows,
 		"plain":                           plain,
-		"plain in chatter":                chatter(plain),
+		"plain amid other output":         amidOutput(plain),
 		"plain from 2020":                 plain2020,
 		"plain without its heading":       plainSection,
 		"plain with its spaces collapsed": regexp.MustCompile(` +`).ReplaceAllString(plain, " "),
@@ -140,19 +172,32 @@ func TestIdentityAndLabels(t *testing.T) {
 		assert.Equal(t, [3]uint64{8, 4, 1}, report.Launches[0].Grid)
 		assert.Equal(t, "k", report.Launches[0].FunctionName())
 	}
-	_, results := mustRead(t, details+detailsRow(0, "L1: Lsuin Requests", "%", "5.00")+detailsRow(0, "DRAM: Dram Sectors", "%", "4.00")+
-		detailsRow(0, "SM Busy", "%", "3.00")+detailsRow(0, "Enabled TPC IDs", "", "0,1")+detailsRow(0, "a__b.sum", "", "n/a")+detailsRow(0, "a__c.sum", "", "(!) nan"))
+	_, results := mustRead(t, details+
+		detailsRow(0, "L1: Lsuin Requests", "%", "5.00")+
+		detailsRow(0, "DRAM: Dram Sectors", "%", "4.00")+
+		detailsRow(0, "SM Busy", "%", "3.00")+
+		detailsRow(0, "Enabled TPC IDs", "", "0,1")+
+		detailsRow(0, "a__b.sum", "", "n/a")+
+		detailsRow(0, "a__c.sum", "", "(!) nan"))
 	for name, want := range map[string]ncudata.Value{
-		"dram__bytes.sum.per_second": number(1232.65e9), "l1tex__lsuin_requests" + elapsed: number(5), "fbpa__dram_sectors" + elapsed: number(4), "SM Busy": number(3),
-		"launch__tpc_enabled": {Text: "0,1"}, "a__b.sum": {Text: "n/a"}, "a__c.sum": {Text: "NaN"}, ncudata.CapabilityMajor[0]: number(9), ncudata.CapabilityMinor[0]: number(0),
+		"dram__bytes.sum.per_second":      number(1232.65e9),
+		"l1tex__lsuin_requests" + elapsed: number(5),
+		"fbpa__dram_sectors" + elapsed:    number(4),
+		"SM Busy":                         number(3),
+		"launch__tpc_enabled":             {Text: "0,1"},
+		"a__b.sum":                        {Text: "n/a"},
+		"a__c.sum":                        {Text: "NaN"},
+		ncudata.CapabilityMajor[0]:        number(9),
+		ncudata.CapabilityMinor[0]:        number(0),
 	} {
 		assert.Equal(t, want, valueOf(t, results[0], name), name)
 	}
 }
 
-func TestTheRestOfTheFileSettlesAnAmbiguousNumber(t *testing.T) {
+func TestTheRestOfTheFileResolvesAnAmbiguousNumber(t *testing.T) {
 	for other, want := range map[string]float64{"1.30": 6336e3, "1,30": 6336} {
-		report, _ := mustRead(t, detailsHeader+detailsRow(0, "Duration", "us", "6,336")+detailsRow(1, "SOL SM", "%", other))
+		report, _ := mustRead(t, detailsHeader+detailsRow(0, "Duration", "us", "6,336")+
+			detailsRow(1, "SOL SM", "%", other))
 		assert.Equal(t, ncudata.Measured(want), report.Launches[0].DurationNS)
 		assert.Empty(t, report.Warnings)
 	}
@@ -162,12 +207,14 @@ func TestAnAmbiguousNumberIsReadByItsUnitAndReported(t *testing.T) {
 	for _, c := range [][2]string{{"ns", "6,336"}, {"ns", "6.336"}, {"us", "6,336"}, {"us", "6.336"}} {
 		report, _ := mustRead(t, detailsHeader+detailsRow(0, "Duration", c[0], c[1]))
 		assert.Equal(t, ncudata.Measured(6336), report.Launches[0].DurationNS, c)
-		assert.Contains(t, fmt.Sprint(report.Warnings), fmt.Sprintf(`ambiguous: Duration "%s %s" was read as 6336 ns`, c[1], c[0]))
+		want := fmt.Sprintf(`ambiguous: Duration "%s %s" was read as 6336 ns`, c[1], c[0])
+		assert.Contains(t, fmt.Sprint(report.Warnings), want)
 	}
 }
 
 func TestRescaledValuesOfARawCSVDoNotShowTheLocale(t *testing.T) {
-	report, results := mustRead(t, `"ID","Kernel Name","gpu__time_duration.sum","launch__grid_size","launch__waves_per_multiprocessor"
+	report, results := mustRead(t, `"ID","Kernel Name",`+
+		`"gpu__time_duration.sum","launch__grid_size","launch__waves_per_multiprocessor"
 "","","ms","",""
 "0","k","0.004320","1.056","0,50"
 `)
@@ -195,15 +242,30 @@ func TestADurationNeedsAUnitOfTime(t *testing.T) {
 
 func TestRules(t *testing.T) {
 	want := []ncudata.Rule{
-		{Severity: ncudata.Optimization, Message: `Say "hi" twice.`, SpeedupPct: ncudata.Measured(8.554), WholeKernel: true},
+		{
+			Severity:    ncudata.Optimization,
+			Message:     `Say "hi" twice.`,
+			SpeedupPct:  ncudata.Measured(8.554),
+			WholeKernel: true,
+		},
 		{Severity: ncudata.Optimization, Message: "Local.", SpeedupPct: ncudata.Measured(20)},
 		{Severity: ncudata.Warning, Message: "Old."},
 	}
-	_, fromCSV := mustRead(t, details+detailsRow(0, "", "", "", "", "OPT", "Say \"\"hi\"\"\ntwice.", "global", "8.554")+
-		detailsRow(0, "", "", "", "", "OPT", "Local.", "local", "20")+detailsRow(0, "", "", "", "", "WRN", "Old.", "", ""))
+	_, fromCSV := mustRead(t, details+
+		detailsRow(0, "", "", "", "", "OPT", "Say \"\"hi\"\"\ntwice.", "global", "8.554")+
+		detailsRow(0, "", "", "", "", "OPT", "Local.", "local", "20")+
+		detailsRow(0, "", "", "", "", "WRN", "Old.", "", ""))
 	assert.Equal(t, want, fromCSV[0].Rules)
-	_, fromPlain := mustRead(t, plain+"\n    OPT   Est. Speedup: 8.554%\n          Say \"hi\"\n          twice.\n    ----- ----------\n"+
-		"    OPT   Est. Local Speedup: 20%\n          Local.\n\n    WRN   Old.\n")
+	_, fromPlain := mustRead(t, plain+`
+    OPT   Est. Speedup: 8.554%
+          Say "hi"
+          twice.
+    ----- ----------
+    OPT   Est. Local Speedup: 20%
+          Local.
+
+    WRN   Old.
+`)
 	assert.Equal(t, want, fromPlain[0].Rules)
 }
 
@@ -270,10 +332,12 @@ func TestACutExportNeverGivesAWrongNumberSilently(t *testing.T) {
 				assert.True(t, errors.Is(err, ErrNotNcu) || analysis.Coded(err).Code != analysis.Internal, err)
 				continue
 			}
-			if _, results := mustRead(t, text[:size]); len(report.Warnings) == 0 {
-				for _, metric := range results[0].Metrics {
-					assert.Equal(t, valueOf(t, whole[0], metric.Name), metric.Value, "%q", text[:size])
-				}
+			_, results := mustRead(t, text[:size])
+			if len(report.Warnings) > 0 {
+				continue
+			}
+			for _, metric := range results[0].Metrics {
+				assert.Equal(t, valueOf(t, whole[0], metric.Name), metric.Value, "%q", text[:size])
 			}
 		}
 		assert.Greater(t, refused, len(text)/2)
@@ -299,16 +363,31 @@ func TestErrors(t *testing.T) {
 		{details[:len(details)-6], analysis.Malformed, "cut off in line 5"},
 		{details + `"0","7","app"` + "\n" + detailsRow(0, "Threads", "thread", "1"), analysis.Malformed, "line 6"},
 		{strings.Replace(raw, `"","","","ms","%","%"`+"\n", "", 1), analysis.Malformed, "no row of units"},
-		{"ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,k,Duration,us,21,50\n", analysis.Malformed, "6 cells under a header of 5"},
+		{
+			"ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,k,Duration,us,21,50\n",
+			analysis.Malformed, "6 cells under a header of 5",
+		},
 		{"==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n", analysis.NoKernels, "--cap-add"},
 		{"==WARNING== No kernels were profiled.\nAvailable Kernels:\n1. saxpy\n", analysis.NoKernels, "saxpy"},
 		{"0: " + strings.ReplaceAll(plain, "\n", "\n0: "), analysis.UnsupportedFormat, "a prefix on each line"},
-		{"[1,0]<stdout>:" + strings.ReplaceAll(details, "\n", "\n[1,0]<stdout>:") + "\n", analysis.UnsupportedFormat, "a prefix on each line"},
-		{`"ID","Process ID","Host Name","Kernel Name","Context","Gpu Time Duration Sum"` + "\n", analysis.Malformed, "neither a metric's name"},
-		{`"ID","Process ID","Host Name","Context","gpu__time_duration.sum"` + "\n", analysis.Malformed, "no column Kernel Name"},
+		{
+			"[1,0]<stdout>:" + strings.ReplaceAll(details, "\n", "\n[1,0]<stdout>:") + "\n",
+			analysis.UnsupportedFormat, "a prefix on each line",
+		},
+		{
+			`"ID","Process ID","Host Name","Kernel Name","Context","Gpu Time Duration Sum"` + "\n",
+			analysis.Malformed, "neither a metric's name",
+		},
+		{
+			`"ID","Process ID","Host Name","Context","gpu__time_duration.sum"` + "\n",
+			analysis.Malformed, "no column Kernel Name",
+		},
 		{detailsHeader, analysis.Malformed, "no row under it"},
 		{"==PROF== Report: out.ncu-rep\n", analysis.NoKernels, "the .ncu-rep that it wrote"},
-		{"\"Kernel Name\",\"k\"\n\"Address\",\"Source\"\n\"0x10\",\"MOV\"\n", analysis.UnsupportedFormat, "source page"},
+		{
+			"\"Kernel Name\",\"k\"\n\"Address\",\"Source\"\n\"0x10\",\"MOV\"\n",
+			analysis.UnsupportedFormat, "source page",
+		},
 	} {
 		_, err := read(t, c.text)
 		require.ErrorContains(t, err, c.says)

@@ -1,0 +1,58 @@
+package ncutext
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+)
+
+func TestThresholdsOfDigitsThatShowTheLocale(t *testing.T) {
+	// The duration is ambiguous, unless the other number shows the decimal mark.
+	for _, c := range []struct {
+		unit, value string
+		shows       bool
+	}{
+		{"%", "1.5", true},
+		{"", "0,1", false}, // may be a list
+		{"", "0,12", true},
+		{"", "1,123", false}, // may be a thousand
+		{"", "1,1234", true},
+		{"", "1,40,438", true},    // thousands in India
+		{"", "1,402,438", true},   // in most of the world
+		{"", "1,1402,7438", true}, // in parts of East Asia
+		{"", "1,4,438", false},    // no number
+		{"", "1,11402,77438", false},
+		{"ms", "3.76285", true},
+		{"ms", "3.762850", false}, // a raw CSV prints this in every locale
+		{"ms", "3.7628501", true},
+	} {
+		text := detailsHeader + detailsRow(0, "Duration", "us", "6,336") + detailsRow(0, "a__b.sum", c.unit, c.value)
+		report, _ := mustRead(t, text)
+		assert.Equal(t, c.shows, len(report.Warnings) == 0, c.value)
+	}
+}
+
+func TestThresholdOfColumns(t *testing.T) {
+	export := func(metrics int) string {
+		return "ID,Kernel Name" + strings.Repeat(",a__b [ns]", metrics) + "\n0,k" + strings.Repeat(",1", metrics) + "\n"
+	}
+	_, err := read(t, export(49_998))
+	require.NoError(t, err)
+	_, err = read(t, export(49_999))
+	require.Error(t, err)
+	assert.Equal(t, analysis.TooLarge, analysis.Coded(err).Code)
+}
+
+func TestThresholdOfLineBreaksInACell(t *testing.T) {
+	export := func(breaks int) string {
+		return details + detailsRow(0, "", "", "", "", "OPT", strings.Repeat("word\n", breaks)+"end", "", "")
+	}
+	_, err := read(t, export(40))
+	require.NoError(t, err)
+	_, err = read(t, export(41))
+	require.ErrorContains(t, err, "ends inside a quoted cell")
+}
