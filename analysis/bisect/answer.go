@@ -2,8 +2,10 @@ package bisect
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"gpudiag/analysis"
@@ -11,14 +13,16 @@ import (
 	"gpudiag/analysis/internal/run/process"
 )
 
-const (
-	// The characters of JSON for the names and for the runs. The rest of an answer is sentences and paths.
-	namesBudget = 2800
-	runsBudget  = 6400
-	resultName  = "result.txt"
+// resultName is the file with all the culprits or candidates.
+const resultName = "result.txt"
+
+// The answer's long lists, which only their budgets limit. The rest of an answer is sentences and paths.
+var (
+	itemList = page.List{Name: "items", DefaultLimit: math.MaxInt, Budget: 2800}
+	runList  = page.List{Name: "runs", DefaultLimit: math.MaxInt, Budget: 6400}
 )
 
-// Answer is what a search found, or how far it came.
+// Answer is what a search found, or how far it got.
 type Answer struct {
 	Summary    string   `json:"summary"`
 	Status     string   `json:"status" jsonschema_description:"found, or partial if the culprits are not settled."`
@@ -46,67 +50,97 @@ func (r Run) name() string { return fmt.Sprintf("run_%03d", r.Number) }
 
 func (r Run) is(wanted outcome) bool { return outcome(r.Outcome) == wanted }
 
-func (r Run) ending() string {
+func (r Run) mayHaveCrashed() bool { return r.ExitStatus == nil || *r.ExitStatus > exitCannotTell }
+
+func (r Run) exit() string {
 	if r.ExitStatus == nil {
 		return "killed by a signal"
 	}
 	return fmt.Sprintf("exit status %d", *r.ExitStatus)
 }
 
-func (r Run) describe() string { return r.Outcome + " (" + r.ending() + ")" }
+func (r Run) describe() string { return fmt.Sprintf("%s (%s)", r.Outcome, r.exit()) }
 
-// conclude answers for a search that ended with err. s is nil if the ends were not verified.
-func (c *checker) conclude(s search, err error) (Answer, error) {
-	reason, ok := stopReason(err)
-	if !ok {
-		return Answer{}, err
+// answer builds the whole answer for a search that ended with searchErr. s is nil if the ends were not verified.
+func (c *checker) answer(s search, searchErr error) (Answer, error) {
+	reason := stopReason(searchErr)
+	if searchErr != nil && reason == "" {
+		return Answer{}, searchErr
 	}
-	answer := Answer{Status: "partial", StoppedBy: cmp.Or(reason, string(cannotTell)), RunCount: len(c.runs), RunDir: c.folder.Path}
-	survived := ""
-	if survivor, ok := errors.AsType[*process.StillRunningError](err); ok {
-		survived = fmt.Sprintf("Process %[1]d is beyond this user's signals and STILL RUNS: stop it with `sudo kill %[1]d`. ", survivor.PID)
-		answer.Warnings = []string{survived}
-	}
+	stillRunning := process.StillRunningNote(searchErr)
 	if len(c.runs) == 0 {
-		return Answer{}, analysis.Errorf(analysis.Code(reason), "the search was stopped before its first run finished. %sCall again with a timeout_s that covers all the runs, not one. Log: %s",
-			survived, c.path(Run{Number: 1}.name()+".log"))
+		firstLog := c.path(Run{Number: 1}.name() + ".log")
+		return Answer{}, analysis.Errorf(analysis.Coded(searchErr).Code,
+			"the search was stopped before its first run finished. "+
+				"%sCall again with a timeout_s that covers all the runs, not one. Log: %s",
+			stillRunning, firstLog)
 	}
+
+	answer := Answer{
+		Status:    "partial",
+		StoppedBy: cmp.Or(reason, string(cannotTell)),
+		RunCount:  len(c.runs),
+		Runs:      c.runs,
+		RunDir:    c.folder.Path,
+	}
+	if stillRunning != "" {
+		answer.Warnings = []string{stillRunning}
+	}
+	answer.Warnings = slices.Concat(answer.Warnings, c.exitWarnings(), c.reuseWarnings())
 	if s != nil {
-		if err := c.addSuspects(&answer, s); err != nil {
+		if err := c.addResult(&answer, s); err != nil {
 			return Answer{}, err
 		}
 	}
-	answer.Runs = fitting(c.runs, runsBudget)
-	if len(answer.Runs) < len(c.runs) {
-		answer.Warnings = append(answer.Warnings, fmt.Sprintf("runs lists the first %d of %d. The folder has each run's list and log.", len(answer.Runs), len(c.runs)))
-	}
-	answer.Summary, answer.NextSteps = c.summary(s, answer.StoppedBy), c.nextSteps(s, answer.StoppedBy)
-	answer.Warnings = slices.Concat(answer.Warnings, c.doubts(s))
+	answer.Summary = c.summary(s, answer.StoppedBy)
+	answer.NextSteps = c.nextSteps(s, answer.StoppedBy)
 	return answer, nil
 }
 
-func (c *checker) addSuspects(answer *Answer, s search) error {
-	suspects := s.suspects()
-	names := fitting(c.names(suspects), namesBudget)
-	answer.Total, answer.ResultFile = len(suspects), c.path(resultName)
-	if s.settled() {
+// stopReason names an error that ends a search early but leaves its results valid. For any other it is "".
+func stopReason(err error) string {
+	switch {
+	case errors.Is(err, errOutOfRuns):
+		return "max_runs"
+	case errors.Is(err, context.DeadlineExceeded):
+		return string(analysis.Timeout)
+	case errors.Is(err, context.Canceled):
+		return string(analysis.Cancelled)
+	}
+	return ""
+}
+
+// addResult puts the culprits or candidates into the answer, and into its result file.
+func (c *checker) addResult(answer *Answer, s search) error {
+	candidates := s.candidates()
+	if s.finished() {
 		answer.Status = "found"
 		answer.StoppedBy = ""
-		answer.Culprits = names
+		answer.Culprits = c.names(candidates)
 	} else {
-		answer.Candidates = names
+		answer.Candidates = c.names(candidates)
 	}
-	if len(names) < len(suspects) {
-		answer.Warnings = append(answer.Warnings, fmt.Sprintf("Only the first %d of the %d items are listed. result_file has all.", len(names), len(suspects)))
-	}
-	return c.write(resultName, c.list(suspects))
+	answer.Total = len(candidates)
+	answer.ResultFile = c.path(resultName)
+	answer.Warnings = append(answer.Warnings, c.request.Mode.caveat())
+	return c.write(resultName, c.listText(candidates))
 }
 
-// fitting keeps the rows that the budget allows. A search cannot be asked for its next page, so the caller words the warning.
-func fitting[Row any](rows []Row, budget int) []Row {
-	rows, _ = page.Fit(page.Request{Budget: budget}, rows, len(rows))
-	return rows
-}
+// firstPage cuts the long lists. A search has no offset, so the warnings point to its files and not to a next page.
+func (a Answer) firstPage() Answer {
+	a.Culprits, _ = page.Cut(itemList, page.Range{}, a.Culprits, page.AsIs)
+	a.Candidates, _ = page.Cut(itemList, page.Range{}, a.Candidates, page.AsIs)
+	a.Runs, _ = page.Cut(runList, page.Range{}, a.Runs, page.AsIs)
 
-// runOn returns the run that was made on exactly those items.
-func (c *checker) runOn(chosen []int) Run { return c.runs[c.byList[digest(c.list(chosen))]] }
+	var warnings []string
+	if listed := len(a.Culprits) + len(a.Candidates); listed < a.Total {
+		warnings = append(warnings, fmt.Sprintf(
+			"Only the first %d of the %d items are listed. result_file has all.", listed, a.Total))
+	}
+	if len(a.Runs) < a.RunCount {
+		warnings = append(warnings, fmt.Sprintf(
+			"runs lists the first %d of %d. The folder has each run's list and log.", len(a.Runs), a.RunCount))
+	}
+	a.Warnings = append(warnings, a.Warnings...)
+	return a
+}

@@ -27,11 +27,25 @@ const (
 
 // scripted searches 16 layers with a shell script, which gets the list as $1 and also appends it to the file "seen".
 func scripted(t *testing.T, mode Mode, script string) Request {
-	request := Request{Mode: mode, Target: capture.Target{Cwd: t.TempDir(), Command: []string{"sh", "-c", `echo "<" $(cat "$1") >>seen; ` + script, "sh", "{items}"}}}
+	command := []string{"sh", "-c", `echo "<" $(cat "$1") >>seen; ` + script, "sh", "{items}"}
+	request := Request{Mode: mode, Target: capture.Target{Cwd: t.TempDir(), Command: command}}
 	for i := range 16 {
 		request.Items = append(request.Items, fmt.Sprint("layer", i))
 	}
 	return request
+}
+
+func numberedItems(count int) (items []string) {
+	for i := range count {
+		items = append(items, fmt.Sprint("item", i))
+	}
+	return items
+}
+
+func save(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
 
 func linesOf(t *testing.T, path ...string) []string {
@@ -47,14 +61,22 @@ func requireNoListRanTwice(t *testing.T, request Request, runs int) {
 }
 
 func TestBothModesVerifyTheEndsAndRunNoListTwice(t *testing.T) {
-	for script, want := range map[string][]string{breaksAt11: {"layer11"}, needs3And9: {"layer3", "layer9"}} {
-		request := scripted(t, []Mode{Prefix, Subset}[len(want)-1], script)
+	for _, c := range []struct {
+		mode   Mode
+		script string
+		want   []string
+	}{
+		{Prefix, breaksAt11, []string{"layer11"}},
+		{Subset, needs3And9, []string{"layer3", "layer9"}},
+	} {
+		request := scripted(t, c.mode, c.script)
 		var reports []string
-		answer, err := Search(progress.WithListener(t.Context(), func(status string) { reports = append(reports, status) }), request)
+		ctx := progress.WithListener(t.Context(), func(status string) { reports = append(reports, status) })
+		answer, err := Search(ctx, request)
 		require.NoError(t, err)
 		assert.Equal(t, "found", answer.Status)
-		assert.Equal(t, want, answer.Culprits)
-		assert.Equal(t, want, linesOf(t, answer.ResultFile))
+		assert.Equal(t, c.want, answer.Culprits)
+		assert.Equal(t, c.want, linesOf(t, answer.ResultFile))
 		assert.Equal(t, []int{0, 16}, []int{answer.Runs[0].ItemCount, answer.Runs[1].ItemCount})
 		requireNoListRanTwice(t, request, answer.RunCount)
 		assert.Contains(t, reports, "run 3, on 8 items: 16 candidates left")
@@ -62,20 +84,24 @@ func TestBothModesVerifyTheEndsAndRunNoListTwice(t *testing.T) {
 }
 
 func TestWrongEndsAndProgramsThatCannotStartAreErrors(t *testing.T) {
+	const missingAtEight = `test $(wc -l <"$1") -ne 8 || ./missing || exit; ` + breaksAt11
 	for script, want := range map[string]string{
 		"true":                     "invalid_argument: .*The failure does not show",
 		"echo broken; false":       `program_failed: .*printed last: "broken"`,
 		needs3And9:                 "invalid_argument: .*pass mode subset",
 		`test -s "$1" || exit 125`: `invalid_argument: .*cannot_tell \(exit status 125\) with none`,
 		"./missing":                "program_failed: in run 1 the check could not start",
-		`test $(wc -l <"$1") -ne 8 || ./missing || exit; ` + breaksAt11: "program_failed: in run 3 the check could not start",
+		missingAtEight:             "program_failed: in run 3 the check could not start",
 	} {
 		_, err := Search(t.Context(), scripted(t, Prefix, script))
 		assert.Regexp(t, want, err, script)
 	}
 	request := scripted(t, Subset, "")
 	require.NoError(t, os.WriteFile(filepath.Join(request.Cwd, "closed"), nil, 0o600))
-	for program, want := range map[string]analysis.Code{"./missing": analysis.NotFound, "./closed": analysis.PermissionDenied} {
+	for program, want := range map[string]analysis.Code{
+		"./missing": analysis.NotFound,
+		"./closed":  analysis.PermissionDenied,
+	} {
 		request.Command[0] = program
 		_, err := Search(t.Context(), request)
 		require.Error(t, err)
@@ -164,19 +190,22 @@ func TestItemsAndPathsStayText(t *testing.T) {
 
 func TestLongListsAreCutAndKeptInFiles(t *testing.T) {
 	request := scripted(t, Prefix, `! test -s "$1"`)
-	for i := range 3000 {
-		request.Items = append(request.Items, fmt.Sprint("more", i))
-	}
+	request.Items = numberedItems(3016)
 	request.MaxRuns = 2
 	answer, err := Search(t.Context(), request)
 	require.NoError(t, err)
 	assert.Less(t, len(answer.Candidates), answer.Total)
 	assert.Equal(t, request.Items, linesOf(t, answer.ResultFile))
 	assert.Contains(t, answer.Warnings[0], "of the 3016 items")
+
+	whole, err := SearchInFull(t.Context(), request)
+	require.NoError(t, err)
+	assert.Equal(t, request.Items, whole.Candidates)
+	assert.Equal(t, answer.Warnings[1:], whole.Warnings)
 }
 
 func TestBadRequestsWriteNothing(t *testing.T) {
-	for want, spoil := range map[string]func(*Request){
+	for want, change := range map[string]func(*Request){
 		"invalid_argument: mode":      func(r *Request) { r.Mode = "" },
 		"has no {items}":              func(r *Request) { r.Command = nil },
 		"no shell reads it":           func(r *Request) { r.Command = []string{"check {items}"} },
@@ -190,14 +219,14 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		"holds a line end":            func(r *Request) { r.Items[2] = "a\nb" },
 		"too_large":                   func(r *Request) { r.Items[2] = strings.Repeat("x", maxItemBytes) },
 		"/bisect.json does not exist": func(r *Request) { r.Resume = r.Cwd },
-		"is an Nsight Compute report, no": func(r *Request) {
+		"unsupported_format": func(r *Request) {
 			r.Items = nil
 			r.ItemsFile = "../../testdata/synthetic.ncu-rep"
 		},
 	} {
 		request := scripted(t, Prefix, breaksAt11)
 		cwd := request.Cwd
-		spoil(&request)
+		change(&request)
 		_, err := Search(t.Context(), request)
 		require.ErrorContains(t, err, want)
 		assert.NoDirExists(t, filepath.Join(cwd, "profile"))

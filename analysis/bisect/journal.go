@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
+	"gpudiag/analysis/internal/run/runfolder"
 	"gpudiag/analysis/internal/run/steps"
 )
 
@@ -20,10 +20,10 @@ const (
 	maxJournalBytes = 16 << 20
 )
 
-// A journal is the cache of a search. It is saved after each run, since a client that cancels gets no answer.
+// A journal holds the outcomes for resume. It is saved after each run, since a client that cancels gets no answer.
 type journal struct {
 	FormatVersion int `json:"format_version"`
-	// Check is a digest of all that the outcomes depend on and that we can see.
+	// Check is a digest of the command, the launcher, cwd and env.
 	Check string `json:"check"`
 	// ExitStatuses are keyed by the digest of each run's list of items.
 	ExitStatuses map[string]int `json:"exit_statuses"`
@@ -31,46 +31,60 @@ type journal struct {
 
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
+// digestOfCheck is stored, so its input must keep this form.
+func digestOfCheck(request Request) string {
+	parts := [][]string{request.Launcher, request.Command, {request.Cwd}, steps.Env(request.Env).Entries()}
+	return digest(fmt.Sprintf("%q", parts))
+}
+
 // openJournal starts empty, or from the search that the request resumes.
 func openJournal(ctx context.Context, request Request) (journal, error) {
-	check := digest(fmt.Sprintf("%q", [][]string{request.Launcher, request.Command, {request.Cwd}, steps.Env(request.Env).Entries()}))
+	check := digestOfCheck(request)
 	if request.Resume == "" {
 		return journal{FormatVersion: journalVersion, Check: check, ExitStatuses: map[string]int{}}, nil
 	}
 	earlier, err := readJournal(ctx, filepath.Join(request.Resume, journalName))
-	if err == nil && earlier.Check != check {
-		err = analysis.Errorf(analysis.InvalidArgument, "the search in %s had another command, launcher, cwd or env, so its outcomes do not carry over. Pass the same ones, or leave resume out.", request.Resume)
+	if err != nil {
+		return journal{}, err
 	}
-	return earlier, err
+	if earlier.Check != check {
+		return journal{}, analysis.Errorf(analysis.InvalidArgument,
+			"the search in %s had another command, launcher, cwd or env, so its outcomes do not carry over. "+
+				"Pass the same ones, or leave resume out.",
+			request.Resume)
+	}
+	return earlier, nil
 }
 
-func readJournal(ctx context.Context, path string) (read journal, err error) {
+func readJournal(ctx context.Context, path string) (journal, error) {
 	file, err := input.Open(ctx, path)
 	if err != nil {
-		return read, err
+		return journal{}, err
 	}
 	defer file.Close()
 	text, err := file.ReadText(ctx, maxJournalBytes)
-	switch {
-	case err != nil:
-		return read, err
-	case len(text) > maxJournalBytes:
-		return read, analysis.Errorf(analysis.TooLarge, "%s is over %d MiB, more than any search writes. Leave resume out.", path, maxJournalBytes>>20)
-	case json.Unmarshal(text, &read) != nil || read.FormatVersion != journalVersion || read.ExitStatuses == nil:
-		return read, analysis.Errorf(analysis.Malformed, "%s is damaged, or is not of format version %d. Leave resume out.", path, journalVersion)
+	if err != nil {
+		return journal{}, err
 	}
-	return read, nil
+	if len(text) > maxJournalBytes {
+		return journal{}, analysis.Errorf(analysis.TooLarge,
+			"%s is over %d MiB, more than any search writes. Leave resume out.", path, maxJournalBytes>>20)
+	}
+
+	var stored journal
+	err = json.Unmarshal(text, &stored)
+	if err != nil || stored.FormatVersion != journalVersion || stored.ExitStatuses == nil {
+		return journal{}, analysis.Errorf(analysis.Malformed,
+			"%s is damaged, or is not of format version %d. Leave resume out.", path, journalVersion)
+	}
+	return stored, nil
 }
 
-// save replaces the file in one step, so that it is whole whenever gpudiag is stopped.
-func (j journal) save(folder string) error {
+func (j journal) save(folder *runfolder.Folder) error {
 	text, err := json.MarshalIndent(j, "", "  ")
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(folder, journalName)
-	if err = os.WriteFile(path+".new", append(text, '\n'), 0o666); err == nil {
-		err = os.Rename(path+".new", path)
-	}
-	return steps.WriteError(path, err)
+	err = folder.Replace(journalName, append(text, '\n'))
+	return steps.WriteError(filepath.Join(folder.Path, journalName), err)
 }

@@ -1,6 +1,7 @@
 package bisect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -17,8 +18,10 @@ const (
 	// maxItems and maxItemBytes are far above the layers of any network, and bound the list that each run writes.
 	maxItems     = 100_000
 	maxItemBytes = 16 << 20
-	// shownName is how much of an item a sentence quotes.
-	shownName = 120
+	// defaultMaxRuns is enough for several culprits among thousands of items.
+	defaultMaxRuns = 100
+	// maxQuotedItem is how much of an item a sentence quotes.
+	maxQuotedItem = 120
 )
 
 // Mode says what to search for.
@@ -37,31 +40,34 @@ type Request struct {
 	Items     []string
 	ItemsFile string
 	Mode      Mode
-	// MaxRuns is how often this call may run the check. 0 sets no limit.
+	// MaxRuns is how often this call may run the check. Zero means 100, and a negative value means no limit.
 	MaxRuns int
 	// Resume is the run folder of an earlier search, whose outcomes are used again.
 	Resume string
 	RunDir string
 }
 
-// checked returns the request with its items read and an absolute Cwd, before anything is written or run.
-func (r Request) checked(ctx context.Context) (Request, error) {
-	switch {
-	case r.Mode != Prefix && r.Mode != Subset:
+// validated returns the request with its defaults, its items read and an absolute Cwd. It writes and runs nothing.
+func (r Request) validated(ctx context.Context) (Request, error) {
+	if r.Mode != Prefix && r.Mode != Subset {
 		return r, analysis.Errorf(analysis.InvalidArgument, "mode is %q. Pass prefix or subset.", r.Mode)
-	case !slices.ContainsFunc(r.Command, func(word string) bool { return strings.Contains(word, placeholder) }):
-		return r, analysis.Errorf(analysis.InvalidArgument, `command has no {items}, so every run would be the same. Put it where the check takes the file of chosen items, as in ["python3","check.py","{items}"].`)
-	case r.Command[0] == "" || strings.Contains(r.Command[0], placeholder):
-		return r, analysis.Errorf(analysis.InvalidArgument, `command must start with the program. It is an array of words and no shell reads it: write ["python3","check.py","{items}"].`)
+	}
+	if err := checkCommand(r.Command); err != nil {
+		return r, err
 	}
 	cwd, err := steps.CheckStart(slices.Concat(r.Launcher, r.Command), r.Env, r.Cwd)
 	if err != nil {
 		return r, err
 	}
-	r.Cwd, r.Command = cwd, slices.Concat([]string{input.ExpandHome(r.Command[0])}, r.Command[1:])
+	r.Cwd = cwd
+	r.Command = slices.Clone(r.Command)
+	r.Command[0] = input.ExpandHome(r.Command[0])
+	r.MaxRuns = cmp.Or(r.MaxRuns, defaultMaxRuns)
+
 	if r.ItemsFile != "" {
 		if len(r.Items) > 0 {
-			return r, analysis.Errorf(analysis.InvalidArgument, "both items and items_file are given. Pass one of them.")
+			return r, analysis.Errorf(analysis.InvalidArgument,
+				"both items and items_file are given. Pass one of them.")
 		}
 		r.Items, err = readItems(ctx, r.ItemsFile)
 		if err != nil {
@@ -69,6 +75,21 @@ func (r Request) checked(ctx context.Context) (Request, error) {
 		}
 	}
 	return r, checkItems(r.Items)
+}
+
+func checkCommand(command []string) error {
+	hasPlaceholder := func(word string) bool { return strings.Contains(word, placeholder) }
+	switch {
+	case !slices.ContainsFunc(command, hasPlaceholder):
+		return analysis.Errorf(analysis.InvalidArgument,
+			"command has no {items}, so every run would be the same. "+
+				`Put it where the check takes the file of chosen items, as in ["python3","check.py","{items}"].`)
+	case command[0] == "" || hasPlaceholder(command[0]):
+		return analysis.Errorf(analysis.InvalidArgument,
+			"command must start with the program. "+
+				`It is an array of words and no shell reads it: write ["python3","check.py","{items}"].`)
+	}
+	return nil
 }
 
 func readItems(ctx context.Context, path string) (items []string, err error) {
@@ -84,7 +105,7 @@ func readItems(ctx context.Context, path string) (items []string, err error) {
 	err = file.EachLine(ctx, func(line input.Line) error {
 		if strings.TrimSpace(line.Text) != "" {
 			items = append(items, line.Text)
-			size = size + len(line.Text)
+			size += len(line.Text)
 		}
 		return checkSize(len(items), size)
 	})
@@ -93,26 +114,36 @@ func readItems(ctx context.Context, path string) (items []string, err error) {
 
 func checkSize(count, bytes int) error {
 	if count > maxItems || bytes > maxItemBytes {
-		return analysis.Errorf(analysis.TooLarge, "there are more than %d items, or more than %d MiB of them. Search groups of items first, then the group that is found.", maxItems, maxItemBytes>>20)
+		return analysis.Errorf(analysis.TooLarge,
+			"there are more than %d items, or more than %d MiB of them. "+
+				"Search groups of items first, then the group that is found.",
+			maxItems, maxItemBytes>>20)
 	}
 	return nil
 }
 
 func checkItems(items []string) error {
 	if len(items) == 0 {
-		return analysis.Errorf(analysis.InvalidArgument, "there is nothing to search. Pass items, such as layer names in execution order, or items_file with one on each line.")
+		return analysis.Errorf(analysis.InvalidArgument,
+			"there is nothing to search. "+
+				"Pass items, such as layer names in execution order, or items_file with one on each line.")
 	}
 	seen := map[string]int{}
 	size := 0
 	for i, item := range items {
 		if strings.TrimSpace(item) == "" || strings.ContainsAny(item, "\r\n\x00") {
-			return analysis.Errorf(analysis.InvalidArgument, "item %d (%q) is empty or holds a line end or NUL, so it cannot be a line of the list. Remove or rename it.", i+1, phrase.Shorten(item, shownName))
+			return analysis.Errorf(analysis.InvalidArgument,
+				"item %d (%q) is empty or holds a line end or NUL, so it cannot be a line of the list. "+
+					"Remove or rename it.",
+				i+1, phrase.Shorten(item, maxQuotedItem))
 		}
 		if first, ok := seen[item]; ok {
-			return analysis.Errorf(analysis.InvalidArgument, "items %d and %d are both %q, so the check could not tell them apart. List each once.", first+1, i+1, phrase.Shorten(item, shownName))
+			return analysis.Errorf(analysis.InvalidArgument,
+				"items %d and %d are both %q, so the check could not tell them apart. List each once.",
+				first+1, i+1, phrase.Shorten(item, maxQuotedItem))
 		}
 		seen[item] = i
-		size = size + len(item)
+		size += len(item)
 	}
 	return checkSize(len(items), size)
 }

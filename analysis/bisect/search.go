@@ -11,132 +11,173 @@ const (
 	cannotTell outcome = "cannot_tell"
 )
 
-// A judge gives the outcome for the items at these positions, which ascend. Its error ends the search.
-type judge func(chosen []int) (outcome, error)
+// A checkFunc gives the outcome for the items at these positions, which ascend. Its error ends the search.
+type checkFunc func(chosen []int) (outcome, error)
 
-// A search narrows down suspects between two ends that have been verified. What it holds is true wherever it stops.
+// A search narrows down the items between two verified ends. Its state is valid wherever it stops.
 type search interface {
-	narrow(judge) error
-	// suspects are the culprits once the search is settled, and hold them until then.
-	suspects() []int
-	settled() bool
+	narrow(checkFunc) error
+	// candidates always include the culprits, and are exactly those once the search is finished.
+	candidates() []int
+	finished() bool
 }
 
-// span lists the positions from start up to, and without, end.
-func span(start, end int) []int {
-	positions := make([]int, end-start)
-	for i := range positions {
-		positions[i] = start + i
+func newSearch(mode Mode, itemCount int) search {
+	if mode == Subset {
+		return &subsetSearch{goodSet: positions(0, itemCount)}
 	}
-	return positions
+	return &prefixSearch{badLength: itemCount}
 }
 
-// prefixSearch looks for a good prefix that one more item makes bad.
+// positions lists the integers in [start, end).
+func positions(start, end int) []int {
+	list := make([]int, end-start)
+	for i := range list {
+		list[i] = start + i
+	}
+	return list
+}
+
+// A prefixSearch looks for a good prefix that one more item makes bad.
 type prefixSearch struct {
 	goodLength, badLength int
-	untold                []int // the lengths that the check could not judge, ascending
+	// undecided has the lengths between those two at which the check could not tell, ascending.
+	undecided []int
 }
 
-func (s *prefixSearch) suspects() []int { return span(s.goodLength, s.badLength) }
+func (s *prefixSearch) candidates() []int { return positions(s.goodLength, s.badLength) }
 
-func (s *prefixSearch) settled() bool { return s.badLength-s.goodLength == 1 }
+func (s *prefixSearch) finished() bool { return s.badLength-s.goodLength == 1 }
 
-func (s *prefixSearch) narrow(ask judge) error {
-	for length, ok := s.next(); ok; length, ok = s.next() {
-		switch said, err := ask(span(0, length)); {
-		case err != nil:
+func (s *prefixSearch) narrow(check checkFunc) error {
+	for {
+		length, ok := s.nextLength()
+		if !ok {
+			return nil
+		}
+		result, err := check(positions(0, length))
+		if err != nil {
 			return err
-		case said == good:
-			s.goodLength = length
-		case said == bad:
-			s.badLength = length
-		default:
-			s.untold = append(s.untold, length)
-			slices.Sort(s.untold)
 		}
-		s.untold = slices.DeleteFunc(s.untold, func(length int) bool { return length <= s.goodLength || length >= s.badLength })
+		s.record(length, result)
 	}
-	return nil
 }
 
-// next halves the widest stretch of untried lengths. The two outer stretches go first,
-// because lengths that cannot be judged tend to lie together.
-func (s *prefixSearch) next() (length int, ok bool) {
-	tried := slices.Concat([]int{s.goodLength}, s.untold, []int{s.badLength})
-	last := len(tried) - 2
-	for _, stretches := range [][]int{{0, last}, span(0, last)} {
-		widest := 1
-		for _, i := range stretches {
-			if width := tried[i+1] - tried[i]; width > widest {
-				widest = width
-				length = tried[i] + width/2
-			}
-		}
-		if widest > 1 {
-			return length, true
-		}
+func (s *prefixSearch) record(length int, result outcome) {
+	switch result {
+	case good:
+		s.goodLength = length
+	case bad:
+		s.badLength = length
+	case cannotTell:
+		s.undecided = append(s.undecided, length)
+		slices.Sort(s.undecided)
 	}
-	return 0, false
+	s.undecided = slices.DeleteFunc(s.undecided, func(length int) bool {
+		return length <= s.goodLength || length >= s.badLength
+	})
 }
 
-// subsetSearch looks for a good set from which no single item can be dropped.
+// A gap lies between two lengths that were tried, with none tried inside it.
+type gap struct{ low, high int }
+
+func (g gap) width() int { return g.high - g.low }
+
+// nextLength halves the widest gap. The two outer gaps go first, because undecided lengths tend to lie together.
+func (s *prefixSearch) nextLength() (length int, ok bool) {
+	var gaps []gap
+	low := s.goodLength
+	for _, high := range s.undecided {
+		gaps = append(gaps, gap{low, high})
+		low = high
+	}
+	gaps = append(gaps, gap{low, s.badLength})
+
+	outer := []gap{gaps[0], gaps[len(gaps)-1]}
+	if length, ok := middleOfWidest(outer); ok {
+		return length, true
+	}
+	return middleOfWidest(gaps)
+}
+
+// middleOfWidest fails if no gap has a length inside it.
+func middleOfWidest(gaps []gap) (length int, ok bool) {
+	widest := slices.MaxFunc(gaps, func(a, b gap) int { return a.width() - b.width() })
+	return widest.low + widest.width()/2, widest.width() > 1
+}
+
+// A subsetSearch looks for a good set from which no single item can be dropped.
 type subsetSearch struct {
 	goodSet []int // the smallest set that was seen to be good
 	minimal bool
 }
 
-func (s *subsetSearch) suspects() []int { return s.goodSet }
+func (s *subsetSearch) candidates() []int { return s.goodSet }
 
-func (s *subsetSearch) settled() bool { return s.minimal }
+func (s *subsetSearch) finished() bool { return s.minimal }
 
-func (s *subsetSearch) narrow(ask judge) error {
-	kept := 0
-	for kept < len(s.goodSet) { // the set shrinks on the way
-		if err := s.dropBefore(kept, ask); err != nil {
+func (s *subsetSearch) narrow(check checkFunc) error {
+	// Each round shrinks the set, and finds one more item to keep at its end.
+	for kept := 0; kept < len(s.goodSet); kept++ {
+		if err := s.shrinkHead(kept, check); err != nil {
 			return err
 		}
-		kept++
 	}
-	return s.dropSingles(ask)
+	return s.dropSingles(check)
 }
 
-// dropBefore keeps the set's last kept items, and halves its way to the fewest leading items that they need.
-// The last of those is then one more item to keep.
-func (s *subsetSearch) dropBefore(kept int, ask judge) error {
-	leading := s.goodSet[:len(s.goodSet)-kept]
+// shrinkHead keeps the set's last kept items, and bisects for the fewest leading items that they need.
+func (s *subsetSearch) shrinkHead(kept int, check checkFunc) error {
+	head := s.goodSet[:len(s.goodSet)-kept]
 	tail := s.goodSet[len(s.goodSet)-kept:]
-	// The tail alone goes first, since most answers are a few items.
-	for tooFew, enough, count := -1, len(leading), 0; enough-tooFew > 1; count = (tooFew + enough) / 2 {
-		chosen := slices.Concat(leading[:count], tail)
-		switch said, err := ask(chosen); {
-		case err != nil:
+	tooFew := -1
+	enough := len(head)
+	count := 0 // the tail alone goes first, since most results are a few items
+	for enough-tooFew > 1 {
+		chosen := slices.Concat(head[:count], tail)
+		result, err := check(chosen)
+		if err != nil {
 			return err
-		case said == good:
+		}
+		if result == good {
 			enough = count
 			s.goodSet = chosen
-		default:
+		} else {
 			tooFew = count
 		}
+		count = (tooFew + enough) / 2
 	}
 	return nil
 }
 
-// dropSingles proves the set minimal by trial. Halving alone assumes that adding an item never hurts, and rounding errors can cancel.
-func (s *subsetSearch) dropSingles(ask judge) error {
-	allBad := true
-	for i := 0; i < len(s.goodSet); i++ {
-		chosen := slices.Delete(slices.Clone(s.goodSet), i, i+1)
-		switch said, err := ask(chosen); {
-		case err != nil:
+// dropSingles proves the set minimal by trial.
+// Bisection alone assumes that adding an item never hurts, but rounding errors can cancel.
+func (s *subsetSearch) dropSingles(check checkFunc) error {
+	for {
+		dropped, err := s.dropOne(check)
+		if err != nil || !dropped {
 			return err
-		case said == good:
+		}
+	}
+}
+
+// dropOne removes the first item that the set is good without.
+// If there is none, the set is minimal, provided that the check gave a verdict on each trial.
+func (s *subsetSearch) dropOne(check checkFunc) (dropped bool, err error) {
+	allBad := true
+	for i := range s.goodSet {
+		chosen := slices.Concat(s.goodSet[:i], s.goodSet[i+1:])
+		result, err := check(chosen)
+		switch {
+		case err != nil:
+			return false, err
+		case result == good:
 			s.goodSet = chosen
-			allBad = true
-			i = -1 // the earlier trials were of another set
-		case said == cannotTell:
+			return true, nil
+		case result == cannotTell:
 			allBad = false
 		}
 	}
 	s.minimal = allBad
-	return nil
+	return false, nil
 }

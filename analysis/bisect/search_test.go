@@ -35,7 +35,7 @@ func record(verdict func([]int) outcome) *recorder {
 	return &recorder{verdict: verdict, budget: -1, asked: map[string]outcome{}}
 }
 
-func (r *recorder) ask(chosen []int) (outcome, error) {
+func (r *recorder) run(chosen []int) (outcome, error) {
 	key := fmt.Sprint(chosen)
 	if _, ok := r.asked[key]; !ok && len(r.asked) == r.budget {
 		return "", errStopped
@@ -63,10 +63,10 @@ func arbitrary(random *rand.Rand, count int, none, all outcome) func([]int) outc
 	}
 }
 
-func badFrom(culprit int, untold func(length int) bool) func([]int) outcome {
+func badFrom(culprit int, undecided func(length int) bool) func([]int) outcome {
 	return func(chosen []int) outcome {
 		switch {
-		case untold(len(chosen)):
+		case undecided(len(chosen)):
 			return cannotTell
 		case slices.Contains(chosen, culprit):
 			return bad
@@ -93,9 +93,9 @@ func TestPrefixFindsTheCulpritInLogarithmicRuns(t *testing.T) {
 		culprit := random.IntN(count)
 		s := &prefixSearch{badLength: count}
 		check := record(badFrom(culprit, func(int) bool { return false }))
-		require.NoError(t, s.narrow(check.ask))
-		require.True(t, s.settled())
-		require.Equal(t, []int{culprit}, s.suspects())
+		require.NoError(t, s.narrow(check.run))
+		require.True(t, s.finished())
+		require.Equal(t, []int{culprit}, s.candidates())
 		require.LessOrEqual(t, len(check.asked), bits.Len(uint(count-1)))
 	})
 }
@@ -104,41 +104,42 @@ func TestPrefixNarrowsAsFarAsTheCheckCanTell(t *testing.T) {
 	eachTrial(t, func(t *testing.T, random *rand.Rand, count int) {
 		culprit := random.IntN(count)
 		share := random.Float64()
-		untold := make([]bool, count+1)
+		undecided := make([]bool, count+1)
 		for length := 1; length < count; length++ {
-			untold[length] = random.Float64() < share
+			undecided[length] = random.Float64() < share
 		}
 		s := &prefixSearch{badLength: count}
-		require.NoError(t, s.narrow(record(badFrom(culprit, func(length int) bool { return untold[length] })).ask))
+		check := record(badFrom(culprit, func(length int) bool { return undecided[length] }))
+		require.NoError(t, s.narrow(check.run))
 		from := culprit
 		to := culprit + 1
-		for untold[from] {
+		for undecided[from] {
 			from--
 		}
-		for untold[to] {
+		for undecided[to] {
 			to++
 		}
-		require.Equal(t, span(from, to), s.suspects())
-		require.Equal(t, to-from == 1, s.settled())
+		require.Equal(t, positions(from, to), s.candidates())
+		require.Equal(t, to-from == 1, s.finished())
 	})
 }
 
-func TestPrefixStepsAroundALongStretchThatCannotBeJudged(t *testing.T) {
+func TestPrefixStepsAroundALongUndecidedRange(t *testing.T) {
 	check := record(badFrom(995, func(length int) bool { return length > 3 && length < 990 }))
 	s := &prefixSearch{badLength: 1000}
-	require.NoError(t, s.narrow(check.ask))
-	require.Equal(t, []int{995}, s.suspects())
+	require.NoError(t, s.narrow(check.run))
+	require.Equal(t, []int{995}, s.candidates())
 	require.Less(t, len(check.asked), 25)
 }
 
 func TestSubsetFindsExactlyTheNeededItems(t *testing.T) {
 	eachTrial(t, func(t *testing.T, random *rand.Rand, count int) {
 		needed := someOf(random, count)
-		s := &subsetSearch{goodSet: span(0, count)}
+		s := &subsetSearch{goodSet: positions(0, count)}
 		check := record(goodWith(needed))
-		require.NoError(t, s.narrow(check.ask))
-		require.True(t, s.settled())
-		require.Equal(t, needed, s.suspects())
+		require.NoError(t, s.narrow(check.run))
+		require.True(t, s.finished())
+		require.Equal(t, needed, s.candidates())
 		require.LessOrEqual(t, len(check.asked), len(needed)*(bits.Len(uint(count-1))+2)+1)
 	})
 }
@@ -147,13 +148,14 @@ func TestWhatASearchClaimsHoldsForAnyCheck(t *testing.T) {
 	eachTrial(t, func(t *testing.T, random *rand.Rand, count int) {
 		verdict := arbitrary(random, count, good, bad)
 		prefix := &prefixSearch{badLength: count}
-		require.NoError(t, prefix.narrow(record(verdict).ask))
-		require.Equal(t, good, verdict(span(0, prefix.goodLength)))
-		require.Equal(t, bad, verdict(span(0, prefix.badLength)))
+		require.NoError(t, prefix.narrow(record(verdict).run))
+		require.Equal(t, good, verdict(positions(0, prefix.goodLength)))
+		require.Equal(t, bad, verdict(positions(0, prefix.badLength)))
 
-		verdict, subset := arbitrary(random, count, bad, good), &subsetSearch{goodSet: span(0, count)}
-		require.NoError(t, subset.narrow(record(verdict).ask))
-		found := subset.suspects()
+		verdict = arbitrary(random, count, bad, good)
+		subset := &subsetSearch{goodSet: positions(0, count)}
+		require.NoError(t, subset.narrow(record(verdict).run))
+		found := subset.candidates()
 		allBad := true
 		require.Equal(t, good, verdict(found))
 		for i := range found {
@@ -161,7 +163,7 @@ func TestWhatASearchClaimsHoldsForAnyCheck(t *testing.T) {
 			require.NotEqual(t, good, without)
 			allBad = allBad && without == bad
 		}
-		require.Equal(t, allBad, subset.settled())
+		require.Equal(t, allBad, subset.finished())
 	})
 }
 
@@ -174,12 +176,12 @@ func TestAStoppedSearchStillHoldsTheCulprits(t *testing.T) {
 			culprits []int
 		}{
 			{&prefixSearch{badLength: count}, record(badFrom(needed[0], func(int) bool { return false })), needed[:1]},
-			{&subsetSearch{goodSet: span(0, count)}, record(goodWith(needed)), needed},
+			{&subsetSearch{goodSet: positions(0, count)}, record(goodWith(needed)), needed},
 		} {
 			tried.check.budget = random.IntN(12)
-			err := tried.narrow(tried.check.ask)
-			require.Equal(t, err == nil, tried.settled())
-			require.Subset(t, tried.suspects(), tried.culprits)
+			err := tried.narrow(tried.check.run)
+			require.Equal(t, err == nil, tried.finished())
+			require.Subset(t, tried.candidates(), tried.culprits)
 		}
 	})
 }
