@@ -10,108 +10,129 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/harness"
-	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/cuda/cudatype"
 	"gpudiag/analysis/internal/input"
 )
 
-// arguments writes a workload as create_harness takes it, and warns of whatever that would refuse.
-func (d *dataset) arguments(ctx context.Context, of *definition, w *workload) (arguments []harness.Argument, warnings []string, err error) {
-	var blobs []string
-	for i, tensor := range of.tensors() {
-		argument := harness.Argument{Name: tensor.name, Dtype: tensor.value.Dtype}
-		shape, ok := of.shape(w, tensor.value)
+// lfsPointerStart begins the small file that a clone without Git LFS has in place of a blob.
+const lfsPointerStart = "version https://git-lfs"
+
+// harnessArguments writes a workload as create_harness takes it, and warns of whatever that would reject.
+func (d *dataset) harnessArguments(
+	ctx context.Context, def *definition, w *workload,
+) (arguments []harness.Argument, warnings []string, err error) {
+	for i, tensor := range def.tensors() {
+		shape, ok := def.shape(w, tensor.value)
 		if !ok {
-			return nil, nil, analysis.Errorf(analysis.Malformed, "workload %s leaves out an axis of %s, so its shape is not known. Choose another workload.", short(w.UUID), short(tensor.name))
+			return nil, nil, analysis.Errorf(analysis.Malformed,
+				"workload %s leaves out an axis of %s, so its shape is not known. Choose another workload.",
+				short(w.UUID), short(tensor.name))
 		}
-		isOutput := i >= len(of.Inputs)
-		argument.Shape = shape
 		if len(shape) == 0 {
-			argument.Shape = []int64{1}
+			shape = []int64{1}
 		}
+		argument := harness.Argument{Name: tensor.name, Dtype: tensor.value.Dtype, Shape: shape}
+
 		advice := ""
-		if isOutput {
-			argument.Fill = "zeros"
+		isInput := i < len(def.Inputs)
+		if isInput {
+			advice = d.setContents(&argument, tensor.value, w.Inputs[tensor.name])
 		} else {
-			advice = d.setSource(&argument, tensor.value, w.Inputs[tensor.name])
+			argument.Fill = "zeros"
 		}
 		if _, known := cudatype.Named(argument.Dtype); !known {
-			advice = fmt.Sprintf("has the dtype %s, which create_harness does not know: pass its bytes as uint8, with reinterpret.", short(argument.Dtype))
+			advice = fmt.Sprintf(
+				"has the dtype %s, which create_harness does not know: pass its bytes as uint8, with reinterpret.",
+				short(argument.Dtype))
 		}
 		if advice != "" {
 			warnings = append(warnings, short(tensor.name)+" "+advice)
 		}
-		if argument.Path != "" && !slices.Contains(blobs, argument.Path) {
-			blobs = append(blobs, argument.Path)
-		}
 		arguments = append(arguments, argument)
 	}
-	for _, path := range blobs {
-		if fault := blobFault(ctx, path); fault != "" {
-			warnings = append(warnings, fault+" Random values are no stand-in for real offsets and indices.")
-		}
-	}
-	return arguments, warnings, nil
+	warnings = append(warnings, blobWarnings(ctx, arguments)...)
+	return arguments, warnings, ctx.Err()
 }
 
-// setSource says where an input's contents come from. It returns advice if the dataset leaves that open.
-func (d *dataset) setSource(argument *harness.Argument, tensor tensorSpec, source inputSpec) (advice string) {
-	element, _ := cudatype.Named(tensor.Dtype)
+// setContents says where an input's contents come from. It returns advice if the dataset leaves that open.
+func (d *dataset) setContents(argument *harness.Argument, tensor tensorSpec, source inputSource) (advice string) {
 	switch {
-	case source.Type == "scalar" && isScalar(string(source.Value)):
+	case source.Type == "scalar" && isNumberOrBool(string(source.Value)):
 		argument.Shape = nil
 		argument.Value = string(source.Value)
 	case source.Type == "safetensors" && source.Path != "":
-		// The blob's name need not hold the workload's uuid, so only the path tells.
-		argument.Path = source.Path
+		argument.Path = d.blobPath(source.Path)
 		argument.TensorKey = source.TensorKey
-		if !filepath.IsAbs(source.Path) {
-			argument.Path = filepath.Join(d.root, source.Path)
+		if tensor.isScalar() {
+			return "is a plain number that is stored in a file. " +
+				"If the kernel takes it by value, read it with inspect_tensors and pass value."
 		}
-		if tensor.Shape == nil {
-			return "is a plain number that is stored in a file. If the kernel takes it by value, read it with inspect_tensors and pass value."
-		}
-	case tensor.Shape == nil:
+	case tensor.isScalar():
 		argument.Shape = nil
 		return "is a plain number, and the workload gives none. Add its value."
-	case source.Type != "random":
-		return "has no source in this workload that gpudiag knows. Choose its contents, or it will be random."
-	default:
+	case source.Type == "random":
 		argument.Fill = "random"
-		if element.NeedsRange() {
+		if element, _ := cudatype.Named(tensor.Dtype); element.NeedsRange() {
 			return "is random integers, and the dataset gives no range. Add max, and keep indices in bounds."
 		}
+	default:
+		return "has no source in this workload that gpudiag knows. Choose its contents, or it will be random."
 	}
 	return ""
 }
 
-func isScalar(value string) bool {
+func (d *dataset) blobPath(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(d.root, path)
+}
+
+func isNumberOrBool(value string) bool {
 	_, err := strconv.ParseFloat(value, 64)
 	return err == nil || value == "true" || value == "false"
 }
 
-// blobFault finds the two ways in which a clone lacks its data. create_harness checks the tensor itself.
-func blobFault(ctx context.Context, path string) string {
-	const lfsPointer = "version https://git-lfs"
-	var start []byte
-	err := readFile(ctx, path, func(ctx context.Context, file *input.File) error {
-		stream, err := file.Stream(ctx)
-		if err != nil {
-			return err
+func blobWarnings(ctx context.Context, arguments []harness.Argument) (warnings []string) {
+	var checked []string
+	for _, argument := range arguments {
+		if argument.Path == "" || slices.Contains(checked, argument.Path) {
+			continue
 		}
-		defer stream.Close()
-		start, err = io.ReadAll(io.LimitReader(stream, int64(len(lfsPointer))))
-		return err
-	})
+		checked = append(checked, argument.Path)
+		if problem := blobProblem(ctx, argument.Path); problem != "" {
+			warnings = append(warnings, problem+" Random values are no stand-in for real offsets and indices.")
+		}
+	}
+	return warnings
+}
+
+// blobProblem finds the two ways in which a clone lacks its data. create_harness checks the tensor itself.
+func blobProblem(ctx context.Context, path string) string {
+	name := short(filepath.Base(path))
+	isPointer, err := isLFSPointer(ctx, path)
 	switch {
 	case err != nil && analysis.Coded(err).Code == analysis.NotFound:
-		return fmt.Sprintf("The blob %s is missing: fetch the dataset's blob folder.", short(filepath.Base(path)))
+		return fmt.Sprintf("The blob %s is missing: fetch the dataset's blob folder.", name)
 	case err != nil:
 		return analysis.Coded(err).Message
-	case string(start) == lfsPointer:
-		return fmt.Sprintf("The blob %s is only a Git LFS pointer: run `git lfs pull` in the dataset.", short(filepath.Base(path)))
+	case isPointer:
+		return fmt.Sprintf("The blob %s is only a Git LFS pointer: run `git lfs pull` in the dataset.", name)
 	}
 	return ""
 }
 
-func short(text string) string { return phrase.Shorten(text, shownText) }
+func isLFSPointer(ctx context.Context, path string) (bool, error) {
+	file, err := input.Peek(ctx, path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	stream, err := file.Stream(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer stream.Close()
+	start, err := io.ReadAll(io.LimitReader(stream, int64(len(lfsPointerStart))))
+	return string(start) == lfsPointerStart, err
+}

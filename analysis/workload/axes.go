@@ -7,52 +7,83 @@ import (
 	"strings"
 )
 
-// mostBuckets keeps a histogram to one line.
-const mostBuckets = 8
+// maxBuckets keeps a histogram to one line.
+const maxBuckets = 8
 
-func (d *definition) spread(workloads []*workload) (axes []Axis) {
-	for _, spec := range d.Axes {
-		axis := Axis{Name: spec.name}
-		var sizes []int64
-		for _, w := range workloads {
-			if size := w.Axes[spec.name]; size != nil {
-				sizes = append(sizes, int64(*size))
-			}
+// summarizeAxes gives each constant axis its value, and each other its distribution over the workloads.
+func (d *definition) summarizeAxes(workloads []*workload) (axes []Axis) {
+	for _, axis := range d.Axes {
+		if axis.value.isConstant() {
+			axes = append(axes, Axis{Name: axis.name, Value: new(int64(*axis.value.Value))})
+		} else {
+			axes = append(axes, distribution(axis.name, workloads))
 		}
-		slices.Sort(sizes)
-		if spec.value.isConstant() {
-			axis.Value = (*int64)(spec.value.Value)
-		} else if len(sizes) > 0 {
-			axis.Min = &sizes[0]
-			axis.Median = &sizes[(len(sizes)-1)/2]
-			axis.Max = &sizes[len(sizes)-1]
-			axis.Distinct, axis.Histogram = len(slices.Compact(slices.Clone(sizes))), histogram(sizes)
-		}
-		axes = append(axes, axis)
 	}
 	return axes
 }
 
-// histogram counts each of a few sizes. More go into buckets that grow by a power of two, as sizes span orders of magnitude.
-func histogram(sorted []int64) string {
-	buckets := bucketed(sorted, func(size int64) int64 { return size })
-	for octaves := 1; len(buckets) > mostBuckets; octaves++ {
-		buckets = bucketed(sorted, func(size int64) int64 { return int64(bits.Len64(uint64(size)) / octaves) })
+func distribution(name string, workloads []*workload) Axis {
+	var sizes []int64
+	for _, w := range workloads {
+		if size := w.Axes[name]; size != nil {
+			sizes = append(sizes, int64(*size))
+		}
 	}
-	return strings.Join(buckets, ", ")
+	if len(sizes) == 0 {
+		return Axis{Name: name}
+	}
+	slices.Sort(sizes)
+	last := len(sizes) - 1
+	return Axis{
+		Name:      name,
+		Min:       new(sizes[0]),
+		Median:    new(sizes[last/2]),
+		Max:       new(sizes[last]),
+		Distinct:  len(slices.Compact(slices.Clone(sizes))),
+		Histogram: histogram(sizes),
+	}
 }
 
-func bucketed(sorted []int64, bucketOf func(int64) int64) (buckets []string) {
+// axesOf gives the value of each axis that has one in that workload.
+func (d *definition) axesOf(w *workload) (axes []Axis) {
+	for _, axis := range d.Axes {
+		if size, ok := d.size(w, axis.name); ok {
+			axes = append(axes, Axis{Name: axis.name, Value: &size})
+		}
+	}
+	return axes
+}
+
+// histogram counts each size if there are few.
+// Otherwise its buckets are logarithmic, since sizes span orders of magnitude.
+func histogram(sorted []int64) string {
+	buckets := splitIntoBuckets(sorted, func(size int64) int64 { return size })
+	for bitsPerBucket := 1; len(buckets) > maxBuckets; bitsPerBucket++ {
+		buckets = splitIntoBuckets(sorted, func(size int64) int64 {
+			return int64(bits.Len64(uint64(size)) / bitsPerBucket)
+		})
+	}
+
+	var labels []string
+	for _, bucket := range buckets {
+		low := bucket[0]
+		high := bucket[len(bucket)-1]
+		if low == high {
+			labels = append(labels, fmt.Sprintf("%d (%d)", low, len(bucket)))
+		} else {
+			labels = append(labels, fmt.Sprintf("%d-%d (%d)", low, high, len(bucket)))
+		}
+	}
+	return strings.Join(labels, ", ")
+}
+
+func splitIntoBuckets(sorted []int64, bucketOf func(int64) int64) (buckets [][]int64) {
 	for len(sorted) > 0 {
 		count := 1
 		for count < len(sorted) && bucketOf(sorted[count]) == bucketOf(sorted[0]) {
 			count++
 		}
-		label := fmt.Sprint(sorted[0])
-		if last := sorted[count-1]; last != sorted[0] {
-			label += fmt.Sprint("-", last)
-		}
-		buckets = append(buckets, fmt.Sprintf("%s (%d)", label, count))
+		buckets = append(buckets, sorted[:count])
 		sorted = sorted[count:]
 	}
 	return buckets

@@ -1,154 +1,155 @@
 package workload
 
 import (
-	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/analysis/internal/input"
 )
-
-const (
-	rootSetting = "FIB_DATASET_PATH"
-	// The limits bound what is held in memory. The blobs, which are nearly all of a dataset, are not read.
-	maxFiles     = 50_000
-	maxWorkloads = 200_000
-	maxTextBytes = 256 << 20
-	maxMembers   = 256
-	// shownText is how much of a name or a parser's message a sentence repeats.
-	shownText = 160
-)
-
-var errTooManyMembers = errors.New("too many members")
 
 // A dataset is the definitions and workloads of a flashinfer-trace folder.
+// A server shares it between calls, so nothing changes it once it is read, and answers hold no pointer into it.
 type dataset struct {
-	root        string
+	root string
+	// definitions is sorted by name.
 	definitions []*definition
-	workloads   map[string][]*workload // by the name of their definition
-	// problems are files that could not be read in full. One of them does not close the rest of a dataset.
-	problems []problem
-
-	// lines has each workload's digest, since a file may lie beside its compressed copy.
-	lines map[[sha256.Size]byte]bool
-
-	files, workloadCount, repeats, textBytes int
+	// workloads is keyed by the name of their definition, and keeps the order of the files.
+	workloads     map[string][]*workload
+	workloadCount int
+	// duplicateLines counts the lines that were skipped because they equal an earlier one.
+	duplicateLines int
+	// unreadable lists what could not be read in full. The rest of the dataset can still be used.
+	unreadable []unreadableFile
 }
 
-type problem struct {
-	// subject is the file's name without its endings, which by convention is its definition's.
-	subject string
-	err     error
+type unreadableFile struct {
+	// stem is the file's name without its extensions, which by convention is its definition's. A folder has none.
+	stem string
+	err  error
 }
 
-func openDataset(ctx context.Context, given string) (*dataset, error) {
-	given = cmp.Or(given, os.Getenv(rootSetting))
-	if given == "" {
-		return nil, analysis.Errorf(analysis.InvalidArgument, "dataset is not given, and %s is not set in the server's environment. Pass the folder that holds definitions/ and workloads/.", rootSetting)
+// selectDefinitions returns the definition with that name, or else all whose name or op_type matches it.
+func (d *dataset) selectDefinitions(name string) ([]*definition, error) {
+	if named := d.definitionsNamed(name); len(named) > 0 {
+		return named[:1], nil
 	}
-	root, err := filepath.Abs(input.ExpandHome(given))
-	if err == nil {
-		_, err = input.Stat(ctx, given)
-	}
-	if err != nil {
-		return nil, input.PathError(given, err)
-	}
-	if !input.IsFolder(ctx, filepath.Join(root, "definitions")) {
-		return nil, notADataset(ctx, root)
-	}
-	d := &dataset{root: root, workloads: map[string][]*workload{}, lines: map[[sha256.Size]byte]bool{}}
-	if err := d.readAll(ctx, "definitions", ".json", d.readDefinition); err != nil {
+	if err := d.checkUsable(name); err != nil {
 		return nil, err
 	}
-	if len(d.definitions) == 0 && len(d.problems) > 0 {
-		return nil, d.problems[0].err
-	} else if len(d.definitions) == 0 {
-		return nil, analysis.Errorf(analysis.NotFound, "%s has no .json file under definitions/. Check that the download finished.", root)
-	}
-	slices.SortFunc(d.definitions, func(a, b *definition) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.path, b.path)) })
-	return d, d.readAll(ctx, "workloads", ".jsonl", d.readWorkloads)
-}
 
-// notADataset looks for the root nearby, since a file inside the dataset and the repository around it are the usual slips.
-func notADataset(ctx context.Context, path string) error {
-	const levelsUp = 3 // from workloads/<op>/<name>.jsonl
-	nearby := []string{filepath.Join(path, "flashinfer_trace")}
-	for above := path; len(nearby) <= levelsUp; nearby = append(nearby, above) {
-		above = filepath.Dir(above)
-	}
-	if at := slices.IndexFunc(nearby, func(root string) bool { return input.IsFolder(ctx, filepath.Join(root, "definitions")) }); at >= 0 {
-		return analysis.Errorf(analysis.InvalidArgument, "%s is not the root of a dataset. Pass %s, and choose with definition.", path, nearby[at])
-	}
-	if file, err := input.Open(ctx, path); err == nil {
-		defer file.Close()
-		return file.WrongKind("a flashinfer-trace folder")
-	}
-	return analysis.Errorf(analysis.UnsupportedFormat, "%s has no definitions/ in it, so it is not a flashinfer-trace dataset. Pass the folder that holds definitions/ and workloads/.", path)
-}
-
-func (d *dataset) tooLarge(limit string) error {
-	return analysis.Errorf(analysis.TooLarge, "%s has more than %s. Copy the definitions and workloads that you need to another folder.", d.root, limit)
-}
-
-func (d *dataset) spend(bytes int) error {
-	d.textBytes += bytes
-	if d.textBytes > maxTextBytes {
-		return d.tooLarge(fmt.Sprintf("%d MiB of JSON", maxTextBytes>>20))
-	}
-	return nil
-}
-
-func damaged(where, wanted string, err error) error {
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mistyped.Field, "it"), mistyped.Value) // its own words are about Go's types
-	}
-	return analysis.Errorf(analysis.Malformed, "%s is not %s: %s. Correct it, or fetch the file again.", where, wanted, phrase.Shorten(err.Error(), shownText))
-}
-
-func (d *dataset) readDefinition(ctx context.Context, file *input.File) error {
-	text, err := file.ReadText(ctx, maxTextBytes)
-	if err := cmp.Or(err, d.spend(len(text))); err != nil {
-		return err
-	}
-	read := &definition{path: file.Path}
-	if err := cmp.Or(json.Unmarshal(text, read), read.check()); errors.Is(err, errTooManyMembers) {
-		return analysis.Errorf(analysis.TooLarge, "%s has more than %d axes, inputs or outputs. Move it out of the dataset.", file.Path, maxMembers)
-	} else if err != nil {
-		return damaged(file.Path, "a definition", err)
-	}
-	d.definitions = append(d.definitions, read)
-	return nil
-}
-
-func (d *dataset) readWorkloads(ctx context.Context, file *input.File) error {
-	return file.EachLine(ctx, func(line input.Line) error {
-		if err := d.spend(len(line.Text) + 1); err != nil || strings.TrimSpace(line.Text) == "" {
-			return err
+	var names []string
+	var matching []*definition
+	for _, def := range d.definitions {
+		names = append(names, def.Name)
+		containsName := strings.Contains(strings.ToLower(def.Name), strings.ToLower(name))
+		if containsName || strings.EqualFold(def.OpType, name) {
+			matching = append(matching, def)
 		}
-		var read trace
-		if err := json.Unmarshal([]byte(line.Text), &read); err != nil || read.check() != nil {
-			return damaged(fmt.Sprintf("line %d of %s", line.Number, file.Path), "a workload", cmp.Or(err, read.check()))
+	}
+	if len(matching) == 0 {
+		return nil, analysis.Errorf(analysis.InvalidArgument,
+			"no definition is named like %q. Leave definition out to list them all, or pass one of: %s.",
+			short(name), listNames(names))
+	}
+	return slices.CompactFunc(matching, func(a, b *definition) bool { return a.Name == b.Name }), nil
+}
+
+func (d *dataset) definitionsNamed(name string) (named []*definition) {
+	for _, def := range d.definitions {
+		if def.Name == name {
+			named = append(named, def)
 		}
-		digest := sha256.Sum256([]byte(line.Text))
-		if d.lines[digest] {
-			d.repeats++
-			return nil
-		}
-		d.lines[digest] = true
-		d.workloadCount++
-		if d.workloadCount > maxWorkloads {
-			return d.tooLarge(fmt.Sprintf("%d workloads", maxWorkloads))
-		}
-		d.workloads[read.Definition] = append(d.workloads[read.Definition], read.Workload)
+	}
+	return named
+}
+
+// checkUsable fails if an answer about that definition could be wrong: one of its files is damaged, or it has two.
+func (d *dataset) checkUsable(name string) error {
+	if name == "" {
 		return nil
-	})
+	}
+	for _, file := range d.unreadable {
+		if file.stem == name {
+			return new(*analysis.Coded(file.err)) // a copy, since the dataset is shared
+		}
+	}
+	if named := d.definitionsNamed(name); len(named) > 1 {
+		return analysis.Errorf(analysis.Malformed,
+			"%s and %s both define %q. Remove one.", named[0].path, named[1].path, short(name))
+	}
+	return nil
+}
+
+// A uuidMatch is a workload with its definition.
+type uuidMatch struct {
+	definition *definition
+	workload   *workload
+}
+
+// findWorkload returns the one workload whose uuid equals, or else starts with, the given one.
+func (d *dataset) findWorkload(selected []*definition, conditions filter, uuid string) (uuidMatch, error) {
+	var exact, prefixed []uuidMatch
+	prefix := strings.ToLower(uuid)
+	for _, def := range selected {
+		for _, w := range conditions.apply(def, d.workloads[def.Name]) {
+			switch {
+			case strings.EqualFold(w.UUID, uuid):
+				exact = append(exact, uuidMatch{def, w})
+			case strings.HasPrefix(strings.ToLower(w.UUID), prefix):
+				prefixed = append(prefixed, uuidMatch{def, w})
+			}
+		}
+	}
+	matches := exact
+	if len(matches) == 0 {
+		matches = prefixed
+	}
+
+	switch len(matches) {
+	case 0:
+		return uuidMatch{}, analysis.Errorf(analysis.InvalidArgument,
+			"none of the selected workloads has the uuid %q. Leave uuid out to list them. %s",
+			short(uuid), strings.Join(d.warnings(), " "))
+	case 1:
+		return matches[0], nil
+	}
+	var names []string
+	for _, match := range matches {
+		names = append(names, match.workload.UUID+" of "+match.definition.Name)
+	}
+	return uuidMatch{}, analysis.Errorf(analysis.InvalidArgument,
+		"uuid %q fits %d workloads: %s. Pass all of it, with definition or filter.",
+		short(uuid), len(matches), listNames(names))
+}
+
+// warnings says what the counts leave out.
+func (d *dataset) warnings() (warnings []string) {
+	if len(d.unreadable) > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"%s of the dataset could not be read in full, so counts may be too low. The first: %s",
+			phrase.Count(len(d.unreadable), "file or folder", "files or folders"),
+			analysis.Coded(d.unreadable[0].err).Message))
+	}
+	if d.duplicateLines > 0 {
+		lines := phrase.Count(d.duplicateLines, "line that repeats", "lines that repeat")
+		warnings = append(warnings, fmt.Sprintf("%s an earlier workload, uuid and all, went uncounted.", lines))
+	}
+	if names := d.undefinedNames(); len(names) > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"Workloads without a definition are left out: those of %s, such as %s.",
+			phrase.Count(len(names), "name", "names"), short(names[0])))
+	}
+	return warnings
+}
+
+// undefinedNames lists, sorted, the definitions that workloads refer to and that the dataset lacks.
+func (d *dataset) undefinedNames() []string {
+	undefined := maps.Clone(d.workloads)
+	for _, def := range d.definitions {
+		delete(undefined, def.Name)
+	}
+	return slices.Sorted(maps.Keys(undefined))
 }

@@ -10,6 +10,11 @@ import (
 	"strconv"
 )
 
+// maxMembers bounds a definition's axes, inputs and outputs, which are searched linearly.
+const maxMembers = 256
+
+var errTooManyMembers = errors.New("too many members")
+
 // members is a JSON object in its written order, which for inputs is the order of a kernel's parameters.
 type members[Value any] []member[Value]
 
@@ -25,8 +30,11 @@ func (m *members[Value]) UnmarshalJSON(text []byte) error {
 	}
 	for decoder.More() {
 		name, err := decoder.Token()
+		if err != nil {
+			return err
+		}
 		next := member[Value]{name: fmt.Sprint(name)}
-		if err := errors.Join(err, decoder.Decode(&next.value)); err != nil {
+		if err := decoder.Decode(&next.value); err != nil {
 			return err
 		}
 		*m = append(*m, next)
@@ -37,16 +45,17 @@ func (m *members[Value]) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// A length is an axis's size. The dataset's own reader also takes 8.0 and "8".
-type length int64
+// An axisSize is a whole number. The dataset's own reader also takes 8.0 and "8".
+type axisSize int64
 
-func (l *length) UnmarshalJSON(text []byte) error {
+func (s *axisSize) UnmarshalJSON(text []byte) error {
 	const largestExact = 1 << 53
 	number, err := strconv.ParseFloat(string(bytes.Trim(text, `"`)), 64)
-	if err != nil || number != math.Trunc(number) || number < 0 || number > largestExact {
+	isWhole := err == nil && number == math.Trunc(number)
+	if !isWhole || number < 0 || number > largestExact {
 		return fmt.Errorf("an axis has the size %s, and not a whole number from 0", text)
 	}
-	*l = length(number)
+	*s = axisSize(number)
 	return nil
 }
 
@@ -64,31 +73,34 @@ type definition struct {
 }
 
 type axisSpec struct {
-	Type  string  `json:"type"`
-	Value *length `json:"value"`
+	Type  string    `json:"type"`
+	Value *axisSize `json:"value"`
 }
 
 func (a axisSpec) isConstant() bool { return a.Type == "const" }
 
 type tensorSpec struct {
-	// Shape names axes. It is nil for a plain number, and empty for a tensor of one element.
+	// Shape names axes. It is nil for a scalar, and empty for a tensor of one element.
 	Shape []string `json:"shape"`
 	Dtype string   `json:"dtype"`
 }
 
-// A trace is a line of a file under workloads/.
-type trace struct {
+func (t tensorSpec) isScalar() bool { return t.Shape == nil }
+
+// A workloadLine is a line of a file under workloads/.
+type workloadLine struct {
 	Definition string    `json:"definition"`
 	Workload   *workload `json:"workload"`
 }
 
 type workload struct {
-	UUID   string               `json:"uuid"`
-	Axes   map[string]*length   `json:"axes"`
-	Inputs map[string]inputSpec `json:"inputs"`
+	UUID   string                 `json:"uuid"`
+	Axes   map[string]*axisSize   `json:"axes"`
+	Inputs map[string]inputSource `json:"inputs"`
 }
 
-type inputSpec struct {
+// An inputSource says where the contents of one of a workload's inputs come from.
+type inputSource struct {
 	Type      string          `json:"type"`
 	Value     json.RawMessage `json:"value"`
 	Path      string          `json:"path"`
@@ -98,8 +110,10 @@ type inputSpec struct {
 func (d *definition) tensors() members[tensorSpec] { return slices.Concat(d.Inputs, d.Outputs) }
 
 func (d *definition) axis(name string) (axisSpec, bool) {
-	if at := slices.IndexFunc(d.Axes, func(axis member[axisSpec]) bool { return axis.name == name }); at >= 0 {
-		return d.Axes[at].value, true
+	for _, axis := range d.Axes {
+		if axis.name == name {
+			return axis.value, true
+		}
 	}
 	return axisSpec{}, false
 }
@@ -113,7 +127,7 @@ func (d *definition) variableAxes() (names []string) {
 	return names
 }
 
-func (d *definition) check() error {
+func (d *definition) validate() error {
 	if d.Name == "" || len(d.Inputs) == 0 {
 		return errors.New("it has no name or no inputs")
 	}
@@ -132,14 +146,17 @@ func (d *definition) check() error {
 	return nil
 }
 
-// size is the length of an axis in a workload. It fails if neither gives one.
+// size is the size of an axis in a workload. It fails if neither the definition nor the workload gives one.
 func (d *definition) size(w *workload, name string) (int64, bool) {
 	axis, known := d.axis(name)
-	size := w.Axes[name]
-	if axis.isConstant() {
-		size = axis.Value
+	if !known {
+		return 0, false
 	}
-	if !known || size == nil {
+	size := axis.Value
+	if !axis.isConstant() {
+		size = w.Axes[name]
+	}
+	if size == nil {
 		return 0, false
 	}
 	return int64(*size), true
@@ -149,17 +166,17 @@ func (d *definition) size(w *workload, name string) (int64, bool) {
 func (d *definition) shape(w *workload, tensor tensorSpec) ([]int64, bool) {
 	shape := make([]int64, len(tensor.Shape))
 	for i, name := range tensor.Shape {
-		var ok bool
-		shape[i], ok = d.size(w, name)
+		size, ok := d.size(w, name)
 		if !ok {
 			return nil, false
 		}
+		shape[i] = size
 	}
 	return shape, true
 }
 
-func (t trace) check() error {
-	if t.Definition == "" || t.Workload == nil || t.Workload.UUID == "" {
+func (l workloadLine) validate() error {
+	if l.Definition == "" || l.Workload == nil || l.Workload.UUID == "" {
 		return errors.New("it has no definition, workload or uuid")
 	}
 	return nil

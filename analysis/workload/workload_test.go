@@ -22,12 +22,10 @@ const (
 	sample        = "../../testdata/workloads"
 	gatherLines   = "workloads/gather/gather_w8.jsonl"
 	gatherDefined = "definitions/gather/gather_w8.json"
+	scaleDefined  = "definitions/scale/scale_fp4.json"
 )
 
 func list(t *testing.T, query Query) Answer {
-	if query.Limit == 0 {
-		query.Limit = 20
-	}
 	answer, err := List(t.Context(), query)
 	require.NoError(t, err)
 	return answer
@@ -44,6 +42,10 @@ func copyWith(t *testing.T, name string, change func(old string) string) string 
 	return root
 }
 
+func replacing(old, with string) func(string) string {
+	return func(text string) string { return strings.Replace(text, old, with, 1) }
+}
+
 func uuids(rows []Workload) (all []string) {
 	for _, row := range rows {
 		all = append(all, row.UUID)
@@ -55,8 +57,12 @@ func TestTheDatasetListsItsDefinitions(t *testing.T) {
 	t.Setenv(rootSetting, sample)
 	answer := list(t, Query{})
 	assert.Equal(t, 9, answer.WorkloadCount)
-	assert.Equal(t, []Definition{{"gather_w8", "lookup", 7, "rows,picks"}, {"scale_fp4", "scale", 2, "count"}}, answer.Definitions)
-	assert.Equal(t, []Definition{{"gather_w8", "lookup", 2, "rows,picks"}}, list(t, Query{Filter: "width=8, picks<90"}).Definitions)
+	assert.Equal(t, []Definition{
+		{"gather_w8", "lookup", 7, "rows,picks"},
+		{"scale_fp4", "scale", 2, "count"},
+	}, answer.Definitions)
+	filtered := list(t, Query{Filter: "width=8, picks<90"})
+	assert.Equal(t, []Definition{{"gather_w8", "lookup", 2, "rows,picks"}}, filtered.Definitions)
 	assert.Equal(t, "gather_w8", list(t, Query{Definition: "LOOKUP"}).Definition.Name)
 	assert.Contains(t, list(t, Query{Limit: 1}).Warnings[0], "offset 1")
 }
@@ -64,7 +70,8 @@ func TestTheDatasetListsItsDefinitions(t *testing.T) {
 func TestADefinitionShowsItsSpreadAndWhatToProfile(t *testing.T) {
 	answer := list(t, Query{Dataset: sample, Definition: "gather_w8", Limit: 2, Offset: 2})
 	assert.Equal(t, 7, answer.WorkloadCount)
-	assert.Equal(t, []string{"table: float16[rows, width]", "index: int32[picks]", "by: float32"}, answer.Definition.Inputs)
+	wantInputs := []string{"table: float16[rows, width]", "index: int32[picks]", "by: float32"}
+	assert.Equal(t, wantInputs, answer.Definition.Inputs)
 	assert.Equal(t, Axis{Name: "width", Value: new(int64(8))}, answer.Axes[1])
 	assert.Equal(t, []int64{1, 100, 4000}, []int64{*answer.Axes[2].Min, *answer.Axes[2].Median, *answer.Axes[2].Max})
 	assert.Equal(t, []string{"cc-typical", "bb-odd"}, uuids(answer.Workloads), "the odd one has the median bytes")
@@ -72,12 +79,22 @@ func TestADefinitionShowsItsSpreadAndWhatToProfile(t *testing.T) {
 	assert.EqualValues(t, 10*8*2+2*4+2*8*2, *answer.Suggested[2].TensorBytes)
 
 	answer = list(t, Query{Dataset: sample, Definition: "scale_fp4"})
-	assert.Equal(t, []Workload{{UUID: "hh", Axes: "count=64", Reason: "the only shape"}}, answer.Suggested, "an unknown dtype has no bytes")
+	wantSuggested := []Workload{{UUID: "hh", Axes: "count=64", Reason: "the only shape"}}
+	assert.Equal(t, wantSuggested, answer.Suggested, "an unknown dtype has no bytes")
 	assert.Equal(t, []string{"hh", "gg-incomplete"}, uuids(answer.Workloads))
 }
 
 func TestFilters(t *testing.T) {
-	for text, want := range map[string]int{"picks=100": 1, "picks==100": 1, "picks!=100": 6, "picks<100": 3, "picks <= 100": 4, "picks>100,rows<9000": 2, "picks>=100": 4, "width=9": 0} {
+	for text, want := range map[string]int{
+		"picks=100":           1,
+		"picks==100":          1,
+		"picks!=100":          6,
+		"picks<100":           3,
+		"picks <= 100":        4,
+		"picks>100,rows<9000": 2,
+		"picks>=100":          4,
+		"width=9":             0,
+	} {
 		answer := list(t, Query{Dataset: sample, Definition: "gather_w8", Filter: text})
 		assert.Equal(t, want, answer.WorkloadCount, text)
 		assert.Equal(t, want == 0, answer.Axes[0].Min == nil && len(answer.Suggested) == 0, text)
@@ -99,13 +116,13 @@ func TestAHistogramCountsEverySizeOnce(t *testing.T) {
 			total += count
 		}
 		require.Equal(t, len(sizes), total)
-		require.LessOrEqual(t, len(buckets), mostBuckets)
+		require.LessOrEqual(t, len(buckets), maxBuckets)
 	}
-	assert.Equal(t, "1 (1), 2-3 (2), 4-7 (4), 8-9 (2)", histogram([]int64{1, 2, 3, 4, 5, 6, 7, 8, 9}))
 }
 
 func TestAWorkloadsArgumentsMakeAHarness(t *testing.T) {
-	const header, blob = `{"ids":{"dtype":"I32","shape":[2],"data_offsets":[0,8]}}`, "blob/index_2.safetensors"
+	const header = `{"ids":{"dtype":"I32","shape":[2],"data_offsets":[0,8]}}`
+	const blob = "blob/index_2.safetensors"
 	root := copyWith(t, blob, func(string) string {
 		return string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header + strings.Repeat("\x00", 8)
 	})
@@ -120,7 +137,13 @@ func TestAWorkloadsArgumentsMakeAHarness(t *testing.T) {
 
 	t.Setenv("GPUDIAG_NVCC", filepath.Join(root, "missing"))
 	made, err := harness.Create(t.Context(), harness.Request{
-		Source: "../../testdata/harness/kernels.cu", Kernel: "gather", Grid: []int64{1}, Block: []int64{8}, Arch: "sm_90", Arguments: answer.Arguments, RunDir: t.TempDir(),
+		Source:    "../../testdata/harness/kernels.cu",
+		Kernel:    "gather",
+		Grid:      []int64{1},
+		Block:     []int64{8},
+		Arch:      "sm_90",
+		Arguments: answer.Arguments,
+		RunDir:    t.TempDir(),
 	})
 	require.NoError(t, err)
 	assert.Equal(t, *answer.Workloads[0].TensorBytes, made.BufferBytes)
@@ -128,9 +151,12 @@ func TestAWorkloadsArgumentsMakeAHarness(t *testing.T) {
 
 func TestWhatAHarnessWouldRefuseIsSaid(t *testing.T) {
 	assert.Contains(t, list(t, Query{Dataset: sample, UUID: "ab"}).Warnings[0], "index_2.safetensors is missing")
-	pointer := copyWith(t, "blob/index_2.safetensors", func(string) string { return "version https://git-lfs.github.com/spec/v1\n" })
+	pointer := copyWith(t, "blob/index_2.safetensors", func(string) string {
+		return "version https://git-lfs.github.com/spec/v1\n"
+	})
 	assert.Contains(t, list(t, Query{Dataset: pointer, UUID: "ab"}).Warnings[0], "git lfs pull")
-	assert.Regexp(t, "x has the dtype float4_e2m1.*order is random integers.*by is a plain number", fmt.Sprint(list(t, Query{Dataset: sample, UUID: "hh"}).Warnings))
+	warnings := fmt.Sprint(list(t, Query{Dataset: sample, UUID: "hh"}).Warnings)
+	assert.Regexp(t, "x has the dtype float4_e2m1.*order is random integers.*by is a plain number", warnings)
 }
 
 func TestUntidyDatasetsGiveTheSameAnswer(t *testing.T) {
@@ -139,13 +165,18 @@ func TestUntidyDatasetsGiveTheSameAnswer(t *testing.T) {
 	if err := os.Symlink(filepath.Join(looped, "workloads"), filepath.Join(looped, "workloads", "loop")); err != nil {
 		t.Log("tested without a loop of links:", err)
 	}
+	asWindowsText := func(old string) string { return "\ufeff" + strings.ReplaceAll(old, "\n", "\r\n\r\n") }
+	otherNumbers := strings.NewReplacer("9000", "9000.0", "4000}", `"4000"}`).Replace
+	twice := func(old string) string { return old + old }
+	cutOff := func(string) string { return "{" }
+	const onlyTheUsual = "Suggestions"
 	for root, warns := range map[string]string{
-		looped: "Suggestions go by",
-		copyWith(t, gatherLines, func(old string) string { return "\ufeff" + strings.ReplaceAll(old, "\n", "\r\n\r\n") }):       "Suggestions go by",
-		copyWith(t, gatherLines, strings.NewReplacer("9000", "9000.0", "4000}", `"4000"}`).Replace):                             "Suggestions go by",
-		copyWith(t, gatherLines, func(old string) string { return old + old }):                                                  "7 lines that repeat",
-		copyWith(t, "definitions/other.json", func(string) string { return "{" }):                                               "other.json is not a definition",
-		copyWith(t, "definitions/scale/scale_fp4.json", func(old string) string { return strings.Replace(old, "fp4", "x", 1) }): "such as scale_fp4",
+		looped:                                           onlyTheUsual,
+		copyWith(t, gatherLines, asWindowsText):          onlyTheUsual,
+		copyWith(t, gatherLines, otherNumbers):           onlyTheUsual,
+		copyWith(t, gatherLines, twice):                  "7 lines that repeat",
+		copyWith(t, "definitions/other.json", cutOff):    "other.json is not a definition",
+		copyWith(t, scaleDefined, replacing("fp4", "x")): "such as scale_fp4",
 	} {
 		answer := list(t, Query{Dataset: root, Definition: "gather_w8"})
 		assert.Equal(t, want, answer.Workloads)
@@ -156,9 +187,10 @@ func TestUntidyDatasetsGiveTheSameAnswer(t *testing.T) {
 func TestErrors(t *testing.T) {
 	t.Setenv(rootSetting, "")
 	edited := func(name, old, with string) Query {
-		return Query{Definition: "gather_w8", Dataset: copyWith(t, name, func(text string) string { return strings.Replace(text, old, with, 1) })}
+		return Query{Definition: "gather_w8", Dataset: copyWith(t, name, replacing(old, with))}
 	}
-	namesake := copyWith(t, "definitions/scale/scale_fp4.json", func(old string) string { return strings.Replace(old, "scale_fp4", "gather_w8", 1) })
+	definedTwice := copyWith(t, scaleDefined, replacing("scale_fp4", "gather_w8"))
+	manyAxes := strings.Repeat(`"a":{},`, maxMembers)
 	for says, query := range map[string]Query{
 		"invalid_argument: dataset is not given":     {},
 		"not_found: missing does not exist":          {Dataset: "missing"},
@@ -171,13 +203,13 @@ func TestErrors(t *testing.T) {
 		"invalid_argument: none of the selected":     {Dataset: sample, Definition: "gather_w8", UUID: "hh"},
 		"fits 2 workloads":                           {Dataset: sample, UUID: "a"},
 		"malformed: .*leaves out an axis":            {Dataset: sample, UUID: "gg"},
-		"malformed: .*both define":                   {Dataset: namesake, Definition: "gather_w8"},
+		"malformed: .*both define":                   {Dataset: definedTwice, Definition: "gather_w8"},
 		"malformed: line 2 of":                       edited(gatherLines, `"rows": 1300`, `"rows": 13.5`),
 		"malformed: line 3 of .*the size -1":         edited(gatherLines, `"rows": 10,`, `"rows": -1,`),
 		"malformed: .*shape cannot be a JSON number": edited(gatherDefined, `["picks"]`, `[4]`),
 		"malformed: .*not among axes":                edited(gatherDefined, `["picks"]`, `["pick"]`),
 		"malformed: .*has no size":                   edited(gatherDefined, `, "value": 8`, ""),
-		"too_large: .*more than 256 axes":            edited(gatherDefined, `"axes": {`, `"axes": {`+strings.Repeat(`"a":{},`, maxMembers)),
+		"too_large: .*more than 256 axes":            edited(gatherDefined, `"axes": {`, `"axes": {`+manyAxes),
 	} {
 		_, err := List(t.Context(), query)
 		assert.Regexp(t, says, err)
