@@ -8,102 +8,188 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/run/runfolder"
 	"gpudiag/analysis/occupancy"
 )
 
-// shownKernel is how much of a kernel's name an answer repeats.
-const shownKernel = 200
+// maxShownKernel is how much of a kernel's name an answer repeats.
+const maxShownKernel = 200
 
-func (p *plan) name() string { return phrase.Shorten(p.Kernel, shownKernel) }
-
-func (a *Answer) inHarness(name string) string { return filepath.Join(a.RunDir, "harness", name) }
-
-func (p *plan) describeUnbuilt(answer *Answer, noNvcc error) {
-	answer.Status = "not_built"
-	answer.Summary = fmt.Sprintf("Wrote a harness for %s, but there is no nvcc here to compile it, so the kernel's name and arguments are not checked yet.", p.name())
-	answer.Warnings = append([]string{analysis.Coded(noNvcc).Message}, p.caveats()...)
-	answer.NextSteps = append([]string{"Where nvcc is, run: " + phrase.ShellLine("sh", answer.inHarness("build.sh"))}, p.profiling(answer)...)
+// Answer is a harness and how its build went.
+type Answer struct {
+	Summary      string     `json:"summary"`
+	Status       string     `json:"status" jsonschema_description:"built; failed if nvcc refused it or made no such kernel; or not_built if there is no nvcc."`
+	Errors       []string   `json:"errors,omitempty" jsonschema_description:"The compiler's first errors."`
+	Arch         string     `json:"arch" jsonschema_description:"The target that it is compiled for."`
+	Resources    *Resources `json:"resources,omitempty" jsonschema_description:"What the compiler gave the kernel."`
+	OccupancyPct *float64   `json:"occupancy_pct,omitempty" jsonschema_description:"Theoretical, from those resources and the block."`
+	BufferBytes  int64      `json:"buffer_bytes" jsonschema_description:"The device memory that the arguments take."`
+	Program      string     `json:"program,omitempty" jsonschema_description:"The built program: the command for profile_ncu."`
+	RunDir       string     `json:"run_dir" jsonschema_description:"The folder that this call took."`
+	Files        []string   `json:"files" jsonschema_description:"The sources and the build script, relative to run_dir."`
+	BuildCommand string     `json:"build_command" jsonschema_description:"Quoted for a POSIX shell. build.sh does the same."`
+	Log          string     `json:"log,omitempty" jsonschema_description:"The file with the compiler's output."`
+	analysis.Notes
 }
 
-func (p *plan) describeBuild(answer *Answer, b *build) {
-	answer.Log = b.log
-	if b.status != 0 {
-		answer.Status = "failed"
-		answer.Errors = b.errors
-		answer.Summary = fmt.Sprintf("Wrote a harness for %s, but it does not compile for %s.", p.name(), p.Arch)
-		if len(b.errors) > 0 {
-			answer.Summary += " The first error: " + b.errors[0]
-		}
-		answer.NextSteps = []string{b.remedy() + " Then call create_harness again."}
-		return
+func (a *Answer) inHarness(name string) string {
+	return filepath.Join(a.RunDir, harnessFolderName, name)
+}
+
+func (p *plan) shownKernel() string { return phrase.Shorten(p.Kernel, maxShownKernel) }
+
+// newAnswer fills in what does not depend on the build.
+func (p *plan) newAnswer(folder *runfolder.Folder, fileNames, command []string) Answer {
+	answer := Answer{
+		Arch:         p.Arch,
+		RunDir:       folder.Path,
+		BuildCommand: fmt.Sprintf("cd %s && %s", phrase.ShellLine(harnessFolder(folder)), phrase.ShellLine(command...)),
 	}
-	if b.ptxas.lacks(p.function) {
-		answer.Status = "failed"
-		answer.Summary = fmt.Sprintf("The harness compiles, but the compiler made no kernel named %s, so its launch would fail.", p.name())
-		answer.NextSteps = []string{"Pass the __global__ function as kernel, and not one that it calls or that launches it. Then call create_harness again."}
-		return
+	for _, name := range fileNames {
+		answer.Files = append(answer.Files, harnessFolderName+"/"+name)
 	}
-	answer.Status, answer.Program, answer.Resources = "built", answer.inHarness(programName()), b.ptxas.launched()
-	answer.Summary = fmt.Sprintf("Built a harness for %s on %s", p.name(), p.Arch)
-	answer.Warnings, answer.NextSteps = b.warnings, p.profiling(answer)
+	for _, bound := range p.bindings {
+		answer.BufferBytes += bound.bytes
+	}
+	return answer
+}
+
+func (p *plan) describeUnbuilt(answer *Answer, nvccErr error) {
+	answer.Status = "not_built"
+	answer.Summary = fmt.Sprintf(
+		"Wrote a harness for %s, but there is no nvcc here to compile it, "+
+			"so the kernel's name and arguments are not checked yet.",
+		p.shownKernel())
+	answer.Warnings = append([]string{analysis.Coded(nvccErr).Message}, p.caveats()...)
+	buildStep := "Where nvcc is, run: " + phrase.ShellLine("sh", answer.inHarness(buildScriptName))
+	answer.NextSteps = append([]string{buildStep}, p.profilingSteps(answer.inHarness(programName()))...)
+}
+
+func (p *plan) describeBuild(answer *Answer, result *build) {
+	answer.Log = result.logPath
+	switch {
+	case result.status != 0:
+		p.describeCompileErrors(answer, result)
+	case result.ptxas.lacksKernel(p.function):
+		p.describeMissingKernel(answer)
+	default:
+		p.describeProgram(answer, result)
+	}
+}
+
+func (p *plan) describeCompileErrors(answer *Answer, result *build) {
+	answer.Status = "failed"
+	answer.Errors = result.errors
+	answer.Summary = fmt.Sprintf("Wrote a harness for %s, but it does not compile for %s.", p.shownKernel(), p.Arch)
+	if len(result.errors) > 0 {
+		answer.Summary += " The first error: " + result.errors[0]
+	}
+	answer.NextSteps = []string{result.remedy() + " Then call create_harness again."}
+}
+
+func (p *plan) describeMissingKernel(answer *Answer) {
+	answer.Status = "failed"
+	answer.Summary = fmt.Sprintf(
+		"The harness compiles, but the compiler made no kernel named %s, so its launch would fail.", p.shownKernel())
+	answer.NextSteps = []string{
+		"Pass the __global__ function as kernel, and not one that it calls or that launches it. " +
+			"Then call create_harness again.",
+	}
+}
+
+func (p *plan) describeProgram(answer *Answer, result *build) {
+	answer.Status = "built"
+	answer.Program = answer.inHarness(programName())
+	answer.Resources = result.ptxas.launchedResources()
+	answer.Summary = fmt.Sprintf("Built a harness for %s on %s", p.shownKernel(), p.Arch)
+	answer.Warnings = result.warnings
+	answer.NextSteps = p.profilingSteps(answer.Program)
+
 	if answer.Resources == nil {
 		answer.Summary += "."
-		answer.Warnings = append(answer.Warnings, "The compiler's report did not single out this kernel, so its registers, stack and spills are not given. The log has every kernel's.")
+		answer.Warnings = append(answer.Warnings,
+			"The compiler's report did not single out this kernel, so its registers, stack and spills are not given. "+
+				"The log has every kernel's.")
 	} else {
-		p.describeResources(answer)
+		describeResources(answer)
+		p.describeOccupancy(answer)
 	}
 	answer.Summary += " It has not been run."
 	answer.Warnings = append(answer.Warnings, p.caveats()...)
 }
 
-func (p *plan) describeResources(answer *Answer) {
+func describeResources(answer *Answer) {
 	used := answer.Resources
-	used.Kernel = phrase.Shorten(used.Kernel, shownKernel)
+	used.Kernel = phrase.Shorten(used.Kernel, maxShownKernel)
 	spills := "no spills"
 	if used.SpillStoreBytes+used.SpillLoadBytes > 0 {
 		spills = fmt.Sprintf("spills of %d bytes stored and %d loaded", used.SpillStoreBytes, used.SpillLoadBytes)
 	}
 	answer.Summary += fmt.Sprintf(": %d registers, %d bytes of stack and %s.", used.Registers, used.StackBytes, spills)
 	if used.StackBytes > 0 {
-		answer.Warnings = append(answer.Warnings, "The kernel uses local memory. Only a profile tells whether that costs time: look for the local_memory finding.")
+		answer.Warnings = append(answer.Warnings,
+			"The kernel uses local memory. "+
+				"Only a profile tells whether that costs time: look for the local_memory finding.")
 	}
+}
+
+func (p *plan) describeOccupancy(answer *Answer) {
+	used := answer.Resources
 	fit, err := occupancy.Calculate(occupancy.Launch{
-		ComputeCapability: p.Arch, ThreadsPerBlock: int(product(p.Block)), RegistersPerThread: used.Registers,
-		SharedBytesPerBlock: used.StaticSharedBytes + p.SharedBytes, BarriersPerBlock: used.Barriers,
+		ComputeCapability:   p.Arch,
+		ThreadsPerBlock:     int(product(p.Block)),
+		RegistersPerThread:  used.Registers,
+		SharedBytesPerBlock: used.StaticSharedBytes + p.SharedBytes,
+		BarriersPerBlock:    used.Barriers,
 	})
 	if err != nil {
-		answer.Warnings = append(answer.Warnings, "The limits of "+p.Arch+" are not known, so the occupancy is not given.")
+		answer.Warnings = append(answer.Warnings,
+			fmt.Sprintf("The limits of %s are not known, so the occupancy is not given.", p.Arch))
 		return
 	}
 	answer.OccupancyPct = &fit.OccupancyPct
 	if fit.BlocksPerSM == 0 {
 		answer.Summary += " Its launch will fail, since not one block fits on an SM."
 		answer.Warnings = slices.Insert(answer.Warnings, 0, fit.Summary)
-		answer.NextSteps = []string{"Lower block, shared_bytes or the kernel's registers as the warning says, and call create_harness again."}
+		answer.NextSteps = []string{
+			"Lower block, shared_bytes or the kernel's registers as the warning says, and call create_harness again.",
+		}
 	}
 }
 
+// caveats are the ways in which the harness may differ from the real program.
 func (p *plan) caveats() []string {
 	warnings := []string{"Nothing checks that the grid and the scalars keep the kernel inside its buffers."}
 	if slices.ContainsFunc(p.bindings, func(bound binding) bool { return bound.random }) {
-		warnings = append(warnings, "Some inputs are random. If the kernel's branches or addresses depend on their values, it will not behave as in production: pass real ones with path.")
+		warnings = append(warnings,
+			"Some inputs are random. "+
+				"If the kernel's branches or addresses depend on their values, it will not behave as in production: "+
+				"pass real ones with path.")
 	}
-	if slices.Contains(p.ExtraArgs, "-G") || slices.Contains(p.ExtraArgs, "--device-debug") {
-		warnings = append(warnings, "-G turns optimisation off, so neither these figures nor a profile will be those of a release build.")
+	if slices.ContainsFunc(p.ExtraArgs, isDeviceDebugOption) {
+		warnings = append(warnings,
+			"-G turns optimisation off, so neither these figures nor a profile will be those of a release build.")
 	}
-	if slices.ContainsFunc(p.ExtraArgs, func(word string) bool {
-		return strings.HasPrefix(word, "-rdc") || strings.HasPrefix(word, "--relocatable-device-code")
-	}) {
-		warnings = append(warnings, "With relocatable device code these figures are from before linking, and called functions can raise them. A profile has the final ones.")
+	if slices.ContainsFunc(p.ExtraArgs, isRelocatableCodeOption) {
+		warnings = append(warnings,
+			"With relocatable device code these figures are from before linking, "+
+				"and called functions can raise them. A profile has the final ones.")
 	}
 	return warnings
 }
 
-func (p *plan) profiling(answer *Answer) []string {
-	program := answer.inHarness(programName())
+func isDeviceDebugOption(word string) bool { return word == "-G" || word == "--device-debug" }
+
+func isRelocatableCodeOption(word string) bool {
+	return strings.HasPrefix(word, "-rdc") || strings.HasPrefix(word, "--relocatable-device-code")
+}
+
+func (p *plan) profilingSteps(program string) []string {
 	return []string{
 		"On the GPU, check its accesses once: " + phrase.ShellLine("compute-sanitizer", program),
 		fmt.Sprintf(`Call profile_ncu with {"command":[%q],"kernel":"^%s$","depth":"full"}.`, program, p.function),
-		"The harness holds a copy of the source. After a change to the kernel, call create_harness and profile_ncu again, and compare the two reports with compare_ncu.",
+		"The harness holds a copy of the source. " +
+			"After a change to the kernel, call create_harness and profile_ncu again, " +
+			"and compare the two reports with compare_ncu.",
 	}
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -9,18 +10,26 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/capture"
-	"gpudiag/analysis/internal/answer/phrase"
 )
 
-// firstSpecificMajor is Hopper, from which on the newest instructions (wgmma, tcgen05) compile only for a target with the suffix a.
-const firstSpecificMajor = 9
+const (
+	// firstSpecificMajor is Hopper's. From there on, the newest instructions (wgmma, tcgen05) need the suffix a.
+	firstSpecificMajor = 9
+	// lowestTarget tells a target from a compute capability, since some clients send 9.0 as 9.
+	// No toolkit with C++17 has a target below sm_35, so 12 means 12.0.
+	lowestTarget = 35
+
+	archRemedy = "Pass arch for the GPU that will run the harness, such as sm_80 for A100, " +
+		"sm_90a for H100 or sm_100a for B200."
+)
 
 var (
-	targetSpelling     = regexp.MustCompile(`^(?:sm_?)?([1-9]\d{1,2}[af]?)$`)
-	capabilitySpelling = regexp.MustCompile(`^([1-9]\d?)(?:\.(\d))?$`)
+	targetPattern     = regexp.MustCompile(`^(?:sm_?)?([1-9]\d{1,2}[af]?)$`)
+	capabilityPattern = regexp.MustCompile(`^([1-9]\d?)(?:\.(\d))?$`)
 )
 
-// chooseArch returns nvcc's name for the target. It never guesses: code for another GPU would not load, or would be other code.
+// chooseArch returns nvcc's name for the target.
+// It never guesses: code for another GPU would fail to load, or would perform differently.
 func chooseArch(ctx context.Context, given string) (string, error) {
 	if given != "" {
 		return parseArch(given)
@@ -39,32 +48,45 @@ func archOf(gpus []capture.GPU) (string, error) {
 			capabilities = append(capabilities, gpu.ComputeCapability)
 		}
 	}
-	const remedy = "Pass arch for the GPU that will run the harness, such as sm_80 for A100, sm_90a for H100 or sm_100a for B200."
 	switch {
 	case len(gpus) == 0 || slices.Contains(capabilities, ""):
-		return "", analysis.Errorf(analysis.InvalidArgument, "arch is not given, and nvidia-smi names no compute capability on this machine. %s", remedy)
+		return "", analysis.Errorf(analysis.InvalidArgument,
+			"arch is not given, and nvidia-smi names no compute capability on this machine. %s", archRemedy)
 	case len(capabilities) > 1:
-		return "", analysis.Errorf(analysis.InvalidArgument, "arch is not given, and this machine has GPUs of compute capability %s. %s", strings.Join(capabilities, " and "), remedy)
+		return "", analysis.Errorf(analysis.InvalidArgument,
+			"arch is not given, and this machine has GPUs of compute capability %s. %s",
+			strings.Join(capabilities, " and "), archRemedy)
 	}
 	return parseArch(capabilities[0])
 }
 
-// parseArch keeps a target as it is, and gives a GPU's compute capability the target with all its instructions.
+// parseArch takes a target or a compute capability.
 func parseArch(text string) (string, error) {
-	// The number 9.0 arrives from some clients as 9. No toolkit with C++17 has a target below sm_35, so 12 is 12.0.
-	const lowestTarget = 35
-	spelled := strings.ToLower(strings.TrimSpace(text))
-	if match := capabilitySpelling.FindStringSubmatch(spelled); match != nil {
-		if major, _ := strconv.Atoi(match[1]); major < lowestTarget {
-			target := "sm_" + match[1] + (match[2] + "0")[:1]
-			if major >= firstSpecificMajor {
-				target += "a"
-			}
-			return target, nil
-		}
+	normalized := strings.ToLower(strings.TrimSpace(text))
+	if target, ok := targetOfCapability(normalized); ok {
+		return target, nil
 	}
-	if match := targetSpelling.FindStringSubmatch(spelled); match != nil {
+	if match := targetPattern.FindStringSubmatch(normalized); match != nil {
 		return "sm_" + match[1], nil
 	}
-	return "", analysis.Errorf(analysis.InvalidArgument, "arch is %q. Pass a target such as sm_80 or sm_90a, or a compute capability such as 9.0.", phrase.Shorten(text, maxEchoed))
+	return "", analysis.Errorf(analysis.InvalidArgument,
+		"arch is %q. Pass a target such as sm_80 or sm_90a, or a compute capability such as 9.0.", short(text))
+}
+
+// targetOfCapability returns the target that has all the instructions of such a GPU.
+func targetOfCapability(text string) (target string, ok bool) {
+	match := capabilityPattern.FindStringSubmatch(text)
+	if match == nil {
+		return "", false
+	}
+	major, _ := strconv.Atoi(match[1]) // the pattern allows only digits
+	if major >= lowestTarget {
+		return "", false
+	}
+	minor := cmp.Or(match[2], "0")
+	target = "sm_" + match[1] + minor
+	if major >= firstSpecificMajor {
+		target += "a"
+	}
+	return target, true
 }

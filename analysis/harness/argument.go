@@ -1,11 +1,10 @@
 package harness
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"gpudiag/analysis"
@@ -13,10 +12,20 @@ import (
 	"gpudiag/analysis/internal/cuda/cudatype"
 )
 
-// maxEchoed is how much of a wrong value an error repeats.
-const maxEchoed = 80
+const (
+	// maxQuoted is how much of a wrong value an error repeats.
+	maxQuoted = 80
+	// maxExactInteger is the end of the range in which a float64, and so a number from JSON, holds every integer.
+	maxExactInteger = 1 << 53
+)
 
-// Argument is what one parameter of the kernel gets: a scalar if it has a Value, and otherwise a buffer on the device.
+// Checks from launch.h that several kinds of argument use.
+const (
+	takesAnyPointer = "gpudiag::takes_buffer<PARAMETER, void>()"
+	takesFloat      = "gpudiag::takes_real<PARAMETER>()"
+)
+
+// Argument is what one parameter of the kernel gets: a scalar if it has a Value, and otherwise a device buffer.
 type Argument struct {
 	Name        string    `json:"name" jsonschema_description:"For messages, and for the buffer's own random stream."`
 	Dtype       string    `json:"dtype,omitempty" jsonschema_description:"Such as float32, float16, bfloat16, float8_e4m3fn, int32 or bool. A scalar without it takes its parameter's type."`
@@ -31,116 +40,76 @@ type Argument struct {
 	Reinterpret bool      `json:"reinterpret,omitempty" jsonschema_description:"The parameter points to another type, such as float4 or a library's half."`
 }
 
-// A binding is an argument as C++. Nothing in it is the user's text, except as checked names and escaped literals.
+// A binding is an argument as C++. The user's text is in it only as validated names and escaped literals.
 type binding struct {
-	// accepts is a constant expression on PARAMETER, and complaint says what is wrong if it is false.
-	accepts, complaint string
+	// check is a constant expression on the type PARAMETER, and mismatch says what is wrong if it is false.
+	check, mismatch string
 	// setter and value give the parameter its value. A null pointer needs neither.
 	setter, value string
-	header        string
-	bytes         int64
-	random        bool
+
+	// The rest describes a buffer. header declares its element type, and tensor is set if it is read from a file.
+	header string
+	tensor *storedTensor
+	bytes  int64
+	random bool
 }
 
 var argumentName = regexp.MustCompile(`^[A-Za-z0-9_.]{1,64}$`)
 
-func (a Argument) invalid(format string, args ...any) error {
-	return analysis.Errorf(analysis.InvalidArgument, "the kernel's argument %q %s", phrase.Shorten(a.Name, maxEchoed), fmt.Sprintf(format, args...))
+func short(text string) string { return phrase.Shorten(text, maxQuoted) }
+
+func bindArguments(ctx context.Context, arguments []Argument) (bindings []binding, err error) {
+	usedNames := map[string]bool{}
+	for _, argument := range arguments {
+		if !argumentName.MatchString(argument.Name) || usedNames[argument.Name] {
+			return nil, argument.invalid(
+				"needs another name. Give each argument its own, of up to 64 letters, digits, underscores and dots.")
+		}
+		usedNames[argument.Name] = true
+
+		bound, err := argument.bind(ctx)
+		if err != nil {
+			return nil, err
+		}
+		bindings = append(bindings, bound)
+	}
+	return bindings, nil
+}
+
+func (a Argument) bind(ctx context.Context) (binding, error) {
+	if a.Value != "" {
+		return a.bindScalar()
+	}
+	return a.bindBuffer(ctx)
+}
+
+// invalid completes a sentence whose subject is the argument.
+func (a Argument) invalid(problem string) error {
+	return analysis.Errorf(analysis.InvalidArgument, "the kernel's argument %q %s", short(a.Name), problem)
 }
 
 func (a Argument) elementType() (cudatype.Type, error) {
-	found, ok := cudatype.Named(a.Dtype)
-	if ok {
-		return found, nil
+	if element, ok := cudatype.Named(a.Dtype); ok {
+		return element, nil
 	}
 	var names []string
 	for _, known := range cudatype.All {
 		names = append(names, known.Name)
 	}
-	return found, a.invalid("has the dtype %q. Pass one of %s. For a packed or custom type, pass its bytes as uint8 with reinterpret.", phrase.Shorten(a.Dtype, maxEchoed), strings.Join(names, ", "))
+	return cudatype.Type{}, a.invalid(fmt.Sprintf(
+		"has the dtype %q. Pass one of %s. For a packed or custom type, pass its bytes as uint8 with reinterpret.",
+		short(a.Dtype), strings.Join(names, ", ")))
 }
 
-func (a Argument) bindScalar() (binding, error) {
-	if len(a.Shape)+len(a.Values) > 0 || a.Min != nil || a.Max != nil || a.Reinterpret || cmp.Or(a.Fill, a.Path, a.TensorKey) != "" {
-		return binding{}, a.invalid("has a value, which makes it a scalar, and a buffer's fields too. Remove one or the other; for a buffer of one constant, set min and max to it.")
-	}
-	if a.Value == "nullptr" {
-		return binding{accepts: "gpudiag::takes_buffer<PARAMETER, void>()", complaint: "is nullptr, and its parameter is not a pointer"}, nil
-	}
-	text := cmp.Or(map[string]string{"true": "1", "false": "0"}[strings.ToLower(a.Value)], a.Value)
-	number, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(number) {
-		return binding{}, a.invalid("has the value %q. Pass a plain number such as 128 or 1e-6, true, false or nullptr.", phrase.Shorten(a.Value, maxEchoed))
-	}
-	whole, isWhole := integerLiteral(text)
-	asReal := binding{accepts: "gpudiag::takes_real<PARAMETER>()", complaint: "is a floating-point number, and its parameter is not", setter: "set_scalar", value: realLiteral(number)}
-	asInteger := binding{accepts: "gpudiag::takes_integer<PARAMETER>(" + whole + ")", complaint: "is an integer, and its parameter is not an integer that holds it", setter: "set_scalar", value: whole}
-	if a.Dtype == "" {
-		if !isWhole {
-			return asReal, nil
-		}
-		asInteger.accepts = asInteger.accepts + " || " + asReal.accepts
-		asInteger.complaint = "is an integer, and its parameter is not a number that holds it"
-		return asInteger, nil
-	}
-	element, err := a.elementType()
-	switch {
-	case err != nil:
-		return binding{}, err
-	case element.Integer && isWhole && number >= element.Min && number <= element.Max:
-		return asInteger, nil
-	case !element.Integer && (math.IsInf(number, 0) || holds(element, number)):
-		return asReal, nil
-	}
-	return binding{}, a.invalid("has the value %s, which is no %s. Correct the value or the dtype.", phrase.Shorten(a.Value, maxEchoed), element.Name)
+func inRange(element cudatype.Type, number float64) bool {
+	return number >= element.Min && number <= element.Max
 }
 
-// holds reports whether a number that came as JSON is exactly, or for a floating type nearly, a value of the type.
-func holds(element cudatype.Type, number float64) bool {
-	const exactInJSON = 1 << 53
-	return number >= element.Min && number <= element.Max && (!element.Integer || (number == math.Trunc(number) && math.Abs(number) <= exactInJSON))
-}
-
-func integerLiteral(text string) (literal string, ok bool) {
-	if signed, err := strconv.ParseInt(text, 10, 64); err == nil {
-		if signed == math.MinInt64 {
-			return "INT64_MIN", true // C++ has no literal for it
-		}
-		return fmt.Sprintf("%dLL", signed), true
+// isRepresentable reports whether a number from JSON is a value of the type. A floating type may round it.
+func isRepresentable(element cudatype.Type, number float64) bool {
+	if !element.Integer {
+		return inRange(element, number)
 	}
-	unsigned, err := strconv.ParseUint(text, 10, 64)
-	return fmt.Sprintf("%dULL", unsigned), err == nil
-}
-
-func realLiteral(number float64) string {
-	text := strconv.FormatFloat(number, 'g', -1, 64)
-	if !strings.ContainsAny(text, ".eI") {
-		text += ".0"
-	}
-	return strings.Replace(text, "Inf", "HUGE_VAL", 1)
-}
-
-// stringLiteral escapes in octal, which unlike hexadecimal cannot swallow the next character.
-func stringLiteral(text string) string {
-	var literal strings.Builder
-	for _, b := range []byte(text) {
-		if b < ' ' || b > '~' || strings.IndexByte(`"\?`, b) >= 0 {
-			fmt.Fprintf(&literal, `\%03o`, b)
-		} else {
-			literal.WriteByte(b)
-		}
-	}
-	return `"` + literal.String() + `"`
-}
-
-func joined[Item any](items []Item, format func(Item) string) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = format(item)
-	}
-	return strings.Join(texts, ", ")
-}
-
-func dimensions(shape []int64) string {
-	return joined(shape, func(dimension int64) string { return strconv.FormatInt(dimension, 10) })
+	isExactInteger := number == math.Trunc(number) && math.Abs(number) <= maxExactInteger
+	return isExactInteger && inRange(element, number)
 }

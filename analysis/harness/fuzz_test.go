@@ -23,8 +23,8 @@ ptxas info    : Compiling entry function '_Z14gpudiag_markerIXadL_Z1kILi2EEvvEEE
 		for line := range strings.Lines(text) {
 			log.add(line)
 		}
-		log.lacks("k")
-		if log.launched() != nil {
+		log.lacksKernel("k")
+		if log.launchedResources() != nil {
 			require.Contains(t, text, " registers")
 			require.Contains(t, text, " bytes stack frame")
 		}
@@ -39,7 +39,7 @@ func FuzzFindTensor(f *testing.F) {
 		found, err := findTensor(t.Context(), Argument{Name: "x", Path: path})
 		if err != nil {
 			require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)
-		} else if found.unpacked == "" {
+		} else if found.unpackedName == "" {
 			require.LessOrEqual(t, found.Offsets[1], int64(len(content)))
 		}
 	})

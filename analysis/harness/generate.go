@@ -3,7 +3,7 @@ package harness
 import (
 	"bytes"
 	"context"
-	"embed"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"text/template"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
@@ -19,87 +20,126 @@ import (
 	"gpudiag/analysis/internal/run/steps"
 )
 
-const mainName = "harness.cu"
+const (
+	mainName        = "harness.cu"
+	buildScriptName = "build.sh"
+)
 
-//go:embed support/*.h
-var support embed.FS
+var (
+	// mainTemplate prefixes its own names, since the user's macros and names are in force around them.
+	//
+	//go:embed harness.cu.tmpl
+	mainTemplateText string
+	mainTemplate     = template.Must(template.New(mainName).Parse(mainTemplateText))
 
-// mainTemplate prefixes its own names, since the user's macros and names are in force around them.
-const mainTemplate = `// Launches one kernel once. Written by gpudiag create_harness; edit it freely, and run build.sh again.
-%[1]s#include "support/launch.h"
-
-#define main gpudiag_unused_main  // the source may be a whole program
-#include "%[2]s"
-#undef main
-
-using GpudiagLaunch = gpudiag::Launch<decltype(&%[3]s)>;
-#ifndef GPUDIAG_NO_MARKER
-template __global__ void gpudiag_marker<&%[3]s>();
-#endif
-static_assert(GpudiagLaunch::parameter_count == %[4]d, "arguments lists %[4]d, and the kernel has another number of parameters");
-
-int main(int, [[maybe_unused]] char** gpudiag_argv) try {
-  [[maybe_unused]] const std::uint64_t gpudiag_seed = %[5]dULL;
-  GpudiagLaunch gpudiag_launch(&%[3]s);
-%[6]s
-  gpudiag_launch.run_once(dim3(%[7]s), dim3(%[8]s), %[9]d);
-  return 0;
-} catch (const std::exception& gpudiag_error) {
-  return gpudiag::report(gpudiag_error);
-}
-`
+	//go:embed support/launch.h
+	launchHeader []byte
+	//go:embed support/buffers.h
+	buffersHeader []byte
+	//go:embed support/safetensors.h
+	safetensorsHeader []byte
+)
 
 var plainFileName = regexp.MustCompile(`^\w[\w.-]*$`)
 
-// sourceCopy keeps the source's name where it can, since source lines in a profile are shown by it.
-func (p *plan) sourceCopy() string {
-	name := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(p.Source), ".gz"), ".zst")
+// mainFields fill mainTemplate. Each is C++, or a name that has been validated.
+type mainFields struct {
+	Headers        []string
+	Source, Kernel string
+	Arguments      []argumentFields
+	Seed           uint64
+	Grid, Block    string
+	SharedBytes    int
+}
+
+type argumentFields struct{ Check, Message, Setter, Value string }
+
+// sourceCopyName keeps the source's name where it can, since a profile shows source lines under it.
+func (p *plan) sourceCopyName() string {
+	name := strings.TrimSuffix(filepath.Base(p.Source), ".gz")
+	name = strings.TrimSuffix(name, ".zst")
 	if !plainFileName.MatchString(name) {
 		name = "kernel.cu"
 	}
 	return "source/" + name
 }
 
-func (p *plan) mainText() string {
-	var includes []string
-	var body strings.Builder
-	for i, bound := range p.bindings {
-		if line := "#include <" + bound.header + ">\n"; bound.header != "" && !slices.Contains(includes, line) {
-			includes = append(includes, line)
-		}
-		accepts := strings.ReplaceAll(bound.accepts, "PARAMETER", fmt.Sprintf("GpudiagLaunch::Parameter<%d>", i))
-		fmt.Fprintf(&body, "\n  static_assert(%s,\n                %s);\n", accepts, stringLiteral(fmt.Sprintf("arguments[%d] (%s) %s", i, p.Arguments[i].Name, bound.complaint)))
-		if bound.setter != "" {
-			fmt.Fprintf(&body, "  gpudiag_launch.%s<%d>(%s);\n", bound.setter, i, bound.value)
-		}
+func (p *plan) mainText() ([]byte, error) {
+	fields := mainFields{
+		Source:      p.sourceCopyName(),
+		Kernel:      p.Kernel,
+		Seed:        p.Seed,
+		Grid:        dimensions(p.Grid),
+		Block:       dimensions(p.Block),
+		SharedBytes: p.SharedBytes,
 	}
-	return fmt.Sprintf(mainTemplate, strings.Join(includes, ""), p.sourceCopy(), p.Kernel, len(p.bindings), p.Seed, body.String(), dimensions(p.Grid), dimensions(p.Block), p.SharedBytes)
+	for i, bound := range p.bindings {
+		if bound.header != "" && !slices.Contains(fields.Headers, bound.header) {
+			fields.Headers = append(fields.Headers, bound.header)
+		}
+		parameter := fmt.Sprintf("GpudiagLaunch::Parameter<%d>", i)
+		message := fmt.Sprintf("arguments[%d] (%s) %s", i, p.Arguments[i].Name, bound.mismatch)
+		fields.Arguments = append(fields.Arguments, argumentFields{
+			Check:   strings.ReplaceAll(bound.check, "PARAMETER", parameter),
+			Message: stringLiteral(message),
+			Setter:  bound.setter,
+			Value:   bound.value,
+		})
+	}
+	var text bytes.Buffer
+	err := mainTemplate.Execute(&text, fields)
+	return text.Bytes(), err
 }
 
-// write fills the folder, and returns the names of the files.
-func (p *plan) write(ctx context.Context, folder string, build []string) (names []string, err error) {
-	add := func(name string, mode os.FileMode, content io.Reader) {
-		if err == nil {
-			names, err = append(names, name), writeNew(filepath.Join(folder, name), mode, content)
+func buildScript(command []string) []byte {
+	return fmt.Appendf(nil, "#!/bin/sh\ncd \"$(dirname \"$0\")\" && exec %s\n", phrase.ShellLine(command...))
+}
+
+// writeFiles fills the folder, and returns the names of the files.
+func (p *plan) writeFiles(ctx context.Context, folder string, buildCommand []string) (names []string, err error) {
+	mainText, err := p.mainText()
+	if err != nil {
+		return nil, err
+	}
+	files := []struct {
+		name    string
+		mode    os.FileMode
+		content []byte
+	}{
+		{mainName, 0o666, mainText},
+		{p.sourceCopyName(), 0o666, p.sourceText},
+		{buildScriptName, 0o777, buildScript(buildCommand)},
+		{"support/launch.h", 0o666, launchHeader},
+		{"support/buffers.h", 0o666, buffersHeader},
+		{"support/safetensors.h", 0o666, safetensorsHeader},
+	}
+	for _, file := range files {
+		if err := writeNew(filepath.Join(folder, file.name), file.mode, bytes.NewReader(file.content)); err != nil {
+			return nil, err
 		}
+		names = append(names, file.name)
 	}
-	add(mainName, 0o666, strings.NewReader(p.mainText()))
-	add(p.sourceCopy(), 0o666, bytes.NewReader(p.sourceText))
-	add("build.sh", 0o777, strings.NewReader("#!/bin/sh\ncd \"$(dirname \"$0\")\" && exec "+phrase.ShellLine(build...)+"\n"))
-	for _, name := range []string{"support/launch.h", "support/buffers.h", "support/safetensors.h"} {
-		text, readErr := support.ReadFile(name)
-		err = errors.Join(err, readErr)
-		add(name, 0o666, bytes.NewReader(text))
-	}
-	for _, tensor := range p.tensors {
-		if err == nil && tensor.unpacked != "" && !slices.Contains(names, tensor.unpacked) {
-			err = withStream(ctx, tensor.path, func(_ *input.File, stream *input.Stream) error {
-				add(tensor.unpacked, 0o666, stream)
-				return err
-			})
+
+	unpacked, err := p.unpackTensors(ctx, folder)
+	return append(names, unpacked...), err
+}
+
+// unpackTensors writes a plain copy of each compressed input, and returns the names of the copies.
+func (p *plan) unpackTensors(ctx context.Context, folder string) (names []string, err error) {
+	for _, bound := range p.bindings {
+		tensor := bound.tensor
+		if tensor == nil || tensor.unpackedName == "" || slices.Contains(names, tensor.unpackedName) {
+			continue
 		}
+		err := withStream(ctx, tensor.path, func(_ *input.File, stream *input.Stream) error {
+			return writeNew(filepath.Join(folder, tensor.unpackedName), 0o666, stream)
+		})
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, tensor.unpackedName)
 	}
-	return names, err
+	return names, nil
 }
 
 func writeNew(path string, mode os.FileMode, content io.Reader) error {
@@ -107,12 +147,13 @@ func writeNew(path string, mode os.FileMode, content io.Reader) error {
 		return steps.WriteError(path, err)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err == nil {
-		_, err = io.Copy(file, content)
-		err = errors.Join(err, file.Close())
+	if err != nil {
+		return steps.WriteError(path, err)
 	}
-	if unreadable, ok := errors.AsType[*analysis.Error](err); ok {
-		return unreadable
+	_, err = io.Copy(file, content)
+	err = errors.Join(err, file.Close())
+	if readErr, ok := errors.AsType[*analysis.Error](err); ok { // only reading gives errors a code
+		return readErr
 	}
 	return steps.WriteError(path, err)
 }

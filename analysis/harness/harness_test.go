@@ -19,8 +19,10 @@ import (
 const (
 	fixtures = "../../testdata/harness/"
 	// pairHeader describes the 12 bytes of pairData.
-	pairHeader = `{"__metadata__":{"stored":"{[\"x"},"first":{"dtype":"F32","shape":[],"data_offsets":[0,4]},"stored":{"dtype":"I16","shape":[2,2],"data_offsets":[4,12]}}  `
-	pairData   = "\x00\x00\x80\x3f" + "\x01\x00\x02\x00\x03\x00\xff\xff"
+	pairHeader = `{"__metadata__":{"stored":"{[\"x"},` +
+		`"first":{"dtype":"F32","shape":[],"data_offsets":[0,4]},` +
+		`"stored":{"dtype":"I16","shape":[2,2],"data_offsets":[4,12]}}  `
+	pairData = "\x00\x00\x80\x3f" + "\x01\x00\x02\x00\x03\x00\xff\xff"
 )
 
 func safetensors(header, data string) []byte {
@@ -44,10 +46,18 @@ func read(t *testing.T, path ...string) string {
 
 func normRequest(t *testing.T) Request {
 	return Request{
-		Source: fixtures + "kernels.cu", Kernel: "ops::norm<nv_bfloat16, 128>", Grid: []int64{192}, Block: []int64{128}, Arch: "sm_90", RunDir: filepath.Join(t.TempDir(), "a run"),
+		Source: fixtures + "kernels.cu",
+		Kernel: "ops::norm<nv_bfloat16, 128>",
+		Grid:   []int64{192},
+		Block:  []int64{128},
+		Arch:   "sm_90",
+		RunDir: filepath.Join(t.TempDir(), "a run"),
 		Arguments: []Argument{
-			{Name: "x", Dtype: "bfloat16", Shape: []int64{192, 128}}, {Name: "weight", Dtype: "bf16", Shape: []int64{128}},
-			{Name: "y", Dtype: "bfloat16", Shape: []int64{192, 128}, Fill: "zeros"}, {Name: "rows", Value: "192"}, {Name: "epsilon", Dtype: "float32", Value: "1e-6"},
+			{Name: "x", Dtype: "bfloat16", Shape: []int64{192, 128}},
+			{Name: "weight", Dtype: "bf16", Shape: []int64{128}},
+			{Name: "y", Dtype: "bfloat16", Shape: []int64{192, 128}, Fill: "zeros"},
+			{Name: "rows", Value: "192"},
+			{Name: "epsilon", Dtype: "float32", Value: "1e-6"},
 		},
 	}
 }
@@ -74,7 +84,7 @@ func TestWithoutNvccTheFilesAreWrittenAndNothingIsClaimed(t *testing.T) {
 }
 
 func TestBadRequestsWriteNothing(t *testing.T) {
-	for says, spoil := range map[string]func(*Request){
+	for says, change := range map[string]func(*Request){
 		`kernel "k; int x" is not`:    func(r *Request) { r.Kernel = "k; int x" },
 		`kernel "k<1 #include x>" is`: func(r *Request) { r.Kernel = "k<1\n#include x>" },
 		`kernel "k<int>>" is not`:     func(r *Request) { r.Kernel = "k<int>>" },
@@ -96,7 +106,7 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 	} {
 		request := normRequest(t)
 		folder := request.RunDir
-		spoil(&request)
+		change(&request)
 		_, err := Create(t.Context(), request)
 		require.ErrorContains(t, err, says)
 		assert.NoDirExists(t, folder)
@@ -150,7 +160,16 @@ func TestBadArgumentsAreRefusedWithTheReason(t *testing.T) {
 }
 
 func TestTheArchitectureIsNeverGuessed(t *testing.T) {
-	for given, want := range map[string]string{"sm_90": "sm_90", "SM_100a": "sm_100a", "8.6": "sm_86", "9": "sm_90a", "12": "sm_120a", "10.3": "sm_103a", "80": "sm_80", "120": "sm_120"} {
+	for given, want := range map[string]string{
+		"sm_90":   "sm_90",
+		"SM_100a": "sm_100a",
+		"8.6":     "sm_86",
+		"9":       "sm_90a",
+		"12":      "sm_120a",
+		"10.3":    "sm_103a",
+		"80":      "sm_80",
+		"120":     "sm_120",
+	} {
 		got, err := parseArch(given)
 		require.NoError(t, err)
 		assert.Equal(t, want, got, given)
@@ -180,8 +199,16 @@ ptxas info    : Function properties for _Z1kILi20EEvv
     0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
 ptxas info    : Used 200 registers, 360 bytes cmem[0]
 `
+	launched := &Resources{
+		Kernel:            "k<2>",
+		Registers:         40,
+		StackBytes:        72,
+		SpillStoreBytes:   4,
+		SpillLoadBytes:    12,
+		StaticSharedBytes: 256,
+	}
 	for text, want := range map[string]*Resources{
-		kernels + marker:           {Kernel: "k<2>", Registers: 40, StackBytes: 72, SpillStoreBytes: 4, SpillLoadBytes: 12, StaticSharedBytes: 256},
+		kernels + marker:           launched,
 		kernels:                    nil,
 		kernels + kernels + marker: nil,
 		strings.ReplaceAll(kernels, "Used", "") + marker: nil,
@@ -190,6 +217,6 @@ ptxas info    : Used 200 registers, 360 bytes cmem[0]
 		for line := range strings.Lines(text) {
 			log.add(line)
 		}
-		assert.Equal(t, want, log.launched())
+		assert.Equal(t, want, log.launchedResources())
 	}
 }

@@ -18,15 +18,21 @@ import (
 func TestTheLoaderChecksBoundsAndTypesOnTheCPU(t *testing.T) {
 	loader := filepath.Join(t.TempDir(), "load_tensor")
 	// The assertions turn an index out of bounds into an abort.
-	output, status := run(t, nil, ncufixture.Real(t, "nvcc"), "-std=c++17", "-cudart", "none", "-cudadevrt", "none", "-D_GLIBCXX_ASSERTIONS",
+	output, status := run(t, nil, ncufixture.Real(t, "nvcc"),
+		"-std=c++17", "-cudart", "none", "-cudadevrt", "none", "-D_GLIBCXX_ASSERTIONS",
 		"-Xcompiler", "-Wall,-Wextra,-Werror", "-Isupport", "-o", loader, fixtures+"load_tensor.cpp")
 	require.Zero(t, status, output)
 	load := func(content []byte, keyDtypeBytesShape string) (string, int) {
-		return run(t, nil, slices.Concat([]string{loader, ncufixture.Save(t, "file", content)}, strings.Fields(keyDtypeBytesShape))...)
+		argv := []string{loader, ncufixture.Save(t, "file", content)}
+		return run(t, nil, append(argv, strings.Fields(keyDtypeBytesShape)...)...)
 	}
 	const stored = "stored I16 2 2 2"
 	whole := safetensors(pairHeader, pairData)
-	edited := func(old, with string) []byte { return safetensors(strings.Replace(pairHeader, old, with, 1), pairData) }
+	edited := func(old, with string) []byte {
+		return safetensors(strings.Replace(pairHeader, old, with, 1), pairData)
+	}
+	const spaced = `{ "a" : { "more" : [ true , {} ] , "shape" : [ 0 , 3 ] , ` +
+		`"dtype" : "U8" , "data_offsets" : [ 0 , 0 ] } }`
 
 	for _, c := range []struct {
 		content     []byte
@@ -35,7 +41,7 @@ func TestTheLoaderChecksBoundsAndTypesOnTheCPU(t *testing.T) {
 		{whole, stored, pairData[4:]},
 		{whole, "first F32 4", pairData[:4]},
 		{edited(`"first"`, `"\u00e9\u20AC\ud83d\ude00\/\""`), `é€😀/" F32 4`, pairData[:4]},
-		{safetensors(`{ "a" : { "more" : [ true , {} ] , "shape" : [ 0 , 3 ] , "dtype" : "U8" , "data_offsets" : [ 0 , 0 ] } }`, ""), "a U8 1 0 3", ""},
+		{safetensors(spaced, ""), "a U8 1 0 3", ""},
 	} {
 		output, status := load(c.content, c.asked)
 		assert.Zero(t, status)

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -24,95 +23,141 @@ type Resources struct {
 }
 
 var (
-	entryLine      = regexp.MustCompile(`Compiling entry function '([^']+)'`)
-	propertiesLine = regexp.MustCompile(`Function properties for (\S+)`)
-	frameLine      = regexp.MustCompile(`(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads`)
-	registersPart  = regexp.MustCompile(`: Used (\d+) registers`)
-	barriersPart   = regexp.MustCompile(`used (\d+) barriers`)
-	sharedPart     = regexp.MustCompile(`(\d+) bytes smem`)
-	stackPart      = regexp.MustCompile(`(\d+) bytes cumulative stack size`)
+	entryLine       = regexp.MustCompile(`Compiling entry function '([^']+)'`)
+	propertiesLine  = regexp.MustCompile(`Function properties for (\S+)`)
+	framePart       = regexp.MustCompile(`(\d+) bytes stack frame`)
+	spillStoresPart = regexp.MustCompile(`(\d+) bytes spill stores`)
+	spillLoadsPart  = regexp.MustCompile(`(\d+) bytes spill loads`)
+	registersPart   = regexp.MustCompile(`: Used (\d+) registers`)
+	barriersPart    = regexp.MustCompile(`used (\d+) barriers`)
+	sharedPart      = regexp.MustCompile(`(\d+) bytes smem`)
+	stackPart       = regexp.MustCompile(`(\d+) bytes cumulative stack size`)
 )
 
-// An entry is one kernel in the output of ptxas -v.
-type entry struct {
-	symbol             string
-	resources          Resources
+// A ptxasEntry is one kernel in the output of ptxas -v.
+type ptxasEntry struct {
+	symbol    string
+	resources Resources
+	// The resources are complete once the line on the stack frame and the line on registers have both been seen.
 	hasFrame, hasUsage bool
 }
 
 // A ptxasLog collects the entries, a line at a time.
 type ptxasLog struct {
-	entries []*entry
-	// subject is the function that the next frame line is about, which may be one that the entry calls.
-	subject string
-}
-
-func numberIn(line string, pattern *regexp.Regexp, group int) (number int, ok bool) {
-	match := pattern.FindStringSubmatch(line)
-	if match == nil {
-		return 0, false
-	}
-	number, err := strconv.Atoi(match[group])
-	return number, err == nil
+	entries []*ptxasEntry
+	// frameOwner is the function that the next frame line is about, which may be one that the entry calls.
+	frameOwner string
 }
 
 func (l *ptxasLog) add(line string) {
 	if match := entryLine.FindStringSubmatch(line); match != nil {
-		l.entries = append(l.entries, &entry{symbol: match[1]})
+		l.entries = append(l.entries, &ptxasEntry{symbol: match[1]})
 	} else if match := propertiesLine.FindStringSubmatch(line); match != nil {
-		l.subject = match[1]
+		l.frameOwner = match[1]
 	}
 	if len(l.entries) == 0 {
 		return
 	}
-	last := l.entries[len(l.entries)-1]
-	used := &last.resources
-	if frame, ok := numberIn(line, frameLine, 1); ok && l.subject == last.symbol {
-		used.StackBytes = max(used.StackBytes, frame)
-		last.hasFrame = true
-		used.SpillStoreBytes, _ = numberIn(line, frameLine, 2)
-		used.SpillLoadBytes, _ = numberIn(line, frameLine, 3)
+	current := l.entries[len(l.entries)-1]
+	if l.frameOwner == current.symbol {
+		current.addFrame(line)
 	}
-	if registers, ok := numberIn(line, registersPart, 1); ok && !last.hasUsage {
-		// ptxas leaves out the shared memory and the cumulative stack where they are 0.
-		withCalls, _ := numberIn(line, stackPart, 1)
-		used.Registers = registers
-		used.StackBytes = max(used.StackBytes, withCalls)
-		last.hasUsage = true
-		used.StaticSharedBytes, _ = numberIn(line, sharedPart, 1)
-		if barriers, ok := numberIn(line, barriersPart, 1); ok {
-			used.Barriers = &barriers
+	if !current.hasUsage {
+		current.addUsage(line)
+	}
+}
+
+// addFrame ignores a line that is not about the stack frame.
+func (e *ptxasEntry) addFrame(line string) {
+	frame, ok := numberIn(line, framePart)
+	if !ok || !spillStoresPart.MatchString(line) || !spillLoadsPart.MatchString(line) {
+		return
+	}
+	e.hasFrame = true
+	e.resources.StackBytes = max(e.resources.StackBytes, frame)
+	e.resources.SpillStoreBytes, _ = numberIn(line, spillStoresPart)
+	e.resources.SpillLoadBytes, _ = numberIn(line, spillLoadsPart)
+}
+
+// addUsage ignores a line that is not about registers.
+func (e *ptxasEntry) addUsage(line string) {
+	registers, ok := numberIn(line, registersPart)
+	if !ok {
+		return
+	}
+	e.hasUsage = true
+	e.resources.Registers = registers
+	// ptxas leaves out the shared memory and the cumulative stack where they are 0.
+	e.resources.StaticSharedBytes, _ = numberIn(line, sharedPart)
+	stackWithCalls, _ := numberIn(line, stackPart)
+	e.resources.StackBytes = max(e.resources.StackBytes, stackWithCalls)
+	if barriers, ok := numberIn(line, barriersPart); ok {
+		e.resources.Barriers = &barriers
+	}
+}
+
+// numberIn returns the pattern's one group.
+func numberIn(line string, pattern *regexp.Regexp) (number int, ok bool) {
+	match := pattern.FindStringSubmatch(line)
+	if match == nil {
+		return 0, false
+	}
+	number, err := strconv.Atoi(match[1])
+	return number, err == nil
+}
+
+// markerSymbol is "" if the marker was not compiled.
+func (l *ptxasLog) markerSymbol() (symbol string) {
+	for _, entry := range l.entries {
+		if strings.Contains(entry.symbol, markerName) {
+			symbol = entry.symbol
 		}
 	}
+	return symbol
 }
 
-// lacks reports whether ptxas compiled the marker, and no kernel with that bare name. C++ has one type for kernels and other functions.
-func (l *ptxasLog) lacks(function string) bool {
-	isMarker := func(e *entry) bool { return strings.Contains(e.symbol, markerName) }
-	return slices.ContainsFunc(l.entries, isMarker) && l.launched() == nil && !slices.ContainsFunc(l.entries, func(e *entry) bool {
-		name := demangle.Filter(e.symbol, demangle.NoParams, demangle.NoTemplateParams)
-		return name == function || strings.HasSuffix(name, "::"+function)
-	})
+// lacksKernel reports whether ptxas compiled the marker, and no kernel with that function name.
+// The compiler cannot catch this, since a kernel has the same C++ type as any other function.
+func (l *ptxasLog) lacksKernel(function string) bool {
+	if l.markerSymbol() == "" || l.launchedResources() != nil {
+		return false
+	}
+	for _, entry := range l.entries {
+		name := demangle.Filter(entry.symbol, demangle.NoParams, demangle.NoTemplateParams)
+		if name == function || strings.HasSuffix(name, "::"+function) {
+			return false
+		}
+	}
+	return true
 }
 
-// launched returns the resources of the one entry that the marker names, or nil.
+// launchedResources returns the resources of the one entry that the marker names, or nil.
 // The user's spelling cannot be matched: it may hold aliases and constants, and leave out default arguments.
-func (l *ptxasLog) launched() *Resources {
-	var marked string
-	for _, e := range l.entries {
-		if strings.Contains(e.symbol, markerName) {
-			marked = markedName(e.symbol)
-		}
-	}
-	found := slices.DeleteFunc(slices.Clone(l.entries), func(e *entry) bool { return demangle.Filter(e.symbol, demangle.NoParams) != marked })
-	if len(found) == 0 { // the symbol of an extern "C" kernel lacks its namespaces
-		found = slices.DeleteFunc(slices.Clone(l.entries), func(e *entry) bool { return !strings.HasSuffix(marked, "::"+e.symbol) })
-	}
-	if len(found) != 1 || !found[0].hasFrame || !found[0].hasUsage {
+func (l *ptxasLog) launchedResources() *Resources {
+	name := markedName(l.markerSymbol())
+	matches := l.entriesNamed(name)
+	if len(matches) != 1 || !matches[0].hasFrame || !matches[0].hasUsage {
 		return nil
 	}
-	found[0].resources.Kernel = marked
-	return &found[0].resources
+	resources := matches[0].resources
+	resources.Kernel = name
+	return &resources
+}
+
+func (l *ptxasLog) entriesNamed(name string) []*ptxasEntry {
+	var exact, externC []*ptxasEntry
+	for _, entry := range l.entries {
+		switch {
+		case demangle.Filter(entry.symbol, demangle.NoParams) == name:
+			exact = append(exact, entry)
+		case strings.HasSuffix(name, "::"+entry.symbol): // the symbol of an extern "C" kernel lacks its namespaces
+			externC = append(externC, entry)
+		}
+	}
+	if len(exact) > 0 {
+		return exact
+	}
+	return externC
 }
 
 // markedName returns the name, with template arguments, of the function whose address is in the marker's symbol.

@@ -37,7 +37,8 @@ func run(t *testing.T, env []string, argv ...string) (output string, status int)
 
 func TestRealNvccBuildsATemplateForHopperAndBlackwell(t *testing.T) {
 	for _, arch := range []string{"sm_90", "sm_100"} {
-		if os.Getenv("GPUDIAG_REQUIRE_NVIDIA") == "" && !strings.Contains(ncufixture.Output(t, ncufixture.Real(t, "nvcc"), "--list-gpu-code"), arch) {
+		targets := ncufixture.Output(t, ncufixture.Real(t, "nvcc"), "--list-gpu-code")
+		if os.Getenv("GPUDIAG_REQUIRE_NVIDIA") == "" && !strings.Contains(targets, arch) {
 			t.Skipf("needs an nvcc that knows %s", arch)
 		}
 		request := normRequest(t)
@@ -60,25 +61,38 @@ func TestRealNvccReportsSpillsAndALaunchThatCannotFit(t *testing.T) {
 	request.Kernel = "ops::spills"
 	request.Block = []int64{1024}
 	request.SharedBytes = 300 << 10
-	request.Arguments = []Argument{{Name: "data", Dtype: "float32", Shape: []int64{48, 1024}}, {Name: "rounds", Value: "3"}}
+	request.Arguments = []Argument{
+		{Name: "data", Dtype: "float32", Shape: []int64{48, 1024}},
+		{Name: "rounds", Value: "3"},
+	}
 	answer := create(t, request)
 	require.NotNil(t, answer.Resources, answer.Errors)
 	assert.LessOrEqual(t, answer.Resources.Registers, 32)
-	assert.Positive(t, min(answer.Resources.StackBytes, answer.Resources.SpillStoreBytes, answer.Resources.SpillLoadBytes))
+	assert.Positive(t, answer.Resources.StackBytes)
+	assert.Positive(t, answer.Resources.SpillStoreBytes)
+	assert.Positive(t, answer.Resources.SpillLoadBytes)
 	assert.Equal(t, new(0.0), answer.OccupancyPct)
 	assert.Contains(t, answer.Summary, "will fail")
 }
 
 func TestRealNvccRefusesArgumentsThatDoNotFitTheKernel(t *testing.T) {
 	request := normRequest(t)
-	request.Arguments[1].Dtype, request.Arguments[2], request.Arguments[3].Value = "float16", Argument{Name: "y", Value: "0"}, "4294967296"
+	request.Arguments[1].Dtype = "float16"
+	request.Arguments[2] = Argument{Name: "y", Value: "0"}
+	request.Arguments[3].Value = "4294967296"
 	request.Arguments[4] = Argument{Name: "epsilon", Dtype: "int32", Value: "1"}
 	request.Arguments = append(request.Arguments, Argument{Name: "extra", Value: "1"})
 	answer := create(t, request)
 	assert.Equal(t, "failed", answer.Status)
 	assert.Empty(t, answer.Program)
 	require.Len(t, answer.Errors, 5)
-	for i, says := range []string{"arguments lists 6", "(weight) is a buffer of float16", "(y) is an integer", "(rows) is an integer", "(epsilon) is an integer"} {
+	for i, says := range []string{
+		"arguments lists 6",
+		"(weight) is a buffer of float16",
+		"(y) is an integer",
+		"(rows) is an integer",
+		"(epsilon) is an integer",
+	} {
 		assert.Contains(t, answer.Errors[i], says)
 	}
 	assert.Contains(t, answer.NextSteps[0], "Make arguments match")
@@ -100,6 +114,7 @@ func everyKindRequest(t *testing.T) Request {
 	mock, err := filepath.Abs(fixtures + "mock_runtime.cpp")
 	require.NoError(t, err)
 	request := normRequest(t)
+	float8 := safetensors(`{"\"k":{"dtype":"F8_E4M3","shape":[2],"data_offsets":[0,2]}}`, "ab")
 	request.Kernel = "every_kind"
 	request.Grid = []int64{7, 2}
 	request.Block = []int64{32, 2, 2}
@@ -108,14 +123,18 @@ func everyKindRequest(t *testing.T) Request {
 	request.Arguments = []Argument{
 		{Name: "noise", Dtype: "float32", Shape: []int64{1000}, Reinterpret: true},
 		{Name: "picks", Dtype: "int32", Shape: []int64{200}, Min: new(-1.0), Max: new(2.0)},
-		{Name: "counting", Dtype: "int64", Shape: []int64{2<<20 + 3}, Fill: "iota"}, // more than one piece
+		{Name: "counting", Dtype: "int64", Shape: []int64{2<<20 + 3}, Fill: "iota"}, // more than one chunk
 		{Name: "offsets", Dtype: "int32", Values: []float64{0, 5, 1e9}},
 		{Name: "stored", Path: ncufixture.Save(t, `"é?\n.bin`, safetensors(pairHeader, pairData))},
 		{Name: "ones", Dtype: "float16", Shape: []int64{2}, Min: new(1.0), Max: new(1.0)},
-		{Name: "tiny", Path: ncufixture.Save(t, "packed", gzipped(t, safetensors(`{"\"k":{"dtype":"F8_E4M3","shape":[2],"data_offsets":[0,2]}}`, "ab"))), TensorKey: `"k`},
+		{Name: "tiny", Path: ncufixture.Save(t, "packed", gzipped(t, float8)), TensorKey: `"k`},
 		{Name: "flags", Dtype: "bool", Shape: []int64{3}, Fill: "zeros"},
-		{Name: "nothing", Value: "nullptr"}, {Name: "large", Value: "18446744073709551615"}, {Name: "lowest", Value: "-inf"},
-		{Name: "scale", Value: "2"}, {Name: "order", Value: "1"}, {Name: "on", Dtype: "bool", Value: "true"},
+		{Name: "nothing", Value: "nullptr"},
+		{Name: "large", Value: "18446744073709551615"},
+		{Name: "lowest", Value: "-inf"},
+		{Name: "scale", Value: "2"},
+		{Name: "order", Value: "1"},
+		{Name: "on", Dtype: "bool", Value: "true"},
 	}
 	return request
 }
@@ -140,19 +159,30 @@ func TestTheHarnessLaunchesWhatWasAskedOnAMockRuntime(t *testing.T) {
 	output, argument := launch()
 	flags := fnv.New64a()
 	_, _ = flags.Write(make([]byte, 3))
-	assert.Regexp(t, fmt.Sprintf(`^launch of \w*every_kind\w* grid 7,2,1 block 32,2,2 shared 65536\nthe kernel ran\nchecksum of flags: %016x\n$`, flags.Sum64()), output)
+	const wantOutput = `^launch of \w*every_kind\w* grid 7,2,1 block 32,2,2 shared 65536\n` +
+		`the kernel ran\nchecksum of flags: %016x\n$`
+	assert.Regexp(t, fmt.Sprintf(wantOutput, flags.Sum64()), output)
 
 	noise := decoded[float32](t, argument(0))
 	require.Len(t, noise, 1000)
 	assert.InDelta(t, -0.975, slices.Min(noise), 0.025)
 	assert.InDelta(t, 0.975, slices.Max(noise), 0.025)
-	assert.Equal(t, []int32{-1, 0, 1, 2}, slices.Compact(slices.Sorted(slices.Values(decoded[int32](t, argument(1))))))
+	picks := decoded[int32](t, argument(1))
+	assert.Equal(t, []int32{-1, 0, 1, 2}, slices.Compact(slices.Sorted(slices.Values(picks))))
 	counting := decoded[int64](t, argument(2))
 	assert.Equal(t, []int64{2<<20 - 1, 2 << 20, 2<<20 + 1, 2<<20 + 2}, counting[2<<20-1:])
 	assert.Equal(t, []int32{0, 5, 1e9}, decoded[int32](t, argument(3)))
 	assert.Equal(t, []float64{math.Inf(-1)}, decoded[float64](t, argument(10)))
 	for index, want := range map[int]string{
-		4: pairData[4:], 5: "\x00\x3c\x00\x3c", 6: "ab", 7: "\x00\x00\x00", 8: strings.Repeat("\x00", 8), 9: strings.Repeat("\xff", 8), 11: "\x00\x40", 12: "\x01\x00\x00\x00", 13: "\x01",
+		4:  pairData[4:],
+		5:  "\x00\x3c\x00\x3c",
+		6:  "ab",
+		7:  "\x00\x00\x00",
+		8:  strings.Repeat("\x00", 8),
+		9:  strings.Repeat("\xff", 8),
+		11: "\x00\x40",
+		12: "\x01\x00\x00\x00",
+		13: "\x01",
 	} {
 		assert.Equal(t, want, argument(index), request.Arguments[index].Name)
 	}
@@ -160,8 +190,11 @@ func TestTheHarnessLaunchesWhatWasAskedOnAMockRuntime(t *testing.T) {
 	assert.Equal(t, argument(0), repeated(0))
 
 	for call, says := range map[string]string{
-		"cudaMalloc": "allocating 4000 bytes for noise", "cudaMemcpy": "writing noise", "cudaFuncSetAttribute": "asking for dynamic shared memory",
-		"cudaLaunchKernel": "launching the kernel", "cudaDeviceSynchronize": "running the kernel",
+		"cudaMalloc":            "allocating 4000 bytes for noise",
+		"cudaMemcpy":            "writing noise",
+		"cudaFuncSetAttribute":  "asking for dynamic shared memory",
+		"cudaLaunchKernel":      "launching the kernel",
+		"cudaDeviceSynchronize": "running the kernel",
 	} {
 		output, status := run(t, []string{"MOCK_FAIL=" + call}, answer.Program)
 		assert.Equal(t, 1, status)

@@ -20,27 +20,30 @@ import (
 )
 
 const (
+	// lengthBytes is the size of the length that precedes the header.
 	lengthBytes = 8
 	// maxHeaderBytes is the format's own limit.
 	maxHeaderBytes = 100_000_000
-	listedKeys     = 12
+	// listedKeys is how many of a file's tensors an error names.
+	listedKeys = 12
 )
 
-// A storedTensor is an entry of a safetensors header. The harness checks it again when it runs; checking now saves a trip to the GPU.
+// A storedTensor is an entry of a safetensors header.
+// The harness checks it again when it runs, but checking now finds a mistake without a GPU.
 type storedTensor struct {
 	Dtype   string  `json:"dtype"`
 	Shape   []int64 `json:"shape"`
 	Offsets []int64 `json:"data_offsets"`
 
 	path, key string
-	// unpacked is the name of the copy beside the harness, for a compressed file, which is beyond its loader.
-	unpacked string
+	// unpackedName is set for a compressed file, which the harness cannot read. It names the plain copy beside it.
+	unpackedName string
 }
 
 // pathExpression is C++ for the file that the harness reads.
 func (t *storedTensor) pathExpression() string {
-	if t.unpacked != "" {
-		return "gpudiag::beside(gpudiag_argv[0], " + stringLiteral(t.unpacked) + ")"
+	if t.unpackedName != "" {
+		return fmt.Sprintf("gpudiag::beside(gpudiag_argv[0], %s)", stringLiteral(t.unpackedName))
 	}
 	return stringLiteral(t.path)
 }
@@ -60,7 +63,7 @@ func withStream(ctx context.Context, path string, read func(*input.File, *input.
 	return read(file, stream)
 }
 
-// findTensor checks that the argument's file holds the whole tensor, with the dtype and the shape that the argument expects.
+// findTensor checks that the argument's file holds the whole tensor, with the expected dtype and shape.
 func findTensor(ctx context.Context, a Argument) (*storedTensor, error) {
 	path, err := filepath.Abs(input.ExpandHome(a.Path))
 	if err != nil {
@@ -68,7 +71,14 @@ func findTensor(ctx context.Context, a Argument) (*storedTensor, error) {
 	}
 	tensor := &storedTensor{path: path, key: cmp.Or(a.TensorKey, a.Name)}
 	err = withStream(ctx, path, func(file *input.File, stream *input.Stream) error {
-		if err := tensor.readEntry(file, stream); err != nil {
+		if file.Compressed() {
+			tensor.unpackedName = fmt.Sprintf("input_%08x.safetensors", crc32.ChecksumIEEE([]byte(path)))
+		}
+		header, err := readHeader(file, stream)
+		if err != nil {
+			return err
+		}
+		if err := tensor.decodeEntry(header); err != nil {
 			return err
 		}
 		if err := tensor.checkAgainst(a); err != nil {
@@ -77,63 +87,99 @@ func findTensor(ctx context.Context, a Argument) (*storedTensor, error) {
 		return stream.Skip(tensor.Offsets[1])
 	})
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = analysis.Errorf(analysis.Malformed, "%s is cut off: its header claims more than it holds. Copy or write the file again.", path)
+		return nil, analysis.Errorf(analysis.Malformed,
+			"%s is cut off: its header claims more than it holds. Copy or write the file again.", path)
 	}
 	return tensor, err
 }
 
-func (t *storedTensor) readEntry(file *input.File, stream *input.Stream) error {
-	start, err := stream.Next(nil, lengthBytes+1)
+// readHeader returns the header's JSON, and leaves the stream at the start of the data.
+func readHeader(file *input.File, stream *input.Stream) ([]byte, error) {
+	start, err := stream.Next(nil, lengthBytes+len("{"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	length := binary.LittleEndian.Uint64(start)
-	if start[lengthBytes] != '{' || start[lengthBytes-1] != 0 || length == 0 {
-		return file.WrongKind("a safetensors file")
-	} else if length > maxHeaderBytes {
-		return analysis.Errorf(analysis.TooLarge, "%s claims a header of over %d MB, which the format forbids. Write the file again.", t.path, maxHeaderBytes/1_000_000)
+	isPlausibleLength := length > 0 && start[lengthBytes-1] == 0 // text has no zero byte
+	if !isPlausibleLength || start[lengthBytes] != '{' {
+		return nil, file.WrongKind("a safetensors file")
 	}
-	if file.Compressed() {
-		t.unpacked = fmt.Sprintf("input_%08x.safetensors", crc32.ChecksumIEEE([]byte(t.path)))
+	if length > maxHeaderBytes {
+		return nil, analysis.Errorf(analysis.TooLarge,
+			"%s claims a header of over %d MB, which the format forbids. Write the file again.",
+			file.Path, maxHeaderBytes/1_000_000)
 	}
-	rest, err := stream.Next(nil, int(length)-1)
+	rest, err := stream.Next(nil, int(length)-len("{"))
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return append([]byte("{"), rest...), nil
+}
+
+// decodeEntry fills t from the header's entry for its key.
+func (t *storedTensor) decodeEntry(header []byte) error {
+	damaged := analysis.Errorf(analysis.Malformed, "the header of %s is damaged. Write the file again.", t.path)
 	var entries map[string]json.RawMessage
-	err = json.Unmarshal(append([]byte{'{'}, rest...), &entries)
-	delete(entries, "__metadata__")
-	if err == nil && entries[t.key] == nil {
-		keys := slices.Sorted(maps.Keys(entries))
-		for i, key := range keys {
-			keys[i] = phrase.Shorten(key, maxEchoed)
-		}
-		return analysis.Errorf(analysis.InvalidArgument, "%s has no tensor %q. Pass one of these as tensor_key: %s.", t.path, phrase.Shorten(t.key, maxEchoed), phrase.List(keys, listedKeys))
+	if err := json.Unmarshal(header, &entries); err != nil {
+		return damaged
 	}
-	if err != nil || json.Unmarshal(entries[t.key], t) != nil || len(t.Offsets) != 2 || t.Offsets[0] < 0 || t.Offsets[1] < t.Offsets[0] {
-		return analysis.Errorf(analysis.Malformed, "the header of %s is damaged. Write the file again.", t.path)
+	delete(entries, "__metadata__")
+
+	entry, ok := entries[t.key]
+	if !ok {
+		var keys []string
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			keys = append(keys, short(key))
+		}
+		return analysis.Errorf(analysis.InvalidArgument,
+			"%s has no tensor %q. Pass one of these as tensor_key: %s.",
+			t.path, short(t.key), phrase.List(keys, listedKeys))
+	}
+	if err := json.Unmarshal(entry, t); err != nil || !t.hasValidOffsets() {
+		return damaged
 	}
 	return nil
+}
+
+func (t *storedTensor) hasValidOffsets() bool {
+	return len(t.Offsets) == 2 && t.Offsets[0] >= 0 && t.Offsets[0] <= t.Offsets[1]
 }
 
 func (t *storedTensor) checkAgainst(a Argument) error {
 	element, ok := cudatype.Named(t.Dtype)
 	if !ok {
-		return analysis.Errorf(analysis.UnsupportedFormat, "%s in %s has the dtype %q, which a harness cannot hold. Save its bytes as uint8, and pass reinterpret.", a.Name, t.path, phrase.Shorten(t.Dtype, maxEchoed))
+		return analysis.Errorf(analysis.UnsupportedFormat,
+			"%s in %s has the dtype %q, which a harness cannot hold. Save its bytes as uint8, and pass reinterpret.",
+			a.Name, t.path, short(t.Dtype))
 	}
 	if bytes, ok := cudatype.Size(t.Shape, element.Bytes); !ok || bytes != t.Offsets[1]-t.Offsets[0] {
-		return analysis.Errorf(analysis.Malformed, "the data_offsets of %s in %s do not fit its shape. Write the file again.", a.Name, t.path)
+		return analysis.Errorf(analysis.Malformed,
+			"the data_offsets of %s in %s do not fit its shape. Write the file again.", a.Name, t.path)
 	}
+
 	if a.Dtype != "" {
-		if wanted, err := a.elementType(); err != nil {
+		wanted, err := a.elementType()
+		if err != nil {
 			return err
-		} else if wanted.Name != element.Name {
-			return a.invalid("is %s, and %s has it as %s. Nothing is converted: correct the dtype or the file.", wanted.Name, t.path, element.Name)
+		}
+		if wanted.Name != element.Name {
+			return a.invalid(fmt.Sprintf(
+				"is %s, and %s has it as %s. Nothing is converted: correct the dtype or the file.",
+				wanted.Name, t.path, element.Name))
 		}
 	}
-	isOneElement := len(t.Shape) == 0 && slices.Equal(a.Shape, []int64{1})
-	if len(a.Shape) > 0 && !slices.Equal(a.Shape, t.Shape) && !isOneElement {
-		return a.invalid("has the shape [%s], and %s has it as [%s]. Correct the shape or the file.", dimensions(a.Shape), t.path, phrase.Shorten(dimensions(t.Shape), maxEchoed))
+	if len(a.Shape) > 0 && !t.hasShape(a.Shape) {
+		return a.invalid(fmt.Sprintf(
+			"has the shape [%s], and %s has it as [%s]. Correct the shape or the file.",
+			dimensions(a.Shape), t.path, short(dimensions(t.Shape))))
 	}
 	return nil
+}
+
+// hasShape takes [1] for a tensor with no dimensions, since an empty shape in an argument means "not given".
+func (t *storedTensor) hasShape(shape []int64) bool {
+	if len(t.Shape) == 0 {
+		return slices.Equal(shape, []int64{1})
+	}
+	return slices.Equal(shape, t.Shape)
 }

@@ -12,17 +12,22 @@
 namespace gpudiag {
 
 inline void check(cudaError_t status, const std::string& doing) {
-  if (status != cudaSuccess) throw std::runtime_error(doing + ": " + cudaGetErrorName(status) + ": " + cudaGetErrorString(status));
+  if (status != cudaSuccess) {
+    throw std::runtime_error(doing + ": " + cudaGetErrorName(status) + ": " + cudaGetErrorString(status));
+  }
 }
 
-// Copies go in pieces, so that a buffer may be larger than the host's memory.
-constexpr std::uint64_t piece_bytes = 16 << 20;
+// Copies go in chunks, so that a buffer may be larger than the host's memory.
+constexpr std::uint64_t chunk_bytes = 16 << 20;
 
-constexpr std::uint64_t empty_hash = 0xCBF29CE484222325;
+constexpr std::uint64_t fnv_offset_basis = 0xCBF29CE484222325;
+constexpr std::uint64_t fnv_prime = 0x100000001B3;
 
-// FNV-1a.
-inline std::uint64_t hashed(std::uint64_t hash, const char* bytes, std::uint64_t count) {
-  for (std::uint64_t i = 0; i < count; i++) hash = (hash ^ static_cast<unsigned char>(bytes[i])) * 0x100000001B3;
+inline std::uint64_t fnv1a(std::uint64_t hash, const char* bytes, std::uint64_t count) {
+  for (std::uint64_t i = 0; i < count; i++) {
+    hash ^= static_cast<unsigned char>(bytes[i]);
+    hash *= fnv_prime;
+  }
   return hash;
 }
 
@@ -33,82 +38,106 @@ struct Buffer {
   std::uint64_t bytes = 0;
 
   std::uint64_t checksum() const {
-    std::vector<char> piece((std::min)(bytes, piece_bytes));
-    std::uint64_t hash = empty_hash;
-    for (std::uint64_t at = 0; at < bytes; at += piece_bytes) {
-      const std::uint64_t count = (std::min)(bytes - at, piece_bytes);
-      check(cudaMemcpy(piece.data(), device + at, count, cudaMemcpyDeviceToHost), "reading " + name);
-      hash = hashed(hash, piece.data(), count);
+    std::vector<char> chunk((std::min)(bytes, chunk_bytes));
+    std::uint64_t hash = fnv_offset_basis;
+    for (std::uint64_t at = 0; at < bytes; at += chunk_bytes) {
+      const std::uint64_t count = (std::min)(bytes - at, chunk_bytes);
+      check(cudaMemcpy(chunk.data(), device + at, count, cudaMemcpyDeviceToHost), "reading " + name);
+      hash = fnv1a(hash, chunk.data(), count);
     }
     return hash;
   }
 };
 
-// fill(elements, count) is called for each piece in turn.
-template <class Element, class Fill> Buffer upload(const std::string& name, const Shape& shape, Fill fill) {
+// fill(elements, count) is called for each chunk in turn.
+template <class Element, class Fill>
+Buffer upload(const std::string& name, const Shape& shape, Fill fill) {
   const std::uint64_t bytes = element_count(shape) * sizeof(Element);
   void* device = nullptr;
-  check(cudaMalloc(&device, bytes ? bytes : 1), "allocating " + std::to_string(bytes) + " bytes for " + name);
+  const std::uint64_t allocated = bytes > 0 ? bytes : 1;  // so that an empty buffer has an address too
+  check(cudaMalloc(&device, allocated), "allocating " + std::to_string(bytes) + " bytes for " + name);
   const Buffer buffer{name, static_cast<char*>(device), bytes};
-  const auto piece = std::make_unique<Element[]>((std::min)(bytes, piece_bytes) / sizeof(Element));
-  for (std::uint64_t at = 0; at < bytes; at += piece_bytes) {
-    const std::uint64_t count = (std::min)(bytes - at, piece_bytes);
-    fill(piece.get(), count / sizeof(Element));
-    check(cudaMemcpy(buffer.device + at, piece.get(), count, cudaMemcpyHostToDevice), "writing " + name);
+  const auto chunk = std::make_unique<Element[]>((std::min)(bytes, chunk_bytes) / sizeof(Element));
+  for (std::uint64_t at = 0; at < bytes; at += chunk_bytes) {
+    const std::uint64_t count = (std::min)(bytes - at, chunk_bytes);
+    fill(chunk.get(), count / sizeof(Element));
+    check(cudaMemcpy(buffer.device + at, chunk.get(), count, cudaMemcpyHostToDevice), "writing " + name);
   }
   return buffer;
 }
 
 // The 16-bit and 8-bit floating types convert from float in every toolkit.
-template <class Element, class Number> Element converted(Number value) {
-  if constexpr (std::is_class_v<Element>) return Element(static_cast<float>(value));
-  else return static_cast<Element>(value);
+template <class Element, class Number>
+Element converted(Number value) {
+  if constexpr (std::is_class_v<Element>) {
+    return Element(static_cast<float>(value));
+  } else {
+    return static_cast<Element>(value);
+  }
 }
 
-template <class Element, class Next> Buffer generated(const std::string& name, const Shape& shape, Next next) {
+template <class Element, class Next>
+Buffer generated(const std::string& name, const Shape& shape, Next next) {
   return upload<Element>(name, shape, [&](Element* elements, std::uint64_t count) {
-    for (std::uint64_t i = 0; i < count; i++) elements[i] = converted<Element>(next());
-  });
-}
-
-template <class Element> Buffer zeros(const std::string& name, const Shape& shape) {
-  return generated<Element>(name, shape, [] { return 0; });
-}
-
-template <class Element> Buffer iota(const std::string& name, const Shape& shape) {
-  std::uint64_t index = 0;
-  return generated<Element>(name, shape, [&] { return index++; });
-}
-
-template <class Element> Buffer listed(const std::string& name, const Shape& shape, const std::vector<double>& values) {
-  std::size_t index = 0;
-  return generated<Element>(name, shape, [&] { return values.at(index++); });
-}
-
-// Uniform from low to high. The generator is SplitMix64, since <random>'s distributions differ between libraries.
-// Each name has a stream of its own, so that adding an argument leaves the others as they were.
-template <class Element> Buffer uniform(const std::string& name, const Shape& shape, double low, double high, std::uint64_t seed) {
-  std::uint64_t state = hashed(empty_hash, name.data(), name.size()) ^ seed;
-  return generated<Element>(name, shape, [&] {
-    std::uint64_t bits = state += 0x9E3779B97F4A7C15;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-    bits ^= bits >> 31;
-    if constexpr (std::is_integral_v<Element>) {
-      const auto first = static_cast<std::int64_t>(low), last = static_cast<std::int64_t>(high);
-      return first + static_cast<std::int64_t>(bits % static_cast<std::uint64_t>(last - first + 1));
-    } else {
-      const double share = static_cast<double>(bits >> 11) * 0x1p-53;
-      return low == high ? low : low * (1 - share) + high * share;
+    for (std::uint64_t i = 0; i < count; i++) {
+      elements[i] = converted<Element>(next());
     }
   });
 }
 
+template <class Element>
+Buffer zeros(const std::string& name, const Shape& shape) {
+  return generated<Element>(name, shape, [] { return 0; });
+}
+
+template <class Element>
+Buffer iota(const std::string& name, const Shape& shape) {
+  std::uint64_t index = 0;
+  return generated<Element>(name, shape, [&] { return index++; });
+}
+
+template <class Element>
+Buffer listed(const std::string& name, const Shape& shape, const std::vector<double>& values) {
+  std::size_t index = 0;
+  return generated<Element>(name, shape, [&] { return values.at(index++); });
+}
+
+// SplitMix64, since <random>'s distributions differ between libraries.
+inline std::uint64_t next_random(std::uint64_t& state) {
+  state += 0x9E3779B97F4A7C15;
+  std::uint64_t bits = state;
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+// Uniform from low to high. Each name has its own stream, so that adding an argument leaves the others unchanged.
+template <class Element>
+Buffer uniform(const std::string& name, const Shape& shape, double low, double high, std::uint64_t seed) {
+  std::uint64_t state = fnv1a(fnv_offset_basis, name.data(), name.size()) ^ seed;
+  return generated<Element>(name, shape, [&] {
+    const std::uint64_t bits = next_random(state);
+    if constexpr (std::is_integral_v<Element>) {
+      const auto first = static_cast<std::int64_t>(low);
+      const auto last = static_cast<std::int64_t>(high);
+      const auto choices = static_cast<std::uint64_t>(last - first + 1);
+      return first + static_cast<std::int64_t>(bits % choices);
+    } else {
+      if (low == high) return low;
+      const double fraction = static_cast<double>(bits >> 11) * 0x1p-53;  // in [0, 1)
+      return low * (1 - fraction) + high * fraction;
+    }
+  });
+}
+
+// The path of a file in the program's own folder.
 inline std::string beside(const std::string& program, const std::string& name) {
   return program.substr(0, program.find_last_of("/\\") + 1) + name;
 }
 
-template <class Element> Buffer loaded(const std::string& name, const Shape& shape, const std::string& path, const std::string& key, const std::string& dtype) {
+template <class Element>
+Buffer loaded(const std::string& name, const Shape& shape, const std::string& path, const std::string& key,
+              const std::string& dtype) {
   std::ifstream file = open_tensor(path, key, dtype, shape, sizeof(Element));
   return upload<Element>(name, shape, [&](Element* elements, std::uint64_t count) {
     if (!file.read(reinterpret_cast<char*>(elements), static_cast<std::streamsize>(count * sizeof(Element)))) {

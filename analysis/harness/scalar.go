@@ -1,0 +1,93 @@
+package harness
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+func (a Argument) bindScalar() (binding, error) {
+	if a.hasBufferFields() {
+		return binding{}, a.invalid(
+			"has a value, which makes it a scalar, and a buffer's fields too. " +
+				"Remove one or the other; for a buffer of one constant, set min and max to it.")
+	}
+	if a.Value == "nullptr" {
+		return binding{check: takesAnyPointer, mismatch: "is nullptr, and its parameter is not a pointer"}, nil
+	}
+	text := boolAsNumber(a.Value)
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(number) {
+		return binding{}, a.invalid(fmt.Sprintf(
+			"has the value %q. Pass a plain number such as 128 or 1e-6, true, false or nullptr.", short(a.Value)))
+	}
+
+	if a.Dtype != "" {
+		return a.bindTypedScalar(text, number)
+	}
+	if literal, isInteger := integerLiteral(text); isInteger {
+		return anyNumberBinding(literal), nil
+	}
+	return floatBinding(number), nil
+}
+
+func (a Argument) bindTypedScalar(text string, number float64) (binding, error) {
+	element, err := a.elementType()
+	if err != nil {
+		return binding{}, err
+	}
+	literal, isInteger := integerLiteral(text)
+	switch {
+	case element.Integer && isInteger && inRange(element, number):
+		return integerBinding(literal), nil
+	case !element.Integer && (math.IsInf(number, 0) || inRange(element, number)):
+		return floatBinding(number), nil
+	}
+	return binding{}, a.invalid(fmt.Sprintf(
+		"has the value %s, which is no %s. Correct the value or the dtype.", short(a.Value), element.Name))
+}
+
+func (a Argument) hasBufferFields() bool {
+	hasLists := len(a.Shape) > 0 || len(a.Values) > 0
+	hasRange := a.Min != nil || a.Max != nil
+	hasText := cmp.Or(a.Fill, a.Path, a.TensorKey) != ""
+	return hasLists || hasRange || hasText || a.Reinterpret
+}
+
+func boolAsNumber(value string) string {
+	switch strings.ToLower(value) {
+	case "true":
+		return "1"
+	case "false":
+		return "0"
+	}
+	return value
+}
+
+func floatBinding(number float64) binding {
+	return binding{
+		check:    takesFloat,
+		mismatch: "is a floating-point number, and its parameter is not",
+		setter:   "set_scalar",
+		value:    doubleLiteral(number),
+	}
+}
+
+func integerBinding(literal string) binding {
+	return binding{
+		check:    fmt.Sprintf("gpudiag::takes_integer<PARAMETER>(%s)", literal),
+		mismatch: "is an integer, and its parameter is not an integer that holds it",
+		setter:   "set_scalar",
+		value:    literal,
+	}
+}
+
+// anyNumberBinding is for an integer without a dtype, which also suits a floating-point parameter.
+func anyNumberBinding(literal string) binding {
+	bound := integerBinding(literal)
+	bound.check += " || " + takesFloat
+	bound.mismatch = "is an integer, and its parameter is not a number that holds it"
+	return bound
+}

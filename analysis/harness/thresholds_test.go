@@ -1,0 +1,155 @@
+package harness
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
+	"gpudiag/internal/ncufixture"
+)
+
+func hasWarning(answer Answer, text string) bool {
+	return slices.ContainsFunc(answer.Warnings, func(warning string) bool { return strings.Contains(warning, text) })
+}
+
+func TestThresholdLaunchLimits(t *testing.T) {
+	type sizes = []int64
+	for name, c := range map[string]struct{ accepted, rejected Request }{
+		"grid x":        {Request{Grid: sizes{1<<31 - 1}}, Request{Grid: sizes{1 << 31}}},
+		"grid y":        {Request{Grid: sizes{1, 65535}}, Request{Grid: sizes{1, 65536}}},
+		"grid z":        {Request{Grid: sizes{1, 1, 65535}}, Request{Grid: sizes{1, 1, 65536}}},
+		"block x":       {Request{Block: sizes{1024}}, Request{Block: sizes{1025}}},
+		"block z":       {Request{Block: sizes{1, 1, 64}}, Request{Block: sizes{1, 1, 65}}},
+		"block threads": {Request{Block: sizes{32, 32}}, Request{Block: sizes{32, 33}}},
+		"shared memory": {Request{SharedBytes: 1 << 20}, Request{SharedBytes: 1<<20 + 1}},
+	} {
+		check := func(request Request) error {
+			if request.Grid == nil {
+				request.Grid = sizes{1}
+			}
+			if request.Block == nil {
+				request.Block = sizes{1}
+			}
+			return request.checkLaunch()
+		}
+		assert.NoError(t, check(c.accepted), name)
+		assert.Error(t, check(c.rejected), name)
+	}
+}
+
+func TestThresholdArgumentLimits(t *testing.T) {
+	for name, c := range map[string]struct{ accepted, rejected Argument }{
+		"bytes": {
+			Argument{Dtype: "int8", Shape: []int64{1 << 40}},
+			Argument{Dtype: "int8", Shape: []int64{1<<40 + 1}},
+		},
+		"values": {
+			Argument{Dtype: "int8", Values: make([]float64, 4096)},
+			Argument{Dtype: "int8", Values: make([]float64, 4097)},
+		},
+		"integers that JSON holds exactly": {
+			Argument{Dtype: "int64", Values: []float64{1 << 53}},
+			Argument{Dtype: "int64", Values: []float64{1<<53 + 2}},
+		},
+		"iota": {
+			Argument{Dtype: "int8", Shape: []int64{128}, Fill: "iota"},
+			Argument{Dtype: "int8", Shape: []int64{129}, Fill: "iota"},
+		},
+		"a scalar": {
+			Argument{Dtype: "float16", Value: "65504"},
+			Argument{Dtype: "float16", Value: "65505"},
+		},
+	} {
+		_, err := c.accepted.bind(t.Context())
+		assert.NoError(t, err, name)
+		_, err = c.rejected.bind(t.Context())
+		assert.Error(t, err, name)
+	}
+}
+
+func TestThresholdFileSizes(t *testing.T) {
+	readSource := func(size int) error {
+		source := ncufixture.Save(t, "k.cu", []byte(strings.Repeat("\n", size-1)+";"))
+		return (&plan{Request: Request{Source: source}}).readSource(t.Context())
+	}
+	require.NoError(t, readSource(16<<20))
+	assert.Equal(t, analysis.TooLarge, analysis.Coded(readSource(16<<20+1)).Code)
+
+	// These files end after one byte of their header, so one within the limit is malformed.
+	for length, want := range map[uint64]analysis.Code{
+		100_000_000: analysis.Malformed,
+		100_000_001: analysis.TooLarge,
+	} {
+		path := ncufixture.Save(t, "t", append(binary.LittleEndian.AppendUint64(nil, length), '{'))
+		_, err := findTensor(t.Context(), Argument{Name: "x", Path: path})
+		assert.Equal(t, want, analysis.Coded(err).Code, length)
+	}
+}
+
+func TestThresholdArchitectures(t *testing.T) {
+	for given, want := range map[string]string{"8.9": "sm_89", "9.0": "sm_90a", "34": "sm_340a", "35": "sm_35"} {
+		got, err := parseArch(given)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, given)
+	}
+}
+
+func TestThresholdResourceWarnings(t *testing.T) {
+	for _, c := range []struct {
+		name            string
+		used            Resources
+		wantSpills      bool
+		wantLocalMemory bool
+	}{
+		{name: "none"},
+		{name: "a stack", used: Resources{StackBytes: 1}, wantLocalMemory: true},
+		{name: "spill stores", used: Resources{SpillStoreBytes: 1}, wantSpills: true},
+		{name: "spill loads", used: Resources{SpillLoadBytes: 1}, wantSpills: true},
+	} {
+		answer := Answer{Resources: &c.used}
+		describeResources(&answer)
+		assert.Equal(t, c.wantSpills, !strings.Contains(answer.Summary, "no spills"), c.name)
+		assert.Equal(t, c.wantLocalMemory, hasWarning(answer, "local_memory"), c.name)
+	}
+}
+
+func TestThresholdABlockThatDoesNotFit(t *testing.T) {
+	// An SM has 65,536 registers, which is 64 for each of 1,024 threads.
+	for registers, wantFailure := range map[int]bool{64: false, 65: true} {
+		p := &plan{Request: Request{Arch: "sm_90", Block: []int64{1024}}}
+		answer := Answer{Resources: &Resources{Registers: registers}}
+		p.describeOccupancy(&answer)
+		assert.Equal(t, wantFailure, strings.Contains(answer.Summary, "will fail"), registers)
+	}
+}
+
+func TestThresholdCaveats(t *testing.T) {
+	for _, c := range []struct {
+		warning       string
+		with, without plan
+	}{
+		{
+			warning: "random",
+			with:    plan{bindings: []binding{{}, {random: true}}},
+			without: plan{bindings: []binding{{}}},
+		},
+		{
+			warning: "-G",
+			with:    plan{Request: Request{ExtraArgs: []string{"-G"}}},
+			without: plan{Request: Request{ExtraArgs: []string{"-g"}}},
+		},
+		{
+			warning: "relocatable",
+			with:    plan{Request: Request{ExtraArgs: []string{"-rdc=true"}}},
+			without: plan{Request: Request{ExtraArgs: []string{"-restrict"}}},
+		},
+	} {
+		assert.Contains(t, strings.Join(c.with.caveats(), " "), c.warning)
+		assert.NotContains(t, strings.Join(c.without.caveats(), " "), c.warning)
+	}
+}
