@@ -55,14 +55,14 @@ func TestCompareTheSample(t *testing.T) {
 }
 
 func TestAFindingThatOneFileCannotTellIsNotResolved(t *testing.T) {
-	got := compared(t, launches{conflicted(waiting(), 32)}, launches{idle()}, CompareRequest{})
+	got := compared(t, launches{conflicted(latencyBound(), 32)}, launches{idle()}, CompareRequest{})
 	assert.Empty(t, got.Resolved)
-	assert.Contains(t, strings.Join(got.Warnings, " "), "Only one of the launches can be checked for bank_conflicts")
-	slow := waiting().Stalled(counters{"long_scoreboard": 30})
+	assert.Contains(t, strings.Join(got.Warnings, " "), "only one side can be checked: bank_conflicts")
+	slow := latencyBound().Stalled(counters{"long_scoreboard": 30})
 	got = compared(t, launches{slow.With(fixture.Duration, 11_000)}, launches{slow.With(fixture.Duration, 9900)}, CompareRequest{})
 	assert.Empty(t, got.Resolved, "the launch only became too short to judge")
 	assert.Contains(t, diagnosed(t, slow.With(fixture.Duration, 9900)).NotChecked, "memory_latency")
-	got = compared(t, launches{conflicted(waiting(), 32)}, launches{conflicted(spilling(8*warps), 16)}, CompareRequest{})
+	got = compared(t, launches{conflicted(latencyBound(), 32)}, launches{conflicted(spilling(8*warps), 16)}, CompareRequest{})
 	assert.Equal(t, [][]string{nil, {"local_memory"}, {"bank_conflicts"}}, [][]string{got.Resolved, got.Introduced, got.Remaining})
 }
 
@@ -146,7 +146,7 @@ func TestNoise(t *testing.T) {
 
 func TestWarningsAboutWhatElseDiffers(t *testing.T) {
 	const clock = "gpc__cycles_elapsed.avg.per_second"
-	changed := withOpcode(waiting(), fixture.DFMA).With(fixture.Duration, 80_000)
+	changed := withOpcode(latencyBound(), fixture.DFMA).With(fixture.Duration, 80_000)
 	debug := fixture.TransposeCode()
 	debug.Debug = true
 	debug.Code[0].Opcode = fixture.DFMA
@@ -158,21 +158,21 @@ func TestWarningsAboutWhatElseDiffers(t *testing.T) {
 		"could not lock the clocks":                                            unlocked,
 		"(4096x1x1 blocks of 256x1x1 against 2048x1x1 blocks of 256x1x1)":      changed.WithGrid(2048, 4),
 		"The builds differ (optimised against -G)":                             changed.WithCode(debug, nil),
-		"machine code is the same":                                             waiting().With(fixture.Duration, 80_000),
+		"machine code is the same":                                             latencyBound().With(fixture.Duration, 80_000),
 	} {
-		got := compared(t, launches{waiting()}, launches{after}, CompareRequest{})
+		got := compared(t, launches{latencyBound()}, launches{after}, CompareRequest{})
 		require.Len(t, got.Warnings, 1, warning)
 		assert.Contains(t, got.Warnings[0], warning)
 	}
-	assert.Empty(t, compared(t, launches{waiting()}, launches{changed.With(clock, 1.42e9)}, CompareRequest{}).Warnings)
+	assert.Empty(t, compared(t, launches{latencyBound()}, launches{changed.With(clock, 1.42e9)}, CompareRequest{}).Warnings)
 }
 
 func TestOpcodesAndEditedLines(t *testing.T) {
 	edited := strings.Replace(fixture.TransposeSources()[fixture.SourcePath], "blockIdx.x * 32", "blockIdx.x << 5", 1)
 	code := fixture.TransposeCode()
 	code.Code[0].Opcode = fixture.DFMA
-	after := waiting().WithCode(code, map[string]string{fixture.SourcePath: edited}).With(fixture.Duration, 50_000).Executing(map[string]uint64{"DFMA": 10, "IMAD.MOV": 99, "IMAD": 1})
-	got := compared(t, launches{waiting().Executing(map[string]uint64{"DFMA": 250, "IMAD": 101})}, launches{after}, CompareRequest{})
+	after := latencyBound().WithCode(code, map[string]string{fixture.SourcePath: edited}).With(fixture.Duration, 50_000).Executing(map[string]uint64{"DFMA": 10, "IMAD.MOV": 99, "IMAD": 1})
+	got := compared(t, launches{latencyBound().Executing(map[string]uint64{"DFMA": 250, "IMAD": 101})}, launches{after}, CompareRequest{})
 	assert.Equal(t, []OpcodeChange{{"DFMA", 250, 10}}, got.Opcodes)
 	assert.Contains(t, got.Lines[0].Source, "<< 5")
 	assert.Equal(t, []*float64{new(50.0), new(25.0)}, []*float64{got.Lines[0].BaselineUS, got.Lines[0].CandidateUS})

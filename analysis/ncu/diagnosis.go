@@ -1,6 +1,7 @@
 package ncu
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,116 +12,101 @@ import (
 )
 
 const (
-	// shortKernelNS is the length below which starting and draining the GPU take much of a launch.
-	shortKernelNS = 10_000
-	// maxSubjectName keeps a summary readable; the answer's fields have more of the name.
-	maxSubjectName = 70
+	// shortLaunchNS is the length below which the GPU's ramp-up and drain take much of a launch.
+	shortLaunchNS = 10_000
+	// maxSummaryName keeps a summary readable. The answer's fields have more of the name.
+	maxSummaryName = 70
 )
 
-// A diagnosis is a verdict on a launch in a file.
+// A diagnosis is a launch in a file, with its verdict. It needs neither the launch's code nor its samples.
 type diagnosis struct {
 	verdict
-	choice
+	selectedLaunch
 	report  *ncudata.Report
 	results *ncudata.Results
 }
 
-func diagnose(report *ncudata.Report, chosen choice, results *ncudata.Results) diagnosis {
-	return diagnosis{verdict: judgeLaunch(chosen.launch, results), choice: chosen, report: report, results: results}
+func diagnose(report *ncudata.Report, chosen selectedLaunch, results *ncudata.Results) diagnosis {
+	return diagnosis{
+		verdict:        classifyLaunch(chosen.launch, results),
+		selectedLaunch: chosen,
+		report:         report,
+		results:        results,
+	}
 }
 
-func (d diagnosis) summary() string { return d.sentence(d.subject()) }
-
-// subject names the launch in a sentence.
-func (d diagnosis) subject() string {
-	facts := []string{fmt.Sprintf("id %d", d.launch.ID)}
-	if d.launch.DurationNS.Known {
-		facts = append(facts, phrase.Duration(d.launch.DurationNS.Value))
+func loadDiagnosis(ctx context.Context, selection Selection, detail ncudata.Detail) (diagnosis, error) {
+	file, chosen, err := selection.open(ctx)
+	if err != nil {
+		return diagnosis{}, err
 	}
-	return phrase.Shorten(d.launch.PlainName(), maxSubjectName) + " (" + strings.Join(facts, ", ") + ")"
+	defer file.Close()
+	results, err := file.Results(ctx, chosen.position, detail)
+	if err != nil {
+		return diagnosis{}, err
+	}
+	return diagnose(file.Report, chosen, results), ctx.Err()
 }
 
-func (d diagnosis) notes() analysis.Notes {
-	return analysis.Notes{Warnings: d.allWarnings(), NextSteps: d.nextSteps()}
+func (d diagnosis) number(quantity ncudata.Quantity) ncudata.Number {
+	return d.results.Metrics.Number(quantity)
 }
 
-func (d diagnosis) allWarnings() []string {
-	return slices.Concat(d.choice.warnings, d.launchWarnings(), d.verdict.warnings())
-}
-
-func (d diagnosis) launchWarnings() (warnings []string) {
-	if d.failedToMeasure() {
-		warnings = append(warnings, "ncu tried to measure this launch and got no values: the kernel probably crashed or hung under replay, or the capture was interrupted.")
-	}
-	if d.launch.Kind != ncudata.KernelLaunch {
-		warnings = append(warnings, fmt.Sprintf("This result is a whole %s. Its figures average over all its kernels and the gaps between them; profile one kernel for a sharper verdict.",
-			strings.ReplaceAll(string(d.launch.Kind), "_", " ")))
-	}
-	if d.launch.Averaged > 1 {
-		warnings = append(warnings, fmt.Sprintf("The file is a per-kernel summary, so these figures are averages over %d launches.", d.launch.Averaged))
-	}
-	if !d.dram.Known && (d.class == analysis.Latency || d.limiter() == l2.limiter) {
-		warnings = append(warnings, "The file has no DRAM figure, as on Jetson, so saturated DRAM cannot be ruled out. There, tegrastats shows its load as EMC_FREQ.")
-	}
-	if d.results.ClockLockFailed {
-		warnings = append(warnings, "ncu could not lock the GPU's clocks, so figures from different replay passes may disagree.")
-	}
-	if d.isShort() && (d.class == analysis.Latency || d.class == analysis.Underfilled) {
-		warnings = append(warnings, "The launch is so short that starting and draining the GPU take much of it. Check on a timeline that it matters; if it does, fusing launches wins more than tuning this one.")
-	}
-	return warnings
-}
+func (d diagnosis) isShort() bool { return d.launch.DurationNS.Below(shortLaunchNS) }
 
 // failedToMeasure tells a figure that was asked for and came back empty from one that was never collected.
 func (d diagnosis) failedToMeasure() bool {
-	return d.class == analysis.Unknown && (d.results.Metrics.Text(ncudata.SMThroughput) != "" || d.results.Metrics.Text(ncudata.MemoryThroughput) != "")
-}
-
-func (d diagnosis) nextSteps() (steps []string) {
-	if experiment := d.experiment(); experiment != "" {
-		steps = append(steps, experiment)
+	if d.class != analysis.Unknown {
+		return false
 	}
-	switch {
-	case d.failedToMeasure():
-		steps = append(steps, d.replayStep(ncudata.ClassSections))
-	case d.class == analysis.Unknown, d.class == analysis.Latency && !d.gridIsKnown():
-		steps = append(steps, "Capture what the class needs: "+captureCommand(d.launch, ncudata.ClassSections))
-	case d.class == analysis.Latency && len(stallsOf(d.results).shares) > 0:
-		steps = append(steps, fmt.Sprintf("analyze_ncu with id %d says what its warps wait for, and what to change.", d.launch.ID))
-	case d.class == analysis.Latency:
-		steps = append(steps, "Capture what its warps wait for: "+captureCommand(d.launch, fullCapture))
-	case d.class == analysis.Underfilled || d.limit.unit != nil:
-	case d.report.FromText:
-		steps = append(steps, "This export does not name the limiting unit. Pass the .ncu-rep, or export all of it: ncu --import REPORT --page raw --csv")
-	default:
-		steps = append(steps, "The report does not name the limiting unit. Capture its breakdown: "+captureCommand(d.launch, ncudata.ClassSections))
+	metrics := d.results.Metrics
+	return metrics.Text(ncudata.SMThroughput) != "" || metrics.Text(ncudata.MemoryThroughput) != ""
+}
+
+func (d diagnosis) summary() string { return d.sentence(d.label()) }
+
+func (d diagnosis) shortName() string { return phrase.Shorten(d.launch.PlainName(), maxSummaryName) }
+
+// label names the launch in a sentence.
+func (d diagnosis) label() string {
+	if !d.launch.DurationNS.Known {
+		return fmt.Sprintf("%s (id %d)", d.shortName(), d.launch.ID)
 	}
-	return steps
+	return fmt.Sprintf("%s (id %d, %s)", d.shortName(), d.launch.ID, phrase.Duration(d.launch.DurationNS.Value))
 }
 
-// replayStep is for a launch that ncu failed to measure.
-func (d diagnosis) replayStep(collect []string) string {
-	return "Capture it again without kernel replay: " + captureCommand(d.launch, slices.Concat(collect, []string{"--replay-mode", "application"}))
+func (d diagnosis) allWarnings() []string {
+	return slices.Concat(d.selectedLaunch.warnings, d.measurementWarnings(), d.verdict.warnings())
 }
 
-// captureCommand is the ncu command that profiles the launch's kernel again. launch may be nil.
-// PROGRAM stands for the user's command, which we do not take from a report.
-func captureCommand(launch *ncudata.Launch, collect []string) string {
-	argv := slices.Concat([]string{"ncu"}, collect)
-	if launch != nil && launch.Kind == ncudata.KernelLaunch {
-		// Only the leading identifier goes into a command, whatever else a name in a file holds.
-		name := launch.FunctionName()
-		identifier := name[:len(name)-len(strings.TrimLeftFunc(name, isIdentifierRune))]
-		if identifier != name && identifier != "" {
-			identifier = "regex:" + identifier
-		}
-		if identifier != "" && len(identifier) <= 300 {
-			argv = append(argv, "--kernel-name", identifier, "--launch-count", "1")
-		}
+// measurementWarnings say what about the capture limits the verdict.
+func (d diagnosis) measurementWarnings() (warnings []string) {
+	if d.failedToMeasure() {
+		warnings = append(warnings, "ncu tried to measure this launch and got no values: "+
+			"the kernel probably crashed or hung under replay, or the capture was interrupted.")
 	}
-	return phrase.ShellLine(append(argv, "--export", "recapture", "PROGRAM")...)
-}
-
-func isIdentifierRune(r rune) bool {
-	return r == '_' || (r >= '0' && r <= '9') || (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z')
+	if d.launch.Kind != ncudata.KernelLaunch {
+		kind := strings.ReplaceAll(string(d.launch.Kind), "_", " ")
+		warnings = append(warnings, fmt.Sprintf(
+			"This result is a whole %s. Its figures average over all its kernels and the gaps between them; "+
+				"profile one kernel for a sharper verdict.", kind))
+	}
+	if d.launch.Averaged > 1 {
+		warnings = append(warnings, fmt.Sprintf(
+			"The file is a per-kernel summary, so these figures are averages over %d launches.", d.launch.Averaged))
+	}
+	mayBeDRAM := d.class == analysis.Latency || d.limiter() == l2.limiter
+	if !d.dram.Known && mayBeDRAM {
+		warnings = append(warnings, "The file has no DRAM figure, as on Jetson, "+
+			"so saturated DRAM cannot be ruled out. There, tegrastats shows its load as EMC_FREQ.")
+	}
+	if d.results.ClockLockFailed {
+		warnings = append(warnings,
+			"ncu could not lock the GPU's clocks, so figures from different replay passes may disagree.")
+	}
+	if d.isShort() && (d.class == analysis.Latency || d.class == analysis.Underfilled) {
+		warnings = append(warnings, "The launch is so short that starting and draining the GPU take much of it. "+
+			"Check on a timeline that it matters; if it does, fusing launches wins more than tuning this one.")
+	}
+	return warnings
 }

@@ -1,6 +1,7 @@
 package ncu
 
 import (
+	"fmt"
 	"strings"
 
 	"gpudiag/analysis/internal/answer/phrase"
@@ -8,9 +9,12 @@ import (
 )
 
 const (
-	// Above goodL1HitPct nearly every access stays on the SM; below poorL2HitPct most of L2's go on to DRAM.
-	goodL1HitPct, poorL2HitPct = 90, 50
-	idleDRAMPct                = 10
+	// From goodL1HitPct on, nearly every access stays on the SM.
+	goodL1HitPct = 90
+	// Below poorL2HitPct, most of L2's accesses go on to DRAM.
+	poorL2HitPct = 50
+	// Below idleDRAMPct, DRAM's exact utilization does not matter.
+	idleDRAMPct = 10
 )
 
 // MemoryDimension says what the launch asks of the memory system.
@@ -29,43 +33,70 @@ type MemoryDimension struct {
 	LocalLoadsAndStores  *float64 `json:"local_loads_and_stores,omitempty"`
 }
 
-func (k *inspection) memoryDimension() MemoryDimension {
-	l1Hits := k.number(ncudata.L1HitRate)
-	l2Hits := k.number(ncudata.L2HitRate)
-	d := MemoryDimension{
-		DRAMGBPerS: rounded(k.number(ncudata.DRAMBytesPerSecond).Scaled(1e-9)), DRAMReadBytes: rounded(k.number(ncudata.DRAMBytesRead)),
-		DRAMWriteBytes: rounded(k.number(ncudata.DRAMBytesWritten)), L1HitPct: rounded(l1Hits), L2HitPct: rounded(l2Hits),
-		ExcessSectorsPct: rounded(k.sectors.pct()), SectorsPerLoad: rounded(k.sectorsPerLoad()),
-		StoredBytesPerSector: rounded(k.storedBytesPerSector()), ExcessWavefrontsPct: rounded(k.wavefronts.pct()), LocalLoadsAndStores: rounded(k.localAccesses()),
+func (p *launchProfile) memoryDimension() MemoryDimension {
+	dimension := MemoryDimension{
+		DRAMGBPerS:           rounded(p.dramGBPerSecond()),
+		DRAMReadBytes:        rounded(p.number(ncudata.DRAMBytesRead)),
+		DRAMWriteBytes:       rounded(p.number(ncudata.DRAMBytesWritten)),
+		L1HitPct:             rounded(p.number(ncudata.L1HitRate)),
+		L2HitPct:             rounded(p.number(ncudata.L2HitRate)),
+		ExcessSectorsPct:     rounded(p.sectors.excessPct()),
+		SectorsPerLoad:       rounded(p.sectorsPerLoad()),
+		StoredBytesPerSector: rounded(p.storedBytesPerSector()),
+		ExcessWavefrontsPct:  rounded(p.wavefronts.excessPct()),
+		LocalLoadsAndStores:  rounded(p.localAccesses()),
 	}
-	if !k.dram.Known {
-		d.SystemReadGBPerS = rounded(k.number(ncudata.SystemFillsPerSecond).Scaled(sectorBytes * 1e-9))
+	if !p.dram.Known {
+		dimension.SystemReadGBPerS = rounded(p.number(ncudata.SystemFillsPerSecond).Scaled(sectorBytes * 1e-9))
 	}
-	var clauses []string
-	say := func(holds bool, clause string) {
-		if holds {
-			clauses = append(clauses, clause)
-		}
-	}
-	say(k.dram.AtLeast(saturatedPct), "DRAM is saturated")
-	say(k.dram.AtLeast(idleDRAMPct) && k.dram.Below(saturatedPct), "DRAM is at "+percent(k.dram)+" of its peak")
-	say(k.dram.Below(idleDRAMPct), "DRAM is nearly idle")
-	say(l1Hits.AtLeast(goodL1HitPct), "L1 serves nearly every access")
-	say(!l1Hits.AtLeast(goodL1HitPct) && l2Hits.Below(poorL2HitPct), "most accesses miss L2")
-	say(!l1Hits.AtLeast(goodL1HitPct) && l2Hits.AtLeast(poorL2HitPct), "most of L2's accesses hit")
-	say(k.sectors.pct().AtLeast(minExcessSectorsPct), "global accesses are uncoalesced")
-	say(k.sectors.pct().Below(minExcessSectorsPct) && k.sectors.total.Value > 0, "global accesses are coalesced")
-	say(k.wavefronts.pct().AtLeast(minExcessWavefrontsPct), "shared memory has bank conflicts")
-	say(k.localAccesses().Value > 0, "local memory is in use")
-	d.Reading = phrase.Capitalize(strings.Join(clauses, "; ")) + "."
-	if len(clauses) == 0 {
-		d.Dimension = k.missing("MemoryWorkloadAnalysis")
+	if clauses := p.memoryClauses(); len(clauses) > 0 {
+		dimension.Reading = phrase.Capitalize(strings.Join(clauses, "; ")) + "."
+	} else {
+		dimension.Dimension = p.missing("MemoryWorkloadAnalysis")
 	}
 	switch {
-	case !l2Hits.Known:
-		d.MissingSection = "MemoryWorkloadAnalysis"
-	case !k.sectors.pct().Known:
-		d.MissingSection = "SourceCounters"
+	case dimension.L2HitPct == nil:
+		dimension.MissingSection = "MemoryWorkloadAnalysis"
+	case dimension.ExcessSectorsPct == nil:
+		dimension.MissingSection = "SourceCounters"
 	}
-	return d
+	return dimension
+}
+
+// memoryClauses has a clause for each part of the memory system that was measured.
+func (p *launchProfile) memoryClauses() (clauses []string) {
+	switch {
+	case p.dram.AtLeast(saturatedPct):
+		clauses = append(clauses, "DRAM is saturated")
+	case p.dram.AtLeast(idleDRAMPct):
+		clauses = append(clauses, fmt.Sprintf("DRAM is at %s of its peak", percent(p.dram)))
+	case p.dram.Known:
+		clauses = append(clauses, "DRAM is nearly idle")
+	}
+
+	l2HitPct := p.number(ncudata.L2HitRate)
+	switch {
+	case p.number(ncudata.L1HitRate).AtLeast(goodL1HitPct):
+		clauses = append(clauses, "L1 serves nearly every access")
+	case l2HitPct.Below(poorL2HitPct):
+		clauses = append(clauses, "most accesses miss L2")
+	case l2HitPct.Known:
+		clauses = append(clauses, "most of L2's accesses hit")
+	}
+
+	excessPct := p.sectors.excessPct()
+	switch {
+	case excessPct.AtLeast(minExcessSectorsPct):
+		clauses = append(clauses, "global accesses are uncoalesced")
+	case excessPct.Known && p.sectors.total.Value > 0:
+		clauses = append(clauses, "global accesses are coalesced")
+	}
+
+	if p.wavefronts.excessPct().AtLeast(minExcessWavefrontsPct) {
+		clauses = append(clauses, "shared memory has bank conflicts")
+	}
+	if p.localAccesses().Value > 0 {
+		clauses = append(clauses, "local memory is in use")
+	}
+	return clauses
 }

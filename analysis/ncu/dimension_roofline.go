@@ -8,12 +8,15 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
+// The parts of the names of the roofline's counters.
 const (
-	perCycle, peakPerCycle = ".sum.per_cycle_elapsed", ".sum.peak_sustained"
-	tensorPathPrefix       = "sm__ops_path_tensor_"
-	// voltaTensorOperations is what one warp instruction does there. Later GPUs have instructions of many sizes.
-	voltaTensorOperations = 512
+	perCycle         = ".sum.per_cycle_elapsed"
+	peakPerCycle     = ".sum.peak_sustained"
+	tensorPathPrefix = "sm__ops_path_tensor_"
 )
+
+// voltaTensorOperations is what one warp instruction does there. Later GPUs have instructions of many sizes.
+const voltaTensorOperations = 512
 
 // RooflineDimension places each kind of arithmetic under the roof that DRAM and its pipe make.
 type RooflineDimension struct {
@@ -32,100 +35,152 @@ type RooflinePoint struct {
 	RidgeFlopPerByte *float64 `json:"ridge_flop_per_byte,omitempty" jsonschema_description:"The intensity above which the pipe, and not DRAM, is the roof."`
 }
 
-// A rate is one kind of arithmetic, in operations for each cycle.
-type rate struct {
-	work, path     string
-	achieved, peak ncudata.Number
+// A flopRate is one kind of arithmetic, in operations for each cycle.
+type flopRate struct {
+	work       string
+	tensorPath string
+	achieved   ncudata.Number
+	peak       ncudata.Number
 }
 
-func (r rate) title() string { return strings.Replace(r.work, "fp", "FP", 1) }
+func (r flopRate) title() string { return strings.Replace(r.work, "fp", "FP", 1) }
 
-func (r rate) shareOfPeak() float64 { return r.achieved.Over(r.peak).Value }
+func (r flopRate) shareOfPeak() float64 { return r.achieved.Over(r.peak).Value }
 
-func (k *inspection) rooflineDimension() RooflineDimension {
-	clock := k.number(ncudata.SMClock)
-	bandwidth := k.number(ncudata.DRAMBytesPerSecond).Or(k.dramBytes().Over(k.launch.DurationNS).Scaled(1e9))
-	peakBandwidth := k.number(ncudata.DRAMPeakPerCycle).Times(k.number(ncudata.DRAMClock))
-	d := RooflineDimension{DRAMPeakGBPerS: rounded(peakBandwidth.Scaled(1e-9))}
-	var busiest rate
+// A roofline has what places a flopRate: the SM's clock in Hz, and DRAM's bytes for each second.
+type roofline struct {
+	clock         ncudata.Number
+	bandwidth     ncudata.Number
+	peakBandwidth ncudata.Number
+}
+
+func (p *launchProfile) roofline() roofline {
+	bandwidthFromBytes := p.dramBytes().Over(p.launch.DurationNS).Scaled(1e9)
+	return roofline{
+		clock:         p.number(ncudata.SMClock),
+		bandwidth:     p.number(ncudata.DRAMBytesPerSecond).Or(bandwidthFromBytes),
+		peakBandwidth: p.number(ncudata.DRAMPeakPerCycle).Times(p.number(ncudata.DRAMClock)),
+	}
+}
+
+func (p *launchProfile) rooflineDimension() RooflineDimension {
+	roof := p.roofline()
+	tensorRate := p.tensorRate()
+	dimension := RooflineDimension{DRAMPeakGBPerS: rounded(roof.peakBandwidth.Scaled(1e-9))}
+
 	var counted []string
-	tensor := k.tensorRate()
-	for _, r := range []rate{k.floatRate("fp32", "f"), k.floatRate("fp64", "d"), tensor} {
-		achieved := r.achieved.Times(clock)
-		peak := r.peak.Times(clock)
-		if achieved.Known {
-			counted = append(counted, r.title())
+	var nearestPeak *flopRate
+	for _, rate := range []flopRate{p.floatRate("fp32", "f"), p.floatRate("fp64", "d"), tensorRate} {
+		flops := rate.achieved.Times(roof.clock)
+		if flops.Known {
+			counted = append(counted, rate.title())
 		}
-		if achieved.Value == 0 {
+		if flops.Value == 0 {
 			continue
 		}
-		d.Points = append(d.Points, RooflinePoint{
-			Work: r.work, TensorPath: r.path, AchievedGflops: rounded(achieved.Scaled(1e-9)), PeakGflops: rounded(peak.Scaled(1e-9)),
-			FlopPerByte: rounded(achieved.Over(bandwidth)), RidgeFlopPerByte: rounded(peak.Over(peakBandwidth)),
-		})
-		if busiest.work == "" || r.shareOfPeak() > busiest.shareOfPeak() {
-			busiest = r
+		dimension.Points = append(dimension.Points, roof.point(rate))
+		if nearestPeak == nil || rate.shareOfPeak() > nearestPeak.shareOfPeak() {
+			nearestPeak = &rate
 		}
 	}
-	lacksTensor := k.usesTensorCores() && !tensor.achieved.Known
+
 	switch {
 	case len(counted) == 0:
-		return RooflineDimension{Dimension: k.missing("SpeedOfLight_RooflineChart")}
-	case busiest.work != "":
-		d.Reading = busiest.reading(bandwidth, peakBandwidth)
+		return RooflineDimension{Dimension: p.missing("SpeedOfLight_RooflineChart")}
+	case nearestPeak == nil:
+		dimension.Reading = fmt.Sprintf("No %s work was counted.", strings.Join(counted, " or "))
 	default:
-		d.Reading = "No " + strings.Join(counted, " or ") + " work was counted."
+		dimension.Reading = roof.reading(*nearestPeak)
 	}
-	if lacksTensor {
-		d.Reading = d.Reading + " The tensor cores' work was not counted."
-		d.MissingSection = "SpeedOfLight_HierarchicalTensorRooflineChart"
+	if p.usesTensorCores() && !tensorRate.achieved.Known {
+		dimension.Reading += " The tensor cores' work was not counted."
+		dimension.MissingSection = "SpeedOfLight_HierarchicalTensorRooflineChart"
 	}
-	return d
+	return dimension
 }
 
-func (r rate) reading(bandwidth, peakBandwidth ncudata.Number) string {
-	name := r.title() + " work"
-	if !r.peak.Known {
-		return phrase.Capitalize(name) + " was counted, but not its peak."
+func (r roofline) intensity(rate flopRate) ncudata.Number {
+	return rate.achieved.Times(r.clock).Over(r.bandwidth)
+}
+
+func (r roofline) point(rate flopRate) RooflinePoint {
+	peakFlops := rate.peak.Times(r.clock)
+	return RooflinePoint{
+		Work:             rate.work,
+		TensorPath:       rate.tensorPath,
+		AchievedGflops:   rounded(rate.achieved.Times(r.clock).Scaled(1e-9)),
+		PeakGflops:       rounded(peakFlops.Scaled(1e-9)),
+		FlopPerByte:      rounded(r.intensity(rate)),
+		RidgeFlopPerByte: rounded(peakFlops.Over(r.peakBandwidth)),
 	}
-	reading := fmt.Sprintf("%s runs at %s of its peak", phrase.Capitalize(name), phrase.Percent(100*r.shareOfPeak()))
-	switch ofBandwidth := bandwidth.Over(peakBandwidth); {
-	case !ofBandwidth.Known:
+}
+
+func (r roofline) reading(rate flopRate) string {
+	name := phrase.Capitalize(rate.title())
+	if !rate.peak.Known {
+		return name + " work was counted, but not its peak."
+	}
+	computePct := 100 * rate.shareOfPeak()
+	bandwidthPct := r.bandwidth.PercentOf(r.peakBandwidth)
+	reading := fmt.Sprintf("%s work runs at %s of its peak", name, phrase.Percent(computePct))
+	switch {
+	case !bandwidthPct.Known:
 		return reading + "; there is no DRAM figure for the other roof."
-	case ofBandwidth.Value > r.shareOfPeak(): // the same as an intensity below the ridge
-		return reading + ". At its intensity DRAM is the roof, and it reaches " + percent(ofBandwidth.Scaled(100)) + " of that."
+	case bandwidthPct.Value > computePct: // the same as an intensity below the ridge
+		return reading + ". At its intensity DRAM is the roof, and it reaches " + percent(bandwidthPct) + " of that."
 	}
 	return reading + ", which at its intensity is the roof."
 }
 
-// floatRate reads the counters of the roofline section, or the totals that a hand-picked list has. letter starts the opcodes.
-func (k *inspection) floatRate(work, letter string) rate {
-	count := func(opcode string) ncudata.Number {
-		total := k.number(ncudata.Operations(letter+opcode, ".sum"))
-		return k.number(ncudata.Operations(letter+opcode, perCycle)).Or(total.Over(k.number(ncudata.ElapsedCycles)))
+// floatRate reads the roofline section's rates, or the totals that a hand-picked list has.
+// prefix is the letter that starts the opcodes, as in fadd and dadd.
+func (p *launchProfile) floatRate(work, prefix string) flopRate {
+	rateOf := func(opcode string) ncudata.Number {
+		fromTotal := p.number(ncudata.Operations(prefix+opcode, ".sum")).Over(p.number(ncudata.ElapsedCycles))
+		return p.number(ncudata.Operations(prefix+opcode, perCycle)).Or(fromTotal)
 	}
-	// Only data-centre Blackwell has the instructions on pairs of floats.
-	paired := ncudata.Measured(2*count("add2").Value + 2*count("mul2").Value + 4*count("fma2").Value)
-	return rate{work: work, achieved: count("add").Plus(count("mul")).Plus(count("fma").Scaled(2)).Plus(paired), peak: k.number(ncudata.Operations(letter+"fma", peakPerCycle)).Scaled(2)}
+	scalar := rateOf("add").Plus(rateOf("mul")).Plus(rateOf("fma").Scaled(2))
+	// Only data-centre Blackwell has the instructions on pairs of floats, so these may be missing.
+	paired := 2*rateOf("add2").Value + 2*rateOf("mul2").Value + 4*rateOf("fma2").Value
+	return flopRate{
+		work:     work,
+		achieved: scalar.Plus(ncudata.Measured(paired)),
+		peak:     p.number(ncudata.Operations(prefix+"fma", peakPerCycle)).Scaled(2),
+	}
 }
 
-// tensorRate takes the path nearest its peak. The paths overlap, by instruction and by type, so they cannot be added up.
-func (k *inspection) tensorRate() rate {
-	best := rate{work: "tensor"}
-	for _, metric := range k.results.Metrics.WithPrefix(tensorPathPrefix) {
+// tensorRate takes the path nearest its peak. The paths overlap, by instruction and by type, so they cannot be added.
+func (p *launchProfile) tensorRate() flopRate {
+	best := flopRate{work: "tensor"}
+	for _, metric := range p.results.Metrics.WithPrefix(tensorPathPrefix) {
 		counter, isRate := strings.CutSuffix(metric.Name, perCycle)
 		if !isRate || !metric.Number.AtLeast(0) {
 			continue
 		}
-		path := rate{work: best.work, achieved: metric.Number, peak: k.number(ncudata.Quantity{counter + peakPerCycle})}
-		path.path = phrase.Shorten(strings.TrimPrefix(counter[len(tensorPathPrefix):], "op_"), maxShortText)
-		if !best.achieved.Known || path.shareOfPeak() > best.shareOfPeak() || (best.achieved.Value == 0 && path.achieved.Value > 0) {
-			best = path
+		path := strings.TrimPrefix(strings.TrimPrefix(counter, tensorPathPrefix), "op_")
+		rate := flopRate{
+			work:       best.work,
+			tensorPath: phrase.Shorten(path, maxShortText),
+			achieved:   metric.Number,
+			peak:       p.number(ncudata.Quantity{counter + peakPerCycle}),
+		}
+		if rate.isBusierThan(best) {
+			best = rate
 		}
 	}
-	if !best.achieved.Known && k.gpu.capability == volta {
-		best.achieved = k.number(ncudata.TensorInstructionsPerCycle).Scaled(voltaTensorOperations)
-		best.peak = k.number(ncudata.PeakTensorInstructions).Scaled(voltaTensorOperations)
+	if !best.achieved.Known && p.gpu.capability == volta {
+		best.achieved = p.number(ncudata.TensorInstructionsPerCycle).Scaled(voltaTensorOperations)
+		best.peak = p.number(ncudata.PeakTensorInstructions).Scaled(voltaTensorOperations)
 	}
 	return best
+}
+
+func (r flopRate) isBusierThan(other flopRate) bool {
+	switch {
+	case !other.achieved.Known:
+		return true
+	case other.achieved.Value == 0: // any work is more than none, even without its peak
+		return r.achieved.Value > 0
+	}
+	return r.shareOfPeak() > other.shareOfPeak()
 }

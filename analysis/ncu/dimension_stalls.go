@@ -7,6 +7,14 @@ import (
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
+const (
+	maxListedStalls = 4
+	// minListedStallPct leaves out the reasons that every kernel has a little of.
+	minListedStallPct = 3
+	// hiddenStallsPct of cycles with an instruction issued means that other warps hide the stalls.
+	hiddenStallsPct = 60
+)
+
 // StallDimension says what the warps wait for.
 type StallDimension struct {
 	Dimension
@@ -22,56 +30,46 @@ type Stall struct {
 	SharePct float64 `json:"share_pct"`
 }
 
-const (
-	shownStalls = 4
-	// minShownStallPct leaves out the reasons that every kernel has a little of.
-	minShownStallPct = 3
-	// hiddenStallsPct of cycles with an instruction issued means that other warps cover the waits.
-	hiddenStallsPct = 60
-)
-
-func listStalls(shares []stall) (listed []Stall) {
-	for _, share := range shares[:min(len(shares), shownStalls)] {
-		if share.pct >= minShownStallPct {
-			listed = append(listed, Stall{Reason: phrase.Shorten(share.reason, maxShortText), SharePct: phrase.Round(share.pct)})
+// mainStalls lists the largest of the sorted shares.
+func mainStalls(shares []stallShare) (rows []Stall) {
+	for _, share := range firstN(shares, maxListedStalls) {
+		if share.pct >= minListedStallPct {
+			rows = append(rows, share.row())
 		}
 	}
-	return listed
+	return rows
 }
 
-// worstStall is the largest share that is a real wait.
-func worstStall(shares []stall) (stall, bool) {
-	for _, share := range shares {
-		if share.reason != selected && share.reason != notSelected && share.pct > 0 {
-			return share, true
-		}
+func (p *launchProfile) stallDimension() StallDimension {
+	issuingPct := p.number(ncudata.IssueActive)
+	dimension := StallDimension{
+		Reasons:              mainStalls(p.stalls.shares),
+		IssuingPct:           rounded(issuingPct),
+		CyclesPerInstruction: rounded(p.stalls.cycles),
+		WarpLifetimeUS:       rounded(p.warpLifetimeUS()),
 	}
-	return stall{}, false
-}
-
-func (k *inspection) stallDimension() StallDimension {
-	issuing := k.number(ncudata.IssueActive)
-	warps := k.blocks.Times(k.blockThreads()).Scaled(1.0 / warpSize)
-	d := StallDimension{
-		Reasons: listStalls(k.stalls.shares), IssuingPct: rounded(issuing), CyclesPerInstruction: rounded(k.stalls.cycles),
-		WarpLifetimeUS: rounded(k.stalls.cycles.Times(k.number(ncudata.Instructions)).Over(warps).Over(k.number(ncudata.SMClock)).Scaled(1e6)),
-	}
-	worst, found := worstStall(k.stalls.shares)
+	top, found := topStall(p.stalls.shares)
 	if !found {
-		d.Dimension = k.missing("WarpStateStats")
-		return d
+		dimension.Dimension = p.missing("WarpStateStats")
+		return dimension
 	}
-	d.Reading = fmt.Sprintf("For %s of their time warps %s", phrase.Percent(worst.pct), meaningOf(worst.reason))
+	dimension.Reading = fmt.Sprintf("For %s of their time warps %s", phrase.Percent(top.pct), meaningOf(top.reason))
 	switch {
-	case issuing.AtLeast(hiddenStallsPct):
-		d.Reading += "; other warps cover that."
-	case k.busiestPct().AtLeast(saturatedPct):
-		d.Reading += "; with a unit at its peak, that is its queue."
+	case issuingPct.AtLeast(hiddenStallsPct):
+		dimension.Reading += "; other warps cover that."
+	case p.isSaturated():
+		dimension.Reading += "; with a unit at its peak, that is its queue."
 	default:
-		d.Reading += "."
+		dimension.Reading += "."
 	}
-	if !k.stalls.complete {
-		d.MissingSection = "WarpStateStats"
+	if !p.stalls.complete {
+		dimension.MissingSection = "WarpStateStats"
 	}
-	return d
+	return dimension
+}
+
+func (p *launchProfile) warpLifetimeUS() ncudata.Number {
+	warps := p.blocks.Times(p.blockThreads()).Scaled(1.0 / warpSize)
+	cyclesPerWarp := p.stalls.cycles.Times(p.number(ncudata.Instructions)).Over(warps)
+	return cyclesPerWarp.Over(p.number(ncudata.SMClock)).Scaled(1e6)
 }

@@ -1,8 +1,21 @@
 package ncu
 
-import (
-	"gpudiag/analysis/internal/kernel/ncudata"
+import "gpudiag/analysis/internal/kernel/ncudata"
+
+const (
+	// busyTensorPct is where the tensor cores work more than they wait.
+	busyTensorPct = 50
+	// strayTensorPct is what shows without any matrix work: the compiler uses the pipe for moves and FP16 arithmetic.
+	strayTensorPct = 1
+	// strayTensorShare of the SM figure replaces that in a small grid, where most SMs idle and every figure is low.
+	strayTensorShare = 0.1
 )
+
+var matrixOpcodes = []string{
+	"HMMA", "IMMA", "DMMA", "BMMA", "QMMA", "OMMA",
+	"HGMMA", "IGMMA", "QGMMA", "BGMMA",
+	"UTCHMMA", "UTCIMMA", "UTCQMMA", "UTCOMMA",
+}
 
 // TensorDimension says how busy the tensor cores are.
 type TensorDimension struct {
@@ -13,40 +26,37 @@ type TensorDimension struct {
 	FP64Pct    *float64 `json:"fp64_pct,omitempty"`
 }
 
-const (
-	// strayTensorPct is what shows without any matrix work: the compiler borrows the pipe for moves and FP16 arithmetic.
-	strayTensorPct = 1
-	busyTensorPct  = 50
-)
-
-func (k *inspection) usesTensorCores() bool {
-	pipe := k.number(ncudata.TensorPipe)
-	matrixInstructions := k.executedOf("HMMA", "IMMA", "DMMA", "BMMA", "QMMA", "OMMA", "HGMMA", "IGMMA", "QGMMA", "BGMMA", "UTCHMMA", "UTCIMMA", "UTCQMMA", "UTCOMMA")
-	// In a small grid most SMs idle, so even a busy pipe has a small share of the GPU's peak.
-	return matrixInstructions.Value > 0 || (!matrixInstructions.Known && pipe.Value > 0 && pipe.Value >= min(strayTensorPct, k.sm.Value/10))
+func (p *launchProfile) usesTensorCores() bool {
+	if instructions := p.executedOf(matrixOpcodes...); instructions.Known {
+		return instructions.Value > 0
+	}
+	pipePct := p.number(ncudata.TensorPipe).Value
+	return pipePct > 0 && pipePct >= min(strayTensorPct, p.sm.Value*strayTensorShare)
 }
 
-func (k *inspection) tensorDimension() TensorDimension {
-	pipe := k.number(ncudata.TensorPipe)
-	d := TensorDimension{ActivePct: rounded(pipe)}
+func (p *launchProfile) tensorDimension() TensorDimension {
+	pipePct := p.number(ncudata.TensorPipe)
+	inUse := p.usesTensorCores()
+	dimension := TensorDimension{ActivePct: rounded(pipePct)}
 	switch {
-	case k.gpu.lacksTensorCores():
-		d.Reading = "This GPU has no tensor cores."
-	case !pipe.Known && !k.usesTensorCores():
-		d.Dimension = k.missing("SpeedOfLight")
-	case !k.usesTensorCores():
-		d.Reading = "Not used, which matters only for matrix work."
-	case !pipe.Known:
-		d.Reading = "In use."
-		d.MissingSection = "SpeedOfLight"
-	case pipe.AtLeast(busyTensorPct):
-		d.Reading = "Well used."
+	case p.gpu.lacksTensorCores():
+		dimension.Reading = "This GPU has no tensor cores."
+	case !inUse && !pipePct.Known:
+		dimension.Dimension = p.missing("SpeedOfLight")
+	case !inUse:
+		dimension.Reading = "Not used, which matters only for matrix work."
+	case !pipePct.Known:
+		dimension.Dimension = Dimension{Reading: "In use.", MissingSection: "SpeedOfLight"}
+	case pipePct.AtLeast(busyTensorPct):
+		dimension.Reading = "Well used."
 	default:
-		d.Reading = "In use, but idle most of the time: they wait for data, for other instructions, or for more blocks."
+		dimension.Reading = "In use, but idle most of the time: they wait for data, for other instructions, " +
+			"or for more blocks."
 	}
-	if k.usesTensorCores() {
-		share := func(part ncudata.Quantity) *float64 { return rounded(ifPositive(k.number(part).Value)) }
-		d.FloatPct, d.IntegerPct, d.FP64Pct = share(ncudata.TensorFloat), share(ncudata.TensorInteger), share(ncudata.TensorDouble)
+	if inUse {
+		dimension.FloatPct = rounded(ifPositive(p.number(ncudata.TensorFloat).Value))
+		dimension.IntegerPct = rounded(ifPositive(p.number(ncudata.TensorInteger).Value))
+		dimension.FP64Pct = rounded(ifPositive(p.number(ncudata.TensorDouble).Value))
 	}
-	return d
+	return dimension
 }

@@ -1,11 +1,5 @@
 package ncu
 
-import (
-	"cmp"
-
-	"gpudiag/analysis/internal/kernel/ncuseries"
-)
-
 // Dimensions looks at a launch from six sides, and places it under the roofline.
 type Dimensions struct {
 	Occupancy    OccupancyDimension `json:"occupancy"`
@@ -23,44 +17,30 @@ type Dimension struct {
 	MissingSection string `json:"missing_section,omitempty" jsonschema_description:"The ncu section that has the numbers which are absent."`
 }
 
-func (k *inspection) dimensions() Dimensions {
+func (p *launchProfile) dimensions() Dimensions {
 	return Dimensions{
-		Occupancy: k.occupancyDimension(), BlockBalance: k.balanceDimension(), Stalls: k.stallDimension(), TensorCores: k.tensorDimension(),
-		Timeline: k.timelineDimension(), Memory: k.memoryDimension(), Roofline: k.rooflineDimension(),
+		Occupancy:    p.occupancyDimension(),
+		BlockBalance: p.balanceDimension(),
+		Stalls:       p.stallDimension(),
+		TensorCores:  p.tensorDimension(),
+		Timeline:     p.timelineDimension(),
+		Memory:       p.memoryDimension(),
+		Roofline:     p.rooflineDimension(),
 	}
 }
 
-// missing is the reading of a dimension without its numbers.
-func (k *inspection) missing(section string) Dimension {
-	reading := "Not collected."
+// missingReading is the reading of a dimension without its numbers.
+func (d diagnosis) missingReading() string {
 	switch {
-	case k.failedToMeasure():
-		reading = "No values: the measurement failed."
-	case k.report.FromText:
-		reading = "Not in this export."
+	case d.failedToMeasure():
+		return "No values: the measurement failed."
+	case d.report.FromText:
+		return "Not in this export."
 	}
-	return Dimension{Reading: reading, MissingSection: section}
+	return "Not collected."
 }
 
-// TimelineDimension says how activity goes over the launch.
-type TimelineDimension struct {
-	Dimension
-	Shape     string `json:"shape,omitempty"`
-	Samples   int    `json:"samples,omitempty"`
-	Sparkline string `json:"sparkline,omitempty" jsonschema_description:"Of the series that shows the shape. plot_ncu_timeline draws the others."`
-}
-
-func (k *inspection) timelineDimension() TimelineDimension {
-	const width = 24
-	if k.timeline.Shape == ncuseries.Unknown {
-		d := TimelineDimension{Dimension: k.missing("PmSampling")}
-		d.Reading = cmp.Or(k.whyNoSampling(), d.Reading)
-		return d
-	}
-	series := k.timeline.Series
-	d := TimelineDimension{Dimension: Dimension{Reading: describeShape(k.timeline)}, Shape: string(k.timeline.Shape), Samples: len(series.Values)}
-	if k.timeline.Shape != ncuseries.TooFewSamples {
-		d.Sparkline = ncuseries.Sparkline(series.Values, width, scaleOf(series))
-	}
-	return d
+// missing is a dimension that lacks all the numbers of that section.
+func (d diagnosis) missing(section string) Dimension {
+	return Dimension{Reading: d.missingReading(), MissingSection: section}
 }

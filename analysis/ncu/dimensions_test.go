@@ -9,7 +9,7 @@ import (
 )
 
 func TestDimensionsOfAFullReport(t *testing.T) {
-	got := diagnosed(t, capped(waiting()).WithGrid(100, 1.25).WithAll(counters{"sm__cycles_active.avg": 85_625})).Dimensions
+	got := diagnosed(t, registerLimited(latencyBound()).WithGrid(100, 1.25).WithAll(counters{"sm__cycles_active.avg": 85_625})).Dimensions
 	assert.Equal(t, OccupancyDimension{
 		Dimension: Dimension{Reading: "Occupancy is capped by registers."}, Waves: new(1.25), LastWavePct: new(25.0), TheoreticalPct: new(16.67), AchievedPct: new(16.0),
 		BlocksPerSM: new(1.0), Limiters: []string{"registers"}, RegistersPerThread: new(150.0), SharedBytesPerBlock: new(4096.0),
@@ -39,7 +39,7 @@ func TestADimensionNamesTheSectionThatItLacks(t *testing.T) {
 }
 
 func TestStallsFromEachSource(t *testing.T) {
-	noCounters := waiting().Without("smsp__average")
+	noCounters := latencyBound().Without("smsp__average")
 	for name, c := range map[string]struct {
 		launch fixture.Result
 		want   []Stall
@@ -66,7 +66,7 @@ func TestBlackwellsNames(t *testing.T) {
 
 func TestRoofline(t *testing.T) {
 	const op, path = "smsp__sass_thread_inst_executed_op_", "sm__ops_path_tensor_op_utchmma_src_bf16_dst_fp32_sparsity_off"
-	launch := waiting().WithAll(counters{
+	launch := latencyBound().WithAll(counters{
 		"gpc__cycles_elapsed.avg.per_second": 1e9, "dram__cycles_elapsed.avg.per_second": 2e9, "dram__bytes.sum.peak_sustained": 500, "dram__bytes.sum.per_second": 250e9,
 		op + "fadd_pred_on" + perCycle: 100, op + "fmul_pred_on" + perCycle: 200, op + "ffma_pred_on" + perCycle: 350, "sm__sass_thread_inst_executed_op_ffma_pred_on" + peakPerCycle: 5000,
 		op + "dadd_pred_on" + perCycle: 0, op + "dmul_pred_on" + perCycle: 0, op + "dfma_pred_on" + perCycle: 0, "sm__sass_thread_inst_executed_op_dfma_pred_on" + peakPerCycle: 80,

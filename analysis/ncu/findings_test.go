@@ -47,12 +47,12 @@ func withLoads(launch fixture.Result, issue, dram float64, more counters) fixtur
 	return launch.Busy(sm, memory)
 }
 
-// waiting is such a launch that is latency-bound.
-func waiting() fixture.Result { return loaded(20, 25, nil) }
+// latencyBound is such a launch that is latency-bound.
+func latencyBound() fixture.Result { return loaded(20, 25, nil) }
 
 func diagnosed(t *testing.T, launch fixture.Result) Analysis {
 	t.Helper()
-	got, err := Analyze(t.Context(), Selection{Report: fixture.SaveResults(t, launch)}, Extent{Limit: 1, Findings: len(playbook)})
+	got, err := Analyze(t.Context(), Selection{Report: fixture.SaveResults(t, launch)}, Extent{Limit: 1, Findings: len(allRules)})
 	require.NoError(t, err)
 	return got
 }
@@ -85,7 +85,7 @@ func debugCode(debug, debugInfo bool) fixture.Result {
 	return loaded(10, 91, nil).WithCode(code, nil)
 }
 
-func teeth(count int) []float64 {
+func sawtooth(count int) []float64 {
 	return slices.Repeat(slices.Concat(fixture.Level(80, 49/count), fixture.Level(5, 49/count)), count)
 }
 
@@ -94,11 +94,11 @@ func conflicted(launch fixture.Result, ways float64) fixture.Result {
 }
 
 func spilling(loads float64) fixture.Result {
-	return waiting().WithAll(counters{"sass__inst_executed_local_loads": loads, "launch__registers_per_thread": 80}).
+	return latencyBound().WithAll(counters{"sass__inst_executed_local_loads": loads, "launch__registers_per_thread": 80}).
 		At("memory_l2_theoretical_sectors_local", at{fixture.AtIndex: uint64(4 * loads)})
 }
 
-func capped(launch fixture.Result) fixture.Result {
+func registerLimited(launch fixture.Result) fixture.Result {
 	return launch.WithAll(counters{theoretical: 100.0 / 6, achieved: 16, "launch__registers_per_thread": 150, "launch__occupancy_limit_registers": 1})
 }
 
@@ -110,18 +110,18 @@ func naiveProduct(name string) fixture.Result {
 	return withLoads(fixture.Full(name), 20, 25, nil).Executing(map[string]uint64{"FFMA": 25, "LDG.E": 50, "IADD3": 25})
 }
 
-// specialised is a Hopper matrix product whose warps hand tiles over through barrier objects.
-func specialised(tensorPct float64) fixture.Result {
+// warpSpecialised is a Hopper matrix product whose warps hand tiles over through barrier objects.
+func warpSpecialised(tensorPct float64) fixture.Result {
 	return loaded(15, 20, counters{"sm__pipe_tensor_cycles_active": tensorPct}).On("H100", 9, 0).Executing(map[string]uint64{"HGMMA.64x256x16.F32": 90, "UTMALDG.2D": 9, "SYNCS.PHASECHK": 50})
 }
 
-// beside adds 220 MB of texture or TMA traffic, which is not among the requested sectors.
-func beside(launch fixture.Result) fixture.Result {
+// withTextureTraffic adds 220 MB of texture or TMA traffic, which is not among the requested sectors.
+func withTextureTraffic(launch fixture.Result) fixture.Result {
 	return launch.WithAll(counters{"dram__bytes_read.sum": 220e6, "lts__t_sectors.sum": 9e6})
 }
 
 func atomicAdds(samples uint64) fixture.Result {
-	return withOpcode(waiting(), fixture.RED).Executing(map[string]uint64{"RED.E.ADD.STRONG.GPU": warps}).
+	return withOpcode(latencyBound(), fixture.RED).Executing(map[string]uint64{"RED.E.ADD.STRONG.GPU": warps}).
 		Sampled(map[string]at{"lg_throttle": {fixture.AtStore: samples}, "wait": {fixture.AtIndex: 1000 - samples}})
 }
 
@@ -152,7 +152,7 @@ func TestExcessSectorsRelieveDRAMOnlyIfTheyReachIt(t *testing.T) {
 }
 
 func TestAGainThatTheFileCannotShowIsNotCalledSmall(t *testing.T) {
-	noStalls := conflicted(waiting(), 32).Without("smsp__average").Without("smsp__pcsamp")
+	noStalls := conflicted(latencyBound(), 32).Without("smsp__average").Without("smsp__pcsamp")
 	noLimiter := conflicted(fixture.Full("k"), 32).WithAll(counters{fixture.SMPct: 8, fixture.MemoryPct: 90})
 	for _, launch := range []fixture.Result{noStalls, noLimiter} {
 		finding := findingOf(t, launch, "bank_conflicts")
@@ -210,7 +210,7 @@ func TestOnlyAFullyCheckedKernelNearAUsefulPeakIsHealthy(t *testing.T) {
 		"at the peak of L1":             {loaded(10, 5, counters{dataPipe: 95}), nil, "more reuse"},
 		"reading host memory":           {loaded(10, 1, counters{"lts__d_sectors_fill_sysmem": 88}), nil, "rarely meant to be limited by that"},
 		"an uncertain lead":             {naiveProduct("matmul"), nil, "The best lead is uncertain"},
-		"idle for no reason that fits":  {waiting(), nil, "No known defect explains that: for 40% of their time warps wait a few cycles"},
+		"idle for no reason that fits":  {latencyBound(), nil, "No known defect explains that: for 40% of their time warps wait a few cycles"},
 		"a defect of unknown relevance": {conflicted(fixture.Full("k"), 32), nil, "cannot tell what it costs"},
 	} {
 		got := diagnosed(t, c.launch)
@@ -244,10 +244,10 @@ func TestAdviceFitsTheGeneration(t *testing.T) {
 
 func TestOnlyFourByteElementsArePadded(t *testing.T) {
 	const twoBytes = 8 // as ncu writes it
-	half := conflicted(waiting(), 8)
+	half := conflicted(latencyBound(), 8)
 	half.Demangled = "k<__half>(__half *)"
 	for _, launch := range []fixture.Result{
-		conflicted(waiting(), 8).At("memory_access_size_type", at{fixture.AtShared: twoBytes}), conflicted(waiting(), 8).At("memory_access_size_type", at{fixture.AtShared: 128}), half,
+		conflicted(latencyBound(), 8).At("memory_access_size_type", at{fixture.AtShared: twoBytes}), conflicted(latencyBound(), 8).At("memory_access_size_type", at{fixture.AtShared: 128}), half,
 	} {
 		action := strings.ToLower(findingOf(t, launch, "bank_conflicts").Action)
 		assert.Contains(t, action, "swizzle")
@@ -260,7 +260,7 @@ func TestOlderMetricNamesGiveTheSameFindings(t *testing.T) {
 		{"memory_l2_sectors_global", "memory_l2_sectors_global_ideal", "memory_l1_sectors_shared", "memory_l1_sectors_shared_ideal"},
 		{"memory_l2_transactions_global", "memory_ideal_l2_transactions_global", "memory_shared_transactions", "memory_ideal_shared_transactions"},
 	} {
-		launch := waiting().Without(sectors).Without(wavefronts).
+		launch := latencyBound().Without(sectors).Without(wavefronts).
 			At(names[0], at{fixture.AtLoad: 32 * warps}).At(names[1], at{fixture.AtLoad: 4 * warps}).At(names[2], at{fixture.AtShared: 8}).At(names[3], at{fixture.AtShared: 1})
 		assert.Equal(t, 3, findingOf(t, launch, "uncoalesced_access").Location.Line)
 		assert.Equal(t, 5, findingOf(t, launch, "bank_conflicts").Location.Line)
@@ -280,7 +280,7 @@ func TestAnExportsMessagesStandInForItsMissingCounters(t *testing.T) {
 }
 
 func TestMoreFindingsThanShownAreNamed(t *testing.T) {
-	launch := capped(conflicted(spilling(8*warps), 32)).At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 32 * warps}).
+	launch := registerLimited(conflicted(spilling(8*warps), 32)).At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 32 * warps}).
 		Stalled(counters{"long_scoreboard": 30, "barrier": 20}).With("smsp__thread_inst_executed_per_inst_executed.ratio", 9)
 	launch.Rules = slices.Repeat([]fixture.Rule{{ID: "Wordy", Type: 4, Message: strings.Repeat("word ", 100)}}, 9)
 	got := analyze(t, Selection{Report: fixture.SaveResults(t, launch)})
@@ -292,7 +292,7 @@ func TestMoreFindingsThanShownAreNamed(t *testing.T) {
 }
 
 func TestAFailedMeasurementGivesNoFindings(t *testing.T) {
-	launch := conflicted(waiting(), 32).WithGrid(1, 0.01)
+	launch := conflicted(latencyBound(), 32).WithGrid(1, 0.01)
 	for i, metric := range launch.Metrics {
 		if !strings.HasPrefix(metric.Name, "device__") {
 			launch.Metrics[i] = fixture.Metric{Name: metric.Name, Value: fixture.Double(math.NaN())}
@@ -302,7 +302,7 @@ func TestAFailedMeasurementGivesNoFindings(t *testing.T) {
 	got := diagnosed(t, launch)
 	assert.Empty(t, got.Findings)
 	assert.Nil(t, got.Healthy)
-	assert.Len(t, got.NotChecked, len(playbook)-1, "only the code is left to check")
+	assert.Len(t, got.NotChecked, len(allRules)-1, "only the code is left to check")
 	assert.Equal(t, Dimension{Reading: "No values: the measurement failed.", MissingSection: "WarpStateStats"}, got.Dimensions.Stalls.Dimension)
 	assert.Contains(t, got.NextSteps[0], "--replay-mode application")
 }

@@ -4,25 +4,25 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (
 	// practicalPeakPct is the most that real kernels get out of a unit.
 	practicalPeakPct = 92
-	// symptomShare is how much of a wait its cure removes when the wait's cause stays: the loads still have to arrive.
-	// It also ranks a measured cause, such as wasted sectors, above the stall that it produces.
+	// symptomShare is how much of a stall a fix removes when the stall's cause stays: the loads still have to arrive.
+	// It also ranks a measured cause, such as excess sectors, above the stall that it produces.
 	symptomShare = 0.5
 	// fixedCostNS is what an empty kernel takes under ncu. No change inside a kernel saves it.
 	fixedCostNS = 2000
-	// fetchedPerSector is the most that DRAM moves for one sector: it reads them in pairs, and reads again to write a part of one.
-	fetchedPerSector = 4
 )
 
-// A relief gives the share of a unit's work, from 0 to 1, that a fix removes.
-type relief func(*unit) float64
+// A workReduction gives the share of each unit's work, from 0 to 1, that a fix removes.
+type workReduction func(*unit) float64
 
-func relieving(share float64, units ...*unit) relief {
+// reduceBy removes the same share from each of those units, and nothing from the others.
+func reduceBy(share float64, units ...*unit) workReduction {
 	return func(u *unit) float64 {
 		if slices.Contains(units, u) {
 			return share
@@ -31,129 +31,99 @@ func relieving(share float64, units ...*unit) relief {
 	}
 }
 
-// anyOf gives each unit the largest of the reliefs.
-func anyOf(reliefs ...relief) relief {
+// largestOf gives each unit the largest of the reductions.
+func largestOf(reductions ...workReduction) workReduction {
 	return func(u *unit) (share float64) {
-		for _, removes := range reliefs {
-			share = max(share, removes(u))
+		for _, reduction := range reductions {
+			share = max(share, reduction(u))
 		}
 		return share
 	}
 }
 
-// gain estimates the percentage of the launch's time that a fix saves, in whichever of two ways is worth more.
-// If it relieves the busiest unit, the time shrinks until the next unit is as busy. If it removes stalledPct
-// of the warps' time, that counts only as far as no unit is at its peak.
-func (k *inspection) gain(removes relief, stalledPct float64) ncudata.Number {
-	before := 0.0
-	after := 0.0
-	for _, l := range k.loads {
-		before, after = max(before, l.pct), max(after, l.pct*(1-removes(l.unit)))
-	}
-	// A unit that is far from its peak is not what the kernel waits for, so its relief is worth less.
-	byThroughput := 100 * (before - after) / max(before, saturatedPct)
-	byStalls := k.hiddenGain(stalledPct)
-	gain := ncudata.Number{Value: max(byThroughput, byStalls.Value), Known: byStalls.Known}
-	// A small gain is a claim too, and needs the number that would have shown a large one.
-	hidesLimiter := k.class == analysis.Memory && k.limit.unit == nil
-	hidesStalls := k.busiestPct().Below(wellUsedPct) && !k.stalls.complete
-	if gain.Below(worthwhilePct) && (hidesLimiter || hidesStalls) {
+// gain estimates the percentage of the launch's time that a fix saves, in whichever of two ways is worth more:
+// by removing work from the busiest unit, or by removing stalledPct of the warps' time.
+func (p *launchProfile) gain(reduction workReduction, stalledPct float64) ncudata.Number {
+	byStalls := p.stallGain(stalledPct)
+	if !byStalls.Known {
 		return ncudata.Number{}
 	}
-	return gain
+	gainPct := max(p.throughputGain(reduction), byStalls.Value)
+
+	// A small gain is a claim too, and needs the number that would have shown a large one.
+	lacksLimiter := p.class == analysis.Memory && p.limit.unit == nil
+	lacksStalls := p.busiestPct().Below(wellUsedPct) && !p.stalls.complete
+	if gainPct < rules.WorthwhilePct && (lacksLimiter || lacksStalls) {
+		return ncudata.Number{}
+	}
+	return ncudata.Measured(gainPct)
 }
 
-// hiddenGain is the gain of a fix that removes no work, and only waiting.
-func (k *inspection) hiddenGain(stalledPct float64) ncudata.Number {
-	return k.headroomPct().Scaled(min(stalledPct, 100) / 100)
+// throughputGain lets the time shrink until the busiest unit after the fix is as busy as the busiest was before.
+func (p *launchProfile) throughputGain(reduction workReduction) float64 {
+	var before, after float64
+	for _, u := range p.utilizations {
+		before = max(before, u.pct)
+		after = max(after, u.pct*(1-reduction(u.unit)))
+	}
+	// A unit that is far from its peak is not what the kernel waits for, so less work there is worth less.
+	return 100 * (before - after) / max(before, saturatedPct)
+}
+
+// stallGain is the gain of a fix that removes only waiting. It counts as far as no unit is at its peak.
+func (p *launchProfile) stallGain(stalledPct float64) ncudata.Number {
+	return p.headroomPct().Scaled(min(stalledPct, 100) / 100)
 }
 
 // headroomPct is the time that would go if the busiest unit ran at its practical peak.
-func (k *inspection) headroomPct() ncudata.Number {
-	return ncudata.Measured(100).Minus(k.busiestPct().Scaled(100.0 / practicalPeakPct))
+func (p *launchProfile) headroomPct() ncudata.Number {
+	return ncudata.Measured(100).Minus(p.busiestPct().Scaled(100.0 / practicalPeakPct))
 }
 
 // withinHeadroom caps a gain that comes from idle hardware.
-func (k *inspection) withinHeadroom(pct float64) ncudata.Number {
-	headroom := k.headroomPct()
-	return ncudata.Number{Value: min(pct, headroom.Value), Known: headroom.Known}
+func (p *launchProfile) withinHeadroom(pct float64) ncudata.Number {
+	headroom := p.headroomPct()
+	if headroom.AtLeast(pct) {
+		return ncudata.Measured(pct)
+	}
+	return headroom
 }
 
 // variableShare is the part of the launch's time that its code decides.
-func (k *inspection) variableShare() float64 {
-	return 1 - min(ncudata.Measured(fixedCostNS).Over(k.launch.DurationNS).Value, 1)
+func (p *launchProfile) variableShare() float64 {
+	fixedShare := ncudata.Measured(fixedCostNS).Over(p.launch.DurationNS)
+	return 1 - min(fixedShare.Value, 1)
 }
 
-// minTrafficShare is the part of all memory traffic below which a wasteful access is not worth a finding.
-const minTrafficShare = 0.03
+// timeNS turns a percentage of the launch into time.
+func (p *launchProfile) timeNS(pct ncudata.Number) ncudata.Number {
+	return p.launch.DurationNS.Times(fraction(pct))
+}
 
-// allLoads lists how busy each unit is. Where the file has no breakdown, a side's figure stands for its units.
-func (k *inspection) allLoads() []load {
-	metrics := k.results.Metrics
-	named := func(loads []load) []load { return slices.DeleteFunc(loads, func(l load) bool { return l.unit == nil }) }
-	sm, _ := smLoads(metrics, k.sm.Value, k.memory.Value)
-	if sm.unit == nil {
-		sm.unit = issue
+// allUtilizations lists how busy each unit is. Where the file has no breakdown, a side's figure stands for its units.
+func (p *launchProfile) allUtilizations() []utilization {
+	metrics := p.results.Metrics
+	isUnnamed := func(u utilization) bool { return u.unit == nil }
+
+	smTop, _ := smLimiter(metrics, p.sm.Value, p.memory.Value)
+	if smTop.unit == nil {
+		smTop.unit = issue
 	}
-	loads := append(named(breakdown(metrics, ncudata.SMThroughput, smContributors)), sm)
-	memory := named(breakdown(metrics, ncudata.MemoryThroughput, memoryContributors))
-	if len(memory) == 0 || !explains(memory[0].pct, k.memory.Value) {
-		top := memoryLoad(metrics, k.memory.Value)
-		if top.unit == nil && sm.unit == lsu {
-			top.unit = lsu
+	sm := slices.DeleteFunc(breakdown(metrics, ncudata.SMThroughput, smContributors), isUnnamed)
+	sm = append(sm, smTop)
+
+	memory := slices.DeleteFunc(breakdown(metrics, ncudata.MemoryThroughput, memoryContributors), isUnnamed)
+	if len(memory) == 0 || !accountsFor(memory[0].pct, p.memory.Value) {
+		memoryTop := memoryLimiter(metrics, p.memory.Value)
+		if memoryTop.unit == nil && smTop.unit == lsu {
+			memoryTop.unit = lsu
 		}
-		memory = append(memory, top, load{unit: dram, pct: k.dram.Value}, load{unit: l2, pct: min(k.number(ncudata.L2Throughput).Value, k.memory.Value)})
+		l2Pct := min(p.number(ncudata.L2Throughput).Value, p.memory.Value)
+		memory = append(memory,
+			memoryTop,
+			utilization{unit: dram, pct: p.dram.Value},
+			utilization{unit: l2, pct: l2Pct},
+		)
 	}
-	return append(loads, memory...)
-}
-
-// sharedShareOfL1 is shared memory's part of the work in L1's data pipe, from 0 to 1.
-func (k *inspection) sharedShareOfL1() float64 {
-	// A wavefront moves up to four sectors.
-	estimate := k.wavefronts.total.Over(k.wavefronts.total.Plus(ncudata.Measured(k.sectors.total.Value / 4)))
-	return min(k.number(ncudata.SharedL1Wavefronts).Over(k.number(ncudata.L1Wavefronts)).Or(estimate).Value, 1)
-}
-
-// requestedSectors is what the global and local loads and stores ask for.
-func (k *inspection) requestedSectors() float64 {
-	return k.sectors.total.Value + k.number(ncudata.LocalSectors).Value
-}
-
-// shareOfTraffic is the part of the launch's memory traffic, from 0 to 1, that some of those sectors are.
-// Texture fetches and TMA copies are not among the requested sectors, and show only in what L2 and DRAM moved.
-func (k *inspection) shareOfTraffic(sectors float64) float64 {
-	// L2 counts a sector again in each partition that it crosses, and when it is filled.
-	const l2CountsPerSector = 3
-	moved := max(k.number(ncudata.L2Sectors).Value/l2CountsPerSector, k.dramBytes().Value/sectorBytes/fetchedPerSector)
-	return min(ncudata.Measured(sectors/max(k.requestedSectors(), moved)).Value, 1)
-}
-
-// fewerSectors is the relief from not requesting that many sectors. Caches absorb most repeated requests,
-// so L2 and DRAM gain only as far as they moved more than the sectors that are left.
-func (k *inspection) fewerSectors(saved float64) relief {
-	share := k.shareOfTraffic(saved)
-	beyond := func(moved ncudata.Number, unknown float64) float64 {
-		surplus := moved.Minus(ncudata.Measured(k.requestedSectors() - saved)).Over(moved)
-		return min(surplus.Or(ncudata.Measured(unknown)).Value, share)
-	}
-	inL2 := beyond(k.number(ncudata.L2Sectors), share)
-	inDRAM := beyond(k.dramBytes().Scaled(1.0/sectorBytes), share*symptomShare)
-	return func(u *unit) float64 {
-		switch u {
-		case l1, l1Texture:
-			return share
-		case l1OrShared:
-			return share * (1 - k.sharedShareOfL1())
-		case l2, l2OrBeyond:
-			return inL2
-		case dram, l2FromSystem:
-			return inDRAM
-		}
-		return 0
-	}
-}
-
-func (k *inspection) dramBytes() ncudata.Number {
-	moved := k.number(ncudata.DRAMBytesRead).Plus(k.number(ncudata.DRAMBytesWritten))
-	return moved.Or(k.number(ncudata.DRAMBytesPerSecond).Times(k.launch.DurationNS).Scaled(1e-9))
+	return append(sm, memory...)
 }

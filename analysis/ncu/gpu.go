@@ -11,13 +11,19 @@ import (
 
 // The compute capabilities, times ten, at which advice changes.
 const (
-	volta, turing, ampere, hopper = 70, 75, 80, 90
+	volta  = 70
+	turing = 75
+	ampere = 80
+	hopper = 90
 	// Blackwell has tcgen05 in data centres and on Jetson Thor, and not on the desktop.
-	blackwell, desktopBlackwell = 100, 120
+	blackwell        = 100
+	desktopBlackwell = 120
+	// implausibleCapability can only come from a damaged file.
+	implausibleCapability = 1000
 )
 
-// slowFP64Ratio parts the GPUs with a few FP64 units (1:32, 1:64) from those built for it (1:2).
-const slowFP64Ratio = 16
+// smallTuringModels share their compute capability with the Turing GPUs that have tensor cores. So does the MX series.
+var smallTuringModels = []string{"GTX", "T400", "T500", "T550", "T600", "T1000", "T1200", "T2000"}
 
 // A gpu is what advice needs to know about the device.
 type gpu struct {
@@ -28,17 +34,26 @@ type gpu struct {
 }
 
 func gpuOf(metrics ncudata.Metrics) gpu {
-	// The driver's own ratio says 32 where it is 64.
-	ratio := metrics.Number(ncudata.Operations("ffma", peakPerCycle)).Over(metrics.Number(ncudata.Operations("dfma", peakPerCycle)))
-	g := gpu{name: metrics.Text(ncudata.DeviceName), fp32PerFP64: ratio.Or(metrics.Number(ncudata.FP32PerFP64))}
-	if capability := metrics.Number(ncudata.CapabilityMajor).Scaled(10).Plus(metrics.Number(ncudata.CapabilityMinor)); capability.Below(1000) {
+	// The peaks come first, because the driver's own ratio says 32 where it is 64.
+	fp32Peak := metrics.Number(ncudata.Operations("ffma", peakPerCycle))
+	fp64Peak := metrics.Number(ncudata.Operations("dfma", peakPerCycle))
+	g := gpu{
+		name:        metrics.Text(ncudata.DeviceName),
+		fp32PerFP64: fp32Peak.Over(fp64Peak).Or(metrics.Number(ncudata.FP32PerFP64)),
+	}
+	capability := metrics.Number(ncudata.CapabilityMajor).Scaled(10).Plus(metrics.Number(ncudata.CapabilityMinor))
+	if capability.Below(implausibleCapability) {
 		g.capability = int(capability.Value)
 	}
 	return g
 }
 
-func (k *inspection) device() Device {
-	return Device{Name: phrase.Shorten(k.gpu.name, maxShortText), ComputeCapability: k.gpu.capabilityText(), SMCount: int(k.sms.Value)}
+func (p *launchProfile) device() Device {
+	return Device{
+		Name:              phrase.Shorten(p.gpu.name, maxShortText),
+		ComputeCapability: p.gpu.capabilityText(),
+		SMCount:           int(p.sms.Value),
+	}
 }
 
 // isBefore is false for a GPU of unknown generation.
@@ -51,17 +66,17 @@ func (g gpu) capabilityText() string {
 	return fmt.Sprintf("%d.%d", g.capability/10, g.capability%10)
 }
 
-// lacksTensorCores knows the small Turing chips by name, since they share their compute capability with those that have them.
 func (g gpu) lacksTensorCores() bool {
-	words := strings.Fields(g.name)
-	isSmallTuring := g.capability == turing && slices.ContainsFunc(words, func(word string) bool {
-		return strings.HasPrefix(word, "MX") || slices.Contains([]string{"GTX", "T400", "T500", "T550", "T600", "T1000", "T1200", "T2000"}, word)
+	if g.capability != turing {
+		return g.isBefore(volta)
+	}
+	return slices.ContainsFunc(strings.Fields(g.name), func(word string) bool {
+		return strings.HasPrefix(word, "MX") || slices.Contains(smallTuringModels, word)
 	})
-	return isSmallTuring || g.isBefore(volta)
 }
 
-// earlyLoads says how this GPU can fetch data before it is needed.
-func (g gpu) earlyLoads() string {
+// prefetchMethod says how this GPU can fetch data before it is needed.
+func (g gpu) prefetchMethod() string {
 	switch {
 	case g.capability >= hopper:
 		return "TMA (cp.async.bulk) or cp.async"

@@ -1,9 +1,7 @@
 package ncu
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/page"
@@ -11,8 +9,26 @@ import (
 	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
-// hotspotBudget leaves room for each row's SASS, which is added once the rows are chosen.
-const hotspotBudget = 8000
+// hotspotList's budget leaves room for each row's SASS, which is added once the rows are chosen.
+var hotspotList = page.List{Name: "hotspots", DefaultLimit: 10, Budget: 8000}
+
+// HotspotQuery says which places to list. A zero field means the tool's default.
+type HotspotQuery struct {
+	// Top and Offset page through the places. Top defaults to 10.
+	Top    int
+	Offset int
+	// RankBy is samples (the default), a stall reason, excess_sectors, excess_wavefronts,
+	// divergent_branches or instructions.
+	RankBy string
+	// ByInstruction lists single instructions even where there are source lines.
+	ByInstruction bool
+	// From and To keep a range of the code, both ends included.
+	// Each is an address or an offset in the kernel, in hexadecimal.
+	From string
+	To   string
+	// Disassemble allows running nvdisasm.
+	Disassemble bool
+}
 
 // Hotspots is where in the code a launch's warps were found waiting.
 type Hotspots struct {
@@ -51,75 +67,76 @@ func FindHotspots(ctx context.Context, selection Selection, query HotspotQuery) 
 		return Hotspots{}, err
 	}
 	defer file.Close()
-	k, err := inspectIn(ctx, file, chosen)
+	p, err := loadLaunchProfile(ctx, file, chosen)
 	if err != nil {
 		return Hotspots{}, err
 	}
-	ranking, err := k.rankingOf(cmp.Or(query.RankBy, "samples"))
+	by, groups, err := p.rankCode(query)
 	if err != nil {
 		return Hotspots{}, err
 	}
-	inRange, err := k.codeRange(query.From, query.To)
-	if err != nil {
-		return Hotspots{}, err
-	}
-	group := k.listing.ByLine
-	if query.ByInstruction {
-		group = k.listing.ByInstruction
-	}
-	groups := group(ranking.weight, inRange)
 
 	answer := Hotspots{
-		ID: k.launch.ID, Kernel: k.launch.ShownName(), Total: len(groups), Stalls: listStalls(k.sampledStalls(&k.listing.Total)),
-		Barriers: rounded(k.executedOf("BAR")), Atomics: rounded(k.atomics()), Summary: k.hotspotSummary(ranking, groups), Notes: k.hotspotNotes(ranking, groups),
+		Summary:  p.hotspotSummary(by, groups),
+		ID:       p.launch.ID,
+		Kernel:   p.launch.ShownName(),
+		Total:    len(groups),
+		Stalls:   mainStalls(p.sampledStalls(&p.listing.Total)),
+		Barriers: rounded(p.executedOf("BAR")),
+		Atomics:  rounded(p.atomics()),
+		Notes:    p.hotspotNotes(by, groups),
 	}
-	if k.wasSampled() {
-		answer.TotalSamples = new(int(k.listing.Total.Samples))
+	if p.wasSampled() {
+		answer.TotalSamples = new(int(p.listing.Total.Samples))
 	}
-	request := page.Request{List: "hotspots", Offset: query.Offset, Limit: query.Top, Budget: hotspotBudget}
-	from, to := request.Range(len(groups))
-	for i := from; i < to; i++ {
-		answer.Hotspots = append(answer.Hotspots, k.hotspot(&groups[i]))
-	}
-	rows, pageWarnings := page.Fit(request, answer.Hotspots, len(groups))
+
+	wanted := page.Range{Offset: query.Offset, Limit: query.Top}
+	rows, warnings := page.Cut(hotspotList, wanted, groups, p.hotspot)
 	answer.Hotspots = rows
-	answer.Warnings = append(answer.Warnings, pageWarnings...)
+	answer.Warnings = append(answer.Warnings, warnings...)
 	if query.Disassemble {
-		answer.Warnings = append(answer.Warnings, k.addSASS(ctx, rows, groups[from:])...)
+		listed := firstN(page.Select(hotspotList, wanted, groups), len(rows))
+		answer.Warnings = append(answer.Warnings, p.addSASS(ctx, rows, listed)...)
 	}
 	return answer, ctx.Err()
 }
 
-// wasSampled tells a launch too short for any sample from one whose samples the file lacks.
-func (k *inspection) wasSampled() bool {
-	if k.listing.Total.Samples > 0 {
-		return true
-	}
-	_, stored := stallsNamed(k.results.Metrics, ncudata.StallSamplesPrefix, "")
-	return len(k.listing.Reasons) > 0 && stored == 0 && !k.failedToMeasure()
-}
-
-func (k *inspection) sampledStalls(counts *ncusource.Counts) (shares []stall) {
-	for reason, samples := range counts.Stalls {
-		shares = append(shares, stall{reason: k.listing.Reasons[reason], pct: 100 * samples / counts.Samples})
-	}
-	slices.SortStableFunc(shares, func(a, b stall) int { return cmp.Compare(b.pct, a.pct) })
-	return shares
-}
-
-func (k *inspection) hotspot(group *ncusource.Group) Hotspot {
-	site := k.listing.Site(group.Heaviest)
-	spot := Hotspot{
-		Location: locationOf(site, group.Heaviest), InlinedFrom: site.InlinedFrom, CalledAt: site.CalledAt, Stalls: listStalls(k.sampledStalls(&group.Counts)),
-		SharePct: rounded(ncudata.Measured(100 * group.Samples / k.listing.Total.Samples)), Instructions: rounded(ifPositive(group.Executed)),
-		ExcessSectors: rounded(ifPositive(group.ExcessSectors())), ExcessWavefronts: rounded(ifPositive(group.ExcessWavefronts())),
+func (p *launchProfile) hotspot(group ncusource.Group) Hotspot {
+	site := p.listing.Site(group.Heaviest)
+	row := Hotspot{
+		Location:          *p.locationOf(group.Heaviest),
+		SharePct:          rounded(ncudata.Measured(100 * group.Samples / p.listing.Total.Samples)),
+		Stalls:            mainStalls(p.sampledStalls(&group.Counts)),
+		InlinedFrom:       site.InlinedFrom,
+		CalledAt:          site.CalledAt,
+		Instructions:      rounded(ifPositive(group.Executed)),
+		ExcessSectors:     rounded(ifPositive(group.ExcessSectors())),
+		ExcessWavefronts:  rounded(ifPositive(group.ExcessWavefronts())),
 		DivergentBranches: rounded(ifPositive(group.DivergentBranches)),
 	}
-	if k.wasSampled() {
-		spot.Samples = new(int(group.Samples))
+	if p.wasSampled() {
+		row.Samples = new(int(group.Samples))
 	}
 	if site.HasOffset {
-		spot.Offset = hexadecimal(site.Offset)
+		row.Offset = hexadecimal(site.Offset)
 	}
-	return spot
+	return row
+}
+
+// wasSampled tells a launch too short for any sample from one whose samples the file lacks.
+func (p *launchProfile) wasSampled() bool {
+	if p.listing.Total.Samples > 0 {
+		return true
+	}
+	totals := readStallMetrics(p.results.Metrics, ncudata.StallSamplesPrefix, "")
+	return len(p.listing.Reasons) > 0 && totals.sum == 0 && !p.failedToMeasure()
+}
+
+// sampledStalls gives each reason's share of those samples, largest first.
+func (p *launchProfile) sampledStalls(counts *ncusource.Counts) (shares []stallShare) {
+	for reason, count := range counts.Stalls {
+		shares = append(shares, stallShare{reason: p.listing.Reasons[reason], pct: 100 * count / counts.Samples})
+	}
+	sortLargestFirst(shares)
+	return shares
 }

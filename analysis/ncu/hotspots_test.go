@@ -31,8 +31,8 @@ func places(got Hotspots) (names []string) {
 	return names
 }
 
-// chained is a launch whose first instruction has those lines, from the kernel's own inwards, and all the samples.
-func chained(paths ...string) fixture.Result {
+// inlinedAt is a launch whose first instruction has those lines, from the kernel's own inwards, and all the samples.
+func inlinedAt(paths ...string) fixture.Result {
 	instruction := fixture.Instruction{Opcode: fixture.NOP}
 	for i, path := range paths {
 		instruction.Lines = append(instruction.Lines, fixture.Line{Path: path, Number: 100 * (i + 1)})
@@ -67,23 +67,23 @@ func TestInlinedCodeCountsForTheInnermostOfTheUsersLines(t *testing.T) {
 		"b/common.h:200 from  at a/common.h:100":                {"/home/secret/a/common.h", "/home/secret/b/common.h"},
 		"default_program:100 from cooperative_groups.h:200 at ": {"default_program", "cooperative_groups.h"},
 	} {
-		spot := hotspotsOf(t, chained(paths...), HotspotQuery{}).Hotspots[0]
+		spot := hotspotsOf(t, inlinedAt(paths...), HotspotQuery{}).Hotspots[0]
 		assert.Equal(t, want, fmt.Sprintf("%s from %s at %s", placeName(spot.Location), spot.InlinedFrom, spot.CalledAt))
 	}
 }
 
 func TestWithoutLineInfoHotspotsAreAddresses(t *testing.T) {
-	got := hotspotsOf(t, chained(), HotspotQuery{})
+	got := hotspotsOf(t, inlinedAt(), HotspotQuery{})
 	assert.Equal(t, analysis.Location{Address: "0x7f0000001000"}, got.Hotspots[0].Location)
 	for _, advice := range []string{"-lineinfo", "Triton", "PyTorch"} {
 		assert.Contains(t, got.NextSteps[0], advice)
 	}
 
-	noCode := chained()
+	noCode := inlinedAt()
 	noCode.Module = nil
 	assert.Contains(t, hotspotsOf(t, noCode, HotspotQuery{}).Warnings[0], "does not hold the kernel's code")
 
-	damaged := chained("/work/main.cu")
+	damaged := inlinedAt("/work/main.cu")
 	damaged.Module.Cubin = damaged.Module.Cubin[:100]
 	got = hotspotsOf(t, damaged, HotspotQuery{})
 	assert.Equal(t, []string{"address 0x7f0000001000"}, places(got))
@@ -95,27 +95,27 @@ func TestAHelperDoesNotBorrowTheKernelsLastLine(t *testing.T) {
 	code.Code = append(code.Code, fixture.Instruction{}, fixture.Instruction{})
 	code.Helper = "$_Z1kPf$__cuda_sm20_div_f64_slowpath_v2"
 	code.HelperSize = 2
-	got := hotspotsOf(t, waiting().WithCode(code, nil).Sampled(map[string]at{"wait": {4: 150, 5: 100, 6: 100}}), HotspotQuery{})
+	got := hotspotsOf(t, latencyBound().WithCode(code, nil).Sampled(map[string]at{"wait": {4: 150, 5: 100, 6: 100}}), HotspotQuery{})
 	assert.Equal(t, []string{"__cuda_sm20_div_f64_slowpath_v2", "transpose.cu:6"}, places(got))
 }
 
 func TestCodeIsPlacedWithoutARelocationList(t *testing.T) {
 	placed := fixture.TransposeCode()
 	placed.Placed = true
-	withCallee := waiting()
+	withCallee := latencyBound()
 	withCallee.Metrics = append(withCallee.Metrics, fixture.Metric{Name: "launch__function_pcs", Instances: [][2]fixture.Value{
 		{fixture.Uint64(0), fixture.Uint64(fixture.Entry - 0x800)}, {fixture.Uint64(1), fixture.Uint64(fixture.Entry)},
 	}})
-	for _, launch := range []fixture.Result{waiting().WithCode(placed, nil), withCallee} {
+	for _, launch := range []fixture.Result{latencyBound().WithCode(placed, nil), withCallee} {
 		launch.Module.Addresses = nil
 		assert.Equal(t, "transpose.cu:2", places(hotspotsOf(t, launch, HotspotQuery{}))[0])
 	}
 }
 
 func TestEachLaunchHasItsOwnModule(t *testing.T) {
-	second := chained("/work/second.cu")
+	second := inlinedAt("/work/second.cu")
 	second.Kind = fixture.Graph
-	report := fixture.SaveResults(t, chained("/work/first.cu"), second)
+	report := fixture.SaveResults(t, inlinedAt("/work/first.cu"), second)
 	for id, want := range []string{"first.cu", "second.cu"} {
 		got, err := FindHotspots(t.Context(), Selection{Report: report, ID: &id}, HotspotQuery{Top: 1})
 		require.NoError(t, err)
@@ -124,8 +124,8 @@ func TestEachLaunchHasItsOwnModule(t *testing.T) {
 }
 
 func TestAReferenceThatIsUsedAgainMeansTheModuleLoadedLast(t *testing.T) {
-	first := fixture.Report{Results: launches{chained("/work/first.cu")}}.Bytes()
-	second := fixture.Report{Results: launches{chained("/work/second.cu")}}.Bytes()
+	first := fixture.Report{Results: launches{inlinedAt("/work/first.cu")}}.Bytes()
+	second := fixture.Report{Results: launches{inlinedAt("/work/second.cu")}}.Bytes()
 	const fileHeaderBytes = 10
 	report := fixture.Save(t, "joined", append(first, second[fileHeaderBytes:]...))
 	for id, want := range []string{"first.cu", "second.cu"} {
@@ -136,7 +136,7 @@ func TestAReferenceThatIsUsedAgainMeansTheModuleLoadedLast(t *testing.T) {
 }
 
 func TestRankingsAndRanges(t *testing.T) {
-	launch := conflicted(waiting(), 4).At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 9 * warps}).At("smsp__branch_targets_threads_divergent", at{fixture.AtIndex: 1})
+	launch := conflicted(latencyBound(), 4).At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 9 * warps}).At("smsp__branch_targets_threads_divergent", at{fixture.AtIndex: 1})
 	for want, query := range map[string]HotspotQuery{
 		"2 3 6 5": {}, "5": {RankBy: "barrier"}, "6 3": {RankBy: "excess_sectors"}, "5 ": {RankBy: "excess_wavefronts"}, "2": {RankBy: "divergent_branches"},
 		"3 5": {From: "0x10", To: "30"}, "6": {From: "0x7f0000001040"}, "": {RankBy: "sleeping"},
@@ -162,21 +162,21 @@ func TestNoSamplesIsNotZeroSamples(t *testing.T) {
 		assert.Nil(t, got.TotalSamples)
 		assert.Contains(t, got.NextSteps[0], "--set full")
 	}
-	got := hotspotsOf(t, waiting().Sampled(nil), HotspotQuery{})
+	got := hotspotsOf(t, latencyBound().Sampled(nil), HotspotQuery{})
 	assert.Equal(t, new(0), got.TotalSamples)
 	assert.Contains(t, got.NextSteps[0], "--warp-sampling-interval")
 }
 
 func TestSASSNeedsNvdisasm(t *testing.T) {
 	t.Setenv("GPUDIAG_NVDISASM", fixture.Save(t, "not-a-program", nil))
-	got := hotspotsOf(t, waiting(), HotspotQuery{Disassemble: true})
+	got := hotspotsOf(t, latencyBound(), HotspotQuery{Disassemble: true})
 	assert.Empty(t, got.Hotspots[0].SASS)
 	assert.Contains(t, strings.Join(got.Warnings, " "), "nvdisasm was not found")
 }
 
 func TestSASSFromTheRealNvdisasm(t *testing.T) {
 	fixture.Real(t, "nvdisasm")
-	launch := waiting()
+	launch := latencyBound()
 	temporary := t.TempDir()
 	launch = launch.WithCode(fixture.Cubin{Code: []fixture.Instruction{{Opcode: fixture.NOP}, {Opcode: fixture.DFMA}}}, nil)
 	t.Setenv("TMPDIR", temporary)

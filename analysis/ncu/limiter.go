@@ -10,49 +10,61 @@ import (
 )
 
 const (
-	// sameFigureShare is how far below a speed-of-light figure a counter may be and still explain it.
-	// The figure is the maximum of its counters, so only rounding and a second replay pass can part them.
+	// sameFigureShare is how far below a speed-of-light figure a counter may be and still account for it.
+	// The figure is the maximum of its counters, so they differ only by rounding and by a second replay pass.
 	sameFigureShare = 0.02
-	// printedStep is the last digit of a percentage in ncu's text.
+	// printedStep is just over the last digit of a percentage in ncu's text.
 	printedStep = 0.011
 	// closeBehindPct is a lead so small that removing it would barely show in the kernel's time.
 	closeBehindPct = 5
 	// mostlySharedShare is the share of L1's data-pipe work above which shared memory is the thing to fix.
 	mostlySharedShare = 0.5
+	// mainPipeShare is how much of the shared dispatch port's load a pipe behind it must carry to be named for it.
+	mainPipeShare = 0.5
 )
 
-// A load is how busy one unit is.
-type load struct {
+// A utilization is how near its peak one unit is.
+type utilization struct {
 	unit *unit // nil if the file does not name it
 	pct  float64
 	// metric is the counter that points to the unit, and metricPct its own value. It may be empty.
 	metric    string
 	metricPct float64
 	// runnerUp is another unit on the same side that is nearly as busy.
-	runnerUp *load
+	runnerUp *utilization
 }
+
+// accountsFor reports whether a counter is high enough to be the one behind a figure.
+func accountsFor(counterPct, figurePct float64) bool {
+	return counterPct >= figurePct*(1-sameFigureShare)-printedStep
+}
+
+// printsAlike reports whether two percentages agree to the last digit of ncu's text.
+func printsAlike(a, b float64) bool { return math.Abs(a-b) < printedStep/2 }
 
 // breakdown lists the counters behind a speed-of-light figure, busiest first.
 // Text exports hide the report's own list, so there every known counter that is present counts.
-func breakdown(metrics ncudata.Metrics, figure ncudata.Quantity, known []contributor) (loads []load) {
+func breakdown(metrics ncudata.Metrics, figure ncudata.Quantity, known []contributor) (parts []utilization) {
 	listed := storedBreakdown(metrics, figure)
-	whole := metrics.Number(figure).Value
+	figurePct := metrics.Number(figure).Value
 	for _, metric := range metrics {
 		if !metric.Number.Known || !strings.HasSuffix(metric.Name, ncudata.OfElapsed) {
 			continue
 		}
+		pct := metric.Number.Value
 		source, isKnown := contributorOf(metric.Name, known)
-		counts := slices.Contains(listed, metric.Name)
+		isPart := slices.Contains(listed, metric.Name)
 		if listed == nil {
 			// A counter above the figure cannot be one of its parts, and a unit's total names no part.
-			counts = isKnown && explains(whole, metric.Number.Value) && !strings.HasSuffix(metric.Name, "_throughput"+ncudata.OfElapsed)
+			isUnitTotal := strings.HasSuffix(metric.Name, "_throughput"+ncudata.OfElapsed)
+			isPart = isKnown && accountsFor(figurePct, pct) && !isUnitTotal
 		}
-		if counts {
-			loads = append(loads, load{unit: source.unit, pct: metric.Number.Value, metric: metric.Name, metricPct: metric.Number.Value})
+		if isPart {
+			parts = append(parts, utilization{unit: source.unit, pct: pct, metric: metric.Name, metricPct: pct})
 		}
 	}
-	slices.SortStableFunc(loads, func(a, b load) int { return cmp.Compare(b.pct, a.pct) })
-	return loads
+	slices.SortStableFunc(parts, func(a, b utilization) int { return cmp.Compare(b.pct, a.pct) })
+	return parts
 }
 
 // storedBreakdown returns the report's own list of the counters behind a figure, or nil.
@@ -63,65 +75,65 @@ func storedBreakdown(metrics ncudata.Metrics, figure ncudata.Quantity) []string 
 	return nil
 }
 
-func explains(part, whole float64) bool { return part >= whole*(1-sameFigureShare)-printedStep }
-
-// busiest returns the named unit that accounts for a figure of pct, if one does.
-func busiest(loads []load, pct float64) load {
-	for _, l := range loads {
-		if !explains(l.pct, pct) {
+// busiest returns the named unit that accounts for a figure of pct. Its unit is nil if none does.
+func busiest(parts []utilization, pct float64) utilization {
+	isBehindSharedPort := func(u utilization) bool { return u.unit == fp64 || u.unit == tensor || u.unit == fp16 }
+	for _, part := range parts {
+		if !accountsFor(part.pct, pct) {
 			break
 		}
-		if l.unit != nil {
-			return l.explaining(pct, loads)
+		if part.unit != nil {
+			return part.asLimiter(pct, parts)
 		}
-		if strings.HasPrefix(l.metric, sharedPipe) {
-			// The busiest of the pipes behind it should carry most of its load.
-			part := slices.IndexFunc(loads, func(p load) bool { return p.unit == fp64 || p.unit == tensor || p.unit == fp16 })
-			if part >= 0 && loads[part].pct >= l.pct/2 {
-				return loads[part].explaining(pct, loads)
+		if strings.HasPrefix(part.metric, sharedDispatchPort) {
+			pipe := slices.IndexFunc(parts, isBehindSharedPort)
+			if pipe >= 0 && parts[pipe].pct >= part.pct*mainPipeShare {
+				return parts[pipe].asLimiter(pct, parts)
 			}
 		}
 	}
-	return load{pct: pct}
+	return utilization{pct: pct}
 }
 
-// explaining returns the counter's load as that of a whole side at pct.
-func (l load) explaining(pct float64, side []load) load {
-	// Every pipe's instructions are issued, and the parts of L1 work on the same requests, so those rise together.
-	independent := func(u *unit) bool {
-		return u != nil && u != issue && u.limiter != l.unit.limiter && (!u.inL1() || !l.unit.inL1())
+// asLimiter makes a counter stand for its whole side, which is at pct.
+func (u utilization) asLimiter(pct float64, side []utilization) utilization {
+	next := slices.IndexFunc(side, func(other utilization) bool { return u.unit.isIndependentOf(other.unit) })
+	if next >= 0 && side[next].pct > pct-closeBehindPct {
+		u.runnerUp = new(side[next])
 	}
-	if i := slices.IndexFunc(side, func(other load) bool { return independent(other.unit) }); i >= 0 && l.unit != issue && side[i].pct > pct-closeBehindPct {
-		l.runnerUp = new(side[i])
-	}
-	l.pct = pct
-	return l
+	u.pct = pct
+	return u
 }
 
-// memoryLoad names the unit behind the memory figure: from the breakdown, or else from the units' totals.
-func memoryLoad(metrics ncudata.Metrics, pct float64) load {
+// memoryLimiter names the unit behind the memory figure: from the breakdown, or else from the units' totals.
+func memoryLimiter(metrics ncudata.Metrics, pct float64) utilization {
 	top := busiest(breakdown(metrics, ncudata.MemoryThroughput, memoryContributors), pct)
-	if top.unit == l1OrShared {
+	switch top.unit {
+	case l1OrShared:
 		top.unit = splitL1(metrics)
+	case nil:
+		top.unit = memoryUnitByTotals(metrics, pct)
 	}
-	if top.unit != nil {
-		return top
-	}
+	return top
+}
+
+func memoryUnitByTotals(metrics ncudata.Metrics, pct float64) *unit {
 	dramPct := metrics.Number(ncudata.DRAMThroughput)
 	l2Pct := metrics.Number(ncudata.L2Throughput)
 	l1Pct := metrics.Number(ncudata.L1Throughput)
+	isTop := func(total ncudata.Number) bool { return total.Known && accountsFor(total.Value, pct) }
 	switch {
-	case dramPct.Known && explains(dramPct.Value, pct):
-		top.unit = dram
-	case l2Pct.Known && explains(l2Pct.Value, pct) && dramPct.Known:
-		top.unit = l2
-	case l2Pct.Known && explains(l2Pct.Value, pct):
-		top.unit = l2OrBeyond
-	case l2Pct.Known && l1Pct.Known && explains(l1Pct.Value, pct):
+	case isTop(dramPct):
+		return dram
+	case isTop(l2Pct) && dramPct.Known:
+		return l2
+	case isTop(l2Pct):
+		return l2OrBeyond
+	case isTop(l1Pct) && l2Pct.Known:
 		// L1's total covers active cycles only and so runs high. It decides once the others are ruled out.
-		top.unit = l1OrShared
+		return l1OrShared
 	}
-	return top
+	return nil
 }
 
 // splitL1 tells shared memory from cached accesses, which go through one data pipe.
@@ -137,44 +149,52 @@ func splitL1(metrics ncudata.Metrics) *unit {
 	return l1
 }
 
-// smLoads returns the unit behind the SM figure and, if that unit only moves data, the busiest one that computes.
+// smLimiter returns the unit behind the SM figure, and the busiest one that computes.
 // arithmetic is nil where the file does not show it.
-func smLoads(metrics ncudata.Metrics, pct, memoryPct float64) (top load, arithmetic *load) {
-	loads := breakdown(metrics, ncudata.SMThroughput, smContributors)
-	top = busiest(loads, pct)
-	if top.unit != nil && hasArithmeticPipes(metrics) {
-		loads = slices.DeleteFunc(loads, func(l load) bool { return l.unit.movesData() || strings.HasPrefix(l.metric, "sm__memory_") })
-		if len(loads) > 0 {
-			return top, new(busiest(loads, loads[0].pct))
+func smLimiter(metrics ncudata.Metrics, pct, memoryPct float64) (top utilization, arithmetic *utilization) {
+	parts := breakdown(metrics, ncudata.SMThroughput, smContributors)
+	top = busiest(parts, pct)
+	if top.unit != nil && hasAllArithmeticPipes(metrics) {
+		computing := slices.DeleteFunc(parts, func(part utilization) bool {
+			return part.unit.movesData() || strings.HasPrefix(part.metric, "sm__memory_")
+		})
+		if len(computing) > 0 {
+			return top, new(busiest(computing, computing[0].pct))
 		}
 	}
 	if top.unit == nil && isLoadStorePipe(metrics, pct, memoryPct) {
 		top.unit = lsu
 	}
 	if rest := metrics.Number(ncudata.InstructionPipes); rest.Known {
-		return top, &load{pct: rest.Value}
+		return top, &utilization{pct: rest.Value}
 	}
 	return top, nil
 }
 
-// hasArithmeticPipes reports whether the busiest pipe in the file is the busiest there is.
+// hasAllArithmeticPipes reports whether the busiest pipe in the file is the busiest there is.
 // A capture with a hand-picked list of metrics can have an idle pipe and lack the busy one.
-func hasArithmeticPipes(metrics ncudata.Metrics) bool {
-	return storedBreakdown(metrics, ncudata.SMThroughput) != nil || !slices.ContainsFunc(ncudata.ArithmeticPipes, func(pipe ncudata.Quantity) bool { return !metrics.Number(pipe).Known })
+func hasAllArithmeticPipes(metrics ncudata.Metrics) bool {
+	if storedBreakdown(metrics, ncudata.SMThroughput) != nil {
+		return true
+	}
+	for _, pipe := range ncudata.ArithmeticPipes {
+		if !metrics.Number(pipe).Known {
+			return false
+		}
+	}
+	return true
 }
 
 // isLoadStorePipe tells without a breakdown whether that pipe is behind the SM figure.
 func isLoadStorePipe(metrics ncudata.Metrics, pct, memoryPct float64) bool {
 	if pipes := metrics.Number(ncudata.MemoryPipes); pipes.Known {
-		return explains(pipes.Value, pct)
+		return accountsFor(pipes.Value, pct)
+	}
+	for _, other := range []ncudata.Quantity{ncudata.DRAMThroughput, ncudata.L2Throughput} {
+		if total := metrics.Number(other); total.Known && printsAlike(total.Value, memoryPct) {
+			return false
+		}
 	}
 	// The pipe feeds both figures, so they agree to the last digit when it is the top of both.
-	return math.Abs(pct-memoryPct) < printedStep/2 && !dramOrL2Equals(metrics, memoryPct)
-}
-
-func dramOrL2Equals(metrics ncudata.Metrics, pct float64) bool {
-	return slices.ContainsFunc([]ncudata.Quantity{ncudata.DRAMThroughput, ncudata.L2Throughput}, func(q ncudata.Quantity) bool {
-		number := metrics.Number(q)
-		return number.Known && math.Abs(number.Value-pct) < printedStep/2
-	})
+	return printsAlike(pct, memoryPct)
 }

@@ -2,41 +2,26 @@ package ncu
 
 import (
 	"fmt"
-	"slices"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/cuda/cubin"
 	"gpudiag/analysis/internal/kernel/ncusource"
 )
 
-// locate returns the line with the most weight. One of the user's own is preferred to a library's or a compiler's helper if it is not far behind.
-func (k *inspection) locate(weight func(*ncusource.Instruction) float64) (*analysis.Location, *ncusource.Instruction) {
-	const nearShare = 0.25
-	groups := k.listing.ByLine(weight, func(i *ncusource.Instruction) bool { return weight(i) > 0 })
-	if len(groups) == 0 {
-		return nil, nil
-	}
-	own := slices.IndexFunc(groups, func(g ncusource.Group) bool {
-		site := k.listing.Site(g.Heaviest)
-		return site.Line > 0 && !site.InLibrary && g.Weight >= groups[0].Weight*nearShare
-	})
-	heaviest := groups[max(own, 0)].Heaviest
-	return new(locationOf(k.listing.Site(heaviest), heaviest)), heaviest
-}
+// ownLineShare is how much of the top line's weight a line of the user's needs to be reported in its place.
+const ownLineShare = 0.25
 
-// locateStall returns the line with the most samples for those reasons, if there are enough samples to tell.
-func (k *inspection) locateStall(reasons ...string) *analysis.Location {
-	if k.listing.Total.Samples < minSamples {
-		return nil
-	}
-	location, _ := k.locate(func(i *ncusource.Instruction) float64 { return k.listing.Stalled(&i.Counts, reasons...) })
-	return location
-}
+// An instructionWeight is a count to rank instructions and lines by.
+type instructionWeight = func(*ncusource.Instruction) float64
 
-func executions(i *ncusource.Instruction) float64 { return i.Executed }
+func samples(i *ncusource.Instruction) float64           { return i.Samples }
+func executions(i *ncusource.Instruction) float64        { return i.Executed }
+func excessSectors(i *ncusource.Instruction) float64     { return i.ExcessSectors() }
+func excessWavefronts(i *ncusource.Instruction) float64  { return i.ExcessWavefronts() }
+func divergentBranches(i *ncusource.Instruction) float64 { return i.DivergentBranches }
 
-// only keeps a weight for the instructions of one kind.
-func only(operation cubin.Operation, weight func(*ncusource.Instruction) float64) func(*ncusource.Instruction) float64 {
+// onlyAt keeps a weight for the instructions of one kind.
+func onlyAt(operation cubin.Operation, weight instructionWeight) instructionWeight {
 	return func(i *ncusource.Instruction) float64 {
 		if i.Operation != operation {
 			return 0
@@ -45,19 +30,58 @@ func only(operation cubin.Operation, weight func(*ncusource.Instruction) float64
 	}
 }
 
-// waitsAt weighs each instruction of one kind by its samples and those of the next, where the wait for it shows.
-func (k *inspection) waitsAt(operation cubin.Operation, reasons ...string) func(*ncusource.Instruction) float64 {
-	return only(operation, func(i *ncusource.Instruction) float64 {
-		samples := k.listing.Stalled(&i.Counts, reasons...)
-		if next := k.listing.Next(i); next != nil && next.Operation != operation {
-			samples += k.listing.Stalled(&next.Counts, reasons...)
+// stallSamples weighs each instruction by its samples for those reasons.
+func (p *launchProfile) stallSamples(reasons ...string) instructionWeight {
+	return func(i *ncusource.Instruction) float64 { return p.listing.Stalled(&i.Counts, reasons...) }
+}
+
+// stallSamplesAt weighs each instruction of one kind by its samples and those of the next, where the wait for it shows.
+func (p *launchProfile) stallSamplesAt(operation cubin.Operation, reasons ...string) instructionWeight {
+	stalled := p.stallSamples(reasons...)
+	return onlyAt(operation, func(i *ncusource.Instruction) float64 {
+		if next := p.listing.Next(i); next != nil && next.Operation != operation {
+			return stalled(i) + stalled(next)
 		}
-		return samples
+		return stalled(i)
 	})
 }
 
-func locationOf(site ncusource.Site, instruction *ncusource.Instruction) analysis.Location {
-	location := analysis.Location{File: site.File, Line: site.Line, Source: site.Source, Function: site.Function}
+// heaviest returns the top instruction of the line with the most weight, or nil.
+// It prefers one of the user's lines to a library's or a compiler helper's, unless that is far ahead.
+func (p *launchProfile) heaviest(weight instructionWeight) *ncusource.Instruction {
+	lines := p.listing.ByLine(weight, func(i *ncusource.Instruction) bool { return weight(i) > 0 })
+	if len(lines) == 0 {
+		return nil
+	}
+	for _, line := range lines {
+		site := p.listing.Site(line.Heaviest)
+		if site.Line > 0 && !site.InLibrary && line.Weight >= lines[0].Weight*ownLineShare {
+			return line.Heaviest
+		}
+	}
+	return lines[0].Heaviest
+}
+
+// locate returns the line with the most weight, or nil.
+func (p *launchProfile) locate(weight instructionWeight) *analysis.Location {
+	return p.locationOf(p.heaviest(weight))
+}
+
+// locateStall returns the line with the most samples for those reasons, if there are enough samples to tell.
+func (p *launchProfile) locateStall(reasons ...string) *analysis.Location {
+	if !p.hasEnoughSamples() {
+		return nil
+	}
+	return p.locate(p.stallSamples(reasons...))
+}
+
+// locationOf returns nil for no instruction.
+func (p *launchProfile) locationOf(instruction *ncusource.Instruction) *analysis.Location {
+	if instruction == nil {
+		return nil
+	}
+	site := p.listing.Site(instruction)
+	location := &analysis.Location{File: site.File, Line: site.Line, Source: site.Source, Function: site.Function}
 	if site.Line == 0 {
 		location.Address = hexadecimal(instruction.Address)
 	}

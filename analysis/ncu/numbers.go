@@ -13,6 +13,12 @@ const (
 	sectorBytes = 32
 )
 
+// The most characters of a file's text that an answer repeats.
+const (
+	maxShortText   = 80
+	maxCounterName = 160
+)
+
 // evidence is a list of numbers under construction.
 type evidence []analysis.Evidence
 
@@ -21,7 +27,7 @@ func (e evidence) add(name string, number ncudata.Number, unit string) evidence 
 	if !number.Known {
 		return e
 	}
-	return append(e, analysis.Evidence{Name: name, Value: phrase.Round(number.Value), Unit: unit})
+	return append(e, phrase.Fact(name, number.Value, unit))
 }
 
 func rounded(number ncudata.Number) *float64 {
@@ -39,7 +45,11 @@ func microseconds(ns ncudata.Number) *float64 {
 	return new(math.Round(ns.Value) / 1000)
 }
 
+// percent writes a percentage for a sentence.
 func percent(number ncudata.Number) string { return phrase.Percent(number.Value) }
+
+// fraction turns a percentage into a share from 0 to 1.
+func fraction(pct ncudata.Number) ncudata.Number { return pct.Over(ncudata.Measured(100)) }
 
 // ifPositive treats 0 as not measured, for counts whose lists leave zeros out.
 func ifPositive(value float64) ncudata.Number {
@@ -53,3 +63,6 @@ func ifPositive(value float64) ncudata.Number {
 func volumeOf(shape [3]uint64) ncudata.Number {
 	return ifPositive(float64(shape[0]) * float64(shape[1]) * float64(shape[2]))
 }
+
+// firstN is the start of a list, or all of a shorter one.
+func firstN[Item any](items []Item, n int) []Item { return items[:min(len(items), n)] }

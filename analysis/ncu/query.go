@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,17 +16,20 @@ import (
 )
 
 const (
-	metricListBudget = 10_000
 	// maxMetricText holds a whole breakdown list.
 	maxMetricText = 3000
 	maxMetricName = 250
 )
 
-// MetricQuery chooses metrics of one launch.
+var metricList = page.List{Name: "metrics", DefaultLimit: 50, Budget: 10_000}
+
+// MetricQuery chooses metrics of one launch. A zero field means the tool's default.
 type MetricQuery struct {
 	// Pattern is a regular expression on the name, or on the label in a details export. Case is ignored.
-	Pattern       string
-	Offset, Limit int
+	Pattern string
+	// Offset and Limit page through the matching metrics. Limit defaults to 50.
+	Offset int
+	Limit  int
 	// Instances is how many of each metric's per-instance values to list.
 	Instances int
 }
@@ -70,77 +72,105 @@ func QueryMetrics(ctx context.Context, selection Selection, query MetricQuery) (
 	if query.Instances > 0 {
 		detail = ncudata.WithInstances
 	}
-	report, chosen, results, err := loadOne(ctx, selection, detail)
+	d, err := loadDiagnosis(ctx, selection, detail)
 	if err != nil {
 		return Metrics{}, err
 	}
+	matches := matchingMetrics(d.results.Metrics, pattern)
+	answer := d.describeMatches(len(matches))
 
-	matches := matchingMetrics(results.Metrics, pattern)
-	request := page.Request{List: "metrics", Offset: query.Offset, Limit: query.Limit, Budget: metricListBudget}
-	from, to := request.Range(len(matches))
-	var rows []Metric
-	for _, metric := range matches[from:to] {
-		rows = append(rows, describeMetric(metric, query.Instances, report.FromText))
-	}
-	rows, pageWarnings := page.Fit(request, rows, len(matches))
+	rowOf := func(metric ncudata.Metric) Metric { return metricRow(metric, query.Instances, d.report.FromText) }
+	rows, warnings := page.Cut(metricList, page.Range{Offset: query.Offset, Limit: query.Limit}, matches, rowOf)
+	answer.Metrics = rows
+	answer.Warnings = append(answer.Warnings, warnings...)
+	return answer, nil
+}
+
+// describeMatches is the answer without its metrics.
+func (d diagnosis) describeMatches(count int) Metrics {
 	answer := Metrics{
 		Summary: fmt.Sprintf("The pattern matches %d of the %d metrics of %s (id %d).",
-			len(matches), len(results.Metrics), phrase.Shorten(chosen.launch.PlainName(), maxSubjectName), chosen.launch.ID),
-		ID: chosen.launch.ID, Kernel: chosen.launch.ShownName(), Total: len(matches), Metrics: rows,
-		Notes: analysis.Notes{Warnings: slices.Concat(chosen.warnings, pageWarnings)},
+			count, len(d.results.Metrics), d.shortName(), d.launch.ID),
+		ID:     d.launch.ID,
+		Kernel: d.launch.ShownName(),
+		Total:  count,
+		Notes:  analysis.Notes{Warnings: d.selectedLaunch.warnings},
 	}
-	if report.FromText {
-		answer.Warnings = append(answer.Warnings, "The file is a text export, so values are rounded as ncu printed them and have no instances.")
+	if d.report.FromText {
+		answer.Warnings = append(answer.Warnings,
+			"The file is a text export, so values are rounded as ncu printed them and have no instances.")
 	}
-	if len(matches) == 0 {
-		answer.NextSteps = []string{"Try a shorter pattern, such as dram or stalled. If the metric was not collected, capture it: " + captureCommand(chosen.launch, []string{"--set", "full"})}
+	if count == 0 {
+		answer.NextSteps = []string{
+			"Try a shorter pattern, such as dram or stalled. If the metric was not collected, capture it: " +
+				captureCommand(d.launch, []string{"--set", "full"}),
+		}
 	}
-	return answer, nil
+	return answer
 }
 
 // matchingMetrics puts ncu's long lists of other metrics' names last, behind the measurements.
 func matchingMetrics(metrics ncudata.Metrics, pattern *regexp.Regexp) []ncudata.Metric {
-	var measurements, lists []ncudata.Metric
+	var measurements, nameLists []ncudata.Metric
 	for _, metric := range metrics {
-		if !pattern.MatchString(metric.Name) && (metric.Label == "" || !pattern.MatchString(metric.Label)) {
-			continue
-		}
-		if kind, _, _ := strings.Cut(metric.Name, ":"); kind == "breakdown" || kind == "group" || kind == "regex" {
-			lists = append(lists, metric)
-		} else {
+		matches := pattern.MatchString(metric.Name) || (metric.Label != "" && pattern.MatchString(metric.Label))
+		switch {
+		case !matches:
+		case isNameList(metric):
+			nameLists = append(nameLists, metric)
+		default:
 			measurements = append(measurements, metric)
 		}
 	}
-	return append(measurements, lists...)
+	return append(measurements, nameLists...)
 }
 
-func describeMetric(metric ncudata.Metric, instances int, fromText bool) Metric {
+func isNameList(metric ncudata.Metric) bool {
+	kind, _, _ := strings.Cut(metric.Name, ":")
+	return kind == "breakdown" || kind == "group" || kind == "regex"
+}
+
+func metricRow(metric ncudata.Metric, maxInstances int, fromText bool) Metric {
 	row := Metric{
-		Name: phrase.Shorten(metric.Name, maxMetricName), Value: exact(metric.Number), Text: phrase.Shorten(metric.Text, maxMetricText),
-		Unit: phrase.Shorten(metric.Unit, maxShortText), Label: phrase.Shorten(metric.Label, maxMetricName), InstanceCount: metric.InstanceCount,
+		Name:          phrase.Shorten(metric.Name, maxMetricName),
+		Value:         unrounded(metric.Number),
+		Text:          phrase.Shorten(metric.Text, maxMetricText),
+		Unit:          phrase.Shorten(metric.Unit, maxShortText),
+		Label:         phrase.Shorten(metric.Label, maxMetricName),
+		InstanceCount: metric.InstanceCount,
+		Instances:     instanceRows(metric, maxInstances),
 	}
-	if !fromText && (row.Value != nil || row.Text == "") {
-		row.Unit = ncudata.UnitOf(metric.Name)
+	isNumeric := row.Value != nil || row.Text == ""
+	if !fromText && isNumeric {
+		row.Unit = ncudata.UnitOf(metric.Name) // a binary report stores no units
 	}
 	if row.Value == nil && row.InstanceCount == 0 {
 		row.Text = cmp.Or(row.Text, "n/a")
 	}
+	return row
+}
+
+func instanceRows(metric ncudata.Metric, most int) (rows []Instance) {
 	if metric.Instances == nil {
-		return row
+		return nil
 	}
 	for key, value := range metric.Instances {
-		if len(row.Instances) >= instances {
+		if len(rows) >= most {
 			break
 		}
 		if key.Text == "" && key.Number.Known {
 			key.Text = strconv.FormatFloat(key.Number.Value, 'f', -1, 64)
 		}
-		row.Instances = append(row.Instances, Instance{Key: phrase.Shorten(key.Text, maxShortText), Value: exact(value.Number), Text: phrase.Shorten(value.Text, maxShortText)})
+		rows = append(rows, Instance{
+			Key:   phrase.Shorten(key.Text, maxShortText),
+			Value: unrounded(value.Number),
+			Text:  phrase.Shorten(value.Text, maxShortText),
+		})
 	}
-	return row
+	return rows
 }
 
-func exact(number ncudata.Number) *float64 {
+func unrounded(number ncudata.Number) *float64 {
 	if !number.Known {
 		return nil
 	}

@@ -91,7 +91,7 @@ func TestTheRealNcuAcceptsTheCommandsThatWeAdvise(t *testing.T) {
 		steps = append(steps, analyze(t, Selection{Report: fixture.SaveResults(t, launch)}).NextSteps...)
 	}
 	steps = append(steps, analyze(t, Selection{Report: "../../testdata/synthetic_details_en_US.csv", ID: new(0)}).NextSteps...)
-	steps = slices.Concat(steps, plotted(t, idle(), "").NextSteps, plotted(t, sampledAs(smSeries, level(9, 3)), "").NextSteps, hotspotsOf(t, waiting().Sampled(nil), HotspotQuery{}).NextSteps)
+	steps = slices.Concat(steps, plotted(t, idle(), "").NextSteps, plotted(t, sampledAs(smSeries, level(9, 3)), "").NextSteps, hotspotsOf(t, latencyBound().Sampled(nil), HotspotQuery{}).NextSteps)
 	classified, err := Classify(t.Context(), Selection{Report: "../../testdata/synthetic_details_en_US.csv", ID: new(0)})
 	require.NoError(t, err)
 	steps = append(steps, classified.NextSteps...)

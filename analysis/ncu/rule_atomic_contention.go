@@ -1,8 +1,11 @@
 package ncu
 
 import (
+	"fmt"
+
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/cuda/cubin"
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncusource"
@@ -15,70 +18,145 @@ const (
 	minAtomicSamplesPct = 20
 	// Without samples by address, atomics have to be minAtomicRequestsPct of the global requests, in a kernel
 	// that spends minAtomicStallPct of its time waiting for memory while no unit is busy.
-	minAtomicRequestsPct, minAtomicStallPct = 25, 50
-	// atomicsRemoved is what a reduction within each warp leaves out.
-	atomicsRemoved = 31.0 / 32
+	minAtomicRequestsPct = 25
+	minAtomicStallPct    = 50
+	// atomicsRemoved is the share that a reduction within each warp makes unnecessary.
+	atomicsRemoved = (warpSize - 1.0) / warpSize
 )
 
-// atomicContention needs a sign that warps wait for atomics. Their count cannot tell: spread over many addresses, they are cheap.
-var atomicContention = rule{
-	id: "atomic_contention", effort: analysis.MediumEffort,
-	expectedWhen: "Communication kernels, locks and work queues.",
-	measured: func(k *inspection) bool {
-		return k.globalAtomics().Known || k.number(ncudata.AtomicUnit).AtLeast(busyAtomicUnitPct) || (k.listing.HasCode && k.listing.Total.Samples >= minSamples)
-	},
-	check: checkAtomics,
+// atomicContention needs a sign that warps wait for atomics.
+// Their count cannot tell: spread over many addresses, they are cheap.
+var atomicContention = &rule{
+	ID:           "atomic_contention",
+	Effort:       analysis.MediumEffort,
+	ExpectedWhen: "Communication kernels, locks and work queues.",
+	Measured:     canCheckAtomics,
+	Check:        checkAtomics,
+	Size:         sizeFrom(timeAtAtomics),
 }
 
-func (k *inspection) globalAtomics() ncudata.Number {
-	return k.number(ncudata.AtomicRequests).Plus(k.number(ncudata.ReductionRequests)).Or(k.executedOf("ATOM", "ATOMG", "RED", "REDG"))
+// atomicSigns are the measurements that can show contention.
+type atomicSigns struct {
+	// globalPct and sharedPct are the shares of all samples that wait at such atomics.
+	globalPct ncudata.Number
+	sharedPct ncudata.Number
+	// unitPct is the utilization of L2's atomic unit.
+	unitPct ncudata.Number
+	// requestsPct is the atomics' share of the global requests.
+	requestsPct    ncudata.Number
+	memoryStallPct ncudata.Number
 }
 
-func (k *inspection) atomics() ncudata.Number {
-	return k.globalAtomics().Plus(k.number(ncudata.SharedAtomics).Or(k.executedOf("ATOMS")))
-}
-
-func checkAtomics(k *inspection) *lead {
-	// An atomic that waits for a load before it shows long_scoreboard too, so for global ones only the queue and the exit count.
-	inGlobal := k.waitsAt(cubin.GlobalAtomic, lgThrottle, drain, mioThrottle)
-	inShared := k.waitsAt(cubin.SharedAtomic, mioThrottle, shortScoreboard)
-	samples := ncudata.Number{Value: k.listing.Total.Samples, Known: k.listing.HasCode && k.listing.Total.Samples >= minSamples}
-	globalPct := ncudata.Measured(k.listing.Sum(inGlobal)).PercentOf(samples)
-	sharedPct := ncudata.Measured(k.listing.Sum(inShared)).PercentOf(samples)
-	unitPct := k.number(ncudata.AtomicUnit)
-	requests := k.globalAtomics()
-	requestsPct := requests.PercentOf(requests.Plus(k.number(ncudata.LoadRequests)).Plus(k.number(ncudata.StoreRequests)))
-	waitingPct := k.stalls.pct(memoryStalls...)
-
-	found := &lead{
-		confidence: analysis.High,
-		action:     "Reduce within each warp (__shfl_down_sync) and then within the block, so that one thread of a block makes one atomic; or spread the updates over several copies and add those up afterwards.",
+func (p *launchProfile) atomicSigns() atomicSigns {
+	atomics := p.globalAtomics()
+	requests := atomics.Plus(p.number(ncudata.LoadRequests)).Plus(p.number(ncudata.StoreRequests))
+	signs := atomicSigns{
+		unitPct:        p.number(ncudata.AtomicUnit),
+		requestsPct:    atomics.PercentOf(requests),
+		memoryStallPct: p.stalls.pct(memoryStalls...),
 	}
-	stalledPct := max(globalPct.Value, waitingPct.Value*requestsPct.Value/100)
+	if p.listing.HasCode && p.hasEnoughSamples() {
+		all := ncudata.Measured(p.listing.Total.Samples)
+		signs.globalPct = ncudata.Measured(p.listing.Sum(p.globalAtomicWaits())).PercentOf(all)
+		signs.sharedPct = ncudata.Measured(p.listing.Sum(p.sharedAtomicWaits())).PercentOf(all)
+	}
+	return signs
+}
+
+// globalStallPct is the warp time at global atomics: as sampled, or by their share of the requests.
+func (s atomicSigns) globalStallPct() float64 {
+	return max(s.globalPct.Value, s.memoryStallPct.Value*s.requestsPct.Value/100)
+}
+
+// globalAtomicWaits leaves out long_scoreboard, which an atomic also shows while it waits for an earlier load.
+func (p *launchProfile) globalAtomicWaits() instructionWeight {
+	return p.stallSamplesAt(cubin.GlobalAtomic, lgThrottle, drain, mioThrottle)
+}
+
+func (p *launchProfile) sharedAtomicWaits() instructionWeight {
+	return p.stallSamplesAt(cubin.SharedAtomic, mioThrottle, shortScoreboard)
+}
+
+func (p *launchProfile) globalAtomics() ncudata.Number {
+	requests := p.number(ncudata.AtomicRequests).Plus(p.number(ncudata.ReductionRequests))
+	return requests.Or(p.executedOf("ATOM", "ATOMG", "RED", "REDG"))
+}
+
+func (p *launchProfile) atomics() ncudata.Number {
+	inShared := p.number(ncudata.SharedAtomics).Or(p.executedOf("ATOMS"))
+	return p.globalAtomics().Plus(inShared)
+}
+
+func canCheckAtomics(p *launchProfile) bool {
+	hasSampledCode := p.listing.HasCode && p.hasEnoughSamples()
+	return hasSampledCode || p.globalAtomics().Known || p.number(ncudata.AtomicUnit).AtLeast(busyAtomicUnitPct)
+}
+
+func timeAtAtomics(p *launchProfile) ncudata.Number {
+	signs := p.atomicSigns()
+	return p.timeNS(ncudata.Measured(max(signs.globalStallPct(), signs.sharedPct.Value, signs.unitPct.Value)))
+}
+
+func checkAtomics(p *launchProfile) *rules.Result {
+	signs := p.atomicSigns()
+	if signs.sharedPct.AtLeast(max(minAtomicSamplesPct, signs.globalPct.Value)) {
+		return sharedAtomicsResult(p, signs.sharedPct)
+	}
+	return checkGlobalAtomics(p, signs)
+}
+
+func sharedAtomicsResult(p *launchProfile, stalledPct ncudata.Number) *rules.Result {
+	result := &rules.Result{
+		Title: fmt.Sprintf("warps spend %s of their time at atomics on shared memory", percent(stalledPct)),
+		Action: "Combine a warp's updates to one address before the atomic (__match_any_sync, __shfl_down_sync), " +
+			"or give each warp its own copy of the counters.",
+		Evidence: evidence{}.
+			add("samples_at_atomics_pct", stalledPct, "%").
+			add("atomics", p.atomics(), "inst"),
+		Location:   p.locate(p.sharedAtomicWaits()),
+		Confidence: analysis.High,
+	}
+	reduction := reduceBy(stalledPct.Value/100, l1OrShared, shared)
+	return withGain(result, p.gain(reduction, stalledPct.Value))
+}
+
+func checkGlobalAtomics(p *launchProfile, signs atomicSigns) *rules.Result {
+	result := &rules.Result{
+		Action: "Reduce within each warp (__shfl_down_sync) and then within the block, " +
+			"so that one thread of a block makes one atomic; " +
+			"or spread the updates over several copies and add those up afterwards.",
+		Evidence: evidence{}.
+			add("samples_at_atomics_pct", signs.globalPct, "%").
+			add("l2_atomic_unit_pct", signs.unitPct, "%").
+			add("atomic_share_of_requests_pct", signs.requestsPct, "%").
+			add("atomics", p.globalAtomics(), "inst"),
+	}
+	stalledPct := signs.globalStallPct()
+	waitsForMemory := p.class == analysis.Latency && signs.memoryStallPct.AtLeast(minAtomicStallPct)
 	switch {
-	case sharedPct.AtLeast(max(minAtomicSamplesPct, globalPct.Value)):
-		found.title = "warps spend " + percent(sharedPct) + " of their time at atomics on shared memory"
-		found.action = "Combine a warp's updates to one address before the atomic (__match_any_sync, __shfl_down_sync), or give each warp its own copy of the counters."
-		found.location, _ = k.locate(inShared)
-		found.evidence = evidence{}.add("samples_at_atomics_pct", sharedPct, "%").add("atomics", k.atomics(), "inst")
-		found.gainPct = k.gain(relieving(sharedPct.Value/100, l1OrShared, shared), sharedPct.Value)
-		return found
-	case globalPct.AtLeast(minAtomicSamplesPct):
-		found.title = "warps spend " + percent(globalPct) + " of their time queueing at global atomics"
-	case unitPct.AtLeast(busyAtomicUnitPct):
-		found.title, found.confidence = "atomics keep an atomic unit in L2 "+percent(unitPct)+" busy", phrase.HighIf(unitPct.AtLeast(wellUsedPct))
-		stalledPct = max(stalledPct, unitPct.Value)
-	case requestsPct.AtLeast(minAtomicRequestsPct) && waitingPct.AtLeast(minAtomicStallPct) && k.class == analysis.Latency:
-		found.title = "atomics are " + percent(requestsPct) + " of the global requests, and warps mostly wait for memory"
-		found.confidence = analysis.Low
+	case signs.globalPct.AtLeast(minAtomicSamplesPct):
+		result.Title = fmt.Sprintf("warps spend %s of their time queueing at global atomics", percent(signs.globalPct))
+		result.Confidence = analysis.High
+	case signs.unitPct.AtLeast(busyAtomicUnitPct):
+		result.Title = fmt.Sprintf("atomics keep an atomic unit in L2 %s busy", percent(signs.unitPct))
+		result.Confidence = phrase.HighIf(signs.unitPct.AtLeast(wellUsedPct))
+		stalledPct = max(stalledPct, signs.unitPct.Value)
+	case waitsForMemory && signs.requestsPct.AtLeast(minAtomicRequestsPct):
+		result.Title = fmt.Sprintf("atomics are %s of the global requests, and warps mostly wait for memory",
+			percent(signs.requestsPct))
+		result.Confidence = analysis.Low
 	default:
 		return nil
 	}
-	found.location, _ = k.locate(only(cubin.GlobalAtomic, func(i *ncusource.Instruction) float64 {
-		return inGlobal(i) + i.Executed/max(k.listing.Total.Executed, 1) // the executions decide where there are no samples
+
+	waits := p.globalAtomicWaits()
+	result.Location = p.locate(onlyAt(cubin.GlobalAtomic, func(i *ncusource.Instruction) float64 {
+		// The executions weigh less than one sample, so they decide only where there are none.
+		return waits(i) + i.Executed/max(p.listing.Total.Executed, 1)
 	}))
-	found.evidence = evidence{}.add("samples_at_atomics_pct", globalPct, "%").add("l2_atomic_unit_pct", unitPct, "%").
-		add("atomic_share_of_requests_pct", requestsPct, "%").add("atomics", requests, "inst")
-	found.gainPct = k.gain(anyOf(relieving(atomicsRemoved, l2Atomics), relieving(requestsPct.Value/100, l2, l1, l1OrShared)), stalledPct)
-	return found
+	reduction := largestOf(
+		reduceBy(atomicsRemoved, l2Atomics),
+		reduceBy(signs.requestsPct.Value/100, l2, l1, l1OrShared),
+	)
+	return withGain(result, p.gain(reduction, stalledPct))
 }

@@ -1,36 +1,58 @@
 package ncu
 
 import (
+	"fmt"
+
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// saturatedRank puts the finding after any defect that can still win something, and before those that cannot.
-const saturatedRank = 1
+// saturatedRankPct puts the finding after any defect that can still gain something, and before those that cannot.
+const saturatedRankPct = 1
 
 // bandwidthSaturated is no defect. It is reported so that nobody tunes instructions in a kernel that waits for DRAM.
-var bandwidthSaturated = rule{
-	id: "bandwidth_saturated", effort: analysis.HighEffort,
-	expectedWhen: "Copies, element-wise kernels, reductions and matrix-vector products: this is their best case.",
-	measured:     func(k *inspection) bool { return k.dram.Known || k.memory.Known },
-	check:        checkBandwidth,
+var bandwidthSaturated = &rule{
+	ID:           "bandwidth_saturated",
+	Effort:       analysis.HighEffort,
+	ExpectedWhen: "Copies, element-wise kernels, reductions and matrix-vector products: this is their best case.",
+	Measured:     func(p *launchProfile) bool { return p.dram.Known || p.memory.Known },
+	Check:        checkBandwidth,
+	Size:         sizeFrom(bandwidthPct),
 }
 
-func checkBandwidth(k *inspection) *lead {
-	found := &lead{
-		title: "DRAM runs at " + percent(k.dram) + " of its peak bandwidth", confidence: analysis.High, rank: ncudata.Measured(saturatedRank),
-		evidence: evidence{}.add("dram_pct", k.dram, "%").add("dram_gb_per_s", k.number(ncudata.DRAMBytesPerSecond).Scaled(1e-9), "GB/s").add("dram_bytes", k.dramBytes(), "byte"),
-		action:   "Only moving fewer bytes helps: use narrower types, fuse with the kernel before or after so that data makes one trip, or tile so that reused data stays in cache.",
+// bandwidthPct is DRAM's utilization. Jetson has no such figure: its DRAM is the system's memory.
+func bandwidthPct(p *launchProfile) ncudata.Number {
+	for _, u := range p.utilizations {
+		if u.unit == l2FromSystem {
+			return p.dram.Or(ncudata.Measured(u.pct))
+		}
+	}
+	return p.dram
+}
+
+func checkBandwidth(p *launchProfile) *rules.Result {
+	result := &rules.Result{
+		Action: "Only moving fewer bytes helps: use narrower types, " +
+			"fuse with the kernel before or after so that data makes one trip, " +
+			"or tile so that reused data stays in cache.",
+		GainPct: saturatedRankPct,
 	}
 	switch {
-	case k.dram.AtLeast(saturatedPct):
-		return found
-	case !k.dram.Known && k.limit.unit == l2FromSystem && k.limit.pct >= saturatedPct:
-		// Jetson has no DRAM figure; its DRAM is the system's memory.
-		found.title = "L2's path to system memory, which is the DRAM on Jetson, runs at " + percent(k.memory) + " of its peak"
-		found.confidence = analysis.Medium
-		found.evidence = evidence{}.add("system_memory_pct", k.memory, "%")
-		return found
+	case p.dram.AtLeast(saturatedPct):
+		result.Title = fmt.Sprintf("DRAM runs at %s of its peak bandwidth", percent(p.dram))
+		result.Confidence = analysis.High
+		result.Evidence = evidence{}.
+			add("dram_pct", p.dram, "%").
+			add("dram_gb_per_s", p.dramGBPerSecond(), "GB/s").
+			add("dram_bytes", p.dramBytes(), "byte")
+	case !p.dram.Known && p.limit.unit == l2FromSystem && p.limit.pct >= saturatedPct:
+		result.Title = fmt.Sprintf("L2's path to system memory, which is the DRAM on Jetson, runs at %s of its peak",
+			percent(p.memory))
+		result.Confidence = analysis.Medium
+		result.Evidence = evidence{}.add("system_memory_pct", p.memory, "%")
+	default:
+		return nil
 	}
-	return nil
+	return result
 }

@@ -1,13 +1,15 @@
 package ncu
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/cuda/cubin"
-	"gpudiag/analysis/internal/kernel/ncusource"
+	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (
@@ -20,53 +22,68 @@ const (
 var twoByteTypes = []string{"half", "bfloat16", "bf16", "fp16", "f16", "short"}
 
 // bankConflicts compares the wavefronts made with the fewest that would do.
-// The hardware's conflict counter cannot tell: it also counts arbitration, and is far from 0 in conflict-free kernels.
-var bankConflicts = rule{
-	id: "bank_conflicts", effort: analysis.LowEffort,
-	expectedWhen: "Table look-ups and histograms, whose indices come from the data.",
-	nvidia:       []string{"UncoalescedSharedAccess"},
-	measured:     func(k *inspection) bool { return k.wavefronts.pct().Known },
-	check:        checkBanks,
+// The hardware's conflict counter cannot tell: it also counts arbitration, and is far from 0 without any conflict.
+var bankConflicts = &rule{
+	ID:           "bank_conflicts",
+	Effort:       analysis.LowEffort,
+	ExpectedWhen: "Table look-ups and histograms, whose indices come from the data.",
+	Measured:     func(p *launchProfile) bool { return p.wavefronts.excessPct().Known },
+	Check:        checkBanks,
+	Size:         sizeFrom(func(p *launchProfile) ncudata.Number { return p.wavefronts.excess }),
 }
 
-func checkBanks(k *inspection) *lead {
-	excessPct := k.wavefronts.pct()
-	if !excessPct.AtLeast(minExcessWavefrontsPct) {
+func checkBanks(p *launchProfile) *rules.Result {
+	excessPct := p.wavefronts.excessPct()
+	if excessPct.Below(minExcessWavefrontsPct) {
 		return nil
 	}
-	location, worst := k.locate(func(i *ncusource.Instruction) float64 { return i.ExcessWavefronts() })
-	found := &lead{
-		title: percent(excessPct) + " of the shared-memory wavefronts are excess, from bank conflicts", location: location,
-		evidence:   evidence{}.add("excess_wavefronts", k.wavefronts.excess, "wavefront").add("wavefronts", k.wavefronts.total, "wavefront"),
-		confidence: phrase.HighIf(excessPct.AtLeast(clearExcessPct)),
+	worst := p.heaviest(excessWavefronts)
+	result := &rules.Result{
+		Title: fmt.Sprintf("%s of the shared-memory wavefronts are excess, from bank conflicts", percent(excessPct)),
+		Evidence: evidence{}.
+			add("excess_wavefronts", p.wavefronts.excess, "wavefront").
+			add("wavefronts", p.wavefronts.total, "wavefront"),
+		Location:   p.locationOf(worst),
+		Confidence: phrase.HighIf(excessPct.AtLeast(clearExcessPct)),
 	}
 	accessBytes := 0
 	if worst != nil {
 		accessBytes = worst.AccessBytes
-		found.evidence = found.evidence.add("conflict_ways", ifPositive(worst.Wavefronts).Over(ifPositive(worst.IdealWavefronts)), "way")
+		ways := ifPositive(worst.Wavefronts).Over(ifPositive(worst.IdealWavefronts))
+		addEvidence(result, "conflict_ways", ways, "way")
 	}
-	found.action = k.bankAdvice(accessBytes)
 	if worst != nil && worst.Operation == cubin.SharedAtomic {
-		found.action = "The conflicts are between atomics, which no layout parts when they share an address. Give each warp its own copy of the counters, or combine a warp's updates first."
-		found.confidence = analysis.Low
+		result.Action = "The conflicts are between atomics, which no layout parts when they share an address. " +
+			"Give each warp its own copy of the counters, or combine a warp's updates first."
+		result.Confidence = analysis.Low
+	} else {
+		result.Action = p.layoutAdvice(accessBytes)
 	}
-	share := excessPct.Value / 100
-	found.gainPct = k.gain(relieving(share*k.sharedShareOfL1(), l1OrShared, shared), k.stalls.pct(shortScoreboard, mioThrottle).Value*share)
-	return found
+
+	excessShare := excessPct.Value / 100
+	reduction := reduceBy(excessShare*p.sharedShareOfL1(), l1OrShared, shared)
+	stalledPct := p.stalls.pct(shortScoreboard, mioThrottle).Value * excessShare
+	return withGain(result, p.gain(reduction, stalledPct))
 }
 
-// bankAdvice pads only 4-byte elements. One more 2-byte element shifts a row by half a bank, and breaks the alignment of wide loads.
-func (k *inspection) bankAdvice(accessBytes int) string {
-	name := strings.ToLower(k.launch.Name)
-	hasTwoByteType := slices.ContainsFunc(twoByteTypes, func(spelling string) bool { return strings.Contains(name, spelling) })
-	const swizzle = "XOR the column with the low bits of the row"
+// layoutAdvice pads only 4-byte elements. One more 2-byte element shifts a row by half a bank,
+// and breaks the alignment of wide loads. accessBytes is 0 if it is not known.
+func (p *launchProfile) layoutAdvice(accessBytes int) string {
+	const swizzle = "(XOR the column with the low bits of the row)"
+	name := strings.ToLower(p.launch.Name)
+	isInName := func(word string) bool { return strings.Contains(name, word) }
+	namesTwoByteType := slices.ContainsFunc(twoByteTypes, isInName)
 	switch {
 	case accessBytes > bankBytes:
-		return "Swizzle the tile in 16-byte chunks (" + swizzle + "), so that wide accesses stay aligned and reach different banks."
-	case accessBytes > 0 && accessBytes < bankBytes, hasTwoByteType:
-		return "Narrow elements share a 4-byte bank: access them in 4-byte groups (such as half2), and swizzle the groups (" + swizzle + ")."
+		return "Swizzle the tile in 16-byte chunks " + swizzle +
+			", so that wide accesses stay aligned and reach different banks."
+	case accessBytes > 0 && accessBytes < bankBytes, namesTwoByteType:
+		return "Narrow elements share a 4-byte bank: access them in 4-byte groups (such as half2), " +
+			"and swizzle the groups " + swizzle + "."
 	case accessBytes == bankBytes:
-		return "Pad each row of the shared array by one element (tile[32][33] for tile[32][32]), or swizzle it (" + swizzle + ")."
+		return "Pad each row of the shared array by one element (tile[32][33] for tile[32][32]), " +
+			"or swizzle it " + swizzle + "."
 	}
-	return "Swizzle the shared array (" + swizzle + "). If its elements have 4 bytes, one more element in each row does the same."
+	return "Swizzle the shared array " + swizzle +
+		". If its elements have 4 bytes, one more element in each row does the same."
 }

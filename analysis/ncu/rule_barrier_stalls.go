@@ -1,10 +1,12 @@
 package ncu
 
 import (
+	"fmt"
 	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/cuda/cubin"
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncusource"
@@ -13,73 +15,113 @@ import (
 const (
 	// minBarrierPct is more than a tiled loop with even work spends at its barriers.
 	minBarrierPct = 20
-	// splitWarpThreads is an average at which warps clearly reach a barrier in parts.
-	splitWarpThreads = 28
+	// clearBarrierPct is twice that.
+	clearBarrierPct = 40
+	// divergedBarrierThreads is an average at which warps clearly reach a barrier in parts.
+	divergedBarrierThreads = 28
 )
 
-// barrierStalls covers waits within a block and between blocks. At a unit's peak they are only where the queue shows.
-var barrierStalls = rule{
-	id: "barrier_stalls", effort: analysis.HighEffort,
-	expectedWhen: "Warp-specialised kernels, whose producer warps wait by design.",
-	measured: func(k *inspection) bool {
-		return k.busiestPct().Known && (k.stalls.pct(barrier).Known || k.stalls.rulesOut(minBarrierPct))
-	},
-	check: checkBarriers,
+const interBlockAdvice = "A hand-over between blocks takes about 1 us: " +
+	"poll with one lane, give each flag its own 128-byte line, put the flag in the same word as the data, " +
+	"and hand over less often."
+
+// barrierStalls covers waits within a block and between blocks. At a unit's peak they are only where its queue shows.
+var barrierStalls = &rule{
+	ID:           "barrier_stalls",
+	Effort:       analysis.HighEffort,
+	ExpectedWhen: "Warp-specialised kernels, whose producer warps wait by design.",
+	Measured:     canCheckBarriers,
+	Check:        checkBarriers,
+	Size:         sizeFrom(timeAtBarriers),
 }
 
-func checkBarriers(k *inspection) *lead {
-	atBarriers := k.stalls.pct(barrier)
-	betweenBlocks := k.stalls.pct(membar, sleeping)
-	if max(atBarriers.Value, betweenBlocks.Value) < minBarrierPct || k.busiestPct().AtLeast(saturatedPct) || k.waitsByDesign() {
+func canCheckBarriers(p *launchProfile) bool {
+	return p.busiestPct().Known && p.stalls.canCompare(barrier, minBarrierPct)
+}
+
+func timeAtBarriers(p *launchProfile) ncudata.Number {
+	return p.timeNS(p.stalls.pctAtMost(barrier, membar, sleeping))
+}
+
+func checkBarriers(p *launchProfile) *rules.Result {
+	barrierPct := p.stalls.pct(barrier)
+	fencePct := p.stalls.pct(membar, sleeping)
+	if max(barrierPct.Value, fencePct.Value) < minBarrierPct || p.isSaturated() || p.waitsByDesign() {
 		return nil
 	}
-	found := &lead{
-		title:      "warps spend " + percent(atBarriers) + " of their time waiting at barriers",
-		evidence:   evidence{}.add("barrier_stall_pct", atBarriers, "%").add("barriers", k.executedOf("BAR"), "inst").add("threads_per_block", k.blockThreads(), "thread"),
-		action:     "Find what the last warp does before that barrier and even it out. Use warp shuffles for steps within a warp, drop barriers by double-buffering, or use smaller blocks so that others run meanwhile.",
-		gainPct:    k.hiddenGain((atBarriers.Value + betweenBlocks.Value) * symptomShare),
-		confidence: phrase.HighIf(atBarriers.AtLeast(2 * minBarrierPct)),
+	result := &rules.Result{
+		Evidence: evidence{}.
+			add("barrier_stall_pct", barrierPct, "%").
+			add("barriers", p.executedOf("BAR"), "inst").
+			add("threads_per_block", p.blockThreads(), "thread"),
 	}
-	// A barrier's samples land on the instruction after it.
-	found.location, _ = k.locate(k.waitsAt(cubin.Barrier, barrier))
-	if found.location == nil {
-		found.location = k.locateStall(barrier)
+	if fencePct.Value > barrierPct.Value {
+		describeFenceStalls(p, result, fencePct)
+	} else {
+		describeBarrierStalls(p, result, barrierPct)
 	}
-	const handOver = "A hand-over between blocks takes about 1 us: poll with one lane, give each flag its own 128-byte line, put the flag in the same word as the data, and hand over less often."
+	return withGain(result, p.stallGain((barrierPct.Value+fencePct.Value)*symptomShare))
+}
+
+func describeFenceStalls(p *launchProfile, result *rules.Result, fencePct ncudata.Number) {
+	result.Title = fmt.Sprintf("warps spend %s of their time in memory fences and sleeping", percent(fencePct))
+	result.Action = interBlockAdvice + " Use the narrowest fence that is correct."
+	result.Location = p.locateStall(membar, sleeping)
+	result.Confidence = analysis.Medium
+	addEvidence(result, "fence_and_sleep_stall_pct", fencePct, "%")
+}
+
+func describeBarrierStalls(p *launchProfile, result *rules.Result, barrierPct ncudata.Number) {
+	result.Title = fmt.Sprintf("warps spend %s of their time waiting at barriers", percent(barrierPct))
+	result.Action = "Find what the last warp does before that barrier and even it out. " +
+		"Use warp shuffles for steps within a warp, drop barriers by double-buffering, " +
+		"or use smaller blocks so that others run meanwhile."
+	result.Confidence = phrase.HighIf(barrierPct.AtLeast(clearBarrierPct))
+	result.Location = p.locate(p.stallSamplesAt(cubin.Barrier, barrier))
+	if result.Location == nil {
+		result.Location = p.locateStall(barrier)
+	}
 	switch {
-	case betweenBlocks.Value > atBarriers.Value:
-		found.title, found.location = "warps spend "+percent(betweenBlocks)+" of their time in memory fences and sleeping", k.locateStall(membar, sleeping)
-		found.evidence = found.evidence.add("fence_and_sleep_stall_pct", betweenBlocks, "%")
-		found.action = handOver + " Use the narrowest fence that is correct."
-		found.confidence = analysis.Medium
-	case k.arrivesSplit():
-		found.evidence = found.evidence.add("threads_at_barriers", k.threadsAtBarriers(), "thread").add("collective_warp_syncs", k.executedOf("WARPSYNC.COLLECTIVE"), "inst")
-		found.action = "Warps reach the barrier in parts, which takes a slow path. Reconverge first (__syncwarp), and build any grid barrier on __syncthreads, with one thread polling between two of them."
-	case k.mayPoll():
-		found.evidence = found.evidence.add("uncached_loads", k.uncached("LD"), "inst")
-		found.action += " It also loads and stores past L1, so that warp may be polling a flag. " + handOver
+	case p.reachesBarriersDiverged():
+		addEvidence(result, "threads_at_barriers", p.threadsAtBarriers(), "thread")
+		addEvidence(result, "collective_warp_syncs", p.executedOf("WARPSYNC.COLLECTIVE"), "inst")
+		result.Action = "Warps reach the barrier in parts, which takes a slow path. " +
+			"Reconverge first (__syncwarp), and build any grid barrier on __syncthreads, " +
+			"with one thread polling between two of them."
+	case p.mayPoll():
+		addEvidence(result, "uncached_loads", p.uncachedAccesses("LD"), "inst")
+		result.Action += " It also loads and stores past L1, so that warp may be polling a flag. " +
+			interBlockAdvice
 	}
-	return found
 }
 
-func (k *inspection) arrivesSplit() bool {
-	hasWholeWarps := int(k.blockThreads().Value)%warpSize == 0
-	return (hasWholeWarps && k.threadsAtBarriers().Below(splitWarpThreads)) || k.executedOf("WARPSYNC.COLLECTIVE").Value > 0
+func (p *launchProfile) reachesBarriersDiverged() bool {
+	if p.executedOf("WARPSYNC.COLLECTIVE").Value > 0 {
+		return true
+	}
+	hasWholeWarps := int(p.blockThreads().Value)%warpSize == 0
+	return hasWholeWarps && p.threadsAtBarriers().Below(divergedBarrierThreads)
 }
 
-func (k *inspection) threadsAtBarriers() ncudata.Number {
-	threads := k.listing.Sum(only(cubin.Barrier, func(i *ncusource.Instruction) float64 { return i.Threads }))
-	return ifPositive(threads).Over(ifPositive(k.listing.Sum(only(cubin.Barrier, executions))))
+// threadsAtBarriers is how many of a warp's threads execute a barrier together, on average.
+func (p *launchProfile) threadsAtBarriers() ncudata.Number {
+	threads := p.listing.Sum(onlyAt(cubin.Barrier, func(i *ncusource.Instruction) float64 { return i.Threads }))
+	warps := p.listing.Sum(onlyAt(cubin.Barrier, executions))
+	return ifPositive(threads).Over(ifPositive(warps))
 }
 
-// uncached counts the loads ("LD") or stores ("ST") that bypass L1: volatile and acquire or release accesses, but also __ldcg and __stcg.
-func (k *inspection) uncached(kind string) ncudata.Number {
-	return k.executed(func(opcode string) bool {
-		return strings.HasPrefix(opcode, kind) && (strings.Contains(opcode, ".STRONG.GPU") || strings.Contains(opcode, ".STRONG.SYS"))
+// uncachedAccesses counts the loads ("LD") or stores ("ST") that bypass L1:
+// volatile and acquire or release accesses, but also __ldcg and __stcg.
+func (p *launchProfile) uncachedAccesses(kind string) ncudata.Number {
+	return p.executed(func(opcode string) bool {
+		bypassesL1 := strings.Contains(opcode, ".STRONG.GPU") || strings.Contains(opcode, ".STRONG.SYS")
+		return strings.HasPrefix(opcode, kind) && bypassesL1
 	})
 }
 
-// mayPoll needs both sides of a hand-over between blocks.
-func (k *inspection) mayPoll() bool {
-	return k.uncached("LD").Value > 0 && k.uncached("ST").Value+k.executedOf("MEMBAR", "NANOSLEEP").Value > 0
+// mayPoll needs both sides of a signal between blocks.
+func (p *launchProfile) mayPoll() bool {
+	reads := p.uncachedAccesses("LD").Value > 0
+	signals := p.uncachedAccesses("ST").Value > 0 || p.executedOf("MEMBAR", "NANOSLEEP").Value > 0
+	return reads && signals
 }

@@ -1,27 +1,44 @@
 package ncu
 
 import (
+	"math"
+
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// aboveAnyGain puts a debug build first: every other number describes code that will never be shipped.
-const aboveAnyGain = 1000
-
 // debugBuild reads the embedded code, since no counter shows how it was compiled.
-var debugBuild = rule{
-	id: "debug_build", effort: analysis.LowEffort,
-	expectedWhen: "Only while stepping through the kernel in a debugger.",
-	measured:     func(k *inspection) bool { return k.listing.HasCode },
-	check: func(k *inspection) *lead {
-		if !k.listing.Debug {
-			return nil
-		}
-		return &lead{
-			title:      "the kernel was compiled with -G, which turns optimisation off",
-			evidence:   evidence{}.add("device_debug_info", ncudata.Measured(1), "flag").add("instructions", k.number(ncudata.Instructions), "inst"),
-			action:     "Rebuild with -lineinfo in place of -G (in CMake or Visual Studio, a Release build) and profile again. The other findings may then vanish.",
-			confidence: analysis.High, rank: ncudata.Measured(aboveAnyGain),
-		}
-	},
+var debugBuild = &rule{
+	ID:           "debug_build",
+	Effort:       analysis.LowEffort,
+	ExpectedWhen: "Only while stepping through the kernel in a debugger.",
+	Measured:     func(p *launchProfile) bool { return p.listing.HasCode },
+	Check:        checkDebugBuild,
+	Size:         sizeFrom(debugFlag),
+}
+
+// debugFlag is 1 for a build with -G, and otherwise 0.
+func debugFlag(p *launchProfile) ncudata.Number {
+	if p.listing.Debug {
+		return ncudata.Measured(1)
+	}
+	return ncudata.Measured(0)
+}
+
+func checkDebugBuild(p *launchProfile) *rules.Result {
+	if !p.listing.Debug {
+		return nil
+	}
+	return &rules.Result{
+		Title: "the kernel was compiled with -G, which turns optimisation off",
+		Action: "Rebuild with -lineinfo in place of -G (in CMake or Visual Studio, " +
+			"a Release build) and profile again. The other findings may then vanish.",
+		Evidence: evidence{}.
+			add("device_debug_info", debugFlag(p), "flag").
+			add("instructions", p.number(ncudata.Instructions), "inst"),
+		Confidence: analysis.High,
+		// It comes first, because every other number describes code that will never be shipped.
+		GainPct: math.Inf(1),
+	}
 }

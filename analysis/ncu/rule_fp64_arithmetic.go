@@ -5,86 +5,125 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/cuda/cubin"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (
-	// minFP64Pct is the least load at which the pipe can matter when it is the busiest unit.
+	// minFP64Pct is the least utilization at which the pipe can matter when it is the busiest unit.
 	minFP64Pct = 15
-	// minStrayFP64Pct is lower, because doubles in a float kernel are a slip, and cheap to remove.
-	minStrayFP64Pct = 5
-	// A division takes about eight FP64 instructions, so at minDivisionShare they are a quarter of the work.
+	// minAccidentalFP64Pct is lower, because doubles in a float kernel are a mistake, and cheap to remove.
+	minAccidentalFP64Pct = 5
+	// A division takes about eight FP64 instructions, so at minDivisionShare divisions are a quarter of the work.
 	minDivisionShare = 0.03
-	// divisionOverhead is the share of the other pipes' work that such divisions bring along, in range checks and branches.
+	// divisionOverhead is the share of the other pipes' work that such divisions add, in range checks and branches.
 	divisionOverhead = 1.0 / 3
-	doubleBytes      = 8
+	// slowFP64Ratio separates the GPUs with a few FP64 units (1:32, 1:64) from those built for it (1:2).
+	slowFP64Ratio = 16
+	doubleBytes   = 8
 )
 
-// fp64Arithmetic reports double precision where it limits the kernel or looks accidental. A double kernel that waits for DRAM is left alone.
-var fp64Arithmetic = rule{
-	id: "fp64_arithmetic", effort: analysis.LowEffort,
-	expectedWhen: "The result needs double precision; then only doing fewer operations helps.",
-	measured:     func(k *inspection) bool { return k.number(ncudata.FP64Pipe).Known },
-	check:        checkFP64,
+const (
+	useFloatAdvice = "give literals an f suffix (0.5f), call sqrtf, expf and powf, " +
+		"and check template arguments and accumulators"
+	divisionAdvice = "replace each division by a multiplication with a reciprocal that is computed once (x/12 by " +
+		"x*(1.0/12)), and small powers by products"
+)
+
+// fp64Arithmetic reports double precision where it limits the kernel or looks accidental.
+// A double kernel that waits for DRAM is left alone.
+var fp64Arithmetic = &rule{
+	ID:           "fp64_arithmetic",
+	Effort:       analysis.LowEffort,
+	ExpectedWhen: "The result needs double precision; then only doing fewer operations helps.",
+	Measured:     func(p *launchProfile) bool { return p.number(ncudata.FP64Pipe).Known },
+	Check:        checkFP64,
+	Size:         sizeFrom(func(p *launchProfile) ncudata.Number { return p.timeNS(p.number(ncudata.FP64Pipe)) }),
 }
 
-func checkFP64(k *inspection) *lead {
-	pipe := k.number(ncudata.FP64Pipe)
-	limits := pipe.AtLeast(wellUsedPct) || (pipe.AtLeast(minFP64Pct) && k.busiestPct().Below(pipe.Value+balancedGapPct))
-	isStray := k.doublesLookAccidental()
-	if !limits && (!isStray || pipe.Below(minStrayFP64Pct)) {
+func checkFP64(p *launchProfile) *rules.Result {
+	pipePct := p.number(ncudata.FP64Pipe)
+	isAccidental := p.doublesLookAccidental()
+	isWorthRemoving := isAccidental && pipePct.AtLeast(minAccidentalFP64Pct)
+	if !p.isLimitedByFP64() && !isWorthRemoving {
 		return nil
 	}
-	instructions := k.executedOf("DFMA", "DADD", "DMUL", "DSETP")
-	divisions := k.executedOf("MUFU.RCP64H")
-	found := &lead{
-		title: "double-precision arithmetic keeps the FP64 pipe " + percent(pipe) + " busy", confidence: phrase.HighIf(pipe.AtLeast(wellUsedPct)),
-		evidence: evidence{}.add("fp64_pipe_pct", pipe, "%").add("fp64_instructions", instructions, "inst").
-			add("fp64_reciprocals", ifPositive(divisions.Value), "inst").add("fp32_speed_ratio", k.gpu.fp32PerFP64, "x"),
+	instructions := p.executedOf("DFMA", "DADD", "DMUL", "DSETP")
+	divisions := p.executedOf("MUFU.RCP64H")
+	result := &rules.Result{
+		Title: fmt.Sprintf("double-precision arithmetic keeps the FP64 pipe %s busy", percent(pipePct)),
+		Evidence: evidence{}.
+			add("fp64_pipe_pct", pipePct, "%").
+			add("fp64_instructions", instructions, "inst").
+			add("fp64_reciprocals", ifPositive(divisions.Value), "inst").
+			add("fp32_speed_ratio", p.gpu.fp32PerFP64, "x"),
+		Location:   p.locate(onlyAt(cubin.FP64, executions)),
+		Confidence: phrase.HighIf(pipePct.AtLeast(wellUsedPct)),
 	}
-	found.location, _ = k.locate(only(cubin.FP64, executions))
-	const useFloat = "give literals an f suffix (0.5f), call sqrtf, expf and powf, and check template arguments and accumulators"
-	const avoidDivisions = "replace each division by a multiplication with a reciprocal that is computed once (x/12 by x*(1.0/12)), and small powers by products"
-	divides := divisions.Over(instructions).AtLeast(minDivisionShare)
+	dividesOften := divisions.Over(instructions).AtLeast(minDivisionShare)
 	switch {
-	case isStray:
-		found.action = "The data is not double, so compute in float: " + useFloat + "."
-	case divides:
-		found.action = "Much of it is division, which takes many FP64 instructions: " + avoidDivisions + ". Where float is accurate enough, use it."
+	case isAccidental:
+		result.Action = fmt.Sprintf("The data is not double, so compute in float: %s.", useFloatAdvice)
+	case dividesOften:
+		result.Action = fmt.Sprintf(
+			"Much of it is division, which takes many FP64 instructions: %s. Where float is accurate enough, use it.",
+			divisionAdvice)
 	default:
-		found.action = "Where float is accurate enough, use it: " + useFloat + ". Where it is not, " + avoidDivisions + "."
-		found.confidence = analysis.Medium
+		result.Action = fmt.Sprintf("Where float is accurate enough, use it: %s. Where it is not, %s.",
+			useFloatAdvice, divisionAdvice)
+		result.Confidence = analysis.Medium
 	}
-	stalled := []string{mathThrottle}
-	relieved := []*unit{fp64}
-	if ratio := k.gpu.fp32PerFP64; ratio.AtLeast(slowFP64Ratio) {
-		found.action += fmt.Sprintf(" This GPU runs float at least %s times as fast.", phrase.Number(ratio.Value))
-		// Its few units sit behind the queues for memory and texture instructions.
-		stalled = append(stalled, texThrottle, shortScoreboard)
-		relieved = append(relieved, mio, texture)
+	if p.gpu.hasSlowFP64() {
+		ratio := phrase.Number(p.gpu.fp32PerFP64.Value)
+		result.Action += fmt.Sprintf(" This GPU runs float at least %s times as fast.", ratio)
+	}
+	return withGain(result, p.gainFromFloat(dividesOften))
+}
+
+func (g gpu) hasSlowFP64() bool { return g.fp32PerFP64.AtLeast(slowFP64Ratio) }
+
+func (p *launchProfile) isLimitedByFP64() bool {
+	pipePct := p.number(ncudata.FP64Pipe)
+	isNearBusiest := p.busiestPct().Below(pipePct.Value + balancedGapPct)
+	return pipePct.AtLeast(wellUsedPct) || (pipePct.AtLeast(minFP64Pct) && isNearBusiest)
+}
+
+func (p *launchProfile) gainFromFloat(dividesOften bool) ncudata.Number {
+	stalls := []string{mathThrottle}
+	units := []*unit{fp64}
+	if p.gpu.hasSlowFP64() {
+		// Its few FP64 units sit behind the queues for memory and texture instructions.
+		stalls = append(stalls, texThrottle, shortScoreboard)
+		units = append(units, mio, texture)
 	}
 	// The same work in float still takes its share of the time.
-	fewer := relieving(1-min(ncudata.Measured(1).Over(k.gpu.fp32PerFP64).Value, 1), relieved...)
-	if divides {
-		fewer = anyOf(fewer, relieving(divisionOverhead, issue, alu, fp32, xu, branch))
+	floatShare := min(ncudata.Measured(1).Over(p.gpu.fp32PerFP64).Value, 1)
+	reduction := reduceBy(1-floatShare, units...)
+	if dividesOften {
+		reduction = largestOf(reduction, reduceBy(divisionOverhead, issue, alu, fp32, xu, branch))
 	}
-	found.gainPct = k.gain(fewer, k.stalls.pct(stalled...).Value)
-	return found
+	return p.gain(reduction, p.stalls.pct(stalls...).Value)
 }
 
 // doublesLookAccidental reports whether the kernel computes in double on data that is narrower.
-func (k *inspection) doublesLookAccidental() bool {
-	var loadsNarrow, hasDoubleWide, hasWider bool
-	for index := range k.listing.Instructions {
-		if i := &k.listing.Instructions[index]; i.Sectors > 0 && i.AccessBytes > 0 {
-			// A narrow result says nothing about the precision that leads to it.
-			loadsNarrow = loadsNarrow || (i.AccessBytes < doubleBytes && !i.IsGlobalStore())
-			hasDoubleWide = hasDoubleWide || i.AccessBytes == doubleBytes
-			hasWider = hasWider || i.AccessBytes > doubleBytes
+func (p *launchProfile) doublesLookAccidental() bool {
+	var loadsNarrowData, hasVectorAccess bool
+	for index := range p.listing.Instructions {
+		instruction := &p.listing.Instructions[index]
+		switch {
+		case instruction.Sectors <= 0, instruction.AccessBytes <= 0:
+		case instruction.AccessBytes == doubleBytes:
+			return false
+		case instruction.AccessBytes > doubleBytes:
+			hasVectorAccess = true
+		case !instruction.IsGlobalStore(): // a narrow result says nothing about the precision that leads to it
+			loadsNarrowData = true
 		}
 	}
-	// Sixteen bytes can be four floats or two doubles; only the conversions tell.
-	converts := k.executedOf("F2F.F64.F32").Value > 0 && k.executedOf("F2F.F32.F64").Value > 0
-	return !hasDoubleWide && ((loadsNarrow && !hasWider) || converts)
+	if loadsNarrowData && !hasVectorAccess {
+		return true
+	}
+	// Sixteen bytes can be four floats or two doubles. Only the conversions tell.
+	return p.executedOf("F2F.F64.F32").Value > 0 && p.executedOf("F2F.F32.F64").Value > 0
 }

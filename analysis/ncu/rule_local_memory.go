@@ -5,6 +5,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncusource"
 )
@@ -14,24 +15,40 @@ const (
 	minLocalPct = 5
 	// minLocalInstructionsPct of all instructions does the same in a kernel with hardly any other loads.
 	minLocalInstructionsPct = 0.1
-	// roomyRegisters is a count at which the compiler does not spill unless it was capped.
-	roomyRegisters = 32
+	// noSpillRegisters is a count below which the compiler does not spill unless it was capped.
+	noSpillRegisters = 32
+	// mostlySpillsShare of the local accesses makes spills the thing to fix.
+	mostlySpillsShare = 0.5
+)
+
+const (
+	spillAdvice = "allow more registers (a looser __launch_bounds__ or -maxrregcount, or a smaller block), " +
+		"keep fewer values live, or split the kernel"
+	stackAdvice = "index per-thread arrays only by constants (unroll their loops), " +
+		"and do not pass the address of a local variable to a function that is not inlined"
 )
 
 // localMemory counts the local loads and stores that ran.
 // The register count cannot tell: kernels with over 200 often have none, and kernels with 80 spill.
-var localMemory = rule{
-	id: "local_memory", effort: analysis.MediumEffort,
-	expectedWhen: "Large fused kernels that spill a little to keep their occupancy, and recursion or traversal stacks.",
-	nvidia:       []string{"LocalMemoryUsage"},
-	measured:     func(k *inspection) bool { return k.localAccesses().Known },
-	check:        checkLocalMemory,
+var localMemory = &rule{
+	ID:           "local_memory",
+	Effort:       analysis.MediumEffort,
+	ExpectedWhen: "Large fused kernels that spill a little to keep their occupancy, and recursion or traversal stacks.",
+	Measured:     func(p *launchProfile) bool { return p.localAccesses().Known },
+	Check:        checkLocalMemory,
+	Size:         sizeFrom((*launchProfile).localAccesses),
 }
 
-func (k *inspection) localAccesses() ncudata.Number {
-	counted := k.number(ncudata.LocalLoads).Plus(k.number(ncudata.LocalStores))
-	return counted.Or(k.executedOf("LDL", "STL")).Or(ifPositive(k.number(ncudata.Spills).Value)).Or(ifPositive(k.listing.Sum(localExecutions))).
-		Or(ncudata.Number{Known: k.number(ncudata.LocalSectors).Below(1)})
+// localAccesses counts the local loads and stores, from the best source that the file has.
+func (p *launchProfile) localAccesses() ncudata.Number {
+	count := p.number(ncudata.LocalLoads).Plus(p.number(ncudata.LocalStores)).
+		Or(p.executedOf("LDL", "STL")).
+		Or(ifPositive(p.number(ncudata.Spills).Value)).
+		Or(ifPositive(p.listing.Sum(localExecutions)))
+	if !count.Known && p.number(ncudata.LocalSectors).Below(1) {
+		return ncudata.Measured(0)
+	}
+	return count
 }
 
 func localExecutions(i *ncusource.Instruction) float64 {
@@ -41,50 +58,61 @@ func localExecutions(i *ncusource.Instruction) float64 {
 	return i.Executed
 }
 
-func checkLocalMemory(k *inspection) *lead {
-	local := k.localAccesses()
-	// Asynchronous copies and texture fetches are global accesses too, which their counter leaves out.
-	others := ncudata.Measured(k.executedOf("LDGSTS", "UTMALDG", "UTMASTG", "UBLKCP", "TEX", "TLD", "TLD4", "SULD", "SUST").Value)
-	sharePct := local.PercentOf(local.Plus(k.number(ncudata.GlobalLoads)).Plus(k.number(ncudata.GlobalStores)).Plus(others))
-	if local.Below(1) || sharePct.Below(minLocalPct) || local.PercentOf(k.number(ncudata.Instructions)).Below(minLocalInstructionsPct) {
-		return nil
-	}
-	location, _ := k.locate(localExecutions)
-	found := &lead{
-		title: fmt.Sprintf("the kernel makes %s loads and stores to local memory", phrase.Number(local.Value)), location: location, action: k.localAdvice(local),
-		evidence: evidence{}.add("local_loads", k.number(ncudata.LocalLoads), "inst").add("local_stores", k.number(ncudata.LocalStores), "inst").
-			add("spills", k.number(ncudata.Spills), "inst").add("registers_per_thread", k.number(ncudata.Registers), "register"),
-		confidence: phrase.HighIf(sharePct.Known),
-	}
-	if !sharePct.Known {
-		return found
-	}
-	found.title = percent(sharePct) + " of the loads and stores outside shared memory go to local memory"
-	sectors := k.number(ncudata.LocalSectors)
-	share := k.shareOfTraffic(sectors.Value)
-	inCaches := k.fewerSectors(sectors.Value)
-	if !sectors.Known {
-		share = sharePct.Value / 100 * symptomShare
-		inCaches = relieving(share, l1, l1OrShared, l2)
-	}
-	issued := min(local.Over(k.number(ncudata.Instructions)).Value, 1)
-	fewer := anyOf(inCaches, relieving(issued, issue), relieving(share*(1-k.sharedShareOfL1()), lsu))
-	found.gainPct = k.gain(fewer, k.stalls.pct(longScoreboard, lgThrottle).Value*share)
-	return found
+func (p *launchProfile) globalAccesses() ncudata.Number {
+	// Asynchronous copies and texture fetches are global accesses too, which the counters leave out.
+	uncounted := p.executedOf("LDGSTS", "UTMALDG", "UTMASTG", "UBLKCP", "TEX", "TLD", "TLD4", "SULD", "SUST")
+	return p.number(ncudata.GlobalLoads).Plus(p.number(ncudata.GlobalStores)).Plus(ncudata.Measured(uncounted.Value))
 }
 
-// localAdvice tells spills from arrays where the report can. Local memory holds both.
-func (k *inspection) localAdvice(local ncudata.Number) string {
-	const (
-		forSpills = "allow more registers (a looser __launch_bounds__ or -maxrregcount, or a smaller block), keep fewer values live, or split the kernel"
-		forArrays = "index per-thread arrays only by constants (unroll their loops), and do not pass the address of a local variable to a function that is not inlined"
-	)
-	spilled := k.number(ncudata.Spills).Over(local)
-	switch {
-	case spilled.AtLeast(0.5):
-		return "These are register spills: " + forSpills + "."
-	case spilled.Known, k.number(ncudata.Registers).Below(roomyRegisters):
-		return "These are variables on the stack, not spills: " + forArrays + "."
+func checkLocalMemory(p *launchProfile) *rules.Result {
+	local := p.localAccesses()
+	accessPct := local.PercentOf(local.Plus(p.globalAccesses()))
+	instructionPct := local.PercentOf(p.number(ncudata.Instructions))
+	if local.Below(1) || accessPct.Below(minLocalPct) || instructionPct.Below(minLocalInstructionsPct) {
+		return nil
 	}
-	return "Compile with -Xptxas -v. If it reports spills, " + forSpills + ". If only a stack frame, " + forArrays + "."
+	result := &rules.Result{
+		Action: p.localMemoryAdvice(local),
+		Evidence: evidence{}.
+			add("local_loads", p.number(ncudata.LocalLoads), "inst").
+			add("local_stores", p.number(ncudata.LocalStores), "inst").
+			add("spills", p.number(ncudata.Spills), "inst").
+			add("registers_per_thread", p.number(ncudata.Registers), "register"),
+		Location:   p.locate(localExecutions),
+		Confidence: phrase.HighIf(accessPct.Known),
+	}
+	if !accessPct.Known {
+		result.Title = fmt.Sprintf("the kernel makes %s loads and stores to local memory", phrase.Number(local.Value))
+		return result
+	}
+	result.Title = fmt.Sprintf("%s of the loads and stores outside shared memory go to local memory", percent(accessPct))
+	return withGain(result, p.gainWithoutLocalMemory(accessPct.Value, instructionPct.Value))
+}
+
+func (p *launchProfile) gainWithoutLocalMemory(accessPct, instructionPct float64) ncudata.Number {
+	trafficShare := accessPct / 100 * symptomShare
+	inCaches := reduceBy(trafficShare, l1, l1OrShared, l2)
+	if sectors := p.number(ncudata.LocalSectors); sectors.Known {
+		trafficShare = p.shareOfTraffic(sectors.Value)
+		inCaches = p.fewerSectors(sectors.Value)
+	}
+	reduction := largestOf(
+		inCaches,
+		reduceBy(min(instructionPct/100, 1), issue),
+		reduceBy(trafficShare*(1-p.sharedShareOfL1()), lsu),
+	)
+	return p.gain(reduction, p.stalls.pct(longScoreboard, lgThrottle).Value*trafficShare)
+}
+
+// localMemoryAdvice tells spills from arrays where the report can. Local memory holds both.
+func (p *launchProfile) localMemoryAdvice(local ncudata.Number) string {
+	spillShare := p.number(ncudata.Spills).Over(local)
+	switch {
+	case spillShare.AtLeast(mostlySpillsShare):
+		return fmt.Sprintf("These are register spills: %s.", spillAdvice)
+	case spillShare.Known, p.number(ncudata.Registers).Below(noSpillRegisters):
+		return fmt.Sprintf("These are variables on the stack, not spills: %s.", stackAdvice)
+	}
+	return fmt.Sprintf("Compile with -Xptxas -v. If it reports spills, %s. If only a stack frame, %s.",
+		spillAdvice, stackAdvice)
 }

@@ -1,53 +1,87 @@
 package ncu
 
 import (
+	"fmt"
+
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
 const (
 	// minLatencyPct is a share of warp time at which loads are the main wait.
 	minLatencyPct = 40
-	// minLatencyCycles for each instruction is more than a scheduler's other warps usually cover.
+	// minLatencyCycles for each instruction is more than a scheduler's other warps usually hide.
 	minLatencyCycles = 3
-	// roomyOccupancyPct leaves enough warp slots to be worth filling.
-	roomyOccupancyPct = 60
+	// improvableOccupancyPct leaves enough free warp slots to be worth filling.
+	improvableOccupancyPct = 60
+	// queueingShare is how much of the wait for loads is counted as bandwidth, not latency, with DRAM at its peak.
+	queueingShare = 0.5
 )
 
-// memoryLatency is for warps that wait for loads while bandwidth is left. At a unit's peak the same stall is only its queue.
-var memoryLatency = rule{
-	id: "memory_latency", effort: analysis.MediumEffort, needsLength: true,
-	expectedWhen: "Pointer chasing, where each address needs the previous load; and data that is in L2 in the real program, since ncu empties the caches.",
-	measured: func(k *inspection) bool {
-		return k.busiestPct().Known && (k.stalls.pct(longScoreboard).Known || k.stalls.rulesOut(minLatencyPct))
-	},
-	check: checkLatency,
+// memoryLatency is for warps that wait for loads while bandwidth is left.
+// At a unit's peak the same stall is only its queue.
+var memoryLatency = &rule{
+	ID:     "memory_latency",
+	Effort: analysis.MediumEffort,
+	ExpectedWhen: "Pointer chasing, where each address needs the previous load; " +
+		"and data that is in L2 in the real program, since ncu empties the caches.",
+	Applies:  isLongEnough,
+	Measured: canCheckLatency,
+	Check:    checkLatency,
+	Size:     sizeFrom(timeInLoadLatency),
 }
 
-func checkLatency(k *inspection) *lead {
-	waitingPct := k.stalls.pct(longScoreboard)
-	cycles := k.stalls.cycles.Times(waitingPct).Scaled(0.01)
-	if !waitingPct.AtLeast(minLatencyPct) || cycles.Below(minLatencyCycles) || k.busiestPct().AtLeast(saturatedPct) || k.waitsByDesign() {
+func canCheckLatency(p *launchProfile) bool {
+	return p.busiestPct().Known && p.stalls.canCompare(longScoreboard, minLatencyPct)
+}
+
+// timeInLoadLatency discounts the wait by DRAM's utilization: a fixed kernel still waits for loads, but for bandwidth.
+// The discount is partial, so that a slower kernel which wastes the bandwidth does not pass for a fix.
+func timeInLoadLatency(p *launchProfile) ncudata.Number {
+	latencyShare := 1 - queueingShare*min(fraction(p.dram).Value, 1)
+	return p.timeNS(p.stalls.pctAtMost(longScoreboard)).Scaled(latencyShare)
+}
+
+func checkLatency(p *launchProfile) *rules.Result {
+	stalledPct := p.stalls.pct(longScoreboard)
+	cycles := p.stalls.cyclesOf(longScoreboard)
+	isMainStall := stalledPct.AtLeast(minLatencyPct) && !cycles.Below(minLatencyCycles)
+	if !isMainStall || p.isSaturated() || p.waitsByDesign() {
 		return nil
 	}
-	action := "Keep more loads in flight: unroll so that several independent loads come before their first use, load 16 bytes at a time, or fetch ahead with " + k.gpu.earlyLoads() + "."
-	if k.copiesEarly() {
-		action = "The kernel already copies asynchronously, so keep more copies in flight: add a pipeline stage, or use larger tiles."
-	} else if k.number(ncudata.AchievedOccupancy).Below(roomyOccupancyPct) {
-		action += " More resident warps help too."
+	result := &rules.Result{
+		Title: fmt.Sprintf("warps spend %s of their time waiting for loads, and no unit is at its peak",
+			percent(stalledPct)),
+		Action: p.latencyAdvice(),
+		Evidence: evidence{}.
+			add("long_scoreboard_stall_pct", stalledPct, "%").
+			add("stall_cycles_per_instruction", cycles, "cycle").
+			add("dram_pct", p.dram, "%").
+			add("l2_hit_pct", p.number(ncudata.L2HitRate), "%"),
+		Location:   p.locateStall(longScoreboard),
+		Confidence: phrase.HighIf(p.busiestPct().Below(clearlyIdlePct)),
 	}
-	found := &lead{
-		title: "warps spend " + percent(waitingPct) + " of their time waiting for loads, and no unit is at its peak", action: action, location: k.locateStall(longScoreboard),
-		evidence: evidence{}.add("long_scoreboard_stall_pct", waitingPct, "%").add("stall_cycles_per_instruction", cycles, "cycle").
-			add("dram_pct", k.dram, "%").add("l2_hit_pct", k.number(ncudata.L2HitRate), "%"),
-		gainPct: k.hiddenGain(waitingPct.Value * symptomShare), confidence: phrase.HighIf(k.busiestPct().Below(clearlyIdlePct)),
+	if result.Location != nil {
+		result.Action += " The location is where a loaded value is first needed."
 	}
-	if found.location != nil {
-		found.action += " The location is where a loaded value is first needed."
+	if !p.dram.Known {
+		result.Confidence = analysis.Low // on Jetson, DRAM may be saturated unseen
 	}
-	if !k.dram.Known {
-		found.confidence = analysis.Low // on Jetson, DRAM may be saturated unseen
+	return withGain(result, p.stallGain(stalledPct.Value*symptomShare))
+}
+
+func (p *launchProfile) latencyAdvice() string {
+	if p.usesAsyncCopies() {
+		return "The kernel already copies asynchronously, so keep more copies in flight: " +
+			"add a pipeline stage, or use larger tiles."
 	}
-	return found
+	advice := fmt.Sprintf("Keep more loads in flight: unroll so that several independent loads come before their "+
+		"first use, load 16 bytes at a time, or fetch ahead with %s.",
+		p.gpu.prefetchMethod())
+	if p.number(ncudata.AchievedOccupancy).Below(improvableOccupancyPct) {
+		advice += " More resident warps help too."
+	}
+	return advice
 }

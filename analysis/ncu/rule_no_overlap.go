@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncuseries"
 )
@@ -11,47 +12,88 @@ import (
 const (
 	// minPhasePct is the least that each side needs for overlapping them to be worth it.
 	minPhasePct = 30
-	// serialPct is the most that the two sides add up to if they take turns.
+	// serialPct is the most that the two sides add up to if they alternate.
 	serialPct = 105
 	// A loop that loads a tile, waits and then computes shows at least these stalls.
-	minLoadWaitPct, minTileBarrierPct = 25, 10
+	minLoadWaitPct    = 25
+	minTileBarrierPct = 10
 )
 
 // noOverlap trusts a sawtooth in the timeline. Without one it needs every sign of a tiled loop with one buffer.
-var noOverlap = rule{
-	id: "no_overlap", effort: analysis.HighEffort,
-	expectedWhen: "Phases that depend on each other across the whole grid, such as the steps of a persistent solver.",
-	measured: func(k *inspection) bool {
-		return k.busiestPct().Known && (k.timeline.Shape == ncuseries.Sawtooth || k.stalls.complete)
-	},
-	check: checkOverlap,
+var noOverlap = &rule{
+	ID:           "no_overlap",
+	Effort:       analysis.HighEffort,
+	ExpectedWhen: "Phases that depend on each other across the whole grid, such as the steps of a persistent solver.",
+	Measured:     canCheckOverlap,
+	Check:        checkOverlap,
+	Size:         sizeFrom(timeWithoutOverlap),
 }
 
-func checkOverlap(k *inspection) *lead {
-	if k.busiestPct().AtLeast(saturatedPct) {
+func canCheckOverlap(p *launchProfile) bool {
+	return p.busiestPct().Known && (p.timeline.Shape == ncuseries.Sawtooth || p.stalls.complete)
+}
+
+// shorterPhasePct is the time that perfect overlap would hide behind the longer of loading and computing.
+func (p *launchProfile) shorterPhasePct() float64 { return min(p.sm.Value, p.dram.Value) }
+
+// timeWithoutOverlap is the part of the shorter phase that may lie outside the longer one, or a sawtooth's troughs.
+func timeWithoutOverlap(p *launchProfile) ncudata.Number {
+	outsideLongerPct := max(100-max(p.sm.Value, p.dram.Value), 0)
+	lostPct := min(p.shorterPhasePct(), outsideLongerPct)
+	if p.timeline.Shape == ncuseries.Sawtooth {
+		lostPct = max(lostPct, p.timeline.LostPct)
+	}
+	return p.timeNS(ncudata.Measured(lostPct))
+}
+
+func checkOverlap(p *launchProfile) *rules.Result {
+	if p.isSaturated() {
 		return nil
 	}
-	// With perfect overlap, the shorter phase hides behind the longer.
-	shorter := min(k.sm.Value, k.dram.Value)
-	isTiledLoop := k.sharedBytes().Value > 0 && k.stalls.pct(longScoreboard).AtLeast(minLoadWaitPct) && k.stalls.pct(barrier).AtLeast(minTileBarrierPct)
-	found := &lead{evidence: evidence{}.add("sm_pct", k.sm, "%").add("dram_pct", k.dram, "%").add("long_scoreboard_stall_pct", k.stalls.pct(longScoreboard), "%")}
+	result := &rules.Result{
+		Action: p.overlapAdvice(),
+		Evidence: evidence{}.
+			add("sm_pct", p.sm, "%").
+			add("dram_pct", p.dram, "%").
+			add("long_scoreboard_stall_pct", p.stalls.pct(longScoreboard), "%"),
+	}
+	var lostPct float64
 	switch {
-	case k.timeline.Shape == ncuseries.Sawtooth:
-		found.title = fmt.Sprintf("throughput rises and falls %d times, as when loading and computing take turns", k.timeline.Teeth)
-		found.evidence = found.evidence.add("time_at_low_throughput_pct", ncudata.Measured(k.timeline.LowPct), "%")
-		found.gainPct = k.withinHeadroom(k.timeline.LostPct)
-		found.confidence = analysis.Medium
-	case isTiledLoop && !k.copiesEarly() && k.dram.Known && shorter >= minPhasePct && k.sm.Value+k.dram.Value <= serialPct:
-		found.title = "SM and DRAM are each busy part of the time, as when loading a tile and computing on it take turns"
-		found.gainPct = k.withinHeadroom(shorter)
-		found.confidence = analysis.Low
+	case p.timeline.Shape == ncuseries.Sawtooth:
+		result.Title = fmt.Sprintf("throughput rises and falls %d times, as when loading and computing take turns",
+			p.timeline.Teeth)
+		result.Confidence = analysis.Medium
+		addEvidence(result, "time_at_low_throughput_pct", ncudata.Measured(p.timeline.LowPct), "%")
+		lostPct = p.timeline.LostPct
+	case p.looksSingleBuffered() && p.phasesMayAlternate():
+		result.Title = "SM and DRAM are each busy part of the time, " +
+			"as when loading a tile and computing on it take turns"
+		result.Confidence = analysis.Low
+		lostPct = p.shorterPhasePct()
 	default:
 		return nil
 	}
-	found.location = k.locateStall(longScoreboard)
-	found.action = "Double-buffer the tiles: fetch the next with " + k.gpu.earlyLoads() + " while computing on the current one."
-	if k.copiesEarly() {
-		found.action = "The kernel already copies asynchronously. Add a pipeline stage, and overlap one tile's epilogue with the next tile's loads."
+	result.Location = p.locateStall(longScoreboard)
+	return withGain(result, p.withinHeadroom(lostPct))
+}
+
+// looksSingleBuffered reports whether the stalls are those of a loop that loads a tile, synchronises and computes.
+func (p *launchProfile) looksSingleBuffered() bool {
+	if p.sharedBytes().Value == 0 || p.usesAsyncCopies() {
+		return false
 	}
-	return found
+	return p.stalls.pct(longScoreboard).AtLeast(minLoadWaitPct) && p.stalls.pct(barrier).AtLeast(minTileBarrierPct)
+}
+
+func (p *launchProfile) phasesMayAlternate() bool {
+	return p.dram.Known && p.shorterPhasePct() >= minPhasePct && p.sm.Value+p.dram.Value <= serialPct
+}
+
+func (p *launchProfile) overlapAdvice() string {
+	if p.usesAsyncCopies() {
+		return "The kernel already copies asynchronously. " +
+			"Add a pipeline stage, and overlap one tile's epilogue with the next tile's loads."
+	}
+	return fmt.Sprintf("Double-buffer the tiles: fetch the next with %s while computing on the current one.",
+		p.gpu.prefetchMethod())
 }

@@ -6,45 +6,57 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// smallGrid counts waves and not blocks: an SM needs several blocks to be full. The class draws the same line, at fullWaves.
-var smallGrid = rule{
-	id: "small_grid", effort: analysis.MediumEffort,
-	expectedWhen: "Batch-1 decoding, the last stage of a reduction, a test-sized input, or a kernel that shares the GPU with other streams.",
-	nvidia:       []string{"LaunchConfiguration"},
-	measured:     func(k *inspection) bool { return k.gridIsKnown() },
-	check:        checkGridSize,
+// smallGrid counts waves and not blocks: an SM needs several blocks to be full.
+// The class draws the same line, at fullWaves.
+var smallGrid = &rule{
+	ID:     "small_grid",
+	Effort: analysis.MediumEffort,
+	ExpectedWhen: "Batch-1 decoding, the last stage of a reduction, a test-sized input, " +
+		"or a kernel that shares the GPU with other streams.",
+	Measured: func(p *launchProfile) bool { return p.gridIsKnown() },
+	Check:    checkGridSize,
+	Size:     sizeFrom(emptySlotShare),
 }
 
-func checkGridSize(k *inspection) *lead {
-	smsWithBlocks := k.blocks.Over(k.sms)
-	leavesSMsIdle := smsWithBlocks.Below(fullWaves)
-	if !k.gridIsSmall() || (k.busiestPct().AtLeast(saturatedPct) && !leavesSMsIdle) {
+// emptySlotShare is the part of the GPU's block slots, from 0 to 1, that the grid never fills.
+func emptySlotShare(p *launchProfile) ncudata.Number {
+	return ncudata.Measured(max(1-p.wavesAtMost(), 0))
+}
+
+func checkGridSize(p *launchProfile) *rules.Result {
+	leavesSMsIdle := p.gridBlocksPerSM().Below(fullWaves)
+	if !p.gridIsSmall() || (p.isSaturated() && !leavesSMsIdle) {
 		return nil
 	}
-	found := &lead{
-		title: "the grid is too small to fill the GPU (" + k.gridPhrase() + ")", evidence: k.gridEvidence(), action: k.gridAdvice(),
-		confidence: phrase.HighIf(leavesSMsIdle || k.mostWaves() <= clearlyFewWaves),
+	result := &rules.Result{
+		Title:      fmt.Sprintf("the grid is too small to fill the GPU (%s)", p.gridPhrase()),
+		Action:     p.gridAdvice(),
+		Evidence:   p.gridEvidence(),
+		Confidence: phrase.HighIf(leavesSMsIdle || p.wavesAtMost() <= clearlyFewWaves),
 	}
-	// Idle SMs are lost outright. Empty slots on a busy SM cost only as far as it waits.
-	idlePct := ncudata.Measured(1).Minus(smsWithBlocks).Value * 100
-	found.gainPct = k.withinHeadroom(max(idlePct, k.hiddenGain(100*(1-k.mostWaves())).Value))
-	return found
+	// Idle SMs are lost outright. Empty slots on a busy SM cost only as far as it stalls.
+	idleSMsPct := 100 * ncudata.Measured(1).Minus(p.gridBlocksPerSM()).Value
+	emptySlotsPct := p.stallGain(100 * emptySlotShare(p).Value).Value
+	return withGain(result, p.withinHeadroom(max(idleSMsPct, emptySlotsPct)))
 }
 
-func (k *inspection) gridAdvice() string {
+func (p *launchProfile) gridAdvice() string {
+	needed := "more blocks"
+	if perWave := p.blocksPerWave(); perWave.Known {
+		needed = fmt.Sprintf("about %s blocks or more", phrase.Number(math.Round(perWave.Value)))
+	}
+	if p.isShort() {
+		return fmt.Sprintf("The launch is mostly fixed cost: fuse it with a neighbour, "+
+			"or batch several calls into one. If the real input is larger, profile that; it needs %s.", needed)
+	}
 	how := "give each block less work, or spread another loop over the grid"
-	if k.isNamedLikeMatrixWork() {
+	if p.isNamedLikeMatrixWork() {
 		how = "use smaller tiles, or split the K dimension over blocks (split-K)"
 	}
-	more := "more blocks"
-	if perWave := k.blocksPerWave(); perWave.Known {
-		more = fmt.Sprintf("about %s blocks or more", phrase.Number(math.Round(perWave.Value)))
-	}
-	if k.isShort() {
-		return "The launch is mostly fixed cost: fuse it with a neighbour, or batch several calls into one. If the real input is larger, profile that; it needs " + more + "."
-	}
-	return "Launch " + more + ": " + how + ". If there is no more work to split, batch several calls, or fuse the kernel with a neighbour."
+	return fmt.Sprintf("Launch %s: %s. If there is no more work to split, batch several calls, "+
+		"or fuse the kernel with a neighbour.", needed, how)
 }

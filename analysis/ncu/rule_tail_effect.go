@@ -6,6 +6,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncuseries"
 )
@@ -21,72 +22,112 @@ const (
 	explainedShare = 0.6
 )
 
-// tailEffect goes by how long SMs really idled, and uses the grid's arithmetic to tell a partial wave from uneven blocks.
-var tailEffect = rule{
-	id: "tail_effect", effort: analysis.MediumEffort, needsLength: true,
-	expectedWhen: "Work that is already sorted or packed, or a tail that the next kernel on another stream fills (ncu runs kernels alone).",
-	nvidia:       []string{"WorkloadImbalance"},
-	measured: func(k *inspection) bool {
-		return k.idlePct().Known || k.waves.Known || k.hasIdleTail()
-	},
-	check: checkTail,
+// tailEffect goes by how long SMs really idled, and uses the grid's size to tell a partial wave from uneven blocks.
+var tailEffect = &rule{
+	ID:     "tail_effect",
+	Effort: analysis.MediumEffort,
+	ExpectedWhen: "Work that is already sorted or packed, or a tail that the next kernel on another stream fills " +
+		"(ncu runs kernels alone).",
+	Applies:  isLongEnough,
+	Measured: canCheckTail,
+	Check:    checkTail,
+	Size:     sizeFrom(timeLostInTail),
 }
 
-func checkTail(k *inspection) *lead {
-	// In a grid of under a wave, idle SMs are small_grid's, unless each has a block and they were seen to idle.
-	if k.gridIsSmall() && (!k.blocks.Over(k.sms).AtLeast(fullWaves) || !k.idlePct().Known) {
+func canCheckTail(p *launchProfile) bool {
+	return p.smIdlePct().Known || p.waves.Known || p.hasIdleTail()
+}
+
+func timeLostInTail(p *launchProfile) ncudata.Number {
+	return p.timeNS(ncudata.Measured(max(p.tailIdlePct(), p.thinWaveLossPct())))
+}
+
+func checkTail(p *launchProfile) *rules.Result {
+	// In a grid of under a wave, idle SMs belong to small_grid, unless each has a block and they were seen to idle.
+	idledWithBlocks := p.gridBlocksPerSM().AtLeast(fullWaves) && p.smIdlePct().Known
+	if p.gridIsSmall() && !idledWithBlocks {
 		return nil
 	}
-	predicted := k.roundingIdlePct()
-	lostPct := k.idlePct().Or(predicted).Value
-	confidence := analysis.Medium
+	idlePct := p.tailIdlePct()
+	thinWaveLossPct := p.thinWaveLossPct()
+	lostPct := max(idlePct, thinWaveLossPct)
+	if lostPct < minIdlePct {
+		return nil
+	}
+	result := &rules.Result{
+		Evidence: evidence{}.
+			add("sm_idle_pct", p.smIdlePct(), "%").
+			add("waves", p.waves, "wave").
+			add("last_wave_pct", p.lastWavePct(), "%"),
+		Confidence: p.tailConfidence(),
+	}
+	if p.hasIdleTail() {
+		addEvidence(result, "tail_pct", ncudata.Measured(p.timeline.LowPct), "%")
+	}
+
+	if max(p.quantizationIdlePct().Value, thinWaveLossPct) >= idlePct*explainedShare {
+		blocksPerWave := math.Round(p.blocksPerWave().Or(p.sms).Value)
+		result.Title = fmt.Sprintf("the blocks do not divide evenly over the SMs (%s), "+
+			"so the launch ends on a partly empty GPU", p.gridPhrase())
+		result.Action = fmt.Sprintf("Change the tile or block size so that the grid is a multiple of %s blocks or "+
+			"makes more than %d waves, or loop over the tiles in a persistent kernel.",
+			phrase.Number(blocksPerWave), manyWaves)
+	} else {
+		result.Title = fmt.Sprintf("some blocks run much longer than others, "+
+			"and %s of the SMs' time is lost waiting for them",
+			phrase.Percent(idlePct))
+		result.Action = "Compare the largest block's work with the average; over 3 times is the cause. " +
+			"Start the longest items first, split them into chunks, or hand out work through an atomic counter."
+	}
+	return withGain(result, p.withinHeadroom(lostPct))
+}
+
+// averageIdlePct is the SMs' idle time as measured, or else as the grid's size predicts it.
+func (p *launchProfile) averageIdlePct() float64 {
+	return p.smIdlePct().Or(p.quantizationIdlePct()).Value
+}
+
+// tailIdlePct also counts a tail that only the timeline shows.
+func (p *launchProfile) tailIdlePct() float64 {
+	if p.hasIdleTail() {
+		return max(p.averageIdlePct(), p.timeline.LostPct)
+	}
+	return p.averageIdlePct()
+}
+
+func (p *launchProfile) tailConfidence() analysis.Confidence {
 	switch {
-	case k.hasIdleTail():
-		confidence = phrase.HighIf(lostPct >= minIdlePct)
-		lostPct = max(lostPct, k.timeline.LostPct)
-	case !k.idlePct().Known:
-		confidence = analysis.Low
+	case p.hasIdleTail():
+		return phrase.HighIf(p.averageIdlePct() >= minIdlePct) // two sources agree
+	case p.smIdlePct().Known:
+		return analysis.Medium
 	}
-	thinLoss := k.thinWaveLossPct()
-	if max(lostPct, thinLoss) < minIdlePct {
-		return nil
-	}
-	found := &lead{
-		gainPct: k.withinHeadroom(max(lostPct, thinLoss)), confidence: confidence,
-		evidence: evidence{}.add("sm_idle_pct", k.idlePct(), "%").add("waves", k.waves, "wave").add("last_wave_pct", k.lastWavePct(), "%").
-			add("tail_pct", k.tailPct(), "%"),
-	}
-	if max(predicted.Value, thinLoss) >= lostPct*explainedShare {
-		found.title = fmt.Sprintf("the blocks do not divide evenly over the SMs (%s), so the launch ends on a partly empty GPU", k.gridPhrase())
-		found.action = fmt.Sprintf("Change the tile or block size so that the grid is a multiple of %s blocks or makes more than %d waves, or loop over the tiles in a persistent kernel.",
-			phrase.Number(math.Round(k.blocksPerWave().Or(k.sms).Value)), manyWaves)
-		return found
-	}
-	found.title = "some blocks run much longer than others, and " + phrase.Percent(lostPct) + " of the SMs' time is lost waiting for them"
-	found.action = "Compare the largest block's work with the average; over 3 times is the cause. Start the longest items first, split them into chunks, or hand out work through an atomic counter."
-	return found
+	return analysis.Low
 }
 
 // hasIdleTail reports whether the timeline's tail is of idle SMs or warps, and not a last phase such as an epilogue.
-func (k *inspection) hasIdleTail() bool {
-	isThroughput := k.timeline.Series.IsPercent()
-	return k.timeline.Shape == ncuseries.LongTail && !k.timeline.SMsStayActive && (!isThroughput || !k.idlePct().Below(minIdlePct))
+func (p *launchProfile) hasIdleTail() bool {
+	if p.timeline.Shape != ncuseries.LongTail || p.timeline.SMsStayActive {
+		return false
+	}
+	// Low throughput does not mean idle SMs if the counters show them evenly loaded.
+	isThroughput := p.timeline.Series.IsPercent()
+	return !isThroughput || !p.smIdlePct().Below(minIdlePct)
 }
 
-func (k *inspection) tailPct() ncudata.Number {
-	return ncudata.Number{Value: k.timeline.LowPct, Known: k.hasIdleTail()}
+// quantizationIdlePct is the idle time to expect from equal blocks, when some SMs get one more than the others.
+func (p *launchProfile) quantizationIdlePct() ncudata.Number {
+	average := p.gridBlocksPerSM()
+	most := ncudata.Measured(math.Ceil(average.Value))
+	return ncudata.Measured(100).Minus(average.PercentOf(most))
 }
 
-// roundingIdlePct is the idle time to expect from equal blocks, when some SMs get one more than the others.
-func (k *inspection) roundingIdlePct() ncudata.Number {
-	perSM := k.blocks.Over(k.sms)
-	return ncudata.Measured(100).Minus(perSM.PercentOf(ncudata.Measured(math.Ceil(perSM.Value))))
-}
-
-// thinWaveLossPct is for a kernel that waits on latency: its last wave takes as long as a full one, although no SM idles.
-func (k *inspection) thinWaveLossPct() float64 {
-	if k.class != analysis.Latency || !k.waves.AtLeast(1) || k.waves.AtLeast(manyWaves) || !k.lastWavePct().Below(thinWavePct) {
+// thinWaveLossPct is for a latency-bound kernel, whose last wave takes as long as a full one although no SM idles.
+func (p *launchProfile) thinWaveLossPct() float64 {
+	lastWavePct := p.lastWavePct() // missing from manyWaves on
+	if p.class != analysis.Latency || !p.waves.AtLeast(1) || !lastWavePct.Below(thinWavePct) {
 		return 0
 	}
-	return k.hiddenGain((100 - k.lastWavePct().Value) / math.Ceil(k.waves.Value)).Value
+	emptyPct := (100 - lastWavePct.Value) / math.Ceil(p.waves.Value)
+	return p.stallGain(emptyPct).Value
 }

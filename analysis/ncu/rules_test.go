@@ -25,32 +25,32 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	},
 	"small_grid": {
 		[]ruleCase{
-			{"fewer blocks than SMs", waiting().WithGrid(12, 0.025), "about 480 blocks", 0},
+			{"fewer blocks than SMs", latencyBound().WithGrid(12, 0.025), "about 480 blocks", 0},
 			{"a matrix product", withLoads(fixture.Full("my_gemm"), 5, 5, nil).WithGrid(12, 0.025), "split-K", 0},
-			{"a very short launch", waiting().WithGrid(1, 0.002).With(fixture.Duration, 3000), "fuse", 0},
+			{"a very short launch", latencyBound().WithGrid(1, 0.002).With(fixture.Duration, 3000), "fuse", 0},
 		},
-		[]ruleCase{{name: "a persistent kernel", launch: waiting().WithGrid(432, 0.9)}, {name: "half a wave at peak", launch: loaded(10, 88, nil).WithGrid(240, 0.5)}},
+		[]ruleCase{{name: "a persistent kernel", launch: latencyBound().WithGrid(432, 0.9)}, {name: "half a wave at peak", launch: loaded(10, 88, nil).WithGrid(240, 0.5)}},
 	},
 	"tail_effect": {
 		[]ruleCase{
 			{"a partial wave", loaded(70, 10, nil).WithGrid(96, 1.2).With("sm__cycles_active.avg", 84_000), "multiple of 80 blocks", 0},
-			{"uneven blocks", waiting().With("sm__cycles_active.avg", 70_000), "longest items first", 0},
-			{"a tail in the timeline", waiting().Without("sm__cycles_active").WithSeries(activeSMs, slices.Concat(fixture.Level(1400, 60), fixture.Level(90, 39))...), "longest items first", 0},
-			{"a thin last wave that idles no SM", waiting().WithGrid(560, 560.0/480), "multiple of 480 blocks", 0},
+			{"uneven blocks", latencyBound().With("sm__cycles_active.avg", 70_000), "longest items first", 0},
+			{"a tail in the timeline", latencyBound().Without("sm__cycles_active").WithSeries(activeSMs, slices.Concat(fixture.Level(1400, 60), fixture.Level(90, 39))...), "longest items first", 0},
+			{"a thin last wave that idles no SM", latencyBound().WithGrid(560, 560.0/480), "multiple of 480 blocks", 0},
 		},
 		[]ruleCase{
 			{name: "a partial wave with no idle SM in a busy kernel", launch: loaded(70, 10, nil).WithGrid(640, 640.0/480)},
-			{name: "an epilogue", launch: waiting().WithSeries(smSeries, slices.Concat(fixture.Level(70, 70), fixture.Level(8, 28))...)},
-			{name: "8% idle", launch: waiting().With("sm__cycles_active.avg", 126_000)},
-			{name: "a short launch in an old report", launch: waiting().Without("sm__cycles_active.m").WithAll(counters{fixture.Duration: 13_000, "gpc__cycles_elapsed.max": 8000, "sm__cycles_active.avg": 3400})},
+			{name: "an epilogue", launch: latencyBound().WithSeries(smSeries, slices.Concat(fixture.Level(70, 70), fixture.Level(8, 28))...)},
+			{name: "8% idle", launch: latencyBound().With("sm__cycles_active.avg", 126_000)},
+			{name: "a short launch in an old report", launch: latencyBound().Without("sm__cycles_active.m").WithAll(counters{fixture.Duration: 13_000, "gpc__cycles_elapsed.max": 8000, "sm__cycles_active.avg": 3400})},
 		},
 	},
 	"uncoalesced_access": {
 		[]ruleCase{
-			{"a column walk", waiting().At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}), "contiguous axis", 3},
-			{"an array of small structs", waiting().At(sectors, at{fixture.AtLoad: 12 * warps, fixture.AtStore: 4 * warps}), "flat array", 3},
+			{"a column walk", latencyBound().At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}), "contiguous axis", 3},
+			{"an array of small structs", latencyBound().At(sectors, at{fixture.AtLoad: 12 * warps, fixture.AtStore: 4 * warps}), "flat array", 3},
 			{"a column walk in a 16 by 16 block", func() fixture.Result {
-				launch := waiting().At(sectors, at{fixture.AtLoad: 16 * warps, fixture.AtStore: 4 * warps})
+				launch := latencyBound().At(sectors, at{fixture.AtLoad: 16 * warps, fixture.AtStore: 4 * warps})
 				launch.Block = [3]uint64{16, 16, 1}
 				return launch
 			}(), "contiguous axis", 3},
@@ -61,25 +61,25 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 			}), "at least 75.0%", 0},
 		},
 		[]ruleCase{
-			{name: "16 sectors a request, all needed", launch: waiting().At(sectors, at{fixture.AtLoad: 16 * warps}).At(sectors+"_ideal", at{fixture.AtLoad: 16 * warps}).
+			{name: "16 sectors a request, all needed", launch: latencyBound().At(sectors, at{fixture.AtLoad: 16 * warps}).At(sectors+"_ideal", at{fixture.AtLoad: 16 * warps}).
 				WithAll(counters{"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": 16 * warps, "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": warps})},
-			{name: "a trifle beside texture traffic", launch: beside(loaded(10, 85, nil)).At(sectors, at{fixture.AtLoad: 8000}).At(sectors+"_ideal", at{fixture.AtLoad: 1000})},
-			{name: "unaligned rows", launch: waiting().At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 5 * warps})},
+			{name: "a trifle beside texture traffic", launch: withTextureTraffic(loaded(10, 85, nil)).At(sectors, at{fixture.AtLoad: 8000}).At(sectors+"_ideal", at{fixture.AtLoad: 1000})},
+			{name: "unaligned rows", launch: latencyBound().At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 5 * warps})},
 		},
 	},
 	"sparse_stores": {
-		[]ruleCase{{"one lane in 32, with no excess", waiting().At("thread_inst_executed_true", at{fixture.AtStore: warps}).
+		[]ruleCase{{"one lane in 32, with no excess", latencyBound().At("thread_inst_executed_true", at{fixture.AtStore: warps}).
 			At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}).At(sectors+"_ideal", at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}), "only 4 of the 32 bytes", 6}},
 		[]ruleCase{
-			{name: "a reduction's one result", launch: waiting().At("thread_inst_executed_true", at{fixture.AtStore: 4096}).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 4096})},
-			{name: "half-full sectors", launch: waiting().With("smsp__sass_average_data_bytes_per_sector_mem_global_op_st.ratio", 16)},
+			{name: "a reduction's one result", launch: latencyBound().At("thread_inst_executed_true", at{fixture.AtStore: 4096}).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 4096})},
+			{name: "half-full sectors", launch: latencyBound().With("smsp__sass_average_data_bytes_per_sector_mem_global_op_st.ratio", 16)},
 		},
 	},
 	"bank_conflicts": {
-		[]ruleCase{{"a column of floats", conflicted(waiting(), 32), "Pad each row", 5}, {"between atomics", withOpcode(waiting(), fixture.ATOMS).At(wavefronts, at{fixture.AtStore: 32 * warps}), "its own copy", 6}},
+		[]ruleCase{{"a column of floats", conflicted(latencyBound(), 32), "Pad each row", 5}, {"between atomics", withOpcode(latencyBound(), fixture.ATOMS).At(wavefronts, at{fixture.AtStore: 32 * warps}), "its own copy", 6}},
 		[]ruleCase{
-			{name: "only the conflict counter", launch: waiting().With("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", 24_793)},
-			{name: "a few conflicts", launch: conflicted(waiting(), 1.2)},
+			{name: "only the conflict counter", launch: latencyBound().With("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", 24_793)},
+			{name: "a few conflicts", launch: conflicted(latencyBound(), 1.2)},
 		},
 	},
 	"local_memory": {
@@ -88,7 +88,7 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 			{"spills", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 8*warps), "These are register spills", 2},
 			{"an array", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 0), "not spills", 2},
 		},
-		[]ruleCase{{name: "many registers", launch: waiting().With("launch__registers_per_thread", 216)}, {name: "a rare call", launch: spilling(100)},
+		[]ruleCase{{name: "many registers", launch: latencyBound().With("launch__registers_per_thread", 216)}, {name: "a rare call", launch: spilling(100)},
 			{name: "a rare call beside texture fetches", launch: spilling(100).WithAll(counters{"sass__inst_executed_global_loads": 0, "sass__inst_executed_global_stores": 0})}},
 	},
 	"fp64_arithmetic": {
@@ -108,7 +108,7 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		[]ruleCase{
 			{"samples at the atomic", atomicAdds(700), "70.0% of their time queueing", 6},
 			{"one busy slice", atomicAdds(0).With("lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed", 95), "one atomic", 6},
-			{"in shared memory", withOpcode(waiting(), fixture.ATOMS).Sampled(map[string]at{"mio_throttle": {fixture.AtStore: 600}, "wait": {fixture.AtIndex: 400}}), "its own copy", 6},
+			{"in shared memory", withOpcode(latencyBound(), fixture.ATOMS).Sampled(map[string]at{"mio_throttle": {fixture.AtStore: 600}, "wait": {fixture.AtIndex: 400}}), "its own copy", 6},
 		},
 		[]ruleCase{
 			{name: "many atomics that nobody waits for", launch: atomicAdds(100)},
@@ -117,15 +117,15 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	},
 	"branch_divergence": {
 		[]ruleCase{
-			{"a branch", waiting().With("smsp__thread_inst_executed_per_inst_executed.ratio", 9).At("smsp__branch_targets_threads_divergent", at{fixture.AtLoad: 500}), "same path", 3},
+			{"a branch", latencyBound().With("smsp__thread_inst_executed_per_inst_executed.ratio", 9).At("smsp__branch_targets_threads_divergent", at{fixture.AtLoad: 500}), "same path", 3},
 			{"a block of 8 threads", func() fixture.Result {
-				launch := waiting().With("smsp__thread_inst_executed_per_inst_executed.ratio", 8)
+				launch := latencyBound().With("smsp__thread_inst_executed_per_inst_executed.ratio", 8)
 				launch.Block = [3]uint64{8, 1, 1}
 				return launch
 			}(), "not a branch", 0},
 		},
 		[]ruleCase{
-			{name: "divergent branches around little code", launch: waiting().WithAll(counters{"smsp__thread_inst_executed_per_inst_executed.ratio": 27, "smsp__sass_average_branch_targets_threads_uniform.pct": 60})},
+			{name: "divergent branches around little code", launch: latencyBound().WithAll(counters{"smsp__thread_inst_executed_per_inst_executed.ratio": 27, "smsp__sass_average_branch_targets_threads_uniform.pct": 60})},
 			{name: "one thread issues the matrix work", launch: loaded(20, 25, counters{"sm__pipe_tensor_cycles_active": 75}).With("smsp__thread_inst_executed_per_inst_executed.ratio", 12)},
 		},
 	},
@@ -143,46 +143,46 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	},
 	"barrier_stalls": {
 		[]ruleCase{
-			{"at the barrier, not after it", waiting().Stalled(counters{"barrier": 20, "wait": 10}), "warp shuffles", 4},
-			{"split arrival", waiting().Stalled(counters{"barrier": 20}).At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}), "in parts", 4},
-			{"a hand-over between blocks", waiting().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}), "poll with one lane", 4},
-			{"fences", waiting().Stalled(counters{"membar": 20}), "narrowest fence", 0},
+			{"at the barrier, not after it", latencyBound().Stalled(counters{"barrier": 20, "wait": 10}), "warp shuffles", 4},
+			{"split arrival", latencyBound().Stalled(counters{"barrier": 20}).At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}), "in parts", 4},
+			{"a hand-over between blocks", latencyBound().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}), "poll with one lane", 4},
+			{"fences", latencyBound().Stalled(counters{"membar": 20}), "narrowest fence", 0},
 		},
-		[]ruleCase{{name: "18%", launch: waiting().Stalled(counters{"barrier": 18, "wait": 81})}, {name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})},
-			{name: "specialised warps", launch: specialised(70).Stalled(counters{"sleeping": 20})}},
+		[]ruleCase{{name: "18%", launch: latencyBound().Stalled(counters{"barrier": 18, "wait": 81})}, {name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})},
+			{name: "specialised warps", launch: warpSpecialised(70).Stalled(counters{"sleeping": 20})}},
 	},
 	"low_occupancy": {
 		[]ruleCase{
-			{"capped by registers", capped(waiting()), "from 150 to 128", 0},
-			{"far below its cap", waiting().With(achieved, 30), "not the cause", 0},
+			{"capped by registers", registerLimited(latencyBound()), "from 150 to 128", 0},
+			{"far below its cap", latencyBound().With(achieved, 30), "not the cause", 0},
 		},
 		[]ruleCase{
-			{name: "near peak", launch: capped(loaded(97, 10, nil))},
-			{name: "a small grid", launch: capped(waiting()).WithGrid(12, 0.15)},
-			{name: "specialised warps", launch: capped(specialised(40))},
-			{name: "warps to spare", launch: capped(waiting()).Stalled(counters{"not_selected": 3, "wait": 4})},
+			{name: "near peak", launch: registerLimited(loaded(97, 10, nil))},
+			{name: "a small grid", launch: registerLimited(latencyBound()).WithGrid(12, 0.15)},
+			{name: "specialised warps", launch: registerLimited(warpSpecialised(40))},
+			{name: "warps to spare", launch: registerLimited(latencyBound()).Stalled(counters{"not_selected": 3, "wait": 4})},
 		},
 	},
 	"no_overlap": {
 		[]ruleCase{
-			{"a sawtooth", loaded(45, 40, nil).WithSeries(smSeries, teeth(7)...), "falls 7 times", 3},
+			{"a sawtooth", loaded(45, 40, nil).WithSeries(smSeries, sawtooth(7)...), "falls 7 times", 3},
 			{"a tiled loop", loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}), "Double-buffer", 3},
 		},
 		[]ruleCase{
-			{name: "two phases", launch: loaded(45, 40, nil).WithSeries(smSeries, teeth(2)...)},
-			{name: "DRAM bursts beside steady SMs", launch: loaded(76, 40, nil).WithSeries(smSeries, fixture.Level(76, 98)...).WithSeries(dramSeries, teeth(7)...)},
+			{name: "two phases", launch: loaded(45, 40, nil).WithSeries(smSeries, sawtooth(2)...)},
+			{name: "DRAM bursts beside steady SMs", launch: loaded(76, 40, nil).WithSeries(smSeries, fixture.Level(76, 98)...).WithSeries(dramSeries, sawtooth(7)...)},
 			{name: "both sides overlap", launch: loaded(60, 70, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9})},
 			{name: "asynchronous copies", launch: loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}).Executing(map[string]uint64{"LDGSTS.E": 5})},
 		},
 	},
 	"memory_latency": {
-		[]ruleCase{{"idle DRAM", waiting().Stalled(counters{"long_scoreboard": 30, "wait": 3}), "more loads in flight", 3},
-			{"with cp.async", waiting().Stalled(counters{"long_scoreboard": 30}).Executing(map[string]uint64{"LDGSTS.E": 5}), "add a pipeline stage", 3}},
+		[]ruleCase{{"idle DRAM", latencyBound().Stalled(counters{"long_scoreboard": 30, "wait": 3}), "more loads in flight", 3},
+			{"with cp.async", latencyBound().Stalled(counters{"long_scoreboard": 30}).Executing(map[string]uint64{"LDGSTS.E": 5}), "add a pipeline stage", 3}},
 		[]ruleCase{
 			{name: "the queue at DRAM's peak", launch: loaded(10, 90, nil).Stalled(counters{"long_scoreboard": 110})},
-			{name: "a large share of few cycles", launch: waiting().Stalled(counters{"long_scoreboard": 2.5})},
-			{name: "specialised warps", launch: specialised(76).Stalled(counters{"long_scoreboard": 30})},
-			{name: "35%", launch: waiting().Stalled(counters{"long_scoreboard": 35, "wait": 64})},
+			{name: "a large share of few cycles", launch: latencyBound().Stalled(counters{"long_scoreboard": 2.5})},
+			{name: "specialised warps", launch: warpSpecialised(76).Stalled(counters{"long_scoreboard": 30})},
+			{name: "35%", launch: latencyBound().Stalled(counters{"long_scoreboard": 35, "wait": 64})},
 		},
 	},
 	"bandwidth_saturated": {
@@ -195,14 +195,14 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 }
 
 func TestEachRuleFiresAndMissesNarrowly(t *testing.T) {
-	require.Len(t, ruleCases, len(playbook))
-	for _, rule := range playbook {
-		cases := ruleCases[rule.id]
-		require.NotEmpty(t, cases.fires, rule.id)
-		require.NotEmpty(t, cases.nearMisses, rule.id)
+	require.Len(t, ruleCases, len(allRules))
+	for _, rule := range allRules {
+		cases := ruleCases[rule.ID]
+		require.NotEmpty(t, cases.fires, rule.ID)
+		require.NotEmpty(t, cases.nearMisses, rule.ID)
 		for _, c := range cases.fires {
-			t.Run(rule.id+"/"+c.name, func(t *testing.T) {
-				finding := findingOf(t, c.launch, rule.id)
+			t.Run(rule.ID+"/"+c.name, func(t *testing.T) {
+				finding := findingOf(t, c.launch, rule.ID)
 				assert.Contains(t, finding.Title+" "+finding.Action, c.says)
 				assert.NotEmpty(t, finding.Evidence)
 				assert.NotEmpty(t, finding.ExpectedWhen)
@@ -214,10 +214,10 @@ func TestEachRuleFiresAndMissesNarrowly(t *testing.T) {
 			})
 		}
 		for _, c := range cases.nearMisses {
-			t.Run(rule.id+"/not "+c.name, func(t *testing.T) {
+			t.Run(rule.ID+"/not "+c.name, func(t *testing.T) {
 				got := diagnosed(t, c.launch)
-				assert.NotContains(t, ids(got.Findings), rule.id)
-				assert.NotContains(t, got.NotChecked, rule.id)
+				assert.NotContains(t, ids(got.Findings), rule.ID)
+				assert.NotContains(t, got.NotChecked, rule.ID)
 			})
 		}
 	}

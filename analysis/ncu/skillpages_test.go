@@ -25,16 +25,16 @@ func TestThePlaybookMatchesTheRules(t *testing.T) {
 	page.WriteString("# Playbook\n\n<!-- Written from the rules by: go test ./analysis/ncu -run Playbook -update -->\n\n" +
 		"These are the findings of `analyze_ncu`, causes before their symptoms. The examples are what each says of synthetic launches,\n" +
 		"so their numbers are made up. A real answer fits its action to the kernel and the GPU.\n")
-	for _, rule := range playbook {
-		fmt.Fprintf(&page, "\n## %s\n\nEffort: %s.", rule.id, rule.effort)
-		if rule.expectedWhen != "" {
-			page.WriteString(" Normal for: " + rule.expectedWhen)
+	for _, rule := range allRules {
+		fmt.Fprintf(&page, "\n## %s\n\nEffort: %s.", rule.ID, rule.Effort)
+		if rule.ExpectedWhen != "" {
+			page.WriteString(" Normal for: " + rule.ExpectedWhen)
 		}
 		page.WriteString("\n\n")
 		var given []string
-		for _, example := range ruleCases[rule.id].fires {
-			finding := findingOf(t, example.launch, rule.id)
-			action := strings.TrimPrefix(finding.Action, "This is not what limits the kernel, so expect little. ")
+		for _, example := range ruleCases[rule.ID].fires {
+			finding := findingOf(t, example.launch, rule.ID)
+			action := strings.TrimPrefix(finding.Action, minorPrefix)
 			if opening := action[:min(len(action), 40)]; !slices.Contains(given, opening) {
 				given = append(given, opening)
 				fmt.Fprintf(&page, "- **%s.** %s\n", finding.Title, action)

@@ -5,10 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
-// The stall reasons that rules ask about.
+// The stall reasons that the code asks about.
 const (
 	longScoreboard  = "long_scoreboard"
 	shortScoreboard = "short_scoreboard"
@@ -28,16 +29,13 @@ const (
 // minSamples keeps the error of a sampled share within about five points.
 const minSamples = 100
 
+// memoryStalls are the waits that fewer sectors shorten.
+var memoryStalls = []string{longScoreboard, lgThrottle, drain}
+
 // commonReasons are those that every GPU has. Shares of a list that lacks one would come out too large.
 var commonReasons = []string{
-	longScoreboard, shortScoreboard, barrier, membar, sleeping, drain, lgThrottle, mioThrottle, texThrottle, mathThrottle, branchResolving, notSelected, selected,
-	"wait", "dispatch_stall", "no_instruction",
-}
-
-func hasAllReasons(found []stall) bool {
-	return !slices.ContainsFunc(commonReasons, func(reason string) bool {
-		return !slices.ContainsFunc(found, func(s stall) bool { return s.reason == reason })
-	})
+	longScoreboard, shortScoreboard, barrier, membar, sleeping, drain, lgThrottle, mioThrottle, texThrottle,
+	mathThrottle, branchResolving, notSelected, selected, "wait", "dispatch_stall", "no_instruction",
 }
 
 // stallMeanings finish the sentence "Warps ...".
@@ -67,15 +65,33 @@ func meaningOf(reason string) string {
 	return cmp.Or(stallMeanings[reason], "stall for a reason that NVIDIA does not explain")
 }
 
-// A stall is one reason's share of the warps' time.
-type stall struct {
+// A stallShare is one reason's share of the warps' time.
+type stallShare struct {
 	reason string
 	pct    float64
 }
 
-// stalls is how the warps spent their time, largest share first.
-type stalls struct {
-	shares []stall
+func (s stallShare) row() Stall {
+	return Stall{Reason: phrase.Shorten(s.reason, maxShortText), SharePct: phrase.Round(s.pct)}
+}
+
+func sortLargestFirst(shares []stallShare) {
+	slices.SortStableFunc(shares, func(a, b stallShare) int { return cmp.Compare(b.pct, a.pct) })
+}
+
+// topStall is the largest of the sorted shares that is a real wait.
+func topStall(shares []stallShare) (stallShare, bool) {
+	for _, share := range shares {
+		if share.reason != selected && share.reason != notSelected && share.pct > 0 {
+			return share, true
+		}
+	}
+	return stallShare{}, false
+}
+
+// A stallBreakdown is how the warps spent their time, largest share first.
+type stallBreakdown struct {
+	shares []stallShare
 	// complete is set when a reason that is not listed did not occur.
 	complete bool
 	// cycles is a warp's time for each instruction.
@@ -83,52 +99,37 @@ type stalls struct {
 }
 
 // stallsOf prefers the counters, which are exact, to samples, and those to what an export's messages quote.
-func stallsOf(results *ncudata.Results) stalls {
+func stallsOf(results *ncudata.Results) stallBreakdown {
 	metrics := results.Metrics
-	s := stalls{cycles: metrics.Number(ncudata.CyclesPerInstruction)}
-	counted, countedSum := stallsNamed(metrics, ncudata.StallCyclesPrefix, ncudata.StallCyclesSuffix)
-	given, _ := stallsNamed(metrics, ncudata.StallSharePrefix, ncudata.StallShareSuffix)
-	sampled, samples := stallsNamed(metrics, ncudata.StallSamplesPrefix, "")
+	counted := readStallMetrics(metrics, ncudata.StallCyclesPrefix, ncudata.StallCyclesSuffix)
+	sampled := readStallMetrics(metrics, ncudata.StallSamplesPrefix, "")
+	percentages := readStallMetrics(metrics, ncudata.StallSharePrefix, ncudata.StallShareSuffix)
+
+	stalls := stallBreakdown{cycles: metrics.Number(ncudata.CyclesPerInstruction)}
 	switch {
-	case hasAllReasons(counted) && countedSum > 0:
-		s.shares, s.complete, s.cycles = sharesOf(counted, countedSum), true, s.cycles.Or(ncudata.Measured(countedSum))
-	case hasAllReasons(sampled) && samples >= minSamples:
-		s.shares = sharesOf(sampled, samples)
-		s.complete = true
-	case len(given) > 0:
-		s.shares, s.complete = given, hasAllReasons(given)
-	case len(counted) > 0 && s.cycles.Value > 0:
-		s.shares = sharesOf(counted, max(s.cycles.Value, countedSum))
+	case counted.hasAllReasons() && counted.sum > 0:
+		stalls.shares = counted.sharesOf(counted.sum)
+		stalls.complete = true
+		stalls.cycles = stalls.cycles.Or(ncudata.Measured(counted.sum))
+	case sampled.hasAllReasons() && sampled.sum >= minSamples:
+		stalls.shares = sampled.sharesOf(sampled.sum)
+		stalls.complete = true
+	case len(percentages.reasons) > 0:
+		stalls.shares = percentages.sharesOf(100)
+		stalls.complete = percentages.hasAllReasons()
+	case len(counted.reasons) > 0 && stalls.cycles.Value > 0:
+		stalls.shares = counted.sharesOf(max(stalls.cycles.Value, counted.sum))
 	default:
-		s.shares = stallsInRules(results.Rules)
+		stalls.shares = stallsInMessages(results.Rules)
 	}
-	slices.SortStableFunc(s.shares, func(a, b stall) int { return cmp.Compare(b.pct, a.pct) })
-	return s
-}
-
-// stallsNamed returns the stored values as they are, and their sum.
-func stallsNamed(metrics ncudata.Metrics, prefix, suffix string) (found []stall, sum float64) {
-	for _, metric := range metrics.WithPrefix(prefix) {
-		name, hasSuffix := strings.CutSuffix(metric.Name[len(prefix):], suffix)
-		if reason := ncudata.SampledStallReason(name); hasSuffix && reason != "" && metric.Number.AtLeast(0) {
-			found = append(found, stall{reason: reason, pct: metric.Number.Value})
-			sum = sum + metric.Number.Value
-		}
-	}
-	return found, sum
-}
-
-func sharesOf(values []stall, total float64) []stall {
-	for i := range values {
-		values[i].pct *= 100 / total
-	}
-	return values
+	sortLargestFirst(stalls.shares)
+	return stalls
 }
 
 // pct adds up the reasons' shares. It is missing if none of them was measured.
-func (s stalls) pct(reasons ...string) ncudata.Number {
-	sum := ncudata.Number{Known: s.complete}
-	for _, share := range s.shares {
+func (b stallBreakdown) pct(reasons ...string) ncudata.Number {
+	sum := ncudata.Number{Known: b.complete}
+	for _, share := range b.shares {
 		if slices.Contains(reasons, share.reason) {
 			sum = ncudata.Measured(sum.Value + share.pct)
 		}
@@ -136,11 +137,62 @@ func (s stalls) pct(reasons ...string) ncudata.Number {
 	return sum
 }
 
-// rulesOut reports whether the other reasons leave this one less than limit, without its being measured.
-func (s stalls) rulesOut(limit float64) bool {
+// cyclesOf is a warp's time in that stall, for each instruction.
+func (b stallBreakdown) cyclesOf(reason string) ncudata.Number {
+	return fraction(b.cycles.Times(b.pct(reason)))
+}
+
+// unlistedPct is the most that a reason which was not measured can have.
+func (b stallBreakdown) unlistedPct() float64 {
 	rest := 100.0
-	for _, share := range s.shares {
+	for _, share := range b.shares {
 		rest -= share.pct
 	}
-	return rest < limit
+	return max(rest, 0)
+}
+
+// pctAtMost is the reasons' share, or its upper bound if none of them was measured.
+func (b stallBreakdown) pctAtMost(reasons ...string) ncudata.Number {
+	return b.pct(reasons...).Or(ncudata.Measured(b.unlistedPct()))
+}
+
+// canCompare reports whether the reason was measured, or the others leave it less than the limit.
+func (b stallBreakdown) canCompare(reason string, limitPct float64) bool {
+	return b.pct(reason).Known || b.unlistedPct() < limitPct
+}
+
+// stallMetrics are one family of stall metrics as stored: cycles, samples or percentages. values parallels reasons.
+type stallMetrics struct {
+	reasons []string
+	values  []float64
+	sum     float64
+}
+
+func readStallMetrics(metrics ncudata.Metrics, prefix, suffix string) (family stallMetrics) {
+	for _, metric := range metrics.WithPrefix(prefix) {
+		name, hasSuffix := strings.CutSuffix(metric.Name[len(prefix):], suffix)
+		reason := ncudata.SampledStallReason(name)
+		if hasSuffix && reason != "" && metric.Number.AtLeast(0) {
+			family.reasons = append(family.reasons, reason)
+			family.values = append(family.values, metric.Number.Value)
+			family.sum += metric.Number.Value
+		}
+	}
+	return family
+}
+
+func (m stallMetrics) hasAllReasons() bool {
+	for _, reason := range commonReasons {
+		if !slices.Contains(m.reasons, reason) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m stallMetrics) sharesOf(total float64) (shares []stallShare) {
+	for i, reason := range m.reasons {
+		shares = append(shares, stallShare{reason: reason, pct: m.values[i] * (100 / total)})
+	}
+	return shares
 }

@@ -9,61 +9,174 @@ type unit struct {
 	advice  string // the first thing to try when it is the limit
 }
 
+// The units of the memory system.
 var (
-	dram = &unit{"dram", "DRAM bandwidth",
-		"Move fewer bytes: coalesce accesses so that no fetched sector is wasted, use narrower types, reuse data on chip, or fuse with a neighbouring kernel."}
-	l2 = &unit{"l2", "the L2 cache",
-		"Send fewer requests to L2: coalesce accesses so that whole 32-byte sectors are used, and reuse data in registers or shared memory."}
-	l2Atomics = &unit{"l2", "the atomic units in L2",
-		"Reduce within the warp and the block first, so that each block issues one atomic, or spread the atomics over more addresses."}
-	l2FromSystem = &unit{"l2", "L2's path to system memory",
-		"On a discrete GPU, keep the data in device memory and not in pinned or managed host memory. On Jetson this path is the DRAM: move fewer bytes."}
+	dram = &unit{
+		limiter: "dram",
+		title:   "DRAM bandwidth",
+		advice: "Move fewer bytes: coalesce accesses so that no fetched sector is wasted, use narrower types, " +
+			"reuse data on chip, or fuse with a neighbouring kernel.",
+	}
+	l2 = &unit{
+		limiter: "l2",
+		title:   "the L2 cache",
+		advice: "Send fewer requests to L2: coalesce accesses so that whole 32-byte sectors are used, " +
+			"and reuse data in registers or shared memory.",
+	}
+	l2Atomics = &unit{
+		limiter: "l2",
+		title:   "the atomic units in L2",
+		advice: "Reduce within the warp and the block first, so that each block issues one atomic, " +
+			"or spread the atomics over more addresses.",
+	}
+	l2FromSystem = &unit{
+		limiter: "l2",
+		title:   "L2's path to system memory",
+		advice: "On a discrete GPU, keep the data in device memory and not in pinned or managed host memory. " +
+			"On Jetson this path is the DRAM: move fewer bytes.",
+	}
 	// l2OrBeyond is all that L2's total shows on Jetson, which has no DRAM figure.
-	l2OrBeyond = &unit{"l2", "the L2 cache or the memory behind it",
-		"Move fewer bytes: coalesce accesses, use narrower types, reuse data on chip, or fuse with a neighbouring kernel."}
-	l1 = &unit{"l1", "the L1 cache",
-		"Have neighbouring threads touch neighbouring addresses, and keep reused values in registers."}
-	l1OrShared = &unit{"l1", "L1, which also serves shared memory",
-		"Look for uncoalesced global accesses and shared-memory bank conflicts, and keep reused values in registers."}
-	l1Texture = &unit{"l1", "L1's texture path", "Fetch fewer, wider texels, or use plain loads where no filtering is needed."}
-	shared    = &unit{"shared", "shared memory",
-		"Remove bank conflicts if there are any, and keep more reused values in registers so that fewer shared-memory accesses are needed."}
-	lsu = &unit{"lsu", "the load/store pipe",
-		"Issue fewer memory instructions: load 8 or 16 bytes at a time, and compute several outputs per thread from values held in registers."}
-
-	fp64 = &unit{"fp64", "the FP64 pipe",
-		"Use float where double is not needed (look for literals without f, and pow, exp or sqrt for doubles); where it is, replace divisions by multiplications."}
-	fp32 = &unit{"fp32", "the FMA pipe (FP32 and integer multiplies)",
-		"Do fewer multiplications and additions, or move matrix work to tensor cores."}
-	fp16   = &unit{"fp16", "the FP16 pipe", "Work on half2 pairs, or move matrix work to tensor cores."}
-	tensor = &unit{"tensor", "the tensor cores",
-		"Close the gap to peak with larger tiles or a deeper pipeline of loads; near peak, only a narrower type or less matrix work helps."}
-	alu = &unit{"alu", "the ALU pipe (integer, logic and comparisons)",
-		"Hoist index arithmetic out of loops, prefer 32-bit indices, and avoid integer division and modulo by variables."}
-	xu = &unit{"xu", "the special-function pipe",
-		"Do fewer exp, log, sin, sqrt, divisions and type conversions, or hoist them out of loops."}
-	issue = &unit{"issue", "instruction issue",
-		"Execute fewer instructions: use wider loads, unroll, and hoist index arithmetic and bounds checks out of loops."}
-	mio = &unit{"mio", "the queue for memory and special instructions",
-		"Issue fewer shared-memory, shuffle and special-function instructions; wider accesses help."}
-	texture  = &unit{"texture", "the texture pipe", "Issue fewer texture and surface instructions."}
-	constant = &unit{"constant", "indexed constant loads",
-		"Have a warp read one constant address at a time, or move the table to shared memory."}
-	adu     = &unit{"adu", "the address-divergence unit", "Use fewer barriers, indirect branches and constant loads with differing addresses."}
-	branch  = &unit{"branch", "the branch unit", "Unroll short loops, and replace small branches by selects."}
-	uniform = &unit{"uniform", "the uniform data path", "Hoist arithmetic that is the same for the whole warp out of loops."}
-	tma     = &unit{"tma", "the tensor memory accelerator", "Copy fewer, larger tiles."}
+	l2OrBeyond = &unit{
+		limiter: "l2",
+		title:   "the L2 cache or the memory behind it",
+		advice: "Move fewer bytes: coalesce accesses, use narrower types, reuse data on chip, " +
+			"or fuse with a neighbouring kernel.",
+	}
+	l1 = &unit{
+		limiter: "l1",
+		title:   "the L1 cache",
+		advice:  "Have neighbouring threads touch neighbouring addresses, and keep reused values in registers.",
+	}
+	l1OrShared = &unit{
+		limiter: "l1",
+		title:   "L1, which also serves shared memory",
+		advice: "Look for uncoalesced global accesses and shared-memory bank conflicts, " +
+			"and keep reused values in registers.",
+	}
+	l1Texture = &unit{
+		limiter: "l1",
+		title:   "L1's texture path",
+		advice:  "Fetch fewer, wider texels, or use plain loads where no filtering is needed.",
+	}
+	shared = &unit{
+		limiter: "shared",
+		title:   "shared memory",
+		advice: "Remove bank conflicts if there are any, and keep more reused values in registers so that fewer " +
+			"shared-memory accesses are needed.",
+	}
+	lsu = &unit{
+		limiter: "lsu",
+		title:   "the load/store pipe",
+		advice: "Issue fewer memory instructions: load 8 or 16 bytes at a time, " +
+			"and compute several outputs per thread from values held in registers.",
+	}
 )
+
+// The units of the SM.
+var (
+	fp64 = &unit{
+		limiter: "fp64",
+		title:   "the FP64 pipe",
+		advice: "Use float where double is not needed (look for literals without f, and pow, " +
+			"exp or sqrt for doubles); where it is, replace divisions by multiplications.",
+	}
+	fp32 = &unit{
+		limiter: "fp32",
+		title:   "the FMA pipe (FP32 and integer multiplies)",
+		advice:  "Do fewer multiplications and additions, or move matrix work to tensor cores.",
+	}
+	fp16 = &unit{
+		limiter: "fp16",
+		title:   "the FP16 pipe",
+		advice:  "Work on half2 pairs, or move matrix work to tensor cores.",
+	}
+	tensor = &unit{
+		limiter: "tensor",
+		title:   "the tensor cores",
+		advice: "Close the gap to peak with larger tiles or a deeper pipeline of loads; " +
+			"near peak, only a narrower type or less matrix work helps.",
+	}
+	alu = &unit{
+		limiter: "alu",
+		title:   "the ALU pipe (integer, logic and comparisons)",
+		advice: "Hoist index arithmetic out of loops, prefer 32-bit indices, " +
+			"and avoid integer division and modulo by variables.",
+	}
+	xu = &unit{
+		limiter: "xu",
+		title:   "the special-function pipe",
+		advice:  "Do fewer exp, log, sin, sqrt, divisions and type conversions, or hoist them out of loops.",
+	}
+	issue = &unit{
+		limiter: "issue",
+		title:   "instruction issue",
+		advice: "Execute fewer instructions: use wider loads, unroll, " +
+			"and hoist index arithmetic and bounds checks out of loops.",
+	}
+	mio = &unit{
+		limiter: "mio",
+		title:   "the queue for memory and special instructions",
+		advice:  "Issue fewer shared-memory, shuffle and special-function instructions; wider accesses help.",
+	}
+	texture = &unit{
+		limiter: "texture",
+		title:   "the texture pipe",
+		advice:  "Issue fewer texture and surface instructions.",
+	}
+	constant = &unit{
+		limiter: "constant",
+		title:   "indexed constant loads",
+		advice:  "Have a warp read one constant address at a time, or move the table to shared memory.",
+	}
+	adu = &unit{
+		limiter: "adu",
+		title:   "the address-divergence unit",
+		advice:  "Use fewer barriers, indirect branches and constant loads with differing addresses.",
+	}
+	branch = &unit{
+		limiter: "branch",
+		title:   "the branch unit",
+		advice:  "Unroll short loops, and replace small branches by selects.",
+	}
+	uniform = &unit{
+		limiter: "uniform",
+		title:   "the uniform data path",
+		advice:  "Hoist arithmetic that is the same for the whole warp out of loops.",
+	}
+	tma = &unit{
+		limiter: "tma",
+		title:   "the tensor memory accelerator",
+		advice:  "Copy fewer, larger tiles.",
+	}
+)
+
+// movesData reports whether one of the SM's units only serves memory instructions.
+func (u *unit) movesData() bool { return u == lsu || u == mio || u == texture || u == tma }
+
+func (u *unit) inL1() bool { return u.limiter == l1.limiter || u == lsu || u == mio }
+
+// isIndependentOf reports whether less work for this unit would leave the other as busy as before.
+func (u *unit) isIndependentOf(other *unit) bool {
+	switch {
+	case other == nil, other.limiter == u.limiter:
+		return false
+	case u == issue, other == issue: // every pipe's instructions are issued
+		return false
+	case u.inL1() && other.inL1(): // the parts of L1 work on the same requests
+		return false
+	}
+	return true
+}
 
 // A contributor is a family of counters that a speed-of-light figure is the maximum of.
 type contributor struct {
 	prefix string
-	// unit is nil for counters that NVIDIA does not explain, and for the pipe that several units share.
+	// unit is nil for counters that NVIDIA does not explain, and for the port that several units share.
 	unit *unit
 }
 
-// sharedPipe is the dispatch port of the FP64, FP16 and tensor pipes. It has nothing to do with shared memory.
-const sharedPipe = "sm__pipe_shared_cycles_active"
+// sharedDispatchPort serves the FP64, FP16 and tensor pipes. It has nothing to do with shared memory.
+const sharedDispatchPort = "sm__pipe_shared_cycles_active"
 
 // In both lists the first prefix that fits wins.
 var (
@@ -107,7 +220,7 @@ var (
 		{"idc__request", constant},
 		{"sm__issue_active", issue},
 		{"sm__inst_executed.", issue},
-		{sharedPipe, nil},
+		{sharedDispatchPort, nil},
 		{"sm__instruction_throughput_internal", nil},
 		{"sm__memory_throughput_internal", nil},
 	}
@@ -121,8 +234,3 @@ func contributorOf(metric string, known []contributor) (contributor, bool) {
 	}
 	return contributor{}, false
 }
-
-// movesData reports whether one of the SM's units only serves memory instructions.
-func (u *unit) movesData() bool { return u == lsu || u == mio || u == texture || u == tma }
-
-func (u *unit) inL1() bool { return u.limiter == l1.limiter || u == lsu || u == mio }

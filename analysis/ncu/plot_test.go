@@ -51,7 +51,7 @@ func TestShapes(t *testing.T) {
 		"a tail":                {sampledAs(smSeries, level(85, 80), level(6, 79)), "long_tail"},
 		"nearly all tail":       {sampledAs(activeSMs, level(1400, 8), level(20, 190)), "long_tail"},
 		"a slow start":          {sampledAs(smSeries, level(10, 15), level(30, 15), level(85, 70)), "ramp"},
-		"teeth":                 {sampledAs(smSeries, teeth(5)), "sawtooth"},
+		"teeth":                 {sampledAs(smSeries, sawtooth(5)), "sawtooth"},
 		"a few dropouts":        {sampledAs(smSeries, slices.Repeat(slices.Concat(level(85, 24), level(3, 1)), 4)), "steady"},
 		"low":                   {sampledAs(smSeries, level(8, 100)), "flat_low"},
 		"low but for FP64":      {sampledAs(smSeries, level(4, 100)).Busy(counters{fp64Pipe: 85}, counters{"dram__cycles_active": 1}), "steady"},

@@ -1,0 +1,126 @@
+package ncu
+
+import (
+	"fmt"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
+)
+
+const (
+	// healthyPct is a utilization from which even a perfect kernel would save under a third of the time.
+	healthyPct = 70
+	// namedRunnersUp is how many findings the summary names after the first.
+	namedRunnersUp = 2
+)
+
+// conclusion is the summary's sentence on what to do, and whether the launch is healthy, if that can be said.
+func (l checkedLaunch) conclusion() (sentence string, healthy *bool) {
+	if top := l.topResult(); top != nil {
+		return l.firstFix(top)
+	}
+	stall, hasStalls := topStall(l.stalls.shares)
+	switch {
+	case l.class == analysis.Unknown:
+		return "", nil
+	case l.uncheckedRuleCouldExplainLimit():
+		sentence = "The file lacks the counters that would show why"
+	case l.class == analysis.Latency && hasStalls:
+		sentence = fmt.Sprintf("No known defect explains that: for %.0f%% of their time warps %s",
+			stall.pct, meaningOf(stall.reason))
+	case l.busiestPct().Below(healthyPct):
+		sentence = "No defect worth fixing was found"
+	case l.isLimitedOnChip():
+		sentence = "No access is wasteful enough to matter, so only more reuse in registers or shared memory can help"
+	case !l.isLimitedByUsefulWork():
+		sentence = "No defect was found, but a kernel is rarely meant to be limited by that; see next_steps"
+	default:
+		sentence = "It is healthy, and only less work can make it much faster"
+		healthy = new(true)
+	}
+	return sentence + l.minorFindingClause() + ".", healthy
+}
+
+// minorFindingClause mentions the largest of the findings that are too small to act on.
+func (l checkedLaunch) minorFindingClause() string {
+	for _, result := range l.outcome.Results {
+		if result.IsEstimate {
+			return "; " + titleWithPlace(result) + ", but that costs little here"
+		}
+	}
+	return ""
+}
+
+func (l checkedLaunch) firstFix(top *rules.Result) (sentence string, healthy *bool) {
+	switch {
+	case l.gainUnknown[top.ID]:
+		return "The file cannot tell what it costs, but " + titleWithPlace(top) + ".", nil
+	case top.Confidence == analysis.Low:
+		sentence = "The best lead is uncertain: " + titleWithPlace(top)
+	default:
+		sentence = "Fix first: " + titleWithPlace(top)
+		healthy = new(false)
+	}
+	if impact := l.impactPct(top); impact.Value > 0 {
+		sentence += fmt.Sprintf("; that could save about %.0f%% of its time", impact.Value)
+	}
+	if others := l.runnersUp(); len(others) > 0 {
+		sentence += "; then " + phrase.Series(others)
+	}
+	return sentence + ".", healthy
+}
+
+func titleWithPlace(result *rules.Result) string {
+	if result.Location == nil {
+		return result.Title
+	}
+	return fmt.Sprintf("%s (%s)", result.Title, placeName(*result.Location))
+}
+
+// runnersUp lists the ids of the next findings that are worth fixing.
+func (l checkedLaunch) runnersUp() (ids []string) {
+	for _, result := range l.outcome.Distinct()[1:] {
+		if result.GainPct >= rules.WorthwhilePct && len(ids) < namedRunnersUp {
+			ids = append(ids, result.ID)
+		}
+	}
+	return ids
+}
+
+// uncheckedRuleCouldExplainLimit reports whether a pattern that the file cannot show may be what keeps the
+// limiter busy.
+func (l checkedLaunch) uncheckedRuleCouldExplainLimit() bool {
+	causes := []*rule{uncoalescedAccess, localMemory}
+	switch {
+	case l.limit.unit == tensor:
+		return false
+	case l.class == analysis.Compute:
+		causes = []*rule{branchDivergence, fp64Arithmetic}
+	case l.class == analysis.Latency:
+		causes = append(causes, memoryLatency, barrierStalls)
+	}
+	isUnmeasured := func(cause *rule) bool { return slices.Contains(l.outcome.Unmeasured, cause.ID) }
+	return slices.ContainsFunc(causes, isUnmeasured)
+}
+
+// isLimitedOnChip reports whether the limit is in moving data between the caches and the SM, which reuse can avoid.
+func (v verdict) isLimitedOnChip() bool {
+	limit := v.limit.unit
+	if limit == nil {
+		return v.class == analysis.Memory
+	}
+	return limit.inL1() || limit.movesData() || limit == l2
+}
+
+// isLimitedByUsefulWork reports whether the limiter does what a kernel is for: it moves the data once, or computes.
+func (v verdict) isLimitedByUsefulWork() bool {
+	switch v.limit.unit {
+	case dram, tensor, fp64, fp32, fp16, alu, xu, issue:
+		return true
+	case l2FromSystem:
+		return !v.dram.Known // on Jetson, this is the DRAM
+	}
+	return false
+}

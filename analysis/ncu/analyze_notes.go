@@ -1,0 +1,89 @@
+package ncu
+
+import (
+	"fmt"
+	"slices"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/kernel/ncudata"
+)
+
+const (
+	// decisiveGainPct is a gain large enough to change what limits the launch.
+	decisiveGainPct = 20
+	// singleWave allows for the rounding of a grid that was sized to fill the GPU once.
+	singleWave = 1.05
+)
+
+// analysisNotes are the verdict's notes, with the findings in place of its general advice.
+func (l checkedLaunch) analysisNotes() analysis.Notes {
+	warnings := append(l.allWarnings(), l.listing.Warnings...)
+	if unmeasured := len(l.outcome.Unmeasured); unmeasured > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"%d of the %d patterns could not be checked, because the file lacks their numbers; not_checked lists them.",
+			unmeasured, len(allRules)))
+	}
+	return analysis.Notes{Warnings: warnings, NextSteps: slices.Concat(l.tuningSteps(), l.captureSteps())}
+}
+
+func (l checkedLaunch) tuningSteps() (steps []string) {
+	top := l.topResult()
+	if top != nil {
+		steps = append(steps, fmt.Sprintf(
+			"Try the action of %s alone, capture again, and pass both reports to compare_ncu.", top.ID))
+	}
+	if advice := l.limiterAdvice(); advice != "" && !l.findingAddressesLimiter() {
+		steps = append(steps, advice)
+	}
+	if l.class == analysis.Latency && l.waitsByDesign() {
+		steps = append(steps, "The tensor cores wait for their tiles. "+
+			"Try one more pipeline stage, larger tiles, or overlapping the epilogue with the next tile.")
+	}
+	if l.hasEnoughSamples() {
+		steps = append(steps, fmt.Sprintf("find_stall_hotspots with id %d shows where its warps wait.", l.launch.ID))
+		if top != nil && top.Location != nil && !l.listing.HasLines() {
+			steps = append(steps, "The build has no line info, so locations are addresses. "+
+				"That tool says how to rebuild.")
+		}
+	}
+	if l.class == analysis.Latency && l.mayBePersistent() {
+		steps = append(steps, "The grid is one wave, as in a persistent kernel. "+
+			"Time it with 1, 10, 100 and 1000 iterations to part set-up from the loop, "+
+			"then leave out one phase at a time.")
+	}
+	return steps
+}
+
+// findingAddressesLimiter reports whether a finding makes the general advice for the limiter redundant.
+func (l checkedLaunch) findingAddressesLimiter() bool {
+	if l.outcome.Has(bandwidthSaturated.ID) || l.outcome.Has(smallGrid.ID) {
+		return true
+	}
+	top := l.topResult()
+	return top != nil && (!top.IsEstimate || top.GainPct >= decisiveGainPct)
+}
+
+// mayBePersistent reports whether one wave of blocks runs for long, and is not a matrix product.
+func (p *launchProfile) mayBePersistent() bool {
+	return p.waves.Below(singleWave) && !p.isShort() && !p.usesTensorCores()
+}
+
+// captureSteps say how to get the numbers that the file lacks.
+func (l checkedLaunch) captureSteps() []string {
+	needsCounters := func(id string) bool { return id != debugBuild.ID }
+	command := captureCommand(l.launch, fullCapture)
+	switch {
+	case l.failedToMeasure():
+		return []string{l.replayStep(fullCapture)}
+	case l.report.FromText:
+		return []string{
+			"An export has no source lines or timeline, and may leave out counters. " +
+				"Pass the .ncu-rep itself, or capture one: " + command,
+		}
+	case !slices.ContainsFunc(l.outcome.Unmeasured, needsCounters):
+		return nil
+	case l.launch.Kind == ncudata.KernelLaunch:
+		return []string{"Capture the rest with profile_ncu and depth full, or: " + command}
+	}
+	return []string{"Capture its kernels one by one: " + command}
+}
