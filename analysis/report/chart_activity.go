@@ -29,10 +29,10 @@ const windowClass = "window"
 func (r *timelineRecord) activityFigure(s *section) *figure {
 	f := &figure{Title: "GPU activity"}
 	if len(r.Activity) == 0 || r.Window == nil {
-		f.Missing = "The capture holds no GPU activity. That does not show that the GPU was idle."
+		f.Missing = "The capture has no GPU activity. This does not prove that the GPU was idle."
 		return f
 	}
-	f.Caption = "Each column shows how busy the GPU was in its slice of time. What is left blank is idle."
+	f.Caption = "GPU utilisation over time. Blank space is idle time."
 	placesForOthers := maxActivityDevices - 1
 	for _, device := range r.Activity {
 		switch {
@@ -44,14 +44,14 @@ func (r *timelineRecord) activityFigure(s *section) *figure {
 			placesForOthers--
 		}
 	}
-	windowEntry := legendEntry{Class: windowClass, Label: "The time that was judged"}
+	windowEntry := legendEntry{Class: windowClass, Label: "Analysed window"}
 	for _, entry := range []legendEntry{kernelActivity, communicationActivity, copyActivity, windowEntry} {
 		if hasArea(f.Charts, entry.Class) {
 			f.Legend = append(f.Legend, entry)
 		}
 	}
 	shown := min(len(r.Activity), maxActivityDevices)
-	s.noteTruncation(f, shown, len(r.Activity), "devices", "the judged one and the first others")
+	s.noteTruncation(f, shown, len(r.Activity), "devices", "the analysed device and the first others")
 	return f
 }
 
@@ -69,7 +69,7 @@ func (s strip) wholeChart() []chart {
 	if len(s.KernelPct) == 0 {
 		return nil
 	}
-	return []chart{s.chart(fmt.Sprint("Device ", s.Device), 0, len(s.KernelPct))}
+	return []chart{s.chart(fmt.Sprint("GPU ", s.Device), 0, len(s.KernelPct))}
 }
 
 // zoomedChart returns one chart of the analysed window, or none if that would add nothing.
@@ -79,7 +79,7 @@ func (s strip) zoomedChart() []chart {
 	if buckets < minZoomBuckets || buckets >= len(s.KernelPct)*maxZoomPct/100 {
 		return nil
 	}
-	return []chart{s.chart(fmt.Sprintf("Device %d, the judged time enlarged", s.Device), from, to)}
+	return []chart{s.chart(fmt.Sprintf("GPU %d, zoomed to the analysed window", s.Device), from, to)}
 }
 
 // windowBuckets returns the range from the first to the last bucket that the analysed window touches.
@@ -106,9 +106,9 @@ func (s strip) chart(title string, from, to int) chart {
 	y := scale{low: 0, high: 100, start: 100, end: activityColumnsTop}
 	c := chart{
 		Title:    title,
-		Note:     milliseconds(columnMS) + " a column",
+		Note:     milliseconds(columnMS) + " per column",
 		HeightPx: 96,
-		X:        timeAxis(fromMS, toMS, "from the start of the capture"),
+		X:        timeAxis(fromMS, toMS, "since capture start"),
 		Y:        y.axis("% busy", 3),
 	}
 

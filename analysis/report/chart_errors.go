@@ -34,15 +34,15 @@ type errorMetric struct {
 var (
 	gateRatio = errorMetric{
 		title:     "Error against the gate",
-		axisTitle: "× what the gate allows",
-		caption:   "Each dot is a tensor.",
+		axisTitle: "error ÷ tolerance",
+		caption:   "Each dot is a tensor. Above 1, it fails the gate.",
 		valueOf:   func(tensor mismatch.Boundary) *float64 { return tensor.GateRatio },
 		hasGate:   true,
 	}
 	relativeError = errorMetric{
 		title:     "Relative error by layer",
 		axisTitle: "relative L2 error",
-		caption:   "A jump shows where an error begins, even inside the gate.",
+		caption:   "A jump shows where the error starts, even if that tensor passes the gate.",
 		valueOf:   func(tensor mismatch.Boundary) *float64 { return tensor.RelativeL2 },
 	}
 )
@@ -100,7 +100,7 @@ func (m errorMetric) explainsFailure(value *float64) bool {
 func (r *mismatchRecord) errorFigure(metric errorMetric) *figure {
 	samples := metric.samples(r.Boundaries)
 	if len(samples) == 0 {
-		return &figure{Title: metric.title, Missing: "No tensor has this figure."}
+		return &figure{Title: metric.title, Missing: "This metric is not available for any tensor."}
 	}
 	total := len(r.Boundaries)
 	drawn := worstInEachColumn(samples, total)
@@ -115,15 +115,14 @@ func (r *mismatchRecord) errorFigure(metric errorMetric) *figure {
 		}
 	}
 	if slices.ContainsFunc(samples, errorSample.isOtherFailure) {
-		f.addCaption(`The row "other" has those that fail in a way that this figure does not show, ` +
-			"such as by NaN or shape.")
+		f.addCaption(`The "other" row has failures that this metric does not show, such as NaN or a wrong shape.`)
 	}
 	if len(drawn) < len(samples) {
-		f.addCaption(fmt.Sprintf("Of neighbours that would overlap, the worst is drawn: %s of %s.",
+		f.addCaption(fmt.Sprintf("Where dots would overlap, only the worst is drawn (%s of %s).",
 			count(len(drawn)), count(len(samples))))
 	}
 	if unknown := total - len(samples); unknown > 0 {
-		f.addCaption(fmt.Sprintf("Left out for lack of this figure: %s of %s.", count(unknown), count(total)))
+		f.addCaption(fmt.Sprintf("Not drawn, for lack of this metric: %s of %s.", count(unknown), count(total)))
 	}
 	return f
 }
@@ -218,9 +217,9 @@ func (r *mismatchRecord) addMarkers(c *chart, x scale) {
 	case failure == nil:
 		mark("", "origin", r.Origin.Index)
 	case failure.Index == r.Origin.Index:
-		mark("", "origin, first to fail", failure.Index)
+		mark("", "origin, first failure", failure.Index)
 	default:
 		mark("", "origin", r.Origin.Index)
-		mark("raised", "first to fail", failure.Index)
+		mark("raised", "first failure", failure.Index)
 	}
 }

@@ -28,28 +28,26 @@ func rooflineFigure(roofline ncu.RooflineDimension) *figure {
 		}
 	}
 	if len(plotted) < len(roofline.Points) {
-		f.addCaption("Work without a peak or without DRAM traffic has no place in the chart.")
+		f.addCaption("Rows without a known peak or without DRAM traffic are not plotted.")
 	}
 	if len(plotted) == 0 {
 		return f
 	}
 	f.Charts = []chart{rooflineChart(plotted)}
-	slope := ""
+	f.addCaption("Each dot is the achieved throughput, and the line of the same colour is its roof.")
 	if roofline.DRAMPeakGBPerS != nil {
-		slope = fmt.Sprintf("; the slope is DRAM's %s GB/s", number(*roofline.DRAMPeakGBPerS))
+		f.addCaption(fmt.Sprintf("The slope is peak DRAM bandwidth (%s GB/s).", number(*roofline.DRAMPeakGBPerS)))
 	}
-	f.addCaption(fmt.Sprintf(
-		"A dot is what the launch achieved, and the line of its colour is the most that it could%s.", slope))
 	return f
 }
 
 func rooflineTable(points []ncu.RooflinePoint) *table {
 	t := newTable(
-		column{"Work", wordColumn},
+		column{"Arithmetic", wordColumn},
 		column{"GFLOP/s", numberColumn},
 		column{"Peak GFLOP/s", numberColumn},
-		column{"FLOP per DRAM byte", numberColumn},
-		column{"Ridge", numberColumn},
+		column{"FLOP/byte", numberColumn},
+		column{"Ridge point", numberColumn},
 	)
 	for _, p := range points {
 		t.addRow(
@@ -82,7 +80,7 @@ func rooflineChart(points []ncu.RooflinePoint) chart {
 	y := verticalScale(slices.Min(rates)/rooflineMargin, slices.Max(rates)*rooflineMargin).logarithmic()
 	c := chart{
 		HeightPx: 260,
-		X:        x.axis("FLOP per byte of DRAM traffic", maxShortTicks),
+		X:        x.axis("arithmetic intensity (FLOP per DRAM byte)", maxShortTicks),
 		Y:        y.axis("GFLOP/s", maxShortTicks),
 	}
 	for _, p := range points {
@@ -91,7 +89,7 @@ func rooflineChart(points []ncu.RooflinePoint) chart {
 		c.Dots = append(c.Dots, dot{
 			point: point{X: x.at(*p.FlopPerByte), Y: y.at(*p.AchievedGflops)},
 			Class: "large " + colour,
-			Tooltip: fmt.Sprintf("%s: %s GFLOP/s at %s FLOP per byte",
+			Tooltip: fmt.Sprintf("%s: %s GFLOP/s at %s FLOP/byte",
 				joinNonEmpty(" ", p.Work, p.TensorPath), number(*p.AchievedGflops), number(*p.FlopPerByte)),
 		})
 	}

@@ -19,7 +19,7 @@ const (
 
 // seriesFigure has a small chart for each counter that PM sampling recorded.
 func (r *ncuRecord) seriesFigure() *figure {
-	f := &figure{Title: "Activity over the launch (PM sampling)", SmallCharts: true}
+	f := &figure{Title: "Activity over time (PM sampling)", SmallCharts: true}
 	if len(r.Series) == 0 {
 		f.Missing = dimensionText(r.Dimensions.Timeline.Dimension)
 		return f
@@ -33,7 +33,7 @@ func (r *ncuRecord) seriesFigure() *figure {
 		mostSamples = max(mostSamples, len(series.Values))
 	}
 	if mostSamples > seriesColumns {
-		f.addCaption(fmt.Sprintf("Samples are averaged into %d steps.", seriesColumns))
+		f.addCaption(fmt.Sprintf("Samples are averaged into %d columns.", seriesColumns))
 	}
 	if len(r.Series) > maxSeries {
 		f.addCaption(fmt.Sprintf("%s has %d more series.", recordName, len(r.Series)-maxSeries))

@@ -67,7 +67,7 @@ func TestTheRooflinePlacesADotUnderItsRoof(t *testing.T) {
 	ridge := tickPosition(t, c.X, "10")
 	peak := tickPosition(t, c.Y, "10k")
 	assert.Equal(t, fmt.Sprintf("M0 %gL%g %gL100 %[3]g", slopeStart, ridge, peak), c.Paths[0].Data)
-	assert.Contains(t, f.Caption, "has no place in the chart")
+	assert.Contains(t, f.Caption, "not plotted")
 	assert.Len(t, f.Table.Rows, 2)
 }
 

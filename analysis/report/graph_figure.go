@@ -32,19 +32,19 @@ func (r *trtRecord) graphFigure(s *section) *figure {
 
 	f := &figure{Title: "Layer graph", Graph: newGraph(layers, consumers, heat)}
 	if len(consumers) > 0 {
-		f.Caption = fmt.Sprintf("Layers in execution order, with data flowing down the lines. "+
-			"A link of more than %d rows is counted beside the name, and not drawn.", maxLinkRows)
+		f.Caption = fmt.Sprintf("Layers in execution order. Lines show data flow, downwards. "+
+			"Links that span over %d rows are only counted, beside the name.", maxLinkRows)
 	} else {
-		f.Caption = "Layers in execution order. The files do not show which feeds which."
+		f.Caption = "Layers in execution order. The input files do not show how they are connected."
 	}
-	selection := "the first"
+	selection := "the first ones"
 	if r.hasLayerTimes() && slowestMS > 0 {
 		f.Charts = []chart{overviewChart(layers, slowestMS, heat)}
 		f.Legend = heat.legend()
-		selection = "an unbroken run around the slowest"
+		selection = "those around the slowest"
 	}
 	if slices.ContainsFunc(f.Graph.Nodes, func(n node) bool { return n.HeatClass == untimedClass }) {
-		f.Legend = append(f.Legend, legendEntry{Class: untimedClass, Label: "no time measured"})
+		f.Legend = append(f.Legend, legendEntry{Class: untimedClass, Label: "not measured"})
 	}
 	s.noteTruncation(f, len(layers), len(r.Layers), "layers", selection)
 	return f

@@ -68,7 +68,7 @@ func (m *markdownBuilder) addChapter(title string, sections []*section, addPart 
 }
 
 func (m *markdownBuilder) addVerdict(s *section) {
-	m.add(fmt.Sprintf("**%s.** %s", prose(s.Verdict), prose(s.Summary)))
+	m.add(prose(s.Summary)) // which starts with the verdict
 	m.add(bulletList(factItems(s.Facts)))
 }
 
@@ -77,12 +77,12 @@ func (m *markdownBuilder) addActions(s *section) {
 		m.add(numberedItem(i+1, actionMarkdown(a)))
 	}
 	if len(s.Actions) == 0 {
-		m.add("The analysis found nothing to rank.")
+		m.add("No findings.")
 	}
 	if s.HasSeveralEstimates() {
-		m.add("Savings are estimates for one fix alone. They overlap, so never add them up.")
+		m.add("Each saving is an estimate for that fix alone. They overlap, so do not add them up.")
 	}
-	m.addList("Next:", s.NextSteps)
+	m.addList("Next steps:", s.NextSteps)
 	m.addList("Already checked:", s.RuledOut)
 }
 
@@ -106,7 +106,7 @@ func factItems(facts []fact) []string {
 
 func (m *markdownBuilder) addCaveats(s *section) {
 	if len(s.Caveats) == 0 {
-		m.add("The analysis raised none.")
+		m.add("None.")
 	}
 	m.addList("", s.Caveats)
 }
@@ -159,7 +159,7 @@ func (m *markdownBuilder) addTable(t *table) {
 	shown := windowFrom(t.Rows, t.firstMarkdownRow, maxMarkdownRows)
 	m.add(tableMarkdown(t.Columns, shown))
 	if t.IsLong() {
-		m.add(fmt.Sprintf("These are %d of the %s rows in %s.", len(shown), count(len(t.Rows)), fileLink(pageName)))
+		m.add(fmt.Sprintf("Showing %d of the %s rows in %s.", len(shown), count(len(t.Rows)), fileLink(pageName)))
 	}
 }
 

@@ -30,7 +30,7 @@ type outputFile struct {
 func resolveOutDir(given string) (string, error) {
 	if given == "" {
 		return "", analysis.Errorf(analysis.InvalidArgument,
-			"out_dir is empty. Pass the folder that the report should get.")
+			"out_dir is empty. Pass a folder for the report.")
 	}
 	path, err := filepath.Abs(input.ExpandHome(given))
 	if err != nil {
@@ -146,6 +146,6 @@ func writeError(outDir string, err error) error {
 		return analysis.Coded(err)
 	}
 	return analysis.Errorf(code,
-		"the report cannot be written to %s (%v). Pass an out_dir where there is room and this user may write.",
+		"the report cannot be written to %s (%v). Pass a writable out_dir with free space.",
 		outDir, err)
 }

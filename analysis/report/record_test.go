@@ -27,7 +27,8 @@ func TestEveryStoredFormatStillOpens(t *testing.T) {
 		doc := stored.document()
 		page := pageOf(t, doc)
 		require.Len(t, doc.Sections, 4)
-		for i, verdict := range []string{"mismatch", "host-bound", "first lead: unfused qdq", "memory-bound (shared)"} {
+		verdicts := []string{"Mismatch", "Host-bound", "Top finding: unfused qdq", "Memory-bound (shared)"}
+		for i, verdict := range verdicts {
 			assert.Equal(t, verdict, doc.Sections[i].Verdict)
 			assert.NotEmpty(t, doc.Sections[i].Actions)
 			assert.Contains(t, page, verdict)
@@ -35,6 +36,6 @@ func TestEveryStoredFormatStillOpens(t *testing.T) {
 		assert.NotEmpty(t, figureIn(t, doc.Sections[0], "Error against the gate").Charts[0].Dots)
 		assert.NotEmpty(t, figureIn(t, doc.Sections[1], "GPU activity").Charts[0].Paths)
 		assert.NotEmpty(t, figureIn(t, doc.Sections[2], "Layer graph").Graph.Links)
-		assert.NotEmpty(t, figureIn(t, doc.Sections[3], "Activity over the launch").Charts[0].Paths)
+		assert.NotEmpty(t, figureIn(t, doc.Sections[3], "Activity over time").Charts[0].Paths)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"unicode/utf8"
 
 	"gpudiag/analysis"
@@ -43,8 +44,8 @@ type Request struct {
 // Written says where a report is.
 type Written struct {
 	Summary  string `json:"summary"`
-	Markdown string `json:"markdown" jsonschema_description:"The path of REPORT.md. Read it before you pass it on."`
-	HTML     string `json:"html" jsonschema_description:"The path of the page with the charts. It needs no other file, network or server."`
+	Markdown string `json:"markdown" jsonschema_description:"The path of REPORT.md. Read it before sharing it."`
+	HTML     string `json:"html" jsonschema_description:"The path of the HTML page with the charts. It is self-contained and works offline."`
 	Data     string `json:"data" jsonschema_description:"The path of the JSON with every kernel, layer and tensor. It can be large."`
 	analysis.Notes
 }
@@ -85,7 +86,7 @@ func (r Request) check() error {
 	}
 	if length := utf8.RuneCountInString(r.Notes); length > maxNotesLength {
 		return analysis.Errorf(analysis.TooLarge,
-			"notes has %d characters, and a report takes %d. Shorten it, and name the files that hold the rest.",
+			"notes has %d characters; the limit is %d. Shorten it, and refer to files for the rest.",
 			length, maxNotesLength)
 	}
 	return nil
@@ -112,22 +113,22 @@ func (d document) answer(folder, outDir string) Written {
 	}
 	if folder != outDir {
 		written.Warnings = append(written.Warnings,
-			"out_dir existed, so the report has a new folder inside it. Nothing was replaced.")
+			"out_dir existed, so the report is in a new subfolder. Nothing was overwritten.")
 	}
 	written.NextSteps = []string{
 		"Read the Markdown file, then give the user the verdict and the paths. " +
-			"The report holds the paths that you passed, and names and source lines from the files.",
+			"The report contains the input paths, and names and source lines from the input files.",
 	}
 	return written
 }
 
 func (d document) answerSummary(folder string) string {
 	if len(d.Sections) == 1 {
-		return fmt.Sprintf("Wrote the report to %s, which says: %s", folder, d.Sections[0].Summary)
+		return fmt.Sprintf("Report written to %s: %s", folder, d.Sections[0].Summary)
 	}
 	var verdicts []string
 	for _, s := range d.Sections {
-		verdicts = append(verdicts, fmt.Sprintf("%q for %s", s.Verdict, s.ID))
+		verdicts = append(verdicts, fmt.Sprintf("%s: %s", s.ID, s.Verdict))
 	}
-	return fmt.Sprintf("Wrote the report to %s. Its verdicts are %s.", folder, phrase.Series(verdicts))
+	return fmt.Sprintf("Report written to %s. Verdict for %s.", folder, strings.Join(verdicts, "; for "))
 }

@@ -132,9 +132,9 @@ func TestAReportLeadsWithTheVerdict(t *testing.T) {
 func TestAReportHasEveryFigure(t *testing.T) {
 	titlesByID := map[string][]string{
 		"mismatch": {"Error against the gate", "Relative error", "Tensors"},
-		"timeline": {"Where the GPU's time goes", "GPU activity", "Top kernels"},
+		"timeline": {"GPU time breakdown", "GPU activity", "Top kernels"},
 		"trt":      {"Time by type", "Time by precision", "Layer graph", "Layers"},
-		"ncu":      {"Speed of light", "Warp stalls", "Hot source lines", "Activity over the launch"},
+		"ncu":      {"Speed of light", "Warp stalls", "Hot source lines", "Activity over time"},
 	}
 	sections := documentOf(t, everySubject()).Sections
 	require.Len(t, sections, len(titlesByID))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // A section is all that a report says about one analysis.
@@ -111,17 +112,16 @@ func (s *section) noteTruncation(f *figure, shown, total int, items, selection s
 	if shown >= total {
 		return
 	}
-	note := fmt.Sprintf("shows %s of %s %s: %s. %s has them all.",
+	extent := fmt.Sprintf("%s of %s %s (%s). %s has all of them.",
 		count(shown), count(total), items, selection, recordName)
-	f.addCaption("This " + note)
-	s.Truncations = append(s.Truncations, fmt.Sprintf("%q %s", f.Title, note))
+	f.addCaption("Showing " + extent)
+	s.Truncations = append(s.Truncations, fmt.Sprintf("%q shows %s", f.Title, extent))
 }
 
 // noteNotChecked takes the ids of the rules that could not be checked.
 func (s *section) noteNotChecked(ids []string) {
 	if len(ids) > 0 {
-		s.Caveats = append(s.Caveats, fmt.Sprintf(
-			"The files lack the numbers to check these, so they are not ruled out: %s.", strings.Join(ids, ", ")))
+		s.Caveats = append(s.Caveats, fmt.Sprintf("Not checked, so not ruled out: %s.", strings.Join(ids, ", ")))
 	}
 }
 
@@ -133,9 +133,11 @@ func (s *section) HasSeveralEstimates() bool {
 
 // classVerdict words a bottleneck class as a verdict.
 func classVerdict(class analysis.Class, limiter string) string {
-	verdict := string(class)
+	verdict := phrase.Capitalize(string(class))
 	switch class {
-	case analysis.Unknown, analysis.Balanced, analysis.Underfilled:
+	case analysis.Unknown:
+		verdict = "Bottleneck unknown"
+	case analysis.Balanced, analysis.Underfilled: // which name no resource
 	default:
 		verdict += "-bound"
 	}
@@ -160,7 +162,7 @@ func findingAction(finding analysis.Finding) action {
 	}
 	a.addDetail("Evidence", evidenceText(finding.Evidence))
 	a.addDetail("Also fixes", strings.Join(finding.Covers, ", "))
-	a.addDetail("Normal for", finding.ExpectedWhen)
+	a.addDetail("Expected when", finding.ExpectedWhen)
 	return a
 }
 

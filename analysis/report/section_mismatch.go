@@ -22,7 +22,7 @@ func (r *mismatchRecord) section() *section {
 	s := r.newSection("mismatch", "Output comparison", r.Summary, r.Notes)
 	// Most dumps are called candidate or outputs, so the name includes the folder.
 	s.Name = displayName(phrase.PathEnd(filepath.ToSlash(filepath.Clean(r.Input)), 2))
-	s.Verdict = idWords(string(r.Verdict))
+	s.Verdict = phrase.Capitalize(idWords(string(r.Verdict)))
 	s.Severity = r.severity()
 	r.addFacts(s)
 	if r.Cause != nil {
@@ -30,13 +30,13 @@ func (r *mismatchRecord) section() *section {
 	}
 	if len(r.RuledOut) > 0 {
 		causes := idWords(strings.Join(r.RuledOut, ", "))
-		s.RuledOut = []string{fmt.Sprintf("Tested at the origin, and ruled out: %s.", causes)}
+		s.RuledOut = []string{fmt.Sprintf("Causes ruled out at the origin: %s.", causes)}
 	}
 	for _, unchecked := range r.NotChecked {
 		s.Caveats = append(s.Caveats, "Not checked: "+unchecked)
 	}
 	if r.Gate != nil && slices.Contains(r.Command, "--gate") {
-		s.Command += "\n# The gate file's SHA-256: " + r.Gate.SHA256
+		s.Command += "\n# SHA-256 of the gate file: " + r.Gate.SHA256
 	}
 
 	if r.Verdict == mismatch.NoGate {
@@ -66,14 +66,14 @@ func (r *mismatchRecord) addFacts(s *section) {
 	s.addFact("Tensors compared", count(r.Compared))
 	s.addFact("Failing", optional(r.Failing, count))
 	if r.FirstBoundary != nil {
-		s.addFact("First to fail", tensorLabel(*r.FirstBoundary))
+		s.addFact("First failure", tensorLabel(*r.FirstBoundary))
 	}
 	if r.Origin != nil {
-		s.addFact("Error begins at", tensorLabel(r.Origin.Boundary))
+		s.addFact("Origin of the error", tensorLabel(r.Origin.Boundary))
 	}
 	s.addFact("Gate", r.gateText())
 	if r.Logits != nil {
-		s.addFact("Top tokens agree", percent(r.Logits.Top1AgreementPct))
+		s.addFact("Top-1 agreement", percent(r.Logits.Top1AgreementPct))
 	}
 }
 
@@ -113,10 +113,10 @@ func (r *mismatchRecord) causeAction() action {
 	if r.Origin != nil {
 		location := tensorLabel(r.Origin.Boundary)
 		if producer := r.Origin.Node; producer != nil {
-			location += "  made by " + joinNonEmpty(" node ", producer.Op, producer.Name)
+			location += "  output of " + joinNonEmpty(" node ", producer.Op, producer.Name)
 		}
 		a.Locations = []string{location}
-		a.addDetail("Not dumped before it", strings.Join(r.Origin.UndumpedBefore, ", "))
+		a.addDetail("Upstream, but not dumped", strings.Join(r.Origin.UndumpedBefore, ", "))
 	}
 	a.addDetail("Evidence", evidenceText(r.Cause.Evidence))
 	a.addDetail("Stage", idWords(r.Cause.Stage))
@@ -159,9 +159,9 @@ func (r *mismatchRecord) tensorTable(s *section) *figure {
 		column{"Tensor", nameColumn},
 		column{"Step", numberColumn},
 		column{"Status", wordColumn},
-		column{"× gate", numberColumn},
+		column{"Error ÷ tolerance", numberColumn},
 		column{"Relative L2", numberColumn},
-		column{"Largest error", numberColumn},
+		column{"Max abs error", numberColumn},
 		column{"Cosine", numberColumn},
 	)
 	keys := r.keyIndexes()
@@ -180,8 +180,8 @@ func (r *mismatchRecord) tensorTable(s *section) *figure {
 			t.firstMarkdownRow = row - rowsBeforeOrigin
 		}
 	}
-	f := t.figure("Tensors", "In execution order. The figures cover the values that are finite on both sides.")
-	selection := "the first"
+	f := t.figure("Tensors", "In execution order. The metrics cover the values that are finite in both dumps.")
+	selection := "the first ones"
 	if len(keys) > 0 {
 		selection = "those nearest the origin and the first failure"
 	}

@@ -86,7 +86,7 @@ func dimensionText(dimension ncu.Dimension) string {
 func (r *ncuRecord) speedOfLightBars() *figure {
 	return &figure{
 		Title:   "Speed of light",
-		Caption: "Each side's busiest unit, as a share of its peak.",
+		Caption: "Throughput of the busiest unit in each group, in % of its peak.",
 		Bars: []bar{
 			percentBar("Compute (SM)", mainColour, r.Kernel.SMPct),
 			percentBar("Memory", mainColour, r.Kernel.MemoryPct),
@@ -98,10 +98,10 @@ func (r *ncuRecord) speedOfLightBars() *figure {
 func (r *ncuRecord) unitBars() *figure {
 	f := &figure{Title: "Busiest units", HalfWidth: true}
 	if len(r.Units) == 0 {
-		f.Missing = "The file does not break the speed-of-light figures down."
+		f.Missing = "The capture has no speed-of-light breakdown."
 		return f
 	}
-	f.Caption = "The parts of the speed-of-light figures, each as a share of its own peak."
+	f.Caption = "The speed-of-light breakdown, in % of each unit's peak."
 	for _, unit := range firstN(r.Units, maxUnitBars) {
 		name := phrase.Capitalize(strings.TrimPrefix(unit.Name, "the "))
 		f.Bars = append(f.Bars, percentBar(name, mainColour, &unit.PeakPct))
@@ -137,19 +137,18 @@ func (r *ncuRecord) hotspotTable(s *section) *figure {
 	const title = "Hot source lines"
 	if r.TotalSamples == nil {
 		return &figure{
-			Title: title,
-			Missing: "The file has no stall samples by address. " +
-				"They need a .ncu-rep with ncu's SourceCounters section.",
+			Title:   title,
+			Missing: "No warp samples by address. They need a .ncu-rep with ncu's SourceCounters section.",
 		}
 	}
 	if len(r.Hotspots) == 0 {
-		return &figure{Title: title, Missing: "The launch ended before a warp was sampled."}
+		return &figure{Title: title, Missing: "The kernel finished before any warp was sampled."}
 	}
 	t := newTable(
-		column{"Place", wordColumn},
+		column{"Location", wordColumn},
 		column{"Source", nameColumn},
 		column{"Samples", numberColumn},
-		column{"Stalled on", proseColumn},
+		column{"Top stall reasons", proseColumn},
 	)
 	hottest := r.Hotspots[0]
 	for _, hotspot := range firstN(r.Hotspots, maxHotspots) {
@@ -160,12 +159,12 @@ func (r *ncuRecord) hotspotTable(s *section) *figure {
 			textCell(topStallsText(hotspot.Stalls)),
 		)
 	}
-	samples := countWithNoun(*r.TotalSamples, "sample", "samples")
-	f := t.figure(title, fmt.Sprintf("Where warps were found, in %s.", samples))
+	samples := countWithNoun(*r.TotalSamples, "warp sample", "warp samples")
+	f := t.figure(title, fmt.Sprintf("Each location's share of %s.", samples))
 	if hottest.File == "" {
-		f.addCaption("Code without line info is listed by address: build with -lineinfo.")
+		f.addCaption("Code without line info is listed by address. Build with -lineinfo to get source lines.")
 	}
-	s.noteTruncation(f, len(t.Rows), len(r.Hotspots), "places", "those with the most samples")
+	s.noteTruncation(f, len(t.Rows), len(r.Hotspots), "locations", "those with the most samples")
 	return f
 }
 
@@ -179,12 +178,12 @@ func topStallsText(stalls []ncu.Stall) string {
 
 // dimensionTable has the dimensions that have no figure of their own.
 func (r *ncuRecord) dimensionTable() *figure {
-	t := newTable(column{"Aspect", wordColumn}, column{"Reading", proseColumn})
+	t := newTable(column{"Area", wordColumn}, column{"Result", proseColumn})
 	t.addRow(textCell("Occupancy"), textCell(dimensionText(r.Dimensions.Occupancy.Dimension)))
 	t.addRow(textCell("Block balance"), textCell(dimensionText(r.Dimensions.BlockBalance.Dimension)))
 	t.addRow(textCell("Memory"), textCell(dimensionText(r.Dimensions.Memory.Dimension)))
-	t.addRow(textCell("Tensor cores"), textCell(dimensionText(r.Dimensions.TensorCores.Dimension)))
-	return t.figure("Other readings", "")
+	t.addRow(textCell("Tensor Cores"), textCell(dimensionText(r.Dimensions.TensorCores.Dimension)))
+	return t.figure("Other checks", "")
 }
 
 func (r *ncuRecord) kernelTable(s *section) *figure {
@@ -210,8 +209,8 @@ func (r *ncuRecord) kernelTable(s *section) *figure {
 		)
 	}
 	f := t.figure("Kernels in the capture",
-		"Shares are of the captured launches, which may be few of the program's. "+
-			"ID and class are those of a kernel's longest launch.")
+		"Shares cover only the captured launches, which may be a small part of the program. "+
+			"ID and class are from each kernel's longest launch.")
 	s.noteTruncation(f, len(t.Rows), len(r.Kernels), "kernels", "those with the most time")
 	return f
 }
@@ -220,7 +219,7 @@ func (r *ncuRecord) nvidiaRuleTable() *figure {
 	t := newTable(
 		column{"Rule", wordColumn},
 		column{"Message", proseColumn},
-		column{"Its estimate", numberColumn},
+		column{"Est. speedup", numberColumn},
 	)
 	for _, rule := range firstN(r.NvidiaRules, maxPageRows) {
 		t.addRow(
@@ -229,6 +228,6 @@ func (r *ncuRecord) nvidiaRuleTable() *figure {
 			numberCell(rule.KernelSpeedupPct, percent),
 		)
 	}
-	return t.figure("Advice that ncu stored",
-		"This is NVIDIA's, and no part of the verdict. Its estimates do not add up.")
+	return t.figure("Nsight Compute's own advice",
+		"Stored in the capture, and not used for the verdict. Do not add up its estimates.")
 }

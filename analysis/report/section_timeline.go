@@ -24,9 +24,6 @@ var (
 func (r *timelineRecord) section() *section {
 	s := r.newSection("timeline", "Timeline", r.Summary, r.Notes)
 	s.Verdict = classVerdict(r.Class, r.Limiter)
-	if r.Class == analysis.Kernel {
-		s.Verdict = "time in kernels"
-	}
 	if len(r.Findings) > 0 {
 		s.Severity = caution
 	}
@@ -51,7 +48,7 @@ func (r *timelineRecord) section() *section {
 
 func (r *timelineRecord) addFacts(s *section) {
 	if r.Window != nil {
-		s.addFact("Time judged", milliseconds(r.Window.DurationMS))
+		s.addFact("Analysed window", milliseconds(r.Window.DurationMS))
 		s.addFact("GPU idle", optional(r.Window.IdlePct, percent))
 	}
 	s.addFact("Kernels traced", count(r.KernelCount))
@@ -92,8 +89,8 @@ func (r *timelineRecord) windowBars() *figure {
 		return nil
 	}
 	return &figure{
-		Title:   "Where the GPU's time goes",
-		Caption: "Each instant of the judged time counts once.",
+		Title:   "GPU time breakdown",
+		Caption: "Shares of the analysed window. Overlapping work counts once.",
 		Bars:    activityBars(r.Window.Split),
 	}
 }
@@ -104,22 +101,22 @@ func (r *timelineRecord) rankBars() *figure {
 	}
 	f := &figure{
 		Title:   "Ranks",
-		Caption: "Each rank's own window. The figure is its share in kernels.",
+		Caption: "Each rank's own window. The number is its share of time in kernels.",
 		Legend:  activityLegend,
 	}
 	for _, rank := range firstN(r.Ranks, maxSplitBars) {
 		label := fmt.Sprint("Rank ", rank.Rank)
 		if r.isStraggler(rank.Rank) {
-			label += ", the straggler"
+			label += " (straggler)"
 		}
 		f.Bars = append(f.Bars, splitBar(label, rank.Class, rank.Split))
 	}
 	if shown := len(f.Bars); shown < r.Total {
-		f.addCaption(fmt.Sprintf("These are the first %d of %s; analyze_timeline with offset %[1]d gives the next.",
+		f.addCaption(fmt.Sprintf("Showing the first %d of %s. For more, call analyze_timeline with offset %[1]d.",
 			shown, count(r.Total)))
 	}
 	if r.Rank != nil {
-		f.addCaption(fmt.Sprintf("The other figures are about rank %d.", *r.Rank))
+		f.addCaption(fmt.Sprintf("The other charts and tables show rank %d.", *r.Rank))
 	}
 	return f
 }
@@ -133,12 +130,12 @@ func (r *timelineRecord) deviceBars() *figure {
 		return nil
 	}
 	f := &figure{
-		Title:   "Devices",
-		Caption: "In the judged time. The figure is the share in kernels.",
+		Title:   "GPUs",
+		Caption: "In the analysed window. The number is the share of time in kernels.",
 		Legend:  activityLegend,
 	}
 	for _, device := range firstN(r.Devices, maxSplitBars) {
-		f.Bars = append(f.Bars, splitBar(fmt.Sprint("Device ", device.ID), device.Class, device.Split))
+		f.Bars = append(f.Bars, splitBar(fmt.Sprint("GPU ", device.ID), device.Class, device.Split))
 	}
 	return f
 }
@@ -147,11 +144,11 @@ func (r *timelineRecord) idleBars() *figure {
 	if len(r.Idle) == 0 {
 		return nil
 	}
-	f := &figure{Title: "Why the GPU is idle", Caption: "By what the host was doing, as shares of the judged time."}
+	f := &figure{Title: "Why the GPU is idle", Caption: "By host activity, as shares of the analysed window."}
 	for _, idle := range r.Idle {
 		note := milliseconds(idle.IdleMS)
 		if where := joinNonEmpty(" and ", idle.Call, idle.Range); where != "" {
-			note += ", most in " + where
+			note += ", largest: " + where
 		}
 		f.Bars = append(f.Bars, percentBar(phrase.Capitalize(idle.Cause), idleColour, &idle.SharePct).withNote(note))
 	}
@@ -160,7 +157,7 @@ func (r *timelineRecord) idleBars() *figure {
 
 // fullListHint is for a table that has only the top of one of the analysis's lists.
 func fullListHint(list string) string {
-	return fmt.Sprintf("analyze_timeline with list %s pages through them all.", list)
+	return fmt.Sprintf("For the full list, call analyze_timeline with list %s.", list)
 }
 
 func (r *timelineRecord) kernelTable() *figure {
@@ -180,12 +177,12 @@ func (r *timelineRecord) kernelTable() *figure {
 			numberCell(&kernel.MeanUS, microseconds),
 		)
 	}
-	caption := "Shares are of the kernel time in the judged window."
+	caption := "Shares are of the kernel time in the analysed window."
 	switch {
 	case r.List != kernelList: // Total counts another list, so the number of kernels is not known
 		caption += " " + fullListHint(kernelList)
 	case len(t.Rows) < r.Total:
-		caption += fmt.Sprintf(" These are %s of %s; %s", count(len(t.Rows)), count(r.Total), fullListHint(kernelList))
+		caption += fmt.Sprintf(" Showing %s of %s. %s", count(len(t.Rows)), count(r.Total), fullListHint(kernelList))
 	}
 	return t.figure("Top kernels", caption)
 }
@@ -205,15 +202,15 @@ func (r *timelineRecord) apiCallTable() *figure {
 			numberCell(&call.MeanUS, microseconds),
 		)
 	}
-	return t.figure("Top API calls", "A long wait while the GPU works costs nothing. "+fullListHint("api_calls"))
+	return t.figure("Top API calls", "A long wait is harmless while the GPU is busy. "+fullListHint("api_calls"))
 }
 
 func (r *timelineRecord) rangeTable() *figure {
 	t := newTable(
 		column{"Range", nameColumn},
 		column{"Count", numberColumn},
-		column{"On the host", numberColumn},
-		column{"Its kernels", numberColumn},
+		column{"Host time", numberColumn},
+		column{"Kernel time", numberColumn},
 	)
 	for _, hostRange := range firstN(r.Ranges, maxPageRows) {
 		t.addRow(
@@ -243,15 +240,15 @@ func (r *timelineRecord) copyTable() *figure {
 			numberCell(copies.GBPerS, number),
 		)
 	}
-	return t.figure("Top copies", "Small copies cannot reach a link's speed. "+fullListHint("copies"))
+	return t.figure("Top copies", "Small copies do not reach peak bandwidth. "+fullListHint("copies"))
 }
 
 func (r *timelineRecord) gapTable() *figure {
 	t := newTable(
-		column{"At (ms)", numberColumn},
-		column{"Length", numberColumn},
+		column{"Start (ms)", numberColumn},
+		column{"Duration", numberColumn},
 		column{"Cause", wordColumn},
-		column{"The host was in", nameColumn},
+		column{"Host call and range", nameColumn},
 	)
 	timestamp := func(ms float64) string { return fmt.Sprintf("%.3f", ms) }
 	for _, gap := range firstN(r.Gaps, maxPageRows) {
@@ -262,5 +259,5 @@ func (r *timelineRecord) gapTable() *figure {
 			nameCell(joinNonEmpty(", ", gap.Call, gap.Range)),
 		)
 	}
-	return t.figure("Longest gaps", "Stretches in which the GPU did nothing. "+fullListHint("gaps"))
+	return t.figure("Longest gaps", "Periods with no GPU activity. "+fullListHint("gaps"))
 }

@@ -29,7 +29,7 @@ func (r *trtRecord) section() *section {
 	if len(r.Layers) == 0 {
 		s.addFigures(&figure{
 			Title:   "Layers",
-			Missing: "The files list no layers. They need trtexec's --exportLayerInfo and --exportProfile.",
+			Missing: "No layer data. Run trtexec with --exportLayerInfo and --exportProfile.",
 		})
 		return s
 	}
@@ -47,24 +47,24 @@ func (r *trtRecord) section() *section {
 func (r *trtRecord) verdict() (string, severity) {
 	switch {
 	case r.Failure != nil:
-		return "failed", bad
+		return "Failed", bad
 	case r.Class == analysis.Launch || r.Class == analysis.Transfer:
 		return classVerdict(r.Class, ""), caution
 	case len(r.Findings) > 0:
-		return "first lead: " + idWords(r.Findings[0].ID), caution
+		return "Top finding: " + idWords(r.Findings[0].ID), caution
 	}
-	return "no finding", neutral
+	return "No findings", neutral
 }
 
 func (r *trtRecord) addFacts(s *section) {
-	s.addFact("GPU compute, median", optional(r.GPUComputeMs, milliseconds))
+	s.addFact("GPU compute (median)", optional(r.GPUComputeMs, milliseconds))
 	if r.Latency != nil {
-		s.addFact("Latency, median", optional(r.Latency.TotalMs, milliseconds))
-		s.addFact("Enqueue, median", optional(r.Latency.EnqueueMs, milliseconds))
+		s.addFact("Latency (median)", optional(r.Latency.TotalMs, milliseconds))
+		s.addFact("Enqueue (median)", optional(r.Latency.EnqueueMs, milliseconds))
 	}
 	s.addFact("Sum of layer times", optional(r.LayerSumMs, milliseconds))
 	s.addFact("Layers", nonZeroCount(r.LayerCount))
-	s.addFact("In reformats", optional(r.ReformatPct, percent))
+	s.addFact("Time in reformats", optional(r.ReformatPct, percent))
 	s.addFact("TensorRT", r.Version)
 	s.addFact("GPU", r.GPU)
 }
@@ -90,8 +90,8 @@ func (r *trtRecord) breakdownBars(property string, groups []trt.Group) *figure {
 	}
 	switch {
 	case len(groups) == 0:
-		f.Missing = fmt.Sprintf("The files do not give the layers' %s. "+
-			"That needs layer info from a build with --profilingVerbosity=detailed.", property)
+		f.Missing = fmt.Sprintf("The layers' %s is not available. "+
+			"It needs layer info from an engine built with --profilingVerbosity=detailed.", property)
 	case r.hasLayerTimes():
 		for _, group := range groups {
 			layers := countWithNoun(group.Count, "layer", "layers")
@@ -99,7 +99,7 @@ func (r *trtRecord) breakdownBars(property string, groups []trt.Group) *figure {
 			f.Bars = append(f.Bars, percentBar(group.Name, mainColour, group.SharePct).withNote(note))
 		}
 	default:
-		f.Caption = "There are no layer times, so these are counts."
+		f.Caption = "Layer counts, since there are no layer times."
 		for _, group := range groups {
 			pct := 100 * float64(group.Count) / float64(len(r.Layers))
 			countBar := percentBar(group.Name, mainColour, &pct)
@@ -154,11 +154,11 @@ func (r *trtRecord) layerTable(s *section, layerGraph *graph) *figure {
 			textCell(layer.Output),
 		)
 	}
-	caption := "Average times under the profiler, which adds a cost to each layer."
+	caption := "Average times with profiling on, which adds overhead to each layer."
 	selection := "the slowest"
 	if !r.hasLayerTimes() {
 		caption = "In execution order. There are no layer times."
-		selection = "the first"
+		selection = "the first ones"
 	}
 	f := t.figure("Layers", caption)
 	s.noteTruncation(f, len(layers), len(r.Layers), "layers", selection)
@@ -195,5 +195,5 @@ func (r *trtRecord) errorTable() *figure {
 	for _, message := range r.Failure.Errors {
 		t.addRow(textCell(message))
 	}
-	return t.figure("The log's first errors", "")
+	return t.figure("First errors in the log", "")
 }

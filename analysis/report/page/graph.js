@@ -43,7 +43,7 @@ class LayerGraph {
     const inspector = createElement("aside", { className: "inspector", ariaLabel: "The selected layer" });
     if (this.slowestFirst.length > 1) {
       const controls = createElement("div", { className: "controls" });
-      controls.append(this.rankButton("Slower", -1), this.rankButton("Next slowest", 1), this.rank);
+      controls.append(this.rankButton("Previous", -1), this.rankButton("Next slowest", 1), this.rank);
       inspector.append(controls);
     }
     inspector.append(this.details);
@@ -76,7 +76,7 @@ class LayerGraph {
     this.list.addEventListener("scroll", () => this.moveViewport(viewport));
 
     overview.classList.add("clickable");
-    overview.nextElementSibling?.prepend("Click the chart to go there · ");
+    overview.nextElementSibling?.prepend("Click to jump to a layer · ");
     overview.addEventListener("click", (event) => this.onOverviewClick(event, overview));
   }
 
@@ -160,9 +160,9 @@ class LayerGraph {
     this.details.replaceChildren();
     this.addDetail(node.id.replace("layer-", "Layer "), createElement("code", { textContent: layerName(node) }));
     this.addDetail("Time", layerTime(node));
-    this.addDetail("Kind", data.about);
-    this.addDetail("Reads from", ...this.listNeighbours(data.before, Number(data.beforeCount)));
-    this.addDetail("Feeds", ...this.listNeighbours(data.after, Number(data.afterCount)));
+    this.addDetail("Type", data.about);
+    this.addDetail("Inputs from", ...this.listNeighbours(data.before, Number(data.beforeCount)));
+    this.addDetail("Outputs to", ...this.listNeighbours(data.after, Number(data.afterCount)));
     this.addDetail("Tactic", data.tactic);
     this.addDetail("First ONNX nodes", data.nodes);
   }
@@ -206,7 +206,7 @@ class LayerGraph {
   markNeighbour(id) {
     const node = document.getElementById(`layer-${id}`);
     if (!node) {
-      return createElement("div", { textContent: `${id}, outside the graph` });
+      return createElement("div", { textContent: `${id} (not in the graph)` });
     }
     node.classList.add("neighbour");
     return createElement("button", {
