@@ -11,8 +11,8 @@ import (
 var limiterWords = map[string]string{
 	byRegisters: "registers",
 	byShared:    "shared memory",
-	byWarps:     "the SM's warp slots",
-	byBlocks:    "the SM's block slots",
+	byWarps:     "max warps per SM",
+	byBlocks:    "max blocks per SM",
 	byBarriers:  "barriers",
 }
 
@@ -25,24 +25,24 @@ func (c config) summary(changes []Change) string {
 	case c.fillsSM():
 		return c.verdict()
 	}
-	return c.verdict() + " No change in registers, shared memory or block size gains both a block and occupancy."
+	return c.verdict() + " No cut in registers, shared memory or block size raises both blocks per SM and occupancy."
 }
 
 func (c config) verdict() string {
 	if c.blocks() == 0 {
-		return fmt.Sprintf("The launch cannot fit on compute capability %s: %s.",
+		return fmt.Sprintf("Does not fit on compute capability %s: %s.",
 			c.sm.capability, strings.Join(c.exceededLimits(), "; "))
 	}
-	verdict := fmt.Sprintf("Occupancy is %s on compute capability %s: %s per SM, %d of %d warps",
-		phrase.Percent(c.occupancyPct()), c.sm.capability, blockCount(c.blocks()), c.warps(), c.sm.warps)
-	if c.fillsSM() {
-		return verdict + "."
+	verdict := phrase.Percent(c.occupancyPct()) + " theoretical occupancy"
+	if !c.fillsSM() {
+		var limiters []string
+		for _, limiter := range c.limiters() {
+			limiters = append(limiters, limiterWords[limiter])
+		}
+		verdict += ", limited by " + phrase.Series(limiters)
 	}
-	var limiters []string
-	for _, limiter := range c.limiters() {
-		limiters = append(limiters, limiterWords[limiter])
-	}
-	return fmt.Sprintf("%s, limited by %s.", verdict, phrase.Series(limiters))
+	return fmt.Sprintf("%s: %s per SM, %d of %d warps (compute capability %s).",
+		verdict, blockCount(c.blocks()), c.warps(), c.sm.warps, c.sm.capability)
 }
 
 // exceededLimits gives every reason why not even one block fits.
@@ -50,20 +50,20 @@ func (c config) exceededLimits() []string {
 	var reasons []string
 	if c.warpLimit() == 0 {
 		reasons = append(reasons, fmt.Sprintf(
-			"%d threads per block is over the maximum of %d", c.threads, maxThreadsPerBlock))
+			"%d threads per block exceeds the maximum of %d", c.threads, maxThreadsPerBlock))
 	}
 	switch {
 	case c.registers > maxRegistersPerThread:
 		reasons = append(reasons, fmt.Sprintf(
-			"%d registers per thread is over the maximum of %d", c.registers, maxRegistersPerThread))
+			"%d registers per thread exceeds the maximum of %d", c.registers, maxRegistersPerThread))
 	case c.registerLimit() == 0:
 		reasons = append(reasons, fmt.Sprintf(
-			"%d threads of %d registers, rounded up as they are allocated, need more than the SM's %d",
+			"%d threads with %d registers each exceed the SM's %d registers after allocation rounding",
 			c.threads, c.registers, registersPerSM))
 	}
 	if c.sharedLimit() == 0 {
 		reasons = append(reasons, fmt.Sprintf(
-			"%d bytes of shared memory per block is over the maximum of %d", c.shared, c.sm.shared.maxPerBlock()))
+			"%d bytes of shared memory per block exceeds the maximum of %d", c.shared, c.sm.shared.maxPerBlock()))
 	}
 	return reasons
 }
@@ -94,22 +94,22 @@ func (c config) reductions(better config) []string {
 func (c config) launchWarnings() []string {
 	var warnings []string
 	if c.shared > maxSharedWithoutOptIn {
-		warnings = append(warnings, "Over 48 KiB of shared memory per block must be dynamic, "+
-			"and needs cudaFuncSetAttribute with cudaFuncAttributeMaxDynamicSharedMemorySize.")
+		warnings = append(warnings, "Shared memory over 48 KiB per block must be dynamic. "+
+			"Opt in with cudaFuncSetAttribute and cudaFuncAttributeMaxDynamicSharedMemorySize.")
 	}
 	if lanes := c.threads % warpSize; lanes != 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"The block size is not a multiple of %d: its last warp uses %d of %d lanes, and counts as a whole one.",
+			"The block size is not a multiple of %d. The last warp uses %d of %d lanes but counts as a full warp.",
 			warpSize, lanes, warpSize))
 	}
 	if c.registers == 0 {
 		warnings = append(warnings,
-			"With 0 registers per thread, registers set no limit. nvcc --resource-usage prints the real count.")
+			"registers_per_thread is 0, so registers set no limit. Get the real count from nvcc --resource-usage.")
 	}
 	if actual := c.actualCarveOut(); actual > c.carveOut+carveOutTolerance {
 		warnings = append(warnings, fmt.Sprintf(
-			"The carve-out was rounded up from %d to %d bytes, as the driver does: "+
-				"to a size that the SM offers and that holds a block.",
+			"The carve-out was rounded up from %d to %d bytes. "+
+				"The driver picks the next supported size that holds one block.",
 			c.carveOut, actual))
 	}
 	return warnings
@@ -121,12 +121,12 @@ func (c config) changeWarnings(changes []Change) []string {
 	shrinksBlock := slices.ContainsFunc(changes, func(change Change) bool { return change.ThreadsPerBlock != nil })
 	var warnings []string
 	if capsRegisters {
-		warnings = append(warnings, "Capping registers can spill them to local memory, "+
-			"which may cost more than it gains. nvcc -Xptxas -v prints the spills.")
+		warnings = append(warnings, "A register cap can cause spills to local memory, "+
+			"which may cost more than the occupancy gains. Check for spills with nvcc -Xptxas -v.")
 	}
 	if shrinksBlock && c.shared > 0 {
-		warnings = append(warnings,
-			"Shared memory usually scales with the block size, and was not scaled here: a smaller block may gain more.")
+		warnings = append(warnings, "Shared memory per block was held constant. "+
+			"It usually scales with the block size, so a smaller block may gain more.")
 	}
 	return warnings
 }
@@ -134,9 +134,9 @@ func (c config) changeWarnings(changes []Change) []string {
 func (c config) nextSteps(changes []Change) []string {
 	switch {
 	case c.blocks() == 0:
-		return []string{"Apply one of the changes: as it is, the launch fails."}
+		return []string{"The launch will fail. Apply one of the changes."}
 	case c.fillsSM():
-		return []string{"This is the theoretical figure. profile_ncu measures what a run achieves."}
+		return []string{"This is theoretical occupancy. Measure the achieved occupancy with profile_ncu."}
 	}
 	var steps []string
 	if step := c.carveOutStep(); step != "" {
@@ -150,7 +150,7 @@ func (c config) nextSteps(changes []Change) []string {
 			"Use fewer named barriers: each block takes %d of the SM's %d.", c.barriers, c.sm.barriers))
 	}
 	return append(steps,
-		"Higher occupancy only helps a kernel that waits on latency. Check with profile_ncu that its class is latency.")
+		"Higher occupancy only helps a latency-bound kernel. Check its class with profile_ncu first.")
 }
 
 // carveOutStep is empty unless shared memory limits the launch only because the carve-out is small.
@@ -160,13 +160,13 @@ func (c config) carveOutStep() string {
 	switch {
 	case maximal.blocks() > c.blocks():
 		return fmt.Sprintf(
-			"Raise the carve-out from %d to %d bytes (cudaFuncAttributePreferredSharedMemoryCarveout), "+
-				"which gives %s and a smaller L1.",
+			"Raise the carve-out from %d to %d bytes (cudaFuncAttributePreferredSharedMemoryCarveout). "+
+				"That gives %s, but a smaller L1 cache.",
 			c.actualCarveOut(), maximal.carveOut, blocksAndOccupancy(maximal.blocks(), maximal.occupancyPct()))
 	case c.sharedLimit() == c.blocks() && maximal.sharedLimit() > c.blocks():
 		return fmt.Sprintf(
-			"Lift the other limits first: shared memory allows %d blocks with the largest carve-out, "+
-				"and the driver may choose a larger one itself.",
+			"Address the other limits first: shared memory allows %d blocks with the largest carve-out, "+
+				"and the driver may raise the carve-out itself.",
 			maximal.sharedLimit())
 	}
 	return ""
@@ -182,7 +182,7 @@ func (c config) largerBlockStep() string {
 	if reductions := c.reductions(larger); len(reductions) > 0 {
 		step += " and cut " + phrase.Series(reductions)
 	}
-	step += ", which gives " + blocksAndOccupancy(larger.blocks(), larger.occupancyPct())
+	step += ". That gives " + blocksAndOccupancy(larger.blocks(), larger.occupancyPct())
 	if larger.shared > 0 {
 		step += " if shared memory does not grow with the block"
 	}

@@ -47,26 +47,25 @@ func (c config) validate() error {
 	switch {
 	case c.threads < 1:
 		return analysis.Errorf(analysis.InvalidArgument,
-			"threads_per_block is %d, and a block has at least 1 thread. "+
-				"Pass the product of the block's three dimensions.",
+			"threads_per_block is %d; the minimum is 1. Pass the product of the block's three dimensions.",
 			c.threads)
 	case c.registers < 0:
 		return analysis.Errorf(analysis.InvalidArgument,
-			"registers_per_thread is %d, which is negative. Pass the count that nvcc --resource-usage prints.",
+			"registers_per_thread is %d; it cannot be negative. Pass the count from nvcc --resource-usage.",
 			c.registers)
 	case c.shared < 0:
 		return analysis.Errorf(analysis.InvalidArgument,
-			"shared_bytes_per_block is %d, which is negative. Pass the static plus the dynamic bytes, or 0.",
+			"shared_bytes_per_block is %d; it cannot be negative. Pass static plus dynamic bytes, or 0.",
 			c.shared)
 	case c.carveOut < 0 || c.carveOut > c.sm.shared.maxPerSM()+carveOutTolerance:
 		return analysis.Errorf(analysis.InvalidArgument,
-			"shared_bytes_per_sm is %d, and compute capability %s has 0 to %d. "+
-				"Pass a size in that range, or leave it out for the largest.",
+			"shared_bytes_per_sm is %d; compute capability %s allows 0 to %d. "+
+				"Pass a size in that range, or omit it to use the largest.",
 			c.carveOut, c.sm.capability, c.sm.shared.maxPerSM())
 	case c.barriers < 0 || c.barriers > maxBarriersPerBlock:
 		return analysis.Errorf(analysis.InvalidArgument,
-			"barriers_per_block is %d, and a kernel has 0 to %d. "+
-				"Pass the count that nvcc --resource-usage prints, or leave it out for %d.",
+			"barriers_per_block is %d; the range is 0 to %d. "+
+				"Pass the count from nvcc --resource-usage, or omit it to use %d.",
 			c.barriers, maxBarriersPerBlock, defaultBarriers)
 	}
 	return nil

@@ -21,9 +21,9 @@ type Answer struct {
 	WarpsPerSM        int      `json:"warps_per_sm"`
 	MaxWarpsPerSM     int      `json:"max_warps_per_sm"`
 	OccupancyPct      float64  `json:"occupancy_pct" jsonschema_description:"Theoretical: warps_per_sm as a share of max_warps_per_sm."`
-	Limiters          []string `json:"limiters" jsonschema_description:"Every resource whose own limit equals blocks_per_sm: registers, shared_memory, warps, blocks or barriers."`
+	Limiters          []string `json:"limiters" jsonschema_description:"The resources that limit blocks_per_sm: registers, shared_memory, warps, blocks or barriers."`
 	Limits            Limits   `json:"limits" jsonschema_description:"The blocks per SM that each resource alone would allow. Absent if it sets no limit; 0 if not even one block fits."`
-	Changes           []Change `json:"changes" jsonschema_description:"The nearest changes that gain a block and raise occupancy. Each works alone."`
+	Changes           []Change `json:"changes" jsonschema_description:"The smallest changes that fit more blocks and raise occupancy. They are alternatives."`
 	analysis.Notes
 }
 

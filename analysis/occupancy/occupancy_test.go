@@ -70,7 +70,8 @@ func TestAgreesWithNvidia(t *testing.T) {
 func TestAnswer(t *testing.T) {
 	const capRegisters = "Cut registers from 168 to 128 per thread (__launch_bounds__(256, 2) or -maxrregcount=128)."
 	assert.Equal(t, Answer{
-		Summary: "Occupancy is 12.5% on compute capability 8.0: 1 block per SM, 8 of 64 warps, limited by registers. " +
+		Summary: "12.5% theoretical occupancy, limited by registers: " +
+			"1 block per SM, 8 of 64 warps (compute capability 8.0). " +
 			capRegisters + " That gives 2 blocks per SM (25.0%).",
 		ComputeCapability: "8.0",
 		BlocksPerSM:       1,
@@ -90,12 +91,11 @@ func TestAnswer(t *testing.T) {
 		},
 		Notes: analysis.Notes{
 			Warnings: []string{
-				"Capping registers can spill them to local memory, which may cost more than it gains. " +
-					"nvcc -Xptxas -v prints the spills.",
+				"A register cap can cause spills to local memory, which may cost more than the occupancy gains. " +
+					"Check for spills with nvcc -Xptxas -v.",
 			},
 			NextSteps: []string{
-				"Higher occupancy only helps a kernel that waits on latency. " +
-					"Check with profile_ncu that its class is latency.",
+				"Higher occupancy only helps a latency-bound kernel. Check its class with profile_ncu first.",
 			},
 		},
 	}, calculate(t, launchOf("8.0", 256, 168, 0)))
@@ -142,31 +142,31 @@ func TestLaunchThatCannotFit(t *testing.T) {
 		{
 			launch:   launchOf("9.0", 1025, 32, 0),
 			limiters: []string{byWarps},
-			reason:   "1025 threads per block is over the maximum of 1024",
+			reason:   "1025 threads per block exceeds the maximum of 1024",
 			action:   "the block from 1025 to 1024 threads",
 		},
 		{
 			launch:   launchOf("9.0", 32, 256, 0),
 			limiters: []string{byRegisters},
-			reason:   "256 registers per thread is over the maximum of 255",
+			reason:   "256 registers per thread exceeds the maximum of 255",
 			action:   "registers from 256 to 255",
 		},
 		{
 			launch:   launchOf("9.0", 1024, 65, 0),
 			limiters: []string{byRegisters},
-			reason:   "1024 threads of 65 registers",
+			reason:   "1024 threads with 65 registers",
 			action:   "registers from 65 to 64",
 		},
 		{
 			launch:   launchOf("9.0", 32, 32, 227*kib+1),
 			limiters: []string{byShared},
-			reason:   "over the maximum of 232448",
+			reason:   "exceeds the maximum of 232448",
 			action:   "from 232449 to 232448 bytes",
 		},
 		{
 			launch:   launchOf("7.5", math.MaxInt, math.MaxInt, math.MaxInt),
 			limiters: []string{byRegisters, byShared, byWarps},
-			reason:   "over the maximum of 65536",
+			reason:   "exceeds the maximum of 65536",
 			action:   "to 1024 threads, registers from",
 		},
 	} {
@@ -191,7 +191,7 @@ func TestNotes(t *testing.T) {
 		{launchOf("9.0", 256, 0, 0), "registers set no limit"},
 		{launchOf("9.0", 256, 32, 0).withCarveOut(40000), "rounded up from 40000 to 65536 bytes"},
 		{launchOf("8.6", 1024, 32, kib), "usually scales with the block size"},
-		{launchOf("9.0", 32, 32, 0), "Raise the block from 32 to 64 threads, which gives 32 blocks per SM (100.0%)."},
+		{launchOf("9.0", 32, 32, 0), "Raise the block from 32 to 64 threads. That gives 32 blocks per SM (100.0%)."},
 		{launchOf("9.0", 32, 64, 0), "Raise the block from 32 to 64 threads and cut registers from 64 to 56"},
 		{launchOf("12.0", 1024, 32, 0).withBarriers(16), "each block takes 16 of the SM's 24"},
 		{launchOf("9.0", 32, 32, kib), "if shared memory does not grow with the block"},
