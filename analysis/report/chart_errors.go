@@ -34,7 +34,7 @@ type errorMetric struct {
 var (
 	gateRatio = errorMetric{
 		title:     "Error against the gate",
-		axisTitle: "error ÷ tolerance",
+		axisTitle: "error / tolerance",
 		caption:   "Each dot is a tensor. Above 1, it fails the gate.",
 		valueOf:   func(tensor mismatch.Boundary) *float64 { return tensor.GateRatio },
 		hasGate:   true,

@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"unicode/utf8"
 
 	"gpudiag/analysis"
@@ -128,7 +127,7 @@ func (d document) answerSummary(folder string) string {
 	}
 	var verdicts []string
 	for _, s := range d.Sections {
-		verdicts = append(verdicts, fmt.Sprintf("%s: %s", s.ID, s.Verdict))
+		verdicts = append(verdicts, fmt.Sprintf("%q for %s", s.Verdict, s.ID))
 	}
-	return fmt.Sprintf("Report written to %s. Verdict for %s.", folder, strings.Join(verdicts, "; for "))
+	return fmt.Sprintf("Report written to %s. Verdicts: %s.", folder, phrase.Series(verdicts))
 }

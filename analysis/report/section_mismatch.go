@@ -159,7 +159,7 @@ func (r *mismatchRecord) tensorTable(s *section) *figure {
 		column{"Tensor", nameColumn},
 		column{"Step", numberColumn},
 		column{"Status", wordColumn},
-		column{"Error ÷ tolerance", numberColumn},
+		column{"Error / tolerance", numberColumn},
 		column{"Relative L2", numberColumn},
 		column{"Max abs error", numberColumn},
 		column{"Cosine", numberColumn},
