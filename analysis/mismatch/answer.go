@@ -17,17 +17,17 @@ const (
 type Diagnosis struct {
 	Summary       string     `json:"summary"`
 	Verdict       Verdict    `json:"verdict" jsonschema_description:"match, partial_match (what was compared passed, but see not_checked), mismatch, or no_gate (nothing passes without one)."`
-	Compared      int        `json:"compared" jsonschema_description:"Tensors that both sides hold. Each step counts."`
-	Failing       *int       `json:"failing,omitempty" jsonschema_description:"How many of them fail the gate. Absent without one."`
+	Compared      int        `json:"compared" jsonschema_description:"Tensors present on both sides. Each step counts separately."`
+	Failing       *int       `json:"failing,omitempty" jsonschema_description:"How many of them fail the gate. Absent without a gate."`
 	FirstBoundary *Boundary  `json:"first_boundary,omitempty" jsonschema_description:"The first tensor in execution order that fails the gate."`
-	Origin        *Origin    `json:"origin,omitempty" jsonschema_description:"Where the error began, which may be earlier and inside the gate."`
-	Cause         *Cause     `json:"cause,omitempty" jsonschema_description:"What the error at the origin looks like."`
+	Origin        *Origin    `json:"origin,omitempty" jsonschema_description:"Where the error starts. It may be an earlier tensor that passes the gate."`
+	Cause         *Cause     `json:"cause,omitempty" jsonschema_description:"The cause that best fits the error at the origin."`
 	RuledOut      []string   `json:"ruled_out" jsonschema_description:"The causes that were tested at the origin and do not fit. They may still apply to undumped tensors before it."`
 	NotChecked    []string   `json:"not_checked" jsonschema_description:"The tensors, steps and thresholds that the verdict does not cover. Any of them prevents match."`
-	Gate          *Gate      `json:"gate,omitempty" jsonschema_description:"The rule that was applied."`
-	Logits        *Logits    `json:"logits,omitempty" jsonschema_description:"Agreement on the top token, for logits over steps or positions."`
+	Gate          *Gate      `json:"gate,omitempty" jsonschema_description:"The gate that was applied."`
+	Logits        *Logits    `json:"logits,omitempty" jsonschema_description:"Top-1 agreement, for logits over steps or positions."`
 	Order         string     `json:"order" jsonschema_description:"Where execution order came from: model, reference, candidate, or natural (a guess from the names)."`
-	Renamed       []Renaming `json:"renamed,omitempty" jsonschema_description:"Names that were matched inexactly. A warning counts those that do not fit here; boundaries gives every candidate_name."`
+	Renamed       []Renaming `json:"renamed,omitempty" jsonschema_description:"Names that were matched inexactly. A warning has the full count, and boundaries has every candidate_name."`
 	Total         int        `json:"total" jsonschema_description:"How many boundaries there are: one for each compared tensor."`
 	Boundaries    []Boundary `json:"boundaries" jsonschema_description:"A page of the compared tensors in execution order, from just before the origin unless offset is given."`
 	// All is every compared tensor in execution order. It is no part of the JSON.
@@ -49,13 +49,13 @@ const (
 type Boundary struct {
 	Name          string   `json:"name"`
 	Step          *int     `json:"step,omitempty"`
-	Index         int      `json:"index" jsonschema_description:"Its place in execution order, as offset counts."`
+	Index         int      `json:"index" jsonschema_description:"Its position in execution order, usable as offset."`
 	CandidateName string   `json:"candidate_name,omitempty"`
 	Status        string   `json:"status" jsonschema_description:"passes, fails or unchecked."`
 	MaxAbsError   *float64 `json:"max_abs_error,omitempty"`
-	RelativeL2    *float64 `json:"relative_l2,omitempty" jsonschema_description:"The error's norm over the reference's."`
+	RelativeL2    *float64 `json:"relative_l2,omitempty" jsonschema_description:"norm(candidate - reference) / norm(reference)."`
 	Cosine        *float64 `json:"cosine,omitempty"`
-	GateRatio     *float64 `json:"gate_ratio,omitempty" jsonschema_description:"The error as a multiple of what the gate allows: over 1 fails. Absent where it allows none, or judges all steps together."`
+	GateRatio     *float64 `json:"gate_ratio,omitempty" jsonschema_description:"The error divided by what the gate allows: over 1 fails. Absent if the gate allows no error, or judges all steps together."`
 	Failure       string   `json:"failure,omitempty"`
 }
 
@@ -64,8 +64,8 @@ type Origin struct {
 	Boundary
 	Shape              []int64  `json:"shape"`
 	CandidatePrecision string   `json:"candidate_precision" jsonschema_description:"The type that its values fit, which may be narrower than the stored one."`
-	InheritedL2        *float64 `json:"inherited_relative_l2,omitempty" jsonschema_description:"The largest relative error before it."`
-	Node               *Node    `json:"node,omitempty" jsonschema_description:"The ONNX node that makes it."`
+	InheritedL2        *float64 `json:"inherited_relative_l2,omitempty" jsonschema_description:"The largest relative error upstream of it."`
+	Node               *Node    `json:"node,omitempty" jsonschema_description:"The ONNX node that produces it."`
 	UndumpedBefore     []string `json:"undumped_before,omitempty" jsonschema_description:"The nearest tensors before it that were not compared. The fault may be in any of them."`
 }
 
@@ -96,7 +96,7 @@ type Cause struct {
 // Gate echoes the user's rule.
 type Gate struct {
 	Source     string   `json:"source" jsonschema_description:"The file's path, or arguments."`
-	SHA256     string   `json:"sha256" jsonschema_description:"Of the file, or else of the arguments."`
+	SHA256     string   `json:"sha256" jsonschema_description:"The hash of the file, or of the arguments if there is no file."`
 	Atol       *float64 `json:"atol,omitempty"`
 	Rtol       *float64 `json:"rtol,omitempty"`
 	Cosine     *float64 `json:"cosine,omitempty"`
@@ -110,11 +110,11 @@ type Logits struct {
 	Name             string    `json:"name"`
 	Rows             int       `json:"row_count" jsonschema_description:"Positions, over all steps."`
 	Top1AgreementPct float64   `json:"top1_agreement_pct"`
-	FirstFlipStep    *int      `json:"first_flip_step,omitempty" jsonschema_description:"The first step with another top token. If tokens are fed back, later steps have other inputs."`
+	FirstFlipStep    *int      `json:"first_flip_step,omitempty" jsonschema_description:"The first step whose top token differs. If tokens are fed back, later steps have different inputs."`
 	FirstFlipRow     *int      `json:"first_flip_row,omitempty" jsonschema_description:"The row within that step."`
-	FirstFlipMargin  *float64  `json:"first_flip_margin,omitempty" jsonschema_description:"By how much the reference's top token led there."`
-	Trend            string    `json:"trend" jsonschema_description:"Of the relative error: flat, growing, shrinking, jumps or spikes."`
-	RelativeL2       []float64 `json:"relative_l2" jsonschema_description:"The largest of each of up to 16 equal stretches of the rows."`
+	FirstFlipMargin  *float64  `json:"first_flip_margin,omitempty" jsonschema_description:"The reference's top-1 margin in that row."`
+	Trend            string    `json:"trend" jsonschema_description:"How the relative error develops: flat, growing, shrinking, jumps or spikes."`
+	RelativeL2       []float64 `json:"relative_l2" jsonschema_description:"The largest relative error in each of up to 16 equal groups of rows."`
 }
 
 // Renaming is a pair of names that were taken for one tensor.

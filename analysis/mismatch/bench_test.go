@@ -87,7 +87,7 @@ func BenchmarkOneHugeTensor(b *testing.B) {
 			candidate array
 			zipped    bool
 			says      string
-		}{{"npy-match", passing, false, "Match"}, {"npy-scale", doubled(passing, nil), false, "is scale"}, {"npz-scale", doubled(passing, nil), true, "is scale"}} {
+		}{{"npy-match", passing, false, "Match"}, {"npy-scale", doubled(passing, nil), false, "Cause: scale"}, {"npz-scale", doubled(passing, nil), true, "Cause: scale"}} {
 			b.Run(fmt.Sprint(repeats*benchTensorBytes>>20, "MiB/", c.name), func(b *testing.B) {
 				request := Request{Reference: writeHuge(b, reference, repeats, c.zipped), Candidate: writeHuge(b, c.candidate, repeats, c.zipped), Atol: new(1e-4)}
 				b.SetBytes(2 * int64(repeats) * benchTensorBytes)

@@ -72,7 +72,7 @@ func TestNamesAndWhatIsMissing(t *testing.T) {
 		says    string
 	}{
 		{Request{Candidate: fixture.SaveNpz(t, other...)}, analysis.PairMismatch, "name_map"},
-		{Request{Candidate: reference, NameMap: map[string]string{"a": "b", "b": "a"}}, analysis.InvalidArgument, "another partner"},
+		{Request{Candidate: reference, NameMap: map[string]string{"a": "b", "b": "a"}}, analysis.InvalidArgument, "already paired"},
 		{Request{Candidate: reference, NameMap: map[string]string{"c": "a"}}, analysis.InvalidArgument, "reference lacks"},
 		{Request{Candidate: reference, CandidateRunner: "trt"}, analysis.InvalidArgument, "candidate_runner"},
 		{Request{Candidate: reference, Model: reference}, analysis.UnsupportedFormat, "not an ONNX model"},
@@ -146,11 +146,11 @@ func TestOnlyOutputsGiveTheTensorsThatHalveTheSearch(t *testing.T) {
 	reference = reference[len(reference)-2:]
 	candidate = candidate[len(candidate)-2:]
 	answer := bisect(t, reference, candidate, Request{Atol: new(1e-4), Model: fixture.Save(t, "it's.onnx", graph.Model())})
-	assert.Contains(t, answer.Summary, "or in the 40 undumped tensors before it")
+	assert.Contains(t, answer.Summary, "or the 40 undumped tensors before it")
 	assert.Empty(t, answer.Cause.Stage)
 	assert.Regexp(t, `polygraphy run '.*it'\\''s.onnx' --trt .* --trt-outputs /layer.1/sum /layer.3/sum /layer.5/sum scores$`, answer.NextSteps[2])
 	assert.Contains(t, answer.Warnings, markingWarning)
-	assert.Contains(t, fmt.Sprint(answer.Warnings), "fed different data")
+	assert.Contains(t, fmt.Sprint(answer.Warnings), "had different inputs")
 
 	answer = bisect(t, reference, candidate, Request{Atol: new(1e-4)})
 	assert.Contains(t, answer.Summary, "or anywhere before it")

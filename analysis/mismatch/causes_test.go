@@ -175,7 +175,7 @@ func TestCleanLowPrecisionIsNeverGivenAStructuredCause(t *testing.T) {
 		answer := compare(t, network, Request{Atol: new(1e-3)}, seed%4 < 2)
 		require.NotNil(t, answer.Cause)
 		assert.Equal(t, "precision_drift", answer.Cause.ID, answer.Summary)
-		assert.NotContains(t, fmt.Sprint(compare(t, network, Request{Cosine: new(0.99)}, true).Warnings), "no rounding")
+		assert.NotContains(t, fmt.Sprint(compare(t, network, Request{Cosine: new(0.99)}, true).Warnings), "not rounding")
 	}
 }
 
@@ -245,6 +245,6 @@ func TestASmallWrongPartOfALargeTensorIsPlacedExactly(t *testing.T) {
 		candidate := x.Map(func(i int, v float64) float64 { return v * float64(1-min(max(i-from+1, 0), max(to-i, 0), 1)) })
 		return bisect(t, []array{x}, []array{candidate}, Request{Atol: new(1e-4)})
 	}
-	assert.Contains(t, zeroed(len(x.Values)-70, len(x.Values)).Cause.Explanation, "right before element 399930 of its buffer (of 400000), and zero")
+	assert.Contains(t, zeroed(len(x.Values)-70, len(x.Values)).Cause.Explanation, "correct before element 399930 of its buffer (of 400000), and zero")
 	assert.Contains(t, zeroed(70_303, 70_304).Cause.Explanation, "the first at [7 3 3]")
 }

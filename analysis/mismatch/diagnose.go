@@ -29,7 +29,7 @@ func (c *comparison) diagnose() error {
 	case !c.passed():
 		c.reportOrigin(origin, firstFailing)
 	case origin.isFault():
-		c.warn(fmt.Sprintf("The gate passes an error at %s that is no rounding (%s). %s%s",
+		c.warn(fmt.Sprintf("The gate passes an error at %s that is not rounding (%s). %s%s",
 			c.label(origin.key), origin.finding.ID, origin.finding.Explanation, needsReview))
 	}
 	c.answer.Summary = c.summary(origin, firstFailing)
@@ -118,12 +118,12 @@ func (c *comparison) describeCause(origin *originCandidate) *Cause {
 func (c *comparison) warnOfOriginLimits(origin *originCandidate) {
 	finding := origin.finding
 	if len(finding.RuledOut) > 0 && !finding.Structured() && c.mayHaveUndumpedBefore(origin.boundary) {
-		c.warn("ruled_out holds for this tensor only. " +
-			"Any of those faults in a tensor before it that was not compared would have lost its form by here.")
+		c.warn("ruled_out applies only to this tensor. " +
+			"The same faults in an earlier, undumped tensor would not be recognisable here.")
 	}
 	if c.mayOnlyShowRounding(origin.boundary) {
-		c.warn(fmt.Sprintf("The origin is made by %s, which turns the smallest difference in its inputs into a whole one, "+
-			"so it may be only their rounding that shows.", c.opOf(origin.boundary)))
+		c.warn(fmt.Sprintf("The origin is the output of %s, which is discontinuous. "+
+			"The error may come from rounding in its inputs alone.", c.opOf(origin.boundary)))
 	}
 }
 
@@ -134,8 +134,8 @@ func (c *comparison) reviewFailingGate(firstFailing *boundary) {
 	isRounding := firstFailing.own.norm <= strongRise*firstFailing.stats.Roundoff()
 	if isTight && isRounding && c.answer.Cause.ID == cause.PrecisionDrift {
 		c.answer.Cause.Stage = cause.Contract
-		c.answer.Cause.Fix = "If this tensor has to meet the gate, compute and dump it in a finer precision. " +
-			"Otherwise take the evidence in warnings to the gate's owner."
+		c.answer.Cause.Fix = "If this tensor must meet the gate, compute and dump it in higher precision. " +
+			"Otherwise show the gate's owner the evidence in warnings."
 	}
 }
 
@@ -145,25 +145,25 @@ func (c *comparison) warnOfUndumpedInputs(origin *boundary) {
 		return
 	}
 	if _, inputs := c.undumpedUpstream(origin); len(inputs) > 0 {
-		c.warn(fmt.Sprintf("Nothing was compared between the origin and the model's input (%s), "+
-			"so the two sides may have been fed different data. Dump the input too.", listNames(inputs)))
+		c.warn(fmt.Sprintf("No tensor was compared between the model's input (%s) and the origin. "+
+			"The two sides may have had different inputs, so dump those too.", listNames(inputs)))
 	}
 }
 
 // adviseOnVerdict says what the verdict does not show.
 func (c *comparison) adviseOnVerdict() {
 	if c.answer.Verdict == PartialMatch {
-		c.suggest("Dump what not_checked lists, or check it by the project's own test, before calling this a match.")
+		c.suggest("Before calling this a match, dump what not_checked lists, or check it with the project's own test.")
 	}
 	if c.answer.Verdict == NoGate {
-		c.suggest("For a verdict, pass the project's own gate: its file as gate, or its atol, rtol or cosine. " +
-			"Do not choose one to fit these errors.")
+		c.suggest("For a verdict, pass the project's own gate file as gate, or its atol, rtol or cosine. " +
+			"Do not pick a tolerance to fit these errors.")
 		if nan := firstOf(c.boundaries, func(b *boundary) bool { return b.stats.BothNaN > 0 }); nan != nil {
 			c.warn("Both sides have NaN, first in " + c.label(nan.key) + ".")
 		}
 	}
 	if c.passed() && c.hasIntermediates() {
-		c.warn("Dumping intermediate tensors changes how TensorRT fuses layers, " +
-			"so this does not clear an engine that is built without them.")
+		c.warn("Dumping intermediate tensors changes how TensorRT fuses layers. " +
+			"An engine built without those outputs may still fail.")
 	}
 }

@@ -23,15 +23,16 @@ func (c *comparison) driftOrigin(scope []*boundary, target, flippedArgmax *bound
 		Fix:         cause.DriftFix,
 		Confidence:  analysis.Medium,
 		Evidence:    driftEvidence(start, target),
-		NotRun: []string{"the other causes: no tensor's error stands out from the noise, " +
-			"so a fault as small as the rounding would not show"},
+		NotRun: []string{
+			"all other causes: no tensor's error rises above the noise, so a fault that small would not show",
+		},
 	}
 	if flippedArgmax != nil {
 		finding.Explanation += fmt.Sprintf(" That is enough to change its argmax, %s.", c.label(flippedArgmax.key))
 	}
 	if c.driftMayHideFault(target) {
 		finding.Confidence = analysis.Low
-		finding.Explanation += " A fault that hides in that noise, or between the compared tensors, would look the same."
+		finding.Explanation += " A fault within that noise, or in an undumped tensor, would look the same."
 	}
 	return &originCandidate{boundary: start, finding: finding}
 }
@@ -39,11 +40,11 @@ func (c *comparison) driftOrigin(scope []*boundary, target, flippedArgmax *bound
 func (c *comparison) describeDrift(start, end *boundary) string {
 	precision := end.stats.Coarser().Name
 	if start == end {
-		return fmt.Sprintf("Its relative error of %.2g is no more than a few roundings to %s give.",
+		return fmt.Sprintf("The relative error of %.2g is within a few roundings to %s.",
 			end.stats.RelativeL2(), precision)
 	}
-	return fmt.Sprintf("No compared tensor adds much more error than rounding to %s does: "+
-		"the relative error builds up from %.2g here to %.2g at %s.",
+	return fmt.Sprintf("No compared tensor adds much more than %s rounding: "+
+		"the relative error grows from %.2g at the origin to %.2g at %s.",
 		precision, start.stats.RelativeL2(), end.stats.RelativeL2(), c.label(end.key))
 }
 

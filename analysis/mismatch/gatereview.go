@@ -9,7 +9,7 @@ import (
 const vacuousTensorShare = 0.5
 
 // needsReview closes every doubt about a gate. An answer shows the evidence, and never a value that would pass.
-const needsReview = " The verdict stands; changing the gate needs its owner's review."
+const needsReview = " The verdict stands. Changing the gate needs its owner's review."
 
 // warnOfVacuousGate warns of a gate that can hardly fail.
 func (c *comparison) warnOfVacuousGate() {
@@ -20,7 +20,8 @@ func (c *comparison) warnOfVacuousGate() {
 		}
 	}
 	if len(keys) > 0 {
-		c.warn("The gate looks vacuous in part: unrelated or all-zero values would meet " + listAll(keys) + "." + needsReview)
+		c.warn(fmt.Sprintf("Part of the gate looks too loose: unrelated or all-zero values would meet %s.%s",
+			listAll(keys), needsReview))
 		return
 	}
 
@@ -38,7 +39,7 @@ func (c *comparison) warnOfVacuousGate() {
 		}
 	}
 	if lastPassesZeros || float64(len(passingZeros)) > vacuousTensorShare*float64(floats) {
-		c.warn(fmt.Sprintf("The gate looks vacuous: an all-zero candidate would pass it at %d of %d float tensors (%s).%s",
+		c.warn(fmt.Sprintf("The gate looks too loose: all zeros would pass in %d of %d float tensors (%s).%s",
 			len(passingZeros), floats, listNames(passingZeros), needsReview))
 	}
 }
@@ -49,7 +50,7 @@ func (c *comparison) warnOfPassingNaN() {
 		return b.stats.BothNaN == 0 || b.fails()
 	})
 	if len(withNaN) > 0 {
-		c.warn(fmt.Sprintf("Both sides have NaN at the same places in %s, first in %s. "+
+		c.warn(fmt.Sprintf("Both sides have NaN in the same elements of %s, first in %s. "+
 			"That passes only because the gate sets equal_nan.", countTensors(len(withNaN)), c.label(withNaN[0].key)))
 	}
 }
@@ -60,10 +61,10 @@ func (c *comparison) warnOfTightGate(b *boundary) (isTight bool) {
 	if evidence == "" {
 		return false
 	}
-	c.warn(fmt.Sprintf("The gate is tighter than the precision of %s can be expected to meet: %s.%s",
+	c.warn(fmt.Sprintf("The gate is too tight for the precision of %s: %s.%s",
 		c.label(b.key), evidence, needsReview))
 	if b.Candidate.SixDigits || b.Reference.SixDigits {
-		c.suggest("Dump with trtexec --dumpRawBindingsToFile, which keeps every bit; --exportOutput prints six digits.")
+		c.suggest("Dump with trtexec --dumpRawBindingsToFile, which is exact. --exportOutput prints only six digits.")
 	}
 	return true
 }

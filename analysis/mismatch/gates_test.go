@@ -149,12 +149,12 @@ func TestADoubtfulGateIsReportedAndItsVerdictStands(t *testing.T) {
 		verdict              Verdict
 		says                 string
 	}{
-		{`{"atol": 100}`, x, half, Match, "all-zero candidate would pass"},
+		{`{"atol": 100}`, x, half, Match, "all zeros would pass"},
 		{overrides(`"logit_rel_l2_p95": 999`), x, half, Match, "logit_rel_l2_p95 999"},
 		{`{"cosine": 0.999}`, x, x.Map(func(_ int, v float64) float64 { return 2 * v }), Match, "times 2"},
 		{`{"atol": 0, "equal_nan": true}`, nan, nan, Match, "only because the gate sets equal_nan"},
-		{`{"atol": 1e-5}`, x, half, Mismatch, "to float16 errs by up to"},
-		{overrides(`"relative_l2": 2e-8`), x, half, Mismatch, "one rounding to float16"},
+		{`{"atol": 1e-5}`, x, half, Mismatch, "to float16 gives an error of up to"},
+		{overrides(`"relative_l2": 2e-8`), x, half, Mismatch, "single rounding to float16"},
 	} {
 		answer := bisect(t, []array{c.reference}, []array{c.candidate}, Request{Gate: gateFile(t, c.gate)})
 		assert.Equal(t, c.verdict, answer.Verdict, c.gate)
@@ -169,7 +169,7 @@ func TestADoubtfulGateIsReportedAndItsVerdictStands(t *testing.T) {
 	answer, err := Bisect(t.Context(), Request{Reference: fixture.SaveNpz(t, fixture.Vector("x", 1.2345678, 123.45678)), Candidate: printed, Atol: new(1e-5)})
 	require.NoError(t, err)
 	assert.Equal(t, Mismatch, answer.Verdict)
-	assert.Contains(t, strings.Join(answer.Warnings, " "), "123.5 to six printed digits errs by up to 0.0005,")
+	assert.Contains(t, strings.Join(answer.Warnings, " "), "123.5 to six printed digits gives an error of up to 0.0005,")
 	assert.Contains(t, strings.Join(answer.NextSteps, " "), "--dumpRawBindingsToFile")
 }
 
@@ -177,5 +177,5 @@ func TestAFailedAgreementWhoseAlternativeCannotBeEvaluatedIsSaid(t *testing.T) {
 	gate := gateFile(t, overrides(`"token_agreement_rate": 0.9, "stable_top1_match_rate": 0.9`))
 	answer := bisect(t, []array{fixture.Random("logits", 1, 8, 50)}, []array{fixture.Random("logits", 2, 8, 50)}, Request{Gate: gate})
 	assert.Equal(t, PartialMatch, answer.Verdict)
-	assert.Contains(t, fmt.Sprint(answer.NotChecked), "against token_agreement_rate 0.9")
+	assert.Contains(t, fmt.Sprint(answer.NotChecked), "below the gate's token_agreement_rate 0.9")
 }

@@ -31,8 +31,8 @@ type Contents struct {
 	Summary     string   `json:"summary"`
 	Format      string   `json:"format" jsonschema_description:"npy, npz, safetensors, torch, pickle, tensorproto, polygraphy, trtexec_output, trtexec_raw or folder."`
 	TensorCount int      `json:"tensor_count" jsonschema_description:"All tensors of the dump. Each runner's and iteration's count separately."`
-	Total       int      `json:"total" jsonschema_description:"Those that match pattern."`
-	Runners     []string `json:"runners,omitempty" jsonschema_description:"Of a Polygraphy file."`
+	Total       int      `json:"total" jsonschema_description:"How many tensors match pattern."`
+	Runners     []string `json:"runners,omitempty" jsonschema_description:"The runners of a Polygraphy file."`
 	Tensors     []Tensor `json:"tensors" jsonschema_description:"In the file's order. min, max, mean and std are over the finite values, and absent if there are none."`
 	analysis.Notes
 }
@@ -42,7 +42,7 @@ type Tensor struct {
 	Name      string   `json:"name"`
 	Runner    string   `json:"runner,omitempty" jsonschema_description:"Set if the file has several."`
 	Iteration *int     `json:"iteration,omitempty" jsonschema_description:"Set if the file has several."`
-	DType     string   `json:"dtype" jsonschema_description:"As NumPy spells it."`
+	DType     string   `json:"dtype" jsonschema_description:"The NumPy name of the type."`
 	Shape     []int64  `json:"shape"`
 	Min       *float64 `json:"min,omitempty"`
 	Max       *float64 `json:"max,omitempty"`
@@ -93,7 +93,7 @@ func Inspect(ctx context.Context, request InspectRequest) (Contents, error) {
 
 func (c Contents) summary(values int64, pattern string) string {
 	sentences := []string{
-		fmt.Sprintf("The dump (%s) holds %s with %d values.", c.Format, countTensors(c.TensorCount), values),
+		fmt.Sprintf("%s with %d values (%s).", countTensors(c.TensorCount), values, c.Format),
 	}
 	if pattern != "" {
 		sentences = append(sentences, fmt.Sprintf("The pattern matches %d.", c.Total))
@@ -107,9 +107,9 @@ func (c Contents) summary(values int64, pattern string) string {
 	}
 	listed := len(c.Tensors)
 	if len(nonFinite) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Of the %d listed, NaN or inf is in %s.", listed, listNames(nonFinite)))
+		sentences = append(sentences, fmt.Sprintf("NaN or inf in the %d listed: %s.", listed, listNames(nonFinite)))
 	} else if listed > 0 {
-		sentences = append(sentences, fmt.Sprintf("There is no NaN or inf in the %d listed.", listed))
+		sentences = append(sentences, fmt.Sprintf("No NaN or inf in the %d listed.", listed))
 	}
 	return strings.Join(sentences, " ")
 }

@@ -27,7 +27,7 @@ func TestStatisticsAreOverTheFiniteValuesAndAbsentWithoutAny(t *testing.T) {
 		{Name: "nan", DType: "float32", Shape: []int64{1}, NaNCount: 1, Head: []string{"nan"}},
 	}, contents.Tensors[:2])
 	assert.Equal(t, []any{1.0, 8}, []any{*contents.Tensors[2].Std, len(contents.Tensors[2].Head)})
-	assert.Contains(t, contents.Summary, "NaN or inf is in x; nan")
+	assert.Contains(t, contents.Summary, "NaN or inf in the 3 listed: x; nan")
 }
 
 func TestInspectionFiltersAndPages(t *testing.T) {

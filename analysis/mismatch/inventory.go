@@ -147,7 +147,7 @@ func warningsOf(dump *tensorfile.Dump) []string {
 	}
 	if dump.Format == exportOutputFormat {
 		warnings = append(warnings,
-			"--exportOutput stores no type and prints floats with six digits, so dtype is only how the text was read.")
+			"--exportOutput stores no type and prints floats with six digits, so dtype is inferred from the text.")
 	}
 	return warnings
 }

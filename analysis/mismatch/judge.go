@@ -99,9 +99,9 @@ func (c *comparison) describeGate(skippedKeys []string) (applied bool) {
 	}
 	c.answer.Gate = described
 
-	c.noteUncheckedKeys("Thresholds that tensors cannot show, or whose meaning is not known here", unknown)
-	c.noteUncheckedKeys("Thresholds that these dumps give no way to evaluate", inapplicable)
-	c.noteUncheckedKeys("Overrides for one platform", perPlatform)
+	c.noteUncheckedKeys("Thresholds that are unknown, or need more than tensors", unknown)
+	c.noteUncheckedKeys("Thresholds that cannot be evaluated on these dumps", inapplicable)
+	c.noteUncheckedKeys("Platform-specific overrides", perPlatform)
 	return applied
 }
 

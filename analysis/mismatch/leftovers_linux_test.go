@@ -71,7 +71,7 @@ func TestNoPathLeavesAFileOpenOrBehind(t *testing.T) {
 		request Request
 		says    string
 	}{
-		{t.Context(), Request{Reference: whole, Candidate: deflated}, "is scale"},
+		{t.Context(), Request{Reference: whole, Candidate: deflated}, "Cause: scale"},
 		{t.Context(), Request{Reference: whole, Candidate: cut}, "cut off"},
 		{t.Context(), Request{Reference: whole, Candidate: stranger}, "no tensor in common"},
 		{t.Context(), Request{Reference: whole, Candidate: deflated, Model: whole}, "ONNX model"},

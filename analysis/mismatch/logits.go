@@ -47,8 +47,8 @@ func (c *comparison) judgeLogits() (skippedKeys []string, err error) {
 	}
 	outcome := c.gate.JudgeLogits(logits.all)
 	if outcome.Undecided != "" {
-		c.noteUnchecked(fmt.Sprintf("In the logits, %s. The gate's alternative to that needs a stable_margin, "+
-			"which it lacks, so the family's own test has to decide.", outcome.Undecided))
+		c.noteUnchecked(fmt.Sprintf("Logits: %s. The gate's alternative condition needs a stable_margin, "+
+			"which is not set, so the family's own test must decide.", outcome.Undecided))
 	}
 	logits.apply(outcome)
 	return outcome.Unchecked, nil

@@ -119,7 +119,7 @@ func TestAScanInPartsPlacesASmallFaultExactly(t *testing.T) {
 		}
 		return v
 	})
-	assert.Contains(t, causeOf(t, x, candidate).Explanation, "2 of 1100000 elements are beyond the noise, with errors up to 5, the first at [700 123]")
+	assert.Contains(t, causeOf(t, x, candidate).Explanation, "2 of 1100000 elements exceed the noise (max error 5), the first at [700 123]")
 }
 
 func TestOutputsAloneRuleNothingOutBeforeThem(t *testing.T) {
@@ -129,13 +129,13 @@ func TestOutputsAloneRuleNothingOutBeforeThem(t *testing.T) {
 	answer := bisect(t, reference[last:], candidate[last:], Request{Atol: new(1e-4), Model: fixture.Save(t, "m", graph.Model())})
 	assertCause(t, answer, "unknown", "scores")
 	assert.Contains(t, answer.Cause.Fix, "Change nothing yet")
-	assert.Contains(t, fmt.Sprint(answer.Warnings), "ruled_out holds for this tensor only")
+	assert.Contains(t, fmt.Sprint(answer.Warnings), "ruled_out applies only to this tensor")
 }
 
 func TestAFaultThatTheGatePassesIsInTheSummary(t *testing.T) {
 	answer := compare(t, withFault(small, "/layer.1/proj", doubled), Request{Atol: new(100.0)}, true)
 	assert.Equal(t, Match, answer.Verdict)
-	assert.Contains(t, answer.Summary, "But the error at /layer.1/proj is no rounding")
+	assert.Contains(t, answer.Summary, "But the error at /layer.1/proj is not rounding")
 }
 
 func TestTwoTransposedRowsAreNoFloatsReadInHalves(t *testing.T) {

@@ -15,15 +15,15 @@ const (
 	// maxCommandName keeps the commands inside the answer. A name in a command cannot be shortened.
 	maxCommandName = 300
 
-	markingWarning = "Marking a tensor as an output stops TensorRT from fusing across it, which can hide a fusion bug " +
-		"or change a layer's precision. If the mismatch goes away then, suspect the fusion there."
+	markingWarning = "Marking a tensor as an output stops TensorRT from fusing across it. " +
+		"That can hide a fusion bug or change a layer's precision. If the mismatch disappears, suspect that fusion."
 )
 
 // suggestMoreTensors gives the commands that narrow down an origin with undumped tensors before it.
 func (c *comparison) suggestMoreTensors(origin *boundary) {
 	if c.seemsOutputsOnly() {
 		c.suggest("Only a few tensors were dumped, so the fault may be anywhere before the origin. " +
-			"Pass model (the ONNX file) to get the few tensors that halve the search.")
+			"Pass model (the ONNX file) to learn which few tensors to dump next.")
 		c.suggestDumps("Or, if memory allows, dump every tensor", "MODEL.onnx", []string{"mark", "all"})
 		return
 	}
@@ -32,7 +32,7 @@ func (c *comparison) suggestMoreTensors(origin *boundary) {
 	if len(splits) == 0 {
 		return
 	}
-	purpose := fmt.Sprintf("To narrow down the %s before %s", countUndumped(len(undumped)), shortName(origin.name))
+	purpose := fmt.Sprintf("Narrow down the %s before %s", countUndumped(len(undumped)), shortName(origin.name))
 	c.suggestDumps(purpose, c.request.Model, append(splits, c.graphNames[origin.name]))
 }
 
@@ -47,8 +47,9 @@ func (c *comparison) suggestDumps(purpose, model string, outputs []string) {
 		"--onnxrt", "--save-inputs", "inputs.json", "--save-outputs", "reference.json", "--onnx-outputs")
 	candidate := command(
 		"--trt", "--load-inputs", "inputs.json", "--save-outputs", "candidate.json", "--trt-outputs")
-	c.suggest(purpose + ", first the reference (add --load-inputs with the failing input, or it is random): " + reference)
-	c.suggest("Then the candidate, adding the failing build's precision flags, " +
+	c.suggest(purpose + ". First run the reference " +
+		"(add --load-inputs with the failing input, or the input is random): " + reference)
+	c.suggest("Then run the candidate with the failing build's precision flags added, " +
 		"and call bisect_mismatch on the two files: " + candidate)
 	c.warn(markingWarning)
 }

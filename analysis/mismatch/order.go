@@ -30,8 +30,8 @@ func (c *comparison) sortBoundaries(matches nameMatches) {
 	}
 	c.answer.Order = source
 	if source == naturalOrder && len(matches) > 1 {
-		c.warn("Neither dump keeps execution order, so the tensors were sorted by name " +
-			"and the first boundary and the origin may come too late or too early. Pass model.")
+		c.warn("Neither dump keeps execution order, so the tensors were sorted by name. " +
+			"first_boundary and origin may be wrong. Pass model.")
 	}
 
 	nameRanks := indexByName(names)
@@ -113,8 +113,8 @@ func (c *comparison) orderInGraph(names []string, source string) []string {
 		}
 	}
 	if len(notInGraph) > 0 {
-		c.warn(fmt.Sprintf("The model lacks %s of the reference, whose place in the order is a guess: %s.",
-			phrase.Count(len(notInGraph), "name", "names"), listNames(notInGraph)))
+		c.warn(fmt.Sprintf("Execution order is a guess for %s that the model lacks: %s.",
+			phrase.Count(len(notInGraph), "reference tensor", "reference tensors"), listNames(notInGraph)))
 	}
 
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(places[a], places[b]) })

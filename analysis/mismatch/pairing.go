@@ -79,7 +79,7 @@ func (c *comparison) checkNameMap(matches nameMatches) error {
 				to, listNames(c.candidate.names))
 		case matches[from].Name != to: // or a map could make swapped outputs pass
 			return analysis.Errorf(analysis.InvalidArgument,
-				"name_map pairs %q with %q, but one of them has another partner, of the same name or in the map. "+
+				"name_map pairs %q with %q, but one of them is already paired, by its name or by the map. "+
 					"Map only names that the other side lacks.", from, to)
 		}
 	}
@@ -124,7 +124,7 @@ func (c *comparison) noteRenamed(matches nameMatches) {
 	for _, how := range slices.Sorted(maps.Keys(countByMethod)) {
 		methods = append(methods, fmt.Sprintf("%d by %s", countByMethod[how], how))
 	}
-	c.warn(fmt.Sprintf("Names were matched inexactly (%s); renamed lists %d. If a pair is wrong, pass name_map.",
+	c.warn(fmt.Sprintf("Names matched inexactly: %s. renamed lists %d of them. If a pair is wrong, pass name_map.",
 		listAll(methods), len(c.answer.Renamed)))
 }
 
@@ -150,7 +150,7 @@ func (c *comparison) noteMissing(matches nameMatches) {
 	}
 	note(names, "tensor", "tensors")
 	note(c.reference.stepsMissingFrom(c.candidate), "step", "steps")
-	note(singles, "tensor at one step", "tensors at single steps")
+	note(singles, "tensor at one step", "tensors at individual steps")
 	if entries := c.reference.Unreadable; len(entries) > 0 {
 		c.noteUnchecked("In the reference, " + phrase.List(entries, unreadableListed) + ".")
 	}

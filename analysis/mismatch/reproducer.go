@@ -39,7 +39,7 @@ func (t *Testcase) findLayout(testsFolder string, m *manifest) string {
 	case path.Base(folder) == "tests" && path.Base(path.Dir(parent)) == "families":
 		return familiesLayout
 	}
-	t.warn("The manifest is not at its place in the repository, so the layout was told from its keys.")
+	t.warn("The manifest is not at its usual path in the repository, so the layout was inferred from its keys.")
 	if _, hasStrategy := m.find("runtime_strategy"); hasStrategy {
 		return e2eModelsLayout
 	}
@@ -75,7 +75,7 @@ func (t *Testcase) factsToRecord(model, testcase object) []Fact {
 		optionalFact("checkpoint_revision", model.text("hf_revision"),
 			"The manifest pins none: record the commit of the snapshot that was downloaded."),
 		{Name: "testcase", Value: t.Testcase},
-		{Name: "build_inputs", Value: model.settings(), How: "Add any build options and environment that were set by hand."},
+		{Name: "build_inputs", Value: model.settings(), How: "Add any build options and variables set by hand."},
 		{Name: "runtime_root", How: runtime},
 		{Name: "hardware", How: hardware},
 		optionalFact("seed", seed, "The manifest sets none: record the one in use, or that nothing is sampled."),

@@ -103,8 +103,8 @@ func (c *comparison) assignOnlyTensor(only *boundary) {
 		hasRole := func(t gate.Threshold) bool { return t.Checkable() && t.Role() == role }
 		if slices.ContainsFunc(c.gate.Thresholds, hasRole) {
 			c.nameByRole[role] = only.name
-			c.warn(fmt.Sprintf("%s, the only float tensor, was taken for %v. "+
-				"If it is something else, name it so in both dumps.", shortName(only.name), role))
+			c.warn(fmt.Sprintf("%s is the only float tensor, so it was treated as %v. "+
+				"If it is something else, rename it in both dumps.", shortName(only.name), role))
 			return
 		}
 	}
@@ -116,7 +116,7 @@ func (c *comparison) describeRole(role gate.Role) string {
 		return shortName(name)
 	}
 	if role == gate.Output && c.graph == nil {
-		return "every tensor, since only the model can tell the outputs"
+		return "every tensor (pass model to limit it to the outputs)"
 	}
 	return role.String()
 }

@@ -39,8 +39,9 @@ func (c *comparison) chooseRunners(referenceDump, candidateDump *tensorfile.Dump
 	candidate := avoid(candidates, func(runner string) bool { return !isTensorRT(runner) })[0]
 
 	if hasChoice {
-		c.warn(fmt.Sprintf("Of several runners, %q was taken as the reference and %q as the candidate. "+
-			"reference_runner and candidate_runner choose others.", shortName(reference), shortName(candidate)))
+		c.warn(fmt.Sprintf("There are several runners. Using %q as the reference and %q as the candidate. "+
+			"Pass reference_runner or candidate_runner to change that.",
+			shortName(reference), shortName(candidate)))
 	}
 	if isOneFile && reference == candidate {
 		c.warn("The reference and the candidate are the same dump, so this comparison shows nothing.")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/tensors/cause"
 )
@@ -16,7 +15,8 @@ func (c *comparison) summary(origin *originCandidate, firstFailing *boundary) st
 	case c.passed():
 		sentences = append(sentences, c.closestSentence())
 		if origin != nil && origin.isFault() {
-			sentences = append(sentences, fmt.Sprintf("But the error at %s is no rounding: see warnings.", c.label(origin.key)))
+			caveat := fmt.Sprintf("But the error at %s is not rounding: see warnings.", c.label(origin.key))
+			sentences = append(sentences, caveat)
 		}
 	case origin != nil:
 		sentences = append(sentences, c.originSentence(origin.boundary, firstFailing), c.causeSentence())
@@ -30,50 +30,45 @@ func (c *comparison) verdictSentence(firstFailing *boundary) string {
 	compared := countTensors(c.answer.Compared)
 	switch {
 	case c.answer.Verdict == Mismatch:
-		return fmt.Sprintf("Mismatch: the gate fails %d of %s, first %s, where %s.",
+		return fmt.Sprintf("Mismatch in %d of %s. First failure: %s (%s).",
 			*c.answer.Failing, compared, c.label(firstFailing.key), firstFailing.outcome.Failure)
 	case c.answer.Verdict == Match:
-		return fmt.Sprintf("Match: every tensor of the reference passes the gate (%d compared).", c.answer.Compared)
+		return fmt.Sprintf("Match. Every reference tensor passes the gate (%d compared).", c.answer.Compared)
 	case c.answer.Verdict == PartialMatch:
-		return fmt.Sprintf("Partial match: nothing fails the gate among the %s compared, "+
-			"but not_checked lists what was left out, so this is no pass.", compared)
+		return fmt.Sprintf("Partial match, not a pass. No failure in %s compared, but see not_checked.", compared)
 	case c.answer.Gate != nil:
-		return fmt.Sprintf("None of the gate's thresholds applies to these tensors, "+
-			"so nothing passes or fails among the %s compared.", compared)
+		return fmt.Sprintf("No verdict: none of the gate's thresholds applies to the %s compared.", compared)
 	}
-	return fmt.Sprintf("No gate was given, so nothing passes or fails among the %s compared.", compared)
+	return fmt.Sprintf("No verdict: no gate was given. Compared %s.", compared)
 }
 
 func (c *comparison) originSentence(origin, firstFailing *boundary) string {
-	place := "at " + c.label(origin.key)
-	switch {
-	case origin == firstFailing:
-		place = "there"
-	case firstFailing != nil:
-		place = "earlier and inside the gate, " + place
+	place := c.label(origin.key)
+	if origin == firstFailing {
+		place = "the same tensor"
 	}
 	if node := c.answer.Origin.Node; node != nil {
 		place += " (" + node.Op + ")"
 	}
-	if undumped := c.undumpedBefore(origin); len(undumped) > 0 {
-		place += " or in the " + countUndumped(len(undumped)) + " before it"
-	} else if c.seemsOutputsOnly() {
-		place += " or anywhere before it"
+	if firstFailing != nil && origin != firstFailing {
+		place += ", which is earlier and passes the gate"
 	}
-	return "The error begins " + place + ";"
+	if undumped := c.undumpedBefore(origin); len(undumped) > 0 {
+		place += ", or the " + countUndumped(len(undumped)) + " before it"
+	} else if c.seemsOutputsOnly() {
+		place += ", or anywhere before it"
+	}
+	return "Origin: " + place + "."
 }
 
 func (c *comparison) causeSentence() string {
 	found := c.answer.Cause
-	opening := "a possible cause is"
-	switch {
-	case found.Confidence == analysis.High, found.ID == cause.Unknown:
-		opening = "the cause is"
-	case found.Confidence == analysis.Medium:
-		opening = "the likely cause is"
-	}
 	firstSentence, _, _ := strings.Cut(found.Explanation, ". ")
-	return fmt.Sprintf("%s %s. %s.", opening, found.ID, strings.TrimSuffix(firstSentence, "."))
+	firstSentence = strings.TrimSuffix(firstSentence, ".")
+	if found.ID == cause.Unknown {
+		return fmt.Sprintf("Cause: %s. %s.", found.ID, firstSentence)
+	}
+	return fmt.Sprintf("Cause: %s (%s confidence). %s.", found.ID, found.Confidence, firstSentence)
 }
 
 // closestSentence names the tensor that comes nearest to failing.
@@ -89,7 +84,8 @@ func (c *comparison) closestSentence() string {
 	if closest == nil {
 		return c.largestSentence()
 	}
-	return fmt.Sprintf("The closest, %s, uses %s of what it allows.", c.label(closest.key), phrase.Percent(100*largestRatio))
+	share := phrase.Percent(100 * largestRatio)
+	return fmt.Sprintf("Closest to the limit: %s, at %s of the allowed error.", c.label(closest.key), share)
 }
 
 func (c *comparison) largestSentence() string {
@@ -103,7 +99,7 @@ func (c *comparison) largestSentence() string {
 		}
 	}
 	if largest == nil {
-		return "Their values are identical."
+		return "The values are identical."
 	}
-	return fmt.Sprintf("The largest relative error is %.2g, at %s.", largest.stats.RelativeL2(), c.label(largest.key))
+	return fmt.Sprintf("Largest relative error: %.2g, at %s.", largest.stats.RelativeL2(), c.label(largest.key))
 }

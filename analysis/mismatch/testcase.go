@@ -31,7 +31,7 @@ type Testcase struct {
 	GateSHA256 string      `json:"gate_sha256,omitempty"`
 	Thresholds []Threshold `json:"thresholds"`
 	Reproduce  string      `json:"reproduce" jsonschema_description:"The shell command, to be run from the repository's root."`
-	Record     []Fact      `json:"record" jsonschema_description:"What a report of a mismatch has to state."`
+	Record     []Fact      `json:"record" jsonschema_description:"The facts that a mismatch report must include."`
 	Others     []string    `json:"other_testcases,omitempty"`
 	analysis.Notes
 }
@@ -40,7 +40,7 @@ type Testcase struct {
 type Threshold struct {
 	Name     string   `json:"name"`
 	Value    *float64 `json:"value,omitempty"`
-	Text     string   `json:"text,omitempty" jsonschema_description:"A value that is no number."`
+	Text     string   `json:"text,omitempty" jsonschema_description:"The value, if it is not a number."`
 	Platform string   `json:"platform,omitempty" jsonschema_description:"Set for an override on one platform."`
 	Checked  bool     `json:"checked" jsonschema_description:"Whether bisect_mismatch can evaluate it from tensors."`
 	Meaning  string   `json:"meaning,omitempty"`
@@ -49,8 +49,8 @@ type Threshold struct {
 // Fact is one thing to record.
 type Fact struct {
 	Name  string `json:"name"`
-	Value string `json:"value,omitempty" jsonschema_description:"What the manifest says."`
-	How   string `json:"how,omitempty" jsonschema_description:"How to get what it does not say."`
+	Value string `json:"value,omitempty" jsonschema_description:"The value from the manifest."`
+	How   string `json:"how,omitempty" jsonschema_description:"How to get what the manifest does not give."`
 }
 
 // ReadTestcase reads one case of a TensorRT-Model-Connect manifest, and the threshold file beside it.
@@ -78,7 +78,8 @@ func ReadTestcase(ctx context.Context, manifestPath, name string) (Testcase, err
 		}
 	}
 	if name == "" && len(t.Others) > 0 {
-		t.warn(fmt.Sprintf("The manifest has %d test cases, each with thresholds of its own. Pass testcase for another.",
+		t.warn(fmt.Sprintf("The manifest has %d test cases, each with its own thresholds. "+
+			"Pass testcase to choose another.",
 			len(m.caseNames)))
 	}
 	t.Layout = t.findLayout(testsFolder, m)
@@ -93,8 +94,8 @@ func ReadTestcase(ctx context.Context, manifestPath, name string) (Testcase, err
 func (t *Testcase) readThresholds(ctx context.Context, path string) error {
 	title := fmt.Sprintf("Test case %s of model %s (family %s)", t.Testcase, t.Model, t.Family)
 	if _, err := input.Stat(ctx, path); errors.Is(err, fs.ErrNotExist) {
-		t.Summary = title + " has no threshold file, so its family's own defaults decide."
-		t.warn(path + " does not exist. Read the thresholds in the family's test code; do not make any up.")
+		t.Summary = title + " has no threshold file, so its family's defaults apply."
+		t.warn(path + " does not exist. Read the thresholds in the family's test code. Do not invent any.")
 		return nil
 	}
 	file, err := gate.Read(ctx, path)
@@ -118,13 +119,14 @@ func (t *Testcase) readThresholds(ctx context.Context, path string) error {
 	}
 
 	count := phrase.Count(len(t.Thresholds), "threshold", "thresholds")
-	t.Summary = fmt.Sprintf("%s has %s, of which bisect_mismatch can evaluate %d from tensors. "+
-		"Reproduce it unchanged before looking for a cause.", title, count, checked)
+	t.Summary = fmt.Sprintf("%s has %s. bisect_mismatch can evaluate %d from tensors. "+
+		"Reproduce the case unchanged before looking for a cause.", title, count, checked)
 	if len(vacuous) > 0 {
-		t.warn("Unrelated or all-zero values would meet " + listAll(vacuous) + ". Changing the gate needs its owner's review.")
+		t.warn(fmt.Sprintf("Unrelated or all-zero values would meet %s. Changing the gate needs its owner's review.",
+			listAll(vacuous)))
 	}
-	t.warn("The file only overrides the family's defaults, and the family's test code defines each key. " +
-		"That test is the final word.")
+	t.warn("This file only overrides the family's defaults. " +
+		"The family's test code defines each key, and its result is authoritative.")
 	if checked > 0 {
 		t.suggest("If it fails, dump both sides' tensors and call bisect_mismatch with gate set to " + path + ".")
 	}

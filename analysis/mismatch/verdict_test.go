@@ -203,7 +203,7 @@ func TestPartsOfALargeTensorAddUpAndIntegersStayExact(t *testing.T) {
 	ones[1], ones[len(ones)/2], ones[len(ones)-1] = 0x40, 0x44, 0x40
 	answer, err := Bisect(t.Context(), Request{Reference: reference, Candidate: save("<f2", count, ones), Atol: new(0.5)})
 	require.NoError(t, err)
-	assert.Equal(t, "3 of 9437189 elements are outside the tolerance, with errors up to 3", answer.FirstBoundary.Failure)
+	assert.Equal(t, "3 of 9437189 elements exceed the tolerance, max error 3", answer.FirstBoundary.Failure)
 
 	answer, err = Bisect(t.Context(), Request{Reference: save("<i8", 1, []byte{0, 0, 0, 0, 0, 0, 0, 0x40}), Candidate: save("<u8", 1, []byte{1, 0, 0, 0, 0, 0, 0, 0x40}), Atol: new(9.0)})
 	require.NoError(t, err)

@@ -36,7 +36,7 @@ var affineForms = []affineForm{
 	{
 		parameters: 1,
 		fit:        channelMoments.fitBias,
-		fix:        "Check this layer's bias or the per-channel mean: dropped, doubled or taken from another layer.",
+		fix:        "Check whether this layer's bias or per-channel mean is dropped, doubled or from another layer.",
 	},
 	{
 		parameters: 1,
@@ -53,7 +53,7 @@ var affineForms = []affineForm{
 }
 
 func testAffinePerChannel(s *sample) fit {
-	best := fit{notRun: "too few values for each channel"}
+	best := fit{notRun: "too few values per channel"}
 	if s.rmsError == 0 {
 		return best
 	}
@@ -109,9 +109,9 @@ func (s *sample) fitChannels(a axis, form affineForm) (result fit, ran bool) {
 
 	return fit{
 		holds:      true,
-		correction: "Undoing that",
+		correction: "with that fit",
 		residual:   residual,
-		explanation: fmt.Sprintf("is a * reference + b for each index of axis %d, with a %s and b %s",
+		explanation: fmt.Sprintf("is a * reference + b per index of axis %d, with a %s and b %s",
 			a.number, describeRange(gains), describeRange(biases)),
 		fix: form.fix,
 		evidence: []analysis.Evidence{

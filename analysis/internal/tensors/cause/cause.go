@@ -114,7 +114,8 @@ type fit struct {
 	// notRun says why the test could not be made.
 	notRun string
 
-	// correction names how the fault was undone, if it can be, and residual is the RMS error after that.
+	// correction says how the fault was undone, if it can be, and residual is the RMS error then.
+	// It completes "The RMS error drops from 1 to 0 ...".
 	correction string
 	residual   float64
 
@@ -162,7 +163,7 @@ func Explain(ctx context.Context, c Case) (Finding, error) {
 		}
 	}
 	if c.Stats.ShapesDiffer {
-		notRun = append(notRun, "the tests element by element: the shapes differ")
+		notRun = append(notRun, "elementwise tests: the shapes differ")
 	}
 
 	finding := s.findingOf(s.allowForRoundedConstants(s.choose(held)))

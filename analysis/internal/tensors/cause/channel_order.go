@@ -62,11 +62,11 @@ func (s *sample) fitChannelOrder(a axis) fit {
 
 	result := fit{
 		holds:       true,
-		correction:  "Undoing that",
+		correction:  "with the order restored",
 		residual:    residual,
 		explanation: fmt.Sprintf("has the reference's values with axis %d %s", a.number, describeOrder(order)),
-		fix: fmt.Sprintf("Put axis %d into the reference's order where this tensor is made: "+
-			"look at the order of a concat or split, or of the weights' rows.", a.number),
+		fix: fmt.Sprintf("Restore the reference's order on axis %d. "+
+			"Check the order of a concat or split, or of the weight rows.", a.number),
 	}
 	if slices.Equal(order, []int64{2, 1, 0}) {
 		result.fix = "If this is an image, convert BGR to RGB (cv2.cvtColor(image, cv2.COLOR_BGR2RGB)) " +
@@ -177,7 +177,7 @@ func describeOrder(order []int64) string {
 	case slices.IsSortedFunc(order, descending):
 		return "reversed"
 	case len(order) > maxColourChannels && isRotation(order):
-		return fmt.Sprintf("in two parts that changed places: it starts at the reference's index %d", order[0])
+		return fmt.Sprintf("in two swapped parts, starting at the reference's index %d", order[0])
 	case len(order) > channelsListed:
 		return fmt.Sprintf("in an order that starts %v", order[:channelsListed])
 	}

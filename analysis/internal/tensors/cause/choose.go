@@ -57,7 +57,7 @@ func (s *sample) fitsBetter(later, earlier fit) bool {
 func (s *sample) findingOf(f fit) Finding {
 	explanation := "The candidate " + f.explanation + "."
 	if f.correction != "" {
-		explanation += fmt.Sprintf(" %s leaves %.2g of an RMS error of %.2g.", f.correction, f.residual, s.rmsError)
+		explanation += fmt.Sprintf(" The RMS error drops from %.2g to %.2g %s.", s.rmsError, f.residual, f.correction)
 	}
 	return Finding{
 		ID:          f.id,

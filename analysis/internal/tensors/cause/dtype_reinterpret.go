@@ -67,7 +67,7 @@ func (r reinterpretation) fit(share float64) fit {
 	result := fit{
 		holds: true,
 		explanation: fmt.Sprintf(
-			"is the reference's bytes, written as %v and read as %v; that gives %.0f%% of the values that it predicts",
+			"is the reference's bytes, written as %v and read as %v (%.0f%% of the tested values match)",
 			r.written, r.read, 100*share),
 		fix: "Convert the buffer to the type that the engine reports for this binding (getTensorDataType), " +
 			"and size it by that type.",

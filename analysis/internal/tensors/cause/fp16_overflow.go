@@ -41,7 +41,7 @@ func testFP16Overflow(s *sample) fit {
 	return fit{
 		holds: true,
 		explanation: fmt.Sprintf(
-			"is inf or NaN at %d of the %d places where the reference passes 65504, the largest fp16 value",
+			"is inf or NaN in %d of the %d elements where the reference exceeds 65504, the fp16 maximum",
 			s.overflowed, s.pastFP16),
 		fix: "Keep this layer and its consumers in FP32 or BF16, " +
 			"or scale its input down so that the result stays under 65504.",
@@ -104,10 +104,11 @@ func (s *sample) fitOverflowInNormalisation() fit {
 func collapsedFit(inputName string, largest float64) fit {
 	return fit{
 		holds: true,
-		explanation: fmt.Sprintf("has rows that collapsed to the bias where the normalisation's input, %s, reaches %.4g: "+
-			"past 256 its square overflows fp16, and that leaves no inf or NaN to see", quoted(inputName), largest),
+		explanation: fmt.Sprintf("has rows that collapsed to the bias, and the normalisation's input %s reaches %.4g. "+
+			"Squares of values over 256 overflow fp16, which leaves no inf or NaN in the output",
+			quoted(inputName), largest),
 		fix: "Run this normalisation in FP32. " +
-			"Exporting with opset 17 or later keeps LayerNormalization one node, whose precision can be set.",
+			"Export with opset 17 or later, so that LayerNormalization stays one node whose precision can be set.",
 		evidence: []analysis.Evidence{
 			measured("largest_input", largest),
 			measured("fp16_square_limit", fp16SquareLimit),

@@ -32,7 +32,7 @@ func testLayoutPermutation(s *sample) fit {
 		if s.explains(residual) && (!best.holds || residual < best.residual) {
 			best = fit{
 				holds:       true,
-				correction:  "Undoing that",
+				correction:  "with the axes restored",
 				residual:    residual,
 				explanation: explanation,
 				fix:         layoutFix,
@@ -42,11 +42,11 @@ func testLayoutPermutation(s *sample) fit {
 	for _, order := range permutations(axes)[1:] { // the first is the reference's own
 		permuted := withContiguousStrides(order)
 		numbers := transposeArgument(s.Reference.Shape, order)
-		transposed := fmt.Sprintf("holds the reference transposed to the axis order %v", numbers)
+		transposed := fmt.Sprintf("is the reference transposed to axis order %v", numbers)
 		if !s.Stats.ShapesDiffer {
-			transposed += ", under the unchanged shape"
+			transposed += ", with its shape unchanged"
 		}
-		misread := fmt.Sprintf("is the reference's buffer, read as if it were stored in the axis order %v", numbers)
+		misread := fmt.Sprintf("is the reference's buffer, read as if stored in axis order %v", numbers)
 		try(layoutMap(permuted, order), transposed)
 		try(layoutMap(order, permuted), misread)
 	}
@@ -99,9 +99,9 @@ func (s *sample) fitRelabelledAxes() fit {
 	}
 	return fit{
 		holds: true,
-		explanation: fmt.Sprintf("has the reference's buffer, but labels its axes %v in place of %v",
+		explanation: fmt.Sprintf("has the reference's buffer, but the shape %v instead of %v",
 			s.Candidate.Shape, s.Reference.Shape),
-		fix: "Reshape the buffer to the shape that the engine reports. If the other order is wanted, transpose after that.",
+		fix: "Reshape the buffer to the shape that the engine reports. Then transpose if you need the other order.",
 	}
 }
 

@@ -17,7 +17,7 @@ func testNaN(s *sample) fit {
 	case stats.OtherNonFinite > 0:
 		return fit{
 			holds: true,
-			explanation: fmt.Sprintf("has something else at %d places where the reference itself is NaN or inf",
+			explanation: fmt.Sprintf("differs in %d elements where the reference is NaN or inf",
 				stats.OtherNonFinite),
 			fix:        "Check the reference first. If these are mask values, make both sides use the same constant.",
 			evidence:   []analysis.Evidence{counted("reference_nan_or_inf", stats.OtherNonFinite)},
@@ -27,9 +27,9 @@ func testNaN(s *sample) fit {
 	case stats.BothNaN > 0 && stats.RelativeL2() <= noiseSlack*s.Noise:
 		return fit{
 			holds: true,
-			explanation: fmt.Sprintf("is NaN at the same %d places as the reference, and otherwise agrees, "+
-				"so the NaN comes from the model or its input", stats.BothNaN),
-			fix:      "Find out why the reference gives NaN here; a fully masked row before a softmax is the usual reason.",
+			explanation: fmt.Sprintf("is NaN in the same %d elements as the reference, and otherwise agrees. "+
+				"The NaN comes from the model or its input", stats.BothNaN),
+			fix:      "Find out why the reference has NaN here. The usual reason is a fully masked softmax row.",
 			stage:    Contract,
 			evidence: []analysis.Evidence{counted("nan_on_both_sides", stats.BothNaN)},
 			yieldsTo: everyOther,
@@ -43,12 +43,12 @@ func (s *sample) fitNewNonFinite() fit {
 	explanation := fmt.Sprintf("has %d NaN and %d inf where the reference is finite", nans, s.newInfs)
 	isNew := func(p point) bool { return isFinite(p.reference) && !isFinite(p.candidate) }
 	if at := slices.IndexFunc(s.points, isNew); at >= 0 {
-		explanation += fmt.Sprintf(", as at %v", s.Reference.Shape.Position(s.points[at].index))
+		explanation += fmt.Sprintf(", for example at %v", s.Reference.Shape.Position(s.points[at].index))
 	}
 	return fit{
 		holds:       true,
 		explanation: explanation,
-		fix: "Run this layer in FP32. If that cures it, look for a constant outside the fp16 range (0 * -inf is NaN), " +
+		fix: "Run this layer in FP32. If that fixes it, look for a constant beyond fp16 (0 * -inf is NaN), " +
 			"exp without the maximum subtracted, or an epsilon that rounds to 0.",
 		evidence: []analysis.Evidence{counted("new_nan", nans), counted("new_inf", s.newInfs)},
 	}

@@ -35,17 +35,17 @@ func testOffset(s *sample) fit {
 
 	result := fit{
 		holds:       true,
-		correction:  "Subtracting that",
+		correction:  "with the offset subtracted",
 		residual:    residual,
 		explanation: fmt.Sprintf("is the reference plus %.6g", added),
-		fix:         "Find that constant in what makes this tensor: a mean that is not subtracted, a bias, or a zero point.",
+		fix:         "Find the source of the offset: a mean that is not subtracted, a bias, or a zero point.",
 		evidence:    []analysis.Evidence{{Name: "offset", Value: added}},
 	}
 	if s.Stats.Integer {
 		result.fix = "Check how this index is counted: the past length, the first position, or a token offset."
 	}
 	if s.Repeats > 0 {
-		result.explanation += fmt.Sprintf(", and is as far off at %d later steps", s.Repeats)
+		result.explanation += fmt.Sprintf(", with the same error at %d later steps", s.Repeats)
 	}
 	return result
 }

@@ -88,7 +88,7 @@ func (s *sample) describeWorstSlice() string {
 		case squares[worst] >= worstSliceShare*total:
 			return fmt.Sprintf("the large errors are at index %d of axis %d", worst, a.number)
 		case a.size >= minEndsAxis && atEnds >= worstSliceShare*total:
-			return fmt.Sprintf("the large errors are at the two ends of axis %d, as with another padding", a.number)
+			return fmt.Sprintf("the large errors are at both ends of axis %d, which suggests other padding", a.number)
 		}
 	}
 	return ""

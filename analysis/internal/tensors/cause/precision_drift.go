@@ -25,7 +25,7 @@ const (
 
 // DriftFix is the smallest experiment that tells rounding from a fault.
 const DriftFix = "Build once with --noTF32 and without --fp16 or --bf16. " +
-	"If the error goes, it is rounding: find the fewest layers to keep in FP32 with bisect_command."
+	"If the error disappears, it is rounding. Then use bisect_command to find the fewest layers to keep in FP32."
 
 // accumulatingOps are parts of the names of operators that multiply and sum. There an engine picks its own precision.
 var accumulatingOps = []string{
@@ -49,17 +49,18 @@ func testPrecisionDrift(s *sample) fit {
 	}
 
 	result := fit{
-		holds:       true,
-		explanation: fmt.Sprintf("has an unstructured relative error of %.2g, the size of %s", size, likelyPrecision(size)),
-		fix:         DriftFix,
-		evidence:    []analysis.Evidence{measured("relative_l2", size), measured("relative_noise_expected", s.Noise)},
-		confidence:  analysis.Low,
+		holds: true,
+		explanation: fmt.Sprintf("has an unstructured relative error of %.2g, typical of %s",
+			size, likelyPrecision(size)),
+		fix:        DriftFix,
+		evidence:   []analysis.Evidence{measured("relative_l2", size), measured("relative_noise_expected", s.Noise)},
+		confidence: analysis.Low,
 	}
 	if s.Op == "" {
-		result.explanation += "; a small fault in an operation that is not seen here would look the same"
+		result.explanation += ". A small fault in an undumped operation would look the same"
 		return result
 	}
-	result.explanation += ", that begins at a " + quoted(s.Op)
+	result.explanation += ", starting at a " + quoted(s.Op)
 	if size <= maxTF32Error {
 		result.confidence = analysis.Medium
 	}
@@ -81,11 +82,11 @@ func (s *sample) hasPattern() bool {
 func likelyPrecision(relativeError float64) string {
 	switch {
 	case relativeError > maxTF32Error:
-		return "bf16, or of fp16 over many layers"
+		return "bf16 or many fp16 layers"
 	case relativeError >= minTF32Error:
 		return "TF32 or fp16"
 	}
-	return "fp32 sums in another order"
+	return "reordered fp32 sums"
 }
 
 // allowForRoundedConstants keeps a mean or a gain that was only rounded, as in an fp16 engine's fp32 layers,
@@ -99,11 +100,11 @@ func (s *sample) allowForRoundedConstants(f fit) fit {
 	case size <= constantRoundings*s.ConstantRoundoff:
 		f.id = PrecisionDrift
 		f.explanation += fmt.Sprintf(
-			": a relative error of %.2g, which rounding such constants to the candidate's narrowest type gives", size)
+			", but the relative error of %.2g fits constants rounded to its narrowest type", size)
 		f.fix = DriftFix
 		f.confidence = analysis.Medium
 	case size <= tensor.Float16.Roundoff():
-		f.explanation += "; constants that were only rounded to fp16 would look the same"
+		f.explanation += ". Constants rounded to fp16 would look the same"
 		f.confidence = analysis.Medium
 	}
 	return f

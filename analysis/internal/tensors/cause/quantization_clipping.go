@@ -49,12 +49,12 @@ func testQuantizationClipping(s *sample) fit {
 
 	result := fit{
 		holds:      true,
-		correction: "Clipping the reference there, with half an int8 step allowed,",
+		correction: "with the reference clipped too and half an int8 step allowed",
 		residual:   found.beyondRounding,
 		explanation: fmt.Sprintf("saturates at [%.4g, %.4g], where the reference reaches %.4g",
 			s.lowest, s.highest, s.Stats.MaxReference),
-		fix: "Calibrate again on data like this input, or widen this tensor's Q/DQ scale or dynamic range; " +
-			"else keep the layer in FP16.",
+		fix: "Recalibrate on data like this input, or widen this tensor's Q/DQ scale or dynamic range. " +
+			"Otherwise keep the layer in FP16.",
 		evidence: []analysis.Evidence{
 			measured("candidate_min", s.lowest),
 			measured("candidate_max", s.highest),
@@ -64,11 +64,11 @@ func testQuantizationClipping(s *sample) fit {
 	}
 	switch {
 	case limit == fp16Max:
-		result.fix = "The values saturate at the largest fp16 number. " +
+		result.fix = "The values saturate at the fp16 maximum. " +
 			"Keep this layer in FP32 or BF16, or use a smaller constant on both sides."
 	case s.explains(found.residual) && found.residual < maxUnquantisedSteps*step:
-		result.fix = "The values inside the range are not quantised, so look first for a ReLU or Clip " +
-			"that only the candidate has, and then at this tensor's dynamic range."
+		result.fix = "The values inside the range are not quantised. " +
+			"Look for a ReLU or Clip that only the candidate has, then check this tensor's dynamic range."
 	}
 	return result
 }

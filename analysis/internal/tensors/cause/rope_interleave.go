@@ -23,7 +23,7 @@ const (
 	keptResidualShare = 0.2
 
 	ropeFix = "Use the reference's pairing in this rotary embedding (interleaved off for rotate_half checkpoints, " +
-		"on for GPT-J style), or permute the rows of the Q and K weights to suit."
+		"on for GPT-J style), or permute the rows of the Q and K weights to match."
 )
 
 // ropeInterleave rests on lengths: a rotation keeps that of each of its own pairs, and so that of the head.
@@ -36,8 +36,8 @@ type pairing struct {
 }
 
 var (
-	halves     = pairing{name: "the two halves", pair: func(i, size int) (int, int) { return i, i + size/2 }}
-	neighbours = pairing{name: "neighbours", pair: func(i, _ int) (int, int) { return 2 * i, 2*i + 1 }}
+	halves     = pairing{name: "half-split pairs", pair: func(i, size int) (int, int) { return i, i + size/2 }}
+	neighbours = pairing{name: "interleaved pairs", pair: func(i, _ int) (int, int) { return 2 * i, 2*i + 1 }}
 )
 
 // lengthError is the RMS difference between the lengths of the pairs in a and in b.
@@ -116,10 +116,10 @@ func testRopeInterleave(s *sample) fit {
 		if s.onlyRotationKeepsLengths(wrong, residual) {
 			return fit{
 				holds:      true,
-				correction: "Comparing only the heads' lengths",
+				correction: "when only the heads' norms are compared",
 				residual:   residual,
-				explanation: fmt.Sprintf("keeps the length of every head of %d values but not of its pairs, "+
-					"as a rotary embedding that turns other pairs does", size),
+				explanation: fmt.Sprintf("keeps the norm of each %d-element head but not of its pairs, "+
+					"which suggests RoPE with another pairing", size),
 				fix:        ropeFix,
 				confidence: analysis.Medium,
 			}
@@ -143,9 +143,9 @@ func (s *sample) fitRopeToInput(wrong heads) fit {
 			}
 			return fit{
 				holds:      true,
-				correction: "Comparing the lengths of those pairs",
+				correction: "when only the norms of those pairs are compared",
 				residual:   residual,
-				explanation: fmt.Sprintf("rotates %s of each head of %d values in %s, where the reference rotates %s",
+				explanation: fmt.Sprintf("rotates %s in each %d-element head of %s, but the reference rotates %s",
 					used.candidate.name, wrong.size, quoted(in.Name), used.reference.name),
 				fix: ropeFix,
 			}

@@ -41,10 +41,10 @@ func testScale(s *sample) fit {
 	}
 	return fit{
 		holds:       true,
-		correction:  "Dividing by that",
+		correction:  "with the factor divided out",
 		residual:    residual,
 		explanation: explanation,
-		fix: "Find that factor in what makes this tensor: a pixel range (255), 1/sqrt(head size), a Q/DQ scale, " +
+		fix: "Find the source of the factor: a pixel range (255), 1/sqrt(head size), a Q/DQ scale, " +
 			"or a weight that is scaled twice or not at all.",
 		evidence: []analysis.Evidence{{Name: "factor", Value: factor}},
 	}

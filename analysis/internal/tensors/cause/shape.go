@@ -14,7 +14,7 @@ func testShape(s *sample) fit {
 	}
 	result := fit{
 		holds:       true,
-		explanation: fmt.Sprintf("has the shape %v where the reference has %v", s.Candidate.Shape, s.Reference.Shape),
+		explanation: fmt.Sprintf("has shape %v, but the reference has %v", s.Candidate.Shape, s.Reference.Shape),
 		fix: "Check the padding, stride and rounding mode of this operation, " +
 			"and the input shapes that the engine was built for and run with.",
 		evidence: []analysis.Evidence{
@@ -23,8 +23,8 @@ func testShape(s *sample) fit {
 		},
 	}
 	if s.agreesInFlatOrder() {
-		result.explanation += fmt.Sprintf("; in flat order the values agree to an RMS error of %.2g", s.rmsError)
-		result.fix = "Give both sides the same shape where they are dumped, with a reshape or a squeeze, and compare again."
+		result.explanation += fmt.Sprintf(", and the flattened values agree (RMS error %.2g)", s.rmsError)
+		result.fix = "Reshape or squeeze one side before dumping it, so that the shapes are equal."
 	}
 	return result
 }

@@ -61,9 +61,9 @@ func shiftFit(shifts []axisShift, residual float64) fit {
 	}
 	return fit{
 		holds:       true,
-		correction:  "Moving it back",
+		correction:  "with the shift undone",
 		residual:    residual,
-		explanation: "is the reference moved by " + strings.Join(parts, " and "),
+		explanation: "is the reference shifted by " + strings.Join(parts, " and "),
 		fix: "Check the padding on each side (pads, auto_pad), " +
 			"and the start of any slice, crop or cache index before this tensor.",
 		// A ramp, such as positions, is the same moved or with a constant added, and adding explains its ends too.

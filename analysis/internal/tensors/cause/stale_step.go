@@ -27,9 +27,9 @@ func testStaleStep(s *sample) fit {
 		}
 		return fit{
 			holds:       true,
-			correction:  "Comparing it with that step",
+			correction:  "against that step",
 			residual:    residual,
-			explanation: fmt.Sprintf("still holds this tensor's values of step %d", before.Step),
+			explanation: fmt.Sprintf("still holds this tensor's values from step %d", before.Step),
 			fix: "Synchronise the stream after the input copy and before the output is read, " +
 				"and check that this step's buffer is the one bound.",
 			stage:    Runtime,

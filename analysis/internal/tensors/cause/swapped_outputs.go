@@ -55,11 +55,11 @@ func swapFit(peer Other, residual float64) fit {
 	name := quoted(peer.Name)
 	result := fit{
 		holds:       true,
-		correction:  "Comparing it with that tensor",
+		correction:  "against that tensor",
 		residual:    residual,
 		explanation: "holds the reference's values of " + name,
-		fix: "Bind buffers by name (setTensorAddress) and not by position: " +
-			"an engine's I/O order need not be the ONNX file's.",
+		fix: "Bind buffers by name (setTensorAddress), not by position. " +
+			"An engine's I/O order can differ from the ONNX file's.",
 		stage: Runtime,
 	}
 	if peer.Wrong {
@@ -72,7 +72,7 @@ func swapFit(peer Other, residual float64) fit {
 	if peer.Before {
 		result.yieldsTo = everyOther
 		result.stage = ""
-		result.explanation += ", which is computed before it"
+		result.explanation += ", which is computed earlier"
 		result.fix = fmt.Sprintf("Check whether the operations after %s were dropped from the network, "+
 			"or whether the two share a buffer.", name)
 	}

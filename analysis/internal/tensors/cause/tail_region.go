@@ -114,8 +114,8 @@ func (t tail) isWrongThroughout() bool {
 
 func (t tail) zeroFit() fit {
 	result := t.fit("zero")
-	result.fix = "Check the shape that was set on the context, the profile's maximum, " +
-		"and the byte count of each copy; for a cache, its capacity and write index."
+	result.fix = "Check the shape set on the context, the profile's maximum, and the byte count of each copy. " +
+		"For a cache, check its capacity and write index."
 	result.stage = Runtime
 	result.decisive = true
 	return result
@@ -144,9 +144,9 @@ func (t tail) fit(content string) fit {
 	}
 	return fit{
 		holds:       true,
-		correction:  "Setting that part aside",
+		correction:  "without that tail",
 		residual:    t.headError,
-		explanation: fmt.Sprintf("is right before %s, and %s from there on", place, content),
+		explanation: fmt.Sprintf("is correct before %s, and %s from there on", place, content),
 		evidence:    []analysis.Evidence{{Name: "first_wrong_index", Value: float64(t.start)}},
 	}
 }

@@ -14,7 +14,7 @@ const maxLocalShare = 0.25
 func (s *sample) describeUnknown() fit {
 	wrongShare := float64(s.wrong) / float64(max(s.Stats.Count, 1))
 	isLocal := s.wrong > 0 && wrongShare < maxLocalShare
-	extent := fmt.Sprintf("%d of %d elements are beyond the noise, with errors up to %.3g",
+	extent := fmt.Sprintf("%d of %d elements exceed the noise (max error %.3g)",
 		s.wrong, s.Stats.Count, s.Stats.MaxError)
 	if isLocal {
 		extent += fmt.Sprintf(", the first at %v", s.Reference.Shape.Position(s.firstWrong))
@@ -30,16 +30,16 @@ func (s *sample) describeUnknown() fit {
 		}
 	}
 	if len(patterns) == 0 && !isLocal && len(s.finite) >= minPatternPoints {
-		texts = append(texts, "the error favours no axis and no range of values")
+		texts = append(texts, "the error is not concentrated on any axis or range of values")
 	}
 	if s.UndumpedBefore && !s.hasCollapsedRows {
-		fix = "Change nothing yet: the fault may be in any operation since the last tensor that was compared. " +
-			"Add tensors from between the two to both dumps."
+		fix = "Change nothing yet: the fault may be in any operation since the last compared tensor. " +
+			"Add tensors from that range to both dumps."
 	}
 
 	return fit{
 		id:          Unknown,
-		explanation: "fits none of the known causes: " + strings.Join(texts, "; "),
+		explanation: "fits no known cause: " + strings.Join(texts, "; "),
 		fix:         fix,
 		evidence: []analysis.Evidence{
 			measured("relative_l2", s.Stats.RelativeL2()),
@@ -66,32 +66,32 @@ func (s *sample) patterns() []pattern {
 	if share := s.shareByValue(); share > minShare && !s.hasCollapsedRows {
 		found = append(found, pattern{
 			text: fmt.Sprintf("at least %.0f%% of the squared error is a function of the value, "+
-				"as with another variant of an activation", 100*share),
-			fix: "Compare the formula of this operation on both sides, such as tanh against erf GELU.",
+				"which suggests another variant of an activation", 100*share),
+			fix: "Compare the formula of this operation on both sides, such as tanh or erf GELU.",
 		})
 	}
 	if a, strength := s.slopeCorrelation(); strength > minSlopeCorrelation {
 		found = append(found, pattern{
 			text: fmt.Sprintf("the error follows the slope along axis %d (correlation %.2f), "+
-				"as with other sampling positions", a.number, strength),
-			fix: "Compare how both sides place their samples, such as align_corners against half_pixel in a resize.",
+				"which suggests different sampling positions", a.number, strength),
+			fix: "Compare how both sides place their samples, such as align_corners or half_pixel in a resize.",
 		})
 	}
 	if size := s.rotatedHeadSize(); size > 0 {
 		found = append(found, pattern{
-			text: fmt.Sprintf("the pairs of each head of %d values keep their lengths, "+
-				"as when a rotary embedding turns them by another angle", size),
+			text: fmt.Sprintf("the pairs in each %d-element head keep their norms, "+
+				"which suggests RoPE with another angle", size),
 			fix: "Compare the positions, the base (rope_theta) and any scaling of this rotary embedding on both sides.",
 		})
 	}
 	if s.hasCollapsedRows {
 		found = append(found, pattern{
-			text: "the wrong rows have collapsed, as when the squares in a normalisation overflow fp16 or its input is lost",
-			fix:  "Dump this operation's input. If it is a normalisation and that input passes 256, run it in FP32.",
+			text: "the wrong rows have collapsed, which suggests fp16 overflow in a normalisation, or a lost input",
+			fix:  "Dump this operation's input. If it is a normalisation and the input exceeds 256, run it in FP32.",
 		})
 	}
 	if levels := s.quantisationLevels(); levels > 0 {
-		found = append(found, pattern{text: fmt.Sprintf("it takes only %d different values", levels)})
+		found = append(found, pattern{text: fmt.Sprintf("it has only %d distinct values", levels)})
 	}
 	return found
 }

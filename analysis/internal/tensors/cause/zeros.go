@@ -18,7 +18,7 @@ func testZeros(s *sample) fit {
 	}
 	result := fit{
 		holds:       true,
-		explanation: fmt.Sprintf("is all zero where the reference reaches %.3g", s.Stats.MaxReference),
+		explanation: fmt.Sprintf("is all zeros, but the reference reaches %.3g", s.Stats.MaxReference),
 		fix: "Check that enqueueV3 returned true, that this buffer is bound, " +
 			"and that its stream is synchronised before it is read.",
 		stage: Runtime,
@@ -29,7 +29,7 @@ func testZeros(s *sample) fit {
 	}
 	if s.Candidate.DType.FitsFloat32() && s.Stats.MaxReference < smallestFP16 {
 		result.stage = ""
-		result.fix = "These values are below the smallest fp16 number. Keep this layer in FP32 or BF16."
+		result.fix = "These values underflow fp16. Keep this layer in FP32 or BF16."
 	}
 	return result
 }

@@ -48,7 +48,7 @@ func toleranceFailure(stats *tensordiff.Stats) string {
 	if stats.Outside == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of %d elements are outside the tolerance, with errors up to %.3g",
+	return fmt.Sprintf("%d of %d elements exceed the tolerance, max error %.3g",
 		stats.Outside, stats.Count, stats.MaxError)
 }
 
@@ -60,7 +60,7 @@ func (g *Gate) unconditionalFailure(stats *tensordiff.Stats) string {
 	case stats.NewNonFinite > 0:
 		return fmt.Sprintf("%d of %d elements are NaN or inf in the candidate only", stats.NewNonFinite, stats.Count)
 	case stats.OtherNonFinite > 0:
-		return fmt.Sprintf("%d of %d elements are NaN or inf in the reference and something else in the candidate",
+		return fmt.Sprintf("%d of %d elements are NaN or inf in the reference and differ in the candidate",
 			stats.OtherNonFinite, stats.Count)
 	case stats.BothNaN > 0 && !g.EqualNaN:
 		return fmt.Sprintf("%d of %d elements are NaN on both sides", stats.BothNaN, stats.Count)

@@ -61,16 +61,16 @@ func (m *metric) accepts(limit float64) bool {
 
 func (m *metric) domain() string {
 	if m.isSimilarity {
-		return "a number from -1 to 1, written with a point"
+		return "a number from -1 to 1, with . as the decimal mark"
 	}
-	return "one number of 0 or more, written with a point"
+	return "a number of 0 or more, with . as the decimal mark"
 }
 
 // The figures of one tensor.
 var (
 	cosine      = &metric{name: "cosine", isSimilarity: true, of: (*tensordiff.Stats).Cosine}
 	classCosine = &metric{name: "cosine", isSimilarity: true, of: classCosineOf}
-	maxError    = &metric{name: "largest error", of: maxErrorOf}
+	maxError    = &metric{name: "max error", of: maxErrorOf}
 	errorNorm   = &metric{name: "error norm", of: errorNormOf}
 	rmsError    = &metric{name: "RMS error", of: (*tensordiff.Stats).RMSError}
 	relativeL2  = &metric{name: "relative L2 error", isRelative: true, of: relativeL2Of}
@@ -99,12 +99,12 @@ var (
 
 // The figures over the rows of logits, and their parameter.
 var (
-	cosineP5     = &metric{name: "5th percentile of the steps' cosines", isSimilarity: true}
-	relativeP95  = &metric{name: "95th percentile of the steps' relative L2 errors", isRelative: true}
-	agreement    = &metric{name: "share of steps with the same top token", isSimilarity: true}
-	stableMatch  = &metric{name: "share of clear steps with the same top token", isSimilarity: true}
-	unstableHit  = &metric{name: "share of close steps whose top token is in the reference's top 5", isSimilarity: true}
-	stableMargin = &metric{name: "lead of the reference's top token from which a step counts as clear"}
+	cosineP5     = &metric{name: "5th percentile of per-step cosine", isSimilarity: true}
+	relativeP95  = &metric{name: "95th percentile of per-step relative L2 error", isRelative: true}
+	agreement    = &metric{name: "top-1 agreement rate", isSimilarity: true}
+	stableMatch  = &metric{name: "top-1 agreement rate on stable steps", isSimilarity: true}
+	unstableHit  = &metric{name: "top-5 hit rate on unstable steps", isSimilarity: true}
+	stableMargin = &metric{name: "top-1 margin in the reference from which a step is stable"}
 )
 
 // The keys that the code refers to.

@@ -49,7 +49,7 @@ func Read(ctx context.Context, path string) (*Gate, error) {
 	}
 	if !isGate {
 		return nil, analysis.Errorf(analysis.UnsupportedFormat,
-			"%s sets no threshold that is known here. Pass %s.", path, wantedGate)
+			"%s sets no threshold that gpudiag knows. Pass %s.", path, wantedGate)
 	}
 
 	if err := g.addOverrides(overrides); err != nil {

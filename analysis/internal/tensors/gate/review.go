@@ -50,7 +50,7 @@ func (g *Gate) TighterThanRounding(stats *tensordiff.Stats, roles Role) string {
 	tolerance, hasTolerance := g.Tolerance()
 	allowed := tolerance.Allowed(stats.MaxReference)
 	if hasTolerance && halfStep > allowed {
-		return fmt.Sprintf("rounding a value of %.4g to %s errs by up to %.2g, where the gate allows %.2g",
+		return fmt.Sprintf("rounding a value of %.4g to %s gives an error of up to %.2g, but the gate allows %.2g",
 			stats.MaxReference, precision.Name, halfStep, allowed)
 	}
 
@@ -66,7 +66,7 @@ func (g *Gate) TighterThanRounding(stats *tensordiff.Stats, roles Role) string {
 			continue
 		}
 		if failure := threshold.failure(threshold.metric.of(&rounded)); failure != "" {
-			return fmt.Sprintf("after nothing but one rounding to %s, %s", precision.Name, failure)
+			return fmt.Sprintf("after a single rounding to %s, %s", precision.Name, failure)
 		}
 	}
 	return ""

@@ -51,11 +51,11 @@ func (t Threshold) Meaning() string {
 	case t.Key == keyAtol || t.Key == keyRtol || t.Parameter():
 		return "the " + t.metric.name
 	case t.metric == classCosine:
-		return fmt.Sprintf("the least cosine of %v, and never under %v", t.role, classCosineFloor)
+		return fmt.Sprintf("minimum cosine of %v, never below %v", t.role, classCosineFloor)
 	case t.metric.isSimilarity:
-		return fmt.Sprintf("a floor for the %s, on %v", t.metric.name, t.role)
+		return fmt.Sprintf("lower limit for the %s, on %v", t.metric.name, t.role)
 	}
-	return fmt.Sprintf("a ceiling for the %s, on %v", t.metric.name, t.role)
+	return fmt.Sprintf("upper limit for the %s, on %v", t.metric.name, t.role)
 }
 
 // String is also what the hash of a gate without a file is made from, so it must stay as it is.
@@ -103,7 +103,11 @@ func (t Threshold) failure(value float64) string {
 	if t.holds(value) {
 		return ""
 	}
-	return fmt.Sprintf("the %s is %.7g against %s %v", t.metric.name, value, t.Key, t.effectiveLimit())
+	side := "above"
+	if t.metric.isSimilarity {
+		side = "below"
+	}
+	return fmt.Sprintf("%s is %.7g, %s the gate's %s %v", t.metric.name, value, side, t.Key, t.effectiveLimit())
 }
 
 func (t Threshold) isLooserThan(other Threshold) bool {

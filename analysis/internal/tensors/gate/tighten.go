@@ -48,7 +48,7 @@ func (g *Gate) Tighten(arguments Arguments) error {
 		if stricter := g.stricterThan(argument, fileHasTolerance); stricter != "" {
 			return analysis.Errorf(analysis.GateWeakened,
 				"%v is looser than the gate in %s, which %s. "+
-					"Leave the argument out: it may only tighten a gate, and changing the file needs its owner's review.",
+					"Remove the argument, which may only tighten a gate. Changing the file needs its owner's review.",
 				argument, g.Path, stricter)
 		}
 		if existing := g.find(argument.Key); existing != nil {
