@@ -23,9 +23,14 @@ type Request struct {
 // Classify says what limits the work that a file measured.
 func Classify(ctx context.Context, request Request) (analysis.Classification, error) {
 	if timeline.Recognizes(ctx, request.Path) {
-		return request.withoutLaunch(timeline.Classify(ctx, timeline.Request{Path: request.Path, ReadOnly: request.ReadOnly}))
+		answer, err := timeline.Classify(ctx, timeline.Request{Path: request.Path, ReadOnly: request.ReadOnly})
+		return request.refuseLaunchChoice(answer, err)
 	}
-	file, err := input.Open(ctx, request.Path)
+	// A cancelled call recognizes nothing, which says nothing about the path.
+	if err := ctx.Err(); err != nil {
+		return analysis.Classification{}, analysis.Coded(err)
+	}
+	file, err := input.Peek(ctx, request.Path)
 	if err != nil {
 		return analysis.Classification{}, err
 	}
@@ -34,26 +39,31 @@ func Classify(ctx context.Context, request Request) (analysis.Classification, er
 	// Text may hold ncu's output below that of the profiled program, which may be trtexec.
 	kind := file.Kind()
 	if kind == input.NcuReport || kind.MayHoldOutput() {
-		if answer, err := ncu.Classify(ctx, ncu.Selection{Report: request.Path, ID: request.ID, Kernel: request.Kernel}); !isForAnotherReader(err) || kind == input.NcuReport {
+		answer, err := ncu.Classify(ctx, ncu.Selection{Report: request.Path, ID: request.ID, Kernel: request.Kernel})
+		if kind == input.NcuReport || !isUnsupportedFormat(err) {
 			return answer, err
 		}
 	}
 	if kind == input.TRTFile || kind.MayHoldOutput() {
-		if answer, err := trt.Classify(ctx, request.Path); !isForAnotherReader(err) || kind != input.Text {
-			return request.withoutLaunch(answer, err)
+		answer, err := trt.Classify(ctx, request.Path)
+		if kind != input.Text || !isUnsupportedFormat(err) {
+			return request.refuseLaunchChoice(answer, err)
 		}
 	}
-	return analysis.Classification{}, file.WrongKind("an Nsight Compute report or export, a timeline, or a trtexec log, times file or profile")
+	const wanted = "an Nsight Compute report or export, a timeline, or a trtexec log, times file or profile"
+	return analysis.Classification{}, file.WrongKind(wanted)
 }
 
-func isForAnotherReader(err error) bool {
+func isUnsupportedFormat(err error) bool {
 	return err != nil && analysis.Coded(err).Code == analysis.UnsupportedFormat
 }
 
-// withoutLaunch refuses to answer about a whole run if the caller asked about one launch.
-func (r Request) withoutLaunch(answer analysis.Classification, err error) (analysis.Classification, error) {
-	if err == nil && (r.ID != nil || r.Kernel != "") {
-		return analysis.Classification{}, analysis.Errorf(analysis.InvalidArgument, "id and kernel choose a launch of an Nsight Compute report, and %s is not one. Leave them out.", r.Path)
+// refuseLaunchChoice passes on an answer about a whole run, unless the caller asked about one launch.
+func (r Request) refuseLaunchChoice(answer analysis.Classification, err error) (analysis.Classification, error) {
+	choosesLaunch := r.ID != nil || r.Kernel != ""
+	if err == nil && choosesLaunch {
+		return analysis.Classification{}, analysis.Errorf(analysis.InvalidArgument,
+			"id and kernel choose a launch of an Nsight Compute report, and %s is not one. Leave them out.", r.Path)
 	}
 	return answer, err
 }

@@ -18,16 +18,25 @@ const spareBytes = 64 << 20
 // ReadFile reads an export. Every error has a code.
 func ReadFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
 	trace, err := readFile(ctx, file)
+	if err == nil {
+		return trace, nil
+	}
 	if fault, ok := errors.AsType[*sqlitefile.FormatError](err); ok {
-		if fault.Code == analysis.Malformed {
-			return nil, analysis.Errorf(fault.Code, "the database %s is cut off or damaged: %s. Copy it again, or pass the .nsys-rep.", file.Path, fault.Reason)
-		}
-		return nil, analysis.Errorf(fault.Code, "in %s, %s. Pass the .nsys-rep, or the export as nsys wrote it.", file.Path, fault.Reason)
+		return nil, formatError(file.Path, fault)
 	}
-	if _, coded := errors.AsType[*analysis.Error](err); err != nil && !coded && !errors.Is(err, ctx.Err()) {
-		return nil, input.PathError(file.Path, err)
+	if _, coded := errors.AsType[*analysis.Error](err); coded || errors.Is(err, ctx.Err()) {
+		return nil, err
 	}
-	return trace, err
+	return nil, input.PathError(file.Path, err)
+}
+
+func formatError(path string, fault *sqlitefile.FormatError) error {
+	if fault.Code == analysis.Malformed {
+		return analysis.Errorf(fault.Code,
+			"the database %s is cut off or damaged: %s. Copy it again, or pass the .nsys-rep.", path, fault.Reason)
+	}
+	return analysis.Errorf(fault.Code,
+		"in %s, %s. Pass the .nsys-rep, or the export as nsys wrote it.", path, fault.Reason)
 }
 
 func readFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
@@ -44,14 +53,18 @@ func readFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
 		return nil, err
 	}
 	defer release()
-	if path, ok := sideFile(ctx, file, "-wal"); ok {
-		return readWithLog(ctx, file.Path, content, path)
+	if logPath, ok := sideFile(ctx, file, "-wal"); ok {
+		return readWithLog(ctx, file.Path, logPath, content)
 	}
 	trace, err := read(ctx, file.Path, content)
-	if _, ok := sideFile(ctx, file, "-journal"); ok && err == nil {
-		trace.Warnings = append(trace.Warnings, "A -journal file lies beside the database, so a program may be writing it, or was stopped while it did. Events may be missing.")
+	if err != nil {
+		return nil, err
 	}
-	return trace, err
+	if _, ok := sideFile(ctx, file, "-journal"); ok {
+		trace.Warnings = append(trace.Warnings, "A -journal file lies beside the database, "+
+			"so a program may be writing it, or was stopped while it did. Events may be missing.")
+	}
+	return trace, nil
 }
 
 // sideFile finds a file that SQLite keeps beside a database, if it holds anything.
@@ -64,7 +77,7 @@ func sideFile(ctx context.Context, file *input.File, suffix string) (path string
 	return path + suffix, err == nil && info.Size() > 0
 }
 
-func readWithLog(ctx context.Context, path string, content *io.SectionReader, logPath string) (*tracedata.Trace, error) {
+func readWithLog(ctx context.Context, path, logPath string, content *io.SectionReader) (*tracedata.Trace, error) {
 	file, err := input.Open(ctx, logPath)
 	if err != nil {
 		return nil, err

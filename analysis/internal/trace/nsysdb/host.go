@@ -15,30 +15,35 @@ func (r *reader) threadOf(globalTid int64) *tracedata.Thread {
 }
 
 func (r *reader) readCalls() error {
-	name := r.namer(tracedata.CallName)
+	nameOf := r.nameResolver(tracedata.CallName)
+	// Most rows have the thread of the row before.
 	var thread *tracedata.Thread
-	var last int64
+	var lastTid int64
 	unnamed := 0
+	addCall := func(span tracedata.Span, values row) {
+		globalTid := values[0].Int
+		correlation := uint32(values[1].Int)
+		name := nameOf(values[2])
+		// Only its name says whether a call waits. Without one it would be taken for a launch.
+		if name == 0 {
+			unnamed++
+			return
+		}
+		if thread == nil || globalTid != lastTid {
+			thread = r.threadOf(globalTid)
+			lastTid = globalTid
+		}
+		r.AddCall(thread, span, name, correlation)
+	}
+
 	for _, table := range []string{cupti + "RUNTIME", cupti + "DRIVER"} {
-		err := r.scanSpans(table, []string{"globalTid", "correlationId", "nameId"}, func(span tracedata.Span, values row) {
-			// Only its name says whether a call waits. Without one it would pass for a launch.
-			called := name(values[2])
-			if called == 0 {
-				unnamed++
-				return
-			}
-			if thread == nil || values[0].Int != last {
-				thread = r.threadOf(values[0].Int)
-				last = values[0].Int
-			}
-			r.AddCall(thread, span, called, uint32(values[1].Int))
-		})
-		if err != nil {
+		if err := r.scanSpans(table, []string{"globalTid", "correlationId", "nameId"}, addCall); err != nil {
 			return err
 		}
 	}
 	if unnamed > 0 {
-		r.Warn("Left out because StringIds lacks their names: %s. Export the report again.", phrase.Count(unnamed, "API call", "API calls"))
+		r.Warn("Left out because StringIds lacks their names: %s. Export the report again.",
+			phrase.Count(unnamed, "API call", "API calls"))
 	}
 	return nil
 }
@@ -57,19 +62,25 @@ func (r *reader) readOverhead() error {
 
 // readRanges comes after the other events, since a range that was never closed lasts as long as they do.
 func (r *reader) readRanges() error {
-	return r.scan("NVTX_EVENTS", []string{"start", "end", "eventType", "globalTid", "text", "textId"}, func(values row) {
-		if !values[0].IsNumber || !slices.Contains(rangeEvents, values[2].Int) {
+	columns := []string{"start", "end", "eventType", "globalTid", "text", "textId"}
+	return r.scan("NVTX_EVENTS", columns, func(values row) {
+		start := &values[0]
+		end := &values[1]
+		eventType := values[2].Int
+		globalTid := values[3].Int
+		text := values[4].Text
+		if !start.IsNumber || !slices.Contains(rangeEvents, eventType) {
 			return
 		}
-		span := tracedata.Span{Start: values[0].Int, End: values[1].Int}
-		text := values[4].Text
-		if !values[1].IsNumber {
+
+		span := tracedata.Span{Start: start.Int, End: end.Int}
+		if !end.IsNumber {
 			span.End = max(span.Start, r.Extent.End)
 		}
 		if len(text) == 0 {
 			text = []byte(r.text(values[5]))
 		}
 		name, kind := tracedata.RangeName(text)
-		r.AddRange(r.threadOf(values[3].Int), span, r.Name(name), kind)
+		r.AddRange(r.threadOf(globalTid), span, r.Name(name), kind)
 	})
 }

@@ -40,26 +40,44 @@ func read(ctx context.Context, path string, content *io.SectionReader) (*traceda
 		return nil, err
 	}
 	if !slices.ContainsFunc(signatureTables, db.Has) {
-		kind := "an SQLite database of some other kind"
-		if db.Has("StringTable") {
-			kind = "an nvprof database"
-		}
-		return nil, analysis.Errorf(analysis.UnsupportedFormat, "%s is %s, not an Nsight Systems export. Pass a .nsys-rep, or what `nsys export --type sqlite` makes of one.", path, kind)
+		return nil, notAnExport(path, db)
 	}
-	r := &reader{Builder: tracedata.NewBuilder(path, "nsys"), ctx: ctx, db: db, path: path, texts: map[int64]string{}}
-	for _, step := range []func() error{
-		r.readTexts, r.readGPUs, r.readKernels, r.readCopies, r.readOtherWork, r.readCalls, r.readOverhead, r.readRanges,
-		r.readMetrics, r.readDiagnostics, r.readRank,
-	} {
+
+	r := &reader{
+		Builder: tracedata.NewBuilder(path, tracedata.NsysFormat),
+		ctx:     ctx,
+		db:      db,
+		path:    path,
+		texts:   map[int64]string{},
+		gpus:    newGPUMap(),
+	}
+	steps := []func() error{
+		r.readTexts, r.readGPUs, r.readProcessGPUs,
+		r.readKernels, r.readCopies, r.readMemsets, r.readGraphs,
+		r.readCalls, r.readOverhead, r.readRanges,
+		r.readMetrics, r.readDiagnostics, r.readRankVariables, r.readMPIRank,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
+
 	// Time 0 is the session's start, as in nsys's own viewer, unless the export was asked for calendar times.
 	if r.Extent.Start > tracedata.LongestCapture {
 		return r.Finish(r.Extent.Start)
 	}
 	return r.Finish(0)
+}
+
+func notAnExport(path string, db *sqlitefile.DB) error {
+	kind := "an SQLite database of some other kind"
+	if db.Has("StringTable") {
+		kind = "an nvprof database"
+	}
+	return analysis.Errorf(analysis.UnsupportedFormat,
+		"%s is %s, not an Nsight Systems export. Pass a .nsys-rep, or what `nsys export --type sqlite` makes of one.",
+		path, kind)
 }
 
 func (r *reader) scan(table string, columns []string, visit func(row)) error {
@@ -72,25 +90,31 @@ func (r *reader) scan(table string, columns []string, visit func(row)) error {
 // scanSpans visits a table of events. The row holds only the columns that were asked for.
 func (r *reader) scanSpans(table string, columns []string, visit func(tracedata.Span, row)) error {
 	if r.db.Lacks(table, "start", "end") {
-		return r.lacks(table, "start or end")
+		return r.missingColumn(table, "start or end")
 	}
 	return r.scan(table, append([]string{"start", "end"}, columns...), func(values row) {
-		if values[0].IsNumber && values[1].IsNumber {
-			visit(tracedata.Span{Start: values[0].Int, End: values[1].Int}, values[2:])
+		start := &values[0]
+		end := &values[1]
+		if start.IsNumber && end.IsNumber {
+			visit(tracedata.Span{Start: start.Int, End: end.Int}, values[2:])
 		} else {
 			r.Skip()
 		}
 	})
 }
 
-func (r *reader) lacks(table, column string) error {
-	return analysis.Errorf(analysis.Malformed, "the table %s in %s has no %s column. Export the report again with `nsys export --type sqlite`.", table, r.path, column)
+func (r *reader) missingColumn(table, column string) error {
+	return analysis.Errorf(analysis.Malformed,
+		"the table %s in %s has no %s column. Export the report again with `nsys export --type sqlite`.",
+		table, r.path, column)
 }
 
 func (r *reader) readTexts() error {
 	return r.scan("StringIds", []string{"id", "value"}, func(values row) {
-		if r.Reserve(len(values[1].Text)) {
-			r.texts[values[0].Int] = string(values[1].Text)
+		id := values[0].Int
+		text := values[1].Text
+		if r.Reserve(len(text)) {
+			r.texts[id] = string(text)
 		}
 	})
 }
@@ -103,16 +127,16 @@ func (r *reader) text(value sqlitefile.Value) string {
 	return string(value.Text)
 }
 
-// namer returns a function that resolves such a column to a name, and tidies each string only once.
-func (r *reader) namer(tidy func(string) string) func(sqlitefile.Value) tracedata.NameID {
+// nameResolver returns a function that resolves such a column to a name, and normalizes each string only once.
+func (r *reader) nameResolver(normalize func(string) string) func(sqlitefile.Value) tracedata.NameID {
 	ids := map[int64]tracedata.NameID{}
 	return func(value sqlitefile.Value) tracedata.NameID {
-		id, known := ids[value.Int]
-		if !known || !value.IsNumber {
-			id = r.Name([]byte(tidy(r.text(value))))
-			if value.IsNumber && id != 0 {
-				ids[value.Int] = id
-			}
+		if id, known := ids[value.Int]; known && value.IsNumber {
+			return id
+		}
+		id := r.Name([]byte(normalize(r.text(value))))
+		if value.IsNumber && id != 0 {
+			ids[value.Int] = id
 		}
 		return id
 	}

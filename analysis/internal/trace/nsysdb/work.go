@@ -3,84 +3,114 @@ package nsysdb
 import (
 	"strings"
 
+	"gpudiag/analysis/internal/encoding/sqlitefile"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // The values of the ENUM_ tables, which old exports do not have.
 const (
-	firstUnifiedCopy             = 11
-	pageableMemory, pinnedMemory = 0, 1
-	userPrefetch                 = 1
+	firstUnifiedCopy = 11 // a copyKind
+	pageableMemory   = 0  // a srcKind or dstKind
+	pinnedMemory     = 1
+	userPrefetch     = 1 // a migrationCause
 )
 
+// directions is by copyKind. A CUDA array counts as device memory.
 var directions = map[int64]tracedata.Direction{
-	1: tracedata.HostToDevice, 3: tracedata.HostToDevice, 11: tracedata.HostToDevice,
-	2: tracedata.DeviceToHost, 4: tracedata.DeviceToHost, 12: tracedata.DeviceToHost,
-	5: tracedata.DeviceToDevice, 6: tracedata.DeviceToDevice, 7: tracedata.DeviceToDevice, 8: tracedata.DeviceToDevice,
-	10: tracedata.PeerToPeer, 13: tracedata.PeerToPeer,
+	1:  tracedata.HostToDevice,
+	2:  tracedata.DeviceToHost,
+	3:  tracedata.HostToDevice,
+	4:  tracedata.DeviceToHost,
+	5:  tracedata.DeviceToDevice,
+	6:  tracedata.DeviceToDevice,
+	7:  tracedata.DeviceToDevice,
+	8:  tracedata.DeviceToDevice,
+	10: tracedata.PeerToPeer,
+	11: tracedata.HostToDevice,
+	12: tracedata.DeviceToHost,
+	13: tracedata.PeerToPeer,
 }
 
-// scanWork reads a table of GPU work. describe completes each piece from the columns that it asked for.
-func (r *reader) scanWork(table string, columns []string, describe func(tracedata.Work, row) tracedata.Work) error {
+// scanWork reads a table of GPU work. complete fills in each piece from the columns that it asked for.
+func (r *reader) scanWork(table string, columns []string, complete func(tracedata.Work, row) tracedata.Work) error {
 	if r.db.Lacks(table, "deviceId") {
-		return r.lacks(table, "deviceId")
+		return r.missingColumn(table, "deviceId")
 	}
+	// Most rows have the device of the row before.
 	var device *tracedata.Device
-	var last [2]int64
-	return r.scanSpans(table, append([]string{"deviceId", "globalPid", "streamId", "correlationId"}, columns...), func(span tracedata.Span, values row) {
+	var lastSeenAs processOrdinal
+	columns = append([]string{"deviceId", "globalPid", "streamId", "correlationId"}, columns...)
+	return r.scanSpans(table, columns, func(span tracedata.Span, values row) {
 		process := values[1].Int >> threadBits
-		if key := [2]int64{process, values[0].Int}; device == nil || key != last {
-			device = r.deviceOf(process&pidMask, values[0].Int)
-			last = key
+		seenAs := processOrdinal{pid: process & pidMask, ordinal: values[0].Int}
+		if device == nil || seenAs != lastSeenAs {
+			device = r.deviceOf(seenAs)
+			lastSeenAs = seenAs
 		}
-		r.AddWork(device, process, describe(tracedata.Work{Span: span, Stream: uint32(values[2].Int), Correlation: uint32(values[3].Int)}, values[4:]))
+		work := tracedata.Work{Span: span, Stream: uint32(values[2].Int), Correlation: uint32(values[3].Int)}
+		r.AddWork(device, process, complete(work, values[4:]))
 	})
 }
 
 func (r *reader) readKernels() error {
-	name := r.namer(strings.TrimSpace)
-	return r.scanWork(cupti+"KERNEL", []string{"demangledName", "shortName", "name"}, func(work tracedata.Work, values row) tracedata.Work {
-		for i := 0; i < len(values) && work.Name == 0; i++ {
-			work.Name = name(values[i])
+	nameOf := r.nameResolver(strings.TrimSpace)
+	columns := []string{"demangledName", "shortName", "name"}
+	return r.scanWork(cupti+"KERNEL", columns, func(work tracedata.Work, names row) tracedata.Work {
+		for _, name := range names {
+			work.Name = nameOf(name)
+			if work.Name != 0 {
+				break
+			}
 		}
 		return work
 	})
 }
 
 func (r *reader) readCopies() error {
-	return r.scanWork(cupti+"MEMCPY", []string{"bytes", "copyKind", "srcKind", "dstKind", "migrationCause"}, func(work tracedata.Work, values row) tracedata.Work {
-		work.Kind = tracedata.Copy
-		work.Bytes = max(values[0].Int, 0)
-		work.Direction = directions[values[1].Int]
-		hostSide := values[2]
-		if work.Direction == tracedata.DeviceToHost {
-			hostSide = values[3]
-		}
-		switch isUnified := values[1].Int >= firstUnifiedCopy && work.Direction != tracedata.OtherDirection; {
-		case isUnified && values[4].Int == userPrefetch:
-			work.Kind = tracedata.Prefetch
-		case isUnified:
-			work.Kind = tracedata.Migration
-		case !work.CrossesBus() || !hostSide.IsNumber:
-		case hostSide.Int == pageableMemory:
-			work.Memory = tracedata.Pageable
-		case hostSide.Int == pinnedMemory:
-			work.Memory = tracedata.Pinned
-		}
-		return work
-	})
+	return r.scanWork(cupti+"MEMCPY", []string{"bytes", "copyKind", "srcKind", "dstKind", "migrationCause"}, asCopy)
 }
 
-func (r *reader) readOtherWork() error {
-	read := func(table string, kind tracedata.WorkKind) error {
-		return r.scanWork(cupti+table, []string{"bytes"}, func(work tracedata.Work, values row) tracedata.Work {
-			work.Kind = kind
-			work.Bytes = max(values[0].Int, 0)
-			return work
-		})
+func asCopy(work tracedata.Work, values row) tracedata.Work {
+	copyKind := values[1].Int
+	source := &values[2]
+	destination := &values[3]
+	migrationCause := values[4].Int
+
+	work.Kind = tracedata.Copy
+	work.Bytes = max(values[0].Int, 0)
+	work.Direction = directions[copyKind]
+	isUnified := copyKind >= firstUnifiedCopy && work.Direction != tracedata.OtherDirection
+	switch {
+	case isUnified && migrationCause == userPrefetch:
+		work.Kind = tracedata.Prefetch
+	case isUnified:
+		work.Kind = tracedata.Migration
+	case work.Direction == tracedata.HostToDevice:
+		work.Memory = hostMemory(source)
+	case work.Direction == tracedata.DeviceToHost:
+		work.Memory = hostMemory(destination)
 	}
-	if err := read("MEMSET", tracedata.Memset); err != nil {
-		return err
+	return work
+}
+
+func hostMemory(memoryKind *sqlitefile.Value) tracedata.HostMemory {
+	switch {
+	case memoryKind.IsNumber && memoryKind.Int == pageableMemory:
+		return tracedata.Pageable
+	case memoryKind.IsNumber && memoryKind.Int == pinnedMemory:
+		return tracedata.Pinned
 	}
-	return read("GRAPH_TRACE", tracedata.Graph)
+	return tracedata.UnknownMemory
+}
+
+func (r *reader) readMemsets() error { return r.readWorkOfKind(cupti+"MEMSET", tracedata.Memset) }
+
+func (r *reader) readGraphs() error { return r.readWorkOfKind(cupti+"GRAPH_TRACE", tracedata.Graph) }
+
+func (r *reader) readWorkOfKind(table string, kind tracedata.WorkKind) error {
+	return r.scanWork(table, []string{"bytes"}, func(work tracedata.Work, values row) tracedata.Work {
+		work.Kind = kind
+		work.Bytes = max(values[0].Int, 0)
+		return work
+	})
 }

@@ -14,12 +14,12 @@ const (
 	scratchPrefix = "gpudiag-export-"
 	// maxCacheBytes holds the ranks of a usual job. The newest export stays whatever its size.
 	maxCacheBytes = 4 << 30
-	// maxExportAge ends the stay of exports, which hold the profiled program's environment.
+	// maxExportAge is limited because exports hold the profiled program's environment.
 	maxExportAge = 7 * 24 * time.Hour
 	// maxScratchAge is far longer than an export takes. Older folders were left by a server that was killed.
 	maxScratchAge = 24 * time.Hour
-	// inUse is how long an export is safe from eviction, so that whoever just asked for it can open it.
-	inUse = 10 * time.Second
+	// minExportAge is how long an export is safe from eviction, so that whoever just asked for it can open it.
+	minExportAge = 10 * time.Second
 )
 
 // A cache is a folder of exports. It is "" if the user has no cache folder.
@@ -35,8 +35,11 @@ func userCache() cache {
 
 // find looks an export up. With touch it marks it as used now.
 func (c cache) find(name string, touch bool) (string, bool) {
+	if c == "" {
+		return "", false
+	}
 	path := filepath.Join(string(c), name)
-	if _, err := os.Stat(path); c == "" || err != nil {
+	if _, err := os.Stat(path); err != nil {
 		return "", false
 	}
 	if touch {
@@ -78,11 +81,15 @@ func (c cache) evict(room int64) {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, file := range files {
 		age := time.Since(file.ModTime())
-		isExport := strings.HasSuffix(file.Name(), exportSuffix)
-		if isExport {
+		isExpired := false
+		switch {
+		case strings.HasSuffix(file.Name(), exportSuffix):
 			room -= file.Size()
+			isExpired = age > maxExportAge || (room < 0 && age > minExportAge)
+		case strings.HasPrefix(file.Name(), scratchPrefix):
+			isExpired = age > maxScratchAge
 		}
-		if (isExport && age > inUse && (room < 0 || age > maxExportAge)) || (strings.HasPrefix(file.Name(), scratchPrefix) && age > maxScratchAge) {
+		if isExpired {
 			_ = os.RemoveAll(filepath.Join(string(c), file.Name()))
 		}
 	}

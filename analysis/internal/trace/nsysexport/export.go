@@ -10,6 +10,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gpudiag/analysis"
@@ -20,54 +21,112 @@ import (
 	"gpudiag/internal/progress"
 )
 
-// maxQuoted is how much of nsys's output an error repeats.
-const maxQuoted = 300
+const (
+	// maxQuoted is how much of nsys's output an error repeats.
+	maxQuoted = 300
+	// nameBytes of a report's hash name its export.
+	nameBytes = 16
+)
+
+// What nsys prints, in lower case, when the disk is full, and when it is older than the report.
+var (
+	diskFullTexts = []string{"no space left", "disk is full", "quota"}
+	tooOldTexts   = []string{"can't parse message", "version", "newer", "unrecognised option"}
+)
 
 // Export returns the path of the report's export, which is valid until release is called.
 // Without mayRun it only looks in the cache. Every error has a code.
 func Export(ctx context.Context, report *input.File, mayRun bool) (path string, release func(), err error) {
-	// The key is the content, so a report that changes is never served stale, and one that moves is not exported again.
-	digest := sha256.New()
-	if _, err := report.UnpackTo(ctx, digest); err != nil {
+	name, err := exportName(ctx, report)
+	if err != nil {
 		return "", nil, err
 	}
-	name := hex.EncodeToString(digest.Sum(nil)[:16]) + exportSuffix
-	store := userCache()
-	if path, ok := store.find(name, mayRun); ok {
+	exports := userCache()
+	if path, ok := exports.find(name, mayRun); ok {
 		return path, func() {}, nil
 	}
-	if !mayRun {
-		return "", nil, analysis.Errorf(analysis.ToolMissing, "only nsys can read the report %s, and a read-only server runs no program. %s", report.Path, howToExport(report.Path))
-	}
-	nsys, err := programs.Nsys.Find(ctx)
-	if missing, ok := errors.AsType[*analysis.Error](err); ok {
-		return "", nil, analysis.Errorf(missing.Code, "only nsys can read the report %s. %s Or, on a machine that has it: %s", report.Path, missing.Message, howToExport(report.Path))
-	} else if err != nil {
+	nsys, err := findNsys(ctx, report.Path, mayRun)
+	if err != nil {
 		return "", nil, err
 	}
-	scratch, inCache, err := store.scratch()
+
+	scratch, inCache, err := exports.scratch()
 	if err != nil {
 		return "", nil, input.NoRoom(report.Path, err)
 	}
-	release = func() { _ = os.RemoveAll(scratch) } // a later call sweeps up what this one cannot
-	path, err = run(ctx, nsys, report, scratch)
+	release = func() { _ = os.RemoveAll(scratch) } // a later eviction removes what this cannot
+	path, err = runExport(ctx, nsys, report, scratch)
 	if err != nil {
 		release()
 		return "", nil, err
 	}
 	if inCache {
-		path = store.keep(path, name)
+		path = exports.keep(path, name)
 	}
 	return path, release, nil
 }
 
-func howToExport(path string) string {
-	return "Run `" + phrase.ShellLine("nsys", "export", "--type", "sqlite", "--output", "export.sqlite", path) + "` and pass export.sqlite."
+// exportName goes by the content, so a changed report is never served stale, and a moved one is not exported again.
+func exportName(ctx context.Context, report *input.File) (string, error) {
+	digest := sha256.New()
+	if _, err := report.UnpackTo(ctx, digest); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:nameBytes]) + exportSuffix, nil
 }
 
-// run gives nsys a copy: the report may be compressed, and nsys writes beside an old one when it converts it.
-func run(ctx context.Context, nsys programs.Installed, report *input.File, scratch string) (string, error) {
-	name := "report.nsys-rep"
+func findNsys(ctx context.Context, reportPath string, mayRun bool) (programs.Installed, error) {
+	if !mayRun {
+		return programs.Installed{}, analysis.Errorf(analysis.ToolMissing,
+			"only nsys can read the report %s, and a read-only server runs no program. %s",
+			reportPath, howToExport(reportPath))
+	}
+	nsys, err := programs.Nsys.Find(ctx)
+	if missing, ok := errors.AsType[*analysis.Error](err); ok {
+		return nsys, analysis.Errorf(missing.Code,
+			"only nsys can read the report %s. %s Or, on a machine that has it: %s",
+			reportPath, missing.Message, howToExport(reportPath))
+	}
+	return nsys, err
+}
+
+func howToExport(path string) string {
+	command := phrase.ShellLine("nsys", "export", "--type", "sqlite", "--output", "export.sqlite", path)
+	return "Run `" + command + "` and pass export.sqlite."
+}
+
+func runExport(ctx context.Context, nsys programs.Installed, report *input.File, scratch string) (string, error) {
+	reportName, err := copyReport(ctx, report, scratch)
+	if err != nil {
+		return "", err
+	}
+
+	progress.Report(ctx, "exporting "+filepath.Base(report.Path)+" with nsys")
+	var output bytes.Buffer
+	bounded := &process.Bounded{To: &output}
+	export := "export" + exportSuffix
+	status, err := process.Run(ctx, process.Command{
+		Argv:   []string{nsys.Path, "export", "--type", "sqlite", "--quiet=true", "--output", export, reportName},
+		Dir:    scratch,
+		Env:    []string{"TMPDIR=" + scratch},
+		Output: bounded,
+	})
+	if err := errors.Join(err, bounded.Flush()); err != nil {
+		return "", err
+	}
+
+	// A failed export can leave a database with a few tables, which would read as an empty capture.
+	path := filepath.Join(scratch, export)
+	_, statErr := os.Stat(path)
+	if statErr != nil || status != 0 || strings.Contains(output.String(), "Exportation error") {
+		return "", exportError(report.Path, nsys.Version, output.String())
+	}
+	return path, nil
+}
+
+// copyReport gives nsys a copy: the report may be compressed, and nsys writes beside an old one when it converts it.
+func copyReport(ctx context.Context, report *input.File, scratch string) (name string, err error) {
+	name = "report.nsys-rep"
 	if strings.Contains(filepath.Base(report.Path), ".qdrep") {
 		name = "report.qdrep"
 	}
@@ -76,40 +135,29 @@ func run(ctx context.Context, nsys programs.Installed, report *input.File, scrat
 		return "", input.NoRoom(report.Path, err)
 	}
 	_, err = report.UnpackTo(ctx, copied)
-	if closeErr := copied.Close(); err != nil {
+	closeErr := copied.Close()
+	if err != nil {
 		return "", err
-	} else if closeErr != nil {
+	}
+	if closeErr != nil {
 		return "", input.NoRoom(report.Path, closeErr)
 	}
-
-	progress.Report(ctx, "exporting "+filepath.Base(report.Path)+" with nsys")
-	var output bytes.Buffer
-	bounded := &process.Bounded{To: &output}
-	export := "export" + exportSuffix
-	status, err := process.Run(ctx, process.Command{
-		Argv: []string{nsys.Path, "export", "--type", "sqlite", "--quiet=true", "--output", export, name},
-		Dir:  scratch, Env: []string{"TMPDIR=" + scratch}, Output: bounded,
-	})
-	if err = errors.Join(err, bounded.Flush()); err != nil {
-		return "", err
-	}
-	// A failed export can leave a database with a few tables, which would read as a capture of nothing.
-	path := filepath.Join(scratch, export)
-	if _, err := os.Stat(path); err != nil || status != 0 || strings.Contains(output.String(), "Exportation error") {
-		return "", failure(report.Path, nsys.Version, output.String())
-	}
-	return path, nil
+	return name, nil
 }
 
-func failure(path, version, output string) error {
-	said := phrase.Shorten(output, maxQuoted)
-	switch lower := strings.ToLower(output); {
-	case strings.Contains(lower, "no space left"), strings.Contains(lower, "disk is full"), strings.Contains(lower, "quota"):
-		return input.NoRoom(path, errors.New(said))
-	case strings.Contains(lower, "can't parse message"), strings.Contains(lower, "version"), strings.Contains(lower, "newer"), strings.Contains(lower, "unrecognised option"):
-		return analysis.Errorf(analysis.ToolMissing, "nsys %s is too old for the report %s (it said: %s). Set %s to one at least as new as the one that captured it. Or, where it was captured: %s",
-			version, path, said, programs.Nsys.Setting(), howToExport(path))
+func exportError(path, version, output string) error {
+	quoted := phrase.Shorten(output, maxQuoted)
+	lowerOutput := strings.ToLower(output)
+	isInOutput := func(text string) bool { return strings.Contains(lowerOutput, text) }
+	switch {
+	case slices.ContainsFunc(diskFullTexts, isInOutput):
+		return input.NoRoom(path, errors.New(quoted))
+	case slices.ContainsFunc(tooOldTexts, isInOutput):
+		return analysis.Errorf(analysis.ToolMissing, "nsys %s is too old for the report %s (it said: %s). "+
+			"Set %s to one at least as new as the one that captured it. Or, where it was captured: %s",
+			version, path, quoted, programs.Nsys.Setting(), howToExport(path))
 	}
-	return analysis.Errorf(analysis.Malformed, "nsys %s could not read the report %s, which is cut off, damaged or from a newer nsys (it said: %s). Copy it again. Or, where it was captured: %s",
-		version, path, said, howToExport(path))
+	return analysis.Errorf(analysis.Malformed, "nsys %s could not read the report %s, which is cut off, "+
+		"damaged or from a newer nsys (it said: %s). Copy it again. Or, where it was captured: %s",
+		version, path, quoted, howToExport(path))
 }

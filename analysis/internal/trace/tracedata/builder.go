@@ -29,24 +29,34 @@ type Builder struct {
 	nameBytes int
 	names     map[string]NameID
 	processes map[int64]int32
-	threads   map[[2]int64]*Thread
+	threads   map[threadKey]*Thread
 	devices   map[int]*Device
 }
+
+type threadKey struct{ process, thread int64 }
 
 // NewBuilder starts a trace. path is for error messages.
 func NewBuilder(path, format string) *Builder {
 	return &Builder{
-		Trace: Trace{Format: format, Names: []string{""}}, Limits: DefaultLimits, path: path,
-		names: map[string]NameID{"": 0}, processes: map[int64]int32{}, threads: map[[2]int64]*Thread{}, devices: map[int]*Device{},
+		Trace:     Trace{Format: format, Names: []string{""}},
+		Limits:    DefaultLimits,
+		path:      path,
+		names:     map[string]NameID{"": 0},
+		processes: map[int64]int32{},
+		threads:   map[threadKey]*Thread{},
+		devices:   map[int]*Device{},
 	}
 }
 
 // Err is the too_large error of the first limit that was passed.
 func (b *Builder) Err() error { return b.err }
 
-func (b *Builder) within(count, limit int, what string) bool {
+// checkLimit reports whether the trace is still within all of its limits.
+func (b *Builder) checkLimit(count, limit int, what string) bool {
 	if count > limit && b.err == nil {
-		b.err = analysis.Errorf(analysis.TooLarge, "%s holds more than %d %s. Capture a few iterations: delay_s and duration_s in profile_nsys, or a schedule in torch.profiler.", b.path, limit, what)
+		b.err = analysis.Errorf(analysis.TooLarge, "%s holds more than %d %s. "+
+			"Capture a few iterations: delay_s and duration_s in profile_nsys, or a schedule in torch.profiler.",
+			b.path, limit, what)
 	}
 	return b.err == nil
 }
@@ -54,7 +64,7 @@ func (b *Builder) within(count, limit int, what string) bool {
 // Reserve counts a text that the reader keeps against the limit on names.
 func (b *Builder) Reserve(size int) bool {
 	b.nameBytes += size + nameCost
-	return b.within(b.nameBytes, b.Limits.NameBytes, "bytes of names")
+	return b.checkLimit(b.nameBytes, b.Limits.NameBytes, "bytes of names")
 }
 
 // Name returns the same id for the same text.
@@ -70,11 +80,12 @@ func (b *Builder) Name(text []byte) NameID {
 
 // Thread returns a thread, by the file's own numbers.
 func (b *Builder) Thread(process, thread int64) *Thread {
-	found := b.threads[[2]int64{process, thread}]
+	key := threadKey{process: process, thread: thread}
+	found := b.threads[key]
 	if found == nil {
-		found = (&Thread{Process: b.process(process)})
-		if b.within(len(b.Threads)+1, b.Limits.Threads, "threads") {
-			b.threads[[2]int64{process, thread}] = found
+		found = &Thread{Process: b.process(process)}
+		if b.checkLimit(len(b.Threads)+1, b.Limits.Threads, "threads") {
+			b.threads[key] = found
 			b.Threads = append(b.Threads, found)
 		}
 	}
@@ -83,7 +94,7 @@ func (b *Builder) Thread(process, thread int64) *Thread {
 
 func (b *Builder) process(number int64) int32 {
 	index, known := b.processes[number]
-	if !known && b.within(len(b.processes)+1, b.Limits.Threads, "processes") {
+	if !known && b.checkLimit(len(b.processes)+1, b.Limits.Threads, "processes") {
 		index = int32(len(b.processes))
 		b.processes[number] = index
 	}
@@ -94,8 +105,8 @@ func (b *Builder) process(number int64) int32 {
 func (b *Builder) Device(id int) *Device {
 	found := b.devices[id]
 	if found == nil {
-		found = (&Device{ID: id})
-		if b.within(len(b.devices)+1, b.Limits.Devices, "devices") {
+		found = &Device{ID: id}
+		if b.checkLimit(len(b.devices)+1, b.Limits.Devices, "devices") {
 			b.devices[id] = found
 		}
 	}
@@ -108,7 +119,7 @@ func (b *Builder) Skip() { b.untimed++ }
 // Count counts one more event against the limit.
 func (b *Builder) Count() bool {
 	b.Events++
-	return b.within(b.Events, b.Limits.Events, "events")
+	return b.checkLimit(b.Events, b.Limits.Events, "events")
 }
 
 // Admit counts an event and widens the extent to it, if its times make sense.
@@ -126,13 +137,14 @@ func (b *Builder) Admit(span Span) bool {
 
 // AddWork adds what a process ran on a device. Kernels that communicate are told apart later.
 func (b *Builder) AddWork(device *Device, process int64, work Work) {
-	if b.Admit(work.Span) {
-		work.Thread = b.process(process)
-		if work.Computes() {
-			device.launches.add(work)
-		} else {
-			device.transfers.add(work)
-		}
+	if !b.Admit(work.Span) {
+		return
+	}
+	work.Thread = b.process(process)
+	if work.Computes() {
+		device.launches.add(work)
+	} else {
+		device.transfers.add(work)
 	}
 }
 

@@ -6,27 +6,33 @@ import (
 	"strings"
 )
 
-// collectiveMarks are in the function names of kernels that communicate, in lower case and without underscores.
+// collectiveWords are in the function names of kernels that communicate, in lower case and without underscores.
 // A bare "reduce" or "broadcast" is ordinary arithmetic.
-var collectiveMarks = []string{
-	"nccl", "rccl", "msccl", "nvshmem", "allreduce", "allgather", "reducescatter", "alltoall", "all2all", "crossdevicereduce", "deepep::", "userbuffers",
+var collectiveWords = []string{
+	"nccl", "rccl", "msccl", "nvshmem", "deepep::", "userbuffers",
+	"allreduce", "allgather", "reducescatter", "alltoall", "all2all", "crossdevicereduce",
 }
 
-// localScopes stand before a mark in a kernel that works among one GPU's threads, as block_all_reduce does.
+// localScopes stand before such a word in a kernel that works among one GPU's threads, as block_all_reduce does.
 var localScopes = []string{"block", "warp", "cta", "cluster"}
 
-// isCollective leaves template arguments aside, since a GEMM's may name a collective that it feeds.
-// A mark has to start a word: async_cluster holds no nccl, and small_reduce no all_reduce.
+// isCollective ignores template arguments, since a GEMM's may name a collective that it feeds.
+// A match has to start a word: async_cluster holds no nccl, and small_reduce no all_reduce.
 func isCollective(kernel string) bool {
-	name := strings.ReplaceAll(strings.ReplaceAll(kernel, "(anonymous namespace)", ""), "<unnamed>", "")
+	name := strings.ReplaceAll(kernel, "(anonymous namespace)", "")
+	name = strings.ReplaceAll(name, "<unnamed>", "")
 	if end := strings.IndexAny(name, "<("); end >= 0 {
 		name = name[:end]
 	}
-	joined, starts := joinWords(name)
-	return slices.ContainsFunc(starts, func(at int) bool {
-		return slices.ContainsFunc(collectiveMarks, func(mark string) bool { return strings.HasPrefix(joined[at:], mark) }) &&
-			!slices.ContainsFunc(localScopes, func(scope string) bool { return strings.HasSuffix(joined[:at], scope) })
-	})
+	joined, wordStarts := joinWords(name)
+	for _, at := range wordStarts {
+		startsHere := func(word string) bool { return strings.HasPrefix(joined[at:], word) }
+		endsHere := func(scope string) bool { return strings.HasSuffix(joined[:at], scope) }
+		if slices.ContainsFunc(collectiveWords, startsHere) && !slices.ContainsFunc(localScopes, endsHere) {
+			return true
+		}
+	}
+	return false
 }
 
 // joinWords writes a name in lower case without underscores, and says where its words start.

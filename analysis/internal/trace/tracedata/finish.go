@@ -14,63 +14,77 @@ import (
 const (
 	// LongestCapture is a year. Events further apart than that come from different clocks.
 	LongestCapture = 365 * 24 * 3600 * 1e9
-	// maxMangledName and maxDemangledBits keep a crafted name from unfolding without end.
+	// maxMangledName and maxDemangledBits keep a crafted name from expanding without end.
 	maxMangledName   = 16 << 10
 	maxDemangledBits = 16
 )
 
-// Finish sorts and links the events, and makes origin time 0.
+// Finish sorts and links the events, and makes origin time 0. The trace does not keep the builder alive.
 func (b *Builder) Finish(origin int64) (*Trace, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
 	if b.Extent.Length() > LongestCapture {
-		return nil, analysis.Errorf(analysis.Malformed, "the events in %s lie more than a year apart, so its times are damaged. Capture it again.", b.path)
+		return nil, analysis.Errorf(analysis.Malformed,
+			"the events in %s lie more than a year apart, so its times are damaged. Capture it again.", b.path)
 	}
-	t := &b.Trace
+
 	for _, id := range slices.Sorted(maps.Keys(b.devices)) {
 		device := b.devices[id]
 		device.sortWork()
-		if len(device.Work) > 0 {
-			t.Devices = append(t.Devices, device)
-		}
+		b.Devices = append(b.Devices, device)
 	}
-	for _, thread := range t.Threads {
-		thread.Calls, thread.Ranges = thread.calls.take(0), thread.ranges.take(0)
+	for _, thread := range b.Threads {
+		thread.sortEvents()
 	}
-	t.shift(origin)
-	t.Overhead, t.Loading = Union(t.Overhead), Union(t.Loading)
-	for _, thread := range t.Threads {
-		thread.Overhead, thread.Loading = Union(thread.Overhead), Union(thread.Loading)
-		slices.SortFunc(thread.Calls, func(a, b Call) int { return outerFirst(a.Span, b.Span) })
-		thread.nestRanges()
+	b.Overhead = Union(b.Overhead)
+	b.Loading = Union(b.Loading)
+	b.shift(origin)
+	b.nameKernels()
+	b.link(len(b.processes))
+
+	for _, device := range b.Devices {
+		b.untimed += b.dropUntimedWork(device, -origin)
 	}
-	t.nameKernels()
-	b.untimed += t.link(len(b.processes), -origin)
-	t.Devices = slices.DeleteFunc(t.Devices, func(d *Device) bool { return len(d.Work) == 0 })
+	b.Devices = slices.DeleteFunc(b.Devices, func(device *Device) bool { return len(device.Work) == 0 })
 	if b.untimed > 0 {
-		b.Warn("Left out for lack of valid times: %s. The GPU may have been busier than it looks.", phrase.Count(b.untimed, "event", "events"))
+		b.Warn("Left out for lack of valid times: %s. The GPU may have been busier than it looks.",
+			phrase.Count(b.untimed, "event", "events"))
 	}
-	return t, nil
+	trace := b.Trace
+	return &trace, nil
 }
 
-// sortWork merges the two piles from the back, in the memory of the result.
+// sortWork sorts launches and transfers apart, and merges them from the back in the memory of the result.
 func (d *Device) sortWork() {
 	transfers := d.transfers.take(0)
 	launches := d.launches.take(len(transfers))
 	order := func(a, b Work) int { return outerFirst(a.Span, b.Span) }
 	slices.SortFunc(transfers, order)
 	slices.SortFunc(launches, order)
+
 	d.Work = launches[:len(launches)+len(transfers)]
-	for l, t := len(launches)-1, len(transfers)-1; t >= 0; {
-		if l >= 0 && launches[l].Start > transfers[t].Start {
-			d.Work[l+t+1] = launches[l]
-			l = l - 1
+	launch := len(launches) - 1
+	transfer := len(transfers) - 1
+	for at := len(d.Work) - 1; transfer >= 0; at-- {
+		if launch >= 0 && launches[launch].Start > transfers[transfer].Start {
+			d.Work[at] = launches[launch]
+			launch--
 		} else {
-			d.Work[l+t+1] = transfers[t]
-			t = t - 1
+			d.Work[at] = transfers[transfer]
+			transfer--
 		}
 	}
+}
+
+func (t *Thread) sortEvents() {
+	t.Overhead = Union(t.Overhead)
+	t.Loading = Union(t.Loading)
+	t.Calls = t.calls.take(0)
+	slices.SortFunc(t.Calls, func(a, b Call) int { return outerFirst(a.Span, b.Span) })
+	t.Ranges = t.ranges.take(0)
+	slices.SortFunc(t.Ranges, func(a, b Range) int { return outerFirst(a.Span, b.Span) })
+	setParents(t.Ranges)
 }
 
 func outerFirst(a, b Span) int {
@@ -80,26 +94,26 @@ func outerFirst(a, b Span) int {
 	return cmp.Compare(b.End, a.End)
 }
 
+func setParents(ranges []Range) {
+	for i := range ranges {
+		parent := int32(i - 1)
+		for parent >= 0 && ranges[parent].End <= ranges[i].Start {
+			parent = ranges[parent].Parent
+		}
+		ranges[i].Parent = parent
+	}
+}
+
 func (t *Trace) shift(origin int64) {
 	if origin == 0 {
 		return
 	}
-	move := func(span *Span) {
-		span.Start = span.Start - origin
-		span.End = span.End - origin
-	}
-	moveAll := func(lists ...Spans) {
-		for _, spans := range lists {
-			for i := range spans {
-				move(&spans[i])
-			}
-		}
-	}
-	move(&t.Extent)
-	moveAll(t.Overhead, t.Loading)
+	t.Extent.shift(origin)
+	t.Overhead.shift(origin)
+	t.Loading.shift(origin)
 	for _, device := range t.Devices {
 		for i := range device.Work {
-			move(&device.Work[i].Span)
+			device.Work[i].shift(origin)
 		}
 		for _, samples := range device.Samples {
 			for i := range samples {
@@ -108,25 +122,14 @@ func (t *Trace) shift(origin int64) {
 		}
 	}
 	for _, thread := range t.Threads {
-		moveAll(thread.Overhead, thread.Loading)
+		thread.Overhead.shift(origin)
+		thread.Loading.shift(origin)
 		for i := range thread.Calls {
-			move(&thread.Calls[i].Span)
+			thread.Calls[i].shift(origin)
 		}
 		for i := range thread.Ranges {
-			move(&thread.Ranges[i].Span)
+			thread.Ranges[i].shift(origin)
 		}
-	}
-}
-
-func (thread *Thread) nestRanges() {
-	ranges := thread.Ranges
-	slices.SortFunc(ranges, func(a, b Range) int { return outerFirst(a.Span, b.Span) })
-	for i := range ranges {
-		parent := int32(i - 1)
-		for parent >= 0 && ranges[parent].End <= ranges[i].Start {
-			parent = ranges[parent].Parent
-		}
-		ranges[i].Parent = parent
 	}
 }
 
@@ -140,15 +143,21 @@ func (t *Trace) nameKernels() {
 			if work.Kind != Kernel {
 				continue
 			}
-			if name := &t.Names[work.Name]; !named[work.Name] {
-				if len(*name) <= maxMangledName {
-					*name = demangle.Filter(*name, demangle.MaxLength(maxDemangledBits))
-				}
-				named[work.Name], collective[work.Name] = true, isCollective(*name)
+			if !named[work.Name] {
+				named[work.Name] = true
+				t.Names[work.Name] = demangled(t.Names[work.Name])
+				collective[work.Name] = isCollective(t.Names[work.Name])
 			}
 			if collective[work.Name] {
 				work.Kind = Collective
 			}
 		}
 	}
+}
+
+func demangled(name string) string {
+	if len(name) > maxMangledName {
+		return name
+	}
+	return demangle.Filter(name, demangle.MaxLength(maxDemangledBits))
 }

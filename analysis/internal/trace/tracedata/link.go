@@ -11,28 +11,28 @@ const (
 	stagedBytes = 64 << 10
 	// slowFirstLaunch is a hundred ordinary launches. A kernel's first launch takes that long when it loads the code.
 	slowFirstLaunch = 1e6
-	// slowSetUp is how long an allocation, or a call that does nothing, takes when a context or a library starts inside it.
+	// slowSetUp is how long an allocation or a trivial call takes when a context or a library starts inside it.
 	slowSetUp = 50e6
 	// maxClockSkew is far more than the GPU's clock runs ahead of the host's at a capture's start.
 	maxClockSkew = 10e6
 )
 
-// A reference finds a call by its correlation id, which is unique only within a process.
-type reference struct {
+// A callRef finds a call by its correlation id, which is unique only within a process.
+type callRef struct {
 	correlation  uint32
 	thread, call int32
 }
 
 // link ties each piece of work to its call, and settles what each call did.
-// It drops and counts work that starts at the file's time zero, long before its call: CUPTI writes 0 for a time that it did not get.
-func (t *Trace) link(processes int, zero int64) (untimed int) {
-	references := make([][]reference, processes)
+func (t *Trace) link(processCount int) {
+	refsByProcess := make([][]callRef, processCount)
 	roles := slices.Repeat([]Role{unknownRole}, len(t.Names))
 	for index, thread := range t.Threads {
-		references[thread.Process] = t.flatten(int32(index), references[thread.Process], roles)
+		refsByProcess[thread.Process] = thread.dropNestedCalls(int32(index), refsByProcess[thread.Process])
+		t.assignRoles(thread, roles)
 	}
-	for _, list := range references {
-		slices.SortFunc(list, func(a, b reference) int {
+	for _, refs := range refsByProcess {
+		slices.SortFunc(refs, func(a, b callRef) int {
 			if a.correlation != b.correlation {
 				return cmp.Compare(a.correlation, b.correlation)
 			}
@@ -40,94 +40,126 @@ func (t *Trace) link(processes int, zero int64) (untimed int) {
 		})
 	}
 	for _, device := range t.Devices {
-		launched := map[NameID]bool{}
-		hint := 0
-		dropped := 0
-		for i := range device.Work {
-			work := &device.Work[i]
-			work.Thread, work.Call = t.find(references[work.Thread], work, &hint)
-			if call := t.CallOf(work); call != nil {
-				call.learnFrom(work)
-				if call.Role == Launch && !launched[work.Name] {
-					launched[work.Name], call.SetsUp = true, call.Length() >= slowFirstLaunch
-				}
-			}
-		}
-		for i := sort.Search(len(device.Work), func(i int) bool { return device.Work[i].Start > zero }) - 1; i >= 0; i-- {
-			if call := t.CallOf(&device.Work[i]); call != nil && call.Start-device.Work[i].Start > maxClockSkew {
-				dropped++
-			} else {
-				device.Work[i+dropped] = device.Work[i]
-			}
-		}
-		device.Work = device.Work[dropped:]
-		untimed = untimed + dropped
+		t.linkWork(device, refsByProcess)
 	}
-	return untimed
 }
 
-func (t *Trace) callAt(r reference) *Call { return &t.Threads[r.thread].Calls[r.call] }
+func (t *Trace) callAt(ref callRef) *Call { return &t.Threads[ref.thread].Calls[ref.call] }
 
-// flatten drops calls inside other calls, or their time would count twice: nsys writes a second row for
-// a call with a backtrace, and the runtime calls the driver. Their work goes to the outer call.
-func (t *Trace) flatten(index int32, references []reference, roles []Role) []reference {
-	thread := t.Threads[index]
-	kept := thread.Calls[:0]
-	capturing := false
-	references = slices.Grow(references, len(thread.Calls))
-	for _, call := range thread.Calls {
-		if last := len(kept) - 1; last < 0 || call.End > kept[last].End || call.Start >= kept[last].End {
-			if last >= 0 {
-				call.Start = max(call.Start, kept[last].End) // whole microseconds make neighbours overlap
-			}
-			role := roles[call.Name]
-			if role == unknownRole {
-				role = roleOf(t.Names[call.Name])
-				roles[call.Name] = role
-			}
-			capturing = role == BeginCapture || (capturing && role != EndCapture)
-			if capturing && role.Submits() {
-				role = OtherCall // it adds a node to a graph, and runs nothing
-			}
-			call.Role = role
-			call.SetsUp = role == SetUp || (call.Length() >= slowSetUp && (role == OtherCall || role == Allocate || role == Free))
+// dropNestedCalls keeps time from counting twice: nsys writes a second row for a call with a backtrace, and the
+// runtime calls the driver. It appends the thread's correlation ids to refs. A dropped call's leads to the outer call.
+func (t *Thread) dropNestedCalls(threadIndex int32, refs []callRef) []callRef {
+	kept := t.Calls[:0]
+	refs = slices.Grow(refs, len(t.Calls))
+	for _, call := range t.Calls {
+		last := len(kept) - 1
+		switch {
+		case last < 0 || call.Start >= kept[last].End:
+			kept = append(kept, call)
+		case call.End > kept[last].End: // whole microseconds make neighbours overlap
+			call.Start = kept[last].End
 			kept = append(kept, call)
 		}
 		if call.Correlation != 0 {
-			references = append(references, reference{call.Correlation, index, int32(len(kept) - 1)})
+			refs = append(refs, callRef{correlation: call.Correlation, thread: threadIndex, call: int32(len(kept) - 1)})
 		}
 	}
-	thread.Calls = kept
-	return references
+	t.Calls = kept
+	return refs
 }
 
-// find takes the last of several calls with one id that began before the work did, as merged traces need.
-func (t *Trace) find(references []reference, work *Work, hint *int) (thread, call int32) {
-	after := SearchNear(len(references), *hint, func(i int) bool {
-		r := references[i]
-		return r.correlation > work.Correlation || (r.correlation == work.Correlation && t.callAt(r).Start > work.Start)
+// assignRoles goes by the calls' names. rolesByName saves looking a name up twice.
+func (t *Trace) assignRoles(thread *Thread, rolesByName []Role) {
+	capturesGraph := false
+	for i := range thread.Calls {
+		call := &thread.Calls[i]
+		if rolesByName[call.Name] == unknownRole {
+			rolesByName[call.Name] = roleOf(t.Names[call.Name])
+		}
+		call.Role = rolesByName[call.Name]
+		switch {
+		case call.Role == BeginCapture:
+			capturesGraph = true
+		case call.Role == EndCapture:
+			capturesGraph = false
+		case capturesGraph && call.Role.Submits():
+			call.Role = OtherCall // it adds a node to a graph, and runs nothing
+		}
+		mayStartContext := call.Role == OtherCall || call.Role == Allocate || call.Role == Free
+		call.SetsUp = call.Role == SetUp || (mayStartContext && call.Length() >= slowSetUp)
+	}
+}
+
+func (t *Trace) linkWork(device *Device, refsByProcess [][]callRef) {
+	launchedBefore := make(map[NameID]bool)
+	hint := 0
+	for i := range device.Work {
+		work := &device.Work[i]
+		process := work.Thread
+		work.Thread, work.Call = t.findCall(refsByProcess[process], work, &hint)
+		call := t.CallOf(work)
+		if call == nil {
+			continue
+		}
+		call.Linked = true
+		call.correctRole(work)
+		if call.Role == Launch && !launchedBefore[work.Name] {
+			launchedBefore[work.Name] = true
+			call.SetsUp = call.Length() >= slowFirstLaunch
+		}
+	}
+}
+
+// findCall takes the last of several calls with one id that began before the work did, as merged traces need.
+func (t *Trace) findCall(refs []callRef, work *Work, hint *int) (thread, call int32) {
+	after := SearchNear(len(refs), *hint, func(i int) bool {
+		if refs[i].correlation != work.Correlation {
+			return refs[i].correlation > work.Correlation
+		}
+		return t.callAt(refs[i]).Start > work.Start
 	})
 	*hint = after
 	// The GPU's clock can run a little ahead of the host's, so the call may also seem to come after its work.
-	for _, i := range [...]int{after - 1, after} {
-		if i >= 0 && i < len(references) && references[i].correlation == work.Correlation {
-			return references[i].thread, references[i].call
+	for i := max(after-1, 0); i <= after && i < len(refs); i++ {
+		if refs[i].correlation == work.Correlation {
+			return refs[i].thread, refs[i].call
 		}
 	}
 	return -1, 0
 }
 
-// learnFrom corrects what the name suggested. Whether a copy blocks depends on the memory that it touches.
-func (c *Call) learnFrom(work *Work) {
-	c.Linked = true
-	switch {
-	case c.Role == OtherCall && work.Computes():
+// correctRole corrects what the name suggested. Whether a copy blocks depends on the memory that it touches.
+func (c *Call) correctRole(work *Work) {
+	if c.Role == OtherCall && work.Computes() {
 		c.Role = Launch
 		c.SetsUp = false
-	case work.Kind != Copy:
-	case c.Role == Enqueue && work.Memory == Pageable && (work.Direction == DeviceToHost || work.Bytes > stagedBytes):
+	}
+	if work.Kind != Copy {
+		return
+	}
+	waitsForPages := work.Memory == Pageable && (work.Direction == DeviceToHost || work.Bytes > stagedBytes)
+	staysOnGPUs := work.Direction == DeviceToDevice || work.Direction == PeerToPeer
+	switch {
+	case c.Role == Enqueue && waitsForPages:
 		c.Role = BlockingCopy
-	case c.Role == BlockingCopy && (work.Direction == DeviceToDevice || work.Direction == PeerToPeer) && c.End < work.End:
+	case c.Role == BlockingCopy && staysOnGPUs && c.End < work.End:
 		c.Role = Enqueue
 	}
+}
+
+// dropUntimedWork drops work that starts at the file's time zero, long before its call.
+// CUPTI writes 0 for a time that it did not get.
+func (t *Trace) dropUntimedWork(device *Device, zero int64) (dropped int) {
+	atZero := sort.Search(len(device.Work), func(i int) bool { return device.Work[i].Start > zero })
+	// Going backwards moves only the few pieces at the start.
+	for i := atZero - 1; i >= 0; i-- {
+		work := &device.Work[i]
+		if call := t.CallOf(work); call != nil && call.Start-work.Start > maxClockSkew {
+			dropped++
+		} else {
+			device.Work[i+dropped] = *work
+		}
+	}
+	device.Work = device.Work[dropped:]
+	return dropped
 }

@@ -6,17 +6,20 @@ import (
 )
 
 // callDetails start what PyTorch adds to an operator's NVTX name, which makes every call's name different.
-var callDetails = [][]byte{[]byte(", seq = "), []byte(", op_id = "), []byte(", sizes = "), []byte(", seq="), []byte(", sizes=")}
+var callDetails = []string{", seq = ", ", op_id = ", ", sizes = ", ", seq=", ", sizes="}
+
+// operatorPrefixes are the namespaces of PyTorch's operators.
+var operatorPrefixes = []string{"aten::", "autograd::", "torch::"}
 
 // RangeName strips those details, and tells from the rest who named the range. It is for files that do not say.
 func RangeName(text []byte) (name []byte, kind RangeKind) {
 	for _, detail := range callDetails {
-		if at := bytes.Index(text, detail); at >= 0 {
-			text = text[:at]
-		}
+		text, _, _ = bytes.Cut(text, []byte(detail))
 	}
-	if bytes.HasPrefix(text, []byte("aten::")) || bytes.HasPrefix(text, []byte("autograd::")) || bytes.HasPrefix(text, []byte("torch::")) {
-		return text, Operator
+	for _, prefix := range operatorPrefixes {
+		if bytes.HasPrefix(text, []byte(prefix)) {
+			return text, Operator
+		}
 	}
 	return text, Annotation
 }
@@ -41,5 +44,6 @@ func Family(name string) string {
 }
 
 func isWordByte(b byte) bool {
-	return (b >= '0' && b <= '9') || (b >= 'a' && b <= 'z') || (b >= 'A' && b <= 'Z')
+	isLetter := (b >= 'a' && b <= 'z') || (b >= 'A' && b <= 'Z')
+	return isLetter || (b >= '0' && b <= '9')
 }

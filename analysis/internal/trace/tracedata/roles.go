@@ -27,19 +27,21 @@ const (
 // Submits reports whether the call puts work into the queue.
 func (r Role) Submits() bool { return r >= Launch && r <= BlockingCopy }
 
-// roleMarks gives a role to the calls whose names hold any of the marks. The first row that fits wins.
-var roleMarks = []struct {
-	role  Role
-	marks []string
+// roleKeywords gives a role to the calls whose names hold any of the keywords. The first row that fits wins.
+var roleKeywords = []struct {
+	role     Role
+	keywords []string
 }{
 	{GraphLaunch, []string{"GraphLaunch"}},
 	{SetUp, []string{
-		"ModuleLoad", "LibraryLoad", "LinkCreate", "LinkAdd", "LinkComplete", "CtxCreate", "PrimaryCtxRetain", "cuInit", "InitDevice",
-		"StreamCreate", "GraphInstantiate", "GetDeviceProperties", "EnablePeerAccess", "IpcOpen", "ProfilerStart", "ProfilerStop", "DeviceReset",
+		"ModuleLoad", "LibraryLoad", "LinkCreate", "LinkAdd", "LinkComplete", "GraphInstantiate",
+		"CtxCreate", "PrimaryCtxRetain", "cuInit", "InitDevice", "StreamCreate", "GetDeviceProperties",
+		"EnablePeerAccess", "IpcOpen", "ProfilerStart", "ProfilerStop", "DeviceReset",
 	}},
 	{BeginCapture, []string{"BeginCapture"}},
 	{EndCapture, []string{"EndCapture"}},
-	{OtherCall, []string{"Graph", "HostFunc", "Granularity", "Occupancy", "GetFlags", "Properties"}}, // they only sound like the rows below
+	// The names with these keywords would match a row below by accident.
+	{OtherCall, []string{"Graph", "HostFunc", "Granularity", "Occupancy", "GetFlags", "Properties"}},
 	{Launch, []string{"Launch"}},
 	{Wait, []string{"Synchronize"}},
 	{Enqueue, []string{"Memset", "MemPrefetch"}},
@@ -50,13 +52,15 @@ var roleMarks = []struct {
 
 // roleOf goes by the name alone. The runtime, the driver and HIP share these words.
 func roleOf(name string) Role {
-	for _, row := range roleMarks {
-		if slices.ContainsFunc(row.marks, func(mark string) bool { return strings.Contains(name, mark) }) {
-			if row.role == BlockingCopy && strings.Contains(name, "Async") {
-				return Enqueue
-			}
-			return row.role
+	isInName := func(keyword string) bool { return strings.Contains(name, keyword) }
+	for _, row := range roleKeywords {
+		if !slices.ContainsFunc(row.keywords, isInName) {
+			continue
 		}
+		if row.role == BlockingCopy && isInName("Async") {
+			return Enqueue
+		}
+		return row.role
 	}
 	return OtherCall
 }

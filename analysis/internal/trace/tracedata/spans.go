@@ -3,6 +3,7 @@ package tracedata
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"sort"
 )
@@ -16,8 +17,16 @@ func (s Span) Length() int64 { return max(s.End-s.Start, 0) }
 // Clip returns the part of s that lies in other, which may have no length.
 func (s Span) Clip(other Span) Span { return Span{max(s.Start, other.Start), min(s.End, other.End)} }
 
+// Contains reports whether all of other lies in s.
+func (s Span) Contains(other Span) bool { return s.Start <= other.Start && other.End <= s.End }
+
 // Hull returns the shortest span that holds both.
 func (s Span) Hull(other Span) Span { return Span{min(s.Start, other.Start), max(s.End, other.End)} }
+
+func (s *Span) shift(origin int64) {
+	s.Start -= origin
+	s.End -= origin
+}
 
 // Spans is a union of spans: sorted, apart from each other, and each with some length.
 type Spans []Span
@@ -34,14 +43,14 @@ func Union(spans []Span) Spans {
 
 // With adds a span that starts no earlier than any added before.
 func (s Spans) With(span Span) Spans {
-	switch last := len(s) - 1; {
-	case span.Length() == 0:
-	case last >= 0 && span.Start <= s[last].End:
-		s[last].End = max(s[last].End, span.End)
-	default:
-		return append(s, span)
+	if span.Length() == 0 {
+		return s
 	}
-	return s
+	if last := len(s) - 1; last >= 0 && span.Start <= s[last].End {
+		s[last].End = max(s[last].End, span.End)
+		return s
+	}
+	return append(s, span)
 }
 
 // Length is the time that the union covers.
@@ -135,32 +144,48 @@ func (s Spans) Gaps(span Span) iter.Seq[Span] {
 	}
 }
 
-// Runs yields the spans of the union of the work that passes the test, without keeping them.
-func (d *Device) Runs(passes func(*Work) bool) iter.Seq[Span] {
-	return func(yield func(Span) bool) {
-		var run Span
-		for i := range d.Work {
-			switch work := &d.Work[i]; {
-			case work.Length() == 0 || !passes(work):
-			case run.Length() > 0 && work.Start <= run.End:
-				run.End = max(run.End, work.End)
-			case run.Length() > 0 && !yield(run):
-				return
-			default:
-				run = work.Span
-			}
-		}
-		if run.Length() > 0 {
-			yield(run)
-		}
+// GapAt is the uncovered stretch around an instant, which may be unbounded. It is empty if the instant is covered.
+func (s Spans) GapAt(time int64) Span {
+	rest := s.after(time)
+	gap := Span{Start: math.MinInt64, End: math.MaxInt64}
+	if before := len(s) - len(rest); before > 0 {
+		gap.Start = s[before-1].End
+	}
+	if len(rest) > 0 {
+		gap.End = rest[0].Start
+	}
+	if gap.End <= time {
+		return Span{Start: time, End: time}
+	}
+	return gap
+}
+
+func (s Spans) shift(origin int64) {
+	for i := range s {
+		s[i].shift(origin)
 	}
 }
 
-// Union keeps them. Counting first is cheaper than growing a slice of millions.
+// Union is the time in which the device runs work that passes the test.
 func (d *Device) Union(passes func(*Work) bool) Spans {
+	// Counting first is cheaper than growing a slice of millions.
 	count := 0
-	for range d.Runs(passes) {
-		count++
+	end := int64(math.MinInt64)
+	for i := range d.Work {
+		work := &d.Work[i]
+		if work.Length() > 0 && passes(work) {
+			if work.Start > end {
+				count++
+			}
+			end = max(end, work.End)
+		}
 	}
-	return slices.AppendSeq(make(Spans, 0, count), d.Runs(passes))
+
+	union := make(Spans, 0, count)
+	for i := range d.Work {
+		if passes(&d.Work[i]) {
+			union = union.With(d.Work[i].Span)
+		}
+	}
+	return union
 }

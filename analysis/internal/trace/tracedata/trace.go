@@ -1,9 +1,15 @@
 // Package tracedata is the one model of a timeline, whichever profiler recorded it. Times are nanoseconds.
 package tracedata
 
-// Trace is what the GPUs and the host did.
+// The values of Trace.Format.
+const (
+	NsysFormat    = "nsys"
+	PyTorchFormat = "pytorch"
+)
+
+// Trace is what the GPUs and the host did. Calls share a cached one, so nothing changes it once it is read.
 type Trace struct {
-	// Format is "nsys" or "pytorch".
+	// Format is NsysFormat or PyTorchFormat.
 	Format string
 	// Rank is the process's place in a distributed job, if the file says.
 	Rank *int
@@ -42,8 +48,8 @@ type Device struct {
 	Name    string
 	Work    []Work // by start
 	Samples [MetricCount][]Sample
-	// Each of the two comes nearly in order, and the two together do not.
-	launches, transfers pile[Work]
+	// The builder keeps these two apart, since each arrives nearly sorted and their mix does not.
+	launches, transfers chunkedSlice[Work]
 }
 
 // WorkKind says what a piece of GPU work is.
@@ -102,7 +108,7 @@ type Work struct {
 func (w *Work) IsKernel() bool { return w.Kind == Kernel || w.Kind == Collective }
 
 // Computes reports whether the work runs on the SMs.
-func (w *Work) Computes() bool { return w.Kind <= Graph }
+func (w *Work) Computes() bool { return w.IsKernel() || w.Kind == Graph }
 
 // CrossesBus reports whether the work is a copy that the program made to or from the host.
 func (w *Work) CrossesBus() bool {
@@ -118,8 +124,8 @@ type Thread struct {
 	Overhead, Loading Spans
 	// RunsOperators is set if a framework dispatches operators on this thread.
 	RunsOperators bool
-	calls         pile[Call]
-	ranges        pile[Range]
+	calls         chunkedSlice[Call]
+	ranges        chunkedSlice[Range]
 }
 
 // Call is a call of the CUDA or HIP API.

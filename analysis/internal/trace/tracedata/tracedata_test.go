@@ -36,7 +36,13 @@ func TestSpansAgreeWithCountingInstants(t *testing.T) {
 			}
 		}
 		gaps := Spans(slices.Collect(union.Gaps(asked)))
-		require.Equal(t, []int64{want, want, asked.Length() - want, 0}, []int64{union.Overlap(asked), union.Within(asked).Length(), gaps.Length(), union.Shared(gaps)})
+		require.Equal(t, want, union.Overlap(asked))
+		require.Equal(t, want, union.Within(asked).Length())
+		require.Equal(t, asked.Length()-want, gaps.Length())
+		require.Zero(t, union.Shared(gaps))
+		if asked.Length() > 0 {
+			require.Equal(t, want == 0, union.GapAt(asked.Start).Contains(asked))
+		}
 	}
 }
 
@@ -101,7 +107,8 @@ func TestManyEventsComeOutInOrder(t *testing.T) {
 	trace, err := b.Finish(0)
 	require.NoError(t, err)
 	require.Len(t, trace.Devices[0].Work, count)
-	assert.False(t, slices.ContainsFunc(trace.Devices[0].Work, func(w Work) bool { return trace.Devices[0].Work[w.Start] != w }))
+	assert.True(t, slices.IsSortedFunc(trace.Devices[0].Work, func(a, b Work) int { return int(a.Start - b.Start) }))
+	assert.Len(t, slices.Compact(trace.Devices[0].Work), count, "none is there twice")
 }
 
 func TestEachLimitIsTooLarge(t *testing.T) {
