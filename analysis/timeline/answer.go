@@ -14,6 +14,7 @@ type Analysis struct {
 	Idle             []IdleCause         `json:"idle,omitempty" jsonschema_description:"The window's idle time by what the host was doing, largest first."`
 	GPUMetrics       *GPUMetrics         `json:"gpu_metrics,omitempty" jsonschema_description:"Means of the samples taken while kernels ran, as shares of the peak."`
 	Findings         []analysis.Finding  `json:"findings" jsonschema_description:"What costs time in the window, largest expected gain first."`
+	NotChecked       []string            `json:"not_checked,omitempty" jsonschema_description:"The findings that this capture or window lacks the data for. They are not ruled out."`
 	KernelCount      int                 `json:"kernel_count" jsonschema_description:"The kernels traced in the whole file or folder, or on the device that was asked for."`
 	KernelSumMS      *float64            `json:"kernel_sum_ms,omitempty" jsonschema_description:"The sum of their durations. Kernels overlap, so it is no measure of how busy a GPU was."`
 	GraphLaunchCount int                 `json:"graph_launch_count,omitempty" jsonschema_description:"Graph launches traced as a whole, whose kernels are in no count or list."`
@@ -31,7 +32,7 @@ type Analysis struct {
 	Strips []Strip `json:"-"`
 }
 
-// Split divides a window, less what was left out of it. Each instant counts once, for the first of the parts that fits.
+// Split divides a window, less setup and profiler overhead. Each instant counts once, for the first part that fits.
 // Its fields are nil if no time is left to divide.
 type Split struct {
 	KernelPct        *float64 `json:"kernel_pct,omitempty" jsonschema_description:"A kernel or graph runs, collectives aside."`

@@ -42,6 +42,7 @@ func TestBothFormatsGiveOneAnswerHoweverTheyAreSaved(t *testing.T) {
 		assert.True(t, Recognizes(t.Context(), path), name)
 		got := analyzed(t, Request{Path: path})
 		got.Format = want.Format
+		got.NotChecked = want.NotChecked // only nsys records migrations
 		got.Devices[0].Name = ""
 		assert.Equal(t, want, got, name)
 		beside, _ := os.ReadDir(filepath.Dir(path))
@@ -132,7 +133,10 @@ func TestAFolderNamesItsStraggler(t *testing.T) {
 	}
 	assert.Equal(t, []string{"0 d communication 60", "1 c communication 60", "2 b host 10", "10 a communication 60"}, rows)
 	require.NotNil(t, got.Straggler)
-	assert.Equal(t, []any{new(2), new(2), analysis.Host, 160}, []any{got.Straggler.Rank, got.Rank, got.Class, got.KernelCount})
+	assert.Equal(t, new(2), got.Straggler.Rank)
+	assert.Equal(t, new(2), got.Rank)
+	assert.Equal(t, analysis.Host, got.Class)
+	assert.Equal(t, 160, got.KernelCount)
 	assert.Equal(t, "straggler", got.Findings[0].ID)
 	assert.Contains(t, got.Findings[0].Action, "its host is late")
 	assert.Contains(t, got.Warnings[0], "cut.pt.trace.json (malformed)")
@@ -172,13 +176,11 @@ func TestSomeRanksOfAJobAreNotAll(t *testing.T) {
 	}
 }
 
-func TestALongTraceIsNotJudgedOnceCancelled(t *testing.T) {
-	r := launchBound()
-	r.Repeats = uncancelledEvents / len(r.Events)
+func TestEvenASmallTraceHonoursCancellation(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := Analyze(cancelled, Request{Path: r.Export(t)})
-	require.ErrorIs(t, err, context.Canceled)
+	_, err := Analyze(cancelled, Request{Path: launchBound().Trace(t)})
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(err).Code)
 }
 
 func TestManyRanksArePagedAndCanBeCancelled(t *testing.T) {
@@ -193,5 +195,5 @@ func TestManyRanksArePagedAndCanBeCancelled(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := Analyze(cancelled, request)
-	require.ErrorIs(t, err, context.Canceled)
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(err).Code)
 }

@@ -1,82 +1,73 @@
 package timeline
 
 import (
-	"cmp"
-	"math"
-	"slices"
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 )
 
-// worthwhilePct is the smallest gain that shows reliably in a measurement.
-const worthwhilePct = 5
+// clearGainPct is far enough above rules.WorthwhilePct for high confidence.
+const clearGainPct = 10
 
-// A rule looks for one pattern. Each is in a file of its own, with its thresholds.
-type rule struct {
-	id           string
-	effort       analysis.Effort
-	expectedWhen string
-	// check returns nil if the pattern is not there.
-	check func(*inspection) *lead
+type rule = rules.Rule[*diagnosis]
+
+// allRules has causes before their symptoms, which decides among findings of equal gain.
+var allRules = []*rule{
+	&straggler,
+	&hostGaps,
+	&allocationChurn,
+	&blockingSync,
+	&tinyKernels,
+	&unifiedMemoryMigration,
+	&pageableCopies,
+	&noCopyOverlap,
+	&exposedCommunication,
+	&dominantKernel,
 }
 
-// playbook's order decides among findings of equal rank: causes come before their symptoms.
-var playbook = []*rule{
-	&straggler, &hostGaps, &allocationChurn, &blockingSync, &tinyKernels, &unifiedMemoryMigration, &pageableCopies, &noCopyOverlap, &exposedCommunication, &dominantKernel,
-}
-
-// A lead is what a rule found.
-type lead struct {
-	*rule
-	// title is a clause that starts in lower case.
-	title, action string
-	evidence      []analysis.Evidence
-	confidence    analysis.Confidence
-	// gainPct is the share of the window that the fix can win. With isGuess it only ranks the lead.
-	gainPct float64
-	isGuess bool
-}
-
-func (k *inspection) review() (leads []*lead) {
-	if k.class == analysis.Unknown && k.why != dependency { // in any other doubtful window, the shares mean nothing
-		return nil
-	}
-	for _, rule := range playbook {
-		if found := rule.check(k); found != nil {
-			found.rule = rule
-			if k.confidence == analysis.Low {
-				found.confidence = analysis.Low
-			}
-			leads = append(leads, found)
+func (d *diagnosis) runRules() rules.Outcome {
+	return rules.Run(allRules, d, func(result *rules.Result) {
+		// A comparison of ranks has its own confidence, which one rank's class does not limit.
+		if d.confidence == analysis.Low && !d.isRankStraggler(result) {
+			result.Confidence = analysis.Low
 		}
-	}
-	return ranked(leads)
+	})
 }
 
-func ranked(leads []*lead) []*lead {
-	slices.SortStableFunc(leads, func(a, b *lead) int { return cmp.Compare(b.gainPct, a.gainPct) })
-	return leads
+func (d *diagnosis) isRankStraggler(result *rules.Result) bool {
+	return result.ID == straggler.ID && d.peers.areRanks()
 }
 
-func (l *lead) finding() analysis.Finding {
-	finding := analysis.Finding{
-		ID: l.id, Title: strings.ToUpper(l.title[:1]) + l.title[1:], Confidence: l.confidence, Effort: l.effort, Evidence: l.evidence, Action: l.action, ExpectedWhen: l.expectedWhen,
-	}
-	if !l.isGuess {
-		finding.ImpactPct = new(math.Round(l.gainPct))
-	}
-	return finding
+// hasReliableShares is what a rule needs to apply. A window of unknown class has them only if its GPU waits on others.
+func (d *diagnosis) hasReliableShares() bool {
+	return d.class != analysis.Unknown || d.mainCause == dependencyCause
 }
 
-// place words where most of a cause's idle time fell, to follow a clause.
-func (r *reading) place(why cause) string {
+// isDecided reports whether a share is on the same side of its threshold wherever the unknown time belongs.
+func isDecided(measuredPct, unknownPct, thresholdPct float64) bool {
+	return measuredPct >= thresholdPct || measuredPct+unknownPct < thresholdPct
+}
+
+// isIdleCauseDecided is false where idle time without traced calls could hide enough of that cause.
+func (d *diagnosis) isIdleCauseDecided(cause idleCause, thresholdPct float64) bool {
+	return isDecided(d.idlePct(cause), d.idlePct(unknownCause), thresholdPct)
+}
+
+// sizeOf gives a rule's size as time, since a share falls whenever something else grows.
+// It is per step or range where the window has them, so that captures of different lengths compare.
+func (d *diagnosis) sizeOf(ns int64) (size float64, known bool) {
+	return float64(ns) / float64(max(d.window.repeats, 1)), true
+}
+
+// mainPlace names the call and the range with the most of a cause's idle time, to follow a clause. It may be "".
+func (a *deviceAnalysis) mainPlace(cause idleCause) string {
 	var places []string
-	if call := r.causes.mainCall(why); call != "" {
+	if call := a.idle.mainCall(cause); call != "" {
 		places = append(places, call)
 	}
-	if where, _ := r.causes.mainRange(why); where != "" {
-		places = append(places, `"`+where+`"`)
+	if name, _ := a.idle.mainRange(cause); name != "" {
+		places = append(places, `"`+name+`"`)
 	}
 	if len(places) == 0 {
 		return ""

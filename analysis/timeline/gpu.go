@@ -1,38 +1,105 @@
 package timeline
 
 import (
+	"math"
 	"sort"
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
-// A gpu is a device with the unions of its work, each of which holds the one before it.
-// Every share comes from their differences, so no instant counts twice however many streams run.
+// maxBuckets is more than a screen has pixels for.
+const maxBuckets = 4096
+
+// A gpu is a device with the indexes of its work.
 type gpu struct {
 	*tracedata.Device
-	computing spans // kernels and graphs, collectives aside
+	// Each of these unions holds the one before it. Every share comes from their differences,
+	// so no instant counts twice however many streams run.
+	computing spans // kernels and graphs, without collectives
 	onSMs     spans // and collectives
 	busy      spans // and copies
+
+	// launches are the spans of its kernels and graphs, by start.
+	launches []span
+	// submitters are the host threads that give it work.
+	submitters []*tracedata.Thread
+	// submissions is nil if the trace has no range that would need it.
+	submissions submissions
+	workCounts
 }
 
-func newGPU(device *tracedata.Device) *gpu {
-	g := &gpu{Device: device, busy: device.Union(func(*work) bool { return true })}
-	g.computing = device.Union(func(w *work) bool { return w.Computes() && w.Kind != tracedata.Collective })
-	g.onSMs = g.computing
-	if g.has(tracedata.Collective) {
-		g.onSMs = device.Union((*work).Computes)
+// workCounts are over the whole file.
+type workCounts struct {
+	kernelCount     int
+	kernelSumNS     float64
+	collectiveCount int
+	graphCount      int
+	copyCount       int
+	// unlinkedCount is the kernels and graphs whose launch call is not in the trace.
+	unlinkedCount int
+}
+
+func newGPU(trace *tracedata.Trace, device *tracedata.Device) *gpu {
+	g := &gpu{Device: device}
+	isSubmitter := make([]bool, len(trace.Threads))
+	for i := range device.Work {
+		w := &device.Work[i]
+		g.count(w)
+		if w.Thread >= 0 && !isSubmitter[w.Thread] {
+			isSubmitter[w.Thread] = true
+			g.submitters = append(g.submitters, trace.Threads[w.Thread])
+		}
+	}
+
+	g.launches = make([]span, 0, g.kernelCount+g.graphCount)
+	for i := range device.Work {
+		if w := &device.Work[i]; w.Computes() {
+			g.launches = append(g.launches, w.Span)
+		}
+	}
+	g.busy = device.Union(func(*work) bool { return true })
+	g.onSMs = device.Union((*work).Computes)
+	g.computing = g.onSMs
+	if g.collectiveCount > 0 {
+		g.computing = device.Union(func(w *work) bool { return w.Computes() && !isCollective(w) })
+	}
+	if hasRanges(trace) {
+		g.submissions = submissionsTo(trace, g)
 	}
 	return g
 }
 
-func (g *gpu) has(kind tracedata.WorkKind) bool {
-	for i := range g.Work {
-		if g.Work[i].Kind == kind {
-			return true
-		}
+func isCollective(w *work) bool { return w.Kind == tracedata.Collective }
+
+func (c *workCounts) count(w *work) {
+	switch {
+	case w.IsKernel():
+		c.kernelCount++
+		c.kernelSumNS += float64(w.Length())
+	case w.Kind == tracedata.Graph:
+		c.graphCount++
+	case w.Kind != tracedata.Memset:
+		c.copyCount++
 	}
-	return false
+	if isCollective(w) {
+		c.collectiveCount++
+	}
+	if w.Computes() && w.Thread < 0 {
+		c.unlinkedCount++
+	}
+}
+
+// indexBytes leaves out the device itself, which the trace counts.
+func (g *gpu) indexBytes() int64 {
+	total := tracedata.SliceBytes(g.busy) + tracedata.SliceBytes(g.onSMs) + tracedata.SliceBytes(g.launches)
+	if g.collectiveCount > 0 {
+		total += tracedata.SliceBytes(g.computing)
+	}
+	for _, list := range g.submissions {
+		total += tracedata.SliceBytes(list)
+	}
+	return total
 }
 
 // activity runs from the first work to the last.
@@ -49,39 +116,83 @@ func (g *gpu) startedBefore(time int64) int {
 	return sort.Search(len(g.Work), func(i int) bool { return g.Work[i].Start >= time })
 }
 
-// parts are the nanoseconds of a Split.
-type parts struct{ kernel, communication, copy, idle int64 }
-
-func (g *gpu) divide(window spans) parts {
-	computing := g.computing.Shared(window)
-	onSMs := g.onSMs.Shared(window)
-	busy := g.busy.Shared(window)
-	return parts{kernel: computing, communication: onSMs - computing, copy: busy - onSMs, idle: window.Length() - busy}
+// workAround is a part of the work that includes all that touches bounds.
+func (g *gpu) workAround(bounds span) []work {
+	from := bounds.Start
+	// Work that is still running at the start began within the same busy stretch.
+	stretch := sort.Search(len(g.busy), func(i int) bool { return g.busy[i].End > bounds.Start })
+	if stretch < len(g.busy) {
+		from = min(from, g.busy[stretch].Start)
+	}
+	return g.Work[g.startedBefore(from):g.startedBefore(bounds.End+1)]
 }
 
-func (p parts) total() int64 { return p.kernel + p.communication + p.copy + p.idle }
+// launchesIn returns the launches that start within bounds.
+func (g *gpu) launchesIn(bounds span) []span {
+	firstFrom := func(time int64) int {
+		return sort.Search(len(g.launches), func(i int) bool { return g.launches[i].Start >= time })
+	}
+	return g.launches[firstFrom(bounds.Start):firstFrom(bounds.End)]
+}
 
-func (p parts) pct(ns int64) float64 { return percent(ns, p.total()) }
+// A timeSplit is the nanoseconds of a Split.
+type timeSplit struct{ kernelNS, communicationNS, copyNS, idleNS int64 }
 
-func (p parts) split() Split {
-	if p.total() == 0 {
+func (g *gpu) splitOf(window spans) timeSplit {
+	computing := g.computing.Shared(window)
+	onSMs := computing
+	if g.collectiveCount > 0 {
+		onSMs = g.onSMs.Shared(window)
+	}
+	busy := g.busy.Shared(window)
+	return timeSplit{
+		kernelNS:        computing,
+		communicationNS: onSMs - computing,
+		copyNS:          busy - onSMs,
+		idleNS:          window.Length() - busy,
+	}
+}
+
+func (s timeSplit) busyNS() int64 { return s.kernelNS + s.communicationNS + s.copyNS }
+
+func (s timeSplit) totalNS() int64 { return s.busyNS() + s.idleNS }
+
+func (s timeSplit) pct(ns int64) float64 { return percent(ns, s.totalNS()) }
+
+func (s timeSplit) shares() Split {
+	if s.totalNS() == 0 {
 		return Split{}
 	}
-	share := func(ns int64) *float64 { return new(phrase.Round(p.pct(ns))) }
-	return Split{KernelPct: share(p.kernel), CommunicationPct: share(p.communication), CopyPct: share(p.copy), IdlePct: share(p.idle)}
+	share := func(ns int64) *float64 { return new(phrase.Round(s.pct(ns))) }
+	return Split{
+		KernelPct:        share(s.kernelNS),
+		CommunicationPct: share(s.communicationNS),
+		CopyPct:          share(s.copyNS),
+		IdlePct:          share(s.idleNS),
+	}
 }
 
 func (g *gpu) strip(window spans, buckets int) Strip {
 	all := g.activity().Hull(window.Hull())
 	buckets = int(min(int64(buckets), maxBuckets, all.Length()))
 	width := float64(all.Length()) / float64(max(buckets, 1))
-	strip := Strip{Device: g.ID, FromMS: instant(all.Start), BucketMS: width / millisecond, Buckets: make([]Bucket, buckets)}
-	edge := func(i int) int64 { return all.Start + int64(float64(i)*width+0.5) }
+	edge := func(i int) int64 { return all.Start + int64(math.Round(float64(i)*width)) }
+
+	strip := Strip{
+		Device:   g.ID,
+		FromMS:   instant(all.Start),
+		BucketMS: width / millisecond,
+		Buckets:  make([]Bucket, buckets),
+	}
 	for i := range strip.Buckets {
 		bucket := span{Start: edge(i), End: edge(i + 1)}
-		p := g.divide(spans{bucket})
+		split := g.splitOf(spans{bucket})
 		strip.Buckets[i] = Bucket{
-			KernelPct: p.pct(p.kernel), CommunicationPct: p.pct(p.communication), CopyPct: p.pct(p.copy), IdlePct: p.pct(p.idle), JudgedPct: p.pct(window.Overlap(bucket)),
+			KernelPct:        split.pct(split.kernelNS),
+			CommunicationPct: split.pct(split.communicationNS),
+			CopyPct:          split.pct(split.copyNS),
+			IdlePct:          split.pct(split.idleNS),
+			JudgedPct:        split.pct(window.Overlap(bucket)),
 		}
 	}
 	return strip

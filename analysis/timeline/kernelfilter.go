@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/cuda/kernelname"
@@ -17,71 +18,117 @@ const (
 	maxWords = 500
 )
 
-// spellings differ between the demanglers of PyTorch, nsys and ncu, so a filter cannot rely on them.
-var spellings = []string{"anonymous", "namespace", "unnamed", "lambda", "instance", "operator", "const", "int", "bool", "unsigned", "signed", "long", "short", "char", "void"}
-
-// kernelFilter is the function's name, and as many words of its template arguments as tell it from its other forms.
-func kernelFilter(target tracedata.NameID, names map[tracedata.NameID]string) (filter string, matched map[tracedata.NameID]bool) {
-	function := kernelname.Function(names[target])
-	rivals := map[tracedata.NameID][]string{}
-	for id, name := range names {
-		if id != target && kernelname.Function(name) == function {
-			rivals[id] = argumentWords(name)
-		}
-	}
-	own := argumentWords(names[target])
-	quoted := regexp.QuoteMeta(phrase.Shorten(function, maxFilterLength))
-	remaining := func(words []string) map[tracedata.NameID]bool {
-		left := map[tracedata.NameID]bool{target: true}
-		for id, theirs := range rivals {
-			if holdsInOrder(theirs, words) {
-				left[id] = true
-			}
-		}
-		return left
-	}
-	matched = remaining(nil)
-	pattern := func(words []string) string { return `\b` + quoted + "<" + wordsPattern(words) }
-	var chosen []string
-	for i, word := range own {
-		// A demangler may write a repeated type as T1, so only a name's first use is sure to be there.
-		if with := append(slices.Clip(chosen), word); len(matched) > 1 && word[0] > '9' && slices.Index(own, word) == i && len(pattern(with)) <= maxFilterLength {
-			if left := remaining(with); len(left) < len(matched) {
-				chosen = with
-				matched = left
-			}
-		}
-	}
-	// Forms that differ only in numbers need all the words, which is safe without a lambda's signature among them.
-	if left := remaining(own); len(left) < len(matched) && !strings.Contains(names[target], "lambda") && len(pattern(own)) <= maxFilterLength {
-		chosen = own
-		matched = left
-	}
-	if len(chosen) == 0 {
-		if start, cut := strings.CutSuffix(quoted, "…"); cut {
-			return "^" + start, matched
-		}
-		return "^" + quoted + "$", matched
-	}
-	return pattern(chosen), matched
+// unstableWords differ between the demanglers of PyTorch, nsys and ncu, so a filter cannot rely on them.
+var unstableWords = []string{
+	"anonymous", "namespace", "unnamed", "lambda", "instance", "operator", "const",
+	"int", "bool", "unsigned", "signed", "long", "short", "char", "void",
 }
 
-// argumentWords are the names and numbers among the template arguments, without namespaces, which ncu may leave out.
+// A kernelFilter is a regular expression by which ncu finds a kernel.
+type kernelFilter struct {
+	pattern string
+	// usesArguments is set if the pattern needs the demangled name, and not only the function's.
+	usesArguments bool
+	// matches has the kernel, and the other instantiations that the pattern cannot tell from it.
+	matches map[tracedata.NameID]bool
+}
+
+// A filterBuilder picks the words of a kernel's template arguments that tell it from its other instantiations.
+type filterBuilder struct {
+	target         tracedata.NameID
+	quotedFunction string
+	otherWords     map[tracedata.NameID][]string
+
+	chosen  []string
+	matches map[tracedata.NameID]bool
+}
+
+func newKernelFilter(target tracedata.NameID, names map[tracedata.NameID]string) kernelFilter {
+	function := kernelname.Function(names[target])
+	b := filterBuilder{
+		target:         target,
+		quotedFunction: regexp.QuoteMeta(phrase.Shorten(function, maxFilterLength)),
+		otherWords:     map[tracedata.NameID][]string{},
+	}
+	for id, name := range names {
+		if id != target && kernelname.Function(name) == function {
+			b.otherWords[id] = argumentWords(name)
+		}
+	}
+	b.matches = b.matchesOf(nil)
+
+	words := argumentWords(names[target])
+	for i, word := range words {
+		// A demangler may write a repeated type as T1, so only a name's first use is sure to be there.
+		if !startsWithDigit(word) && slices.Index(words, word) == i {
+			b.chooseIfNarrower(append(slices.Clip(b.chosen), word))
+		}
+	}
+	// Instantiations that differ only in numbers need all the words. That is safe without a lambda's signature.
+	if !strings.Contains(names[target], "lambda") {
+		b.chooseIfNarrower(words)
+	}
+	return b.filter()
+}
+
+func (b *filterBuilder) chooseIfNarrower(words []string) {
+	if len(b.matches) == 1 || len(b.patternOf(words)) > maxFilterLength {
+		return
+	}
+	if matches := b.matchesOf(words); len(matches) < len(b.matches) {
+		b.chosen = words
+		b.matches = matches
+	}
+}
+
+func (b *filterBuilder) matchesOf(words []string) map[tracedata.NameID]bool {
+	matches := map[tracedata.NameID]bool{b.target: true}
+	for id, theirs := range b.otherWords {
+		if holdsInOrder(theirs, words) {
+			matches[id] = true
+		}
+	}
+	return matches
+}
+
+func (b *filterBuilder) patternOf(words []string) string {
+	var pattern strings.Builder
+	pattern.WriteString(`\b` + b.quotedFunction + "<")
+	for _, word := range words {
+		pattern.WriteString(`.*\b` + word + `\b`)
+	}
+	return pattern.String()
+}
+
+func (b *filterBuilder) filter() kernelFilter {
+	if len(b.chosen) > 0 {
+		return kernelFilter{pattern: b.patternOf(b.chosen), usesArguments: true, matches: b.matches}
+	}
+	if start, isShortened := strings.CutSuffix(b.quotedFunction, "…"); isShortened {
+		return kernelFilter{pattern: "^" + start, matches: b.matches}
+	}
+	return kernelFilter{pattern: "^" + b.quotedFunction + "$", matches: b.matches}
+}
+
+// argumentWords are the names and numbers among the template arguments, as ncu writes them:
+// true is 1, a number has no suffix, and namespaces may be missing.
 func argumentWords(name string) (words []string) {
 	_, rest, _ := strings.Cut(kernelname.Plain(name), kernelname.Function(name)+"<")
 	for rest != "" && len(words) < maxWords {
 		end := len(rest) - len(strings.TrimLeftFunc(rest, isWordCharacter))
 		word := rest[:end]
 		rest = rest[max(end, 1):]
+		isNamespace := strings.HasPrefix(rest, "::")
+		isEnumCast := strings.HasPrefix(rest, ")") && startsWithDigit(rest[1:])
 		switch {
-		case word == "" || strings.HasPrefix(rest, "::") || slices.Contains(spellings, word):
-		case word[0] <= '9':
+		case word == "" || isNamespace || slices.Contains(unstableWords, word):
+		case startsWithDigit(word):
 			words = append(words, strings.TrimRight(word, "ulUL"))
 		case word == "true":
 			words = append(words, "1")
 		case word == "false":
 			words = append(words, "0")
-		case !strings.HasPrefix(rest, ")") || !startsWithDigit(rest[1:]): // not an enum's cast
+		case !isEnumCast:
 			words = append(words, word)
 		}
 	}
@@ -89,7 +136,7 @@ func argumentWords(name string) (words []string) {
 }
 
 func isWordCharacter(r rune) bool {
-	return r == '_' || (r >= '0' && r <= '9') || (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z')
+	return r == '_' || (r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)))
 }
 
 func startsWithDigit(text string) bool { return text != "" && text[0] >= '0' && text[0] <= '9' }
@@ -103,12 +150,4 @@ func holdsInOrder(all, wanted []string) bool {
 		all = all[at+1:]
 	}
 	return true
-}
-
-// wordsPattern suits ncu's names, which write true as 1 and put no suffix on a number.
-func wordsPattern(words []string) (pattern string) {
-	for _, word := range words {
-		pattern += `.*\b` + word + `\b`
-	}
-	return pattern
 }

@@ -11,8 +11,24 @@ import (
 	"gpudiag/internal/seen"
 )
 
+// An indexedTrace is a trace with all that can be worked out before a window is chosen.
+// It is cached and shared by concurrent calls, so nothing changes it after newIndexedTrace.
+type indexedTrace struct {
+	*tracedata.Trace
+	// gpus has an entry for each device.
+	gpus []*gpu
+	// setUpCalls are the calls that a program needs only once.
+	setUpCalls []*tracedata.Call
+	// launchCalls are those that should have work in the trace.
+	launchCalls launchCounts
+	// launchesWithoutKernels counts all launch calls if the trace has no kernel or graph, and is 0 otherwise.
+	launchesWithoutKernels int
+	// lacksCopies is set if the host copies, and no copy was traced.
+	lacksCopies bool
+}
+
 func isTimeline(ctx context.Context, path string) bool {
-	file, err := input.Open(ctx, path)
+	file, err := input.Peek(ctx, path)
 	if err != nil {
 		return false
 	}
@@ -20,39 +36,87 @@ func isTimeline(ctx context.Context, path string) bool {
 	return file.Kind().IsTimeline()
 }
 
-func load(ctx context.Context, path string, mayRunNsys bool) (_ *tracedata.Trace, err error) {
-	defer func() {
+func load(ctx context.Context, path string, mayRunNsys bool) (*indexedTrace, error) {
+	indexed, err := input.Load(ctx, path, func(ctx context.Context, file *input.File) (*indexedTrace, error) {
+		trace, err := readTrace(ctx, file, mayRunNsys)
 		if err != nil {
-			seen.Volatile(ctx) // a folder's answer goes on without this file, and nsys may yet be installed or the disk cleared
+			return nil, err
 		}
-	}()
-	file, err := input.Open(ctx, path)
+		return newIndexedTrace(trace), nil
+	})
 	if err != nil {
-		return nil, err
+		// A folder's answer goes on without this file, and nsys may yet be installed or the disk cleared.
+		seen.Volatile(ctx)
 	}
-	defer file.Close()
+	return indexed, err
+}
+
+func readTrace(ctx context.Context, file *input.File, mayRunNsys bool) (*tracedata.Trace, error) {
 	switch file.Kind() {
 	case input.TorchTrace:
 		return kineto.ReadFile(ctx, file)
 	case input.SQLite:
 		return nsysdb.ReadFile(ctx, file)
 	case input.NsysReport:
-		return loadReport(ctx, file, mayRunNsys)
+		return readReport(ctx, file, mayRunNsys)
 	}
 	return nil, file.WrongKind("an Nsight Systems report or SQLite export, or a PyTorch profiler trace")
 }
 
-func loadReport(ctx context.Context, report *input.File, mayRunNsys bool) (*tracedata.Trace, error) {
+func readReport(ctx context.Context, report *input.File, mayRunNsys bool) (*tracedata.Trace, error) {
 	path, release, err := nsysexport.Export(ctx, report, mayRunNsys)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	ctx = seen.Unrecorded(ctx) // the answer rests on the report, and not on our export, which each use touches
+	ctx = seen.Unrecorded(ctx) // the model depends on the report, and not on our export, which each use touches
 	export, err := input.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	defer export.Close()
 	return nsysdb.ReadFile(ctx, export)
+}
+
+func newIndexedTrace(trace *tracedata.Trace) *indexedTrace {
+	indexed := &indexedTrace{Trace: trace, launchCalls: countLaunchCalls(trace, spans{trace.Extent})}
+	hasKernels := false
+	hasCopies := false
+	for _, device := range trace.Devices {
+		g := newGPU(trace, device)
+		indexed.gpus = append(indexed.gpus, g)
+		hasKernels = hasKernels || len(g.launches) > 0
+		hasCopies = hasCopies || g.copyCount > 0
+	}
+
+	launches := 0
+	blockingCopies := 0
+	for _, thread := range trace.Threads {
+		for i := range thread.Calls {
+			call := &thread.Calls[i]
+			if call.SetsUp {
+				indexed.setUpCalls = append(indexed.setUpCalls, call)
+			}
+			switch call.Role {
+			case tracedata.Launch, tracedata.GraphLaunch:
+				launches++
+			case tracedata.BlockingCopy:
+				blockingCopies++
+			}
+		}
+	}
+	if !hasKernels {
+		indexed.launchesWithoutKernels = launches
+	}
+	indexed.lacksCopies = !hasCopies && blockingCopies >= minBlockingCalls
+	return indexed
+}
+
+// MemoryBytes implements loader.Model.
+func (t *indexedTrace) MemoryBytes() int64 {
+	total := t.Trace.MemoryBytes() + tracedata.SliceBytes(t.setUpCalls)
+	for _, g := range t.gpus {
+		total += g.indexBytes()
+	}
+	return total
 }

@@ -1,8 +1,6 @@
 package timeline
 
 import (
-	"cmp"
-
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/trace/tracedata"
@@ -13,63 +11,78 @@ const (
 	minSamples = 20
 	// nearPeakPct is where NVIDIA's own guidance calls a unit well used.
 	nearPeakPct = 60
-	// foreignLoadPct is far above what an idle GPU reads, even one that drives a display.
-	foreignLoadPct = 20
-	// sidesApartPct is the lead that one well-used side needs over the other.
-	sidesApartPct = 10
+	// minLeadPct is how far one well-used side has to be above the other to be the only limit.
+	minLeadPct = 10
+	// otherLoadPct is far above what an idle GPU reads, even one that drives a display.
+	otherLoadPct = 20
 )
 
-// sampledMetrics averages only samples taken while kernels ran: idle time would make any GPU look unloaded.
-func sampledMetrics(g *gpu, w window) (metrics *GPUMetrics, isShared bool) {
-	metrics = &GPUMetrics{}
-	var means [tracedata.MetricCount]*float64
+// showsOtherLoad looks before and after all of this program's work. Samples are of a whole GPU, whoever uses it.
+func showsOtherLoad(g *gpu) bool {
 	activity := g.activity()
-	for metric, samples := range g.Samples {
-		// Samples are of a whole GPU. If they are high before and after all of this program's work, they show someone else's.
-		if outside, count := meanOf(samples, func(at int64) bool { return at < activity.Start || at > activity.End }); count >= minSamples && outside >= foreignLoadPct {
-			return nil, true
+	isOutside := func(at int64) bool { return at < activity.Start || at > activity.End }
+	for _, samples := range g.Samples {
+		if mean, count := meanOf(samples, isOutside); count >= minSamples && mean >= otherLoadPct {
+			return true
 		}
-		if mean, count := meanOf(samples, func(at int64) bool { return g.computing.Holds(at) && w.Holds(at) }); count >= minSamples {
+	}
+	return false
+}
+
+// sampledMetrics averages only samples taken while kernels ran: idle time would make any GPU look unloaded.
+// It is nil if there are too few.
+func sampledMetrics(g *gpu, w window) *GPUMetrics {
+	metrics := &GPUMetrics{}
+	var means [tracedata.MetricCount]*float64
+	isInKernel := func(at int64) bool { return w.Holds(at) && g.computing.Holds(at) }
+	for metric, samples := range g.Samples {
+		if mean, count := meanOf(samples, isInKernel); count >= minSamples {
 			means[metric] = new(phrase.Round(mean))
 			metrics.SampleCount = max(metrics.SampleCount, count)
 		}
 	}
 	if metrics.SampleCount == 0 {
-		return nil, false
+		return nil
 	}
+
 	metrics.SMIssuePct = means[tracedata.SMIssue]
 	metrics.TensorActivePct = means[tracedata.TensorActive]
-	if reads, writes := means[tracedata.DRAMRead], means[tracedata.DRAMWrite]; reads != nil && writes != nil {
+	reads := means[tracedata.DRAMRead]
+	writes := means[tracedata.DRAMWrite]
+	if reads != nil && writes != nil {
 		metrics.DRAMPct = new(phrase.Round(min(*reads+*writes, 100)))
 	}
-	return metrics, false
+	return metrics
 }
 
 func meanOf(samples []tracedata.Sample, counts func(at int64) bool) (mean float64, count int) {
+	var sum float64
 	for _, sample := range samples {
 		if counts(sample.At) {
-			mean = mean + float64(sample.Pct)
-			count = count + 1
+			sum += float64(sample.Pct)
+			count++
 		}
 	}
-	return mean / float64(max(count, 1)), count
+	return sum / float64(max(count, 1)), count
 }
 
-// byMetrics refines the class kernel. Low readings prove nothing, since nsys samples neither the caches nor the other pipes.
-func (r *reading) byMetrics(v verdict) verdict {
-	if r.metrics == nil {
-		return v
+// verdict refines the class kernel. Low values prove nothing, since nsys samples neither caches nor the other pipes.
+func (m *GPUMetrics) verdict() (v verdict, ok bool) {
+	if m == nil {
+		return verdict{}, false
 	}
-	reading := func(pct *float64) float64 { return *cmp.Or(pct, new(0.0)) }
-	dram := reading(r.metrics.DRAMPct)
-	tensor := reading(r.metrics.TensorActivePct)
-	switch sm := max(reading(r.metrics.SMIssuePct), tensor); {
+	dram := provenPct(m.DRAMPct)
+	tensor := provenPct(m.TensorActivePct)
+	sm := max(provenPct(m.SMIssuePct), tensor)
+
+	v.confidence = analysis.Medium // a mean over all kernels
+	switch {
 	case max(dram, sm) < nearPeakPct:
-		return v
-	case sm < nearPeakPct || dram >= sm+sidesApartPct:
+		return verdict{}, false
+	case sm < nearPeakPct || dram >= sm+minLeadPct:
 		v.class = analysis.Memory
 		v.limiter = "dram"
-	case dram < nearPeakPct || sm >= dram+sidesApartPct:
+	case dram < nearPeakPct || sm >= dram+minLeadPct:
 		v.class = analysis.Compute
 		if sm == tensor {
 			v.limiter = "tensor"
@@ -77,18 +90,34 @@ func (r *reading) byMetrics(v verdict) verdict {
 	default:
 		v.class = analysis.Balanced
 	}
-	v.confidence = analysis.Medium // a mean over all kernels
-	return v
+	return v, true
 }
 
-// metricLabels spell the evidence's names for a sentence.
-var metricLabels = map[string]string{"dram_bandwidth": "DRAM bandwidth", "sm_issue": "SM issue", "tensor_active": "tensor cores active"}
+// provenPct is the load that the samples prove, which is none for a metric that was not sampled.
+func provenPct(pct *float64) float64 {
+	if pct == nil {
+		return 0
+	}
+	return *pct
+}
 
-func (m *GPUMetrics) evidence() (evidence []analysis.Evidence) {
-	for i, pct := range []*float64{m.DRAMPct, m.SMIssuePct, m.TensorActivePct} {
+// A namedMetric has one name for evidence, and one for sentences.
+type namedMetric struct {
+	name, label string
+	pct         float64
+}
+
+func (m *GPUMetrics) sampled() (all []namedMetric) {
+	if m == nil {
+		return nil
+	}
+	add := func(name, label string, pct *float64) {
 		if pct != nil {
-			evidence = append(evidence, phrase.Fact([]string{"dram_bandwidth", "sm_issue", "tensor_active"}[i], *pct, "%"))
+			all = append(all, namedMetric{name: name, label: label, pct: *pct})
 		}
 	}
-	return evidence
+	add("dram_bandwidth", "DRAM bandwidth", m.DRAMPct)
+	add("sm_issue", "SM issue", m.SMIssuePct)
+	add("tensor_active", "tensor cores active", m.TensorActivePct)
+	return all
 }

@@ -25,7 +25,9 @@ func randomRun(random *rand.Rand, skew bool) *run {
 	act = func(r *run) {
 		switch random.IntN(12) {
 		case 0:
-			r.Thread, r.Stream, r.Device = random.IntN(3), random.IntN(3), random.IntN(2)
+			r.Thread = random.IntN(3)
+			r.Stream = random.IntN(3)
+			r.Device = random.IntN(2)
 		case 1:
 			r.Work(takes())
 		case 2:
@@ -44,12 +46,17 @@ func randomRun(random *rand.Rand, skew bool) *run {
 			r.Launch(pick("a", "b<1>", "b<2>", "nccl"), takes())
 		}
 	}
-	r := loop(1+random.IntN(80)<<(random.IntN(8)/7*3), act) // now and then long enough to have phases
+	actions := 1 + random.IntN(80)
+	if random.IntN(8) == 0 {
+		actions *= 8 // now and then long enough to have phases
+	}
+	r := loop(actions, act)
 	r.In(fixture.Annotation, "r", func() { r.Launch("a", us) })
 	for i := range r.Events {
 		if skew && random.IntN(4) == 0 {
 			shift := takes()
-			r.Events[i].Start, r.Events[i].End = r.Events[i].Start+shift, r.Events[i].End+shift+takes()
+			r.Events[i].Start += shift
+			r.Events[i].End += shift + takes()
 		}
 	}
 	return r
@@ -110,24 +117,25 @@ func TestThePartsOfAWindowAddUp(t *testing.T) {
 			path := save(r, t)
 			trace, err := load(t.Context(), path, false)
 			require.NoError(t, err)
-			for _, request := range []Request{{}, {Range: "r"}, {FromMS: new(0.0), ToMS: new(1.001 + random.Float64()*float64(r.Now/ms) + float64(trace.Extent.Start)/1e6)}} {
+			toMS := 1.001 + random.Float64()*float64(r.Now/ms) + float64(trace.Extent.Start)/1e6
+			for _, request := range []Request{{}, {Range: "r"}, {FromMS: new(0.0), ToMS: &toMS}} {
 				request.Path = path
 				request.Buckets = 7
 				requireSound(t, analyzed(t, request))
 			}
 			// To the nanosecond, and without the unions' help.
-			for _, device := range trace.Devices {
+			for _, device := range trace.gpus {
 				whole := window{spans: spans{trace.Extent}}
-				got := read(trace, newGPU(device), whole)
-				var booked, busy, until int64
-				for _, ns := range got.causes.idle {
-					booked += ns
+				got := analyzeDevice(trace, device, whole)
+				var attributed, busy, until int64
+				for _, ns := range got.idle.ns {
+					attributed += ns
 				}
 				for _, w := range device.Work {
-					busy = busy + max(w.End-max(w.Start, until), 0)
+					busy += max(w.End-max(w.Start, until), 0)
 					until = max(until, w.End)
 				}
-				require.Equal(t, []int64{busy, whole.Length() - busy}, []int64{got.kernel + got.communication + got.copy, booked})
+				require.Equal(t, []int64{busy, whole.Length() - busy}, []int64{got.busyNS(), attributed})
 			}
 		})
 	}
@@ -186,11 +194,11 @@ func BenchmarkAnalyze(b *testing.B) {
 			r.Sync()
 		})
 	})
-	for _, format := range []string{"nsys", "pytorch"} {
+	for format, save := range map[string]func(testing.TB) string{"nsys": r.Export, "pytorch": r.Trace} {
 		for _, millions := range []int{1, 10} {
 			b.Run(fmt.Sprintf("%s/%dM", format, millions), func(b *testing.B) {
 				r.Repeats = millions*1_000_000/len(r.Events) - 1
-				path := map[string]func(testing.TB) string{"nsys": r.Export, "pytorch": r.Trace}[format](b)
+				path := save(b)
 				info, err := os.Stat(path)
 				require.NoError(b, err)
 				b.ReportAllocs()

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -13,123 +14,214 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 )
 
-// compareRanks answers with one rank's result, and every rank's split.
-func compareRanks(members []member, request Request) *result {
-	doubt := numberRanks(members)
-	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.rank, b.rank) })
-	var peers []peer
-	total := &result{}
-	for i, m := range members {
-		row := Rank{Rank: m.rank, File: phrase.Shorten(filepath.Base(m.path), 255), Class: m.Class, KernelCount: m.KernelCount}
-		if m.Window != nil {
-			row.WindowMS = &m.Window.DurationMS
-			row.Split = m.Window.Split
-			m.peer.index = i
-			m.peer.id = m.rank
-			peers = append(peers, *m.peer)
-		}
-		total.Ranks = append(total.Ranks, row)
-		total.KernelCount = total.KernelCount + m.KernelCount
-		total.GraphLaunchCount = total.GraphLaunchCount + m.GraphLaunchCount
-		total.kernelSumNS = total.kernelSumNS + m.kernelSumNS
-	}
-	shown := typicalRank(members)
-	verdict := "no straggler stands out"
-	var late *lag
-	if doubt != "" || len(peers) < 2 {
-		verdict = "they were not compared"
-	} else if late = findLag("rank", peers); late != nil {
-		shown, verdict = members[late.index], fmt.Sprintf("rank %d %s a straggler that costs the others %s of the time", late.id, late.verb(), phrase.Percent(late.waitPct))
-	}
-	found := shown.result
-	found.Ranks = total.Ranks
-	found.KernelCount = total.KernelCount
-	found.GraphLaunchCount = total.GraphLaunchCount
-	found.kernelSumNS = total.kernelSumNS
-	found.Rank = &shown.rank
-	if len(members) > 1 {
-		found.Summary = fmt.Sprintf("Of %d ranks, %s; %s. For rank %d, the class is %s", len(members), classCounts(members), verdict, shown.rank, found.verdict)
-		if doubt != "" {
-			found.Warnings = slices.Insert(found.Warnings, 0, doubt)
-		} else if found.rankCount > len(members) {
-			found.Warnings = slices.Insert(found.Warnings, 0, fmt.Sprintf("These are %d of the job's %d ranks. Its straggler may be among the others.", len(members), found.rankCount))
-		}
-	}
-	if late != nil {
-		found.addStraggler(late)
-	}
-	cut(found, request, ranksList, &found.Ranks, shownDevices)
-	return found
+var rankInName = regexp.MustCompile(`(?i)(?:rank|worker|proc)[-_.=]?(\d{1,6})(?:\D|$)`)
+
+// A job is the readable files of a folder, by rank.
+type job struct {
+	ranks []*rankFile
+	// isNumberedByName is set if the ranks are only the order of the files' names.
+	isNumberedByName bool
+	// notOneJob says why the files may not belong together. Then they are not compared.
+	notOneJob string
+	// comparison is nil if they were not compared.
+	comparison *peerComparison
 }
 
-func (found *result) addStraggler(late *lag) {
-	l := late.lead()
-	l.rule = &straggler
-	found.Straggler = &Straggler{Rank: found.Rank, WaitPct: phrase.Round(late.waitPct)}
-	found.leads = ranked(slices.Insert(slices.DeleteFunc(found.leads, func(other *lead) bool { return other.rule == &straggler }), 0, l))
-	found.NextSteps = slices.Insert(found.NextSteps, 0, fmt.Sprintf("Rank %d %s the straggler. %s", late.id, late.verb(), l.action))
+func analyzeFolder(ctx context.Context, request Request) (*wholeAnswer, error) {
+	paths, err := timelinesIn(ctx, request.Path)
+	if err != nil {
+		return nil, err
+	}
+	if len(paths) == 0 {
+		return nil, analysis.Errorf(analysis.NotFound, "the folder %s holds no Nsight Systems report or export "+
+			"and no PyTorch trace. Pass the folder that has them, or one file.", request.Path)
+	}
+	files, err := readRankFiles(ctx, paths, request)
+	if err != nil {
+		return nil, err
+	}
+	readable := slices.DeleteFunc(slices.Clone(files), func(file *rankFile) bool { return file.err != nil })
+	if len(readable) == 0 {
+		return nil, files[0].err
+	}
+
+	j := newJob(readable)
+	shown := j.shownRank()
+	found, err := shown.diagnosis(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	found.hasOtherRanks = len(paths) > 1
+	whole := j.answer(shown, found)
+	whole.Warnings = slices.Concat(unreadableWarnings(files), j.warnings(shown), whole.Warnings)
+	return whole, nil
 }
 
-// numberRanks takes each rank from its file, or else from its name. It returns a warning if the files may not be one job's.
-func numberRanks(members []member) (doubt string) {
-	inName := regexp.MustCompile(`(?i)(?:rank|worker|proc)[-_.=]?(\d{1,6})(?:\D|$)`)
-	seen := map[int]bool{}
-	for i := range members {
-		m := &members[i]
-		if m.Rank != nil {
-			m.rank = *m.Rank
-		} else if match := inName.FindStringSubmatch(filepath.Base(m.path)); match != nil {
-			m.rank, _ = strconv.Atoi(match[1]) // six digits at most
-		} else {
-			return numberByPosition(members)
-		}
-		if seen[m.rank] {
-			doubt = fmt.Sprintf("Several files are rank %d, so the folder holds more than one capture and no straggler was sought. Pass a folder with one file for each rank.", m.rank)
-		}
-		seen[m.rank] = true
+func newJob(files []*rankFile) *job {
+	j := &job{ranks: files}
+	if !j.numberByStatedRank() {
+		j.numberByName()
 	}
-	return doubt
+	slices.SortStableFunc(j.ranks, func(a, b *rankFile) int { return cmp.Compare(a.row.Rank, b.row.Rank) })
+	if j.notOneJob == "" {
+		j.comparison = compareRanks(j.ranks)
+	}
+	return j
 }
 
-func numberByPosition(members []member) (doubt string) {
-	for i := range members {
-		members[i].rank = i
-		if len(members) > 1 {
-			members[i].Warnings = slices.Insert(members[i].Warnings, 0, "Not every file says its rank, so ranks are numbered in the order of the files' names.")
+// numberByStatedRank reports whether every file, or its name, says its rank.
+func (j *job) numberByStatedRank() bool {
+	isTaken := map[int]bool{}
+	for _, file := range j.ranks {
+		rank, ok := file.findRank()
+		if !ok {
+			return false
 		}
+		if isTaken[rank] {
+			j.notOneJob = fmt.Sprintf("Several files are rank %d, so the folder holds more than one capture "+
+				"and no straggler was sought. Pass a folder with one file for each rank.", rank)
+		}
+		isTaken[rank] = true
+		file.row.Rank = rank
 	}
-	if slices.ContainsFunc(members, func(m member) bool { return m.peer != nil && m.peer.collectives == 0 }) {
-		return "Nothing shows that these files are ranks of one job, so no straggler was sought."
-	}
-	return ""
+	return true
 }
 
-// byClass groups the members, largest group first. Those that cannot be judged go last.
-func byClass(members []member) (groups [][]member) {
-	for _, m := range members {
-		at := slices.IndexFunc(groups, func(group []member) bool { return group[0].Class == m.Class })
+func (f *rankFile) findRank() (rank int, ok bool) {
+	if f.statedRank != nil {
+		return *f.statedRank, true
+	}
+	match := rankInName.FindStringSubmatch(filepath.Base(f.path))
+	if match == nil {
+		return 0, false
+	}
+	rank, err := strconv.Atoi(match[1])
+	return rank, err == nil
+}
+
+func (j *job) numberByName() {
+	j.isNumberedByName = true
+	j.notOneJob = ""
+	for i, file := range j.ranks {
+		file.row.Rank = i
+		if file.stats != nil && file.stats.collectives == 0 {
+			j.notOneJob = "Nothing shows that these files are ranks of one job, so no straggler was sought."
+		}
+	}
+}
+
+func compareRanks(ranks []*rankFile) *peerComparison {
+	var peers []peerStats
+	for i, file := range ranks {
+		if file.stats != nil {
+			stats := *file.stats
+			stats.index = i
+			stats.id = file.row.Rank
+			peers = append(peers, stats)
+		}
+	}
+	return comparePeers(rankUnit, peers)
+}
+
+// shownRank is the straggler, or else the first of the most common class.
+func (j *job) shownRank() *rankFile {
+	if j.comparison.hasStraggler() {
+		return j.ranks[j.comparison.suspect.index]
+	}
+	return j.byClass()[0][0]
+}
+
+// byClass groups the ranks, largest group first. Those of unknown class go last.
+func (j *job) byClass() (groups [][]*rankFile) {
+	for _, file := range j.ranks {
+		at := slices.IndexFunc(groups, func(group []*rankFile) bool { return group[0].row.Class == file.row.Class })
 		if at < 0 {
 			at = len(groups)
 			groups = append(groups, nil)
 		}
-		groups[at] = append(groups[at], m)
+		groups[at] = append(groups[at], file)
 	}
-	weight := func(group []member) int {
-		if group[0].Class == analysis.Unknown {
+	weight := func(group []*rankFile) int {
+		if group[0].row.Class == analysis.Unknown {
 			return 0
 		}
 		return len(group)
 	}
-	slices.SortStableFunc(groups, func(a, b []member) int { return cmp.Compare(weight(b), weight(a)) })
+	slices.SortStableFunc(groups, func(a, b []*rankFile) int { return cmp.Compare(weight(b), weight(a)) })
 	return groups
 }
 
-func typicalRank(members []member) member { return byClass(members)[0][0] }
-
-func classCounts(members []member) string {
-	var counts []string
-	for _, group := range byClass(members) {
-		counts = append(counts, phrase.Count(len(group), "is", "are")+" "+string(group[0].Class))
+// answer is the shown rank's, with every rank's split.
+func (j *job) answer(shown *rankFile, found *diagnosis) *wholeAnswer {
+	// A straggler among one rank's own GPUs stands unless the ranks have one.
+	if j.comparison.hasStraggler() || found.peers == nil {
+		found.peers = j.comparison
 	}
-	return strings.Join(counts, ", ")
+	whole := found.answer()
+	whole.Rank = new(shown.row.Rank)
+
+	var counts kernelCounts
+	for _, file := range j.ranks {
+		whole.Ranks = append(whole.Ranks, file.row)
+		counts.add(file.counts)
+	}
+	whole.setCounts(counts)
+	if len(j.ranks) > 1 {
+		whole.Summary = j.summary(shown, found)
+	}
+	return whole
+}
+
+func (j *job) summary(shown *rankFile, found *diagnosis) string {
+	var classCounts []string
+	for _, group := range j.byClass() {
+		classCounts = append(classCounts, phrase.Count(len(group), "is", "are")+" "+string(group[0].row.Class))
+	}
+	return fmt.Sprintf("Of %d ranks, %s; %s. For rank %d, the class is %s",
+		len(j.ranks), strings.Join(classCounts, ", "), j.describeStraggler(), shown.row.Rank, found.verdictSentences())
+}
+
+func (j *job) describeStraggler() string {
+	switch {
+	case j.comparison == nil:
+		return "they were not compared"
+	case !j.comparison.hasStraggler():
+		return "no straggler stands out"
+	}
+	return fmt.Sprintf("rank %d %s a straggler that costs the others %s of the time",
+		j.comparison.suspect.id, j.comparison.verb(), phrase.Percent(j.comparison.waitPct))
+}
+
+func (j *job) warnings(shown *rankFile) (warnings []string) {
+	if len(j.ranks) == 1 {
+		return nil
+	}
+	switch {
+	case j.notOneJob != "":
+		warnings = append(warnings, j.notOneJob)
+	case shown.statedRankCount > len(j.ranks):
+		warnings = append(warnings, fmt.Sprintf(
+			"These are %d of the job's %d ranks. Its straggler may be among the others.",
+			len(j.ranks), shown.statedRankCount))
+	}
+	if j.isNumberedByName {
+		warnings = append(warnings,
+			"Not every file says its rank, so ranks are numbered in the order of the files' names.")
+	}
+	return warnings
+}
+
+func unreadableWarnings(files []*rankFile) []string {
+	var failures []string
+	for _, file := range files {
+		if file.err != nil {
+			name := shownName(filepath.Base(file.path))
+			failures = append(failures, fmt.Sprintf("%s (%s)", name, analysis.Coded(file.err).Code))
+		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Left out, and the straggler may be among them: %s. Pass one alone to see why.",
+		phrase.List(failures, maxNamedOthers))}
 }

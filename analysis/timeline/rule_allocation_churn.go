@@ -5,6 +5,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
@@ -12,39 +13,54 @@ import (
 const minChurn = 5
 
 var allocationChurn = rule{
-	id: "allocation_churn", effort: analysis.LowEffort,
-	expectedWhen: "The first iterations, while sizes still change.",
-	check:        checkAllocations,
+	ID:           "allocation_churn",
+	Effort:       analysis.LowEffort,
+	ExpectedWhen: "The first iterations, while sizes still change.",
+	Applies:      (*diagnosis).hasReliableShares,
+	Measured:     func(d *diagnosis) bool { return d.isIdleCauseDecided(allocationCause, rules.WorthwhilePct) },
+	Check:        checkAllocationChurn,
+	Size:         func(d *diagnosis) (float64, bool) { return d.sizeOf(d.idle.ns[allocationCause]) },
 }
 
-func checkAllocations(k *inspection) *lead {
-	idlePct := k.idlePct(allocating)
-	if idlePct < worthwhilePct {
+func checkAllocationChurn(d *diagnosis) *rules.Result {
+	idlePct := d.idlePct(allocationCause)
+	if idlePct < rules.WorthwhilePct {
 		return nil
 	}
-	allocations := 0
-	frees := 0
-	rounds := 0
-	last := -1
-	eachCall(k.feeders(), k.window.spans, func(call *tracedata.Call, _ int64) {
-		if call.Role == tracedata.Allocate {
-			allocations++
-		}
-		if call.Role == tracedata.Free {
-			// Buffers that are all freed together, at the end, are no churn.
-			frees++
-			if k.gpu.startedBefore(call.Start) != last {
-				rounds, last = rounds+1, k.gpu.startedBefore(call.Start)
-			}
-		}
-	})
+	allocations, frees, rounds := d.countAllocations()
 	if allocations < minChurn || frees < minChurn || rounds < minRecurrences {
 		return nil
 	}
-	return &lead{
-		title:      fmt.Sprintf("%d allocations and %d frees keep the GPU idle %s of the time%s", allocations, frees, phrase.Percent(idlePct), k.place(allocating)),
-		evidence:   []analysis.Evidence{phrase.Fact("idle_for_allocation", idlePct, "%"), phrase.Fact("allocations", allocations, "call"), phrase.Fact("frees", frees, "call")},
-		action:     "Allocate once and reuse the buffers, or take them from a pool (cudaMallocAsync). In PyTorch, remove empty_cache() and try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-		confidence: phrase.HighIf(idlePct >= 2*worthwhilePct), gainPct: idlePct,
+	return &rules.Result{
+		Title: fmt.Sprintf("%d allocations and %d frees keep the GPU idle %s of the time%s",
+			allocations, frees, phrase.Percent(idlePct), d.mainPlace(allocationCause)),
+		Evidence: []analysis.Evidence{
+			phrase.Fact("idle_for_allocation", idlePct, "%"),
+			phrase.Fact("allocations", allocations, "call"),
+			phrase.Fact("frees", frees, "call"),
+		},
+		Action: "Allocate once and reuse the buffers, or take them from a pool (cudaMallocAsync). " +
+			"In PyTorch, remove empty_cache() and try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+		Confidence: phrase.HighIf(idlePct >= clearGainPct),
+		GainPct:    idlePct,
+		IsEstimate: true,
 	}
+}
+
+// countAllocations counts frees with no GPU work between them as one round. Freeing all at the end is no churn.
+func (d *diagnosis) countAllocations() (allocations, frees, rounds int) {
+	workBeforeLastFree := -1
+	eachCall(d.gpu.submitters, d.window.spans, func(call *tracedata.Call, _ int64) {
+		switch call.Role {
+		case tracedata.Allocate:
+			allocations++
+		case tracedata.Free:
+			frees++
+			if workBefore := d.gpu.startedBefore(call.Start); workBefore != workBeforeLastFree {
+				rounds++
+				workBeforeLastFree = workBefore
+			}
+		}
+	})
+	return allocations, frees, rounds
 }

@@ -5,6 +5,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
@@ -13,36 +14,57 @@ const minBlockingCalls = 3
 
 // blockingSync goes by the GPU's idle time around the waits. Their own length says nothing: the GPU works meanwhile.
 var blockingSync = rule{
-	id: "blocking_sync", effort: analysis.MediumEffort,
-	expectedWhen: "The host needs each result to go on, or the waits are there for timing or debugging (CUDA_LAUNCH_BLOCKING).",
-	check:        checkRoundTrips,
+	ID:     "blocking_sync",
+	Effort: analysis.MediumEffort,
+	ExpectedWhen: "The host needs each result to go on, " +
+		"or the waits are there for timing or debugging (CUDA_LAUNCH_BLOCKING).",
+	Applies:  (*diagnosis).hasReliableShares,
+	Measured: func(d *diagnosis) bool { return d.isIdleCauseDecided(syncCause, rules.WorthwhilePct) },
+	Check:    checkBlockingSync,
+	Size:     func(d *diagnosis) (float64, bool) { return d.sizeOf(d.idle.ns[syncCause]) },
 }
 
-func checkRoundTrips(k *inspection) *lead {
-	idlePct := k.idlePct(synchronising)
-	if idlePct < worthwhilePct {
+func checkBlockingSync(d *diagnosis) *rules.Result {
+	idlePct := d.idlePct(syncCause)
+	if idlePct < rules.WorthwhilePct {
 		return nil
 	}
-	waits := 0
-	copies := 0
-	eachCall(k.feeders(), k.window.spans, func(call *tracedata.Call, _ int64) {
-		if call.Role == tracedata.Wait {
-			waits++
-		}
-		if call.Role == tracedata.BlockingCopy {
-			copies++
-		}
-	})
+	waits, copies := d.countBlockingCalls()
 	if waits+copies < minBlockingCalls {
 		return nil
 	}
-	action := "Remove the waits from the loop: a stream keeps its own order, and events order streams. Wait once, where the host needs the result."
-	if 2*copies >= waits {
-		action = "Keep the values on the GPU, or read them back every N iterations (in PyTorch: .item(), .cpu(), printing or branching on a tensor). Copy what remains asynchronously, with pinned memory."
+
+	action := "Remove the waits from the loop: a stream keeps its own order, and events order streams. " +
+		"Wait once, where the host needs the result."
+	// A framework follows each readback with a wait of its own, so the copies need not be the majority.
+	if !isUnderHalf(copies, waits) {
+		action = "Keep the values on the GPU, or read them back every N iterations " +
+			"(in PyTorch: .item(), .cpu(), printing or branching on a tensor). " +
+			"Copy what remains asynchronously, with pinned memory."
 	}
-	return &lead{
-		title:    fmt.Sprintf("%d blocking calls drain the GPU, which idles %s of the time until it is refilled%s", waits+copies, phrase.Percent(idlePct), k.place(synchronising)),
-		evidence: []analysis.Evidence{phrase.Fact("idle_around_blocking_calls", idlePct, "%"), phrase.Fact("synchronising_calls", waits, "call"), phrase.Fact("blocking_copies", copies, "copy")},
-		action:   action, confidence: phrase.HighIf(idlePct >= 2*worthwhilePct), gainPct: idlePct,
+	return &rules.Result{
+		Title: fmt.Sprintf("%d blocking calls drain the GPU, which idles %s of the time until it is refilled%s",
+			waits+copies, phrase.Percent(idlePct), d.mainPlace(syncCause)),
+		Evidence: []analysis.Evidence{
+			phrase.Fact("idle_around_blocking_calls", idlePct, "%"),
+			phrase.Fact("synchronising_calls", waits, "call"),
+			phrase.Fact("blocking_copies", copies, "copy"),
+		},
+		Action:     action,
+		Confidence: phrase.HighIf(idlePct >= clearGainPct),
+		GainPct:    idlePct,
+		IsEstimate: true,
 	}
+}
+
+func (d *diagnosis) countBlockingCalls() (waits, copies int) {
+	eachCall(d.gpu.submitters, d.window.spans, func(call *tracedata.Call, _ int64) {
+		switch call.Role {
+		case tracedata.Wait:
+			waits++
+		case tracedata.BlockingCopy:
+			copies++
+		}
+	})
+	return waits, copies
 }

@@ -5,45 +5,67 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 const (
-	// dominantPct is the share of the window at which doubling one kernel's speed wins 15%.
+	// dominantPct is the share of the window at which doubling one kernel's speed saves 15%.
 	dominantPct = 30
-	// tuningGain ranks the finding among the others. Only ncu can estimate it.
+	// tuningGain only ranks the finding among the others. An estimate needs ncu.
 	tuningGain = 1.0 / 3
 )
 
 var dominantKernel = rule{
-	id: "dominant_kernel", effort: analysis.MediumEffort,
-	expectedWhen: "A library GEMM or attention kernel, which may be near the hardware's limit already.",
-	check:        checkTopKernel,
+	ID:           "dominant_kernel",
+	Effort:       analysis.MediumEffort,
+	ExpectedWhen: "A library GEMM or attention kernel, which may be near the hardware's limit already.",
+	Applies:      (*diagnosis).hasReliableShares,
+	Measured: func(d *diagnosis) bool {
+		return d.graphOnlyNS == 0 || isDecided(d.pct(d.topKernelNS()), d.pct(d.graphOnlyNS), dominantPct)
+	},
+	Check: checkDominantKernel,
+	Size:  func(d *diagnosis) (float64, bool) { return d.sizeOf(d.topKernelNS()) },
 }
 
-func checkTopKernel(k *inspection) *lead {
-	top, ok := k.topKernel()
-	if !ok || top.ns < float64(top.count)*tinyKernel {
+func checkDominantKernel(d *diagnosis) *rules.Result {
+	top, ok := d.topKernel()
+	if !ok || top.meanNS() < tinyKernel {
 		return nil // a tiny kernel is all fixed cost, however often it runs
 	}
-	sharePct := k.pct(k.timeOf(func(w *work) bool { return w.Kind == tracedata.Kernel && w.Name == top.name }))
+	sharePct := d.pct(d.topKernelNS())
 	if sharePct < dominantPct {
 		return nil
 	}
-	return &lead{
-		title:      fmt.Sprintf("one kernel runs %s of the time: %s", phrase.Percent(sharePct), phrase.Shorten(kernelName(k.trace, top.name), maxShownName)),
-		evidence:   []analysis.Evidence{phrase.Fact("window_share", sharePct, "%"), phrase.Fact("launches", top.count, "launch"), phrase.Fact("mean_duration", top.meanUS(), "us")},
-		action:     "Profile it as next_steps says, to learn what limits it and how much there is to win.",
-		confidence: analysis.High, gainPct: sharePct * tuningGain, isGuess: true,
+	return &rules.Result{
+		Title: fmt.Sprintf("one kernel runs %s of the time: %s",
+			phrase.Percent(sharePct), shownName(d.trace.kernelName(top.name))),
+		Evidence: []analysis.Evidence{
+			phrase.Fact("window_share", sharePct, "%"),
+			phrase.Fact("launches", top.count, "launch"),
+			phrase.Fact("mean_duration", top.meanUS(), "us"),
+		},
+		Action:     "Profile it as next_steps says, to learn what limits it and how much there is to win.",
+		Confidence: analysis.High,
+		GainPct:    sharePct * tuningGain,
 	}
 }
 
-// topKernel passes over collectives, whose time is mostly waiting and which can hang under ncu.
-func (k *inspection) topKernel() (tally, bool) {
-	for _, kernel := range k.kernels {
-		if !kernel.collective {
+// topKernel skips collectives, whose time is mostly waiting and which can hang under ncu.
+func (d *diagnosis) topKernel() (top nameTotal, ok bool) {
+	for _, kernel := range d.kernels {
+		if !kernel.isCollective {
 			return kernel, true
 		}
 	}
-	return tally{}, false
+	return nameTotal{}, false
+}
+
+// topKernelNS counts overlapping launches once.
+func (d *diagnosis) topKernelNS() int64 {
+	top, ok := d.topKernel()
+	if !ok {
+		return 0
+	}
+	return d.timeOf(func(w *work) bool { return w.Kind == tracedata.Kernel && w.Name == top.name })
 }

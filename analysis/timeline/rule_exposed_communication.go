@@ -5,30 +5,54 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 )
 
 // minExposedCommunicationPct is above the last bucket's all-reduce, which nothing can hide.
 const minExposedCommunicationPct = 10
 
 var exposedCommunication = rule{
-	id: "exposed_communication", effort: analysis.HighEffort,
-	expectedWhen: "Tensor parallelism, whose next layer needs the result; or a collective that is really a wait for a slower rank.",
-	check:        checkCommunication,
+	ID:     "exposed_communication",
+	Effort: analysis.HighEffort,
+	ExpectedWhen: "Tensor parallelism, whose next layer needs the result; " +
+		"or a collective that is really a wait for a slower rank.",
+	Applies: (*diagnosis).hasReliableShares,
+	Measured: func(d *diagnosis) bool {
+		return isDecided(d.pct(d.communicationNS), d.unnamedKernelPct(), minExposedCommunicationPct)
+	},
+	Check: checkExposedCommunication,
+	Size:  func(d *diagnosis) (float64, bool) { return d.sizeOf(d.communicationNS) },
 }
 
-func checkCommunication(k *inspection) *lead {
-	exposedPct := k.pct(k.communication)
+func checkExposedCommunication(d *diagnosis) *rules.Result {
+	exposedPct := d.pct(d.communicationNS)
 	if exposedPct < minExposedCommunicationPct {
 		return nil
 	}
-	all := k.collectiveNS()
-	return &lead{
-		title: fmt.Sprintf("collectives take %s of the time with no other kernel running", phrase.Percent(exposedPct)),
-		evidence: []analysis.Evidence{
-			phrase.Fact("exposed_communication", exposedPct, "%"), phrase.Fact("hidden_behind_kernels", percent(all-k.communication, all), "%"), phrase.Fact("collectives", k.collectiveCount, "launch"),
+	collectiveNS := d.timeOf(isCollective)
+	return &rules.Result{
+		Title: fmt.Sprintf("collectives take %s of the time with no other kernel running", phrase.Percent(exposedPct)),
+		Evidence: []analysis.Evidence{
+			phrase.Fact("exposed_communication", exposedPct, "%"),
+			phrase.Fact("hidden_behind_kernels", percent(collectiveNS-d.communicationNS, collectiveNS), "%"),
+			phrase.Fact("collectives", d.collectiveCount, "launch"),
 		},
-		action: "Rule out a straggler first, by comparing the ranks. Then overlap collectives with compute (DDP buckets, FSDP prefetch, async_op=True), " +
+		Action: "Rule out a straggler first, by comparing the ranks. " +
+			"Then overlap collectives with compute (DDP buckets, FSDP prefetch, async_op=True), " +
 			"send less (bf16, gradient accumulation), and check the transport with NCCL_DEBUG=INFO.",
-		confidence: analysis.Medium, gainPct: exposedPct, // one GPU's trace cannot part sending from waiting
+		Confidence: analysis.Medium, // one GPU's trace cannot tell sending from waiting
+		GainPct:    exposedPct,
+		IsEstimate: true,
 	}
+}
+
+// unnamedKernelPct is the time that could hold a collective, since only its name shows one.
+func (d *diagnosis) unnamedKernelPct() float64 {
+	ns := float64(d.graphOnlyNS)
+	for _, kernel := range d.kernels {
+		if kernel.name == 0 {
+			ns += kernel.ns
+		}
+	}
+	return percent(ns, float64(d.totalNS()))
 }

@@ -5,50 +5,71 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 )
 
 const (
-	// minExposedCopyPct is what a second stream and double buffers have to win to be worth their code.
+	// minExposedCopyPct is what a second stream and double buffers have to save to be worth their code.
 	minExposedCopyPct = 10
-	// overlapsAlreadyPct is the share of the possible overlap above which the program plainly tries.
-	overlapsAlreadyPct = 25
+	// alreadyOverlapsPct is the share of the possible overlap above which the program evidently tries.
+	alreadyOverlapsPct = 25
 )
 
-// noCopyOverlap can win only the shorter of the copies and the kernels: nothing hides a copy ten times as long as the work.
+// noCopyOverlap can save only the shorter of the copies and the kernels.
 var noCopyOverlap = rule{
-	id: "no_copy_overlap", effort: analysis.MediumEffort,
-	expectedWhen: "Each kernel needs all of its input, and there is no next batch to fetch meanwhile.",
-	check:        checkCopyOverlap,
+	ID:           "no_copy_overlap",
+	Effort:       analysis.MediumEffort,
+	ExpectedWhen: "Each kernel needs all of its input, and there is no next batch to fetch meanwhile.",
+	Applies:      (*diagnosis).hasReliableShares,
+	Measured: func(d *diagnosis) bool {
+		return d.areCopiesDecided(isLargeHostCopy, lacksDirection, minExposedCopyPct)
+	},
+	Check: checkCopyOverlap,
+	Size:  func(d *diagnosis) (float64, bool) { return d.sizeOf(d.exposedTimeOf(isLargeHostCopy)) },
 }
 
-func checkCopyOverlap(k *inspection) *lead {
-	if k.pct(k.copy) < minExposedCopyPct {
+func checkCopyOverlap(d *diagnosis) *rules.Result {
+	if d.pct(d.copyNS) < minExposedCopyPct {
 		return nil
 	}
-	all := k.timeOf(isLargeTransfer)
-	exposed := k.exposedTimeOf(isLargeTransfer)
-	hidden := all - exposed
-	gainPct := k.pct(min(exposed, k.kernel-hidden))
-	overlapPct := percent(hidden, min(all, k.kernel))
-	if k.pct(exposed) < minExposedCopyPct || gainPct < worthwhilePct || overlapPct >= overlapsAlreadyPct {
+	allNS := d.timeOf(isLargeHostCopy)
+	exposedNS := d.exposedTimeOf(isLargeHostCopy)
+	overlappedNS := allNS - exposedNS
+	exposedPct := d.pct(exposedNS)
+	gainPct := d.pct(min(exposedNS, d.kernelNS-overlappedNS))
+	overlapPct := percent(overlappedNS, min(allNS, d.kernelNS))
+	if exposedPct < minExposedCopyPct || gainPct < rules.WorthwhilePct || overlapPct >= alreadyOverlapsPct {
 		return nil
 	}
+
+	streams := d.countStreams()
+	action := "Copy the next batch or chunk on a second stream, from pinned memory, while kernels work on this one."
+	if streams > 1 {
+		action = "There are several streams, yet they take turns. Check that the host memory is pinned, " +
+			"that nothing runs on the default stream, and that the next copy is queued before the host waits."
+	}
+	return &rules.Result{
+		Title: fmt.Sprintf("copies (%s of the time) and kernels (%s) take turns when they could overlap",
+			phrase.Percent(exposedPct), phrase.Percent(d.pct(d.kernelNS))),
+		Evidence: []analysis.Evidence{
+			phrase.Fact("exposed_host_copies", exposedPct, "%"),
+			phrase.Fact("kernels", d.pct(d.kernelNS), "%"),
+			phrase.Fact("share_of_possible_overlap", overlapPct, "%"),
+			phrase.Fact("streams", streams, "stream"),
+		},
+		Action:     action,
+		Confidence: analysis.Medium,
+		GainPct:    gainPct,
+		IsEstimate: true,
+	}
+}
+
+func (d *diagnosis) countStreams() int {
 	streams := map[uint32]bool{}
-	k.eachWork(func(w *work, _ int64) {
-		if w.Computes() || isLargeTransfer(w) {
+	d.eachWork(func(w *work, _ int64) {
+		if w.Computes() || isLargeHostCopy(w) {
 			streams[w.Stream] = true
 		}
 	})
-	action := "Copy the next batch or chunk on a second stream, from pinned memory, while kernels work on this one."
-	if len(streams) > 1 {
-		action = "There are several streams, yet they take turns. Check that the host memory is pinned, that nothing runs on the default stream, and that the next copy is queued before the host waits."
-	}
-	return &lead{
-		title: fmt.Sprintf("copies (%s of the time) and kernels (%s) take turns when they could overlap", phrase.Percent(k.pct(exposed)), phrase.Percent(k.pct(k.kernel))),
-		evidence: []analysis.Evidence{
-			phrase.Fact("exposed_host_copies", k.pct(exposed), "%"), phrase.Fact("kernels", k.pct(k.kernel), "%"),
-			phrase.Fact("share_of_possible_overlap", overlapPct, "%"), phrase.Fact("streams", len(streams), "stream"),
-		},
-		action: action, confidence: analysis.Medium, gainPct: gainPct,
-	}
+	return len(streams)
 }

@@ -5,45 +5,50 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
-// pinningGain is the share of a pageable copy's time that pinning usually saves, by sparing the pass through a staging buffer.
+// pinningGain is the share of a pageable copy's time that pinning usually saves, by avoiding the staging buffer.
 const pinningGain = 0.5
 
 // pageableCopies leaves small copies to blocking_sync: their time is latency, which pinning does not shorten.
 var pageableCopies = rule{
-	id: "pageable_copies", effort: analysis.LowEffort,
-	expectedWhen: "A buffer that is copied only once, since pinning it costs about as much; or a CPU that shares the GPU's memory (Jetson, Grace).",
-	check:        checkPageableCopies,
+	ID:     "pageable_copies",
+	Effort: analysis.LowEffort,
+	ExpectedWhen: "A buffer that is copied only once, since pinning it costs about as much; " +
+		"or a CPU that shares the GPU's memory (Jetson, Grace).",
+	Applies: (*diagnosis).hasReliableShares,
+	Measured: func(d *diagnosis) bool {
+		return d.areCopiesDecided(isLargePageableCopy, lacksMemoryKind, rules.WorthwhilePct)
+	},
+	Check: checkPageableCopies,
+	Size:  func(d *diagnosis) (float64, bool) { return d.sizeOf(d.exposedTimeOf(isLargePageableCopy)) },
 }
 
-func isLargeTransfer(w *work) bool {
-	return w.CrossesBus() && (w.Bytes == 0 || w.Bytes > smallCopyBytes)
-}
-
-func checkPageableCopies(k *inspection) *lead {
-	isPageable := func(w *work) bool { return w.Memory == tracedata.Pageable && isLargeTransfer(w) }
-	copies := k.trafficOf(isPageable)
-	if copies.count == 0 {
+func checkPageableCopies(d *diagnosis) *rules.Result {
+	if d.pct(d.copyNS) < rules.WorthwhilePct {
 		return nil
 	}
-	exposedPct := k.pct(k.exposedTimeOf(isPageable))
-	if exposedPct < worthwhilePct {
+	exposedPct := d.pct(d.exposedTimeOf(isLargePageableCopy))
+	if exposedPct < rules.WorthwhilePct {
 		return nil
 	}
-	return &lead{
-		title:      fmt.Sprintf("copies to or from pageable memory take %s of the time, with no kernel running", phrase.Percent(exposedPct)),
-		evidence:   append([]analysis.Evidence{phrase.Fact("exposed_pageable_copies", exposedPct, "%")}, copies.evidence()...),
-		action:     "Pin the host buffers once (cudaMallocHost or cudaHostRegister; in PyTorch, pin_memory=True) and copy with cudaMemcpyAsync (non_blocking=True).",
-		confidence: phrase.HighIf(exposedPct >= rivalPct), gainPct: exposedPct * pinningGain,
+	evidence := []analysis.Evidence{phrase.Fact("exposed_pageable_copies", exposedPct, "%")}
+	return &rules.Result{
+		Title: fmt.Sprintf("copies to or from pageable memory take %s of the time, with no kernel running",
+			phrase.Percent(exposedPct)),
+		Evidence: append(evidence, d.copyTotalOf(isLargePageableCopy).evidence()...),
+		Action: "Pin the host buffers once (cudaMallocHost or cudaHostRegister; in PyTorch, pin_memory=True) " +
+			"and copy with cudaMemcpyAsync (non_blocking=True).",
+		Confidence: phrase.HighIf(exposedPct >= bottleneckPct),
+		GainPct:    exposedPct * pinningGain,
+		IsEstimate: true,
 	}
 }
 
-func (t traffic) evidence() []analysis.Evidence {
-	evidence := []analysis.Evidence{phrase.Fact("copies", t.count, "copy")}
-	if speed := t.gbPerS(); speed != nil {
-		evidence = append(evidence, phrase.Fact("moved", t.bytes, "byte"), phrase.Fact("bandwidth", *speed, "GB/s"))
-	}
-	return evidence
+func isLargePageableCopy(w *work) bool { return w.Memory == tracedata.Pageable && isLargeHostCopy(w) }
+
+func lacksMemoryKind(w *work) bool {
+	return lacksDirection(w) || (w.Memory == tracedata.UnknownMemory && isLargeHostCopy(w))
 }

@@ -2,10 +2,10 @@ package timeline
 
 import (
 	"fmt"
-	"slices"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
@@ -14,50 +14,89 @@ const (
 	tinyKernel = 5 * microsecond
 	// minTinyLaunches keeps a few calls of a test from being a pattern.
 	minTinyLaunches = 50
-	// minLaunchWaitPct is above the gaps between kernels of 20 us that were queued in time.
-	minLaunchWaitPct = 10
-	// minLaunchCostPct is for the wait for launches and the tiny kernels' own time together.
+	// minLaunchIdlePct is above the gaps between kernels of 20 us that were queued in time.
+	minLaunchIdlePct = 10
+	// minLaunchCostPct is for that idle time and the tiny kernels' own time together.
 	minLaunchCostPct = 15
+	// fusionGain is the share of a tiny kernel's time that is fixed cost, which fusing saves.
+	fusionGain = 0.5
 )
 
 // tinyKernels goes by what the launches cost. Thousands of short kernels beside a few long ones cost nothing.
 var tinyKernels = rule{
-	id: "tiny_kernels", effort: analysis.MediumEffort,
-	expectedWhen: "A test-sized input. A profiler also slows each launch, most of all with stacks or shapes recorded.",
-	check:        checkLaunchCost,
+	ID:           "tiny_kernels",
+	Effort:       analysis.MediumEffort,
+	ExpectedWhen: "A test-sized input. A profiler also slows each launch, most of all with stacks or shapes recorded.",
+	Applies:      (*diagnosis).hasReliableShares,
+	Measured:     isLaunchCostDecided,
+	Check:        checkTinyKernels,
+	Size:         func(d *diagnosis) (float64, bool) { return d.sizeOf(d.idle.ns[launchCause] + d.timeOf(isTiny)) },
 }
 
-func checkLaunchCost(k *inspection) *lead {
-	if k.launchCount < minTinyLaunches {
+func isTiny(w *work) bool { return w.Computes() && w.Length() < tinyKernel }
+
+func areLaunchesCostly(idlePct, tinyPct float64) bool {
+	return idlePct >= minLaunchIdlePct || idlePct+tinyPct >= minLaunchCostPct
+}
+
+// isLaunchCostDecided is false where untraced calls, or graphs traced as a whole, could hide the pattern.
+func isLaunchCostDecided(d *diagnosis) bool {
+	hasEnoughLaunches := d.launchCount >= minTinyLaunches
+	if d.graphOnlyNS == 0 && (d.idle.ns[unknownCause] == 0 || !hasEnoughLaunches) {
+		return true
+	}
+	idlePct := d.idlePct(launchCause)
+	tinyPct := d.pct(d.timeOf(isTiny))
+	if hasEnoughLaunches && areLaunchesCostly(idlePct, tinyPct) {
+		return true
+	}
+	return !areLaunchesCostly(idlePct+d.idlePct(unknownCause), tinyPct+d.pct(d.graphOnlyNS))
+}
+
+func checkTinyKernels(d *diagnosis) *rules.Result {
+	if d.launchCount < minTinyLaunches {
 		return nil
 	}
-	waitPct := k.idlePct(launching)
-	tinyPct := k.pct(k.timeOf(func(w *work) bool { return w.Computes() && w.Length() < tinyKernel }))
-	if waitPct < minLaunchWaitPct && waitPct+tinyPct < minLaunchCostPct {
+	idlePct := d.idlePct(launchCause)
+	tinyPct := d.pct(d.timeOf(isTiny))
+	if !areLaunchesCostly(idlePct, tinyPct) {
 		return nil
 	}
-	lengths := make([]int64, 0, k.launchCount)
-	inGraphs := 0
-	k.eachWork(func(w *work, _ int64) {
-		if w.Computes() {
-			lengths = append(lengths, w.Length())
-			if call := k.trace.CallOf(w); call != nil && call.Role == tracedata.GraphLaunch {
-				inGraphs++
-			}
+
+	medianNS, inGraphs := d.describeLaunches()
+	result := &rules.Result{
+		Title: fmt.Sprintf("the work comes in small pieces: %d launches with a median of %s, "+
+			"and the GPU waits for launches %s of the time", d.launchCount, duration(medianNS), phrase.Percent(idlePct)),
+		Evidence: []analysis.Evidence{
+			phrase.Fact("launches", d.launchCount, "launch"),
+			phrase.Fact("median_duration", float64(medianNS)/microsecond, "us"),
+			phrase.Fact("idle_for_launches", idlePct, "%"),
+			phrase.Fact("in_kernels_under_5_us", tinyPct, "%"),
+		},
+		Confidence: phrase.HighIf(idlePct >= bottleneckPct),
+		GainPct:    idlePct + tinyPct*fusionGain,
+		IsEstimate: true,
+	}
+	if isOverHalf(inGraphs, d.launchCount) {
+		result.Action = "These run in CUDA graphs already. " +
+			"Fuse neighbouring kernels, put several iterations into one graph, or raise the batch size."
+	} else {
+		result.Action = "Launch fewer, larger kernels: replay the loop as a CUDA graph " +
+			`(in PyTorch, torch.compile with mode="reduce-overhead"), fuse neighbours, or raise the batch size.`
+	}
+	return result
+}
+
+func (d *diagnosis) describeLaunches() (medianNS int64, inGraphs int) {
+	lengths := make([]int64, 0, d.launchCount)
+	d.eachWork(func(w *work, _ int64) {
+		if !w.Computes() {
+			return
+		}
+		lengths = append(lengths, w.Length())
+		if call := d.trace.CallOf(w); call != nil && call.Role == tracedata.GraphLaunch {
+			inGraphs++
 		}
 	})
-	slices.Sort(lengths)
-	median := lengths[len(lengths)/2]
-	action := `Launch fewer, larger kernels: replay the loop as a CUDA graph (in PyTorch, torch.compile with mode="reduce-overhead"), fuse neighbours, or raise the batch size.`
-	if 2*inGraphs > len(lengths) {
-		action = "These run in CUDA graphs already. Fuse neighbouring kernels, put several iterations into one graph, or raise the batch size."
-	}
-	return &lead{
-		title: fmt.Sprintf("the work comes in small pieces: %d launches with a median of %s, and the GPU waits for launches %s of the time", len(lengths), duration(median), phrase.Percent(waitPct)),
-		evidence: []analysis.Evidence{
-			phrase.Fact("launches", len(lengths), "launch"), phrase.Fact("median_duration", float64(median)/microsecond, "us"),
-			phrase.Fact("idle_for_launches", waitPct, "%"), phrase.Fact("in_kernels_under_5_us", tinyPct, "%"),
-		},
-		action: action, confidence: phrase.HighIf(waitPct >= rivalPct), gainPct: waitPct + tinyPct/2, // fusing keeps the work and saves the fixed half
-	}
+	return median(lengths), inGraphs
 }

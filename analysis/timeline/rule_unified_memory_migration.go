@@ -5,34 +5,50 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 // minMigrationOfBusyPct catches faults in a mostly idle window, where the host stalls on each of them as well.
 const minMigrationOfBusyPct = 20
 
-// unifiedMemoryMigration also counts migrations under a kernel, which hide nothing: the kernel is waiting for those pages.
+// unifiedMemoryMigration also counts migrations during a kernel, since the kernel is waiting for those pages.
 var unifiedMemoryMigration = rule{
-	id: "unified_memory_migration", effort: analysis.LowEffort,
-	expectedWhen: "The first touch of each buffer, or data that does not fit into the GPU.",
-	check:        checkMigrations,
+	ID:           "unified_memory_migration",
+	Effort:       analysis.LowEffort,
+	ExpectedWhen: "The first touch of each buffer, or data that does not fit into the GPU.",
+	Applies:      (*diagnosis).hasReliableShares,
+	// The PyTorch profiler does not record migrations. nsys stores them among the copies.
+	Measured: func(d *diagnosis) bool { return d.trace.Format == tracedata.NsysFormat && !d.trace.lacksCopies },
+	Check:    checkMigrations,
+	Size:     func(d *diagnosis) (float64, bool) { return d.sizeOf(d.timeOf(isMigration)) },
 }
 
-func checkMigrations(k *inspection) *lead {
-	migrates := func(w *work) bool { return w.Kind == tracedata.Migration }
-	ns := k.timeOf(migrates)
-	ofBusyPct := percent(ns, k.total()-k.idle)
-	if k.pct(ns) < worthwhilePct && ofBusyPct < minMigrationOfBusyPct {
+func isMigration(w *work) bool { return w.Kind == tracedata.Migration }
+
+func checkMigrations(d *diagnosis) *rules.Result {
+	ns := d.timeOf(isMigration)
+	ofBusyPct := percent(ns, d.busyNS())
+	if d.pct(ns) < rules.WorthwhilePct && ofBusyPct < minMigrationOfBusyPct {
 		return nil
 	}
-	evidence := []analysis.Evidence{phrase.Fact("migrating", k.pct(ns), "%"), phrase.Fact("share_of_busy_time", ofBusyPct, "%")}
-	if k.kernel > 0 {
-		evidence = append(evidence, phrase.Fact("share_of_kernel_time", percent(ns-k.exposedTimeOf(migrates), k.kernel+k.communication), "%"))
+	evidence := []analysis.Evidence{
+		phrase.Fact("migrating", d.pct(ns), "%"),
+		phrase.Fact("share_of_busy_time", ofBusyPct, "%"),
 	}
-	return &lead{
-		title:      fmt.Sprintf("unified memory moves on demand for %s, and whoever touched the pages waits meanwhile", duration(ns)),
-		evidence:   append(evidence, k.trafficOf(migrates).evidence()...),
-		action:     "Call cudaMemPrefetchAsync before each side uses a buffer, and keep the host off it between kernels; or use cudaMalloc and explicit copies.",
-		confidence: phrase.HighIf(ofBusyPct >= minMigrationOfBusyPct), gainPct: k.pct(ns),
+	if d.kernelNS > 0 {
+		duringKernelsNS := ns - d.exposedTimeOf(isMigration)
+		ofKernelsPct := percent(duringKernelsNS, d.kernelNS+d.communicationNS)
+		evidence = append(evidence, phrase.Fact("share_of_kernel_time", ofKernelsPct, "%"))
+	}
+	return &rules.Result{
+		Title: fmt.Sprintf("unified memory moves on demand for %s, and whoever touched the pages waits meanwhile",
+			duration(ns)),
+		Evidence: append(evidence, d.copyTotalOf(isMigration).evidence()...),
+		Action: "Call cudaMemPrefetchAsync before each side uses a buffer, and keep the host off it between kernels; " +
+			"or use cudaMalloc and explicit copies.",
+		Confidence: phrase.HighIf(ofBusyPct >= minMigrationOfBusyPct),
+		GainPct:    d.pct(ns),
+		IsEstimate: true,
 	}
 }

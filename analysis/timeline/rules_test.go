@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	fixture "gpudiag/internal/timelinefixture"
 )
 
@@ -134,23 +136,23 @@ var ruleCases = map[string]struct {
 }
 
 func TestEachRuleFiresAndHoldsBack(t *testing.T) {
-	require.Len(t, ruleCases, len(playbook))
-	for _, rule := range playbook {
-		t.Run(rule.id, func(t *testing.T) {
-			c := ruleCases[rule.id]
+	require.Len(t, ruleCases, len(allRules))
+	for _, rule := range allRules {
+		t.Run(rule.ID, func(t *testing.T) {
+			c := ruleCases[rule.ID]
 			formats := []func(*run, testing.TB) string{(*run).Export, (*run).Trace}
 			if c.nsysOnly {
 				formats = formats[:1]
 			}
 			for _, save := range formats {
 				got := analyzed(t, Request{Path: save(c.fires, t)})
-				assert.Contains(t, ids(got.Findings), rule.id, got.Summary)
+				assert.Contains(t, ids(got.Findings), rule.ID, got.Summary)
 				assert.Equal(t, c.class, got.Class, got.Summary)
 				for _, finding := range got.Findings {
 					assert.NotEmpty(t, finding.Evidence)
 					assert.NotEmpty(t, finding.Action)
 				}
-				assert.NotContains(t, ids(analyzed(t, Request{Path: save(c.nearMiss, t)}).Findings), rule.id)
+				assert.NotContains(t, ids(analyzed(t, Request{Path: save(c.nearMiss, t)}).Findings), rule.ID)
 			}
 		})
 	}
@@ -161,5 +163,95 @@ func TestFindingsComeLargestFirstAndTheRestAreNamed(t *testing.T) {
 	require.Equal(t, []string{"host_gaps"}, ids(got.Findings))
 	assert.Equal(t, new(67.0), got.Findings[0].ImpactPct)
 	assert.Contains(t, got.Findings[0].Action, "num_workers")
-	assert.Contains(t, got.Warnings, "Smaller findings were left out: pageable_copies. Raise max_findings to see them.")
+	assert.Contains(t, got.Warnings, "findings lists 1 of 2. Left out: pageable_copies. Raise max_findings to see them.")
+}
+
+func classAndConfidence(got Analysis) string { return string(got.Class) + " " + string(got.Confidence) }
+
+func traced(t testing.TB, r *run) Analysis {
+	t.Helper()
+	return analyzed(t, Request{Path: r.Trace(t)})
+}
+
+func isCall(e fixture.Event) bool { return e.Kind == fixture.Call }
+
+func TestNotCheckedNamesWhatTheFileCannotTell(t *testing.T) {
+	var everyRule []string
+	for _, rule := range allRules {
+		everyRule = append(everyRule, rule.ID)
+	}
+	busy := func() *run { return loop(100, func(r *run) { r.Launch("k", ms) }) }
+	paced := loop(100, func(r *run) { r.Launch("k", 8*ms); r.Work(10 * ms) })
+	uploads := func(sql string) *run {
+		r := loop(20, func(r *run) { r.Copy(upload(ms, false)); r.Launch("k", 4*ms) })
+		r.SQL = []string{sql}
+		return r
+	}
+	unnamed := busy()
+	unnamed.SQL = []string{"UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET demangledName = NULL, shortName = NULL"}
+	copiesBack := loop(20, func(r *run) { r.Launch("k", 5*ms); r.Wait("cudaMemcpy") })
+
+	for name, c := range map[string]struct {
+		got  Analysis
+		want []string
+	}{
+		"two GPUs with collectives":  {exported(t, twoGPUs(5*ms, 5*ms)), nil},
+		"one rank":                   {exported(t, busy()), []string{"straggler"}},
+		"a PyTorch trace":            {traced(t, busy()), []string{"straggler", "unified_memory_migration"}},
+		"no calls, and no idle time": {exported(t, without(busy(), isCall)), []string{"straggler"}},
+		"no calls, and some idle time": {
+			exported(t, without(paced, isCall)),
+			[]string{"straggler", "host_gaps", "allocation_churn", "blocking_sync", "tiny_kernels"},
+		},
+		"graphs traced as a whole": {
+			exported(t, loop(100, func(r *run) { r.LaunchGraph(ms) })),
+			[]string{"straggler", "tiny_kernels", "exposed_communication", "dominant_kernel"},
+		},
+		"no kernel names": {
+			exported(t, unnamed),
+			[]string{"straggler", "exposed_communication"},
+		},
+		"no memory kinds": {
+			exported(t, uploads("UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET srcKind = NULL")),
+			[]string{"straggler", "pageable_copies"},
+		},
+		"no copy directions": {
+			exported(t, uploads("UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET copyKind = 0")),
+			[]string{"straggler", "pageable_copies", "no_copy_overlap"},
+		},
+		"no copies": {
+			exported(t, copiesBack),
+			[]string{"straggler", "unified_memory_migration", "pageable_copies", "no_copy_overlap"},
+		},
+		"an unknown class": {exported(t, without(launchBound(), isCall)), everyRule},
+		"no GPU activity":  {exported(t, fixture.New()), everyRule},
+	} {
+		assert.Equal(t, c.want, c.got.NotChecked, name)
+	}
+}
+
+func TestRanksThatWereComparedRuleOutAStraggler(t *testing.T) {
+	files := map[string]string{"a": rank(0, 4*ms, 0).Trace(t), "b": rank(1, 4*ms, 0).Trace(t)}
+	assert.NotContains(t, analyzed(t, Request{Path: folderOf(t, files)}).NotChecked, "straggler")
+}
+
+func TestEachRulesSizeFallsWhenItsPatternGoes(t *testing.T) {
+	outcomeOf := func(r *run) rules.Outcome {
+		found, err := diagnose(t.Context(), Request{Path: r.Export(t)})
+		require.NoError(t, err)
+		return found.runRules()
+	}
+	healthy := outcomeOf(loop(20, func(r *run) {
+		for device := range 2 {
+			r.Device = device
+			r.Launch("nccl", 10*us)
+			for i := range 10 {
+				r.Launch(fmt.Sprint("k", i), 500*us)
+			}
+		}
+	}))
+	require.Empty(t, healthy.Results)
+	for id, c := range ruleCases {
+		assert.Contains(t, rules.Diff(outcomeOf(c.fires), healthy).Resolved, id)
+	}
 }

@@ -2,139 +2,141 @@ package timeline
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
-	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
 const (
 	stepPrefix = "ProfilerStep#"
-	// slowFirstStep is how many usual steps a first one has to take to be a warm-up.
-	slowFirstStep = 2
+	// minStepsForWarmUp leaves two steps to compare the first one with.
+	minStepsForWarmUp = 3
+	// warmUpStepFactor is how many times as long as any other a first step has to be, to count as warm-up.
+	warmUpStepFactor = 2
+
 	// minSteadyLaunches: with fewer there is no loop, and the whole run is what its author wants to know about.
 	minSteadyLaunches = 10
-	// edgeShare is the share of the launches, and of their time, that may be cut from each end on the strength of a gap alone.
-	edgeShare = 0.1
-	// oneOffGap is how many times the steady state's longest gap a gap has to last to be no part of its rhythm.
-	oneOffGap = 4
-	// warmUpShare is the share of the launches that may be cut where set-up calls prove a warm-up: one pass of two, and a margin.
-	warmUpShare = 0.6
-	// worthCutting is the share of the window below which a cut changes nothing.
-	worthCutting = 0.05
+	// minCutShare is the share of the window below which a cut changes nothing.
+	minCutShare = 0.05
+
+	// maxWarmUpShare of the launches may be cut where setup calls prove a warm-up: one pass of two, and a margin.
+	maxWarmUpShare = 0.6
+	// minWarmUpIdle is how long a setup call has to leave the GPU idle to mark a warm-up.
+	minWarmUpIdle = millisecond
+
+	// maxEdgeShare of the launches, and of their time, may be cut from each end because of a gap alone.
+	maxEdgeShare = 0.1
+	// edgeGapFactor is how many times as long as the loop's longest gap that gap has to be.
+	edgeGapFactor = 4
+	// minEdgeGap is for a loop with hardly any gaps.
+	minEdgeGap = millisecond
 )
 
-// steadyWindow leaves out start-up and shut-down. It only cuts time in which the GPU was mostly idle,
+// steadyWindow leaves out start-up and shutdown. It only cuts time in which the GPU was mostly idle,
 // so that the large copies at the ends of a short program stay in view.
-func steadyWindow(trace *tracedata.Trace, g *gpu) window {
+func steadyWindow(trace *indexedTrace, g *gpu) window {
+	w := window{basis: byActivity}
 	whole := g.activity()
-	w := window{basis: byActivity, description: "from the GPU's first work to its last"}
 	if steps := steadySteps(trace, g); len(steps) > 0 {
-		whole = tracedata.Union(slices.Clone(steps)).Hull()
-		w = window{basis: bySteps, description: "in " + phrase.Count(len(steps), "profiler step", "profiler steps")}
+		w = window{basis: bySteps, repeats: len(steps)}
+		whole = tracedata.Union(steps).Hull()
 	}
-	steady, launched := g.afterWarmUp(trace, whole, g.launchesIn(whole))
+
+	steady, launches := g.withoutWarmUp(trace, whole)
 	if w.basis != bySteps { // a step's slow start recurs in each step
-		steady = g.withoutEdges(steady, launched)
+		steady = g.withoutEdges(steady, launches)
 	}
 	if steady != whole {
-		w = window{basis: bySteadyState, description: "of steady state"}
+		w = window{basis: bySteadyState}
 	}
 	w.spans = spans{steady}
 	return w
 }
 
-func isStep(trace *tracedata.Trace, r *tracedata.Range) bool {
-	return r.Kind == tracedata.Annotation && strings.HasPrefix(trace.Names[r.Name], stepPrefix)
+func (t *indexedTrace) isStep(r *tracedata.Range) bool {
+	return r.Kind == tracedata.Annotation && strings.HasPrefix(t.Names[r.Name], stepPrefix)
 }
 
-// steadySteps returns PyTorch's steps that have work, each where the GPU worked it off.
-func steadySteps(trace *tracedata.Trace, g *gpu) (steps []span) {
-	var all launches
+// steadySteps returns PyTorch's steps that have work, each moved to where that work ran.
+func steadySteps(trace *indexedTrace, g *gpu) (steps []span) {
 	for _, thread := range trace.Threads {
-		for _, r := range thread.Ranges {
-			if !isStep(trace, &r) {
+		for i := range thread.Ranges {
+			r := &thread.Ranges[i]
+			if !trace.isStep(r) {
 				continue
 			}
-			if all == nil {
-				all = launchesOf(trace, g)
-			}
-			if step, hasWork := all.onGPU(thread.Process, r.Span); hasWork && step.Length() > 0 {
+			if step, hasWork := g.submissions.onGPU(thread.Process, r.Span); hasWork && step.Length() > 0 {
 				steps = append(steps, step)
 			}
 		}
 	}
 	slices.SortFunc(steps, func(a, b span) int { return cmp.Compare(a.Start, b.Start) })
-	if len(steps) < 3 {
+	if len(steps) < minStepsForWarmUp {
 		return steps
 	}
-	lengths := make([]int64, len(steps)-1)
-	for i, step := range steps[1:] {
-		lengths[i] = step.Length()
-	}
+
 	// The longest, not the median: a loader that stalls every few steps may well stall in the first.
-	if steps[0].Length() > slowFirstStep*slices.Max(lengths) {
+	longest := slices.MaxFunc(steps[1:], func(a, b span) int { return cmp.Compare(a.Length(), b.Length()) })
+	if steps[0].Length() > warmUpStepFactor*longest.Length() {
 		return steps[1:]
 	}
 	return steps
 }
 
-func (g *gpu) launchesIn(whole span) []span {
-	started := g.Work[g.startedBefore(whole.Start):g.startedBefore(whole.End)]
-	launched := make([]span, 0, len(started))
-	for i := range started {
-		if started[i].Computes() {
-			launched = append(launched, started[i].Span)
-		}
-	}
-	return launched
-}
-
 func (g *gpu) mayCut(part, whole span) bool {
-	return float64(part.Length()) >= worthCutting*float64(whole.Length()) && 2*g.busy.Overlap(part) < part.Length()
+	isLongEnough := float64(part.Length()) >= minCutShare*float64(whole.Length())
+	return isLongEnough && isUnderHalf(g.busy.Overlap(part), part.Length())
 }
 
-// afterWarmUp starts at the first launch after the last long set-up call, if such calls take up most of the time before it.
-func (g *gpu) afterWarmUp(trace *tracedata.Trace, whole span, launched []span) (steady span, rest []span) {
-	setUp := setUpSpans(trace, recurringCalls(trace, g, whole)).Within(whole)
-	var lost int64
-	steady, rest, next := whole, launched, 0
-	for _, call := range setUp {
-		idle := call.Length() - g.busy.Overlap(call)
-		lost += idle
-		for next < len(launched) && launched[next].Start < call.End {
+// withoutWarmUp starts at the first launch after the last long setup call, if setup fills half of the time before it.
+func (g *gpu) withoutWarmUp(trace *indexedTrace, whole span) (steady span, steadyLaunches []span) {
+	launches := g.launchesIn(whole)
+	steady = whole
+	steadyLaunches = launches
+
+	var idleForSetUp int64
+	next := 0 // the first launch after the setup so far
+	for _, setUp := range oneTimeSetUp(trace, recurringSetUpCalls(trace, g, whole)).Within(whole) {
+		idle := setUp.Length() - g.busy.Overlap(setUp)
+		idleForSetUp += idle
+		for next < len(launches) && launches[next].Start < setUp.End {
 			next++
 		}
-		if float64(next) > warmUpShare*float64(len(launched)) || len(launched)-next < minSteadyLaunches {
+		if float64(next) > maxWarmUpShare*float64(len(launches)) || len(launches)-next < minSteadyLaunches {
 			break
 		}
-		if before := (span{Start: whole.Start, End: launched[next].Start}); idle >= millisecond && 2*lost >= before.Length() && g.mayCut(before, whole) {
-			steady.Start = before.End
-			rest = launched[next:]
+
+		warmUp := span{Start: whole.Start, End: launches[next].Start}
+		isMostlySetUp := !isUnderHalf(idleForSetUp, warmUp.Length())
+		if idle >= minWarmUpIdle && isMostlySetUp && g.mayCut(warmUp, whole) {
+			steady.Start = warmUp.End
+			steadyLaunches = launches[next:]
 		}
 	}
-	return steady, rest
+	return steady, steadyLaunches
 }
 
 // withoutEdges cuts at a gap near either end that is far longer than any in between.
-func (g *gpu) withoutEdges(whole span, launched []span) span {
-	if len(launched) < minSteadyLaunches {
+func (g *gpu) withoutEdges(whole span, launches []span) span {
+	if len(launches) < minSteadyLaunches {
 		return whole
 	}
-	core := coreOf(launched)
-	longest := int64(millisecond / oneOffGap)
-	for gap := range g.busy.Gaps(core) {
-		longest = max(longest, gap.Length())
+	middle := middleOf(launches)
+	minGap := int64(minEdgeGap)
+	for gap := range g.busy.Gaps(middle) {
+		minGap = max(minGap, edgeGapFactor*gap.Length())
 	}
+
 	steady := whole
-	for gap := range g.busy.Gaps(span{Start: whole.Start, End: core.Start}) {
-		if gap.Length() >= oneOffGap*longest && g.mayCut(span{Start: whole.Start, End: gap.End}, whole) {
+	for gap := range g.busy.Gaps(span{Start: whole.Start, End: middle.Start}) {
+		if gap.Length() >= minGap && g.mayCut(span{Start: whole.Start, End: gap.End}, whole) {
 			steady.Start = gap.End
 		}
 	}
-	for gap := range g.busy.Gaps(span{Start: core.End, End: whole.End}) {
-		if gap.Length() >= oneOffGap*longest && g.mayCut(span{Start: gap.Start, End: whole.End}, steady) {
+	for gap := range g.busy.Gaps(span{Start: middle.End, End: whole.End}) {
+		if gap.Length() >= minGap && g.mayCut(span{Start: gap.Start, End: whole.End}, steady) {
 			steady.End = gap.Start
 			break
 		}
@@ -142,20 +144,22 @@ func (g *gpu) withoutEdges(whole span, launched []span) span {
 	return steady
 }
 
-// coreOf leaves edgeShare of the launches outside at each end, or fewer if they have more than that share of the time.
-func coreOf(launched []span) span {
-	var total float64
-	for _, l := range launched {
-		total += float64(l.Length())
+// middleOf leaves maxEdgeShare of the launches outside at each end, or fewer if they have more of the time than that.
+func middleOf(launches []span) span {
+	var totalNS float64
+	for _, launch := range launches {
+		totalNS += float64(launch.Length())
 	}
-	edge := func(at func(int) span) span {
-		var passed float64
-		for i := 0; ; i++ {
-			passed += float64(at(i).Length())
-			if passed > edgeShare*total || float64(i+1) > edgeShare*float64(len(launched)) {
-				return at(i)
+	firstPastEdge := func(fromOneEnd iter.Seq2[int, span]) (found span) {
+		var passedNS, passedCount float64
+		for _, found = range fromOneEnd {
+			passedNS += float64(found.Length())
+			passedCount++
+			if passedNS > maxEdgeShare*totalNS || passedCount > maxEdgeShare*float64(len(launches)) {
+				break
 			}
 		}
+		return found
 	}
-	return edge(func(i int) span { return launched[i] }).Hull(edge(func(i int) span { return launched[len(launched)-1-i] }))
+	return firstPastEdge(slices.All(launches)).Hull(firstPastEdge(slices.Backward(launches)))
 }

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"gpudiag/analysis/internal/answer/phrase"
@@ -10,149 +9,138 @@ import (
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
-// A tally sums up events of one name. Its time is a float, since a sum of overlapping events has no bound.
-type tally struct {
-	name       tracedata.NameID
-	count      int
-	ns         float64
-	collective bool
+// A nameTotal sums up events of one name. Its time is a float, since a sum of overlapping events has no bound.
+type nameTotal struct {
+	name         tracedata.NameID
+	count        int
+	ns           float64
+	isCollective bool
 }
 
-func (t tally) meanUS() float64 { return phrase.Round(t.ns / float64(t.count) / microsecond) }
-
-// tallies is indexed by name.
-type tallies []tally
-
-func (all tallies) add(name tracedata.NameID, ns int64) *tally {
-	t := &all[name]
+func (t *nameTotal) add(name tracedata.NameID, ns int64) {
 	t.name = name
-	t.count = t.count + 1
-	t.ns = t.ns + float64(ns)
-	return t
+	t.count++
+	t.ns += float64(ns)
 }
 
-func (all tallies) ranked(trace *tracedata.Trace) []tally {
-	used := slices.DeleteFunc(all, func(t tally) bool { return t.count == 0 })
-	slices.SortFunc(used, func(a, b tally) int {
+func (t nameTotal) meanNS() float64 { return t.ns / float64(t.count) }
+
+func (t nameTotal) meanUS() float64 { return phrase.Round(t.meanNS() / microsecond) }
+
+// mostTimeFirst takes totals that are indexed by name, and drops the unused ones.
+func mostTimeFirst(trace *indexedTrace, byName []nameTotal) []nameTotal {
+	used := slices.DeleteFunc(byName, func(t nameTotal) bool { return t.count == 0 })
+	slices.SortFunc(used, func(a, b nameTotal) int {
 		return cmp.Or(cmp.Compare(b.ns, a.ns), cmp.Compare(trace.Names[a.name], trace.Names[b.name]))
 	})
 	return used
 }
 
-func (r *reading) kernelTallies() []tally {
-	all := make(tallies, len(r.trace.Names))
-	r.eachWork(func(w *work, ns int64) {
+func (a *deviceAnalysis) kernelTotals() []nameTotal {
+	byName := make([]nameTotal, len(a.trace.Names))
+	a.eachWork(func(w *work, ns int64) {
 		if w.IsKernel() {
-			all.add(w.Name, ns).collective = w.Kind == tracedata.Collective
+			byName[w.Name].add(w.Name, ns)
+			byName[w.Name].isCollective = isCollective(w)
 		}
 	})
-	return all.ranked(r.trace)
+	return mostTimeFirst(a.trace, byName)
 }
 
-func kernelName(trace *tracedata.Trace, name tracedata.NameID) string {
-	return cmp.Or(kernelname.Shown(trace.Names[name]), "(unnamed)")
+func (t *indexedTrace) kernelName(name tracedata.NameID) string {
+	return cmp.Or(kernelname.Shown(t.Names[name]), "(unnamed)")
 }
 
-func kernelRows(trace *tracedata.Trace, kernels []tally) []Kernel {
-	var sum float64
-	for _, k := range kernels {
-		sum += k.ns
+func kernelRows(trace *indexedTrace, kernels []nameTotal) []Kernel {
+	var sumNS float64
+	for _, kernel := range kernels {
+		sumNS += kernel.ns
 	}
 	rows := make([]Kernel, len(kernels))
-	for i, k := range kernels {
+	for i, kernel := range kernels {
 		rows[i] = Kernel{
-			Name: kernelName(trace, k.name), LaunchCount: k.count, TotalMS: milliseconds(k.ns), MeanUS: k.meanUS(), SharePct: phrase.Round(percent(k.ns, sum)), Collective: k.collective,
+			Name:        trace.kernelName(kernel.name),
+			LaunchCount: kernel.count,
+			TotalMS:     milliseconds(kernel.ns),
+			MeanUS:      kernel.meanUS(),
+			SharePct:    phrase.Round(percent(kernel.ns, sumNS)),
+			Collective:  kernel.isCollective,
 		}
 	}
 	return rows
 }
 
-// eachCall visits the calls in the window, with their time in there.
-func eachCall(threads []*tracedata.Thread, window spans, visit func(call *tracedata.Call, ns int64)) {
-	for _, thread := range threads {
-		for i := range thread.Calls {
-			if ns, belongs := inside(window, thread.Calls[i].Span); belongs {
-				visit(&thread.Calls[i], ns)
-			}
-		}
-	}
-}
-
-func callRows(trace *tracedata.Trace, window spans) (rows []APICall) {
-	all := make(tallies, len(trace.Names))
-	eachCall(trace.Threads, window, func(call *tracedata.Call, ns int64) { all.add(call.Name, ns) })
-	for _, t := range all.ranked(trace) {
-		rows = append(rows, APICall{Name: phrase.Shorten(trace.Names[t.name], maxShownName), Count: t.count, TotalMS: milliseconds(t.ns), MeanUS: t.meanUS()})
+func callRows(trace *indexedTrace, window spans) (rows []APICall) {
+	byName := make([]nameTotal, len(trace.Names))
+	eachCall(trace.Threads, window, func(call *tracedata.Call, ns int64) { byName[call.Name].add(call.Name, ns) })
+	for _, total := range mostTimeFirst(trace, byName) {
+		rows = append(rows, APICall{
+			Name:    shownName(trace.Names[total.name]),
+			Count:   total.count,
+			TotalMS: milliseconds(total.ns),
+			MeanUS:  total.meanUS(),
+		})
 	}
 	return rows
 }
 
-// A traffic sums up copies.
-type traffic struct {
-	count int
-	ns    float64
-	// bytes and sizedNS are those of the copies whose size is known. A copy that the window cuts counts in proportion.
-	bytes, sizedNS float64
-}
-
-func (t *traffic) add(w *work, ns int64) {
-	t.count = t.count + 1
-	t.ns = t.ns + float64(ns)
-	if w.Bytes > 0 {
-		share := 1.0
-		if ns < w.Length() {
-			share = float64(ns) / float64(w.Length())
-		}
-		t.bytes = t.bytes + share*float64(w.Bytes)
-		t.sizedNS = t.sizedNS + float64(ns)
+func (a *deviceAnalysis) windowAnswer() *Window {
+	return &Window{
+		Basis:           a.window.basis,
+		Device:          a.gpu.ID,
+		FromMS:          instant(a.window.Hull().Start),
+		ToMS:            instant(a.window.Hull().End),
+		DurationMS:      milliseconds(a.window.Length()),
+		KernelMS:        milliseconds(a.kernelNS),
+		CommunicationMS: milliseconds(a.communicationNS),
+		CopyMS:          milliseconds(a.copyNS),
+		IdleMS:          milliseconds(a.idleNS),
+		SetUpMS:         milliseconds(a.idle.ns[setUpCause]),
+		ProfilerMS:      milliseconds(a.idle.ns[profilerCause]),
+		Split:           a.shares(),
 	}
 }
 
-// gbPerS is nil if it cannot be known.
-func (t traffic) gbPerS() *float64 {
-	if t.sizedNS == 0 {
-		return nil
+func (a *deviceAnalysis) idleRows() (rows []IdleCause) {
+	for _, cause := range countedCauses {
+		if a.idle.ns[cause] == 0 {
+			continue
+		}
+		mainRange, _ := a.idle.mainRange(cause)
+		rows = append(rows, IdleCause{
+			Cause:    causeNames[cause],
+			IdleMS:   milliseconds(a.idle.ns[cause]),
+			SharePct: phrase.Round(a.idlePct(cause)),
+			Call:     a.idle.mainCall(cause),
+			Range:    mainRange,
+		})
 	}
-	return new(phrase.Round(t.bytes / t.sizedNS))
+	slices.SortStableFunc(rows, func(a, b IdleCause) int { return cmp.Compare(b.IdleMS, a.IdleMS) })
+	return rows
 }
 
-func (r *reading) trafficOf(passes func(*work) bool) (t traffic) {
-	r.eachWork(func(w *work, ns int64) {
-		if passes(w) {
-			t.add(w, ns)
+func (a *deviceAnalysis) gapRows() []Gap {
+	rows := make([]Gap, len(a.idle.gaps))
+	for i, gap := range a.idle.gaps {
+		cause := gap.mainCause()
+		rows[i] = Gap{
+			AtMS:       instant(gap.Start),
+			DurationMS: milliseconds(gap.Length()),
+			Cause:      causeNames[cause],
+			Call:       shownName(a.trace.Names[gap.byCause[cause].call]),
+			Range:      shownName(a.trace.Names[gap.byCause[cause].inRange]),
 		}
-	})
-	return t
-}
-
-func (r *reading) copyRows() (rows []Copy) {
-	directions := [...]string{"other", "host_to_device", "device_to_host", "device_to_device", "peer_to_peer"}
-	memories := [...]string{"", "pageable", "pinned"}
-	kinds := map[[2]string]*traffic{}
-	r.eachWork(func(w *work, ns int64) {
-		kind := [2]string{directions[w.Direction], memories[w.Memory]}
-		switch {
-		case w.Computes():
-			return
-		case w.Kind == tracedata.Memset:
-			kind[0] = "memset"
-		case w.Kind != tracedata.Copy:
-			kind[1] = "unified"
-		}
-		if kinds[kind] == nil {
-			kinds[kind] = &traffic{}
-		}
-		kinds[kind].add(w, ns)
-	})
-	for _, kind := range slices.SortedFunc(maps.Keys(kinds), func(a, b [2]string) int {
-		return cmp.Or(cmp.Compare(kinds[b].ns, kinds[a].ns), slices.Compare(a[:], b[:]))
-	}) {
-		t := kinds[kind]
-		row := Copy{Kind: kind[0], Memory: kind[1], Count: t.count, TotalMS: milliseconds(t.ns), GBPerS: t.gbPerS()}
-		if t.bytes > 0 && t.bytes < 1<<62 {
-			row.TotalBytes = new(int64(t.bytes))
-		}
-		rows = append(rows, row)
 	}
 	return rows
+}
+
+func (a *deviceAnalysis) deviceRow() Device {
+	return Device{
+		ID:     a.gpu.ID,
+		Name:   shownName(a.gpu.Name),
+		SpanMS: milliseconds(a.gpu.activity().Length()),
+		BusyMS: milliseconds(a.gpu.busy.Length()),
+		Class:  a.class,
+		Split:  a.shares(),
+	}
 }

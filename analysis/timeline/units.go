@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"math"
+	"slices"
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/trace/tracedata"
@@ -35,3 +36,16 @@ func percent[N number](part, whole N) float64 {
 	}
 	return min(100*float64(part)/float64(whole), 100)
 }
+
+// isOverHalf and isUnderHalf are both false at exactly half.
+func isOverHalf[N number](part, whole N) bool { return part > whole-part }
+
+func isUnderHalf[N number](part, whole N) bool { return part < whole-part }
+
+// median takes the upper one of two middle values. It sorts values, of which there has to be one.
+func median[N number](values []N) N {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func shownName(name string) string { return phrase.Shorten(name, maxShownName) }

@@ -1,144 +1,188 @@
 package timeline
 
 import (
-	"cmp"
-
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 )
 
 const (
-	// rivalPct is the share at which waiting, copying or communicating is the verdict even if kernels have more:
-	// removing it then makes the run half as fast again, which tuning kernels seldom does.
-	rivalPct = 100.0 / 3
-	// clearKernelPct and clearRivalPct leave no doubt.
-	clearKernelPct = 80
-	clearRivalPct  = 60
-	// clearLead is how many times the next cause of idle time the first has to be for its name to be beyond doubt.
-	clearLead = 2
-	// explainedPct is what a known cause needs to give a tentative class beside more idle time of unknown cause.
-	explainedPct = 25
-	// In a window with less time and fewer launches than this, first-call costs decide everything.
+	// bottleneckPct is the share at which idle time, copies or communication decide the class even if kernels have
+	// more. Removing that much gives 1.5x, which tuning kernels seldom does.
+	bottleneckPct = 100.0 / 3
+	// clearKernelPct and clearBottleneckPct give high confidence.
+	clearKernelPct     = 80
+	clearBottleneckPct = 60
+	// clearCauseFactor is how many times the next cause of idle time the largest has to be, for high confidence.
+	clearCauseFactor = 2
+	// minExplainedPct is what known causes need to give a tentative class beside more idle time of unknown cause.
+	minExplainedPct = 25
+	// In a window with less time and fewer launches than these, first-call costs decide everything.
 	briefWindow = millisecond
 	fewLaunches = 10
 )
 
-// A verdict is a reading's class.
+// A verdict is the class of one GPU's window.
 type verdict struct {
 	class      analysis.Class
 	limiter    string
 	confidence analysis.Confidence
-	// why is the main cause of idle time, if that decided the class; and oneOff is set if a gap or two hold most of it.
-	why    cause
-	oneOff bool
-	// doubt says why the class is unknown, as a clause; and remedy says what to do about that, or about a weak class.
-	doubt, remedy string
+	// mainCause is the cause of idle time that decided the class, if one did.
+	mainCause idleCause
+	// isOneOff is set if a gap or two hold most of that cause's time.
+	isOneOff bool
+	// reason says why the class is unknown, as a clause.
+	reason string
+	// advice says what to do about an unknown or weak class.
+	advice string
 }
 
-func unknown(doubt, remedy string) verdict {
-	return verdict{class: analysis.Unknown, confidence: analysis.Low, doubt: doubt, remedy: remedy}
+var classByCause = map[idleCause]analysis.Class{
+	launchCause:     analysis.Launch,
+	syncCause:       analysis.Sync,
+	allocationCause: analysis.Host,
+	hostCause:       analysis.Host,
 }
 
-func (r *reading) judge() verdict {
-	isBrief := r.total() < briefWindow
-	rival := max(r.idle, r.copy, r.communication)
-	var v verdict
-	switch {
-	case r.total() == 0:
-		return unknown("the window holds only set-up and the profiler's own work", longerRun)
-	case r.kernel >= rival && r.pct(rival) < rivalPct:
-		v = r.byMetrics(verdict{class: analysis.Kernel, confidence: phrase.HighIf(r.pct(r.kernel) >= clearKernelPct && 2*r.hiddenNS < r.kernel)})
-	case isBrief && r.launchCount < fewLaunches && !r.window.isChosen():
-		return unknown("the capture is too short to have a steady state", longerRun)
-	default:
-		v = r.byRival(r.causes.idle)
-	}
-	// What a few launches show of the host may be start-up and checks. Work in brief stretches may be launching.
-	if v.confidence == analysis.High && v.blamesIdleTime() && ((r.launchCount < fewLaunches && !r.window.isChosen()) || (v.why == otherWork && r.causes.isBrief())) {
-		v.confidence = analysis.Medium
-	}
-	if isBrief || 2*r.total() < r.window.Length() || (r.trace.Thinned && !v.timeIsInKernels()) {
-		v.confidence = analysis.Low
-	}
-	return v
-}
-
-// byRival names the largest of communication, copies and that idle time.
-func (r *reading) byRival(idle [causeCount]int64) verdict {
-	idle[otherWork], idle[allocating] = idle[otherWork]+idle[allocating], 0 // both are the class host
-	first := launching
-	second := int64(0)
-	all := idle[launching]
-	for why := synchronising; why < settingUp; why++ {
-		all = all + idle[why]
-		second = max(second, min(idle[why], idle[first]))
-		if idle[why] > idle[first] {
-			first = why
-		}
-	}
-	rival := max(all, r.copy, r.communication)
-	v := verdict{confidence: phrase.HighIf(r.pct(rival) >= clearRivalPct)}
-	switch {
-	case rival == r.communication:
-		v.class = analysis.Communication
-	case rival == r.copy:
-		v.class = analysis.Transfer
-	case first == dependency || first == unexplained:
-		return r.despiteUnexplained(first)
-	default:
-		v.why = first
-		if first == otherWork && r.causes.idle[allocating] > r.causes.idle[otherWork] {
-			v.why = allocating
-		}
-		v.class = idleClasses[v.why]
-		v.confidence = phrase.HighIf(v.confidence == analysis.High && idle[first] >= clearLead*second)
-		v.oneOff = r.causes.isOneOff(v.why)
-		if v.oneOff {
-			v.confidence = analysis.Low
-		}
-	}
-	return v
-}
-
-var idleClasses = map[cause]analysis.Class{launching: analysis.Launch, synchronising: analysis.Sync, allocating: analysis.Host, otherWork: analysis.Host}
-
-// despiteUnexplained judges the rest of the window, if enough of it has a known cause.
-func (r *reading) despiteUnexplained(why cause) verdict {
-	idle := r.causes.idle
-	known := r.idle - idle[dependency] - idle[unexplained]
-	idle[dependency], idle[unexplained] = 0, 0
-	if r.pct(max(known, r.copy, r.communication)) >= explainedPct {
-		v := r.byRival(idle)
-		v.confidence = analysis.Low
-		return v
-	}
-	if why == unexplained {
-		return unknown("the GPU is often idle, and the file lacks the API calls that would say why", captureAdvice(r.trace))
-	}
-	v := unknown("the GPU idles while its work is queued or the host waits, so it waits for something that this device's trace does not show",
-		"Look for another GPU that it waits on (pass device), another process on this GPU, or a host function in the stream; nvidia-smi lists the processes.")
-	v.why = dependency
-	return v
+func unknownVerdict(reason, advice string) verdict {
+	return verdict{class: analysis.Unknown, confidence: analysis.Low, reason: reason, advice: advice}
 }
 
 func (v verdict) blamesIdleTime() bool {
 	return v.class == analysis.Launch || v.class == analysis.Sync || v.class == analysis.Host
 }
 
-// timeIsInKernels is also true where sampled metrics have said more.
-func (v verdict) timeIsInKernels() bool {
-	return v.class == analysis.Kernel || v.class == analysis.Compute || v.class == analysis.Memory || v.class == analysis.Balanced
+// isKernelBound is also true where sampled metrics have said more.
+func (v verdict) isKernelBound() bool {
+	switch v.class {
+	case analysis.Kernel, analysis.Compute, analysis.Memory, analysis.Balanced:
+		return true
+	}
+	return false
 }
 
-func (r *reading) evidence() []analysis.Evidence {
-	evidence := []analysis.Evidence{phrase.Fact("window", milliseconds(r.window.Length()), "ms")}
-	if r.total() == 0 {
-		return evidence
+func (a *deviceAnalysis) classify() verdict {
+	if a.totalNS() == 0 {
+		return unknownVerdict("the window holds only set-up and the profiler's own work", longerRunAdvice)
 	}
-	evidence = append(evidence, phrase.Fact("kernels", r.pct(r.kernel), "%"), phrase.Fact("exposed_communication", r.pct(r.communication), "%"),
-		phrase.Fact("copies", r.pct(r.copy), "%"), phrase.Fact("idle", r.pct(r.idle), "%"))
-	for _, row := range r.idleRows() {
-		evidence = append(evidence, phrase.Fact("idle_for_"+row.Cause, row.SharePct, "%"))
+	largestOtherNS := max(a.idleNS, a.copyNS, a.communicationNS)
+	var v verdict
+	switch {
+	case a.kernelNS >= largestOtherNS && a.pct(largestOtherNS) < bottleneckPct:
+		v = a.kernelVerdict()
+	case a.isBrief() && a.mayBeStartUp():
+		return unknownVerdict("the capture is too short to have a steady state", longerRunAdvice)
+	default:
+		v = a.nonKernelVerdict(a.idle.ns)
 	}
-	return append(evidence, cmp.Or(r.metrics, &GPUMetrics{}).evidence()...)
+	v.confidence = a.limitedConfidence(v)
+	return v
+}
+
+func (a *deviceAnalysis) isBrief() bool { return a.totalNS() < briefWindow }
+
+// mayBeStartUp reports whether the window has too few launches to show a loop, and nobody chose it.
+func (a *deviceAnalysis) mayBeStartUp() bool {
+	return a.launchCount < fewLaunches && !a.window.isChosen()
+}
+
+func (a *deviceAnalysis) limitedConfidence(v verdict) analysis.Confidence {
+	switch {
+	case a.isBrief():
+		return analysis.Low
+	case isOverHalf(a.excludedNS(), a.window.Length()):
+		return analysis.Low
+	case a.trace.Thinned && !v.isKernelBound(): // removed events look like idle time
+		return analysis.Low
+	case v.confidence != analysis.High || !v.blamesIdleTime():
+		return v.confidence
+	case a.mayBeStartUp():
+		return analysis.Medium
+	case v.mainCause == hostCause && a.idle.isHostWorkBrief(): // it may be launch overhead
+		return analysis.Medium
+	}
+	return analysis.High
+}
+
+func (a *deviceAnalysis) kernelVerdict() verdict {
+	if v, ok := a.metrics.verdict(); ok {
+		return v
+	}
+	isClear := a.pct(a.kernelNS) >= clearKernelPct && isUnderHalf(a.graphOnlyNS, a.kernelNS)
+	return verdict{class: analysis.Kernel, confidence: phrase.HighIf(isClear)}
+}
+
+// nonKernelVerdict names the largest of communication, copies and the idle time that it is given.
+func (a *deviceAnalysis) nonKernelVerdict(idle [causeCount]int64) verdict {
+	// Both are the class host.
+	idle[hostCause] += idle[allocationCause]
+	idle[allocationCause] = 0
+
+	var idleNS, runnerUpNS int64
+	largest := launchCause
+	for _, cause := range countedCauses {
+		idleNS += idle[cause]
+		switch {
+		case idle[cause] > idle[largest]:
+			runnerUpNS = idle[largest]
+			largest = cause
+		case cause != largest && idle[cause] > runnerUpNS:
+			runnerUpNS = idle[cause]
+		}
+	}
+
+	bottleneckNS := max(idleNS, a.copyNS, a.communicationNS)
+	isClear := a.pct(bottleneckNS) >= clearBottleneckPct
+	switch {
+	case bottleneckNS == a.communicationNS:
+		return verdict{class: analysis.Communication, confidence: phrase.HighIf(isClear)}
+	case bottleneckNS == a.copyNS:
+		return verdict{class: analysis.Transfer, confidence: phrase.HighIf(isClear)}
+	case largest == dependencyCause || largest == unknownCause:
+		return a.unexplainedVerdict(largest)
+	}
+	return a.idleVerdict(largest, isClear && idle[largest] >= clearCauseFactor*runnerUpNS)
+}
+
+func (a *deviceAnalysis) idleVerdict(cause idleCause, isClear bool) verdict {
+	if cause == hostCause && a.idle.ns[allocationCause] > a.idle.ns[hostCause] {
+		cause = allocationCause
+	}
+	v := verdict{
+		class:      classByCause[cause],
+		confidence: phrase.HighIf(isClear),
+		mainCause:  cause,
+		isOneOff:   a.idle.isOneOff(cause),
+	}
+	if v.isOneOff {
+		v.confidence = analysis.Low
+	}
+	return v
+}
+
+// unexplainedNS is the idle time that the host's calls do not account for.
+func (a *deviceAnalysis) unexplainedNS() int64 {
+	return a.idle.ns[dependencyCause] + a.idle.ns[unknownCause]
+}
+
+// unexplainedVerdict goes by the rest of the window, if enough of it has a known cause.
+func (a *deviceAnalysis) unexplainedVerdict(largest idleCause) verdict {
+	explainedNS := max(a.idleNS-a.unexplainedNS(), a.copyNS, a.communicationNS)
+	if a.pct(explainedNS) >= minExplainedPct {
+		explained := a.idle.ns
+		explained[dependencyCause] = 0
+		explained[unknownCause] = 0
+		v := a.nonKernelVerdict(explained)
+		v.confidence = analysis.Low
+		return v
+	}
+	if largest == unknownCause {
+		return unknownVerdict("the GPU is often idle, and the file lacks the API calls that would say why",
+			captureAdvice(a.trace))
+	}
+	v := unknownVerdict("the GPU idles while its work is queued or the host waits, "+
+		"so it waits for something that this device's trace does not show",
+		"Look for another GPU that it waits on (pass device), another process on this GPU, "+
+			"or a host function in the stream; nvidia-smi lists the processes.")
+	v.mainCause = dependencyCause
+	return v
 }

@@ -121,7 +121,7 @@ func TestWithoutGPUWorkNsysIsQuoted(t *testing.T) {
 	assert.Nil(t, got.KernelSumMS)
 }
 
-func TestWhatIsNotBeyondDoubt(t *testing.T) {
+func TestWhatLowersTheConfidence(t *testing.T) {
 	paced := func(times int, pause time.Duration) *run {
 		return loop(times, func(r *run) { r.Launch("k", 10*us); r.Work(pause) })
 	}
@@ -137,7 +137,8 @@ func TestWhatIsNotBeyondDoubt(t *testing.T) {
 			func(e fixture.Event) bool { return e.Kind == fixture.Copy }), analysis.Low, "calls that copy and no copies"},
 	} {
 		got := exported(t, c.run)
-		assert.Equal(t, []any{analysis.Host, c.want}, []any{got.Class, got.Confidence}, name)
+		assert.Equal(t, analysis.Host, got.Class, name)
+		assert.Equal(t, c.want, got.Confidence, name)
 		assert.Contains(t, joined(got.Warnings)+joined(got.NextSteps), c.says, name)
 	}
 }
@@ -147,7 +148,8 @@ func TestOneStallIsNoPattern(t *testing.T) {
 	r := loop(50, burst)
 	r.Work(100 * ms)
 	got := exported(t, r.Loop(50, burst))
-	assert.Equal(t, []any{analysis.Host, analysis.Low}, []any{got.Class, got.Confidence})
+	assert.Equal(t, analysis.Host, got.Class)
+	assert.Equal(t, analysis.Low, got.Confidence)
 	assert.Contains(t, joined(got.Warnings), "may not recur")
 }
 
@@ -171,6 +173,8 @@ func TestClassifyAgreesWithAnalyze(t *testing.T) {
 	got, err := Classify(t.Context(), request)
 	require.NoError(t, err)
 	want := analyzed(t, request)
-	assert.Equal(t, []any{want.Class, want.Confidence, want.Summary}, []any{got.Class, got.Confidence, got.Summary})
+	assert.Equal(t, want.Class, got.Class)
+	assert.Equal(t, want.Confidence, got.Confidence)
+	assert.Equal(t, want.Summary, got.Summary)
 	assert.Contains(t, got.Evidence, analysis.Evidence{Name: "idle", Value: *want.Window.IdlePct, Unit: "%"})
 }

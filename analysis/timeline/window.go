@@ -1,12 +1,9 @@
 package timeline
 
 import (
-	"fmt"
-	"slices"
-	"strings"
+	"sort"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/trace/tracedata"
 )
 
@@ -19,142 +16,113 @@ const (
 	byTime        = "time"
 )
 
-// A window is the time that is judged. It is never empty.
+// A window is the time that is analyzed. It is never empty.
 type window struct {
 	spans
 	basis string
-	// description follows the duration in the summary.
-	description string
-	// openNS is the host's time in the ranges that make the window, if they alone do.
-	openNS int64
-	// isPartOfName is set if no range has the very name that was asked for.
-	isPartOfName bool
+	// repeats counts the whole steps or ranges that make up the window. It is 0 for any other window.
+	repeats int
+
+	// rangeName and rangeCount describe the ranges that were asked for.
+	rangeName  string
+	rangeCount int
+	// isPartialMatch is set if no range has exactly the name that was asked for.
+	isPartialMatch bool
+	// hostNS is how long those ranges are open on the host, if they alone make the window.
+	hostNS int64
 }
 
-// isChosen reports whether the caller set the window. Then set-up inside it counts like any other time.
+// isChosen reports whether the caller set the window. Then setup inside it counts like any other time.
 func (w window) isChosen() bool { return w.basis == byRange || w.basis == byTime }
 
-func (request Request) choosesWindow() bool {
-	return request.Range != "" || request.FromMS != nil || request.ToMS != nil
-}
+func findWindow(trace *indexedTrace, gpus []*gpu, request Request) (window, error) {
+	hasTimes := request.FromMS != nil || request.ToMS != nil
+	if request.Range == "" && !hasTimes {
+		return steadyWindow(trace, gpus[busiest(gpus, spans{trace.Extent})]), nil
+	}
 
-func chosenWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, error) {
 	activity := gpus[0].activity()
 	for _, g := range gpus {
 		activity = activity.Hull(g.activity())
 	}
-	w := window{basis: byTime, description: "between the times given"}
+	// Before its first event a capture has seen nothing, which is not the same as an idle GPU.
+	w := window{spans: spans{trace.Extent}, basis: byTime}
 	bounds := activity
 	if request.Range != "" {
 		var err error
 		w, err = rangeWindow(trace, gpus, request)
 		if err != nil {
-			return w, err
+			return window{}, err
 		}
 		bounds = w.Hull()
 	}
-	inCapture := func(ms float64) int64 {
-		return int64(min(max(ms*millisecond, float64(min(trace.Extent.Start, 0))), float64(trace.Extent.End)))
-	}
+
 	if request.FromMS != nil {
-		bounds.Start = inCapture(*request.FromMS)
+		bounds.Start = trace.clampedTime(*request.FromMS)
 	}
 	if request.ToMS != nil {
-		bounds.End = inCapture(*request.ToMS)
+		bounds.End = trace.clampedTime(*request.ToMS)
 	}
-	if request.FromMS != nil || request.ToMS != nil {
-		w.openNS = 0
-	}
-	if request.Range == "" {
-		// Before its first event a capture has seen nothing, which is not the same as an idle GPU.
-		w.spans = spans{trace.Extent}
+	if hasTimes {
+		w.hostNS = 0
+		w.repeats = 0
 	}
 	w.spans = w.Within(bounds)
 	if len(w.spans) == 0 {
-		return w, analysis.Errorf(analysis.InvalidArgument, "the window holds no time of %s, whose GPU work runs from %v to %v ms. Check range, from_ms and to_ms.",
+		return window{}, analysis.Errorf(analysis.InvalidArgument,
+			"the window holds no time of %s, whose GPU work runs from %v to %v ms. Check range, from_ms and to_ms.",
 			request.Path, instant(activity.Start), instant(activity.End))
 	}
 	return w, nil
 }
 
-func rangeWindow(trace *tracedata.Trace, gpus []*gpu, request Request) (window, error) {
-	wanted, name, err := rangesNamed(trace, request)
-	if err != nil {
-		return window{}, err
-	}
-	all := launchesOf(trace, gpus...)
-	var own, others, open []span
-	for _, thread := range trace.Threads {
-		for _, r := range thread.Ranges {
-			if !wanted[r.Name] {
-				continue
-			}
-			// Another rank's range of the same name says nothing about these GPUs.
-			if moved, _ := all.onGPU(thread.Process, r.Span); len(all[thread.Process]) > 0 {
-				own = append(own, moved)
-				open = append(open, r.Span)
-			} else {
-				others = append(others, moved)
-			}
-		}
-	}
-	if len(own) == 0 {
-		own = others
-	}
-	description := fmt.Sprintf("in %s named %q", phrase.Count(len(own), "range", "ranges"), phrase.Shorten(name, maxShownName))
-	return window{spans: tracedata.Union(own), basis: byRange, description: description, openNS: tracedata.Union(open).Length(), isPartOfName: name != request.Range}, nil
+// clampedTime keeps an argument within the capture, and so within an int64.
+func (t *indexedTrace) clampedTime(ms float64) int64 {
+	earliest := float64(min(t.Extent.Start, 0))
+	return int64(min(max(ms*millisecond, earliest), float64(t.Extent.End)))
 }
 
-// rangesNamed takes the exact name, or else the name as answers show it, or else a part that only one such name has.
-// name is the request's own, or in the last case the full one.
-func rangesNamed(trace *tracedata.Trace, request Request) (wanted []bool, name string, err error) {
-	var ids []tracedata.NameID
-	seen := make([]bool, len(trace.Names))
-	for _, thread := range trace.Threads {
-		for _, r := range thread.Ranges {
-			if !seen[r.Name] {
-				ids = append(ids, r.Name)
-				seen[r.Name] = true
-			}
+// busiest returns an index. It ignores collectives, since a GPU that waits for its peers looks busy in them.
+func busiest(gpus []*gpu, window spans) (found int) {
+	if len(gpus) == 1 {
+		return 0
+	}
+	mostNS := int64(0)
+	for i, g := range gpus {
+		split := g.splitOf(window)
+		if ns := split.kernelNS + split.copyNS; ns > mostNS {
+			found = i
+			mostNS = ns
 		}
 	}
-	exact, _ := tracedata.RangeName([]byte(request.Range))
-	var candidates []string
-	for _, matches := range []func(string) bool{
-		func(name string) bool { return name == string(exact) },
-		func(name string) bool { return shownRange(name) == request.Range },
-		func(name string) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(request.Range)) },
-	} {
-		wanted = make([]bool, len(trace.Names))
-		for _, id := range ids {
-			wanted[id] = matches(trace.Names[id])
-			if wanted[id] {
-				candidates = append(candidates, shownRange(trace.Names[id]))
-			}
-		}
-		slices.Sort(candidates)
-		if len(candidates) > 0 {
-			break
-		}
-	}
-	const listed = 12
-	candidates = slices.Compact(candidates)
+	return found
+}
+
+// inside returns how much of a span lies in the window, and whether it belongs to it. A span with no length can.
+func inside(window spans, s span) (ns int64, belongs bool) {
 	switch {
-	case len(candidates) == 1:
-		name = request.Range
-		if !slices.ContainsFunc(ids, func(id tracedata.NameID) bool { return trace.Names[id] == string(exact) }) {
-			name = candidates[0]
-		}
-		return wanted, name, nil
-	case len(candidates) > 1:
-		return nil, "", analysis.Errorf(analysis.InvalidArgument, "range %q fits several names in %s. Pass one of: %s.", request.Range, request.Path, phrase.List(candidates, listed))
-	case len(ids) == 0:
-		return nil, "", analysis.Errorf(analysis.InvalidArgument, "%s has no NVTX range or annotation. Pass from_ms and to_ms, or mark the code and capture again.", request.Path)
+	case len(window) == 1 && window[0].Contains(s) && window[0].Length() > 0: // the usual case, without a search
+		return s.Length(), true
+	case s.Length() == 0:
+		return 0, window.Touches(s)
 	}
-	for _, row := range rangeRows(trace, spans{trace.Extent}, nil) {
-		candidates = append(candidates, row.Name)
-	}
-	return nil, "", analysis.Errorf(analysis.InvalidArgument, "%s has no range named %q. Pass one of: %s.", request.Path, request.Range, phrase.List(candidates, listed))
+	ns = window.Overlap(s)
+	return ns, ns > 0
 }
 
-func shownRange(name string) string { return phrase.Shorten(tracedata.Family(name), maxShownName) }
+// eachCall visits the calls in the window, with their time in there.
+func eachCall(threads []*tracedata.Thread, window spans, visit func(call *tracedata.Call, ns int64)) {
+	for _, thread := range threads {
+		eachCallOf(thread.Calls, window, visit)
+	}
+}
+
+func eachCallOf(calls []tracedata.Call, window spans, visit func(call *tracedata.Call, ns int64)) {
+	bounds := window.Hull()
+	first := sort.Search(len(calls), func(i int) bool { return calls[i].End >= bounds.Start })
+	for i := first; i < len(calls) && calls[i].Start <= bounds.End; i++ {
+		if ns, belongs := inside(window, calls[i].Span); belongs {
+			visit(&calls[i], ns)
+		}
+	}
+}

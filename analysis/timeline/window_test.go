@@ -60,7 +60,10 @@ func TestTheWarningsTimesBringTheStartUpBack(t *testing.T) {
 	assert.Contains(t, joined(got.Warnings), "pass from_ms 1.005 and to_ms 522.031")
 
 	got = analyzed(t, Request{Path: path, FromMS: new(1.005), ToMS: new(522.031)})
-	assert.Equal(t, []any{analysis.Host, byTime, 521.0, 0.0}, []any{got.Class, got.Window.Basis, got.Window.DurationMS, got.Window.SetUpMS})
+	assert.Equal(t, analysis.Host, got.Class)
+	assert.Equal(t, byTime, got.Window.Basis)
+	assert.Equal(t, 521.0, got.Window.DurationMS)
+	assert.Equal(t, 0.0, got.Window.SetUpMS)
 }
 
 func TestARangeIsJudgedWhereItsWorkRan(t *testing.T) {
@@ -108,7 +111,9 @@ func TestDeviceChoosesTheGPU(t *testing.T) {
 	assert.Contains(t, joined(got.Warnings), "device 0 is communication")
 
 	got = analyzed(t, Request{Path: path, Device: new(0)})
-	assert.Equal(t, []any{analysis.Communication, 40, 1}, []any{got.Class, got.KernelCount, len(got.Devices)})
+	assert.Equal(t, analysis.Communication, got.Class)
+	assert.Equal(t, 40, got.KernelCount)
+	assert.Equal(t, 1, len(got.Devices))
 }
 
 func TestLists(t *testing.T) {
@@ -120,7 +125,8 @@ func TestLists(t *testing.T) {
 	assert.Equal(t, Gap{AtMS: 46.018, DurationMS: 30.01, Cause: "host", Range: "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"}, got.Gaps[0])
 
 	got = analyzed(t, Request{Path: path, List: "ranges", Offset: 2, Limit: 1})
-	assert.Equal(t, []any{7, []Range{{Name: "forward", Count: 3, HostMS: 0.048, KernelMS: new(33.0)}}}, []any{got.Total, got.Ranges})
+	assert.Equal(t, 7, got.Total)
+	assert.Equal(t, []Range{{Name: "forward", Count: 3, HostMS: 0.048, KernelMS: new(33.0)}}, got.Ranges)
 	assert.Contains(t, joined(got.Warnings), "Pass offset 3")
 }
 
@@ -147,10 +153,10 @@ func TestAPhaseThatDecidesTheClassIsNoSteadyState(t *testing.T) {
 	steady := func(r *run) { r.Launch("k", ms) }
 	compiling := loop(60, func(r *run) { r.Launch("candidate", ms); r.Work(50 * ms) }).Loop(200, steady)
 	loading := loop(30, func(r *run) { r.Copy(upload(50*ms, false)) }).Loop(200, steady)
-	for r, want := range map[*run][]any{compiling: {analysis.Host, analysis.Low}, loading: {analysis.Transfer, analysis.Medium}} {
+	for r, want := range map[*run]string{compiling: "host low", loading: "transfer medium"} {
 		request := Request{Path: r.Export(t), FromMS: new(0.0), ToMS: new(0.0)}
 		got := analyzed(t, Request{Path: request.Path})
-		assert.Equal(t, want, []any{got.Class, got.Confidence})
+		assert.Equal(t, want, classAndConfidence(got))
 		_, err := fmt.Sscanf(strings.TrimSuffix(got.NextSteps[0], "."), "Judge that half of the launches alone: call analyze_timeline with from_ms %g and to_ms %g", request.FromMS, request.ToMS)
 		require.NoError(t, err, got.NextSteps)
 		assert.Equal(t, analysis.Kernel, analyzed(t, request).Class)

@@ -58,7 +58,10 @@ func TestOneOrdinalCanMeanTwoGPUs(t *testing.T) {
 	trace := readRun(t, twoProcesses(), `CREATE TABLE TARGET_INFO_GPU (id, name); INSERT INTO TARGET_INFO_GPU VALUES (2, 'left'), (5, 'right');
 		CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid); INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 100), (5, 0, 200)`)
 	require.Len(t, trace.Devices, 2)
-	assert.Equal(t, []any{2, "left", 5, "right"}, []any{trace.Devices[0].ID, trace.Devices[0].Name, trace.Devices[1].ID, trace.Devices[1].Name})
+	assert.Equal(t, 2, trace.Devices[0].ID)
+	assert.Equal(t, "left", trace.Devices[0].Name)
+	assert.Equal(t, 5, trace.Devices[1].ID)
+	assert.Equal(t, "right", trace.Devices[1].Name)
 }
 
 func TestOtherMakersAdaptersDoNotNameTheGPU(t *testing.T) {
@@ -81,7 +84,8 @@ func TestRanges(t *testing.T) {
 		INSERT INTO NVTX_EVENTS SELECT start + 1, NULL, 59, NULL, globalTid, 900 FROM NVTX_EVENTS; INSERT INTO NVTX_EVENTS VALUES (0, NULL, 34, 'a mark', 0, NULL)`)
 	ranges := trace.Threads[0].Ranges
 	require.Len(t, ranges, 2)
-	assert.Equal(t, []any{"registered", trace.Extent.End}, []any{trace.Names[ranges[1].Name], ranges[1].End})
+	assert.Equal(t, "registered", trace.Names[ranges[1].Name])
+	assert.Equal(t, trace.Extent.End, ranges[1].End)
 }
 
 func TestEveryTableIsOptional(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/internal/guard"
+	"gpudiag/internal/loader"
 	"gpudiag/internal/ncufixture"
 	"gpudiag/internal/seen"
 	fixture "gpudiag/internal/timelinefixture"
@@ -48,7 +49,7 @@ func TestAReportIsExportedOnceIntoTheCache(t *testing.T) {
 	assert.Equal(t, analysis.Launch, analyzed(t, Request{Path: path}).Class, "a changed report is exported again")
 }
 
-func TestTheAnswerCacheLearnsWhatAnAnswerRestsOn(t *testing.T) {
+func TestTheCacheLearnsWhichFilesAnAnswerDependsOn(t *testing.T) {
 	fixture.UseStandIn(t)
 	fixture.Isolate(t)
 	folder := folderOf(t, map[string]string{"a.nsys-rep": fixture.Training().Report(t), "b.sqlite": fixture.Training().Export(t)})
@@ -159,4 +160,15 @@ func TestTheRealNsysExportsItsOwnReport(t *testing.T) {
 	got := analyzed(t, Request{Path: ncufixture.Save(t, "old.qdrep.gz", ncufixture.Gzip(t, report))})
 	assert.Equal(t, analysis.Unknown, got.Class)
 	assert.Contains(t, joined(got.Warnings), "No CUDA events collected")
+}
+
+func TestAReportsTraceIsCached(t *testing.T) {
+	fixture.UseStandIn(t)
+	fixture.Isolate(t)
+	r := fixture.Training()
+	r.SQL = []string{"CREATE TABLE padding AS SELECT zeroblob(5000000)"}
+	path := r.Report(t)
+	settled(t, path)
+	server := loader.New()
+	assert.Same(t, loadedIn(t, server, path), loadedIn(t, server, path))
 }

@@ -8,7 +8,7 @@ import (
 	fixture "gpudiag/internal/timelinefixture"
 )
 
-func TestTheHandOver(t *testing.T) {
+func TestTheNextStepForTheTopKernel(t *testing.T) {
 	topOf := func(top string, others ...string) *run {
 		return loop(10, func(r *run) {
 			for _, name := range others {
