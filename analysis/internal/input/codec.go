@@ -3,6 +3,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
@@ -19,11 +20,16 @@ const (
 // A codec undoes one layer of compression.
 type codec func(io.Reader) (io.ReadCloser, error)
 
+const (
+	gzipMagic = "\x1f\x8b"
+	zstdMagic = "\x28\xb5\x2f\xfd"
+)
+
 func codecOf(head []byte) (codec, bool) {
 	switch {
-	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
-		return func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(bufio.NewReader(r)) }, true
-	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}), startsWithSkippableFrame(head):
+	case bytes.HasPrefix(head, []byte(gzipMagic)):
+		return openGzip, true
+	case bytes.HasPrefix(head, []byte(zstdMagic)), startsWithSkippableFrame(head):
 		return openZstd, true
 	}
 	return nil, false
@@ -31,8 +37,11 @@ func codecOf(head []byte) (codec, bool) {
 
 // startsWithSkippableFrame recognises the index that parallel zstd writers put first.
 func startsWithSkippableFrame(head []byte) bool {
-	return len(head) >= 4 && head[0]&0xf0 == 0x50 && bytes.Equal(head[1:4], []byte{0x2a, 0x4d, 0x18})
+	const magic = 0x184d2a50 // with any value in its lowest four bits
+	return len(head) >= 4 && binary.LittleEndian.Uint32(head)&^0xf == magic
 }
+
+func openGzip(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(bufio.NewReader(r)) }
 
 func openZstd(r io.Reader) (io.ReadCloser, error) {
 	// With a concurrency of one the decoder starts no goroutine that could panic out of our reach.

@@ -4,13 +4,10 @@ package input
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-	"syscall"
 
 	"gpudiag/analysis"
 	"gpudiag/internal/loader"
@@ -20,8 +17,8 @@ import (
 const (
 	// headSize is how much of a file's content decides its kind.
 	headSize = 16 << 10
-	// usualPackingRatio stands in for a compressed file's size, which is not known until it has been read.
-	usualPackingRatio = 10
+	// usualCompressionRatio stands in for a compressed file's size, which is not known until it has been read.
+	usualCompressionRatio = 10
 )
 
 // File is an open input. Its content can be streamed any number of times.
@@ -42,7 +39,7 @@ func Open(ctx context.Context, path string) (*File, error) {
 	}
 	contentBytes := file.size
 	if file.Compressed() {
-		contentBytes *= usualPackingRatio
+		contentBytes *= usualCompressionRatio
 	}
 	if err := Admit(ctx, contentBytes); err != nil {
 		file.Close()
@@ -67,16 +64,12 @@ func Peek(ctx context.Context, path string) (*File, error) {
 	switch {
 	case err != nil:
 		return nil, PathError(path, err)
-	case info.IsDir() && IsFolder(ctx, filepath.Join(path, "reports")):
-		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a run folder. Pass the file under its reports/.", path)
-	case info.IsDir():
-		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a folder. Pass the file inside it.", path)
 	case !info.Mode().IsRegular():
-		return nil, analysis.Errorf(analysis.InvalidArgument, "%s is a device, pipe or socket. Save the data to a regular file and pass that.", path)
+		return nil, notRegularError(ctx, path, info)
 	}
 	opened, err := os.Open(ExpandHome(path))
 	if err != nil {
-		seen.Volatile(ctx) // a reader of a folder passes over such a file, and the cause may pass too
+		seen.Volatile(ctx) // a reader of a folder skips such a file, and the failure may be temporary
 		return nil, PathError(path, err)
 	}
 	file := &File{Path: path, file: opened, size: info.Size()}
@@ -87,10 +80,33 @@ func Peek(ctx context.Context, path string) (*File, error) {
 	return file, nil
 }
 
+func notRegularError(ctx context.Context, path string, info fs.FileInfo) error {
+	switch {
+	case !info.IsDir():
+		return analysis.Errorf(analysis.InvalidArgument,
+			"%s is a device, pipe or socket. Save the data to a regular file and pass that.", path)
+	case IsFolder(ctx, filepath.Join(path, "reports")):
+		return analysis.Errorf(analysis.InvalidArgument, "%s is a run folder. Pass the file under its reports/.", path)
+	}
+	return analysis.Errorf(analysis.InvalidArgument, "%s is a folder. Pass the file inside it.", path)
+}
+
 // Close releases the file.
 func (f *File) Close() { _ = f.file.Close() } // nothing was written, so nothing can be lost
 
-// readHead peels off compression until it sees the content's first bytes.
+// Size is the file's size on disk.
+func (f *File) Size() int64 { return f.size }
+
+// Head is the start of the content.
+func (f *File) Head() []byte { return f.head }
+
+// Compressed reports whether the content has to be unpacked before it can be read at an offset.
+func (f *File) Compressed() bool { return len(f.codecs) > 0 }
+
+// Stored is the bytes on disk, compressed or not.
+func (f *File) Stored() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+
+// readHead undoes one layer of compression after another, until it sees the content's first bytes.
 func (f *File) readHead(ctx context.Context) error {
 	for {
 		stream, err := f.Stream(ctx)
@@ -103,44 +119,19 @@ func (f *File) readHead(ctx context.Context) error {
 			return err
 		}
 		if len(f.head) == 0 {
-			return analysis.Errorf(analysis.Malformed, "%s is empty. Check that the capture or copy finished, and make the file again.", f.Path)
+			return analysis.Errorf(analysis.Malformed,
+				"%s is empty. Check that the capture or copy finished, and make the file again.", f.Path)
 		}
 		codec, compressed := codecOf(f.head)
 		if !compressed {
 			return nil
 		}
 		if len(f.codecs) == maxCompressionLayers {
-			return analysis.Errorf(analysis.UnsupportedFormat, "%s is compressed more than %d times over. Unpack it first.", f.Path, maxCompressionLayers)
+			return analysis.Errorf(analysis.UnsupportedFormat,
+				"%s is compressed more than %d times over. Unpack it first.", f.Path, maxCompressionLayers)
 		}
 		f.codecs = append(f.codecs, codec)
 	}
-}
-
-// ExpandHome resolves a leading "~/", which agents write although no shell is there to expand it.
-func ExpandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
-}
-
-// PathError gives a code and a remedy to a failure to reach a path.
-func PathError(path string, err error) error {
-	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		if folder, err := os.Getwd(); err == nil && !filepath.IsAbs(ExpandHome(path)) {
-			return analysis.Errorf(analysis.NotFound, "%s does not exist in %s. Pass an absolute path.", path, folder)
-		}
-		return analysis.Errorf(analysis.NotFound, "%s does not exist. Check the path.", path)
-	case errors.Is(err, fs.ErrPermission):
-		return analysis.Errorf(analysis.PermissionDenied, "this user may not read %s. Change its owner or mode; a report captured under sudo belongs to root.", path)
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return analysis.Errorf(analysis.InvalidArgument, "%q cannot be opened: %v. Check the path.", path, err)
 }
 
 // Cancelled is ctx.Err with a code. A reader that returns it is not taken to have met a damaged file.

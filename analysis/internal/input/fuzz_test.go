@@ -28,7 +28,10 @@ func FuzzLines(f *testing.F) {
 		if err == nil {
 			defer file.Close()
 			require.NotEmpty(t, file.Kind().description)
-			err = file.EachLine(t.Context(), func(line Line) error { lines = append(lines, line.Text); return nil })
+			err = file.EachLine(t.Context(), func(line Line) error {
+				lines = append(lines, line.Text)
+				return nil
+			})
 		}
 		if err != nil {
 			require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)

@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,9 +35,13 @@ func TestTextReadsTheSameHoweverItWasSaved(t *testing.T) {
 		return encoded
 	}
 	for name, content := range map[string]string{
-		"plain": text, "BOM": "\ufeff" + text, "CR": strings.ReplaceAll(text, "\n", "\r"), "CR CR LF": strings.ReplaceAll(text, "\n", "\r\r\n"),
-		"UTF-16": utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16 without a BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
-		"gzip over UTF-16": gzipped(t, utf16(unicode.BigEndian, unicode.UseBOM)),
+		"plain":                text,
+		"BOM":                  "\ufeff" + text,
+		"CR":                   strings.ReplaceAll(text, "\n", "\r"),
+		"CR CR LF":             strings.ReplaceAll(text, "\n", "\r\r\n"),
+		"UTF-16":               utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 without a BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"gzip over UTF-16":     gzipped(t, utf16(unicode.BigEndian, unicode.UseBOM)),
 	} {
 		file := open(t, content)
 		assert.Equal(t, Text, file.Kind(), name)
@@ -75,14 +80,15 @@ func TestWhatCannotBeOpened(t *testing.T) {
 	}
 }
 
-func TestOnlyALongReadNoticesCancellation(t *testing.T) {
+func TestEvenAShortReadNoticesCancellation(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	drain := func(size int) error {
-		stream, err := open(t, gzipped(t, strings.Repeat("x", size))).Stream(cancelled)
-		require.NoError(t, err)
-		defer stream.Close()
-		return stream.Skip(int64(size))
-	}
-	assert.Equal(t, analysis.Cancelled, analysis.Coded(drain(1000)).Code)
+	stream, err := open(t, gzipped(t, "text")).Stream(cancelled)
+	require.NoError(t, err)
+	defer stream.Close()
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(stream.Skip(1)).Code)
+
+	cursor := NewCursor(cancelled, io.NewSectionReader(strings.NewReader("text"), 0, 4))
+	cursor.Byte()
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(cursor.Err).Code)
 }

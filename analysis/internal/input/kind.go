@@ -19,9 +19,11 @@ var (
 	Text = Kind{description: "text of some other kind"}
 )
 
-var otherBinary = Kind{description: "binary data of an unknown kind (a report that lost its first bytes looks like this)"}
+var otherBinary = Kind{
+	description: "binary data of an unknown kind (a report that lost its first bytes looks like this)",
+}
 
-// A signature is a piece of content that gives a file's kind away.
+// A signature is a piece of content that shows a file's kind.
 type signature struct {
 	mark string
 	kind Kind
@@ -41,15 +43,15 @@ type sample struct {
 }
 
 // recognisers each know the files of one subject.
-var recognisers = []func(sample) (Kind, bool){
-	func(s sample) (Kind, bool) { return s.byMagicNumber(magicNumbers) }, timelineKind, trtKind, tensorKind,
-}
+var recognisers = []func(sample) (Kind, bool){generalKind, timelineKind, trtKind, tensorKind}
+
+func generalKind(s sample) (Kind, bool) { return s.byMagicNumber(magicNumbers) }
 
 // Kind tells the file's kind from its content.
 func (f *File) Kind() Kind {
 	start := sample{bytes: f.head}
 	fallback := otherBinary
-	if head := f.decodedHead(); !isBinary(head) {
+	if !isBinary(f.decodedHead()) {
 		start.text = f.HeadText()
 		fallback = Text
 	}
@@ -65,12 +67,15 @@ func (f *File) Kind() Kind {
 func (f *File) HeadText() string { return strings.TrimLeft(string(f.decodedHead()), "\ufeff \t\r\n") }
 
 func (f *File) decodedHead() []byte {
-	head, _ := io.ReadAll(decoded(bytes.NewReader(f.head), f.head)) // the head may end inside a character
+	head, _ := io.ReadAll(asUTF8(bytes.NewReader(f.head), f.head)) // the head may end inside a character
 	return head
 }
 
 // IsForAnotherTool reports whether a tool reads such files, and it is not the one that reads own.
 func (k Kind) IsForAnotherTool(own Kind) bool { return k.tool != "" && k.tool != own.tool }
+
+// MayHoldOutput reports whether a profiler's text could be further down, below what the profiled program printed.
+func (k Kind) MayHoldOutput() bool { return k == Text || k == TrtexecLog }
 
 func (s sample) byMagicNumber(signatures []signature) (Kind, bool) {
 	for _, magic := range signatures {
@@ -82,26 +87,13 @@ func (s sample) byMagicNumber(signatures []signature) (Kind, bool) {
 }
 
 func (s sample) byJSONKey(signatures []signature) (Kind, bool) {
-	if strings.HasPrefix(s.text, "{") || strings.HasPrefix(s.text, "[") {
-		for _, key := range signatures {
-			if strings.Contains(s.text, key.mark) {
-				return key.kind, true
-			}
+	if !strings.HasPrefix(s.text, "{") && !strings.HasPrefix(s.text, "[") {
+		return Kind{}, false
+	}
+	for _, key := range signatures {
+		if strings.Contains(s.text, key.mark) {
+			return key.kind, true
 		}
 	}
 	return Kind{}, false
-}
-
-// MayHoldOutput reports whether a profiler's text could be further down, below what the profiled program printed.
-func (k Kind) MayHoldOutput() bool { return k == Text || k == TrtexecLog }
-
-// isBinary tolerates the odd control byte, which a profiled program may print.
-func isBinary(head []byte) bool {
-	controls := 0
-	for _, b := range head {
-		if b < '\b' || (b > '\r' && b < 0x1b) {
-			controls++
-		}
-	}
-	return controls*50 > len(head)
 }

@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"regexp"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -28,42 +29,89 @@ var (
 // polygraphyInputs is the start of a --save-inputs file, whose first class marker comes only after a whole tensor.
 var polygraphyInputs = regexp.MustCompile(`^\[\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\{\s*"(?:array|tensor)"\s*:\s*"`)
 
+var tensorMagicNumbers = []signature{
+	{"\x93NUMPY", NumPy},
+	{"PK\x03\x04", Zip},
+	{"PK\x05\x06", Zip}, // an empty archive
+}
+
+var tensorKeys = []signature{
+	{`"polygraphy_class"`, PolygraphyJSON},
+	{`"lst"`, PolygraphyJSON},
+	{`"testcases"`, TestManifest},
+	{`"threshold_overrides"`, ThresholdFile},
+	{`"dimensions"`, TrtexecOutput},
+}
+
 func tensorKind(s sample) (Kind, bool) {
-	if kind, ok := s.byMagicNumber([]signature{{"\x93NUMPY", NumPy}, {"PK\x03\x04", Zip}, {"PK\x05\x06", Zip}}); ok {
+	if kind, ok := s.byMagicNumber(tensorMagicNumbers); ok {
 		return kind, true
 	}
-	switch head := s.bytes; {
-	case len(head) > 9 && bytes.HasPrefix(head[5:], []byte("\x00\x00\x00{")): // a 64-bit length, then JSON
+	switch {
+	case startsLikeSafetensors(s.bytes):
 		return Safetensors, true
-	case len(head) > 2 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5: // the PROTO opcode
+	case startsLikePickle(s.bytes):
 		return Pickle, true
-	case startsLikeONNXModel(head):
+	case startsLikeONNXModel(s.bytes):
 		return ONNXModel, true
-	case startsLikeTensorProto(head):
+	case startsLikeTensorProto(s.bytes):
 		return TensorProto, true
 	case polygraphyInputs.MatchString(s.text):
 		return PolygraphyJSON, true
 	}
-	return s.byJSONKey([]signature{
-		{`"polygraphy_class"`, PolygraphyJSON}, {`"lst"`, PolygraphyJSON}, {`"testcases"`, TestManifest},
-		{`"threshold_overrides"`, ThresholdFile}, {`"dimensions"`, TrtexecOutput},
-	})
+	return s.byJSONKey(tensorKeys)
 }
 
-// startsLikeONNXModel looks for ir_version and then a field that a TensorProto, which starts alike, has in another type or not at all.
+// startsLikeSafetensors looks for a 64-bit length whose high bytes are zero, and then JSON.
+func startsLikeSafetensors(head []byte) bool {
+	const lowBytes = 5
+	const mark = "\x00\x00\x00{"
+	return len(head) > lowBytes+len(mark) && bytes.HasPrefix(head[lowBytes:], []byte(mark))
+}
+
+// startsLikePickle looks for the PROTO opcode and a protocol that has it.
+func startsLikePickle(head []byte) bool {
+	const (
+		protoOpcode   = 0x80
+		firstProtocol = 2
+		lastProtocol  = 5
+	)
+	if len(head) <= 2 || head[0] != protoOpcode {
+		return false
+	}
+	return head[1] >= firstProtocol && head[1] <= lastProtocol
+}
+
+// startsLikeONNXModel looks for ir_version, and then a field that a TensorProto has in another type or not at all.
 func startsLikeONNXModel(head []byte) bool {
-	const irVersion, producerName, producerVersion, modelVersion, graph = 0x08, 0x12, 0x1a, 0x28, 0x3a
-	return len(head) > 3 && head[0] == irVersion && head[1] < 0x80 && bytes.IndexByte([]byte{producerName, producerVersion, modelVersion, graph}, head[2]) >= 0
+	const ( // each field's tag
+		irVersion       = 0x08
+		producerName    = 0x12
+		producerVersion = 0x1a
+		modelVersion    = 0x28
+		graph           = 0x3a
+	)
+	const varintContinues = 0x80
+	if len(head) <= 3 || head[0] != irVersion || head[1]&varintContinues != 0 {
+		return false
+	}
+	return slices.Contains([]byte{producerName, producerVersion, modelVersion, graph}, head[2])
 }
 
 // startsLikeTensorProto looks for any number of dims, and then a data_type.
 func startsLikeTensorProto(head []byte) bool {
-	const dims, dataType, dataTypes = 1, 2, 32
-	for {
-		number, kind, size := protowire.ConsumeField(head)
-		if size < 0 || number != dims {
-			return size == 2 && number == dataType && kind == protowire.VarintType && head[1] > 0 && head[1] < dataTypes
-		}
+	const (
+		dimsField     = 1
+		dataTypeField = 2
+		dataTypeLimit = 32 // leaves room for types that ONNX has yet to add
+	)
+	number, wireType, size := protowire.ConsumeField(head)
+	for size >= 0 && number == dimsField {
 		head = head[size:]
+		number, wireType, size = protowire.ConsumeField(head)
 	}
+	if size != 2 || number != dataTypeField || wireType != protowire.VarintType {
+		return false
+	}
+	return head[1] > 0 && head[1] < dataTypeLimit
 }

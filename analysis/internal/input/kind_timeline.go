@@ -9,18 +9,34 @@ var (
 	TorchTrace = Kind{"a PyTorch profiler trace", "analyze_timeline"}
 )
 
+var traceAfterText = Kind{description: "a trace with other text before its JSON (remove that text)"}
+
+var timelineMagicNumbers = []signature{
+	{"SQLite format 3\x00", SQLite},
+	{"NVIDIA Tegra Profiler Report", NsysReport},
+}
+
+var traceKeys = []signature{
+	{`"traceEvents"`, TorchTrace},
+	// A long header can push traceEvents out of the sample.
+	{`"schemaVersion"`, TorchTrace},
+	{`"deviceProperties"`, TorchTrace},
+	{`"distributedInfo"`, TorchTrace},
+	// The oldest traces are a bare list of events.
+	{`"ph": "`, TorchTrace},
+	{`"ph":"`, TorchTrace},
+}
+
 func timelineKind(s sample) (Kind, bool) {
-	if kind, ok := s.byMagicNumber([]signature{{"SQLite format 3\x00", SQLite}, {"NVIDIA Tegra Profiler Report", NsysReport}}); ok {
+	if kind, ok := s.byMagicNumber(timelineMagicNumbers); ok {
 		return kind, true
 	}
-	if start := strings.Index(s.text, "{"); start > 0 && s.text[0] != '[' && strings.Contains(s.text[start:], `"traceEvents"`) {
-		return Kind{description: "a trace with other text before its JSON (remove that text)"}, true
+	before, object, _ := strings.Cut(s.text, "{")
+	startsWithText := before != "" && !strings.HasPrefix(before, "[")
+	if startsWithText && strings.Contains(object, `"traceEvents"`) {
+		return traceAfterText, true
 	}
-	// A long header can push traceEvents out of the sample, and the oldest traces are a bare list of events.
-	return s.byJSONKey([]signature{
-		{`"traceEvents"`, TorchTrace}, {`"schemaVersion"`, TorchTrace}, {`"deviceProperties"`, TorchTrace}, {`"distributedInfo"`, TorchTrace},
-		{`"ph": "`, TorchTrace}, {`"ph":"`, TorchTrace},
-	})
+	return s.byJSONKey(traceKeys)
 }
 
 // IsTimeline reports whether analyze_timeline reads files of this kind.

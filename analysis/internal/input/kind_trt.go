@@ -8,12 +8,23 @@ var (
 	TRTFile    = Kind{"a TensorRT layer, profile or timing file", "analyze_trt"}
 )
 
+var trtKeys = []signature{
+	{`"Layers"`, TRTFile},
+	{`"LayerType"`, TRTFile},
+	{`"averageMs"`, TRTFile},
+	{`"computeMs"`, TRTFile},
+	{`"performance_summary"`, TRTFile},
+}
+
 func trtKind(s sample) (Kind, bool) {
-	if kind, ok := s.byJSONKey([]signature{{`"Layers"`, TRTFile}, {`"LayerType"`, TRTFile}, {`"averageMs"`, TRTFile}, {`"computeMs"`, TRTFile}, {`"performance_summary"`, TRTFile}}); ok {
+	if kind, ok := s.byJSONKey(trtKeys); ok {
 		return kind, true
 	}
-	if strings.Contains(s.text, ", LayerType: ") && !strings.Contains(s.text, "TensorRT.trtexec") {
+	switch {
+	case strings.Contains(s.text, "TensorRT.trtexec"):
+		return TrtexecLog, true
+	case strings.Contains(s.text, ", LayerType: "): // layer info, one layer to a line
 		return TRTFile, true
 	}
-	return TrtexecLog, strings.Contains(s.text, "TensorRT.trtexec")
+	return Kind{}, false
 }

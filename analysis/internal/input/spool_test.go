@@ -4,21 +4,28 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"gpudiag/analysis"
 )
 
 var errNoRoom = errors.New("no room")
 
-func newSpoolIn(t *testing.T, folder string) *Spool {
-	t.Helper()
+func setTemporaryFolder(t *testing.T, folder string) {
 	for _, variable := range []string{"TMPDIR", "TMP"} {
 		t.Setenv(variable, folder)
 	}
+}
+
+func newSpoolIn(t *testing.T, folder string) *Spool {
+	setTemporaryFolder(t, folder)
 	return NewSpool(func(error) error { return errNoRoom })
 }
 
@@ -57,4 +64,25 @@ func TestOnlyALargeSpoolNeedsATemporaryFolder(t *testing.T) {
 	require.NoError(t, err)
 	_, err = addTo(spool, []byte{0})
 	assert.ErrorIs(t, err, errNoRoom)
+}
+
+func TestACompressedFileIsSpooledUpToItsStatedSize(t *testing.T) {
+	file := open(t, gzipped(t, "0123456789"))
+	for _, statedSize := range []int64{0, 10} {
+		content, release, err := file.Spool(t.Context(), statedSize)
+		require.NoError(t, err)
+		read, err := io.ReadAll(content)
+		release()
+		require.NoError(t, err)
+		assert.Equal(t, "0123456789", string(read))
+	}
+	_, _, err := file.Spool(t.Context(), 9)
+	assert.Equal(t, analysis.TooLarge, analysis.Coded(err).Code)
+}
+
+func TestACompressedFileWithoutATemporaryFolderHasACode(t *testing.T) {
+	file := open(t, gzipped(t, strings.Repeat("x", spoolMemoryBytes+1)))
+	setTemporaryFolder(t, filepath.Join(t.TempDir(), "missing"))
+	_, _, err := file.Spool(t.Context(), 0)
+	assert.Equal(t, analysis.PermissionDenied, analysis.Coded(err).Code)
 }

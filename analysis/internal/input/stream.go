@@ -56,12 +56,21 @@ func (s *Stream) Close() {
 // Offset is the number of content bytes read or skipped so far.
 func (s *Stream) Offset() int64 { return s.offset }
 
+// StoredLeft is how many of the bytes on disk the stream has not come to yet.
+func (s *Stream) StoredLeft() int64 { return s.raw.Size() - s.storedOffset() }
+
+func (s *Stream) storedOffset() int64 {
+	offset, _ := s.raw.Seek(0, io.SeekCurrent) // staying in place cannot fail
+	return offset
+}
+
 func (s *Stream) Read(buffer []byte) (int, error) {
 	if err := Cancelled(s.ctx); err != nil {
 		return 0, err
 	}
-	if s.compressed() && s.offset > maxUnpackedBytes {
-		return 0, analysis.Errorf(analysis.TooLarge, "%s unpacks to more than %d GiB. Capture fewer launches.", s.file.Path, maxUnpackedBytes>>30)
+	if s.file.Compressed() && s.offset > maxUnpackedBytes {
+		return 0, analysis.Errorf(analysis.TooLarge,
+			"%s unpacks to more than %d GiB. Capture fewer launches.", s.file.Path, maxUnpackedBytes>>30)
 	}
 	n, err := s.content.Read(buffer)
 	s.offset += int64(n)
@@ -76,7 +85,8 @@ func (s *Stream) Next(buffer []byte, size int) ([]byte, error) {
 	if s.endsWithin(int64(size)) {
 		return nil, io.ErrUnexpectedEOF
 	}
-	for buffer = buffer[:0]; len(buffer) < size; {
+	buffer = buffer[:0]
+	for len(buffer) < size {
 		start := len(buffer)
 		step := min(size-start, growthStep)
 		buffer = slices.Grow(buffer, step)[:start+step]
@@ -89,7 +99,7 @@ func (s *Stream) Next(buffer []byte, size int) ([]byte, error) {
 
 // Skip passes over exactly size bytes, without reading them if the file is not compressed.
 func (s *Stream) Skip(size int64) error {
-	if s.compressed() {
+	if s.file.Compressed() {
 		_, err := io.CopyN(io.Discard, s, size)
 		return unexpectedEnd(err)
 	}
@@ -101,21 +111,25 @@ func (s *Stream) Skip(size int64) error {
 	return err
 }
 
-func (s *Stream) compressed() bool { return len(s.file.codecs) > 0 }
+// endsWithin reports whether fewer than size bytes are known to be left.
+func (s *Stream) endsWithin(size int64) bool {
+	return !s.file.Compressed() && size > s.file.size-s.offset
+}
 
-func (s *Stream) endsWithin(size int64) bool { return !s.compressed() && size > s.file.size-s.offset }
-
+// coded gives a code and a remedy to a failed read.
 func (s *Stream) coded(err error) error {
-	if _, isSystems := errors.AsType[*fs.PathError](err); isSystems {
-		seen.Volatile(s.ctx) // a reader of a folder goes on without this file, and a failed read may pass
+	if _, isSystemError := errors.AsType[*fs.PathError](err); isSystemError {
+		seen.Volatile(s.ctx) // a reader of a folder skips this file, and the failure may be temporary
 	}
 	switch {
-	case !s.compressed():
+	case !s.file.Compressed():
 		return PathError(s.file.Path, err)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return analysis.Errorf(analysis.TooLarge, "%s needs a zstd window of more than %d MiB. Unpack it first.", s.file.Path, maxZstdWindow>>20)
+		return analysis.Errorf(analysis.TooLarge,
+			"%s needs a zstd window of more than %d MiB. Unpack it first.", s.file.Path, maxZstdWindow>>20)
 	}
-	return analysis.Errorf(analysis.Malformed, "the compressed data in %s is cut off or damaged (%v). Copy or capture the file again.", s.file.Path, err)
+	return analysis.Errorf(analysis.Malformed,
+		"the compressed data in %s is cut off or damaged (%v). Copy or capture the file again.", s.file.Path, err)
 }
 
 func unexpectedEnd(err error) error {

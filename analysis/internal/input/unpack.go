@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,8 +13,8 @@ import (
 const (
 	// maxTimelineRatio is several times what the best compressors make of a timeline, whose times never repeat.
 	maxTimelineRatio = 250
-	// bombProofBytes are unpacked at any ratio.
-	bombProofBytes = 128 << 20
+	// anyRatioBytes are unpacked whatever the ratio.
+	anyRatioBytes = 128 << 20
 )
 
 // A bombGuard reads from a stream, or from its text, while the stream unpacks to a believable size.
@@ -24,33 +23,39 @@ type bombGuard struct {
 	content io.Reader
 }
 
-// RefusingBombs ends a compression bomb long before the limit on unpacked bytes. It is not for tensors, which may be all zero.
+// RefusingBombs ends a compression bomb long before the limit on unpacked bytes.
+// It is not for tensors, which may be all zero.
 func (s *Stream) RefusingBombs(content io.Reader) io.Reader { return bombGuard{s, content} }
 
 func (g bombGuard) Read(buffer []byte) (int, error) {
-	packed, _ := g.stream.raw.Seek(0, io.SeekCurrent) // it cannot fail
-	if g.stream.offset > max(bombProofBytes, maxTimelineRatio*packed) {
-		return 0, analysis.Errorf(analysis.TooLarge, "%s unpacks to more than %d times its size. Check that this is the right file, and unpack it first.", g.stream.file.Path, maxTimelineRatio)
+	if g.stream.offset > max(anyRatioBytes, maxTimelineRatio*g.stream.storedOffset()) {
+		return 0, analysis.Errorf(analysis.TooLarge,
+			"%s unpacks to more than %d times its size. Check that this is the right file, and unpack it first.",
+			g.stream.file.Path, maxTimelineRatio)
 	}
 	return g.content.Read(buffer)
 }
 
-// Head is the start of the content.
-func (f *File) Head() []byte { return f.head }
-
-// Spool gives random access to the content, until release is called. A compressed file is unpacked into a temporary one.
-// most is the largest size that the content's own header allows, or 0.
-func (f *File) Spool(ctx context.Context, most int64) (content *io.SectionReader, release func(), err error) {
-	if len(f.codecs) == 0 {
+// Spool gives random access to the content, until release is called. A compressed file is unpacked into a Spool.
+// statedSize is the largest size that the content's own header allows, or 0.
+func (f *File) Spool(ctx context.Context, statedSize int64) (content *io.SectionReader, release func(), err error) {
+	if !f.Compressed() {
 		return io.NewSectionReader(f.file, 0, f.size), func() {}, nil
 	}
-	if most > maxUnpackedBytes {
-		return nil, nil, analysis.Errorf(analysis.TooLarge, "%s says that it unpacks to more than %d GiB. Unpack it first.", f.Path, maxUnpackedBytes>>30)
+	if statedSize > maxUnpackedBytes {
+		return nil, nil, analysis.Errorf(analysis.TooLarge,
+			"%s says that it unpacks to more than %d GiB. Unpack it first.", f.Path, maxUnpackedBytes>>30)
+	}
+	limit := int64(math.MaxInt64)
+	if statedSize > 0 {
+		limit = statedSize + 1
 	}
 	spool := NewSpool(func(err error) error { return NoRoom(f.Path, err) })
-	size, err := f.unpack(ctx, &spool.storage, cmp.Or(most, math.MaxInt64-1)+1)
-	if most > 0 && size > most {
-		err = analysis.Errorf(analysis.TooLarge, "%s unpacks to far more than its header says. Check that this is the right file, and unpack it first.", f.Path)
+	size, err := f.unpack(ctx, &spool.storage, limit)
+	if size == limit {
+		err = analysis.Errorf(analysis.TooLarge,
+			"%s unpacks to far more than its header says. Check that this is the right file, and unpack it first.",
+			f.Path)
 	}
 	if err != nil {
 		spool.Close()
@@ -61,20 +66,21 @@ func (f *File) Spool(ctx context.Context, most int64) (content *io.SectionReader
 
 // UnpackTo writes the content. Every error has a code.
 func (f *File) UnpackTo(ctx context.Context, to io.Writer) (size int64, err error) {
-	return f.unpack(ctx, to, math.MaxInt64)
+	size, err = f.unpack(ctx, to, math.MaxInt64)
+	if _, isWriteError := errors.AsType[*fs.PathError](err); isWriteError { // the stream's own errors have codes
+		err = NoRoom(f.Path, err)
+	}
+	return size, err
 }
 
-func (f *File) unpack(ctx context.Context, to io.Writer, most int64) (size int64, err error) {
+// unpack writes at most limit bytes of the content.
+func (f *File) unpack(ctx context.Context, to io.Writer, limit int64) (size int64, err error) {
 	stream, err := f.Stream(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer stream.Close()
-	size, err = io.Copy(to, io.LimitReader(stream.RefusingBombs(stream), most))
-	if _, writing := errors.AsType[*fs.PathError](err); writing {
-		err = NoRoom(f.Path, err)
-	}
-	return size, err
+	return io.Copy(to, io.LimitReader(stream.RefusingBombs(stream), limit))
 }
 
 // NoRoom is the error for a working copy of a file that could not be written.
@@ -83,5 +89,6 @@ func NoRoom(path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 		code = analysis.PermissionDenied
 	}
-	return analysis.Errorf(code, "a working copy of %s could not be written (%v). Make room there, or pass an unpacked SQLite export, which is read in place.", path, err)
+	return analysis.Errorf(code, "a working copy of %s could not be written (%v). "+
+		"Make room there, or pass an unpacked SQLite export, which is read in place.", path, err)
 }

@@ -1,32 +1,40 @@
 package input
 
 import (
-	"slices"
 	"strings"
 
 	"gpudiag/analysis"
 )
 
-// Text with these marks is still Text to the readers, since it may be a log that holds more. They only steer an error.
+// Files of these kinds are still Text to the readers, since one may be a log that holds more. They only steer an error.
 var (
-	ncuText   = Kind{"ncu's text or CSV output", "analyze_ncu"}
-	gateFile  = Kind{"a gate file", "the gate argument of bisect_mismatch"}
-	workloads = Kind{"a file of a flashinfer-trace dataset", "list_workloads"}
-	ncuMarks  = []string{"==PROF== ", "Section: GPU Speed Of Light", `"Process Name","Host Name"`}
-	jsonMarks = []signature{{`"op_type"`, workloads}, {`"workload"`, workloads}, {`"atol"`, gateFile}, {`"rtol"`, gateFile}, {`"cosine"`, gateFile}}
+	ncuText      = Kind{"ncu's text or CSV output", "analyze_ncu"}
+	gateFile     = Kind{"a gate file", "the gate argument of bisect_mismatch"}
+	workloadFile = Kind{"a file of a flashinfer-trace dataset", "list_workloads"}
 )
+
+var ncuTextMarks = []string{"==PROF== ", "Section: GPU Speed Of Light", `"Process Name","Host Name"`}
+
+var likelyJSONKeys = []signature{
+	{`"op_type"`, workloadFile},
+	{`"workload"`, workloadFile},
+	{`"atol"`, gateFile},
+	{`"rtol"`, gateFile},
+	{`"cosine"`, gateFile},
+}
 
 // LikelyKind is Kind with a guess at what Text is, for an error.
 func (f *File) LikelyKind() Kind {
-	kind := f.Kind()
-	start := sample{text: f.HeadText()}
-	if kind != Text {
+	if kind := f.Kind(); kind != Text {
 		return kind
 	}
-	if slices.ContainsFunc(ncuMarks, func(mark string) bool { return strings.Contains(start.text, mark) }) {
-		return ncuText
+	start := sample{text: f.HeadText()}
+	for _, mark := range ncuTextMarks {
+		if strings.Contains(start.text, mark) {
+			return ncuText
+		}
 	}
-	if guess, ok := start.byJSONKey(jsonMarks); ok {
+	if guess, ok := start.byJSONKey(likelyJSONKeys); ok {
 		return guess
 	}
 	return Text
