@@ -2,7 +2,7 @@ package pickle
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 
 	"gpudiag/analysis/internal/input"
 )
@@ -12,8 +12,12 @@ const (
 	MaxOperations = 4 << 20
 	// MaxBytes bounds the objects' memory, at under 2 KB for each tensor.
 	MaxBytes = 160 << 20
-	// valueBytes is the size of a Value, and referenceBytes about that of a place on the stack, in a list or in the memo.
-	valueBytes, referenceBytes = 112, 16
+	// valueBytes is the size of a Value.
+	valueBytes = 112
+	// referenceBytes is about the size of a place on the stack, in a list or in the memo.
+	referenceBytes = 16
+	// maxSharedInts is enough for the few numbers that shapes repeat.
+	maxSharedInts = 4096
 	// maxArguments is more than any call that rebuilds a tensor has. Many calls could share one endless list.
 	maxArguments = 16
 	// maxTextBytes is longer than any name. Longer strings are data.
@@ -22,30 +26,29 @@ const (
 
 var errStack = errors.New("the pickle's operations do not fit together")
 
+// A machine is the stack machine that a pickle programs. It reports a failure through its cursor.
 type machine struct {
 	*input.Cursor
 	allowed func(global string) bool
 	stack   []*Value
 	marks   []int
 	memo    map[uint64]*Value
-	// bytes estimates the memory in use. Numbers are shared, since shapes repeat a few.
-	bytes   int
-	numbers map[int64]*Value
+	// memoryBytes estimates the memory in use.
+	memoryBytes int
+	sharedInts  map[int64]*Value
 }
 
 // Load reads one pickle of protocol 2 to 5 at the cursor. It refuses every global that allowed does not accept.
 func Load(cursor *input.Cursor, allowed func(global string) bool) (*Value, error) {
-	m := &machine{Cursor: cursor, allowed: allowed, memo: map[uint64]*Value{}, numbers: map[int64]*Value{}}
+	m := &machine{Cursor: cursor, allowed: allowed, memo: map[uint64]*Value{}, sharedInts: map[int64]*Value{}}
 	for range MaxOperations {
 		opcode := m.Byte()
 		if opcode == opStop {
 			return m.pop(), m.Err
 		}
-		if !m.scalar(opcode) && !m.container(opcode) && !m.object(opcode) && !m.bookkeeping(opcode) {
-			m.Fail(fmt.Errorf("byte %d is not a pickle operation that tensors need", m.Offset()-1))
-		}
-		m.bytes += referenceBytes
-		if m.bytes > MaxBytes {
+		m.run(opcode)
+		m.memoryBytes += referenceBytes
+		if m.memoryBytes > MaxBytes {
 			m.Fail(ErrTooLarge)
 		}
 		if m.Err != nil {
@@ -55,25 +58,29 @@ func Load(cursor *input.Cursor, allowed func(global string) bool) (*Value, error
 	return nil, ErrTooLarge
 }
 
-// push adds a new object, and share one that exists.
+// push adds a new object.
 func (m *machine) push(value *Value) {
-	m.bytes += valueBytes + len(value.Text)
-	m.share(value)
+	m.memoryBytes += valueBytes + len(value.Text)
+	m.pushAgain(value)
 }
 
-func (m *machine) share(value *Value) { m.stack = append(m.stack, value) }
+// pushAgain adds an object that exists.
+func (m *machine) pushAgain(value *Value) { m.stack = append(m.stack, value) }
 
 func (m *machine) pushInt(number int64) {
-	const mostShared = 4096
-	if known := m.numbers[number]; known != nil {
-		m.share(known)
-	} else if m.push(&Value{Kind: Int, Int: number}); len(m.numbers) < mostShared {
-		m.numbers[number] = m.top()
+	if shared := m.sharedInts[number]; shared != nil {
+		m.pushAgain(shared)
+		return
+	}
+	value := &Value{Kind: Int, Int: number}
+	m.push(value)
+	if len(m.sharedInts) < maxSharedInts {
+		m.sharedInts[number] = value
 	}
 }
 
-// arguments takes a call's, or an id's, off the stack.
-func (m *machine) arguments() []*Value {
+// popArguments takes the tuple of a call or an id.
+func (m *machine) popArguments() []*Value {
 	items := m.pop().Items
 	return items[:min(len(items), maxArguments)]
 }
@@ -86,14 +93,16 @@ func (m *machine) top() *Value {
 	return m.stack[len(m.stack)-1]
 }
 
-func (m *machine) pop() *Value { return at(m.popFrom(len(m.stack)-1), 0) }
+func (m *machine) pop() *Value { return valueAt(m.popLast(1), 0) }
+
+func (m *machine) popLast(count int) []*Value { return m.popFrom(len(m.stack) - count) }
 
 func (m *machine) popFrom(depth int) []*Value {
 	if depth < 0 || depth > len(m.stack) {
 		m.Fail(errStack)
 		return nil
 	}
-	values := append([]*Value(nil), m.stack[depth:]...)
+	values := slices.Clone(m.stack[depth:])
 	m.stack = m.stack[:depth]
 	return values
 }
@@ -118,7 +127,8 @@ func (m *machine) pushString(kind Kind, lengthBytes int) {
 	m.push(value)
 }
 
-func (m *machine) pushLong(size uint64) {
+// pushSigned reads an integer of size bytes in two's complement.
+func (m *machine) pushSigned(size uint64) {
 	if size > 8 {
 		m.Skip(int64(size))
 		m.push(&Value{})
@@ -128,12 +138,15 @@ func (m *machine) pushLong(size uint64) {
 	m.pushInt(int64(m.Uint(int(size))<<unused) >> unused)
 }
 
-func (m *machine) line() string {
+func (m *machine) readLine() string {
 	var line []byte
-	for b := m.Byte(); b != '\n' && m.Err == nil && len(line) < maxTextBytes; b = m.Byte() {
+	for {
+		b := m.Byte()
+		if b == '\n' || m.Err != nil || len(line) == maxTextBytes {
+			return string(line)
+		}
 		line = append(line, b)
 	}
-	return string(line)
 }
 
 func (m *machine) pushGlobal(module, name string) {
@@ -149,11 +162,11 @@ func (m *machine) extend(items []*Value) {
 	target.Items = append(target.Items, items...)
 }
 
-func (m *machine) recall(key uint64) {
+func (m *machine) pushMemoized(key uint64) {
 	value, known := m.memo[key]
 	if !known {
 		m.Fail(errStack)
 		return
 	}
-	m.share(value)
+	m.pushAgain(value)
 }

@@ -1,25 +1,90 @@
 package pickle
 
+import "fmt"
+
 // The opcodes, named as in Python's pickletools.
 const (
-	opMark, opStop, opPop, opPopMark, opDup                  = '(', '.', '0', '1', '2'
-	opProto, opFrame, opReadOnlyBuffer                       = 0x80, 0x95, 0x98
-	opBinPut, opLongBinPut, opMemoize                        = 'q', 'r', 0x94
-	opBinGet, opLongBinGet                                   = 'h', 'j'
-	opNone, opNewTrue, opNewFalse, opBinFloat                = 'N', 0x88, 0x89, 'G'
-	opBinInt, opBinInt1, opBinInt2, opLong1, opLong4         = 'J', 'K', 'M', 0x8a, 0x8b
-	opShortBinUnicode, opBinUnicode, opBinUnicode8           = 0x8c, 'X', 0x8d
-	opShortBinBytes, opBinBytes, opBinBytes8, opByteArray8   = 'C', 'B', 0x8e, 0x96
-	opShortBinString, opBinString                            = 'U', 'T'
-	opEmptyTuple, opTuple, opTuple1, opTuple2, opTuple3      = ')', 't', 0x85, 0x86, 0x87
-	opEmptyList, opList, opAppend, opAppends                 = ']', 'l', 'a', 'e'
-	opEmptyDict, opDict, opSetItem, opSetItems               = '}', 'd', 's', 'u'
-	opEmptySet, opAddItems, opFrozenSet                      = 0x8f, 0x90, 0x91
-	opGlobal, opStackGlobal, opReduce, opNewObj, opBuild     = 'c', 0x93, 'R', 0x81, 'b'
-	opBinPersID, opInst, opObj, opNewObjEx, opExt1, opExtEnd = 'Q', 'i', 'o', 0x92, 0x82, 0x84
+	// The stack and the memo.
+	opProto          = 0x80
+	opFrame          = 0x95
+	opStop           = '.'
+	opMark           = '('
+	opPop            = '0'
+	opPopMark        = '1'
+	opDup            = '2'
+	opReadOnlyBuffer = 0x98
+	opBinPut         = 'q'
+	opLongBinPut     = 'r'
+	opMemoize        = 0x94
+	opBinGet         = 'h'
+	opLongBinGet     = 'j'
+
+	// Numbers and strings.
+	opNone            = 'N'
+	opNewTrue         = 0x88
+	opNewFalse        = 0x89
+	opBinFloat        = 'G'
+	opBinInt          = 'J'
+	opBinInt1         = 'K'
+	opBinInt2         = 'M'
+	opLong1           = 0x8a
+	opLong4           = 0x8b
+	opShortBinUnicode = 0x8c
+	opBinUnicode      = 'X'
+	opBinUnicode8     = 0x8d
+	opShortBinBytes   = 'C'
+	opBinBytes        = 'B'
+	opBinBytes8       = 0x8e
+	opByteArray8      = 0x96
+	opShortBinString  = 'U'
+	opBinString       = 'T'
+
+	// Containers.
+	opEmptyTuple = ')'
+	opTuple      = 't'
+	opTuple1     = 0x85
+	opTuple2     = 0x86
+	opTuple3     = 0x87
+	opEmptyList  = ']'
+	opList       = 'l'
+	opAppend     = 'a'
+	opAppends    = 'e'
+	opEmptyDict  = '}'
+	opDict       = 'd'
+	opSetItem    = 's'
+	opSetItems   = 'u'
+	opEmptySet   = 0x8f
+	opAddItems   = 0x90
+	opFrozenSet  = 0x91
+
+	// Objects.
+	opGlobal      = 'c'
+	opStackGlobal = 0x93
+	opReduce      = 'R'
+	opNewObj      = 0x81
+	opBuild       = 'b'
+	opBinPersID   = 'Q'
+	opInst        = 'i'
+	opObj         = 'o'
+	opNewObjEx    = 0x92
+	opExt1        = 0x82
+	opExt2        = 0x83
+	opExt4        = 0x84
 )
 
-func (m *machine) scalar(opcode byte) bool {
+// run carries out one operation. Each of the methods that it tries reports whether the opcode was one of its own.
+func (m *machine) run(opcode byte) {
+	switch {
+	case m.runScalar(opcode):
+	case m.runContainer(opcode):
+	case m.runObject(opcode):
+	case m.runStack(opcode):
+	default:
+		m.Fail(fmt.Errorf("byte %d is not a pickle operation that tensors need", m.Offset()-1))
+	}
+}
+
+func (m *machine) runScalar(opcode byte) bool {
 	switch opcode {
 	case opNone:
 		m.push(&Value{})
@@ -35,11 +100,11 @@ func (m *machine) scalar(opcode byte) bool {
 	case opBinInt2:
 		m.pushInt(int64(m.Uint(2)))
 	case opBinInt:
-		m.pushLong(4)
+		m.pushSigned(4)
 	case opLong1:
-		m.pushLong(m.Uint(1))
+		m.pushSigned(m.Uint(1))
 	case opLong4:
-		m.pushLong(m.Uint(4))
+		m.pushSigned(m.Uint(4))
 	case opShortBinUnicode:
 		m.pushString(Text, 1)
 	case opBinUnicode:
@@ -58,7 +123,7 @@ func (m *machine) scalar(opcode byte) bool {
 	return true
 }
 
-func (m *machine) container(opcode byte) bool {
+func (m *machine) runContainer(opcode byte) bool {
 	switch opcode {
 	case opEmptyTuple, opEmptyList, opEmptySet:
 		m.push(&Value{Kind: List})
@@ -68,12 +133,16 @@ func (m *machine) container(opcode byte) bool {
 		m.push(&Value{Kind: List, Items: m.popToMark()})
 	case opDict:
 		m.push(&Value{Kind: Dict, Items: m.popToMark()})
-	case opTuple1, opTuple2, opTuple3:
-		m.push(&Value{Kind: List, Items: m.popFrom(len(m.stack) - 1 - int(opcode-opTuple1))})
+	case opTuple1:
+		m.push(&Value{Kind: List, Items: m.popLast(1)})
+	case opTuple2:
+		m.push(&Value{Kind: List, Items: m.popLast(2)})
+	case opTuple3:
+		m.push(&Value{Kind: List, Items: m.popLast(3)})
 	case opAppend:
-		m.extend(m.popFrom(len(m.stack) - 1))
+		m.extend(m.popLast(1))
 	case opSetItem:
-		m.extend(m.popFrom(len(m.stack) - 2))
+		m.extend(m.popLast(2))
 	case opAppends, opSetItems, opAddItems:
 		m.extend(m.popToMark())
 	default:
@@ -82,27 +151,29 @@ func (m *machine) container(opcode byte) bool {
 	return true
 }
 
-func (m *machine) object(opcode byte) bool {
-	switch {
-	case opcode == opGlobal:
-		m.pushGlobal(m.line(), m.line())
-	case opcode == opStackGlobal:
+func (m *machine) runObject(opcode byte) bool {
+	switch opcode {
+	case opGlobal:
+		module := m.readLine()
+		name := m.readLine()
+		m.pushGlobal(module, name)
+	case opStackGlobal:
 		name := m.pop()
 		module := m.pop()
 		m.pushGlobal(module.Text, name.Text)
-	case opcode == opReduce, opcode == opNewObj:
-		arguments := m.arguments()
+	case opReduce, opNewObj:
+		arguments := m.popArguments()
 		callee := m.pop()
 		if callee.Kind != Global {
 			m.Fail(&ForbiddenError{Name: "a call of a computed object"})
 		}
 		m.push(&Value{Kind: Call, Text: callee.Text, Args: arguments})
-	case opcode == opBuild:
+	case opBuild:
 		state := m.pop()
 		m.top().State = state
-	case opcode == opBinPersID:
-		m.push(&Value{Kind: PersistentID, Args: m.arguments()})
-	case opcode == opInst, opcode == opObj, opcode == opNewObjEx, opcode >= opExt1 && opcode <= opExtEnd:
+	case opBinPersID:
+		m.push(&Value{Kind: PersistentID, Args: m.popArguments()})
+	case opInst, opObj, opNewObjEx, opExt1, opExt2, opExt4:
 		m.Fail(&ForbiddenError{Name: "an instance of a class"})
 	default:
 		return false
@@ -110,7 +181,7 @@ func (m *machine) object(opcode byte) bool {
 	return true
 }
 
-func (m *machine) bookkeeping(opcode byte) bool {
+func (m *machine) runStack(opcode byte) bool {
 	switch opcode {
 	case opProto:
 		m.Skip(1)
@@ -124,7 +195,7 @@ func (m *machine) bookkeeping(opcode byte) bool {
 	case opPopMark:
 		m.popToMark()
 	case opDup:
-		m.share(m.top())
+		m.pushAgain(m.top())
 	case opBinPut:
 		m.memo[m.Uint(1)] = m.top()
 	case opLongBinPut:
@@ -132,9 +203,9 @@ func (m *machine) bookkeeping(opcode byte) bool {
 	case opMemoize:
 		m.memo[uint64(len(m.memo))] = m.top()
 	case opBinGet:
-		m.recall(m.Uint(1))
+		m.pushMemoized(m.Uint(1))
 	case opLongBinGet:
-		m.recall(m.Uint(4))
+		m.pushMemoized(m.Uint(4))
 	default:
 		return false
 	}

@@ -1,5 +1,6 @@
-// Package pickle reads a Python pickle as data. A call in it becomes a record of what would have been called, and nothing runs.
-// The pickle modules for Go build objects and load every string; this one leaves long strings in the file and has limits.
+// Package pickle reads a Python pickle as data. A call in it becomes a record of what would have been called, and
+// nothing runs. It is written by hand because the pickle modules for Go build objects and load every string.
+// This one leaves long strings in the file, and has limits.
 package pickle
 
 import "errors"
@@ -44,12 +45,12 @@ func (e *ForbiddenError) Error() string { return "the pickle needs " + e.Name }
 func (v *Value) IsNumber() bool { return v.Kind == Int || v.Kind == Float }
 
 // Arg is a call's or an id's argument, or a value of kind Other if there are too few.
-func (v *Value) Arg(i int) *Value { return at(v.Args, i) }
+func (v *Value) Arg(i int) *Value { return valueAt(v.Args, i) }
 
 // Item is a list's item, or a value of kind Other if there are too few.
-func (v *Value) Item(i int) *Value { return at(v.Items, i) }
+func (v *Value) Item(i int) *Value { return valueAt(v.Items, i) }
 
-func at(values []*Value, i int) *Value {
+func valueAt(values []*Value, i int) *Value {
 	if i < len(values) {
 		return values[i]
 	}

@@ -18,6 +18,8 @@ import (
 
 var comparedColumns = []string{"id", "n", "text", "added"}
 
+func nullable(n sql.NullInt64) Value { return Value{Int: n.Int64, IsNumber: n.Valid} }
+
 // selected is what the engine itself reads.
 func selected(t *testing.T, db *sql.DB) (all [][]Value) {
 	rows, err := db.QueryContext(t.Context(), "SELECT id, n, text, added FROM t ORDER BY rowid")
@@ -27,7 +29,7 @@ func selected(t *testing.T, db *sql.DB) (all [][]Value) {
 		var id, n, added sql.NullInt64
 		var text []byte
 		require.NoError(t, rows.Scan(&id, &n, &text, &added))
-		all = append(all, []Value{{Int: id.Int64, IsNumber: id.Valid}, {Int: n.Int64, IsNumber: n.Valid}, {Text: text}, {Int: added.Int64, IsNumber: added.Valid}})
+		all = append(all, []Value{nullable(id), nullable(n), {Text: text}, nullable(added)})
 	}
 	require.NoError(t, rows.Err())
 	return all
@@ -48,24 +50,50 @@ func loggedRows(t *testing.T, file, log []byte) ([][]Value, error) {
 	return rowsIn(t.Context(), whole, "t", comparedColumns...)
 }
 
+// oddScript makes a table with random settings, and then fills and changes it four times.
+func oddScript(random *rand.Rand) []string {
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	script := []string{
+		fmt.Sprint("PRAGMA page_size=", 512<<random.IntN(8)),
+		"PRAGMA encoding=" + pick("'UTF-8'", "'UTF-16le'", "'UTF-16be'"),
+		"PRAGMA auto_vacuum=" + pick("0", "1", "2"),
+		"PRAGMA synchronous=OFF",
+		"PRAGMA journal_mode=" + pick("DELETE", "WAL"),
+		"CREATE TABLE t " + pick(
+			"(id INTEGER PRIMARY KEY, n, text)",
+			"(id INTEGER PRIMARY KEY DESC, n, text)",
+			`(n, "text" TEXT, "id" INTEGER, PRIMARY KEY("id" AUTOINCREMENT))`,
+			`(twice AS (2 * n), id INT, next INT GENERATED ALWAYS AS (n + 1) STORED,
+				n INT CHECK (n IN (n, 1)), text)`,
+			"(id INTEGER, n INTEGER, text, PRIMARY KEY (id, n))",
+		),
+		"CREATE INDEX i ON t (text)",
+	}
+	const fill = `WITH RECURSIVE c(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM c WHERE i < 60)
+		INSERT OR REPLACE INTO t (id, n, text)
+		SELECT i * %d %% 401 - 50, nullif(%d >> i, 0), 'µ𝄞' || hex(zeroblob(i * i * i * i * %d %% %d)) || i FROM c`
+	for round := range 4 {
+		idStep := 1 + random.IntN(400)
+		number := int64(random.Uint64())
+		lengthStep := 1 + random.IntN(99)
+		maxLength := 1 + random.IntN(1<<random.IntN(14))
+		script = append(script, fmt.Sprintf(fill, idStep, number, lengthStep, maxLength))
+		script = append(script, pick(
+			"DELETE FROM t WHERE id % 3 = 0",
+			"UPDATE t SET text = text || text WHERE id % 5 = 0",
+			"VACUUM",
+			"PRAGMA wal_checkpoint(RESTART)",
+		))
+		if round == 2 {
+			script = append(script, "ALTER TABLE t ADD COLUMN added "+pick("", "DEFAULT 7", "INT NOT NULL DEFAULT -7"))
+		}
+	}
+	return script
+}
+
 func TestItAgreesWithTheEngineOnOddDatabases(t *testing.T) {
 	for seed := range uint64(60) {
-		random := rand.New(rand.NewPCG(seed, 3))
-		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-		script := []string{fmt.Sprintf("PRAGMA page_size=%d; PRAGMA encoding='%s'; PRAGMA auto_vacuum=%s; PRAGMA synchronous=OFF; PRAGMA journal_mode=%s; CREATE TABLE t (%s); CREATE INDEX i ON t (text)",
-			512<<random.IntN(8), pick("UTF-8", "UTF-16le", "UTF-16be"), pick("0", "1", "2"), pick("DELETE", "WAL"), pick(
-				"id INTEGER PRIMARY KEY, n, text", "id INTEGER PRIMARY KEY DESC, n, text", `n, "text" TEXT, "id" INTEGER, PRIMARY KEY("id" AUTOINCREMENT)`,
-				"twice AS (2 * n), id INT, next INT GENERATED ALWAYS AS (n + 1) STORED, n INT CHECK (n IN (n, 1)), text", "id INTEGER, n INTEGER, text, PRIMARY KEY (id, n)",
-			))}
-		for round := range 4 {
-			script = append(script, fmt.Sprintf(`WITH RECURSIVE c(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM c WHERE i < 60)
-				INSERT OR REPLACE INTO t (id, n, text) SELECT i * %d %% 401 - 50, nullif(%d >> i, 0), 'µ𝄞' || hex(zeroblob(i * i * i * i * %d %% %d)) || i FROM c`,
-				1+random.IntN(400), int64(random.Uint64()), 1+random.IntN(99), 1+random.IntN(1<<random.IntN(14))),
-				pick("DELETE FROM t WHERE id % 3 = 0", "UPDATE t SET text = text || text WHERE id % 5 = 0", "VACUUM", "PRAGMA wal_checkpoint(RESTART)"))
-			if round == 2 {
-				script = append(script, "ALTER TABLE t ADD COLUMN added "+pick("", "DEFAULT 7", "INT NOT NULL DEFAULT -7"))
-			}
-		}
+		script := oddScript(rand.New(rand.NewPCG(seed, 3)))
 		path := filepath.Join(t.TempDir(), "odd")
 		want := selected(t, fixture.HoldOpen(t, path, strings.Join(script, "; ")))
 		file, log := filesOf(t, path)
@@ -78,7 +106,8 @@ func TestItAgreesWithTheEngineOnOddDatabases(t *testing.T) {
 
 func twoCommits(t testing.TB) (file, log []byte) {
 	path := filepath.Join(t.TempDir(), "logged")
-	fixture.HoldOpen(t, path, "PRAGMA page_size=512; PRAGMA journal_mode=WAL; CREATE TABLE t (n, text); INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, hex(zeroblob(400)))")
+	fixture.HoldOpen(t, path, `PRAGMA page_size=512; PRAGMA journal_mode=WAL; CREATE TABLE t (n, text);
+		INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, hex(zeroblob(400)))`)
 	return filesOf(t, path)
 }
 

@@ -57,7 +57,8 @@ func TestItReadsWhatSQLiteWrote(t *testing.T) {
 	for _, pageSize := range []int{512, 4096, 65536} {
 		var want [][]Value
 		data := content(t, pageSize, func(exec func(string, ...any)) {
-			exec(`CREATE TABLE t (skipped, /* a, b */ "id" INTEGER PRIMARY KEY, n DECIMAL(10, 0) DEFAULT ')', [text] TEXT, UNIQUE (id, n))`)
+			exec(`CREATE TABLE t (skipped, /* a, b */ "id" INTEGER PRIMARY KEY,
+				n DECIMAL(10, 0) DEFAULT ')', [text] TEXT, UNIQUE (id, n))`)
 			for i := range int64(700) {
 				// Each width of integer, and each length of text around the sizes at which a record overflows.
 				n := int64(random.Uint64()) >> random.IntN(64)
@@ -97,13 +98,15 @@ func TestLayouts(t *testing.T) {
 		"CREATE TABLE a (,'":                                                          {nil, -1},
 	} {
 		got := parseLayout(sql)
-		assert.Equal(t, []any{want.columns, want.rowID}, []any{got.columns, got.rowID}, sql)
+		assert.Equal(t, want.columns, got.columns, sql)
+		assert.Equal(t, want.rowID, got.rowID, sql)
 	}
 }
 
 func sample(t testing.TB) []byte {
 	return content(t, 512, func(exec func(string, ...any)) {
-		exec("CREATE TABLE t (n, text); CREATE VIEW endless AS WITH RECURSIVE c(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM c) SELECT n FROM c")
+		exec("CREATE TABLE t (n, text)")
+		exec("CREATE VIEW endless AS WITH RECURSIVE c(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM c) SELECT n FROM c")
 		for i := range 12 {
 			exec("INSERT INTO t VALUES (?, ?)", i, strings.Repeat("x", 60*i))
 		}
@@ -111,7 +114,9 @@ func sample(t testing.TB) []byte {
 }
 
 func TestWhatHasNoRowsToScanIsRefusedAndNeverRun(t *testing.T) {
-	keyed := content(t, 512, func(exec func(string, ...any)) { exec("CREATE TABLE endless (n PRIMARY KEY) WITHOUT ROWID") })
+	keyed := content(t, 512, func(exec func(string, ...any)) {
+		exec("CREATE TABLE endless (n PRIMARY KEY) WITHOUT ROWID")
+	})
 	for _, data := range [][]byte{sample(t), keyed} {
 		_, err := rowsOf(t.Context(), data, "endless", "n")
 		var fault *FormatError
@@ -122,13 +127,19 @@ func TestWhatHasNoRowsToScanIsRefusedAndNeverRun(t *testing.T) {
 
 func TestDamageIsNamed(t *testing.T) {
 	const root = 512 // the second page
+	rightChild := func(page uint32) func([]byte) []byte {
+		return func(data []byte) []byte {
+			binary.BigEndian.PutUint32(data[root+rightChildAt:], page)
+			return data
+		}
+	}
 	for says, damage := range map[string]func(data []byte) []byte{
 		"inside its header":  func(data []byte) []byte { return data[:50] },
 		"of its":             func(data []byte) []byte { return data[:len(data)-512] },
 		"page size":          func(data []byte) []byte { data[pageSizeAt] = 3; return data },
 		"not a page of rows": func(data []byte) []byte { data[root] = 0; return data },
-		"used twice":         func(data []byte) []byte { binary.BigEndian.PutUint32(data[root+8:], 2); return data },
-		"refers to page":     func(data []byte) []byte { binary.BigEndian.PutUint32(data[root+8:], 1<<31); return data },
+		"used twice":         rightChild(2),
+		"refers to page":     rightChild(1 << 31),
 		"a row outside it":   func(data []byte) []byte { data[root+interiorHeaderSize] = 0xff; return data },
 	} {
 		_, err := rowsOf(t.Context(), damage(sample(t)), "t", "n", "text")
@@ -138,21 +149,34 @@ func TestDamageIsNamed(t *testing.T) {
 	}
 }
 
-func TestALyingLengthAllocatesNothing(t *testing.T) {
-	w := &walk{DB: &DB{header: header{usableSize: 4096}}}
-	_, err := w.gather(make([]byte, 4096), maxRecordBytes+1, 2)
-	var fault *FormatError
-	require.ErrorAs(t, err, &fault)
-	assert.Equal(t, analysis.TooLarge, fault.Code)
-	_, err = w.gather(make([]byte, 4096), maxRecordBytes, 2)
-	require.Error(t, err)
-	assert.Less(t, cap(w.record), 8192)
+// A length that lies allocates nothing, on either side of the limit.
+func TestThresholdOfARecord(t *testing.T) {
+	db := &DB{header: header{usableSize: 4096}}
+	for size, want := range map[int64]analysis.Code{64 << 20: analysis.Malformed, 64<<20 + 1: analysis.TooLarge} {
+		s := &tableScan{DB: db, pages: newPageReader(t.Context(), db)}
+		_, err := s.joinOverflow(make([]byte, 4096), size, 2)
+		var fault *FormatError
+		require.ErrorAs(t, err, &fault)
+		assert.Equal(t, want, fault.Code)
+		assert.Less(t, cap(s.joined), 8192)
+	}
+}
+
+func TestEvenASmallScanNoticesCancellation(t *testing.T) {
+	file, log := twoCommits(t)
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := rowsOf(cancelled, sample(t), "t", "n")
+	assert.ErrorIs(t, err, context.Canceled)
+	_, err = WithLog(cancelled, section(file), section(log))
+	assert.ErrorIs(t, err, context.Canceled)
 }
 
 func FuzzScan(f *testing.F) {
 	f.Add(sample(f))
 	f.Add(content(f, 512, func(exec func(string, ...any)) {
-		exec("CREATE TABLE t (n INTEGER, c AS (n), PRIMARY KEY (n)); INSERT INTO t VALUES (1); ALTER TABLE t ADD text DEFAULT -1")
+		exec("CREATE TABLE t (n INTEGER, c AS (n), PRIMARY KEY (n)); INSERT INTO t VALUES (1)")
+		exec("ALTER TABLE t ADD text DEFAULT -1")
 	}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rows, err := rowsOf(t.Context(), data, "t", "text", "n")

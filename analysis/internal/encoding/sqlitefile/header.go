@@ -17,8 +17,12 @@ const (
 	textEncodingAt  = 56
 	validForAt      = 92
 
-	minUsableSize                     = 480
-	utf16LittleEndian, utf16BigEndian = 2, 3
+	minUsableSize = 480
+	maxPageSize   = 64 << 10
+
+	// The text encodings other than UTF-8.
+	utf16LittleEndian = 2
+	utf16BigEndian    = 3
 )
 
 // A header is what a database's first bytes say about the rest.
@@ -30,23 +34,29 @@ type header struct {
 	utf16 binary.ByteOrder
 }
 
-func parseHeader(start []byte) (h header, err error) {
+// uint32At reads a field. The format stores every integer big-endian.
+func uint32At(data []byte, at int) int64 { return int64(binary.BigEndian.Uint32(data[at:])) }
+
+func uint16At(data []byte, at int) int { return int(binary.BigEndian.Uint16(data[at:])) }
+
+func parseHeader(start []byte) (header, error) {
+	var h header
 	if len(start) < HeaderSize {
 		return h, damaged("it ends inside its header")
 	}
-	field := func(at int) int64 { return int64(binary.BigEndian.Uint32(start[at:])) }
-	h.pageSize = int(binary.BigEndian.Uint16(start[pageSizeAt:]))
-	if h.pageSize == 1 {
-		h.pageSize = 1 << 16
+	h.pageSize = uint16At(start, pageSizeAt)
+	if h.pageSize == 1 { // the field has only 16 bits
+		h.pageSize = maxPageSize
 	}
 	h.usableSize = h.pageSize - int(start[reservedBytesAt])
 	if bits.OnesCount(uint(h.pageSize)) != 1 || h.usableSize < minUsableSize {
 		return h, damaged("its page size is %d", h.pageSize)
 	}
-	if field(changeCounterAt) == field(validForAt) {
-		h.statedPages = field(pageCountAt)
+	if uint32At(start, changeCounterAt) == uint32At(start, validForAt) {
+		h.statedPages = uint32At(start, pageCountAt)
 	}
-	switch encoding := field(textEncodingAt); {
+	encoding := uint32At(start, textEncodingAt)
+	switch {
 	case encoding == utf16LittleEndian:
 		h.utf16 = binary.LittleEndian
 	case encoding == utf16BigEndian:

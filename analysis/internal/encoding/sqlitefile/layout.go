@@ -4,115 +4,142 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
-// maxColumns is SQLite's own limit, and maxWords is far more than any column's definition has.
-const maxColumns, maxWords = 32767, 100
+const (
+	// maxColumns is SQLite's own limit.
+	maxColumns = 32767
+	// maxWords is far more than any column's definition has.
+	maxWords = 100
+)
 
 // A layout is the order of a table's columns in its records.
 type layout struct {
 	columns []string // in lower case
 	// rowID is the INTEGER PRIMARY KEY column, for which a record holds a null and the row's key stands; or -1.
 	rowID int
-	// defaults are by column, for the rows that were written before it was added. Only whole numbers are kept.
+	// defaults are by column, for the rows that were written before it was added. Only integers are kept.
 	defaults     map[int]int64
 	withoutRowID bool
 }
 
 var constraintWords = []string{"constraint", "primary", "unique", "check", "foreign"}
 
-// parseLayout reads a CREATE TABLE statement.
-func parseLayout(sql string) layout {
-	all, options := definitions(strings.ToLower(sql))
-	parsed := layout{rowID: -1, defaults: map[int]int64{}, withoutRowID: strings.Contains(options, "without")}
-	var types []string
-	for _, words := range all {
-		key := slices.Index(words, "primary")
-		if slices.Contains(constraintWords, words[0]) {
-			// PRIMARY KEY (name), with one name, does what it does on the column itself.
-			if key >= 0 && len(words) > key+2 && !slices.Contains(words, ",") {
-				if column := slices.Index(parsed.columns, unquoted(words[key+2])); column >= 0 && types[column] == "integer" {
-					parsed.rowID = column
-				}
-			}
-			continue
-		}
-		if slices.Contains(words, "as") && !slices.Contains(words, "stored") {
-			continue // a computed column takes no place in the record
-		}
-		words = append(words, "", "")
-		if key > 0 && words[1] == "integer" {
-			parsed.rowID = len(parsed.columns)
-		}
-		if value, ok := defaultOf(words); ok {
-			parsed.defaults[len(parsed.columns)] = value
-		}
-		parsed.columns = append(parsed.columns, unquoted(words[0]))
-		types = append(types, words[1])
+// A clause is the words of one column's definition, or of one table constraint.
+type clause []string
+
+// word is empty past the end.
+func (c clause) word(i int) string {
+	if i >= len(c) {
+		return ""
 	}
-	return parsed
+	return c[i]
 }
 
-// defaultOf needs two words to spare at the end.
-func defaultOf(words []string) (value int64, ok bool) {
-	at := slices.Index(words, "default")
+func (c clause) has(word string) bool { return slices.Contains(c, word) }
+
+func (c clause) isConstraint() bool { return slices.Contains(constraintWords, c[0]) }
+
+// isVirtualColumn reports a computed column that takes no place in the record.
+func (c clause) isVirtualColumn() bool { return c.has("as") && !c.has("stored") }
+
+// soleKey is the name in the constraint PRIMARY KEY (name), if it has only one.
+func (c clause) soleKey() (name string, ok bool) {
+	primary := slices.Index(c, "primary")
+	if primary < 0 || c.has(",") {
+		return "", false
+	}
+	name = c.word(primary + 2)
+	return unquoted(name), name != ""
+}
+
+func (c clause) integerDefault() (value int64, ok bool) {
+	at := slices.Index(c, "default")
 	if at < 0 {
 		return 0, false
 	}
-	text := words[at+1]
+	text := c.word(at + 1)
 	if text == "-" {
-		text += words[at+2]
+		text += c.word(at + 2)
 	}
 	value, err := strconv.ParseInt(text, 10, 64)
 	return value, err == nil
 }
 
-// definitions splits the statement's outer brackets at their commas, into words. None is empty. options follow the brackets.
-func definitions(sql string) (all [][]string, options string) {
-	var words []string
-	for depth := 0; sql != "" && len(all) < maxColumns; {
+// parseLayout reads a CREATE TABLE statement.
+func parseLayout(sql string) layout {
+	clauses, options := splitClauses(strings.ToLower(sql))
+	table := layout{rowID: -1, defaults: map[int]int64{}, withoutRowID: strings.Contains(options, "without")}
+	integerColumns := map[string]int{}
+	for _, c := range clauses {
+		switch {
+		case c.isConstraint():
+			key, hasKey := c.soleKey()
+			if column, isInteger := integerColumns[key]; hasKey && isInteger {
+				table.rowID = column
+			}
+		case !c.isVirtualColumn():
+			column := len(table.columns)
+			name := unquoted(c[0])
+			table.columns = append(table.columns, name)
+			if c.word(1) == "integer" {
+				integerColumns[name] = column
+				if c.has("primary") {
+					table.rowID = column
+				}
+			}
+			if value, ok := c.integerDefault(); ok {
+				table.defaults[column] = value
+			}
+		}
+	}
+	return table
+}
+
+// splitClauses splits the statement's outer brackets at their commas. No clause is empty. options follow the brackets.
+func splitClauses(sql string) (clauses []clause, options string) {
+	var current clause
+	depth := 0
+	for sql != "" && len(clauses) < maxColumns {
 		var token string
 		token, sql = nextToken(sql)
 		switch {
 		case token == "(":
 			depth++
 		case depth == 1 && (token == "," || token == ")"):
-			if len(words) > 0 {
-				all = append(all, words)
-				words = nil
+			if len(current) > 0 {
+				clauses = append(clauses, current)
+				current = nil
 			}
 			if token == ")" {
-				return all, sql
+				return clauses, sql
 			}
 		case token == ")":
 			depth--
-		case depth > 0 && token != "" && len(words) < maxWords:
-			words = append(words, token)
+		case depth > 0 && token != "" && len(current) < maxWords:
+			current = append(current, token)
 		}
 	}
-	return all, ""
+	return clauses, ""
 }
 
 // nextToken returns "" for white space or a comment.
 func nextToken(sql string) (token, rest string) {
-	through := func(skip int, closer string) int {
-		if at := strings.Index(sql[skip:], closer); at >= 0 {
-			return skip + at + len(closer)
-		}
-		return len(sql)
-	}
+	first := sql[0]
 	end := 1
-	switch first := sql[0]; {
+	switch {
 	case first <= ' ':
 		return "", sql[1:]
 	case strings.HasPrefix(sql, "--"):
-		return "", sql[through(2, "\n"):]
+		return "", sql[enclosedLength(sql, "--", "\n"):]
 	case strings.HasPrefix(sql, "/*"):
-		return "", sql[through(2, "*/"):]
+		return "", sql[enclosedLength(sql, "/*", "*/"):]
 	case first == '[':
-		end = through(1, "]")
+		end = enclosedLength(sql, "[", "]")
 	case first == '"', first == '\'', first == '`':
-		end = through(1, sql[:1])
+		quote := sql[:1]
+		end = enclosedLength(sql, quote, quote)
 	case isWordByte(first):
 		for end < len(sql) && isWordByte(sql[end]) {
 			end++
@@ -121,8 +148,16 @@ func nextToken(sql string) (token, rest string) {
 	return sql[:end], sql[end:]
 }
 
+// enclosedLength is the length of sql, which starts with opener, up to and with closer. Without one it is all of it.
+func enclosedLength(sql, opener, closer string) int {
+	_, rest, _ := strings.Cut(sql[len(opener):], closer)
+	return len(sql) - len(rest)
+}
+
 func isWordByte(b byte) bool {
-	return b == '_' || b == '$' || b >= 0x80 || (b >= 'a' && b <= 'z') || (b >= '0' && b <= '9')
+	isLetter := (b >= 'a' && b <= 'z') || b >= utf8.RuneSelf
+	isDigit := b >= '0' && b <= '9'
+	return isLetter || isDigit || b == '_' || b == '$'
 }
 
 func unquoted(name string) string { return strings.Trim(name, "\"'`[]") }

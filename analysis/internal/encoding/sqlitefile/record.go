@@ -37,7 +37,7 @@ func decodeRecord(record []byte, slots []int, row []Value) bool {
 	for i := 0; i < len(slots) && len(types) > 0; i++ {
 		serial := int64(types[0])
 		n := 1
-		if serial >= 0x80 {
+		if serial&varintContinues != 0 {
 			serial, n = varint(types)
 			if n == 0 || serial < 0 {
 				return false
@@ -50,7 +50,7 @@ func decodeRecord(record []byte, slots []int, row []Value) bool {
 		if width > int64(len(body)) {
 			return false
 		}
-		if slot := slots[i]; slot >= 0 {
+		if slot := slots[i]; slot != noSlot {
 			row[slot].set(serial, body[:width])
 		}
 		types = types[n:]
@@ -60,24 +60,23 @@ func decodeRecord(record []byte, slots []int, row []Value) bool {
 }
 
 func (v *Value) set(serial int64, data []byte) {
-	*v = (Value{})
+	*v = Value{}
 	switch {
 	case serial >= firstTextType:
 		v.Text = data
 	case serial == zeroType, serial == oneType:
 		v.Int = serial - zeroType
 		v.IsNumber = true
-	case serial != nullType && serial <= realType:
+	case serial == realType:
+		number := math.Float64frombits(binary.BigEndian.Uint64(data))
+		if math.Abs(number) < math.MaxInt64 { // false for NaN too
+			v.Int = int64(math.Round(number))
+			v.IsNumber = true
+		}
+	case serial != nullType && serial < realType:
 		number := int64(int8(data[0]))
 		for _, b := range data[1:] {
 			number = number<<8 | int64(b)
-		}
-		if serial == realType {
-			value := math.Float64frombits(uint64(number))
-			if math.IsNaN(value) || math.Abs(value) >= math.MaxInt64 {
-				return
-			}
-			number = int64(math.Round(value))
 		}
 		v.Int = number
 		v.IsNumber = true
@@ -98,14 +97,19 @@ func decodeTexts(row []Value, order binary.ByteOrder) {
 	}
 }
 
+const (
+	maxVarintLength = 9
+	varintContinues = 0x80
+)
+
 // varint returns a length of 0 if data ends inside the number.
 func varint(data []byte) (value int64, length int) {
 	for i, b := range data {
-		if i == 8 {
-			return value<<8 | int64(b), 9
+		if i == maxVarintLength-1 { // the last byte gives all its bits
+			return value<<8 | int64(b), maxVarintLength
 		}
 		value = value<<7 | int64(b&0x7f)
-		if b < 0x80 {
+		if b&varintContinues == 0 {
 			return value, i + 1
 		}
 	}

@@ -2,6 +2,7 @@ package sqlitefile
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -9,18 +10,31 @@ import (
 	"maps"
 )
 
+// The layout of the log's header, and of each frame's.
 const (
-	logHeaderSize, frameHeaderSize = 32, 24
+	logHeaderSize = 32
+	logPageSizeAt = 8
+	logSaltAt     = 16
+	logChecksumAt = 24
+
+	frameHeaderSize = 24
+	// framePageCountAt holds the database's size if the frame ends a commit, and else 0.
+	framePageCountAt = 4
+	frameSaltAt      = 8
+	frameChecksumAt  = 16
+
 	// logMagic has its lowest bit set if the checksums take their words as big-endian.
 	logMagic = 0x377f0682
 )
 
-// A logged database has the pages of its write-ahead log in place of its own.
-type logged struct {
+// A loggedFile is a database with the pages of its write-ahead log in place of its own.
+type loggedFile struct {
 	file, log io.ReaderAt
 	pageSize  int64
-	// frames gives, by page number, where its last committed content lies in the log.
-	frames map[int64]int64
+	// pageCount is the database's size at the last commit, and 0 without one.
+	pageCount int64
+	// offsets gives, by page number, where its last committed content lies in the log.
+	offsets map[int64]int64
 }
 
 // WithLog returns the database as SQLite sees it with that write-ahead log beside it: up to the last sound commit.
@@ -29,78 +43,89 @@ func WithLog(ctx context.Context, file, log *io.SectionReader) (*io.SectionReade
 	if err != nil {
 		return nil, err
 	}
-	l := &logged{file: file, log: log, pageSize: int64(h.pageSize), frames: map[int64]int64{}}
-	pages, err := l.readFrames(ctx, bufio.NewReaderSize(io.NewSectionReader(log, 0, log.Size()), readAheadBytes))
-	switch size := pages * l.pageSize; {
-	case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+	logged := &loggedFile{file: file, log: log, pageSize: int64(h.pageSize), offsets: map[int64]int64{}}
+	frames := bufio.NewReaderSize(io.NewSectionReader(log, 0, log.Size()), readAheadBytes)
+	err = logged.readLog(ctx, frames)
+	endOfLog := err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	size := logged.pageCount * logged.pageSize
+	switch {
+	case !endOfLog:
 		return nil, err
-	case pages == 0:
+	case logged.pageCount == 0:
 		return file, nil
 	case size > file.Size()+log.Size():
-		return nil, damaged("its write-ahead log speaks of %d pages, which the two files cannot hold", pages)
-	default:
-		return io.NewSectionReader(l, 0, size), nil
+		return nil, damaged("its write-ahead log speaks of %d pages, which the two files cannot hold", logged.pageCount)
 	}
+	return io.NewSectionReader(logged, 0, size), nil
 }
 
-// readFrames returns the database's page count at the last commit. A frame that is stale or torn ends the log, with io.EOF.
-func (l *logged) readFrames(ctx context.Context, log io.Reader) (pages int64, err error) {
-	start := make([]byte, logHeaderSize)
-	frame := make([]byte, frameHeaderSize+l.pageSize)
-	if _, err := io.ReadFull(log, start); err != nil {
-		return 0, err
+// readLog applies each commit. It stops without an error at a frame that is stale or torn.
+func (f *loggedFile) readLog(ctx context.Context, log io.Reader) error {
+	head := make([]byte, logHeaderSize)
+	if _, err := io.ReadFull(log, head); err != nil {
+		return err
 	}
-	word := func(data []byte, at int) int64 { return int64(binary.BigEndian.Uint32(data[at:])) }
+	magic := uint32At(head, 0)
 	sum := checksum{order: binary.LittleEndian}
-	if word(start, 0)&1 != 0 {
+	if magic&1 != 0 {
 		sum.order = binary.BigEndian
 	}
-	sum.add(start[:24])
-	if word(start, 0)&^1 != logMagic || word(start, 8) != l.pageSize || !sum.equals(start[24:]) {
-		return 0, io.EOF
+	sum.add(head[:logChecksumAt])
+	if magic&^1 != logMagic || uint32At(head, logPageSizeAt) != f.pageSize || !sum.equals(head[logChecksumAt:]) {
+		return nil
 	}
-	pending := map[int64]int64{}
-	for count := int64(0); ; count++ {
+	salt := head[logSaltAt:logChecksumAt]
+
+	frame := make([]byte, frameHeaderSize+f.pageSize)
+	uncommitted := map[int64]int64{}
+	for offset := int64(logHeaderSize); ; offset += int64(len(frame)) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if _, err := io.ReadFull(log, frame); err != nil {
-			return pages, err
+			return err
 		}
-		sum.add(frame[:8])
+		sum.add(frame[:frameSaltAt])
 		sum.add(frame[frameHeaderSize:])
-		if string(frame[8:16]) != string(start[16:24]) || !sum.equals(frame[16:]) {
-			return pages, io.EOF
+		if !bytes.Equal(frame[frameSaltAt:frameChecksumAt], salt) || !sum.equals(frame[frameChecksumAt:]) {
+			return nil
 		}
-		if (count+1)%cancelCheckPages == 0 && ctx.Err() != nil {
-			return 0, ctx.Err()
-		}
-		pending[word(frame, 0)] = logHeaderSize + count*int64(len(frame)) + frameHeaderSize
-		if word(frame, 4) != 0 {
-			maps.Copy(l.frames, pending)
-			pages = word(frame, 4)
-			pending = map[int64]int64{}
+		pageNumber := uint32At(frame, 0)
+		uncommitted[pageNumber] = offset + frameHeaderSize
+		if pageCount := uint32At(frame, framePageCountAt); pageCount != 0 {
+			maps.Copy(f.offsets, uncommitted)
+			f.pageCount = pageCount
+			uncommitted = map[int64]int64{}
 		}
 	}
 }
 
-func (l *logged) ReadAt(buffer []byte, at int64) (done int, err error) {
+func (f *loggedFile) ReadAt(buffer []byte, offset int64) (done int, err error) {
 	for done < len(buffer) {
-		within := at % l.pageSize
-		part := buffer[done : done+int(min(int64(len(buffer)-done), l.pageSize-within))]
-		source := l.file
-		from := at
-		if frame, ok := l.frames[at/l.pageSize+1]; ok {
-			source = l.log
-			from = frame + within
-		}
-		// A page that was freed before it was ever written is in neither file.
-		n, err := source.ReadAt(part, from)
-		clear(part[n:])
-		if err != nil && !errors.Is(err, io.EOF) {
+		at := offset + int64(done)
+		leftInPage := int(f.pageSize - at%f.pageSize)
+		part := buffer[done:min(done+leftInPage, len(buffer))]
+		if err := f.readInPage(part, at); err != nil {
 			return done, err
 		}
-		done = done + len(part)
-		at = at + int64(len(part))
+		done += len(part)
 	}
 	return done, nil
+}
+
+func (f *loggedFile) readInPage(buffer []byte, offset int64) error {
+	source := f.file
+	pageNumber := offset/f.pageSize + 1
+	if pageStart, isLogged := f.offsets[pageNumber]; isLogged {
+		source = f.log
+		offset = pageStart + offset%f.pageSize
+	}
+	n, err := source.ReadAt(buffer, offset)
+	if errors.Is(err, io.EOF) { // a page that was freed before it was ever written is in neither file
+		clear(buffer[n:])
+		return nil
+	}
+	return err
 }
 
 // A checksum runs through the whole log, so that a frame is sound only if all before it are.
