@@ -3,6 +3,7 @@
 package onnx
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"iter"
@@ -19,87 +20,95 @@ var errNotProtobuf = errors.New("a record is not protobuf")
 
 // A field is one field of a message. While it is visited, the cursor is at its content.
 type field struct {
-	number protowire.Number
-	kind   protowire.Type
-	value  uint64 // of a varint
-	end    int64
+	number   protowire.Number
+	wireType protowire.Type
+	value    uint64 // of a varint
+	end      int64
 }
 
-type message struct{ *input.Cursor }
+// A protoReader walks protobuf messages. It reports a failure through its cursor.
+type protoReader struct{ *input.Cursor }
 
-func (m message) varint() (value uint64) {
-	for shift := 0; shift < 70; shift += 7 {
-		b := m.Byte()
-		value |= uint64(b&0x7f) << shift
+func (r protoReader) varint() uint64 {
+	var value uint64
+	for i := range binary.MaxVarintLen64 {
+		b := r.Byte()
+		value |= uint64(b&0x7f) << (7 * i)
 		if b < 0x80 {
 			return value
 		}
 	}
-	m.Fail(errNotProtobuf)
+	r.Fail(errNotProtobuf)
 	return 0
 }
 
 // fields yields the fields up to offset end, and skips whatever the visitor leaves unread.
-func (m message) fields(end int64) iter.Seq[field] {
+func (r protoReader) fields(end int64) iter.Seq[field] {
 	return func(yield func(field) bool) {
-		for m.Err == nil && m.Offset() < end {
-			var f field
-			var size uint64
-			f.number, f.kind = protowire.DecodeTag(m.varint())
-			switch f.kind {
-			case protowire.VarintType:
-				f.value = m.varint()
-			case protowire.BytesType:
-				size = m.varint()
-			case protowire.Fixed32Type:
-				size = 4
-			case protowire.Fixed64Type:
-				size = 8
-			default:
-				m.Fail(errNotProtobuf)
-			}
-			if f.number < 1 {
-				m.Fail(errNotProtobuf)
-			}
-			if m.Offset() > end || size > uint64(end-m.Offset()) {
-				m.Fail(io.ErrUnexpectedEOF)
-			}
-			f.end = m.Offset() + int64(size)
-			if m.Err != nil || !yield(f) {
+		for r.Err == nil && r.Offset() < end {
+			f := r.nextField(end)
+			if r.Err != nil || !yield(f) {
 				return
 			}
-			m.Skip(f.end - m.Offset())
+			r.Skip(f.end - r.Offset())
 		}
 	}
 }
 
-func (m message) text(f field) string {
-	if f.kind != protowire.BytesType || f.end-m.Offset() > maxNameBytes {
-		m.Fail(errors.New("a name is not text of a sane length"))
+// nextField reads a field up to its content, which has to lie before offset end.
+func (r protoReader) nextField(end int64) field {
+	var f field
+	var size uint64
+	f.number, f.wireType = protowire.DecodeTag(r.varint())
+	switch f.wireType {
+	case protowire.VarintType:
+		f.value = r.varint()
+	case protowire.BytesType:
+		size = r.varint()
+	case protowire.Fixed32Type:
+		size = 4
+	case protowire.Fixed64Type:
+		size = 8
+	default:
+		r.Fail(errNotProtobuf)
+	}
+	if f.number < protowire.MinValidNumber {
+		r.Fail(errNotProtobuf)
+	}
+	if r.Offset() > end || size > uint64(end-r.Offset()) {
+		r.Fail(io.ErrUnexpectedEOF)
+	}
+	f.end = r.Offset() + int64(size)
+	return f
+}
+
+func (r protoReader) text(f field) string {
+	if f.wireType != protowire.BytesType || f.end-r.Offset() > maxNameBytes {
+		r.Fail(errors.New("a name is not text of a sane length"))
 		return ""
 	}
-	return m.Text(f.end - m.Offset())
+	return r.Text(f.end - r.Offset())
 }
 
 // nameIn reads the text field with that number from the message f.
-func (m message) nameIn(f field, number protowire.Number) string {
-	for inner := range m.fields(f.end) {
+func (r protoReader) nameIn(f field, number protowire.Number) string {
+	for inner := range r.fields(f.end) {
 		if inner.number == number {
-			return m.text(inner)
+			return r.text(inner)
 		}
 	}
 	return ""
 }
 
 // varints yields the numbers of a repeated field, packed or not.
-func (m message) varints(f field) iter.Seq[uint64] {
+func (r protoReader) varints(f field) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
-		if f.kind == protowire.VarintType {
+		if f.wireType == protowire.VarintType {
 			yield(f.value)
 			return
 		}
-		for m.Err == nil && m.Offset() < f.end {
-			if !yield(m.varint()) {
+		for r.Err == nil && r.Offset() < f.end {
+			if !yield(r.varint()) {
 				return
 			}
 		}

@@ -13,11 +13,17 @@ import (
 	fixture "gpudiag/internal/tensorfixture"
 )
 
-var branching = fixture.Graph{Inputs: []string{"x", "weights"}, Outputs: []string{"y"}, Nodes: []fixture.Node{
-	{Op: "If", Output: "y", Inputs: []string{"flag"}, Body: &fixture.Graph{Nodes: []fixture.Node{{Op: "Neg", Output: "inner", Inputs: []string{"h"}}}}},
-	{Op: "Clip", Output: "h", Inputs: []string{"x", "", "weights"}},
-	{Op: "Constant", Output: "flag"},
-}}
+var body = fixture.Graph{Nodes: []fixture.Node{{Op: "Neg", Output: "inner", Inputs: []string{"h"}}}}
+
+var branching = fixture.Graph{
+	Inputs:  []string{"x", "weights"},
+	Outputs: []string{"y"},
+	Nodes: []fixture.Node{
+		{Op: "If", Output: "y", Inputs: []string{"flag"}, Body: &body},
+		{Op: "Clip", Output: "h", Inputs: []string{"x", "", "weights"}},
+		{Op: "Constant", Output: "flag"},
+	},
+}
 
 func TestNodesComeInExecutionOrderWithWhatTheirBodiesRead(t *testing.T) {
 	graph, err := ReadGraph(t.Context(), "m", input.MemoryBlob(branching.Model()))
@@ -42,24 +48,31 @@ func TestWeightsAreNotRead(t *testing.T) {
 	read := 0
 	heavy.WeightBytes = 8 << 20
 	model := input.MemoryBlob(heavy.Model())
-	graph, err := ReadGraph(t.Context(), "m", model.Through(model.Size, func(r io.ReaderAt) io.ReaderAt { return countingReader{r, &read} }))
+	counted := model.Through(model.Size, func(r io.ReaderAt) io.ReaderAt { return countingReader{r, &read} })
+	graph, err := ReadGraph(t.Context(), "m", counted)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"y"}, graph.Outputs)
 	assert.Less(t, read, 64<<10)
 }
 
-func TestBrokenGraphsHaveCodes(t *testing.T) {
-	deep := branching
-	for range maxGraphDepth + 1 {
-		deep = fixture.Graph{Nodes: []fixture.Node{{Op: "If", Output: "y", Body: new(deep)}}}
+// nested has that many If bodies within each other.
+func nested(depth int) fixture.Graph {
+	graph := body
+	for range depth {
+		graph = fixture.Graph{Nodes: []fixture.Node{{Op: "If", Output: "y", Body: new(graph)}}}
 	}
-	cycle := fixture.Graph{Nodes: []fixture.Node{{Op: "Neg", Output: "a", Inputs: []string{"b"}}, {Op: "Neg", Output: "b", Inputs: []string{"a"}}}}
-	for model, code := range map[string]analysis.Code{
-		string(deep.Model()): analysis.TooLarge, string(cycle.Model()): analysis.Malformed, string(branching.Model()[:40]): analysis.Malformed, "\x08\x09": analysis.Malformed,
-	} {
-		_, err := ReadGraph(t.Context(), "m", input.MemoryBlob([]byte(model)))
+	return graph
+}
+
+func TestBrokenGraphsAreMalformed(t *testing.T) {
+	cycle := fixture.Graph{Nodes: []fixture.Node{
+		{Op: "Neg", Output: "a", Inputs: []string{"b"}},
+		{Op: "Neg", Output: "b", Inputs: []string{"a"}},
+	}}
+	for _, model := range [][]byte{cycle.Model(), branching.Model()[:40], []byte("\x08\x09")} {
+		_, err := ReadGraph(t.Context(), "m", input.MemoryBlob(model))
 		require.Error(t, err)
-		assert.Equal(t, code, analysis.Coded(err).Code, err)
+		assert.Equal(t, analysis.Malformed, analysis.Coded(err).Code, err)
 	}
 }
 

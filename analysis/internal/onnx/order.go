@@ -1,39 +1,64 @@
 package onnx
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
-// link puts the nodes into execution order, which edited models do not always keep, and finds what depends on the inputs.
+type visitState uint8
+
+const (
+	unvisited visitState = iota
+	inProgress
+	done
+)
+
+// link puts the nodes into execution order, which edited models do not always keep, and fills in the maps.
 func (g *Graph) link() error {
 	g.indexProducers()
-	sorted := make([]Node, 0, len(g.Nodes))
-	const unseen, entered, placed = 0, 1, 2
-	state := make([]uint8, len(g.Nodes))
-	inputsSeen := make([]int, len(g.Nodes))
-	for root := range g.Nodes {
-		for stack := []int{root}; len(stack) > 0 && state[root] != placed; {
-			current := stack[len(stack)-1]
-			state[current] = entered
-			node := g.Nodes[current]
-			if inputsSeen[current] == len(node.Inputs) {
-				sorted = append(sorted, node)
-				state[current] = placed
-				stack = stack[:len(stack)-1]
-				continue
-			}
-			producer, made := g.Producer[node.Inputs[inputsSeen[current]]]
-			inputsSeen[current]++
-			if made && state[producer] == entered {
-				return errors.New("its graph has a cycle")
-			}
-			if made && state[producer] == unseen {
-				stack = append(stack, producer)
-			}
-		}
+	sorted, err := g.sortedNodes()
+	if err != nil {
+		return err
 	}
 	g.Nodes = sorted
 	g.indexProducers()
 	g.markDynamic()
 	return nil
+}
+
+// sortedNodes is a depth-first topological sort, so a valid order stays as it is.
+// It has a stack of its own, since a graph may be one chain of maxNodes.
+func (g *Graph) sortedNodes() ([]Node, error) {
+	sorted := make([]Node, 0, len(g.Nodes))
+	state := make([]visitState, len(g.Nodes))
+	nextInput := make([]int, len(g.Nodes))
+	for root := range g.Nodes {
+		if state[root] == done {
+			continue
+		}
+		stack := []int{root}
+		for len(stack) > 0 {
+			current := stack[len(stack)-1]
+			node := g.Nodes[current]
+			if nextInput[current] == len(node.Inputs) {
+				sorted = append(sorted, node)
+				state[current] = done
+				stack = stack[:len(stack)-1]
+				continue
+			}
+			state[current] = inProgress
+			producer, produced := g.Producer[node.Inputs[nextInput[current]]]
+			nextInput[current]++
+			switch {
+			case !produced:
+			case state[producer] == inProgress:
+				return nil, errors.New("its graph has a cycle")
+			case state[producer] == unvisited:
+				stack = append(stack, producer)
+			}
+		}
+	}
+	return sorted, nil
 }
 
 func (g *Graph) indexProducers() {
@@ -51,48 +76,9 @@ func (g *Graph) markDynamic() {
 		g.Dynamic[name] = true
 	}
 	for _, node := range g.Nodes {
-		dynamic := false
-		for _, name := range node.Inputs {
-			dynamic = dynamic || g.Dynamic[name]
-		}
+		dynamic := slices.ContainsFunc(node.Inputs, func(name string) bool { return g.Dynamic[name] })
 		for _, name := range node.Outputs {
 			g.Dynamic[name] = dynamic
-		}
-	}
-}
-
-// Tensors lists the inputs and then every node's outputs, in execution order.
-func (g *Graph) Tensors() []string {
-	names := append([]string(nil), g.Inputs...)
-	for _, node := range g.Nodes {
-		names = append(names, node.Outputs...)
-	}
-	return names
-}
-
-// NodeOf is the node that makes a tensor, or nil for an input, a weight or an unknown name.
-func (g *Graph) NodeOf(name string) *Node {
-	if i, made := g.Producer[name]; made {
-		return &g.Nodes[i]
-	}
-	return nil
-}
-
-// Upstream visits each dynamic tensor that name is computed from, nearest first. It goes on past one only if visit says so.
-func (g *Graph) Upstream(name string, visit func(string) bool) {
-	seen := map[string]bool{name: true}
-	for queue := []string{name}; len(queue) > 0; queue = queue[1:] {
-		node := g.NodeOf(queue[0])
-		if node == nil {
-			continue
-		}
-		for _, input := range node.Inputs {
-			if !seen[input] && g.Dynamic[input] {
-				seen[input] = true
-				if visit(input) {
-					queue = append(queue, input)
-				}
-			}
 		}
 	}
 }

@@ -16,46 +16,66 @@ import (
 
 // The field numbers of TensorProto.
 const (
-	tensorDims, tensorDataType, tensorName, tensorRawData, tensorDataLocation = 1, 2, 8, 9, 14
-	tensorFloats, tensorInt32s, tensorInt64s, tensorDoubles, tensorUint64s    = 4, 5, 7, 10, 11
+	tensorDims         = 1
+	tensorDataType     = 2
+	tensorFloats       = 4
+	tensorInt32s       = 5
+	tensorInt64s       = 7
+	tensorName         = 8
+	tensorRawData      = 9
+	tensorDoubles      = 10
+	tensorUint64s      = 11
+	tensorDataLocation = 14
 )
 
 // The values of TensorProto.DataType that need care.
-const complex64Type, complex128Type = 14, 15
+const (
+	undefinedType  = 0
+	complex64Type  = 14
+	complex128Type = 15
+)
 
 var dataTypes = map[uint64]tensor.DType{
-	1: tensor.Float32, 2: tensor.Uint8, 3: tensor.Int8, 4: tensor.Uint16, 5: tensor.Int16, 6: tensor.Int32, 7: tensor.Int64,
-	9: tensor.Bool, 10: tensor.Float16, 11: tensor.Float64, 12: tensor.Uint32, 13: tensor.Uint64,
-	complex64Type: tensor.Float32, complex128Type: tensor.Float64, 16: tensor.BFloat16,
-	17: tensor.Float8E4M3, 18: tensor.Float8E4M3FNUZ, 19: tensor.Float8E5M2, 20: tensor.Float8E5M2FNUZ,
-	21: tensor.Uint4, 22: tensor.Int4, 23: tensor.Float4E2M1, 24: tensor.Float8E8M0,
+	1:              tensor.Float32,
+	2:              tensor.Uint8,
+	3:              tensor.Int8,
+	4:              tensor.Uint16,
+	5:              tensor.Int16,
+	6:              tensor.Int32,
+	7:              tensor.Int64,
+	9:              tensor.Bool,
+	10:             tensor.Float16,
+	11:             tensor.Float64,
+	12:             tensor.Uint32,
+	13:             tensor.Uint64,
+	complex64Type:  tensor.Float32,
+	complex128Type: tensor.Float64,
+	16:             tensor.BFloat16,
+	17:             tensor.Float8E4M3,
+	18:             tensor.Float8E4M3FNUZ,
+	19:             tensor.Float8E5M2,
+	20:             tensor.Float8E5M2FNUZ,
+	21:             tensor.Uint4,
+	22:             tensor.Int4,
+	23:             tensor.Float4E2M1,
+	24:             tensor.Float8E8M0,
 }
 
-// ErrNoNumbers is the failure of a TensorProto of strings or of an unknown type, or one whose data is in another file.
+// ErrNoNumbers is the failure of a TensorProto that is sound, but whose values cannot be read.
 var ErrNoNumbers = errors.New("a TensorProto of strings, of an unknown type or with external data")
 
 // ReadTensor reads a TensorProto. Values that are not stored as raw bytes go through the spool.
 func ReadTensor(ctx context.Context, content input.Blob, spool *input.Spool) (*tensor.Tensor, error) {
 	t := &tensor.Tensor{}
 	err := content.Read(func(source *io.SectionReader) error {
-		m := message{input.NewCursor(ctx, source)}
-		dataType := m.header(t, source.Size())
-		dtype, numeric := dataTypes[dataType]
-		switch {
-		case dataType == 0:
-			return errors.New("it does not start with a shape and a type")
-		case !numeric:
-			return ErrNoNumbers
-		}
-		t.DType = dtype
-		t.Complex = dataType == complex64Type || dataType == complex128Type
-		if t.Complex {
-			t.Shape = append(t.Shape, 2)
+		r := protoReader{input.NewCursor(ctx, source)}
+		if err := r.tensorHeader(t, source.Size()); err != nil {
+			return err
 		}
 		var raw *input.Blob
 		typed, err := spool.Add(func(out *bufio.Writer) error {
-			raw = m.body(t, content, out)
-			return m.Err
+			raw = r.tensorBody(t, content, out)
+			return r.Err
 		})
 		t.Data = typed
 		if raw != nil {
@@ -63,53 +83,77 @@ func ReadTensor(ctx context.Context, content input.Blob, spool *input.Spool) (*t
 		}
 		return err
 	})
-	if err == nil {
-		err = t.Check()
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && t.Data.Size != t.DType.Bytes(t.Shape.Count()) {
-		err = fmt.Errorf("it holds more values than its shape %v", t.Shape)
+	if err := t.Check(); err != nil {
+		return nil, err
 	}
-	return t, err
+	if t.Data.Size != t.Bytes() {
+		return nil, fmt.Errorf("it holds more values than its shape %v", t.Shape)
+	}
+	return t, nil
 }
 
-// header reads dims and data_type, which writers put first. It returns 0 if something else comes before the type.
-func (m message) header(t *tensor.Tensor, end int64) (dataType uint64) {
-	for f := range m.fields(end) {
-		if f.number == tensorDataType && f.kind == protowire.VarintType {
-			return f.value
+// tensorHeader fills in the shape and the type.
+func (r protoReader) tensorHeader(t *tensor.Tensor, end int64) error {
+	shape, dataType := r.dimsAndDataType(end)
+	dtype, numeric := dataTypes[dataType]
+	switch {
+	case r.Err != nil:
+		return r.Err
+	case dataType == undefinedType:
+		return errors.New("it does not start with a shape and a type")
+	case !numeric:
+		return ErrNoNumbers
+	}
+	t.Shape = shape
+	t.DType = dtype
+	if dataType == complex64Type || dataType == complex128Type {
+		t.SplitComplex()
+	}
+	return nil
+}
+
+// dimsAndDataType reads the fields that writers put first. The type is undefined if something else comes before it.
+func (r protoReader) dimsAndDataType(end int64) (shape tensor.Shape, dataType uint64) {
+	for f := range r.fields(end) {
+		if f.number == tensorDataType && f.wireType == protowire.VarintType {
+			return shape, f.value
 		}
 		if f.number != tensorDims {
-			return 0
+			break
 		}
-		for size := range m.varints(f) {
-			t.Shape = append(t.Shape, int64(size))
-			if len(t.Shape) > tensor.MaxRank {
-				return 0
+		for size := range r.varints(f) {
+			if len(shape) == tensor.MaxRank {
+				return nil, undefinedType
 			}
+			shape = append(shape, int64(size))
 		}
 	}
-	return 0
+	return nil, undefinedType
 }
 
-// body writes typed values to out, and returns raw_data if there is any.
-func (m message) body(t *tensor.Tensor, content input.Blob, out *bufio.Writer) (raw *input.Blob) {
-	for f := range m.fields(content.Size) {
+// tensorBody fills in the name, writes typed values to out, and returns raw_data if there is any.
+func (r protoReader) tensorBody(t *tensor.Tensor, content input.Blob, out *bufio.Writer) (raw *input.Blob) {
+	for f := range r.fields(content.Size) {
 		switch f.number {
 		case tensorName:
-			t.Name = m.text(f)
+			t.Name = r.text(f)
 		case tensorRawData:
-			raw = new(content.Slice(m.Offset(), f.end-m.Offset()))
+			raw = new(content.Slice(r.Offset(), f.end-r.Offset()))
 		case tensorFloats, tensorDoubles:
-			for m.Err == nil && m.Offset() < f.end {
-				_ = out.WriteByte(m.Byte())
+			for r.Err == nil && r.Offset() < f.end {
+				_ = out.WriteByte(r.Byte())
 			}
 		case tensorInt32s, tensorInt64s, tensorUint64s: // small floats keep their bit patterns here
-			for value := range m.varints(f) {
-				_, _ = out.Write(binary.LittleEndian.AppendUint64(out.AvailableBuffer(), value)[:t.DType.Width()])
+			for value := range r.varints(f) {
+				word := binary.LittleEndian.AppendUint64(out.AvailableBuffer(), value)
+				_, _ = out.Write(word[:t.DType.Width()])
 			}
 		case tensorDataLocation:
 			if f.value != 0 {
-				m.Fail(ErrNoNumbers)
+				r.Fail(ErrNoNumbers)
 			}
 		}
 	}

@@ -9,9 +9,6 @@ import (
 
 var littleEndianHost = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 
-// FitsFloat32 reports whether the type is a float whose every value a float32 holds.
-func (d DType) FitsFloat32() bool { return !d.Integer() && d != Float64 }
-
 // Decode converts a Reader's block to numbers. The result may share memory with raw or with *buffer, which it grows.
 func Decode[F float32 | float64](d DType, raw []byte, buffer *[]F) []F {
 	width := d.Width()
@@ -19,9 +16,8 @@ func Decode[F float32 | float64](d DType, raw []byte, buffer *[]F) []F {
 	if count == 0 {
 		return nil
 	}
-	// Not copying is a third of a comparison's time. A Reader's blocks start an allocation, so they are aligned.
-	if start := unsafe.Pointer(&raw[0]); d >= Float32 && width == int(unsafe.Sizeof(F(0))) && littleEndianHost && uintptr(start)%uintptr(width) == 0 {
-		return unsafe.Slice((*F)(start), count)
+	if isNative[F](d, raw) { // not copying saves a third of a comparison's time
+		return unsafe.Slice((*F)(unsafe.Pointer(&raw[0])), count)
 	}
 	*buffer = slices.Grow((*buffer)[:0], count)[:count]
 	values := *buffer
@@ -41,4 +37,12 @@ func Decode[F float32 | float64](d DType, raw []byte, buffer *[]F) []F {
 		}
 	}
 	return values
+}
+
+// isNative reports whether raw already is a slice of F in memory. A Reader's blocks are aligned.
+func isNative[F float32 | float64](d DType, raw []byte) bool {
+	size := unsafe.Sizeof(F(0))
+	sameType := (d == Float32 || d == Float64) && d.Width() == int(size)
+	aligned := uintptr(unsafe.Pointer(&raw[0]))%size == 0
+	return sameType && aligned && littleEndianHost
 }

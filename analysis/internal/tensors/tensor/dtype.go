@@ -40,14 +40,27 @@ var dtypes = [...]struct {
 	signed      bool
 	significand int // bits, with the hidden one; 0 for an integer
 }{
-	Bool: {"bool", 8, false, 0}, Int4: {"int4", 4, true, 0}, Uint4: {"uint4", 4, false, 0},
-	Int8: {"int8", 8, true, 0}, Uint8: {"uint8", 8, false, 0}, Int16: {"int16", 16, true, 0}, Uint16: {"uint16", 16, false, 0},
-	Int32: {"int32", 32, true, 0}, Uint32: {"uint32", 32, false, 0}, Int64: {"int64", 64, true, 0}, Uint64: {"uint64", 64, false, 0},
-	Float4E2M1: {"float4_e2m1fn", 4, true, 2}, Float8E8M0: {"float8_e8m0fnu", 8, false, 1},
-	Float8E4M3: {"float8_e4m3fn", 8, true, 4}, Float8E4M3FNUZ: {"float8_e4m3fnuz", 8, true, 4},
-	Float8E5M2: {"float8_e5m2", 8, true, 3}, Float8E5M2FNUZ: {"float8_e5m2fnuz", 8, true, 3},
-	Float16: {"float16", 16, true, 11}, BFloat16: {"bfloat16", 16, true, 8},
-	Float32: {"float32", 32, true, 24}, Float64: {"float64", 64, true, 53},
+	Bool:           {name: "bool", bits: 8},
+	Int4:           {name: "int4", bits: 4, signed: true},
+	Uint4:          {name: "uint4", bits: 4},
+	Int8:           {name: "int8", bits: 8, signed: true},
+	Uint8:          {name: "uint8", bits: 8},
+	Int16:          {name: "int16", bits: 16, signed: true},
+	Uint16:         {name: "uint16", bits: 16},
+	Int32:          {name: "int32", bits: 32, signed: true},
+	Uint32:         {name: "uint32", bits: 32},
+	Int64:          {name: "int64", bits: 64, signed: true},
+	Uint64:         {name: "uint64", bits: 64},
+	Float4E2M1:     {name: "float4_e2m1fn", bits: 4, signed: true, significand: 2},
+	Float8E4M3:     {name: "float8_e4m3fn", bits: 8, signed: true, significand: 4},
+	Float8E4M3FNUZ: {name: "float8_e4m3fnuz", bits: 8, signed: true, significand: 4},
+	Float8E5M2:     {name: "float8_e5m2", bits: 8, signed: true, significand: 3},
+	Float8E5M2FNUZ: {name: "float8_e5m2fnuz", bits: 8, signed: true, significand: 3},
+	Float8E8M0:     {name: "float8_e8m0fnu", bits: 8, significand: 1},
+	Float16:        {name: "float16", bits: 16, signed: true, significand: 11},
+	BFloat16:       {name: "bfloat16", bits: 16, signed: true, significand: 8},
+	Float32:        {name: "float32", bits: 32, signed: true, significand: 24},
+	Float64:        {name: "float64", bits: 64, signed: true, significand: 53},
 }
 
 // DTypeNamed finds a type by NumPy's name for it, which is PyTorch's too.
@@ -82,25 +95,29 @@ func (d DType) Roundoff() float64 {
 	return math.Ldexp(1, -dtypes[d].significand)
 }
 
-// Whole is an integer element without loss, whatever its type.
-type Whole struct {
+// FitsFloat32 reports whether the type is a float whose every value a float32 holds.
+func (d DType) FitsFloat32() bool { return !d.Integer() && d != Float64 }
+
+// ExactInt is an integer element without loss, whatever its type.
+type ExactInt struct {
 	Negative bool
 	Bits     uint64 // in two's complement
 }
 
-// Whole reads the integer element at the start of raw.
-func (d DType) Whole(raw []byte) Whole {
+// ExactInt reads the integer element at the start of raw.
+func (d DType) ExactInt(raw []byte) ExactInt {
 	var word [8]byte
 	copy(word[:], raw[:d.Width()])
 	bits := binary.LittleEndian.Uint64(word[:])
-	if d == Bool {
-		return Whole{Bits: min(bits, 1)}
-	}
-	if unused := 64 - dtypes[d].bits; dtypes[d].signed {
+	switch {
+	case d == Bool:
+		return ExactInt{Bits: min(bits, 1)}
+	case dtypes[d].signed:
+		unused := 64 - dtypes[d].bits
 		extended := int64(bits<<unused) >> unused
-		return Whole{Negative: extended < 0, Bits: uint64(extended)}
+		return ExactInt{Negative: extended < 0, Bits: uint64(extended)}
 	}
-	return Whole{Bits: bits}
+	return ExactInt{Bits: bits}
 }
 
 // Value reads the element at the start of raw.
@@ -111,11 +128,11 @@ func (d DType) Value(raw []byte) float64 {
 	case d == Float32:
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
 	case d.Integer():
-		whole := d.Whole(raw)
-		if whole.Negative {
-			return float64(int64(whole.Bits))
+		exact := d.ExactInt(raw)
+		if exact.Negative {
+			return float64(int64(exact.Bits))
 		}
-		return float64(whole.Bits)
+		return float64(exact.Bits)
 	case d.Width() == 2:
 		return float64(smallFloats[d]()[binary.LittleEndian.Uint16(raw)])
 	}
@@ -125,13 +142,14 @@ func (d DType) Value(raw []byte) float64 {
 // Text writes the element at the start of raw, so that it reads back the same.
 func (d DType) Text(raw []byte) string {
 	if d.Integer() {
-		whole := d.Whole(raw)
-		if whole.Negative {
-			return strconv.FormatInt(int64(whole.Bits), 10)
+		exact := d.ExactInt(raw)
+		if exact.Negative {
+			return strconv.FormatInt(int64(exact.Bits), 10)
 		}
-		return strconv.FormatUint(whole.Bits, 10)
+		return strconv.FormatUint(exact.Bits, 10)
 	}
-	switch value := d.Value(raw); {
+	value := d.Value(raw)
+	switch {
 	case math.IsNaN(value):
 		return "nan"
 	case math.IsInf(value, 1):
@@ -154,7 +172,7 @@ func (d DType) Append(raw []byte, value float64) []byte {
 	case Float32:
 		bits = uint64(math.Float32bits(float32(value)))
 	case Float16, BFloat16:
-		bits = uint64(layouts[d].encode(value))
+		bits = uint64(floatFormats[d].encode(value))
 	default:
 		bits = uint64(int64(value))
 	}

@@ -33,9 +33,10 @@ func (t *Tensor) Open(ctx context.Context) (*Reader, error) {
 		return nil, Damaged(t.Path, err)
 	}
 	if t.Strides != nil {
-		source = newGatherer(ctx, t, source)
+		source = newStridedReader(ctx, t, source)
 	}
-	return &Reader{ctx: ctx, tensor: t, source: source, release: release, block: blockPool.Get().(*[]byte)}, nil
+	block := blockPool.Get().(*[]byte)
+	return &Reader{ctx: ctx, tensor: t, source: source, release: release, block: block}, nil
 }
 
 // Close releases the file and the last block.
@@ -75,13 +76,17 @@ func (r *Reader) readNibbles(block []byte, from int64) error {
 		return err
 	}
 	for i := range block {
-		block[i] = packed[(i+skipped)/2] >> (4 * ((i + skipped) % 2)) & 0xf
+		nibble := skipped + i
+		shift := 4 * (nibble % 2)
+		block[i] = packed[nibble/2] >> shift & 0xf
 	}
 	return nil
 }
 
 // EachBlock reads the elements from index from up to index to, in blocks of at most size.
-func (t *Tensor) EachBlock(ctx context.Context, from, to int64, size int, visit func(at int64, raw []byte) error) error {
+func (t *Tensor) EachBlock(
+	ctx context.Context, from, to int64, size int, visit func(at int64, raw []byte) error,
+) error {
 	reader, err := t.Open(ctx)
 	if err != nil {
 		return err
@@ -100,7 +105,9 @@ func (t *Tensor) EachBlock(ctx context.Context, from, to int64, size int, visit 
 }
 
 // EachBlockPair reads the same elements of two tensors.
-func EachBlockPair(ctx context.Context, a, b *Tensor, from, to int64, size int, visit func(at int64, rawA, rawB []byte)) error {
+func EachBlockPair(
+	ctx context.Context, a, b *Tensor, from, to int64, size int, visit func(at int64, rawA, rawB []byte),
+) error {
 	other, err := b.Open(ctx)
 	if err != nil {
 		return err
@@ -108,9 +115,10 @@ func EachBlockPair(ctx context.Context, a, b *Tensor, from, to int64, size int, 
 	defer other.Close()
 	return a.EachBlock(ctx, from, to, size, func(at int64, rawA []byte) error {
 		rawB, err := other.Read(at, len(rawA)/a.DType.Width())
-		if err == nil {
-			visit(at, rawA, rawB)
+		if err != nil {
+			return err
 		}
-		return err
+		visit(at, rawA, rawB)
+		return nil
 	})
 }

@@ -5,36 +5,40 @@ import (
 	"sync"
 )
 
-// specials says which bit patterns of a small float are not numbers.
-type specials uint8
+// specialValues says which bit patterns of a small float are not numbers.
+type specialValues uint8
 
 const (
-	ieee          specials = iota // the largest exponent holds infinity and NaN
-	allOnesIsNaN                  // no infinity
-	minusZeroNaN                  // no infinity and no -0
-	allAreNumbers                 // neither infinity nor NaN
+	ieee           specialValues = iota // the largest exponent holds infinity and NaN
+	allOnesIsNaN                        // no infinity
+	minusZeroIsNaN                      // no infinity and no -0
+	allAreNumbers                       // neither infinity nor NaN
 )
 
-// A layout describes a float of at most 16 bits.
-type layout struct {
+// A floatFormat describes a float of at most 16 bits.
+type floatFormat struct {
 	exponentBits, fractionBits, bias int
-	specials                         specials
+	special                          specialValues
 }
 
-var layouts = map[DType]layout{
-	Float4E2M1: {2, 1, 1, allAreNumbers}, Float8E8M0: {8, 0, 127, allOnesIsNaN},
-	Float8E4M3: {4, 3, 7, allOnesIsNaN}, Float8E4M3FNUZ: {4, 3, 8, minusZeroNaN},
-	Float8E5M2: {5, 2, 15, ieee}, Float8E5M2FNUZ: {5, 2, 16, minusZeroNaN},
-	Float16: {5, 10, 15, ieee}, BFloat16: {8, 7, 127, ieee},
+var floatFormats = map[DType]floatFormat{
+	Float4E2M1:     {exponentBits: 2, fractionBits: 1, bias: 1, special: allAreNumbers},
+	Float8E4M3:     {exponentBits: 4, fractionBits: 3, bias: 7, special: allOnesIsNaN},
+	Float8E4M3FNUZ: {exponentBits: 4, fractionBits: 3, bias: 8, special: minusZeroIsNaN},
+	Float8E5M2:     {exponentBits: 5, fractionBits: 2, bias: 15, special: ieee},
+	Float8E5M2FNUZ: {exponentBits: 5, fractionBits: 2, bias: 16, special: minusZeroIsNaN},
+	Float8E8M0:     {exponentBits: 8, fractionBits: 0, bias: 127, special: allOnesIsNaN},
+	Float16:        {exponentBits: 5, fractionBits: 10, bias: 15, special: ieee},
+	BFloat16:       {exponentBits: 8, fractionBits: 7, bias: 127, special: ieee},
 }
 
-// smallFloats holds the value of every bit pattern of each small float, made on first use.
+// smallFloats gives the value of every bit pattern of each small float. A table is made on first use.
 var smallFloats = func() (tables [len(dtypes)]func() []float32) {
-	for d, l := range layouts {
-		tables[d] = sync.OnceValue(func() []float32 {
-			table := make([]float32, 1<<dtypes[d].bits)
+	for dtype, format := range floatFormats {
+		tables[dtype] = sync.OnceValue(func() []float32 {
+			table := make([]float32, 1<<dtypes[dtype].bits)
 			for bits := range table {
-				table[bits] = float32(l.decode(bits))
+				table[bits] = float32(format.decode(bits))
 			}
 			return table
 		})
@@ -42,44 +46,66 @@ var smallFloats = func() (tables [len(dtypes)]func() []float32) {
 	return tables
 }()
 
-func (l layout) decode(bits int) float64 {
-	signBit := 1 << (l.exponentBits + l.fractionBits)
-	one := 1 << l.fractionBits
-	magnitude := bits & (signBit - 1)
-	exponent := magnitude >> l.fractionBits
-	fraction := magnitude & (one - 1)
-	var value float64
-	switch top := exponent == 1<<l.exponentBits-1; {
-	case l.specials == ieee && top && fraction == 0:
-		value = math.Inf(1)
-	case l.specials == ieee && top, l.specials == allOnesIsNaN && magnitude == signBit-1, l.specials == minusZeroNaN && bits == signBit:
-		return math.NaN()
-	case exponent == 0 && l.fractionBits > 0:
-		value = math.Ldexp(float64(fraction), 1-l.bias-l.fractionBits)
+func (f floatFormat) signBit() int { return 1 << (f.exponentBits + f.fractionBits) }
+
+// infinity is its bit pattern in an IEEE format. Larger ones are NaN.
+func (f floatFormat) infinity() int { return (1<<f.exponentBits - 1) << f.fractionBits }
+
+func (f floatFormat) isNaN(bits int) bool {
+	allOnes := f.signBit() - 1
+	switch f.special {
+	case ieee:
+		return bits&allOnes > f.infinity()
+	case allOnesIsNaN:
+		return bits&allOnes == allOnes
+	case minusZeroIsNaN:
+		return bits == f.signBit()
 	default:
-		value = math.Ldexp(float64(one+fraction), exponent-l.bias-l.fractionBits)
+		return false
 	}
-	if bits&signBit != 0 {
+}
+
+func (f floatFormat) decode(bits int) float64 {
+	if f.isNaN(bits) {
+		return math.NaN()
+	}
+	hiddenBit := 1 << f.fractionBits
+	magnitude := bits & (f.signBit() - 1)
+	exponent := magnitude >> f.fractionBits
+	fraction := magnitude & (hiddenBit - 1)
+	var value float64
+	switch {
+	case f.special == ieee && magnitude == f.infinity():
+		value = math.Inf(1)
+	case exponent == 0 && f.fractionBits > 0: // subnormal
+		value = math.Ldexp(float64(fraction), 1-f.bias-f.fractionBits)
+	default:
+		value = math.Ldexp(float64(hiddenBit+fraction), exponent-f.bias-f.fractionBits)
+	}
+	if bits&f.signBit() != 0 {
 		return -value
 	}
 	return value
 }
 
-// encode rounds to the nearest value of an IEEE layout, with ties to even.
-func (l layout) encode(value float64) (bits int) {
-	infinity := (1<<l.exponentBits - 1) << l.fractionBits
-	switch size := math.Abs(value); {
+// encode rounds to the nearest value of an IEEE format, with ties to even.
+func (f floatFormat) encode(value float64) (bits int) {
+	magnitude := math.Abs(value)
+	switch {
 	case math.IsNaN(value):
-		return infinity | 1<<(l.fractionBits-1)
-	case math.IsInf(size, 0):
-		bits = infinity
-	case size > 0:
-		exponent := max(math.Ilogb(size), 1-l.bias)
+		quietBit := 1 << (f.fractionBits - 1)
+		return f.infinity() | quietBit
+	case math.IsInf(magnitude, 0):
+		bits = f.infinity()
+	case magnitude > 0:
+		exponent := max(math.Ilogb(magnitude), 1-f.bias)
+		significand := int(math.RoundToEven(math.Ldexp(magnitude, f.fractionBits-exponent)))
 		// The hidden bit adds one to the exponent field, as does a fraction that rounds up to the next power of two.
-		bits = min((exponent+l.bias-1)<<l.fractionBits+int(math.RoundToEven(math.Ldexp(size, l.fractionBits-exponent))), infinity)
+		bits = (exponent+f.bias-1)<<f.fractionBits + significand
+		bits = min(bits, f.infinity())
 	}
 	if math.Signbit(value) {
-		bits |= 1 << (l.exponentBits + l.fractionBits)
+		bits |= f.signBit()
 	}
 	return bits
 }

@@ -5,17 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
-)
-
-const (
-	// MaxRank is NumPy's limit.
-	MaxRank = 64
-	// maxElements keeps every product of a count and a width inside an int64.
-	maxElements = 1 << 48
 )
 
 // Tensor is one array of a dump.
@@ -38,88 +30,60 @@ type Tensor struct {
 	Path      string     // for errors
 }
 
-// Shape is the size of each axis.
-type Shape []int64
-
-// Count is the number of elements.
-func (s Shape) Count() int64 {
-	count := int64(1)
-	for _, size := range s {
-		count *= size
-	}
-	return count
-}
-
-// Strides gives the distance between neighbours along each axis, in C order.
-func (s Shape) Strides() []int64 {
-	strides := make([]int64, len(s))
-	stride := int64(1)
-	for axis := len(s) - 1; axis >= 0; axis-- {
-		strides[axis] = stride
-		stride = stride * s[axis]
-	}
-	return strides
-}
-
-// Position turns an index in C order into one for each axis.
-func (s Shape) Position(index int64) []int64 {
-	position := make([]int64, len(s))
-	for axis := len(s) - 1; axis >= 0; axis-- {
-		position[axis] = index % s[axis]
-		index = index / s[axis]
-	}
-	return position
-}
-
-// Row is the size of the last axis, and 1 for a scalar.
-func (s Shape) Row() int64 {
-	if len(s) == 0 {
-		return 1
-	}
-	return s[len(s)-1]
-}
-
-func (s Shape) String() string { return strings.ReplaceAll(fmt.Sprint([]int64(s)), " ", ",") }
-
 // Check verifies that the shape is sane and that Data holds every element, so that no header can make a reader
 // allocate or loop by its word alone. It drops strides that only spell out C order.
 func (t *Tensor) Check() error {
 	if len(t.Shape) > MaxRank || (t.Strides != nil && len(t.Strides) != len(t.Shape)) {
 		return fmt.Errorf("tensor %q has %d axes and %d strides", t.Name, len(t.Shape), len(t.Strides))
 	}
-	count := 1.0
-	for _, size := range t.Shape {
-		count *= float64(max(size, 1))
-		if size < 0 || count > maxElements {
-			return fmt.Errorf("tensor %q claims the impossible shape %v", t.Name, t.Shape)
-		}
+	if !t.Shape.isPossible() {
+		return fmt.Errorf("tensor %q claims the impossible shape %v", t.Name, t.Shape)
 	}
-	span := t.Shape.Count()
-	if span == 0 {
+	if t.Shape.Count() == 0 {
 		t.Strides = nil
 	}
-	if t.Strides != nil {
-		reach := 1.0
-		dense := true
-		cOrder := t.Shape.Strides()
-		for axis, stride := range t.Strides {
-			reach += float64(t.Shape[axis]-1) * float64(stride)
-			if stride < 0 || reach > maxElements {
-				return fmt.Errorf("tensor %q claims the impossible strides %v", t.Name, t.Strides)
-			}
-			dense = dense && (t.Shape[axis] == 1 || stride == cOrder[axis])
-		}
-		span = int64(reach)
-		if dense {
-			t.Strides = nil
-		} else if t.DType.Packed() {
-			return fmt.Errorf("tensor %q has strides within packed bytes", t.Name)
-		}
+	stored, possible := t.storedElements()
+	if !possible {
+		return fmt.Errorf("tensor %q claims the impossible strides %v", t.Name, t.Strides)
 	}
-	if need := t.DType.Bytes(span); need > t.Data.Size {
-		return fmt.Errorf("tensor %q of shape %v needs %d bytes and has %d", t.Name, t.Shape, need, t.Data.Size)
+	if t.isContiguous() {
+		t.Strides = nil
+	}
+	if t.Strides != nil && t.DType.Packed() {
+		return fmt.Errorf("tensor %q has strides within packed bytes", t.Name)
+	}
+	if needed := t.DType.Bytes(stored); needed > t.Data.Size {
+		return fmt.Errorf("tensor %q of shape %v needs %d bytes and has %d", t.Name, t.Shape, needed, t.Data.Size)
 	}
 	return nil
+}
+
+// storedElements is how many elements of Data lie between the tensor's first and its last.
+func (t *Tensor) storedElements() (count int64, possible bool) {
+	if t.Strides == nil {
+		return t.Shape.Count(), true
+	}
+	extent := 1.0
+	for axis, stride := range t.Strides {
+		extent += float64(t.Shape[axis]-1) * float64(stride)
+		if stride < 0 || extent > maxElements {
+			return 0, false
+		}
+	}
+	return int64(extent), true
+}
+
+func (t *Tensor) isContiguous() bool {
+	if t.Strides == nil {
+		return true
+	}
+	cOrder := t.Shape.Strides()
+	for axis, stride := range t.Strides {
+		if t.Shape[axis] != 1 && stride != cOrder[axis] {
+			return false
+		}
+	}
+	return true
 }
 
 // Bytes is the size of the elements, as a file would store them in C order.
@@ -145,11 +109,15 @@ func (t *Tensor) Splittable() bool { return t.Seekable() && !t.Data.Checksummed 
 
 // Damaged gives a code and a remedy to a failure to make sense of a dump, unless it has a code.
 func Damaged(path string, err error) error {
-	if _, coded := errors.AsType[*analysis.Error](err); coded || err == nil {
+	if err == nil {
+		return nil
+	}
+	if _, coded := errors.AsType[*analysis.Error](err); coded {
 		return err
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return analysis.Errorf(analysis.Malformed, "%s is cut off. Check that its writer finished, and write or copy it again.", path)
+		return analysis.Errorf(analysis.Malformed,
+			"%s is cut off. Check that its writer finished, and write or copy it again.", path)
 	}
 	return analysis.Errorf(analysis.Malformed, "%s is cut off or damaged: %v. Write or copy it again.", path, err)
 }
@@ -157,7 +125,8 @@ func Damaged(path string, err error) error {
 // NewSpool makes a spool for tensors that have to be unpacked or converted. The caller closes it.
 func NewSpool() *input.Spool {
 	return input.NewSpool(func(err error) error {
-		return analysis.Errorf(analysis.TooLarge, "the dump has to be unpacked into a temporary file, which failed: %v. "+
-			"Point TMPDIR at a writable folder with room, or save the tensors as plain .npy files.", err)
+		return analysis.Errorf(analysis.TooLarge,
+			"the dump has to be unpacked into a temporary file, which failed: %v. "+
+				"Point TMPDIR at a writable folder with room, or save the tensors as plain .npy files.", err)
 	})
 }

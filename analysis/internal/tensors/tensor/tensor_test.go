@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"flag"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,21 +57,45 @@ func TestAnyViewReadsInCOrder(t *testing.T) {
 }
 
 func TestAViewLargerThanItsWindowReadsInOrderAndAtRandom(t *testing.T) {
-	view := &Tensor{DType: Int32, Shape: Shape{3, 1500, 1001}, Strides: []int64{1, 3, 4500}, Data: counting(3 * 1500 * 1001)}
+	shape := Shape{3, 1500, 1001}
+	view := &Tensor{DType: Int32, Shape: shape, Strides: []int64{1, 3, 4500}, Data: counting(shape.Count())}
 	require.Greater(t, view.Data.Size, int64(windowBytes))
 	assertStrided(t.Context(), t, view)
 	values := view.Values(t.Context())
-	assert.Equal(t, []float64{2 + 3*1499 + 4500*1000, 4500}, []float64{values.At(view.Shape.Count() - 1), values.At(1)})
+	assert.Equal(t, float64(2+3*1499+4500*1000), values.At(shape.Count()-1))
+	assert.Equal(t, 4500.0, values.At(1))
 	assert.NoError(t, values.Close())
 }
 
 func TestCheckRefusesWhatTheDataCannotHold(t *testing.T) {
 	for _, claim := range []Tensor{
-		{Shape: Shape{11}}, {Shape: Shape{-1}}, {Shape: Shape{1 << 40, 1 << 40}}, {Shape: Shape{0, 1 << 62, 1 << 62}}, {Shape: Shape{2}, Strides: []int64{10}},
-		{Shape: Shape{2}, Strides: []int64{-1}}, {Shape: Shape{3}, Strides: []int64{math.MaxInt64}}, {Shape: Shape{2}, Strides: []int64{1, 1}},
+		{Shape: Shape{11}},
+		{Shape: Shape{-1}},
+		{Shape: Shape{1 << 40, 1 << 40}},
+		{Shape: Shape{0, 1 << 62, 1 << 62}},
+		{Shape: Shape{2}, Strides: []int64{10}},
+		{Shape: Shape{2}, Strides: []int64{-1}},
+		{Shape: Shape{3}, Strides: []int64{math.MaxInt64}},
+		{Shape: Shape{2}, Strides: []int64{1, 1}},
 	} {
-		claim.DType, claim.Data = Int32, counting(10)
+		claim.DType = Int32
+		claim.Data = counting(10)
 		assert.Error(t, claim.Check(), "%v %v", claim.Shape, claim.Strides)
+	}
+}
+
+func TestThresholdsOfAShape(t *testing.T) {
+	for _, test := range []struct {
+		shape     Shape
+		wantError bool
+	}{
+		{slices.Repeat(Shape{1}, 64), false},
+		{slices.Repeat(Shape{1}, 65), true},
+		{Shape{0, 1 << 48}, false},
+		{Shape{0, 1<<48 + 1<<44}, true},
+	} {
+		err := (&Tensor{DType: Int32, Shape: test.shape, Data: counting(1)}).Check()
+		assert.Equal(t, test.wantError, err != nil, test.shape)
 	}
 }
 
@@ -80,19 +105,26 @@ func TestRoundingToHalfTypesIsToTheNearestEven(t *testing.T) {
 		for bits := 0; !math.IsInf(float64(table[bits+1]), 0); bits++ {
 			low := float64(table[bits])
 			high := float64(table[bits+1])
-			if dtype.Round(low) != low || dtype.Round(-low) != -low || dtype.Round((low+high)/2) != float64(table[bits+bits%2]) || dtype.Round((low+3*high)/4) != high {
-				t.Fatalf("%v rounds wrongly between %v and %v", dtype, low, high)
+			even := float64(table[bits+bits%2])
+			got := [...]float64{
+				dtype.Round(low), dtype.Round(-low), dtype.Round((low + high) / 2), dtype.Round((low + 3*high) / 4),
+			}
+			if got != [...]float64{low, -low, even, high} {
+				t.Fatalf("%v rounds wrongly between %v and %v: %v", dtype, low, high, got)
 			}
 		}
 	}
-	assert.Equal(t, []float64{65504, math.Inf(1), 0x1p-24}, []float64{Float16.Round(65519), Float16.Round(65520), Float16.Round(5e-8)})
+	assert.Equal(t, 65504.0, Float16.Round(65519))
+	assert.Equal(t, math.Inf(1), Float16.Round(65520))
+	assert.Equal(t, 0x1p-24, Float16.Round(5e-8))
 	assert.True(t, math.IsNaN(BFloat16.Round(math.NaN())))
 }
 
 func TestAFileThatShrankIsMalformed(t *testing.T) {
 	shrunk := counting(4)
 	shrunk.Size = 400
-	err := (&Tensor{DType: Int32, Shape: Shape{100}, Data: shrunk}).EachBlock(t.Context(), 0, 100, 100, func(int64, []byte) error { return nil })
+	x := &Tensor{DType: Int32, Shape: Shape{100}, Data: shrunk}
+	err := x.EachBlock(t.Context(), 0, 100, 100, func(int64, []byte) error { return nil })
 	require.Error(t, err)
 	assert.Equal(t, analysis.Malformed, analysis.Coded(err).Code)
 }

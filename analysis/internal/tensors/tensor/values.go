@@ -2,50 +2,60 @@ package tensor
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"io"
 	"math"
 
 	"gpudiag/analysis/internal/input"
 )
 
+// maxLoadedBytes is the size up to which a copy in memory is cheaper than a system call for each element.
+const maxLoadedBytes = 4 << 20
+
 // Values reads single elements in any order. After a failure At gives NaN, and Close reports it.
 type Values struct {
-	dtype  DType
+	dtype DType
+	// A small tensor is in memory, and a large one has a reader.
 	memory []byte
 	reader *Reader
 	spool  *input.Spool
 	err    error
 }
 
-// maxLoadedBytes is the size up to which a copy in memory is cheaper than a system call for each element.
-const maxLoadedBytes = 4 << 20
-
 // Values opens the tensor for reading at random. The caller closes it.
 func (t *Tensor) Values(ctx context.Context) *Values {
 	v := &Values{dtype: t.DType, spool: NewSpool()}
-	count := t.Shape.Count()
-	switch size := count * int64(t.DType.Width()); {
+	size := t.Shape.Count() * int64(t.DType.Width())
+	switch {
 	case size <= maxLoadedBytes:
-		v.memory = make([]byte, 0, size)
-		v.err = t.EachBlock(ctx, 0, count, BlockElements, func(_ int64, raw []byte) error {
-			v.memory = append(v.memory, raw...)
-			return nil
-		})
+		loaded := bytes.NewBuffer(make([]byte, 0, size))
+		v.err = t.writeTo(ctx, loaded)
+		v.memory = loaded.Bytes()
 	case t.Seekable() || t.DType.Packed():
 		v.reader, v.err = t.Open(ctx)
 	default:
-		plain := Tensor{DType: t.DType, Shape: t.Shape, Path: t.Path}
-		plain.Data, v.err = v.spool.Add(func(out *bufio.Writer) error {
-			return t.EachBlock(ctx, 0, count, BlockElements, func(_ int64, raw []byte) error {
-				_, err := out.Write(raw)
-				return err
-			})
-		})
-		if v.err == nil {
-			v.reader, v.err = plain.Open(ctx)
-		}
+		v.reader, v.err = t.openCopy(ctx, v.spool)
 	}
 	return v
+}
+
+// writeTo writes the elements as a Reader gives them.
+func (t *Tensor) writeTo(ctx context.Context, out io.Writer) error {
+	return t.EachBlock(ctx, 0, t.Shape.Count(), BlockElements, func(_ int64, raw []byte) error {
+		_, err := out.Write(raw)
+		return err
+	})
+}
+
+// openCopy reads a plain copy of a deflated or strided tensor.
+func (t *Tensor) openCopy(ctx context.Context, spool *input.Spool) (*Reader, error) {
+	data, err := spool.Add(func(out *bufio.Writer) error { return t.writeTo(ctx, out) })
+	if err != nil {
+		return nil, err
+	}
+	plain := &Tensor{DType: t.DType, Shape: t.Shape, Data: data, Path: t.Path}
+	return plain.Open(ctx)
 }
 
 // At is the element with that index in C order.

@@ -12,57 +12,79 @@ import (
 // Pair is one tensor on both sides.
 type Pair struct{ Reference, Candidate *tensor.Tensor }
 
+func (p Pair) hasIntegers() bool { return p.Reference.DType.Integer() || p.Candidate.DType.Integer() }
+
 // Compare measures every pair. Every error has a code.
 func Compare(ctx context.Context, pairs []Pair, tolerance Tolerance) ([]Stats, error) {
 	results := make([]Stats, len(pairs))
 	var parts []part
 	for i, pair := range pairs {
-		reference := pair.Reference
-		candidate := pair.Candidate
-		count := reference.Shape.Count()
 		results[i] = Stats{
-			Count: count, ShapesDiffer: !slices.Equal(reference.Shape, candidate.Shape), Integer: reference.DType.Integer() || candidate.DType.Integer(),
-			ReferencePrecision: precisionOf(reference, nil), CandidatePrecision: precisionOf(candidate, nil),
+			Count:              pair.Reference.Shape.Count(),
+			ShapesDiffer:       !slices.Equal(pair.Reference.Shape, pair.Candidate.Shape),
+			Integer:            pair.hasIntegers(),
+			ReferencePrecision: storedPrecision(pair.Reference),
+			CandidatePrecision: storedPrecision(pair.Candidate),
 		}
 		if !results[i].ShapesDiffer {
-			parts = append(parts, partsOf(i, count, 1, reference.Splittable() && candidate.Splittable())...)
+			splittable := pair.Reference.Splittable() && pair.Candidate.Splittable()
+			parts = append(parts, partsOf(i, results[i].Count, 1, splittable)...)
 		}
 	}
+
 	progress.Report(ctx, fmt.Sprintf("comparing %d tensors", len(pairs)))
 	measured := make([]Stats, len(parts))
-	err := eachJob(ctx, len(parts), func(w *worker, job int) error {
-		return w.compare(pairs[parts[job].pair], parts[job], tolerance, &measured[job])
+	err := eachJob(ctx, len(parts), func(job int, buffers *scratch) (err error) {
+		p := parts[job]
+		measured[job], err = comparePart(ctx, pairs[p.owner], p, tolerance, buffers)
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+
 	for job, p := range parts {
-		results[p.pair].merge(measured[job])
+		result := &results[p.owner]
+		result.merge(measured[job])
 		if p.from == 0 {
-			results[p.pair].ReferencePrecision = measured[job].ReferencePrecision
-			results[p.pair].CandidatePrecision = measured[job].CandidatePrecision
+			result.ReferencePrecision = measured[job].ReferencePrecision
+			result.CandidatePrecision = measured[job].CandidatePrecision
 		}
 	}
-	shareNarrowTypes(results, func(s *Stats) *Precision { return &s.ReferencePrecision })
-	shareNarrowTypes(results, func(s *Stats) *Precision { return &s.CandidatePrecision })
-	return results, err
+	spreadNarrowTypes(results, func(s *Stats) *Precision { return &s.ReferencePrecision })
+	spreadNarrowTypes(results, func(s *Stats) *Precision { return &s.CandidatePrecision })
+	return results, nil
 }
 
-func (w *worker) compare(pair Pair, p part, tolerance Tolerance, stats *Stats) error {
-	a := pair.Reference.DType
-	b := pair.Candidate.DType
-	if a.Integer() || b.Integer() {
+func comparePart(ctx context.Context, pair Pair, p part, tolerance Tolerance, buffers *scratch) (Stats, error) {
+	if pair.hasIntegers() {
 		tolerance = Tolerance{}
 	}
-	return tensor.EachBlockPair(w.ctx, pair.Reference, pair.Candidate, p.from, p.to, tensor.BlockElements, func(at int64, rawA, rawB []byte) {
+	var stats Stats
+	visit := func(at int64, rawReference, rawCandidate []byte) {
 		if at == 0 {
-			stats.ReferencePrecision, stats.CandidatePrecision = precisionOf(pair.Reference, rawA), precisionOf(pair.Candidate, rawB)
+			stats.ReferencePrecision = effectivePrecision(pair.Reference, rawReference)
+			stats.CandidatePrecision = effectivePrecision(pair.Candidate, rawCandidate)
 		}
-		if a.FitsFloat32() && b.FitsFloat32() {
-			stats.merge(measure(tensor.Decode(a, rawA, &w.narrow[0]), tensor.Decode(b, rawB, &w.narrow[1]), tolerance, measureFloat32))
-			return
-		}
-		block := measure(tensor.Decode(a, rawA, &w.wide[0]), tensor.Decode(b, rawB, &w.wide[1]), tolerance, measureFinite)
-		if a.Integer() && b.Integer() {
-			block.Outside = countUnequal(a, b, rawA, rawB)
-		}
-		stats.merge(block)
-	})
+		stats.merge(compareBlock(pair, rawReference, rawCandidate, tolerance, buffers))
+	}
+	err := tensor.EachBlockPair(ctx, pair.Reference, pair.Candidate, p.from, p.to, tensor.BlockElements, visit)
+	return stats, err
+}
+
+func compareBlock(pair Pair, rawReference, rawCandidate []byte, tolerance Tolerance, buffers *scratch) Stats {
+	referenceType := pair.Reference.DType
+	candidateType := pair.Candidate.DType
+	if referenceType.FitsFloat32() && candidateType.FitsFloat32() {
+		reference := tensor.Decode(referenceType, rawReference, &buffers.reference32)
+		candidate := tensor.Decode(candidateType, rawCandidate, &buffers.candidate32)
+		return measure(reference, candidate, tolerance, measureFloat32)
+	}
+	reference := tensor.Decode(referenceType, rawReference, &buffers.reference64)
+	candidate := tensor.Decode(candidateType, rawCandidate, &buffers.candidate64)
+	stats := measure(reference, candidate, tolerance, measureFinite)
+	if referenceType.Integer() && candidateType.Integer() {
+		stats.Outside = countUnequal(referenceType, candidateType, rawReference, rawCandidate)
+	}
+	return stats
 }

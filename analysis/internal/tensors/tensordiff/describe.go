@@ -25,27 +25,37 @@ func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) (
 		parts = append(parts, partsOf(i, t.Shape.Count(), 1, t.Splittable())...)
 	}
 	described := make([]Description, len(parts))
-	err := eachJob(ctx, len(parts), func(w *worker, job int) error {
-		t := tensors[parts[job].pair]
-		d := &described[job]
-		return t.EachBlock(w.ctx, parts[job].from, parts[job].to, tensor.BlockElements, func(at int64, raw []byte) error {
-			if width := t.DType.Width(); at == 0 {
-				for element := range slices.Chunk(raw[:min(len(raw), headElements*width)], width) {
-					d.Head = append(d.Head, t.DType.Text(element))
-				}
+	err := eachJob(ctx, len(parts), func(job int, buffers *scratch) error {
+		p := parts[job]
+		t := tensors[p.owner]
+		return t.EachBlock(ctx, p.from, p.to, tensor.BlockElements, func(at int64, raw []byte) error {
+			if at == 0 {
+				described[job].Head = headText(t.DType, raw, headElements)
 			}
-			d.merge(describeBlock(tensor.Decode(t.DType, raw, &w.wide[0])))
+			described[job].merge(describeBlock(tensor.Decode(t.DType, raw, &buffers.reference64)))
 			return nil
 		})
 	})
+	if err != nil {
+		return nil, err
+	}
 	descriptions := make([]Description, len(tensors))
 	for job, p := range parts {
-		descriptions[p.pair].merge(described[job])
+		descriptions[p.owner].merge(described[job])
 	}
-	return descriptions, err
+	return descriptions, nil
 }
 
-// describeBlock works around the block's mean, which keeps a large offset from drowning the deviations.
+func headText(dtype tensor.DType, raw []byte, count int) []string {
+	raw = raw[:min(len(raw), count*dtype.Width())]
+	var head []string
+	for element := range slices.Chunk(raw, dtype.Width()) {
+		head = append(head, dtype.Text(element))
+	}
+	return head
+}
+
+// describeBlock sums distances, not values, so that a large offset costs no precision. It overwrites values.
 func describeBlock(values []float64) Description {
 	d := Description{Min: math.Inf(1), Max: math.Inf(-1)}
 	finite := values[:0]
@@ -80,9 +90,9 @@ func describeBlock(values []float64) Description {
 }
 
 func (d *Description) merge(part Description) {
-	d.NaNs = d.NaNs + part.NaNs
-	d.Infs = d.Infs + part.Infs
-	d.Zeros = d.Zeros + part.Zeros
+	d.NaNs += part.NaNs
+	d.Infs += part.Infs
+	d.Zeros += part.Zeros
 	d.Head = append(d.Head, part.Head...)
 	if part.Finite == 0 {
 		return
@@ -95,7 +105,7 @@ func (d *Description) merge(part Description) {
 	before := float64(d.Finite)
 	added := float64(part.Finite)
 	shift := part.Mean - d.Mean
-	d.Finite = d.Finite + part.Finite
+	d.Finite += part.Finite
 	d.Min = min(d.Min, part.Min)
 	d.Max = max(d.Max, part.Max)
 	d.Mean += shift * added / (before + added)

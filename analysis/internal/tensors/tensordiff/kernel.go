@@ -6,30 +6,34 @@ import (
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
-// measure compares two blocks. It first assumes that all is finite, and the sums show if that was wrong.
-func measure[F float32 | float64](reference, candidate []F, tolerance Tolerance, kernel func(_, _ []F, _ Tolerance) Stats) Stats {
+// A finiteKernel compares two blocks on the assumption that every value is finite.
+type finiteKernel[F float32 | float64] func(reference, candidate []F, tolerance Tolerance) Stats
+
+// measure compares two blocks, and may overwrite them. It tries the kernel first: the sums show if that was wrong.
+func measure[F float32 | float64](reference, candidate []F, tolerance Tolerance, kernel finiteKernel[F]) Stats {
 	stats := kernel(reference, candidate, tolerance)
-	if all := stats.ReferenceSquares + stats.CandidateSquares; isFinite(all) {
+	if isFinite(stats.ReferenceSquares + stats.CandidateSquares) {
 		return stats
 	}
-	var odd Stats
-	kept := 0 // the blocks are scratch memory, so the finite pairs can move to their front
+	stats = Stats{}
+	finite := 0 // the finite pairs move to the front
 	for i, r := range reference {
-		switch c := candidate[i]; {
+		c := candidate[i]
+		switch {
 		case isFinite(r) && isFinite(c):
-			reference[kept] = r
-			candidate[kept] = c
-			kept++
+			reference[finite] = r
+			candidate[finite] = c
+			finite++
 		case isFinite(r):
-			odd.NewNonFinite++
+			stats.NewNonFinite++
 		case math.IsNaN(float64(r)) && math.IsNaN(float64(c)):
-			odd.BothNaN++
+			stats.BothNaN++
 		case r != c:
-			odd.OtherNonFinite++
+			stats.OtherNonFinite++
 		}
 	}
-	odd.merge(kernel(reference[:kept], candidate[:kept], tolerance))
-	return odd
+	stats.merge(kernel(reference[:finite], candidate[:finite], tolerance))
+	return stats
 }
 
 func isFinite[F float32 | float64](value F) bool { return math.Abs(float64(value)) <= math.MaxFloat64 }
@@ -68,8 +72,15 @@ func measureFinite[F float32 | float64](reference, candidate []F, tolerance Tole
 		}
 	}
 	return Stats{
-		Finite: int64(len(reference)), Outside: outside, MaxError: maxError, MaxReference: maxReference, WorstRatio: worst,
-		ReferenceSquares: referenceSquares, CandidateSquares: candidateSquares, Products: products, ErrorSquares: errorSquares,
+		Finite:           int64(len(reference)),
+		Outside:          outside,
+		ReferenceSquares: referenceSquares,
+		CandidateSquares: candidateSquares,
+		Products:         products,
+		ErrorSquares:     errorSquares,
+		MaxError:         maxError,
+		MaxReference:     maxReference,
+		WorstRatio:       worst,
 	}
 }
 
@@ -83,8 +94,10 @@ func oneIf(condition bool) int64 {
 
 // countUnequal compares integers exactly, which float64 cannot above 2^53.
 func countUnequal(a, b tensor.DType, rawA, rawB []byte) (unequal int64) {
-	for ; len(rawA) > 0; rawA, rawB = rawA[a.Width():], rawB[b.Width():] {
-		unequal += oneIf(a.Whole(rawA) != b.Whole(rawB))
+	for len(rawA) > 0 {
+		unequal += oneIf(a.ExactInt(rawA) != b.ExactInt(rawB))
+		rawA = rawA[a.Width():]
+		rawB = rawB[b.Width():]
 	}
 	return unequal
 }

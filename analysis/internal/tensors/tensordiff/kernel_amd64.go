@@ -2,27 +2,44 @@ package tensordiff
 
 import "golang.org/x/sys/cpu"
 
-// lanes holds measureFinite's figures for each of four interleaved runs of elements. The assembly relies on its layout.
+// laneCount is how many float64 values an AVX2 register holds.
+const laneCount = 4
+
+// lanes holds measureFinite's figures for each lane. The assembly relies on its layout.
 type lanes struct {
-	referenceSquares, candidateSquares, products, errorSquares, maxError, maxReference, worst [4]float64
-	outside                                                                                   [4]int64
+	referenceSquares [laneCount]float64
+	candidateSquares [laneCount]float64
+	products         [laneCount]float64
+	errorSquares     [laneCount]float64
+	maxError         [laneCount]float64
+	maxReference     [laneCount]float64
+	worst            [laneCount]float64
+	outside          [laneCount]int64
 }
 
 //go:noescape
 func measureAVX2(reference, candidate *float32, groups int, atol, rtol float64, result *lanes)
 
-// measureVectors is measureFinite for as many leading elements as the processor can take four at a time. Finite says how many.
-func measureVectors(reference, candidate []float32, tolerance Tolerance) (stats Stats) {
-	groups := min(len(reference), len(candidate)) / 4
+// measureVectors is measureFinite for the leading elements that fill whole registers. Finite says how many those are.
+func measureVectors(reference, candidate []float32, tolerance Tolerance) Stats {
+	groups := min(len(reference), len(candidate)) / laneCount
 	if !cpu.X86.HasAVX2 || groups == 0 {
-		return stats
+		return Stats{}
 	}
-	var l lanes
-	measureAVX2(&reference[0], &candidate[0], groups, tolerance.Atol, tolerance.Rtol, &l)
-	for i := range 4 {
+	var result lanes
+	measureAVX2(&reference[0], &candidate[0], groups, tolerance.Atol, tolerance.Rtol, &result)
+	var stats Stats
+	for lane := range laneCount {
 		stats.merge(Stats{
-			Finite: int64(groups), Outside: l.outside[i], MaxError: l.maxError[i], MaxReference: l.maxReference[i], WorstRatio: l.worst[i],
-			ReferenceSquares: l.referenceSquares[i], CandidateSquares: l.candidateSquares[i], Products: l.products[i], ErrorSquares: l.errorSquares[i],
+			Finite:           int64(groups),
+			Outside:          result.outside[lane],
+			ReferenceSquares: result.referenceSquares[lane],
+			CandidateSquares: result.candidateSquares[lane],
+			Products:         result.products[lane],
+			ErrorSquares:     result.errorSquares[lane],
+			MaxError:         result.maxError[lane],
+			MaxReference:     result.maxReference[lane],
+			WorstRatio:       result.worst[lane],
 		})
 	}
 	return stats

@@ -11,15 +11,20 @@ import (
 
 func TestTheVectorKernelEqualsThePlainOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	odd := []float32{0, 0, 1, 1.5, math.MaxFloat32, math.SmallestNonzeroFloat32, float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1))}
+	odd := []float32{
+		0, 0, 1, 1.5, math.MaxFloat32, math.SmallestNonzeroFloat32,
+		float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1)),
+	}
 	for trial := range 2000 {
 		reference := make([]float32, trial%41)
 		candidate := make([]float32, trial%41)
 		for i := range reference {
 			reference[i] = float32(random.NormFloat64())
 			candidate[i] = reference[i] + float32(random.NormFloat64()*float64(random.IntN(2))/4)
-			if kinds := 1 + trial%len(odd); random.IntN(4) == 0 {
-				reference[i], candidate[i] = odd[random.IntN(kinds)], odd[random.IntN(kinds)]
+			if random.IntN(4) == 0 {
+				kinds := 1 + trial%len(odd)
+				reference[i] = odd[random.IntN(kinds)]
+				candidate[i] = odd[random.IntN(kinds)]
 			}
 		}
 		tolerance := Tolerance{Atol: float64(random.IntN(3)) / 4, Rtol: float64(random.IntN(3)) / 4}

@@ -31,5 +31,7 @@ func TestRowsAndStatisticsOfATensorInSeveralParts(t *testing.T) {
 	require.NoError(t, err)
 	d := described[0]
 	assert.Equal(t, []string{"200", "0"}, d.Head)
-	assert.InDeltaSlice(t, []float64{rows * size, rows * (size - 1), 0, 200, 0.2, math.Sqrt(40 - 0.04)}, []float64{float64(d.Finite), float64(d.Zeros), d.Min, d.Max, d.Mean, d.Std}, 1e-9)
+	assert.Equal(t, int64(rows*size), d.Finite)
+	assert.Equal(t, int64(rows*(size-1)), d.Zeros)
+	assert.InDeltaSlice(t, []float64{0, 200, 0.2, math.Sqrt(40 - 0.04)}, []float64{d.Min, d.Max, d.Mean, d.Std}, 1e-9)
 }

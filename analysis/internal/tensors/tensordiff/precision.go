@@ -12,8 +12,8 @@ const (
 	sixDigitRoundoff = 5e-6
 	// precisionSample values decide whether a tensor was computed in a narrower type than it is stored in.
 	precisionSample = 256
-	// minTelling is how many different fractions have to fit that type. Masks and counts fit any.
-	minTelling = 8
+	// minDistinctFractions of them prove it. Masks and counts fit any type, so integers prove nothing.
+	minDistinctFractions = 8
 )
 
 // Precision is how finely a side's values are rounded.
@@ -24,9 +24,10 @@ type Precision struct {
 	fits [len(narrowTypes)]bool
 }
 
+// narrowTypes has the coarser first.
 var narrowTypes = [...]tensor.DType{tensor.BFloat16, tensor.Float16}
 
-func precisionNamed(d tensor.DType) Precision {
+func precisionOfType(d tensor.DType) Precision {
 	return Precision{Name: d.String(), Roundoff: d.Roundoff()}
 }
 
@@ -38,50 +39,71 @@ func (p Precision) HalfStep(size float64) float64 {
 	return math.Ldexp(p.Roundoff, math.Ilogb(size))
 }
 
-// precisionOf looks behind the stored type: engines and writers often widen fp16 and bf16 results to float32.
-func precisionOf(t *tensor.Tensor, head []byte) Precision {
-	stored := precisionNamed(t.DType)
-	slack := 0.0
+func storedPrecision(t *tensor.Tensor) Precision {
 	if t.SixDigits {
-		stored = Precision{Name: "six printed digits", Roundoff: sixDigitRoundoff}
-		slack = sixDigitRoundoff
+		return Precision{Name: "six printed digits", Roundoff: sixDigitRoundoff}
 	}
-	if t.DType >= tensor.Float32 && len(head) > 0 {
-		for i, narrow := range narrowTypes {
-			var proves bool
-			stored.fits[i], proves = allFit(t.DType, head[:min(len(head), precisionSample*t.DType.Width())], narrow, slack)
-			if proves {
-				return precisionNamed(narrow)
-			}
+	return precisionOfType(t.DType)
+}
+
+// effectivePrecision looks at the first values: engines and writers often widen fp16 and bf16 results to float32.
+func effectivePrecision(t *tensor.Tensor, head []byte) Precision {
+	stored := storedPrecision(t)
+	if t.DType != tensor.Float32 && t.DType != tensor.Float64 {
+		return stored
+	}
+	sample := head[:min(len(head), precisionSample*t.DType.Width())]
+	for i, narrow := range narrowTypes {
+		fits, proven := fitsType(t, sample, narrow)
+		if proven {
+			return precisionOfType(narrow)
 		}
+		stored.fits[i] = fits
 	}
 	return stored
 }
 
-// shareNarrowTypes gives a tensor that only fits a narrow type that type, if another tensor of its side proves to have it.
-// One that is equal on both sides proves nothing: it may be a bf16 checkpoint's embedding in an fp32 run.
-func shareNarrowTypes(results []Stats, side func(*Stats) *Precision) {
+// fitsType reports whether narrow holds every value of the sample, and whether that can hardly be chance.
+func fitsType(t *tensor.Tensor, sample []byte, narrow tensor.DType) (fits, proven bool) {
+	slack := 0.0
+	if t.SixDigits {
+		slack = sixDigitRoundoff
+	}
+	fractions := make([]float64, 0, minDistinctFractions)
+	for element := range slices.Chunk(sample, t.DType.Width()) {
+		value := t.DType.Value(element)
+		if math.Abs(narrow.Round(value)-value) > slack*math.Abs(value) {
+			return false, false
+		}
+		isFraction := isFinite(value) && value != math.Trunc(value)
+		if isFraction && len(fractions) < minDistinctFractions && !slices.Contains(fractions, value) {
+			fractions = append(fractions, value)
+		}
+	}
+	return true, len(fractions) == minDistinctFractions
+}
+
+// spreadNarrowTypes gives a narrow type to the tensors that only fit it, if another of their side is proven to have it.
+func spreadNarrowTypes(results []Stats, side func(*Stats) *Precision) {
 	for i, narrow := range slices.Backward(narrowTypes[:]) { // the finer first
-		if proven := precisionNamed(narrow); slices.ContainsFunc(results, func(s Stats) bool { return s.MaxError > 0 && *side(&s) == proven }) {
-			for j := range results {
-				if precision := side(&results[j]); precision.fits[i] {
-					*precision = proven
-				}
+		if !sideUsesType(results, side, narrow) {
+			continue
+		}
+		for j := range results {
+			if precision := side(&results[j]); precision.fits[i] {
+				*precision = precisionOfType(narrow)
 			}
 		}
 	}
 }
 
-func allFit(stored tensor.DType, raw []byte, narrow tensor.DType, slack float64) (fits, proves bool) {
-	telling := make([]float64, 0, minTelling)
-	for element := range slices.Chunk(raw, stored.Width()) {
-		value := stored.Value(element)
-		if math.Abs(narrow.Round(value)-value) > slack*math.Abs(value) {
-			return false, false
-		}
-		if len(telling) < minTelling && isFinite(value) && value != math.Trunc(value) && !slices.Contains(telling, value) {
-			telling = append(telling, value)
+// sideUsesType ignores a tensor that is equal on both sides: it may be a bf16 checkpoint's embedding in an fp32 run.
+func sideUsesType(results []Stats, side func(*Stats) *Precision, dtype tensor.DType) bool {
+	wanted := precisionOfType(dtype)
+	for i := range results {
+		if results[i].MaxError > 0 && *side(&results[i]) == wanted {
+			return true
 		}
 	}
-	return true, len(telling) == minTelling
+	return false
 }

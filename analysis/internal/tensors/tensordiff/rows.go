@@ -12,11 +12,12 @@ const (
 	MaxRowElements = 1 << 20
 	// MaxRows bounds the rows of one call, whose results are held in memory.
 	MaxRows = 1 << 20
-	// tinyNorm is the floor that TensorRT-Model-Connect puts under a norm that it divides by.
-	tinyNorm = 1e-12
+	// minNorm is the floor that TensorRT-Model-Connect puts under a norm that it divides by.
+	minNorm = 1e-12
 )
 
-// Row compares one vector along the last axis, such as one position's logits. NaN and inf count as 0, as in TensorRT-Model-Connect.
+// Row compares one vector along the last axis, such as one position's logits.
+// NaN and inf count as 0, as in TensorRT-Model-Connect.
 type Row struct {
 	Cosine, RelativeL2         float64
 	ReferenceTop, CandidateTop int
@@ -32,46 +33,59 @@ func Rows(ctx context.Context, pairs []Pair) ([][]Row, error) {
 	var parts []part
 	for i, pair := range pairs {
 		count := pair.Reference.Shape.Count()
-		size := max(pair.Reference.Shape.Row(), 1)
-		rows[i] = make([]Row, count/size)
-		parts = append(parts, partsOf(i, count, size, pair.Reference.Seekable() && pair.Candidate.Seekable())...)
+		length := max(pair.Reference.Shape.Row(), 1)
+		rows[i] = make([]Row, count/length)
+		seekable := pair.Reference.Seekable() && pair.Candidate.Seekable()
+		parts = append(parts, partsOf(i, count, length, seekable)...)
 	}
-	return rows, eachJob(ctx, len(parts), func(w *worker, job int) error {
+	err := eachJob(ctx, len(parts), func(job int, buffers *scratch) error {
 		p := parts[job]
-		reference := pairs[p.pair].Reference
-		candidate := pairs[p.pair].Candidate
-		size := int(reference.Shape.Row())
-		block := max(tensor.BlockElements/size, 1) * size
-		return tensor.EachBlockPair(w.ctx, reference, candidate, p.from, p.to, block, func(at int64, rawA, rawB []byte) {
-			r := tensor.Decode(reference.DType, rawA, &w.wide[0])
-			c := tensor.Decode(candidate.DType, rawB, &w.wide[1])
-			for row := at / int64(size); len(r) > 0; row, r, c = row+1, r[size:], c[size:] {
-				rows[p.pair][row] = compareRow(r[:size], c[:size])
-			}
-		})
+		return compareRows(ctx, pairs[p.owner], p, rows[p.owner], buffers)
 	})
+	return rows, err
 }
 
+// compareRows fills in those of the pair's rows that lie in the part.
+func compareRows(ctx context.Context, pair Pair, p part, rows []Row, buffers *scratch) error {
+	length := int(pair.Reference.Shape.Row())
+	visit := func(at int64, rawReference, rawCandidate []byte) {
+		reference := tensor.Decode(pair.Reference.DType, rawReference, &buffers.reference64)
+		candidate := tensor.Decode(pair.Candidate.DType, rawCandidate, &buffers.candidate64)
+		row := at / int64(length)
+		for start := 0; start < len(reference); start += length {
+			rows[row] = compareRow(reference[start:start+length], candidate[start:start+length])
+			row++
+		}
+	}
+	rowsInBlock := max(tensor.BlockElements/length, 1)
+	return tensor.EachBlockPair(ctx, pair.Reference, pair.Candidate, p.from, p.to, rowsInBlock*length, visit)
+}
+
+// compareRow overwrites the values that are not finite.
 func compareRow(reference, candidate []float64) Row {
-	// The choice is made first, so that a masked -inf never wins over negative logits.
+	// The top values are found first, so that a masked -inf never wins over negative logits.
 	row := Row{ReferenceTop: argmax(reference), CandidateTop: argmax(candidate), Margin: math.Inf(1)}
 	for i, value := range reference {
-		if margin := reference[row.ReferenceTop] - value; i != row.ReferenceTop && margin < row.Margin {
+		margin := reference[row.ReferenceTop] - value
+		if i != row.ReferenceTop && margin < row.Margin {
 			row.Margin = margin
 		}
 		row.Rank += int(oneIf(value > reference[row.CandidateTop]))
 	}
-	for _, values := range [][]float64{reference, candidate} {
-		for i, value := range values {
-			if !isFinite(value) {
-				values[i] = 0
-			}
-		}
-	}
+	zeroNonFinite(reference)
+	zeroNonFinite(candidate)
 	stats := measureFinite(reference, candidate, Tolerance{})
 	row.Cosine = stats.Cosine()
-	row.RelativeL2 = math.Sqrt(stats.ErrorSquares) / max(math.Sqrt(stats.ReferenceSquares), tinyNorm)
+	row.RelativeL2 = math.Sqrt(stats.ErrorSquares) / max(math.Sqrt(stats.ReferenceSquares), minNorm)
 	return row
+}
+
+func zeroNonFinite(values []float64) {
+	for i, value := range values {
+		if !isFinite(value) {
+			values[i] = 0
+		}
+	}
 }
 
 func argmax(values []float64) (top int) {
@@ -91,15 +105,19 @@ func IsArgmax(ctx context.Context, indices, values Pair) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	a := indices.Reference
-	b := indices.Candidate
-	is := true
-	err = tensor.EachBlockPair(ctx, a, b, 0, a.Shape.Count(), tensor.BlockElements, func(at int64, rawA, rawB []byte) {
-		candidates := tensor.Decode(b.DType, rawB, new([]float64))
-		for i, reference := range tensor.Decode(a.DType, rawA, new([]float64)) {
+	allMatch := true
+	var buffers scratch
+	visit := func(at int64, rawReference, rawCandidate []byte) {
+		reference := tensor.Decode(indices.Reference.DType, rawReference, &buffers.reference64)
+		candidate := tensor.Decode(indices.Candidate.DType, rawCandidate, &buffers.candidate64)
+		for i := range reference {
 			row := rows[0][at+int64(i)]
-			is = is && reference == float64(row.ReferenceTop) && candidates[i] == float64(row.CandidateTop)
+			if reference[i] != float64(row.ReferenceTop) || candidate[i] != float64(row.CandidateTop) {
+				allMatch = false
+			}
 		}
-	})
-	return is, err
+	}
+	count := indices.Reference.Shape.Count()
+	err = tensor.EachBlockPair(ctx, indices.Reference, indices.Candidate, 0, count, tensor.BlockElements, visit)
+	return allMatch, err
 }

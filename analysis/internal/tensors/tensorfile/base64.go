@@ -13,7 +13,10 @@ import (
 )
 
 // A group of four characters holds three bytes, so base64 can be read at any offset.
-const groupCharacters, groupBytes = 4, 3
+const (
+	groupCharacters = 4
+	groupBytes      = 3
+)
 
 var errBase64 = errors.New("an array is not valid base64")
 

@@ -17,8 +17,15 @@ import (
 const (
 	// supportedFormats completes an error that asks for another file.
 	supportedFormats = "a tensor dump (.npy, .npz, safetensors, torch.save, TensorProto, Polygraphy or trtexec)"
-	// A message shows this many entries of a list, and this much of a dump's name.
-	entriesShown, dumpNameShown = 3, 80
+)
+
+// How much of a list, a name or a reason a message shows.
+const (
+	entriesShown        = 3
+	dumpNameShown       = 80
+	skippedNameShown    = 60
+	unreadableNameShown = 100
+	reasonShown         = 160
 )
 
 // Dump is the tensors of one file or folder.

@@ -13,7 +13,8 @@ import (
 	fixture "gpudiag/internal/tensorfixture"
 )
 
-// fuzz writes each input, as wrap makes it, under name in a folder with a raw debug tensor. It then reads the file, or the folder for a summary.
+// fuzz writes each input, as wrap makes it, under name in a folder with a raw debug tensor.
+// It then reads the file, or the folder for a summary.
 func fuzz(f *testing.F, name string, wrap func(*testing.T, []byte) []byte, seeds ...string) {
 	for _, seed := range seeds {
 		f.Add(sample(f, seed))
@@ -59,12 +60,17 @@ func FuzzTorchPickle(f *testing.F) {
 	}
 	fuzz(f, "f", func(t *testing.T, pickled []byte) []byte {
 		storage := make([]byte, 256)
-		return fixture.Zip(t, zip.Store, fixture.Member{Name: "a/data.pkl", Content: pickled}, fixture.Member{Name: "a/data/0", Content: storage}, fixture.Member{Name: "a/data/1", Content: storage})
+		return fixture.Zip(t, zip.Store,
+			fixture.Member{Name: "a/data.pkl", Content: pickled},
+			fixture.Member{Name: "a/data/0", Content: storage},
+			fixture.Member{Name: "a/data/1", Content: storage},
+		)
 	})
 }
 
 func FuzzPolygraphy(f *testing.F) {
-	f.Add([]byte(`[{"x": {"array": "\u0093NUMPY\u0001\u00009\u0000{'descr': '|u1', 'fortran_order': False, 'shape': (2,)} \n\u00ff\t"}}]`))
+	const header = `{'descr': '|u1', 'fortran_order': False, 'shape': (2,)} \n`
+	f.Add([]byte(`[{"x": {"array": "\u0093NUMPY\u0001\u00009\u0000` + header + `\u00ff\t"}}]`))
 	fuzz(f, "f", nil, "polygraphy_inputs.json", "polygraphy_two_runners.json")
 }
 

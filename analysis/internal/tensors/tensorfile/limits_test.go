@@ -51,8 +51,14 @@ func TestANpzBombIsRefusedByItsHeader(t *testing.T) {
 	var content bytes.Buffer
 	archive := zip.NewWriter(&content)
 	header := bytesHeader(1 << 40)
-	block := append([]byte{1, 0, 1, 0xff, 0xfe}, slices.Concat(header, make([]byte, 256-len(header)))...) // 256 bytes, stored
-	member, err := archive.CreateRaw(&zip.FileHeader{Name: "x.npy", Method: zip.Deflate, CompressedSize64: uint64(len(block)), UncompressedSize64: uint64(len(header)) + 1<<40})
+	// One deflate block of 256 stored bytes.
+	block := slices.Concat([]byte{1, 0, 1, 0xff, 0xfe}, header, make([]byte, 256-len(header)))
+	member, err := archive.CreateRaw(&zip.FileHeader{
+		Name:               "x.npy",
+		Method:             zip.Deflate,
+		CompressedSize64:   uint64(len(block)),
+		UncompressedSize64: uint64(len(header)) + 1<<40,
+	})
 	require.NoError(t, err)
 	_, err = member.Write(block)
 	require.NoError(t, err)
@@ -62,13 +68,12 @@ func TestANpzBombIsRefusedByItsHeader(t *testing.T) {
 
 func TestAPickleCannotFillTheMemory(t *testing.T) {
 	longText := "X\xa0\x0f\x00\x00" + strings.Repeat("a", 4000)
-	view := "ctorch._utils\n_rebuild_tensor_v2\n((U\x07storagectorch\nFloatStorage\nU\x010U\x03cpuK\x01tQK\x00))\x89NtR"
 	for says, pickled := range map[string]string{
 		"MiB of objects":   strings.Repeat("]", 2<<20),
-		"names and shapes": "}" + longText + view + strings.Repeat("2\x86", 18) + "s",
+		"names and shapes": "}" + longText + pickledScalar + strings.Repeat("2\x86", 18) + "s",
 	} {
-		content := fixture.Zip(t, zip.Deflate, fixture.Member{Name: "a/data.pkl", Content: []byte("\x80\x02" + pickled + ".")}, fixture.Member{Name: "a/data/0", Content: make([]byte, 4)})
-		assert.Less(t, allocatedBy(func() { assertRefused(t, fixture.Save(t, "f", content), analysis.TooLarge, says) }), uint64(400<<20), says)
+		path := fixture.Save(t, "f", torchFile(t, zip.Deflate, pickled))
+		assert.Less(t, allocatedBy(func() { assertRefused(t, path, analysis.TooLarge, says) }), uint64(400<<20), says)
 	}
 }
 
@@ -84,23 +89,25 @@ func TestATorchFileThatWasZippedAgainReadsTheSame(t *testing.T) {
 		require.NoError(t, err)
 		members = append(members, fixture.Member{Name: file.Name, Content: content})
 	}
-	assert.Equal(t, mustRead(t, samples+"views.pt"), mustRead(t, fixture.Save(t, "views.pt", fixture.Zip(t, zip.Deflate, members...))))
+	zippedAgain := fixture.Save(t, "views.pt", fixture.Zip(t, zip.Deflate, members...))
+	assert.Equal(t, mustRead(t, samples+"views.pt"), mustRead(t, zippedAgain))
 }
 
 func TestWhatWasNotReadIsNamed(t *testing.T) {
 	x := fixture.Vector("x", 1, 2)
 	arrays := sample(t, "arrays_protocol5.pkl")
-	withTokens := "\x80\x02}(U\x06tokens](K\x01K\x02eU\x01xctorch._utils\n_rebuild_tensor_v2\n((U\x07storagectorch\nFloatStorage\nU\x010U\x03cpuK\x01tQK\x00))\x89NtRu."
-	for path, want := range map[string][2]string{ // what prevents a match, and what is a warning
-		fixture.Save(t, "x.npy", slices.Concat(x.Npy(), x.Npy())):                                        {"x is followed by", ""},
-		fixture.Save(t, "x.pkl", slices.Concat(arrays, arrays)):                                          {"x is followed by", ""},
-		fixture.Folder(t, fixture.Members(x)[0], fixture.Member{Name: "y.bin", Content: []byte("1234")}): {"", "not taken for tensors: y.bin"},
-		fixture.Save(t, "x.pt", fixture.Zip(t, zip.Store, fixture.Member{Name: "a/data.pkl", Content: []byte(withTokens)}, fixture.Member{Name: "a/data/0", Content: make([]byte, 4)})): {"", "not taken for tensors: tokens."},
+	withTokens := torchFile(t, zip.Store, "}(U\x06tokens](K\x01K\x02eU\x01x"+pickledScalar+"u")
+	other := fixture.Member{Name: "y.bin", Content: []byte("1234")}
+	for _, test := range []struct{ path, unreadable, warning string }{
+		{path: fixture.Save(t, "x.npy", slices.Concat(x.Npy(), x.Npy())), unreadable: "x is followed by"},
+		{path: fixture.Save(t, "x.pkl", slices.Concat(arrays, arrays)), unreadable: "x is followed by"},
+		{path: fixture.Folder(t, fixture.Members(x)[0], other), warning: "not taken for tensors: y.bin"},
+		{path: fixture.Save(t, "x.pt", withTokens), warning: "not taken for tensors: tokens."},
 	} {
-		dump, err := Open(t.Context(), path)
+		dump, err := Open(t.Context(), test.path)
 		require.NoError(t, err)
-		assert.Contains(t, fmt.Sprint(dump.Unreadable), want[0])
-		assert.Contains(t, fmt.Sprint(dump.Warnings), want[1])
+		assert.Contains(t, fmt.Sprint(dump.Unreadable), test.unreadable)
+		assert.Contains(t, fmt.Sprint(dump.Warnings), test.warning)
 		assert.Len(t, slices.Concat(dump.Unreadable, dump.Warnings), 1)
 		dump.Close()
 	}
@@ -115,7 +122,8 @@ func TestALargeBombEndsAsSoonAsASmallOne(t *testing.T) {
 func TestAZipDirectoryOfEndlessEntriesIsRefused(t *testing.T) {
 	const entries = maxTensors + 50_000
 	directory := strings.Repeat("PK\x01\x02"+strings.Repeat("\x00", 42), entries)
-	end := binary.LittleEndian.AppendUint32([]byte("PK\x05\x06\x00\x00\x00\x00\x01\x00\x01\x00"), uint32(len(directory)))
+	end := []byte("PK\x05\x06\x00\x00\x00\x00\x01\x00\x01\x00")
+	end = binary.LittleEndian.AppendUint32(end, uint32(len(directory)))
 	content := slices.Concat([]byte("PK\x03\x04"+directory), end, []byte{4, 0, 0, 0, 0, 0})
 	assertRefused(t, fixture.Save(t, "f", content), analysis.TooLarge, "zip directory")
 }

@@ -14,9 +14,6 @@ import (
 	"gpudiag/analysis/internal/tensors/tensor"
 )
 
-// A message shows this much of a skipped entry's name, an unreadable entry's name, and the reason.
-const skippedNameShown, unreadableNameShown, reasonShown = 60, 100, 160
-
 // A dumpReader adds the tensors of one file after another to a dump.
 type dumpReader struct {
 	*Dump

@@ -30,7 +30,10 @@ const (
 )
 
 // The places in a storage's persistent id.
-const storageTypeArg, storageKeyArg = 1, 2
+const (
+	storageTypeArg = 1
+	storageKeyArg  = 2
+)
 
 var errNoStorage = errors.New("a tensor lacks its storage")
 

@@ -35,7 +35,12 @@ type matcher struct {
 // Match finds a partner among right for as many of left as it can. Each list holds a name once.
 // A name that could be either of two gets none.
 func Match(left, right []string, options Options) map[string]Partner {
-	m := &matcher{left: slices.Clone(left), right: slices.Clone(right), partners: map[string]Partner{}, plausible: options.Plausible}
+	m := &matcher{
+		left:      slices.Clone(left),
+		right:     slices.Clone(right),
+		partners:  map[string]Partner{},
+		plausible: options.Plausible,
+	}
 	same := func(name string) string { return name }
 	m.accept(Exact, m.byKey(same, same))
 	m.accept(ByFileSafe, m.byKey(FileSafe, FileSafe))
@@ -60,8 +65,8 @@ func (m *matcher) accept(how string, pairs map[string]string) {
 // byKey pairs the names that are alone on their side with a key. The empty key matches nothing.
 func (m *matcher) byKey(leftKey, rightKey func(string) string) map[string]string {
 	pairs := map[string]string{}
-	rights := index(m.right, rightKey)
-	for key, lefts := range index(m.left, leftKey) {
+	rights := groupBy(m.right, rightKey)
+	for key, lefts := range groupBy(m.left, leftKey) {
 		if key != "" && len(lefts) == 1 && len(rights[key]) == 1 {
 			pairs[lefts[0]] = rights[key][0]
 		}
@@ -69,48 +74,13 @@ func (m *matcher) byKey(leftKey, rightKey func(string) string) map[string]string
 	return pairs
 }
 
-func index(names []string, key func(string) string) map[string][]string {
+func groupBy(names []string, key func(string) string) map[string][]string {
 	groups := make(map[string][]string, len(names))
 	for _, name := range names {
 		k := key(name)
 		groups[k] = append(groups[k], name)
 	}
 	return groups
-}
-
-// byEllipsis pairs long names with those whose middle trtexec replaced by "...".
-func (m *matcher) byEllipsis() map[string]string {
-	// trtexec keeps 73 characters at each end of the whole file name. A counter, a type and an extension take some of them.
-	const keptAtLeast = 32
-	ends := func(name string) string {
-		if safe := FileSafe(name); len(safe) > 2*keptAtLeast {
-			return safe[:keptAtLeast] + safe[len(safe)-keptAtLeast:]
-		}
-		return ""
-	}
-	fits := func(short, long string) bool {
-		start, end, cut := strings.Cut(short, "...")
-		return cut && strings.HasPrefix(FileSafe(long), start) && strings.HasSuffix(FileSafe(long), end)
-	}
-	const mostAlike = 256 // more names than this with the same ends cannot be told apart in reasonable time
-	pairs := map[string]string{}
-	uses := map[string]int{}
-	rights := index(m.right, ends)
-	for _, left := range m.left {
-		if key := ends(left); key != "" && len(rights[key]) <= mostAlike {
-			fitting := slices.DeleteFunc(slices.Clone(rights[key]), func(right string) bool { return !fits(left, right) && !fits(right, left) })
-			if len(fitting) == 1 {
-				pairs[left] = fitting[0]
-				uses[fitting[0]] = uses[fitting[0]] + 1
-			}
-		}
-	}
-	for left, right := range pairs {
-		if uses[right] > 1 {
-			delete(pairs, left)
-		}
-	}
-	return pairs
 }
 
 // withoutCounter is the rest of a name such as 07_conv, and empty for any other.

@@ -30,11 +30,14 @@ func IsStep(name string) bool {
 	return found && rest == "x"
 }
 
+// separators are the only punctuation that FileSafe keeps.
+const separators = "._-,"
+
 // FileSafe is a name as trtexec writes it into a file's name.
 func FileSafe(name string) string {
 	safe := []byte(name)
 	for i, b := range safe {
-		if isLetter := b|0x20 >= 'a' && b|0x20 <= 'z'; !isLetter && !isDigit(b) && strings.IndexByte("._-,", b) < 0 {
+		if !isLetter(b) && !isDigit(b) && strings.IndexByte(separators, b) < 0 {
 			safe[i] = '_'
 		}
 	}
@@ -43,25 +46,32 @@ func FileSafe(name string) string {
 
 // CompareNatural orders names as a person would: layer.2 before layer.10.
 func CompareNatural(a, b string) int {
-	for x, y := a, b; ; {
-		if x == "" || y == "" {
-			return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(a, b))
-		}
-		xDigits := leadingDigits(x)
-		yDigits := leadingDigits(y)
-		order := cmp.Compare(x[0], y[0])
-		if xDigits > 0 && yDigits > 0 {
-			xNumber := strings.TrimLeft(x[:xDigits], "0")
-			yNumber := strings.TrimLeft(y[:yDigits], "0")
-			order = cmp.Or(cmp.Compare(len(xNumber), len(yNumber)), cmp.Compare(xNumber, yNumber))
+	restA := a
+	restB := b
+	for restA != "" && restB != "" {
+		digitsA := leadingDigits(restA)
+		digitsB := leadingDigits(restB)
+		order := cmp.Compare(restA[0], restB[0])
+		if digitsA > 0 && digitsB > 0 {
+			order = compareNumbers(restA[:digitsA], restB[:digitsB])
 		}
 		if order != 0 {
 			return order
 		}
-		x = x[max(xDigits, 1):]
-		y = y[max(yDigits, 1):]
+		restA = restA[max(digitsA, 1):]
+		restB = restB[max(digitsB, 1):]
 	}
+	return cmp.Or(cmp.Compare(len(restA), len(restB)), cmp.Compare(a, b))
 }
+
+// compareNumbers takes digits of any length.
+func compareNumbers(a, b string) int {
+	a = strings.TrimLeft(a, "0")
+	b = strings.TrimLeft(b, "0")
+	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+func isLetter(b byte) bool { return (b >= 'a' && b <= 'z') || (b >= 'A' && b <= 'Z') }
 
 func leadingDigits(text string) (count int) {
 	for count < len(text) && isDigit(text[count]) {

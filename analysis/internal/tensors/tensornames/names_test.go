@@ -17,7 +17,10 @@ func TestMatch(t *testing.T) {
 		{"prefix and suffix", "q q.rope", "trtq.rope_cast trtq_cast", "q=trtq_cast:affix q.rope=trtq.rope_cast:affix"},
 		{"on the reference", "model.a model.b", "a b c", "model.a=a:affix model.b=b:affix"},
 		{"on both sides", "ort/a ort/b", "trt.a trt.b", "ort/a=trt.a:affix ort/b=trt.b:affix"},
-		{"inputs keep their names", "x y z a b", "x y z a_out b_out", "x=x:exact y=y:exact z=z:exact a=a_out:affix b=b_out:affix"},
+		{
+			"inputs keep their names", "x y z a b", "x y z a_out b_out",
+			"x=x:exact y=y:exact z=z:exact a=a_out:affix b=b_out:affix",
+		},
 		{"one leftover is another tensor", "x y q", "x y q.rope", "x=x:exact y=y:exact"},
 		{"a lone name as a whole word", "logits", "trt/logits", "logits=trt/logits:affix"},
 		{"a lone name within a word", "w y", "weight bias", ""},
@@ -36,22 +39,42 @@ func TestMatch(t *testing.T) {
 }
 
 func TestANameThatTrtexecCutInTheMiddleMatches(t *testing.T) {
-	long := func(end string) string { return strings.Repeat("/encoder/block", 12) + end + strings.Repeat("/x", 25) }
+	long := func(middle string) string {
+		return strings.Repeat("/encoder/block", 12) + middle + strings.Repeat("/x", 25)
+	}
 	file := FileSafe("0003_" + long("/one") + ".npy")
 	cut := strings.TrimSuffix(strings.TrimPrefix(file[:73]+"..."+file[len(file)-73:], "0003_"), ".npy")
-	assert.Equal(t, map[string]Partner{long("/one"): {cut, ByFileSafe}}, Match([]string{long("/one"), long("/two")}, []string{cut}, Options{}))
+	partners := Match([]string{long("/one"), long("/two")}, []string{cut}, Options{})
+	assert.Equal(t, map[string]Partner{long("/one"): {cut, ByFileSafe}}, partners)
 }
 
 func TestAMapYieldsToExactNamesAndAnAffixToShapes(t *testing.T) {
 	partners := Match([]string{"a", "b"}, []string{"a", "c"}, Options{Map: map[string]string{"a": "c", "b": "c"}})
 	assert.Equal(t, map[string]Partner{"a": {"a", Exact}, "b": {"c", ByMap}}, partners)
-	assert.Empty(t, Match([]string{"a", "b"}, []string{"a.scale", "b.scale"}, Options{Plausible: func(_, _ string) bool { return false }}))
+
+	never := func(_, _ string) bool { return false }
+	assert.Empty(t, Match([]string{"a", "b"}, []string{"a.scale", "b.scale"}, Options{Plausible: never}))
 }
 
-func TestStepsAndNaturalOrder(t *testing.T) {
-	for key, want := range map[string][2]any{"step_03/a/b": {"a/b", 3}, "run/step_12/x": {"run/x", 12}, "step_04_x": {"x", 4}, "timestep_0/Add": {"timestep_0/Add", 0}, "step_3": {"step_3", 0}} {
-		name, step, _ := CutStep(key)
-		assert.Equal(t, want, [2]any{name, step})
+func TestSteps(t *testing.T) {
+	for _, test := range []struct {
+		key, name string
+		step      int
+	}{
+		{"step_03/a/b", "a/b", 3},
+		{"run/step_12/x", "run/x", 12},
+		{"step_04_x", "x", 4},
+		{"timestep_0/Add", "timestep_0/Add", 0},
+		{"step_3", "step_3", 0},
+	} {
+		name, step, _ := CutStep(test.key)
+		assert.Equal(t, test.name, name)
+		assert.Equal(t, test.step, step, test.key)
 	}
-	assert.Equal(t, []string{"a", "a02", "a2", "a2.b", "a10", "b"}, slices.SortedFunc(slices.Values([]string{"b", "a10", "a2.b", "a2", "a02", "a"}), CompareNatural))
+}
+
+func TestNaturalOrder(t *testing.T) {
+	names := []string{"b", "a10", "a2.b", "a2", "a02", "a"}
+	slices.SortFunc(names, CompareNatural)
+	assert.Equal(t, []string{"a", "a02", "a2", "a2.b", "a10", "b"}, names)
 }

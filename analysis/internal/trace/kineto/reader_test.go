@@ -127,7 +127,8 @@ func TestWhatROCmFilesAsKernels(t *testing.T) {
 	}
 	var events []string
 	for i, name := range names {
-		events = append(events, fmt.Sprintf(`{"ph":"X", "cat":"kernel", "pid":2, "ts":%d, "dur":1, "name":%s}`, i+1, name))
+		const kernel = `{"ph":"X", "cat":"kernel", "pid":2, "ts":%d, "dur":1, "name":%s}`
+		events = append(events, fmt.Sprintf(kernel, i+1, name))
 	}
 	var got []tracedata.Work
 	for _, work := range traceOf(t, events...).Devices[0].Work {
