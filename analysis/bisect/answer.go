@@ -25,15 +25,15 @@ var (
 // Answer is what a search found, or how far it got.
 type Answer struct {
 	Summary    string   `json:"summary"`
-	Status     string   `json:"status" jsonschema_description:"found, or partial if the culprits are not settled."`
+	Status     string   `json:"status" jsonschema_description:"found, or partial if the search did not identify the culprits."`
 	StoppedBy  string   `json:"stopped_by,omitempty" jsonschema_description:"Why it is partial: max_runs, timeout, cancelled or cannot_tell."`
 	Culprits   []string `json:"culprits" jsonschema_description:"In the order of items. Empty unless the status is found."`
-	Candidates []string `json:"candidates,omitempty" jsonschema_description:"If partial: the items among which the culprits lie. For subset, the smallest set that was good."`
+	Candidates []string `json:"candidates,omitempty" jsonschema_description:"If partial: the items that include the culprits. For subset, the smallest set that was good."`
 	Total      int      `json:"total,omitempty" jsonschema_description:"How many culprits or candidates there are."`
 	ResultFile string   `json:"result_file,omitempty" jsonschema_description:"All of them, one on each line."`
-	RunCount   int      `json:"run_count" jsonschema_description:"The runs that finished, with those that were reused."`
+	RunCount   int      `json:"run_count" jsonschema_description:"The number of finished runs, including reused ones."`
 	Runs       []Run    `json:"runs" jsonschema_description:"In order. Run 7 has its items in run_007.txt and its output in run_007.log."`
-	RunDir     string   `json:"run_dir" jsonschema_description:"The folder that this search took. Pass it as resume to go on."`
+	RunDir     string   `json:"run_dir" jsonschema_description:"The new run folder. Pass it as resume to continue."`
 	analysis.Notes
 }
 
@@ -72,7 +72,7 @@ func (c *checker) answer(s search, searchErr error) (Answer, error) {
 		firstLog := c.path(Run{Number: 1}.name() + ".log")
 		return Answer{}, analysis.Errorf(analysis.Coded(searchErr).Code,
 			"the search was stopped before its first run finished. "+
-				"%sCall again with a timeout_s that covers all the runs, not one. Log: %s",
+				"%stimeout_s has to cover the whole search, not one run. Log: %s",
 			stillRunning, firstLog)
 	}
 
@@ -135,11 +135,11 @@ func (a Answer) firstPage() Answer {
 	var warnings []string
 	if listed := len(a.Culprits) + len(a.Candidates); listed < a.Total {
 		warnings = append(warnings, fmt.Sprintf(
-			"Only the first %d of the %d items are listed. result_file has all.", listed, a.Total))
+			"Only the first %d of the %d items are listed. result_file has them all.", listed, a.Total))
 	}
 	if len(a.Runs) < a.RunCount {
 		warnings = append(warnings, fmt.Sprintf(
-			"runs lists the first %d of %d. The folder has each run's list and log.", len(a.Runs), a.RunCount))
+			"runs lists the first %d of %d. run_dir has each run's list and log.", len(a.Runs), a.RunCount))
 	}
 	a.Warnings = append(warnings, a.Warnings...)
 	return a

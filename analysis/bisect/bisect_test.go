@@ -86,8 +86,8 @@ func TestBothModesVerifyTheEndsAndRunNoListTwice(t *testing.T) {
 func TestWrongEndsAndProgramsThatCannotStartAreErrors(t *testing.T) {
 	const missingAtEight = `test $(wc -l <"$1") -ne 8 || ./missing || exit; ` + breaksAt11
 	for script, want := range map[string]string{
-		"true":                     "invalid_argument: .*The failure does not show",
-		"echo broken; false":       `program_failed: .*printed last: "broken"`,
+		"true":                     "invalid_argument: .*The failure does not reproduce",
+		"echo broken; false":       `program_failed: .*Last output: "broken"`,
 		needs3And9:                 "invalid_argument: .*pass mode subset",
 		`test -s "$1" || exit 125`: `invalid_argument: .*cannot_tell \(exit status 125\) with none`,
 		"./missing":                "program_failed: in run 1 the check could not start",
@@ -142,7 +142,7 @@ func TestASearchOutOfRunsResumes(t *testing.T) {
 	}
 	request.Env = map[string]string{"SEED": "2"}
 	_, err := Search(t.Context(), request)
-	require.ErrorContains(t, err, "do not carry over")
+	require.ErrorContains(t, err, "cannot be reused")
 
 	require.NoError(t, os.WriteFile(filepath.Join(request.Resume, journalName), []byte(`{"format_version":1,`), 0o600))
 	_, err = Search(t.Context(), request)
@@ -208,7 +208,7 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 	for want, change := range map[string]func(*Request){
 		"invalid_argument: mode":      func(r *Request) { r.Mode = "" },
 		"has no {items}":              func(r *Request) { r.Command = nil },
-		"no shell reads it":           func(r *Request) { r.Command = []string{"check {items}"} },
+		"not run by a shell":          func(r *Request) { r.Command = []string{"check {items}"} },
 		"env has a name":              func(r *Request) { r.Env = map[string]string{"A=": ""} },
 		"NUL character":               func(r *Request) { r.Launcher = []string{"\x00"} },
 		"not_found: cwd":              func(r *Request) { r.Cwd = "absent" },
@@ -216,7 +216,7 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		"nothing to search":           func(r *Request) { r.Items = nil },
 		"Pass one of them":            func(r *Request) { r.ItemsFile = "x" },
 		"items 1 and 3 are both":      func(r *Request) { r.Items[2] = "layer0" },
-		"holds a line end":            func(r *Request) { r.Items[2] = "a\nb" },
+		"contains a line break":       func(r *Request) { r.Items[2] = "a\nb" },
 		"too_large":                   func(r *Request) { r.Items[2] = strings.Repeat("x", maxItemBytes) },
 		"/bisect.json does not exist": func(r *Request) { r.Resume = r.Cwd },
 		"unsupported_format": func(r *Request) {

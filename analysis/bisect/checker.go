@@ -158,7 +158,7 @@ func (c *checker) execute(ctx context.Context, run Run, activity string) (status
 	hasStartStatus := status == exitNotExecutable || status == exitNotFound
 	if hasStartStatus && startMessage != "" {
 		return status, analysis.Errorf(analysis.ProgramFailed,
-			"in run %d the check could not start a program (exit status %d: %q), which says nothing about the items. "+
+			"in run %d the check could not start a program (exit status %d: %q), so its outcome is meaningless. "+
 				"Fix that and search again. Log: %s",
 			run.Number, status, phrase.Shorten(startMessage, maxQuotedOutput), step.Log(c.folder))
 	}
@@ -193,8 +193,8 @@ func (c *checker) pathForScript(path string) (string, error) {
 	relative, err := filepath.Rel(c.request.Cwd, path)
 	if err != nil || needsQuoting(relative) {
 		return "", analysis.Errorf(analysis.InvalidArgument,
-			"{items} stands inside a script, where the path %q would need quoting. "+
-				`Pass it as a word of its own, as in ["sh","-c","check \"$1\"","sh","{items}"].`,
+			"{items} is inside a script, where the path %q would need quoting. "+
+				`Pass it as a separate argument, as in ["sh","-c","check \"$1\"","sh","{items}"].`,
 			path)
 	}
 	return relative, nil

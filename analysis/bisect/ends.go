@@ -31,7 +31,7 @@ func (c *checker) verifyEnds(ctx context.Context) error {
 		return nil
 	}
 	return analysis.Errorf(fault.code,
-		"mode %s needs a check that is %s, but it is %s with none and %s with all %d. Nothing was searched. %s%s",
+		"mode %s needs a check that is %s. This one is %s with none and %s with all %d, so nothing was searched. %s%s",
 		c.request.Mode, c.request.Mode.requirement(), none.describe(), all.describe(), all.ItemCount,
 		fault.remedy, c.evidence(fault.run))
 }
@@ -53,20 +53,20 @@ type endsFault struct {
 
 // findEndsFault returns nil if the run that must be good is good, and the one that must be bad is bad.
 func findEndsFault(goodEnd, badEnd Run, otherMode Mode) *endsFault {
-	const giveVerdict = "Make the check give a verdict on that list."
+	const giveVerdict = "Make the check return good or bad on that list."
 	fault := &endsFault{code: analysis.InvalidArgument, run: goodEnd}
 	switch {
 	case goodEnd.is(good) && badEnd.is(bad):
 		return nil
 	case goodEnd.is(bad) && badEnd.is(good):
-		fault.remedy = fmt.Sprintf("That is the reverse: pass mode %s, or invert the check.", otherMode)
+		fault.remedy = fmt.Sprintf("The outcomes are reversed: pass mode %s, or invert the check.", otherMode)
 	case goodEnd.is(bad):
 		fault.code = analysis.ProgramFailed
 		fault.remedy = "Either the check itself is broken, or the cause is not among the items."
 	case badEnd.is(good):
 		fault.run = badEnd
-		fault.remedy = "The failure does not show: make sure that the check reads the list, " +
-			"and exits with 1 when the result is wrong."
+		fault.remedy = "The failure does not reproduce. " +
+			"Make sure that the check reads the list, and exits with 1 when the result is wrong."
 	case goodEnd.is(cannotTell):
 		fault.remedy = giveVerdict
 	default:
@@ -83,7 +83,7 @@ func (c *checker) evidence(run Run) string {
 	}
 	log := " Log: " + c.path(run.name()+".log")
 	if line := c.lastLines[run.Number]; line != "" {
-		return fmt.Sprintf(" It printed last: %q.%s", phrase.Shorten(line, maxQuotedOutput), log)
+		return fmt.Sprintf(" Last output: %q.%s", phrase.Shorten(line, maxQuotedOutput), log)
 	}
 	return log
 }

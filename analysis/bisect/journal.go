@@ -49,7 +49,7 @@ func openJournal(ctx context.Context, request Request) (journal, error) {
 	}
 	if earlier.Check != check {
 		return journal{}, analysis.Errorf(analysis.InvalidArgument,
-			"the search in %s had another command, launcher, cwd or env, so its outcomes do not carry over. "+
+			"the search in %s used a different command, launcher, cwd or env, so its outcomes cannot be reused. "+
 				"Pass the same ones, or leave resume out.",
 			request.Resume)
 	}

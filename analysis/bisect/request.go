@@ -87,7 +87,7 @@ func checkCommand(command []string) error {
 	case command[0] == "" || hasPlaceholder(command[0]):
 		return analysis.Errorf(analysis.InvalidArgument,
 			"command must start with the program. "+
-				`It is an array of words and no shell reads it: write ["python3","check.py","{items}"].`)
+				`It is an array of words, and is not run by a shell: write ["python3","check.py","{items}"].`)
 	}
 	return nil
 }
@@ -133,7 +133,7 @@ func checkItems(items []string) error {
 	for i, item := range items {
 		if strings.TrimSpace(item) == "" || strings.ContainsAny(item, "\r\n\x00") {
 			return analysis.Errorf(analysis.InvalidArgument,
-				"item %d (%q) is empty or holds a line end or NUL, so it cannot be a line of the list. "+
+				"item %d (%q) is empty or contains a line break or NUL, so it cannot be a line of the list. "+
 					"Remove or rename it.",
 				i+1, phrase.Shorten(item, maxQuotedItem))
 		}

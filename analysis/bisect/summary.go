@@ -22,7 +22,8 @@ func (c *checker) quoted(position int) string {
 func (c *checker) summary(s search, stoppedBy string) string {
 	switch {
 	case s == nil:
-		return c.stopSummary(stoppedBy) + " Both ends are not verified yet, so nothing is known about the items."
+		return c.stopSummary(stoppedBy) + " The two ends are not both verified yet, " +
+			"so nothing is known about the items."
 	case !s.finished():
 		return c.stopSummary(stoppedBy) + " " + c.candidatesSummary(s.candidates())
 	case c.request.Mode == Prefix:
@@ -34,20 +35,20 @@ func (c *checker) summary(s search, stoppedBy string) string {
 func (c *checker) stopSummary(stoppedBy string) string {
 	if stoppedBy == string(cannotTell) {
 		return fmt.Sprintf(
-			"Not settled after %s: the check could not judge the lists that would decide it.", c.countRuns())
+			"Inconclusive after %s: the check returned cannot_tell on the lists that would decide it.", c.countRuns())
 	}
-	return fmt.Sprintf("Not settled: the search was stopped (%s) after %s.", stoppedBy, c.countRuns())
+	return fmt.Sprintf("Incomplete: stopped (%s) after %s.", stoppedBy, c.countRuns())
 }
 
 func (c *checker) candidatesSummary(candidates []int) string {
 	if c.request.Mode == Prefix {
 		first := c.quoted(candidates[0])
 		last := c.quoted(candidates[len(candidates)-1])
-		return fmt.Sprintf("It turns from good to bad at one of the %d items from %s to %s.",
+		return fmt.Sprintf("The first bad item is one of the %d from %s to %s.",
 			len(candidates), first, last)
 	}
 	return fmt.Sprintf(
-		"The smallest good set so far has %d of the %d items (run %d), and some of those may not be needed.",
+		"The smallest good set so far has %d of %d items (run %d). Some of them may not be needed.",
 		len(candidates), len(c.request.Items), c.runOn(candidates).Number)
 }
 
@@ -55,8 +56,8 @@ func (c *checker) prefixSummary(culprit int) string {
 	without := c.runOn(positions(0, culprit))
 	with := c.runOn(positions(0, culprit+1))
 	return fmt.Sprintf(
-		"%s, item %d of %d, turns the check from good to bad: "+
-			"it is good with the %s before it (run %d) and bad with it added (run %d). The search took %s.",
+		"First bad item: %s (%d of %d). "+
+			"The check is good with the %s before it (run %d), and bad with it added (run %d). The search took %s.",
 		c.quoted(culprit), culprit+1, len(c.request.Items),
 		countItems(culprit), without.Number, with.Number, c.countRuns())
 }
@@ -67,8 +68,8 @@ func (c *checker) subsetSummary(culprits []int) string {
 		names = append(names, c.quoted(position))
 	}
 	return fmt.Sprintf(
-		"The check turns from bad to good with %d of the %d items: %s. "+
-			"It is good with these alone (run %d), and bad if any one is dropped. The search took %s.",
+		"Minimal good set (%d of %d items): %s. "+
+			"The check is good with only these (run %d), and bad without any one of them. The search took %s.",
 		len(culprits), len(c.request.Items), phrase.List(names, listedInSentence),
 		c.runOn(culprits).Number, c.countRuns())
 }
@@ -77,13 +78,13 @@ func (c *checker) nextSteps(s search, stoppedBy string) []string {
 	switch {
 	case stoppedBy == string(cannotTell):
 		return []string{
-			"Read the logs of the runs that are cannot_tell, make the check give a verdict on those lists, " +
-				"and search again without resume.",
+			"Read the logs of the cannot_tell runs. " +
+				"Make the check return good or bad on those lists, then search again without resume.",
 		}
 	case stoppedBy != "":
 		return []string{fmt.Sprintf(
-			"To go on, call bisect_command again with the same arguments and resume %q. "+
-				"Finished runs are not repeated, and max_runs and timeout_s start anew.",
+			"To continue, call bisect_command with the same arguments and resume %q. "+
+				"Finished runs are reused, and max_runs and timeout_s start again.",
 			c.folder.Path)}
 	case c.request.Mode == Subset:
 		return c.confirmationStep(good, s.candidates())
@@ -123,9 +124,8 @@ func (c *checker) exitWarnings() []string {
 		return nil
 	}
 	return []string{fmt.Sprintf(
-		"These endings all counted as bad: %s. "+
-			"If one is a crash or a lack of memory and not the failure sought, the result may be wrong: "+
-			"make the check exit with 125 there.",
+		"Counted as bad: %s. If one of these is a crash or out of memory, and not the failure you are after, "+
+			"the result may be wrong. Make the check exit with 125 in that case.",
 		phrase.List(exits, listedInSentence))}
 }
 
@@ -140,16 +140,15 @@ func (c *checker) reuseWarnings() []string {
 		return nil
 	}
 	return []string{fmt.Sprintf(
-		"%d of the outcomes come from the resumed search. "+
-			"They hold only if the check and its files have not changed since.",
-		reused)}
+		"Reused %s from the resumed search. That is valid only if the check and its files have not changed.",
+		phrase.Count(reused, "outcome", "outcomes"))}
 }
 
 // caveat states what any search in this mode assumes.
 func (m Mode) caveat() string {
-	const ranOnce = "Each list ran once, so a check that varies between runs misleads the search. "
+	const ranOnce = "Each list ran once, so a flaky check can give a wrong result. "
 	if m == Prefix {
-		return ranOnce + "If a bad list can turn good again with more items, an earlier item may turn it bad too."
+		return ranOnce + "If more items can turn a bad list good again, an earlier item may also be bad."
 	}
-	return ranOnce + "Another set, even a smaller one, may be good too."
+	return ranOnce + "Other good sets may exist, including smaller ones."
 }

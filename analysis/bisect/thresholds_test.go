@@ -24,7 +24,7 @@ func TestThresholdExitStatuses(t *testing.T) {
 		answer, err := searchWithExit(t, "wrong", status)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"layer11"}, answer.Culprits, status)
-		assert.Equal(t, wantCrashWarning, strings.Contains(answer.Warnings[0], "counted as bad"), status)
+		assert.Equal(t, wantCrashWarning, strings.Contains(answer.Warnings[0], "Counted as bad"), status)
 	}
 	_, err := searchWithExit(t, "wrong", 125)
 	require.ErrorContains(t, err, "cannot_tell (exit status 125)")

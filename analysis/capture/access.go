@@ -21,7 +21,7 @@ var containerMarkers = []string{".dockerenv", "run/.containerenv", "var/run/secr
 // It returns "" if nothing points to a cause. root is "/" outside tests.
 func accessHint(root string) string {
 	if strings.Contains(strings.ToLower(readSystemFile(root, "proc/sys/kernel/osrelease")), "microsoft") {
-		return " This is WSL, so the Windows host's setting decides."
+		return " This is WSL, so counter access is set on the Windows host."
 	}
 	adminOnly := valueAfter(readSystemFile(root, "proc/driver/nvidia/params"), "RmProfilingAdminOnly:")
 	switch {
@@ -30,8 +30,8 @@ func accessHint(root string) string {
 	case isContainer(root):
 		return " This is a container without the SYS_ADMIN capability, so sudo inside it will not help."
 	case adminOnly == "1":
-		return " This machine's driver keeps the counters for administrators (RmProfilingAdminOnly is 1), " +
-			"and this process is not one."
+		return " The driver restricts the counters to administrators (RmProfilingAdminOnly is 1), " +
+			"and this process is unprivileged."
 	}
 	return ""
 }

@@ -30,7 +30,7 @@ type Program struct {
 
 // Counters says whether ncu can read the GPU's performance counters.
 type Counters struct {
-	Readable *bool         `json:"readable,omitempty" jsonschema_description:"Absent unless a probe settled it."`
+	Readable *bool         `json:"readable,omitempty" jsonschema_description:"Absent unless a probe was conclusive."`
 	Code     analysis.Code `json:"code,omitempty" jsonschema_description:"The error that profile_ncu would give."`
 	Detail   string        `json:"detail"`
 }
@@ -44,7 +44,7 @@ func CheckEnvironment(ctx context.Context, probe bool) (Environment, error) {
 	answer := machine.describe()
 	switch {
 	case !probe:
-		answer.Counters.Detail = "Not tried: an installed ncu does not prove that counters can be read."
+		answer.Counters.Detail = "Not probed. An installed ncu does not guarantee access to the counters."
 		answer.Counters.Detail += accessHint("/")
 		if machine.ncu.err == nil && len(answer.GPUs) > 0 {
 			answer.NextSteps = append(answer.NextSteps, "Call check_environment with probe true before a long capture.")
@@ -135,32 +135,31 @@ func (e Environment) summary() string {
 		}
 	}
 
-	var sentences []string
+	sentences := []string{e.gpuSummary(), e.Counters.summary()}
 	if len(found) > 0 {
 		sentences = append(sentences, "Found: "+strings.Join(found, ", ")+".")
 	}
 	if len(missing) > 0 {
 		sentences = append(sentences, "Missing: "+strings.Join(missing, ", ")+".")
 	}
-	sentences = append(sentences, e.gpuSummary(), e.Counters.summary())
 	return strings.Join(sentences, " ")
 }
 
 func (e Environment) gpuSummary() string {
 	if len(e.GPUs) == 0 {
-		return "No GPU was found;"
+		return "No GPU found."
 	}
-	return fmt.Sprintf("%s (%s);", phrase.Count(len(e.GPUs), "GPU", "GPUs"), e.GPUs[0].Name)
+	return fmt.Sprintf("%s (%s).", phrase.Count(len(e.GPUs), "GPU", "GPUs"), e.GPUs[0].Name)
 }
 
 func (c Counters) summary() string {
 	switch {
 	case c.Readable == nil:
-		return "whether counters can be read is not known."
+		return "Counter access is unknown."
 	case *c.Readable:
-		return "counters can be read."
+		return "Counters are readable."
 	}
-	return fmt.Sprintf("counters cannot be read (%s).", c.Code)
+	return fmt.Sprintf("Counters are not readable (%s).", c.Code)
 }
 
 func (e Environment) nextSteps() (next []string) {
@@ -173,7 +172,7 @@ func (e Environment) nextSteps() (next []string) {
 	}
 	if len(e.GPUs) == 0 {
 		next = append(next,
-			"Reports captured elsewhere can be read here: analyze_ncu needs no GPU and no NVIDIA program.")
+			"To analyse a report from another machine, call analyze_ncu. It needs no GPU and no NVIDIA program.")
 	}
 	return next
 }

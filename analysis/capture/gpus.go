@@ -17,7 +17,7 @@ type GPU struct {
 	ComputeCapability string `json:"compute_capability,omitempty"`
 	DriverVersion     string `json:"driver_version,omitempty"`
 	MemoryBytes       int64  `json:"memory_bytes,omitempty"`
-	MIG               bool   `json:"mig,omitempty" jsonschema_description:"Split into instances, on which ncu cannot lock the clocks."`
+	MIG               bool   `json:"mig,omitempty" jsonschema_description:"MIG is enabled, so ncu cannot lock the clocks."`
 }
 
 // How much of the system's own text an answer repeats.
@@ -64,7 +64,7 @@ func querySmi(ctx context.Context) (gpus []GPU, whyNone string) {
 	for _, query := range smiQueries {
 		output, status, err := process.Query(ctx, smi, "--query-gpu="+query, "--format=csv,noheader,nounits")
 		if err != nil {
-			return nil, "nvidia-smi did not answer, which can mean a hung GPU."
+			return nil, "nvidia-smi did not respond. The GPU may be hung."
 		}
 		gpus = parseGPUs(output)
 		if status == 0 && len(gpus) > 0 {

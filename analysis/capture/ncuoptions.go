@@ -21,7 +21,7 @@ var reservedNcuOptions = []struct {
 	{"-k", reservedOption{"--kernel-name", "kernel"}},
 	{"-c", reservedOption{"--launch-count", "launch_count"}},
 	{"-s", reservedOption{"--launch-skip", "launch_skip"}},
-	{"", reservedOption{"--mode", "ncu by hand"}},
+	{"", reservedOption{"--mode", "ncu directly"}},
 	{"", reservedOption{"--open-in-ui", "ncu-ui on the report"}},
 }
 

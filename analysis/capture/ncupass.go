@@ -61,17 +61,17 @@ func countLaunches(count int) string { return phrase.Count(count, "launch", "lau
 
 // explainStop adds advice to a timeout or a cancellation, and returns other errors as they are.
 func (s ncuSession) explainStop(err error, pass *ncuPass) error {
-	advice := fmt.Sprintf("%sIf the GPU's clocks stay locked, `ncu --clock-control reset` frees them. Log: %s",
+	advice := fmt.Sprintf("%sIf the GPU's clocks stay locked, run `ncu --clock-control reset`. Log: %s",
 		process.StillRunningNote(err), pass.logPath)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		if len(s.target.Launcher) > 0 {
-			advice = "Kernels that wait for other ranks, such as NCCL's, can hang under ncu: " +
-				"see its --communicator option. " + advice
+			advice = "Kernels that wait for other ranks, such as NCCL's, can hang under ncu. " +
+				"See its --communicator option. " + advice
 		}
 		return analysis.Errorf(analysis.Timeout,
-			"the capture ran out of its %s, with %s begun in its last pass. "+
-				"Raise timeout_s, give the program less work, "+
+			"the capture timed out after %s, with %s started in its last pass. "+
+				"Raise timeout_s, reduce the program's work, "+
 				`or pass extra_args ["--kill","yes"] to end it once its launches are profiled. %s`,
 			s.target.Timeout, countLaunches(pass.log.Profiled), advice)
 	case errors.Is(err, context.Canceled):
@@ -132,11 +132,11 @@ func (p *ncuPass) failure() *analysis.Error {
 	case p.status != 0:
 		failure.Code = analysis.ProgramFailed
 		failure.Message = fmt.Sprintf(
-			"ncu or its launcher ended with status %d and gave no reason that we know. Read the end of the log.",
+			"ncu or its launcher exited with status %d, and printed no known error. Read the end of the log.",
 			p.status)
 	default:
 		failure.Code = analysis.NoKernels
-		failure.Message = "ncu wrote no report and gave no reason. Check that the program launches a kernel."
+		failure.Message = "ncu wrote no report and printed no error. Check that the program launches a kernel."
 	}
 
 	if failure.Code == analysis.PermissionDenied {
@@ -144,7 +144,7 @@ func (p *ncuPass) failure() *analysis.Error {
 	}
 	if len(p.log.Available) > 0 {
 		names := phrase.List(p.log.Available, listedAvailableKernels)
-		failure.Message += fmt.Sprintf(" The kernels that ran: %s.", names)
+		failure.Message += fmt.Sprintf(" Kernels that ran: %s.", names)
 	}
 	return failure
 }
@@ -155,14 +155,14 @@ func (p *ncuPass) warnings() (warnings []string) {
 	switch {
 	case p.timedOut:
 		warnings = append(warnings,
-			"The program was still running at the time limit and was stopped; "+
-				`these launches were measured before that. extra_args ["--kill","yes"] ends it as soon as they are.`)
+			"The program was stopped at the time limit, after these launches were measured. "+
+				`Pass extra_args ["--kill","yes"] to end it as soon as they are done.`)
 	case isLogged && len(p.log.Errors) > 0:
 		warnings = append(warnings, fmt.Sprintf(
-			"The run did not end cleanly, so the results may be partial: %s Log: %s", logged.Sentence(), p.logPath))
+			"The run had errors, so the results may be partial: %s Log: %s", logged.Sentence(), p.logPath))
 	case p.status != 0:
 		warnings = append(warnings, fmt.Sprintf(
-			"The run ended with status %d, so the results may be partial. Log: %s", p.status, p.logPath))
+			"The run exited with status %d, so the results may be partial. Log: %s", p.status, p.logPath))
 	}
 	if len(p.log.Warnings) > 0 {
 		warnings = append(warnings, "ncu warned: "+phrase.List(p.log.Warnings, listedNcuWarnings))

@@ -70,13 +70,13 @@ var nsysFailures = []nsysFailure{
 	{
 		texts: []string{"Importer error", "importer binary and its dependencies were not found"},
 		code:  analysis.ToolMissing,
-		remedy: "This nsys cannot finish its reports. " +
-			"Install Nsight Systems whole, or convert the .qdstrm with QdstrmImporter.",
+		remedy: "This nsys installation cannot write reports. " +
+			"Install the full Nsight Systems, or convert the .qdstrm with QdstrmImporter.",
 	},
 	{
 		texts: []string{"No reports were generated"},
 		code:  analysis.NoKernels,
-		remedy: "The capture range never began. " +
+		remedy: "The capture range never started. " +
 			"Check that the program calls cudaProfilerStart or opens that NVTX range.",
 	},
 }
@@ -110,7 +110,7 @@ func (l *nsysLog) add(line string) {
 func (l *nsysLog) failure() *analysis.Error {
 	for i, failure := range nsysFailures {
 		if line := l.firstLines[i]; line != "" {
-			message := fmt.Sprintf(`nsys wrote no report and said "%s". %s`, line, failure.remedy)
+			message := fmt.Sprintf(`nsys wrote no report: "%s". %s`, line, failure.remedy)
 			return &analysis.Error{Code: failure.code, Message: message}
 		}
 	}

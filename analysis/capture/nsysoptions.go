@@ -35,7 +35,7 @@ var reservedNsysOptions = []reservedOption{
 	{"--auto-report-name", "run_dir"},
 	{"--start-later", "delay_s"},
 	{"--command-file", "extra_args"},
-	{"--help", "nsys by hand"},
+	{"--help", "nsys directly"},
 }
 
 // parseNsysArgs writes each option of extra_args as one word, --name=value. Every option of nsys takes a value.
@@ -77,7 +77,7 @@ func checkNsysOption(name string, hasValue bool) error {
 	// Without its value, an option would take the program's name for one.
 	if !isOption || !hasValue {
 		return analysis.Errorf(analysis.InvalidArgument,
-			"%q in extra_args is not an option of nsys with its value. "+
+			"%q in extra_args is not an nsys option with its value. "+
 				`Write each as one element, as in ["--trace=cuda,nvtx,mpi"].`,
 			name)
 	}

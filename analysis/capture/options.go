@@ -49,5 +49,5 @@ type reservedOption struct {
 func (r reservedOption) matches(name string) bool { return strings.HasPrefix(r.long, name) }
 
 func (r reservedOption) errorFor(name string) error {
-	return analysis.Errorf(analysis.InvalidArgument, "extra_args may not hold %s. Use %s instead.", name, r.instead)
+	return analysis.Errorf(analysis.InvalidArgument, "extra_args cannot include %s. Use %s instead.", name, r.instead)
 }

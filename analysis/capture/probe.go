@@ -53,7 +53,7 @@ func probeCounters(ctx context.Context, ncuPath, nvccPath string) (Counters, err
 	folder, err := os.MkdirTemp("", "gpudiag-probe-")
 	if err != nil {
 		return Counters{}, analysis.Errorf(analysis.PermissionDenied,
-			"the probe has no temporary folder (%v). Set TMPDIR to one that this user may write to.", err)
+			"the probe could not create a temporary folder (%v). Set TMPDIR to a writable one.", err)
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
 
@@ -62,7 +62,7 @@ func probeCounters(ctx context.Context, ncuPath, nvccPath string) (Counters, err
 	counters, err := counterProbe{ncuPath: ncuPath, nvccPath: nvccPath, folder: folder}.run(limited)
 	if ctx.Err() == nil && errors.Is(limited.Err(), context.DeadlineExceeded) {
 		detail := fmt.Sprintf(
-			"The probe did not finish in %.0f s. The GPU may be hung, or another ncu may hold it.",
+			"The probe did not finish in %.0f s. The GPU may be hung, or another ncu may be using it.",
 			probeTimeout.Seconds())
 		return Counters{Detail: detail}, nil
 	}
@@ -155,7 +155,7 @@ func (p counterProbe) profile(ctx context.Context, command []string) (Counters, 
 	if slices.Contains(counterFailures, failure.Code) {
 		return Counters{Readable: new(false), Code: failure.Code, Detail: failure.Message}, nil
 	}
-	detail := "The probe's own kernel was not measured, so this proves nothing about the counters: " + failure.Message
+	detail := "The probe is inconclusive, because its test kernel was not measured: " + failure.Message
 	return Counters{Detail: detail}, nil
 }
 

@@ -16,10 +16,9 @@ const (
 	// listedKernels is how many of the new report's kernels the answer lists.
 	listedKernels = 5
 
-	notBenchmarkWarning = "Times under ncu are not benchmarks: it fixes the clocks, " +
-		"empties the caches and runs kernels one at a time. Measure a speed-up without it."
-	warmUpWarning = "This is the first launch that matched, which may be a warm-up. " +
-		"launch_skip picks a later one."
+	notBenchmarkWarning = "Times under ncu are not benchmarks: it locks the clocks, " +
+		"flushes the caches and serialises kernels. Measure speedups without it."
+	warmUpWarning = "This is the first matching launch, which may be a warm-up. Pass launch_skip for a later one."
 )
 
 // NcuRequest says what to profile with Nsight Compute.
@@ -43,10 +42,10 @@ type NcuProfile struct {
 	ncu.Analysis
 	Report       string      `json:"report" jsonschema_description:"The new report, for the other ncu tools."`
 	OtherReports []string    `json:"other_reports,omitempty" jsonschema_description:"The reports of a launcher's other ranks."`
-	RunDir       string      `json:"run_dir" jsonschema_description:"The folder that this capture took."`
+	RunDir       string      `json:"run_dir" jsonschema_description:"The new run folder."`
 	CommandLine  string      `json:"command_line" jsonschema_description:"The command that wrote the report, quoted for a POSIX shell."`
 	Log          string      `json:"log" jsonschema_description:"The file with ncu's and the program's output."`
-	Survey       []SurveyRow `json:"survey,omitempty" jsonschema_description:"The program's top kernels by time, if a first pass chose the kernel."`
+	Survey       []SurveyRow `json:"survey,omitempty" jsonschema_description:"The program's top kernels by time, if a survey pass chose the kernel."`
 }
 
 // ProfileNcu runs the program under ncu in a new run folder, and analyses the report.
@@ -113,7 +112,7 @@ func (r NcuRequest) sharedOptions() (options, error) {
 	}
 	if r.Kernel != "" && extra.replaysRanges() {
 		return nil, analysis.Errorf(analysis.InvalidArgument,
-			"range replay measures whole ranges, so kernel cannot be used with it. Choose the range with nvtx_range.")
+			"kernel cannot be used with range replay, which measures whole ranges. Choose the range with nvtx_range.")
 	}
 	return sharedOptions(extra, r.NVTXRange), nil
 }
@@ -203,7 +202,7 @@ func (c *ncuCapture) emptyPassError(ctx context.Context, pass *ncuPass, skipped 
 	}
 	if skipped > 0 {
 		launches := phrase.Count(skipped, "matching launch", "matching launches")
-		failure.Message += fmt.Sprintf(" launch_skip passed over %s.", launches)
+		failure.Message += fmt.Sprintf(" launch_skip skipped %s.", launches)
 	}
 	if c.request.NVTXRange != "" {
 		failure.Message += " Check nvtx_range too: a push/pop range covers only launches from the thread that opened " +
@@ -212,8 +211,8 @@ func (c *ncuCapture) emptyPassError(ctx context.Context, pass *ncuPass, skipped 
 	switch {
 	case c.survey != nil:
 		failure.Message += fmt.Sprintf(
-			" The first pass saw that launch, so the program does not launch the same kernels on every run. "+
-				"Pass kernel, one of: %s.",
+			" The survey pass saw that launch, so the program's kernels vary between runs. "+
+				"Pass one of these as kernel: %s.",
 			c.survey.kernelNames())
 	case len(pass.log.Available) == 0:
 		// Not every version of ncu lists the kernels, and none does after a skip that was too long.
@@ -233,5 +232,5 @@ func (c *ncuCapture) listUnfilteredKernels(ctx context.Context) string {
 	if err != nil || all.isEmpty() {
 		return ""
 	}
-	return fmt.Sprintf(" The kernels that ran, most time first: %s.", all.kernelNames())
+	return fmt.Sprintf(" Kernels that ran, by time: %s.", all.kernelNames())
 }

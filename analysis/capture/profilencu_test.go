@@ -61,7 +61,7 @@ func TestWithoutAKernelTheHottestOneIsProfiled(t *testing.T) {
 	assert.Equal(t, "shared", got.Kernel.Limiter)
 	assert.Contains(t, got.CommandLine,
 		"--kernel-name-base mangled --kernel-name _Z15transpose_tiledPf --launch-skip 1 --launch-count 1")
-	assert.Contains(t, got.Summary, "74.4% of the time in 8 launches of 4 kernels")
+	assert.Contains(t, got.Summary, "74.4% of kernel time (8 launches of 4 kernels")
 	assert.Equal(t, SurveyRow{Name: "scale_rows", LaunchCount: 3, TotalUS: 1206, SharePct: 24.58}, got.Survey[1])
 	// The first warning is about what a quick capture cannot check.
 	assert.Equal(t, []string{notBenchmarkWarning}, got.Warnings[1:])
@@ -161,7 +161,7 @@ func TestChoosingLaunches(t *testing.T) {
 			name:     "and the answer says so",
 			results:  before("init_matrix", 1e9),
 			launches: 1,
-			says:     "init_matrix (set-up",
+			says:     "init_matrix (setup",
 		},
 		{
 			name:     "but not one that runs among the work",
@@ -173,7 +173,7 @@ func TestChoosingLaunches(t *testing.T) {
 			name:     "nor any other early kernel",
 			results:  before("prefill", 1e9),
 			launches: 1,
-			says:     "may be set-up",
+			says:     "may be one-time setup",
 		},
 		{
 			name:     "a collective is skipped",
@@ -371,7 +371,7 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		{
 			request: NcuRequest{Target: Target{Command: []string{"python3 train.py"}}},
 			code:    analysis.NotFound,
-			says:    "no shell",
+			says:    "not run by a shell",
 		},
 		{
 			request: NcuRequest{Target: Target{Command: []string{"--set", "full"}}},
@@ -396,7 +396,7 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		{
 			request: NcuRequest{ExtraArgs: []string{"--force"}},
 			code:    analysis.InvalidArgument,
-			says:    "may not hold --force",
+			says:    "cannot include --force",
 		},
 		{
 			request: NcuRequest{ExtraArgs: []string{"-oelsewhere"}},
@@ -454,7 +454,7 @@ func TestLaunchesMeasuredBeforeATimeoutAreKept(t *testing.T) {
 	got, err := ProfileNcu(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "dram", got.Kernel.Limiter)
-	assert.Contains(t, got.Warnings[0], "still running at the time limit")
+	assert.Contains(t, got.Warnings[0], "stopped at the time limit")
 }
 
 func TestOneCaptureAtATime(t *testing.T) {

@@ -22,8 +22,8 @@ const (
 	sigtermStatus = 143
 	sigkillStatus = 137
 
-	secretsWarning = "The report contains the program's environment variables, with any tokens or keys in them. " +
-		"Mind that before sharing it."
+	secretsWarning = "The report contains the program's environment variables, including any tokens or keys. " +
+		"Check before sharing it."
 )
 
 // NsysRequest says what to trace with Nsight Systems.
@@ -40,7 +40,7 @@ type NsysRequest struct {
 type NsysProfile struct {
 	timeline.Analysis
 	Report      string `json:"report" jsonschema_description:"The path to give analyze_timeline: the new report, or the folder with one for each rank."`
-	RunDir      string `json:"run_dir" jsonschema_description:"The folder that this capture took."`
+	RunDir      string `json:"run_dir" jsonschema_description:"The new run folder."`
 	CommandLine string `json:"command_line" jsonschema_description:"The command that wrote the report, quoted for a POSIX shell."`
 	Log         string `json:"log" jsonschema_description:"The file with nsys's and the program's output."`
 }
@@ -57,8 +57,8 @@ func ProfileNsys(ctx context.Context, request NsysRequest) (NsysProfile, error) 
 	}
 	if needed := request.Delay + request.Duration; target.Timeout > 0 && needed >= target.Timeout {
 		return NsysProfile{}, analysis.Errorf(analysis.InvalidArgument,
-			"delay_s and duration_s take %s, and timeout_s allows %s. "+
-				"Raise timeout_s, with time for nsys to write its report.",
+			"delay_s plus duration_s is %s, and timeout_s is %s. "+
+				"Raise timeout_s, leaving time for nsys to write its report.",
 			needed, target.Timeout)
 	}
 	installed, err := programs.Nsys.Find(ctx)
@@ -133,8 +133,7 @@ func (c *nsysCapture) trace(ctx context.Context, nsysPath string) error {
 
 func (c *nsysCapture) timeoutError(stillRunningNote string) error {
 	return analysis.Errorf(analysis.Timeout,
-		"the program was still running after %s. Pass duration_s to trace only part of it, or raise timeout_s. "+
-			"%sLog: %s",
+		"the trace timed out after %s. Pass duration_s to trace only part of it, or raise timeout_s. %sLog: %s",
 		c.target.Timeout, stillRunningNote, c.logPath)
 }
 
@@ -146,15 +145,15 @@ func (c *nsysCapture) noReportFailure() *analysis.Error {
 	switch {
 	case c.status != 0:
 		failure.Message = fmt.Sprintf(
-			"the program, nsys or the launcher ended with status %d before any report was written. "+
+			"the program, nsys or the launcher exited with status %d before any report was written. "+
 				"Read the end of the log.",
 			c.status)
 	case c.options.has("--delay") && c.log.ranksStarted == 0:
 		failure.Code = analysis.NoKernels
-		failure.Message = "the program ended before delay_s had passed, so nothing was traced. " +
-			"Lower it or leave it out."
+		failure.Message = "the program exited before delay_s had passed, so nothing was traced. " +
+			"Lower delay_s or leave it out."
 	default:
-		failure.Message = "nsys left no report in the run folder and gave no reason. " +
+		failure.Message = "nsys wrote no report in the run folder and printed no known error. " +
 			"Under a launcher, pass a run_dir that all nodes share."
 	}
 	return failure
@@ -187,7 +186,7 @@ func (c *nsysCapture) analyze(ctx context.Context) (NsysProfile, error) {
 		return NsysProfile{}, c.timeoutError("")
 	case c.programFailed() && !hasGPUWork:
 		return NsysProfile{}, analysis.Errorf(analysis.ProgramFailed,
-			"the program ended with status %d, and no GPU work of it was traced. "+
+			"the program exited with status %d, and no GPU work was traced. "+
 				"Read the end of the log, and check that it runs without nsys. Log: %s",
 			c.status, c.logPath)
 	case err != nil:
@@ -208,23 +207,23 @@ func (c *nsysCapture) warnings() (warnings []string) {
 	switch {
 	case c.timedOut:
 		warnings = append(warnings,
-			"The program was still running at the time limit and was stopped, so the capture may lack its end. "+
-				"duration_s ends one cleanly.")
+			"The program was stopped at the time limit, so the end of the trace may be missing. "+
+				"Pass duration_s to stop it cleanly.")
 	case c.programFailed():
 		warnings = append(warnings, fmt.Sprintf(
-			"The run ended with status %d, so the capture may be partial. Log: %s", c.status, c.logPath))
+			"The run exited with status %d, so the trace may be partial. Log: %s", c.status, c.logPath))
 	}
 
 	hasLauncher := len(c.target.Launcher) > 0
 	switch {
 	case hasLauncher && len(c.reports) < c.log.ranksStarted:
 		warnings = append(warnings, fmt.Sprintf(
-			"Only %d of the %d ranks left a report. "+
+			"Only %d of the %d ranks wrote a report. "+
 				"The nodes may not share run_dir, or the launcher ended the others when the first one exited.",
 			len(c.reports), c.log.ranksStarted))
 	case !hasLauncher && len(c.reports) > 1:
 		warnings = append(warnings,
-			"nsys wrote a report for each capture range. They are listed as ranks, though they are parts of one run.")
+			"nsys wrote one report for each capture range. They are listed as ranks, but are parts of one run.")
 	}
 	return warnings
 }

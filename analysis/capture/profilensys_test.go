@@ -96,7 +96,7 @@ func TestNsysIsJudgedByWhatItLeftAndNotByItsStatus(t *testing.T) {
 	}{
 		{`echo "No reports were generated"; exit 0`, analysis.NoKernels, "cudaProfilerStart"},
 		{`echo "Failed to create 'x'"; exit 0`, analysis.InvalidArgument, "every rank can write"},
-		{`exit 0`, analysis.ProgramFailed, "gave no reason"},
+		{`exit 0`, analysis.ProgramFailed, "no known error"},
 		{`exit 9`, analysis.ProgramFailed, "status 9"},
 		{illegalMetrics + `echo "Already under profiling"; exit 1`, analysis.CountersBusy, "dcgmi"},
 		{

@@ -48,7 +48,7 @@ func TestAStoppedNsysLeavesNoTemporaryFile(t *testing.T) {
 	request.Timeout = 3 * time.Second
 	request.Env = map[string]string{"TMPDIR": temporary}
 	_, err := ProfileNsys(t.Context(), request)
-	requireCode(t, err, analysis.Timeout, "still running")
+	requireCode(t, err, analysis.Timeout, "timed out")
 	left, err := os.ReadDir(temporary)
 	require.NoError(t, err)
 	assert.Empty(t, left)

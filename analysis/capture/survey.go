@@ -92,7 +92,7 @@ func (s *survey) selectLaunches(collection options, skip *int, count int) (optio
 	}
 	if *skip >= s.chosen.LaunchCount && !s.hitLimit() {
 		return nil, analysis.Errorf(analysis.NoKernels,
-			"launch_skip is %d, but %s, which the first pass chose, has only %s. Lower it or leave it out.",
+			"launch_skip is %d, but the survey's choice, %s, has only %s. Lower it or leave it out.",
 			*skip, longest.ShownName(), countLaunches(s.chosen.LaunchCount))
 	}
 	return collection.withLaunches(*skip, count), nil
@@ -124,7 +124,7 @@ func (s *survey) rows() (rows []SurveyRow) {
 // summary is a sentence to append to the analysis's summary.
 func (s *survey) summary() string {
 	share := s.chosen.SharePct(ncudata.TotalNS(s.kernels))
-	return fmt.Sprintf(" A first pass chose it; it has %s of the time in %s of %s.",
+	return fmt.Sprintf(" A survey pass chose this kernel: %s of kernel time (%s of %s surveyed).",
 		phrase.Percent(share.Value),
 		countLaunches(len(s.report.Launches)),
 		phrase.Count(len(s.kernels), "kernel", "kernels"))
@@ -140,28 +140,27 @@ func (s *survey) choiceMayBeSetup() bool {
 func (s *survey) warnings() (warnings []string) {
 	if s.hitLimit() {
 		warnings = append(warnings, fmt.Sprintf(
-			"The first pass saw only the first %d launches, "+
+			"The survey covered only the first %d launches, "+
 				"and ncu was told to end the program early in both passes. "+
-				`If they are set-up, pass nvtx_range, or extra_args ["--launch-skip-before-match","N"].`,
+				`If those launches are setup, pass nvtx_range, or extra_args ["--launch-skip-before-match","N"].`,
 			surveyLaunches))
 	}
 	if len(s.skipped) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"Passed over, although they took more time: %s. To profile one, pass it as kernel.",
+			"The survey skipped kernels with more time: %s. To profile one, pass it as kernel.",
 			phrase.List(s.skipped, listedSkipped)))
 	}
 	if s.choiceMayBeSetup() {
 		warnings = append(warnings,
-			"The chosen kernel was over before others began that run more often, "+
-				"so it may be set-up that only a short run makes look large. "+
-				"If so, pass one of the others in survey as kernel.")
+			"The chosen kernel may be one-time setup: it finishes before more frequent kernels start, "+
+				"and a short run inflates its share. If so, pass another name from survey as kernel.")
 	}
 	for _, warning := range s.report.UntimedWarnings(s.kernels) {
-		warnings = append(warnings, "In the first pass: "+warning)
+		warnings = append(warnings, "In the survey: "+warning)
 	}
 	if s.hadErrors() && !s.hitLimit() { // at the limit, ncu ends the program itself
 		warnings = append(warnings,
-			"The first pass did not end cleanly, so it may have missed kernels. Log: "+s.logPath)
+			"The survey pass had errors, so it may have missed kernels. Log: "+s.logPath)
 	}
 	return warnings
 }

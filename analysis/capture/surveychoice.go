@@ -38,7 +38,7 @@ func chooseKernel(report *ncudata.Report, kernels []ncudata.Kernel) (chosen ncud
 		case isCommunication(launch):
 			skipped = append(skipped, name+" (communication)")
 		case endsBefore(kernel, kernels[topWork]):
-			skipped = append(skipped, name+" (set-up, by its name and by running first)")
+			skipped = append(skipped, name+" (setup: named like an initialiser, and runs first)")
 		default:
 			return kernel, skipped // it runs among the real work, as dropout's generator does
 		}

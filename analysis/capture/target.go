@@ -68,7 +68,7 @@ func (t Target) checkProgramExists() error {
 	case len(t.Command) == 1 && strings.Contains(program, " "):
 		return analysis.Errorf(analysis.NotFound,
 			"there is no program named %q. "+
-				`command is an array of words and no shell reads it: write ["python3","train.py"].`,
+				`command is an array of words, and is not run by a shell: write ["python3","train.py"].`,
 			program)
 	case program != filepath.Base(program):
 		return analysis.Errorf(analysis.NotFound,

@@ -83,7 +83,7 @@ func TestThresholdSurveyChoice(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			got := profileLaunches(t, c.launches...)
 			assert.Equal(t, c.want, got.Kernel.Name)
-			assert.Equal(t, c.mayBeSetup, warns(got, "may be set-up"))
+			assert.Equal(t, c.mayBeSetup, warns(got, "may be one-time setup"))
 		})
 	}
 }

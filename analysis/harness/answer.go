@@ -18,14 +18,14 @@ const maxShownKernel = 200
 // Answer is a harness and how its build went.
 type Answer struct {
 	Summary      string     `json:"summary"`
-	Status       string     `json:"status" jsonschema_description:"built; failed if nvcc refused it or made no such kernel; or not_built if there is no nvcc."`
+	Status       string     `json:"status" jsonschema_description:"built; failed if the build failed or has no such kernel; or not_built if nvcc is missing."`
 	Errors       []string   `json:"errors,omitempty" jsonschema_description:"The compiler's first errors."`
 	Arch         string     `json:"arch" jsonschema_description:"The target that it is compiled for."`
-	Resources    *Resources `json:"resources,omitempty" jsonschema_description:"What the compiler gave the kernel."`
+	Resources    *Resources `json:"resources,omitempty" jsonschema_description:"The kernel's resource usage, from ptxas."`
 	OccupancyPct *float64   `json:"occupancy_pct,omitempty" jsonschema_description:"Theoretical, from those resources and the block."`
 	BufferBytes  int64      `json:"buffer_bytes" jsonschema_description:"The device memory that the arguments take."`
 	Program      string     `json:"program,omitempty" jsonschema_description:"The built program: the command for profile_ncu."`
-	RunDir       string     `json:"run_dir" jsonschema_description:"The folder that this call took."`
+	RunDir       string     `json:"run_dir" jsonschema_description:"The new run folder."`
 	Files        []string   `json:"files" jsonschema_description:"The sources and the build script, relative to run_dir."`
 	BuildCommand string     `json:"build_command" jsonschema_description:"Quoted for a POSIX shell. build.sh does the same."`
 	Log          string     `json:"log,omitempty" jsonschema_description:"The file with the compiler's output."`
@@ -57,11 +57,10 @@ func (p *plan) newAnswer(folder *runfolder.Folder, fileNames, command []string) 
 func (p *plan) describeUnbuilt(answer *Answer, nvccErr error) {
 	answer.Status = "not_built"
 	answer.Summary = fmt.Sprintf(
-		"Wrote a harness for %s, but there is no nvcc here to compile it, "+
-			"so the kernel's name and arguments are not checked yet.",
+		"Not built: nvcc is missing. The harness for %s is written, but its kernel name and arguments are unchecked.",
 		p.shownKernel())
 	answer.Warnings = append([]string{analysis.Coded(nvccErr).Message}, p.caveats()...)
-	buildStep := "Where nvcc is, run: " + phrase.ShellLine("sh", answer.inHarness(buildScriptName))
+	buildStep := "On a machine with nvcc, run: " + phrase.ShellLine("sh", answer.inHarness(buildScriptName))
 	answer.NextSteps = append([]string{buildStep}, p.profilingSteps(answer.inHarness(programName()))...)
 }
 
@@ -80,9 +79,9 @@ func (p *plan) describeBuild(answer *Answer, result *build) {
 func (p *plan) describeCompileErrors(answer *Answer, result *build) {
 	answer.Status = "failed"
 	answer.Errors = result.errors
-	answer.Summary = fmt.Sprintf("Wrote a harness for %s, but it does not compile for %s.", p.shownKernel(), p.Arch)
+	answer.Summary = fmt.Sprintf("Build failed: the harness for %s does not compile for %s.", p.shownKernel(), p.Arch)
 	if len(result.errors) > 0 {
-		answer.Summary += " The first error: " + result.errors[0]
+		answer.Summary += " First error: " + result.errors[0]
 	}
 	answer.NextSteps = []string{result.remedy() + " Then call create_harness again."}
 }
@@ -90,9 +89,9 @@ func (p *plan) describeCompileErrors(answer *Answer, result *build) {
 func (p *plan) describeMissingKernel(answer *Answer) {
 	answer.Status = "failed"
 	answer.Summary = fmt.Sprintf(
-		"The harness compiles, but the compiler made no kernel named %s, so its launch would fail.", p.shownKernel())
+		"Build failed: nvcc produced no kernel named %s, so the harness could not launch it.", p.shownKernel())
 	answer.NextSteps = []string{
-		"Pass the __global__ function as kernel, and not one that it calls or that launches it. " +
+		"Pass the __global__ function as kernel, not a device function or its host launcher. " +
 			"Then call create_harness again.",
 	}
 }
@@ -108,8 +107,8 @@ func (p *plan) describeProgram(answer *Answer, result *build) {
 	if answer.Resources == nil {
 		answer.Summary += "."
 		answer.Warnings = append(answer.Warnings,
-			"The compiler's report did not single out this kernel, so its registers, stack and spills are not given. "+
-				"The log has every kernel's.")
+			"Registers, stack and spills are unavailable: the ptxas output has no unique entry for this kernel. "+
+				"The log lists every kernel.")
 	} else {
 		describeResources(answer)
 		p.describeOccupancy(answer)
@@ -123,13 +122,13 @@ func describeResources(answer *Answer) {
 	used.Kernel = phrase.Shorten(used.Kernel, maxShownKernel)
 	spills := "no spills"
 	if used.SpillStoreBytes+used.SpillLoadBytes > 0 {
-		spills = fmt.Sprintf("spills of %d bytes stored and %d loaded", used.SpillStoreBytes, used.SpillLoadBytes)
+		spills = fmt.Sprintf("spills (%d bytes stored, %d loaded)", used.SpillStoreBytes, used.SpillLoadBytes)
 	}
 	answer.Summary += fmt.Sprintf(": %d registers, %d bytes of stack and %s.", used.Registers, used.StackBytes, spills)
 	if used.StackBytes > 0 {
 		answer.Warnings = append(answer.Warnings,
 			"The kernel uses local memory. "+
-				"Only a profile tells whether that costs time: look for the local_memory finding.")
+				"Profile it and check the local_memory finding to see whether that costs time.")
 	}
 }
 
@@ -144,12 +143,12 @@ func (p *plan) describeOccupancy(answer *Answer) {
 	})
 	if err != nil {
 		answer.Warnings = append(answer.Warnings,
-			fmt.Sprintf("The limits of %s are not known, so the occupancy is not given.", p.Arch))
+			fmt.Sprintf("Occupancy is unavailable: the limits of %s are not known.", p.Arch))
 		return
 	}
 	answer.OccupancyPct = &fit.OccupancyPct
 	if fit.BlocksPerSM == 0 {
-		answer.Summary += " Its launch will fail, since not one block fits on an SM."
+		answer.Summary += " The launch will fail: no block fits on an SM."
 		answer.Warnings = slices.Insert(answer.Warnings, 0, fit.Summary)
 		answer.NextSteps = []string{
 			"Lower block, shared_bytes or the kernel's registers as the warning says, and call create_harness again.",
@@ -159,21 +158,22 @@ func (p *plan) describeOccupancy(answer *Answer) {
 
 // caveats are the ways in which the harness may differ from the real program.
 func (p *plan) caveats() []string {
-	warnings := []string{"Nothing checks that the grid and the scalars keep the kernel inside its buffers."}
+	warnings := []string{"Out-of-bounds accesses are not checked. " +
+		"Make sure that the grid and the scalars match the buffers' sizes."}
 	if slices.ContainsFunc(p.bindings, func(bound binding) bool { return bound.random }) {
 		warnings = append(warnings,
 			"Some inputs are random. "+
-				"If the kernel's branches or addresses depend on their values, it will not behave as in production: "+
-				"pass real ones with path.")
+				"If branches or addresses depend on the data, the kernel will not behave as in production. "+
+				"Pass real data with path.")
 	}
 	if slices.ContainsFunc(p.ExtraArgs, isDeviceDebugOption) {
 		warnings = append(warnings,
-			"-G turns optimisation off, so neither these figures nor a profile will be those of a release build.")
+			"-G disables optimisation, so these figures and any profile will differ from a release build.")
 	}
 	if slices.ContainsFunc(p.ExtraArgs, isRelocatableCodeOption) {
 		warnings = append(warnings,
 			"With relocatable device code these figures are from before linking, "+
-				"and called functions can raise them. A profile has the final ones.")
+				"and called functions can raise them. A profile has the final values.")
 	}
 	return warnings
 }
@@ -186,10 +186,10 @@ func isRelocatableCodeOption(word string) bool {
 
 func (p *plan) profilingSteps(program string) []string {
 	return []string{
-		"On the GPU, check its accesses once: " + phrase.ShellLine("compute-sanitizer", program),
+		"Check its memory accesses on the GPU: " + phrase.ShellLine("compute-sanitizer", program),
 		fmt.Sprintf(`Call profile_ncu with {"command":[%q],"kernel":"^%s$","depth":"full"}.`, program, p.function),
-		"The harness holds a copy of the source. " +
-			"After a change to the kernel, call create_harness and profile_ncu again, " +
+		"The harness has its own copy of the source. " +
+			"After changing the kernel, call create_harness and profile_ncu again, " +
 			"and compare the two reports with compare_ncu.",
 	}
 }

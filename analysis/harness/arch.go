@@ -51,7 +51,7 @@ func archOf(gpus []capture.GPU) (string, error) {
 	switch {
 	case len(gpus) == 0 || slices.Contains(capabilities, ""):
 		return "", analysis.Errorf(analysis.InvalidArgument,
-			"arch is not given, and nvidia-smi names no compute capability on this machine. %s", archRemedy)
+			"arch is not given, and nvidia-smi reports no compute capability on this machine. %s", archRemedy)
 	case len(capabilities) > 1:
 		return "", analysis.Errorf(analysis.InvalidArgument,
 			"arch is not given, and this machine has GPUs of compute capability %s. %s",

@@ -27,7 +27,7 @@ const (
 
 // Argument is what one parameter of the kernel gets: a scalar if it has a Value, and otherwise a device buffer.
 type Argument struct {
-	Name        string    `json:"name" jsonschema_description:"For messages, and for the buffer's own random stream."`
+	Name        string    `json:"name" jsonschema_description:"Used in messages, and to seed the buffer's random values."`
 	Dtype       string    `json:"dtype,omitempty" jsonschema_description:"Such as float32, float16, bfloat16, float8_e4m3fn, int32 or bool. A scalar without it takes its parameter's type."`
 	Value       string    `json:"value,omitempty" jsonschema_description:"Makes it a scalar: a number, true, false or nullptr."`
 	Shape       []int64   `json:"shape,omitempty" jsonschema_description:"A buffer's dimensions. With path it is checked against the file, and may be left out."`
@@ -63,7 +63,7 @@ func bindArguments(ctx context.Context, arguments []Argument) (bindings []bindin
 	for _, argument := range arguments {
 		if !argumentName.MatchString(argument.Name) || usedNames[argument.Name] {
 			return nil, argument.invalid(
-				"needs another name. Give each argument its own, of up to 64 letters, digits, underscores and dots.")
+				"has an invalid or duplicate name. Use a unique one of up to 64 letters, digits, underscores and dots.")
 		}
 		usedNames[argument.Name] = true
 

@@ -75,8 +75,8 @@ func (a Argument) bufferBinding(element cudatype.Type, fill fillCall) binding {
 	} else {
 		bound.check = fmt.Sprintf("gpudiag::takes_buffer<PARAMETER, %s>()", element.Cpp)
 		bound.mismatch = fmt.Sprintf(
-			"is a buffer of %s, and its parameter is not a pointer to that. "+
-				"If it points to a packed or wrapping type, set reinterpret",
+			"is a buffer of %s, and its parameter does not point to that type. "+
+				"If it points to a vector or wrapper type, set reinterpret",
 			element.Name)
 	}
 	return bound
@@ -124,7 +124,7 @@ func (a Argument) bufferBytes(element cudatype.Type) (int64, error) {
 	bytes, ok := cudatype.Size(a.Shape, element.Bytes)
 	if !ok || bytes > maxBufferBytes {
 		return 0, analysis.Errorf(analysis.TooLarge,
-			"%s would take more than %d GiB, which no GPU has. Check its shape.", a.Name, maxBufferBytes>>30)
+			"%s would take over %d GiB, more than any GPU has. Check its shape.", a.Name, maxBufferBytes>>30)
 	}
 	return bytes, nil
 }
@@ -155,7 +155,7 @@ func (a Argument) listedFill(element cudatype.Type, count int64) (fillCall, erro
 	for _, value := range a.Values {
 		if !isRepresentable(element, value) {
 			return fillCall{}, a.invalid(fmt.Sprintf(
-				"lists a value that is no %s. Correct the values or the dtype.", element.Name))
+				"lists a value that does not fit in %s. Correct the values or the dtype.", element.Name))
 		}
 	}
 	return fillCall{function: "listed", arguments: []string{doubleList(a.Values)}}, nil
@@ -164,7 +164,7 @@ func (a Argument) listedFill(element cudatype.Type, count int64) (fillCall, erro
 func (a Argument) iotaFill(element cudatype.Type, count int64) (fillCall, error) {
 	if last := count - 1; float64(last) > element.Max {
 		return fillCall{}, a.invalid(fmt.Sprintf(
-			"would count up to %d, which is no %s. Pass a wider dtype.", last, element.Name))
+			"would count up to %d, which does not fit in %s. Pass a wider dtype.", last, element.Name))
 	}
 	return fillCall{function: "iota"}, nil
 }
@@ -172,7 +172,7 @@ func (a Argument) iotaFill(element cudatype.Type, count int64) (fillCall, error)
 func (a Argument) randomFill(element cudatype.Type) (fillCall, error) {
 	if element.NeedsRange() && a.Max == nil {
 		return fillCall{}, a.invalid(
-			"holds integers, and random ones may be indices out of bounds. " +
+			"is an integer buffer with no range, and random indices could be out of bounds. " +
 				"Pass max (and min), values, path, or a fill of zeros or iota.")
 	}
 	low, high := defaultRange(element)
@@ -184,7 +184,7 @@ func (a Argument) randomFill(element cudatype.Type) (fillCall, error) {
 	}
 	if low > high || !isRepresentable(element, low) || !isRepresentable(element, high) {
 		return fillCall{}, a.invalid(fmt.Sprintf(
-			"would be random from %g to %g, which is no range of %s. "+
+			"would be random from %g to %g, which is not a valid range for %s. "+
 				"Pass min and max within the dtype, the lower first.",
 			low, high, element.Name))
 	}

@@ -136,7 +136,8 @@ var knownErrors = []struct {
 	{
 		regexp.MustCompile(`cudafe1\.stub\.c.*(not declared|not been declared|gpudiag_marker)`),
 		"kernel is probably a host function: pass the __global__ one. " +
-			`If it is that already, add "-DGPUDIAG_NO_MARKER" to extra_args, which builds without reporting resources.`,
+			`If it is __global__ already, add "-DGPUDIAG_NO_MARKER" to extra_args, ` +
+			"which builds without reporting resources.",
 	},
 	{
 		regexp.MustCompile(`(?i)unsupported gpu architecture|not supported on \.target|requires \.target`),

@@ -11,7 +11,7 @@ import (
 // markerName is the empty kernel of launch.h, whose template argument is the kernel that the harness launches.
 const markerName = "gpudiag_marker"
 
-// Resources are what the compiler gave the kernel.
+// Resources are a kernel's resource usage, as ptxas reports it.
 type Resources struct {
 	Kernel            string `json:"kernel" jsonschema_description:"The instantiation that was compiled, shortened."`
 	Registers         int    `json:"registers_per_thread"`
@@ -19,7 +19,7 @@ type Resources struct {
 	SpillStoreBytes   int    `json:"spill_store_bytes" jsonschema_description:"In the kernel's own code, without functions that were not inlined."`
 	SpillLoadBytes    int    `json:"spill_load_bytes"`
 	StaticSharedBytes int    `json:"static_shared_bytes"`
-	Barriers          *int   `json:"barriers_per_block,omitempty" jsonschema_description:"Absent if this nvcc does not say."`
+	Barriers          *int   `json:"barriers_per_block,omitempty" jsonschema_description:"Absent if this nvcc does not report it."`
 }
 
 var (

@@ -106,7 +106,8 @@ func checkExtraArgs(words []string) error {
 	for _, word := range words {
 		if reservedOption.MatchString(word) || strings.ContainsRune(word, 0) {
 			return analysis.Errorf(analysis.InvalidArgument,
-				"extra_args cannot hold %q: the harness is one program, for the GPU in arch. Remove it.", short(word))
+				"extra_args cannot include %q: create_harness sets the output, and arch sets the target. "+
+					"Remove it.", short(word))
 		}
 	}
 	return nil
@@ -126,7 +127,8 @@ func (r Request) checkLaunch() error {
 	}
 	if r.SharedBytes < 0 || r.SharedBytes > maxSharedBytes {
 		return analysis.Errorf(analysis.InvalidArgument,
-			"shared_bytes is %d, which no GPU has. Pass the dynamic shared memory of one block.", r.SharedBytes)
+			"shared_bytes is %d, which is out of range for any GPU. "+
+				"Pass the dynamic shared memory of one block.", r.SharedBytes)
 	}
 	return nil
 }
@@ -184,7 +186,8 @@ func (p *plan) readSource(ctx context.Context) error {
 func checkPathForNvcc(folder, forbidden, remedy string) error {
 	if strings.ContainsAny(filepath.ToSlash(folder), forbidden+"\r\n") {
 		return analysis.Errorf(analysis.InvalidArgument,
-			"nvcc would misread the path %q, for one of the characters %s or a line end. %s to a folder without them.",
+			"nvcc would misread the path %q, which contains a line break or one of the characters %s. "+
+				"%s to a folder without them.",
 			folder, forbidden, remedy)
 	}
 	return nil

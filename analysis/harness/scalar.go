@@ -11,8 +11,8 @@ import (
 func (a Argument) bindScalar() (binding, error) {
 	if a.hasBufferFields() {
 		return binding{}, a.invalid(
-			"has a value, which makes it a scalar, and a buffer's fields too. " +
-				"Remove one or the other; for a buffer of one constant, set min and max to it.")
+			"has both a value (a scalar) and buffer fields. Remove one or the other. " +
+				"For a constant buffer, set min and max to the constant.")
 	}
 	if a.Value == "nullptr" {
 		return binding{check: takesAnyPointer, mismatch: "is nullptr, and its parameter is not a pointer"}, nil
@@ -46,7 +46,7 @@ func (a Argument) bindTypedScalar(text string, number float64) (binding, error) 
 		return floatBinding(number), nil
 	}
 	return binding{}, a.invalid(fmt.Sprintf(
-		"has the value %s, which is no %s. Correct the value or the dtype.", short(a.Value), element.Name))
+		"has the value %s, which does not fit in %s. Correct the value or the dtype.", short(a.Value), element.Name))
 }
 
 func (a Argument) hasBufferFields() bool {
@@ -69,7 +69,7 @@ func boolAsNumber(value string) string {
 func floatBinding(number float64) binding {
 	return binding{
 		check:    takesFloat,
-		mismatch: "is a floating-point number, and its parameter is not",
+		mismatch: "is a floating-point number, and its parameter has another type",
 		setter:   "set_scalar",
 		value:    doubleLiteral(number),
 	}
@@ -78,7 +78,7 @@ func floatBinding(number float64) binding {
 func integerBinding(literal string) binding {
 	return binding{
 		check:    fmt.Sprintf("gpudiag::takes_integer<PARAMETER>(%s)", literal),
-		mismatch: "is an integer, and its parameter is not an integer that holds it",
+		mismatch: "is an integer, and its parameter is not an integer type that can hold it",
 		setter:   "set_scalar",
 		value:    literal,
 	}
@@ -88,6 +88,6 @@ func integerBinding(literal string) binding {
 func anyNumberBinding(literal string) binding {
 	bound := integerBinding(literal)
 	bound.check += " || " + takesFloat
-	bound.mismatch = "is an integer, and its parameter is not a number that holds it"
+	bound.mismatch = "is an integer, and its parameter is not a numeric type that can hold it"
 	return bound
 }

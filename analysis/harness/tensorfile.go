@@ -88,7 +88,7 @@ func findTensor(ctx context.Context, a Argument) (*storedTensor, error) {
 	})
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, analysis.Errorf(analysis.Malformed,
-			"%s is cut off: its header claims more than it holds. Copy or write the file again.", path)
+			"%s is truncated: it is shorter than its header says. Copy or write the file again.", path)
 	}
 	return tensor, err
 }
@@ -106,7 +106,7 @@ func readHeader(file *input.File, stream *input.Stream) ([]byte, error) {
 	}
 	if length > maxHeaderBytes {
 		return nil, analysis.Errorf(analysis.TooLarge,
-			"%s claims a header of over %d MB, which the format forbids. Write the file again.",
+			"%s declares a header of over %d MB, which the format forbids. Write the file again.",
 			file.Path, maxHeaderBytes/1_000_000)
 	}
 	rest, err := stream.Next(nil, int(length)-len("{"))
@@ -149,12 +149,13 @@ func (t *storedTensor) checkAgainst(a Argument) error {
 	element, ok := cudatype.Named(t.Dtype)
 	if !ok {
 		return analysis.Errorf(analysis.UnsupportedFormat,
-			"%s in %s has the dtype %q, which a harness cannot hold. Save its bytes as uint8, and pass reinterpret.",
+			"%s in %s has the dtype %q, which a harness does not support. "+
+				"Save its bytes as uint8, and pass reinterpret.",
 			a.Name, t.path, short(t.Dtype))
 	}
 	if bytes, ok := cudatype.Size(t.Shape, element.Bytes); !ok || bytes != t.Offsets[1]-t.Offsets[0] {
 		return analysis.Errorf(analysis.Malformed,
-			"the data_offsets of %s in %s do not fit its shape. Write the file again.", a.Name, t.path)
+			"the data_offsets of %s in %s do not match its shape. Write the file again.", a.Name, t.path)
 	}
 
 	if a.Dtype != "" {
@@ -164,13 +165,13 @@ func (t *storedTensor) checkAgainst(a Argument) error {
 		}
 		if wanted.Name != element.Name {
 			return a.invalid(fmt.Sprintf(
-				"is %s, and %s has it as %s. Nothing is converted: correct the dtype or the file.",
+				"is %s, but %s stores it as %s. Nothing is converted: correct the dtype or the file.",
 				wanted.Name, t.path, element.Name))
 		}
 	}
 	if len(a.Shape) > 0 && !t.hasShape(a.Shape) {
 		return a.invalid(fmt.Sprintf(
-			"has the shape [%s], and %s has it as [%s]. Correct the shape or the file.",
+			"has the shape [%s], but %s stores it as [%s]. Correct the shape or the file.",
 			dimensions(a.Shape), t.path, short(dimensions(t.Shape))))
 	}
 	return nil

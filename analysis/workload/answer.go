@@ -9,9 +9,9 @@ import (
 type Answer struct {
 	Summary       string             `json:"summary"`
 	WorkloadCount int                `json:"workload_count" jsonschema_description:"The workloads that definition, filter and uuid select."`
-	Definitions   []Definition       `json:"definitions,omitempty" jsonschema_description:"If no single definition is chosen."`
-	Definition    *Signature         `json:"definition,omitempty" jsonschema_description:"The one that is chosen."`
-	Axes          []Axis             `json:"axes" jsonschema_description:"Its axes, with their spread over the selected workloads."`
+	Definitions   []Definition       `json:"definitions,omitempty" jsonschema_description:"Listed if no single definition is selected."`
+	Definition    *Signature         `json:"definition,omitempty" jsonschema_description:"The selected definition."`
+	Axes          []Axis             `json:"axes" jsonschema_description:"Its axes, with their distribution over the selected workloads."`
 	Suggested     []Workload         `json:"suggested" jsonschema_description:"Up to three workloads to profile."`
 	Workloads     []Workload         `json:"workloads,omitempty" jsonschema_description:"The selected workloads, smallest first."`
 	Total         int                `json:"total" jsonschema_description:"The length of the whole list of definitions, or else of workloads."`

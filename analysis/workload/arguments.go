@@ -25,7 +25,7 @@ func (d *dataset) harnessArguments(
 		shape, ok := def.shape(w, tensor.value)
 		if !ok {
 			return nil, nil, analysis.Errorf(analysis.Malformed,
-				"workload %s leaves out an axis of %s, so its shape is not known. Choose another workload.",
+				"workload %s lacks an axis of %s, so that shape is unknown. Choose another workload.",
 				short(w.UUID), short(tensor.name))
 		}
 		if len(shape) == 0 {
@@ -42,7 +42,7 @@ func (d *dataset) harnessArguments(
 		}
 		if _, known := cudatype.Named(argument.Dtype); !known {
 			advice = fmt.Sprintf(
-				"has the dtype %s, which create_harness does not know: pass its bytes as uint8, with reinterpret.",
+				"has the dtype %s, which create_harness does not support. Pass its bytes as uint8, with reinterpret.",
 				short(argument.Dtype))
 		}
 		if advice != "" {
@@ -64,19 +64,19 @@ func (d *dataset) setContents(argument *harness.Argument, tensor tensorSpec, sou
 		argument.Path = d.blobPath(source.Path)
 		argument.TensorKey = source.TensorKey
 		if tensor.isScalar() {
-			return "is a plain number that is stored in a file. " +
+			return "is a scalar stored in a file. " +
 				"If the kernel takes it by value, read it with inspect_tensors and pass value."
 		}
 	case tensor.isScalar():
 		argument.Shape = nil
-		return "is a plain number, and the workload gives none. Add its value."
+		return "is a scalar with no value in this workload. Add its value."
 	case source.Type == "random":
 		argument.Fill = "random"
 		if element, _ := cudatype.Named(tensor.Dtype); element.NeedsRange() {
 			return "is random integers, and the dataset gives no range. Add max, and keep indices in bounds."
 		}
 	default:
-		return "has no source in this workload that gpudiag knows. Choose its contents, or it will be random."
+		return "has no known data source in this workload. Choose its contents, or it will be random."
 	}
 	return ""
 }
@@ -101,7 +101,7 @@ func blobWarnings(ctx context.Context, arguments []harness.Argument) (warnings [
 		}
 		checked = append(checked, argument.Path)
 		if problem := blobProblem(ctx, argument.Path); problem != "" {
-			warnings = append(warnings, problem+" Random values are no stand-in for real offsets and indices.")
+			warnings = append(warnings, problem+" Random values cannot replace real offsets and indices.")
 		}
 	}
 	return warnings

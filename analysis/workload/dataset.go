@@ -51,7 +51,7 @@ func (d *dataset) selectDefinitions(name string) ([]*definition, error) {
 	}
 	if len(matching) == 0 {
 		return nil, analysis.Errorf(analysis.InvalidArgument,
-			"no definition is named like %q. Leave definition out to list them all, or pass one of: %s.",
+			"no definition matches %q. Leave definition out to list them all, or pass one of: %s.",
 			short(name), listNames(names))
 	}
 	return slices.CompactFunc(matching, func(a, b *definition) bool { return a.Name == b.Name }), nil
@@ -121,7 +121,7 @@ func (d *dataset) findWorkload(selected []*definition, conditions filter, uuid s
 		names = append(names, match.workload.UUID+" of "+match.definition.Name)
 	}
 	return uuidMatch{}, analysis.Errorf(analysis.InvalidArgument,
-		"uuid %q fits %d workloads: %s. Pass all of it, with definition or filter.",
+		"uuid %q matches %d workloads: %s. Pass the full uuid, or add definition or filter.",
 		short(uuid), len(matches), listNames(names))
 }
 
@@ -129,18 +129,17 @@ func (d *dataset) findWorkload(selected []*definition, conditions filter, uuid s
 func (d *dataset) warnings() (warnings []string) {
 	if len(d.unreadable) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"%s of the dataset could not be read in full, so counts may be too low. The first: %s",
+			"%s could not be read in full, so counts may be too low. First error: %s",
 			phrase.Count(len(d.unreadable), "file or folder", "files or folders"),
 			analysis.Coded(d.unreadable[0].err).Message))
 	}
 	if d.duplicateLines > 0 {
-		lines := phrase.Count(d.duplicateLines, "line that repeats", "lines that repeat")
-		warnings = append(warnings, fmt.Sprintf("%s an earlier workload, uuid and all, went uncounted.", lines))
+		lines := phrase.Count(d.duplicateLines, "duplicate workload line", "duplicate workload lines")
+		warnings = append(warnings, fmt.Sprintf("Ignored %s.", lines))
 	}
 	if names := d.undefinedNames(); len(names) > 0 {
-		warnings = append(warnings, fmt.Sprintf(
-			"Workloads without a definition are left out: those of %s, such as %s.",
-			phrase.Count(len(names), "name", "names"), short(names[0])))
+		missing := phrase.Count(len(names), "missing definition", "missing definitions")
+		warnings = append(warnings, fmt.Sprintf("Ignored the workloads of %s, such as %s.", missing, short(names[0])))
 	}
 	return warnings
 }

@@ -53,7 +53,7 @@ func (s *axisSize) UnmarshalJSON(text []byte) error {
 	number, err := strconv.ParseFloat(string(bytes.Trim(text, `"`)), 64)
 	isWhole := err == nil && number == math.Trunc(number)
 	if !isWhole || number < 0 || number > largestExact {
-		return fmt.Errorf("an axis has the size %s, and not a whole number from 0", text)
+		return fmt.Errorf("an axis has the size %s, which is not a non-negative integer", text)
 	}
 	*s = axisSize(number)
 	return nil

@@ -26,7 +26,7 @@ func parseFilter(text string) (conditions filter, err error) {
 		match := conditionPattern.FindStringSubmatch(part)
 		if match == nil {
 			return nil, analysis.Errorf(analysis.InvalidArgument,
-				"filter has the condition %q. "+
+				"filter has an invalid condition, %q. "+
 					"Write an axis, one of = != < <= > >= and a whole number, with commas between conditions: "+
 					"batch_size>=16,num_pages<1000.",
 				short(part))
@@ -52,7 +52,7 @@ func (f filter) checkAxes(definitions []*definition) error {
 	for _, c := range f {
 		if !known[c.axis] {
 			return analysis.Errorf(analysis.InvalidArgument,
-				"filter names the axis %q, which is not there. Use these: %s.", short(c.axis), listNames(names))
+				"filter names an unknown axis, %q. Use these: %s.", short(c.axis), listNames(names))
 		}
 	}
 	return nil

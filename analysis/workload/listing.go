@@ -49,12 +49,12 @@ func (d *dataset) listDefinitions(selected []*definition, conditions filter, byN
 	definitions := phrase.Count(answer.Total, "definition", "definitions")
 	workloads := countWorkloads(answer.WorkloadCount)
 	if byName || conditions != nil {
-		answer.Summary = fmt.Sprintf("%s with %s selected, of the dataset's %d with %d.",
+		answer.Summary = fmt.Sprintf("Selected %s with %s (of %d and %d in the dataset).",
 			definitions, workloads, len(d.definitions), d.workloadCount)
 	} else {
 		answer.Summary = fmt.Sprintf("%s with %s.", definitions, workloads)
 	}
-	answer.NextSteps = []string{"Pass one name as definition, for the spread of its axes and the workloads to profile."}
+	answer.NextSteps = []string{"Pass one name as definition to get its axis ranges and suggested workloads."}
 	return answer
 }
 
@@ -77,13 +77,13 @@ func (d *dataset) listWorkloads(def *definition, conditions filter) (Answer, err
 
 	answer.Summary = fmt.Sprintf("%s has %s", short(def.Name), countWorkloads(len(all)))
 	if conditions != nil {
-		answer.Summary += fmt.Sprintf(", and the filter keeps %d", len(matching))
+		answer.Summary += fmt.Sprintf(" (%d after the filter)", len(matching))
 	}
 	answer.Summary += axisRanges(answer.Axes) + "."
 	if len(unsized) > 0 {
 		answer.Warnings = append(answer.Warnings, fmt.Sprintf(
-			"%d of the workloads leave out an axis or are impossibly large. They are listed last, and not suggested.",
-			len(unsized)))
+			"Listed last and not suggested: %s with a missing axis or an impossible size.",
+			countWorkloads(len(unsized))))
 	}
 	adviseOnSuggestions(&answer)
 	return answer, nil
@@ -92,17 +92,16 @@ func (d *dataset) listWorkloads(def *definition, conditions filter) (Answer, err
 func adviseOnSuggestions(answer *Answer) {
 	if len(answer.Suggested) == 0 {
 		answer.NextSteps = []string{
-			"There is no workload to suggest. " +
-				"Loosen the filter if there is one, or pass sizes of your own to create_harness.",
+			"No workload to suggest. Loosen the filter, if any, or pass your own sizes to create_harness.",
 		}
 		return
 	}
 	answer.Summary += fmt.Sprintf(" Profile %s first.", short(answer.Suggested[0].UUID))
 	answer.Warnings = append(answer.Warnings,
-		"Suggestions go by shapes alone, and the largest tensors need not be the most work. "+
-			"They cannot see a kernel's dispatch paths or uneven sequence lengths: use filter to cover each path.")
+		"Suggestions use shapes only, and the largest tensors are not always the most work. "+
+			"They ignore dispatch paths and uneven sequence lengths. Use filter to cover each path.")
 	answer.NextSteps = []string{
-		"Call list_workloads with a suggested uuid, for that workload's inputs in the form that create_harness takes.",
+		"Call list_workloads with a suggested uuid to get its arguments for create_harness.",
 	}
 }
 

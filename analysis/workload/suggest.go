@@ -25,9 +25,9 @@ func suggest(bySize []*sizedWorkload, axes []Axis) (suggested []Workload) {
 		add(smallest, "the only shape")
 		return suggested
 	}
-	add(mostTypical(bySize, axes), "typical: nearest the median of each axis")
-	add(largest, "the largest, for throughput")
-	add(smallest, "the smallest, for launch cost and an underfilled GPU")
+	add(mostTypical(bySize, axes), "typical: closest to the median of each axis")
+	add(largest, "largest: tests throughput")
+	add(smallest, "smallest: tests launch overhead and low GPU utilisation")
 	return suggested
 }
 

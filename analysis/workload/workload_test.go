@@ -156,7 +156,7 @@ func TestWhatAHarnessWouldRefuseIsSaid(t *testing.T) {
 	})
 	assert.Contains(t, list(t, Query{Dataset: pointer, UUID: "ab"}).Warnings[0], "git lfs pull")
 	warnings := fmt.Sprint(list(t, Query{Dataset: sample, UUID: "hh"}).Warnings)
-	assert.Regexp(t, "x has the dtype float4_e2m1.*order is random integers.*by is a plain number", warnings)
+	assert.Regexp(t, "x has the dtype float4_e2m1.*order is random integers.*by is a scalar", warnings)
 }
 
 func TestUntidyDatasetsGiveTheSameAnswer(t *testing.T) {
@@ -174,7 +174,7 @@ func TestUntidyDatasetsGiveTheSameAnswer(t *testing.T) {
 		looped:                                           onlyTheUsual,
 		copyWith(t, gatherLines, asWindowsText):          onlyTheUsual,
 		copyWith(t, gatherLines, otherNumbers):           onlyTheUsual,
-		copyWith(t, gatherLines, twice):                  "7 lines that repeat",
+		copyWith(t, gatherLines, twice):                  "7 duplicate workload lines",
 		copyWith(t, "definitions/other.json", cutOff):    "other.json is not a definition",
 		copyWith(t, scaleDefined, replacing("fp4", "x")): "such as scale_fp4",
 	} {
@@ -195,14 +195,14 @@ func TestErrors(t *testing.T) {
 		"invalid_argument: dataset is not given":     {},
 		"not_found: missing does not exist":          {Dataset: "missing"},
 		"invalid_argument: .*Pass .*workloads, an":   {Dataset: filepath.Join(sample, gatherLines)},
-		"unsupported_format: .*Use analyze_ncu":      {Dataset: "../../testdata/synthetic.ncu-rep"},
+		"unsupported_format: .*analyze_ncu":          {Dataset: "../../testdata/synthetic.ncu-rep"},
 		"unsupported_format: .*no definitions/":      {Dataset: "."},
 		"invalid_argument: .*gather_w8; scale_fp4":   {Dataset: sample, Definition: "gemm"},
 		"invalid_argument: filter has":               {Dataset: sample, Filter: "rows=1 or 2"},
 		"Use these: rows; width; picks.$":            {Dataset: sample, Definition: "gather_w8", Filter: "count=1"},
 		"invalid_argument: none of the selected":     {Dataset: sample, Definition: "gather_w8", UUID: "hh"},
-		"fits 2 workloads":                           {Dataset: sample, UUID: "a"},
-		"malformed: .*leaves out an axis":            {Dataset: sample, UUID: "gg"},
+		"matches 2 workloads":                        {Dataset: sample, UUID: "a"},
+		"malformed: .*lacks an axis":                 {Dataset: sample, UUID: "gg"},
 		"malformed: .*both define":                   {Dataset: definedTwice, Definition: "gather_w8"},
 		"malformed: line 2 of":                       edited(gatherLines, `"rows": 1300`, `"rows": 13.5`),
 		"malformed: line 3 of .*the size -1":         edited(gatherLines, `"rows": 10,`, `"rows": -1,`),

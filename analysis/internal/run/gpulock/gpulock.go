@@ -29,7 +29,7 @@ func Acquire(ctx context.Context) (release func(), err error) {
 	default:
 	}
 
-	stopHeartbeat := steps.Heartbeat(ctx, func() string { return "waiting for another capture to finish" })
+	stopHeartbeat := steps.Heartbeat(ctx, func() string { return "waiting for another capture to release the GPU" })
 	defer stopHeartbeat()
 	select {
 	case held <- struct{}{}:

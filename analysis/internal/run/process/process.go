@@ -129,7 +129,8 @@ func StillRunningNote(err error) string {
 		return ""
 	}
 	return fmt.Sprintf(
-		"Process %[1]d is beyond this user's signals and STILL RUNS: stop it with `sudo kill %[1]d`. ", running.PID)
+		"Process %[1]d is STILL RUNNING, because this user may not signal it. "+
+			"Stop it with `sudo kill %[1]d`. ", running.PID)
 }
 
 // drain waits for the copy of the output to finish, for at most drainPeriod.

@@ -103,7 +103,7 @@ func (p Program) fromSetting(ctx context.Context, path string) (Installed, error
 		return installed, ctx.Err()
 	}
 	return Installed{}, analysis.Errorf(analysis.ToolMissing,
-		"%s is %q, which does not run as the %s of %s. Correct it or unset it.",
+		"%s is set to %q, which is not a working %s from %s. Correct it or unset it.",
 		p.Setting(), path, p.Name, p.product)
 }
 
@@ -114,7 +114,7 @@ func (p Program) search(ctx context.Context) (Installed, error) {
 		if ok || ctx.Err() != nil {
 			return installed, ctx.Err()
 		}
-		rejected = fmt.Sprintf(" (%s did not answer as it)", path)
+		rejected = fmt.Sprintf(" (%s is another program, or failed to run)", path)
 	}
 	return Installed{}, analysis.Errorf(analysis.ToolMissing,
 		"%s is not on PATH or in the usual install folders%s. "+

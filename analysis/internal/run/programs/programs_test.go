@@ -27,13 +27,13 @@ func install(t *testing.T, folder, version string) string {
 func TestSearchOrder(t *testing.T) {
 	root := t.TempDir()
 	program := imaginary(root+"/tool-*", "$GPUDIAG_UNSET"+root+"/unset")
-	t.Setenv("PATH", root+"/namesake:"+root+"/path")
-	fixture.Script(t, root+"/namesake", "imaginary", "echo 17.1.0")
+	t.Setenv("PATH", root+"/other:"+root+"/path")
+	fixture.Script(t, root+"/other", "imaginary", "echo 17.1.0")
 	install(t, root+"/unset", "0.0")
 
 	_, err := program.Find(t.Context())
 	assert.Equal(t, analysis.ToolMissing, analysis.Coded(err).Code)
-	require.ErrorContains(t, err, "namesake/imaginary did not answer")
+	require.ErrorContains(t, err, "other/imaginary is another program")
 
 	expect := func(path, version string) {
 		t.Helper()

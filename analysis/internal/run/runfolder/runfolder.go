@@ -168,6 +168,6 @@ func writeError(path string, err error) error {
 		code = analysis.PermissionDenied
 	}
 	return analysis.Errorf(code,
-		"the run folder %s cannot be written (%v). Pass a run_dir where there is room and this user may write.",
+		"the run folder %s cannot be written (%v). Pass a writable run_dir with free space.",
 		path, err)
 }

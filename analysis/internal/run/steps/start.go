@@ -30,13 +30,13 @@ func CheckStart(words []string, env Env, cwd string) (string, error) {
 	for name := range env {
 		if name == "" || strings.Contains(name, "=") {
 			return "", analysis.Errorf(analysis.InvalidArgument,
-				`env has a name that is empty or holds "=". Write it as {"CUDA_VISIBLE_DEVICES":"0"}.`)
+				`env has a name that is empty or contains "=". Write it as {"CUDA_VISIBLE_DEVICES":"0"}.`)
 		}
 	}
 	for _, word := range slices.Concat(words, env.Entries()) {
 		if strings.ContainsRune(word, 0) {
 			return "", analysis.Errorf(analysis.InvalidArgument,
-				"command, launcher or env holds a NUL character, which no program can be given. Remove it.")
+				"command, launcher or env contains a NUL character, which cannot be passed to a program. Remove it.")
 		}
 	}
 	return checkCwd(cwd)

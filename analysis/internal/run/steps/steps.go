@@ -96,5 +96,5 @@ func WriteError(path string, err error) error {
 		return nil
 	}
 	return analysis.Errorf(analysis.InvalidArgument,
-		"%s could not be written (%v). Pass a run_dir where there is room.", path, err)
+		"%s could not be written (%v). Pass a run_dir with free space.", path, err)
 }
