@@ -30,7 +30,8 @@ func TestACopyThatWaitsForTheDLAIsNoReformatToFix(t *testing.T) {
 		assert.Contains(t, answer.Summary, "the DLA, with the copies that wait for it, takes 97.7%")
 		assert.Contains(t, strings.Join(answer.Warnings, " "), "booked to the copy")
 
-		assert.NotNil(t, findingIn(analyzed(t, profiled(t, names, 0.05, 1, 0.03, 2, 0.02)), "reformat_overhead"), "the region has its own time")
+		answer = analyzed(t, profiled(t, names, 0.05, 1, 0.03, 2, 0.02))
+		assert.NotNil(t, findingIn(answer, "reformat_overhead"), "the region has its own time")
 	}
 	onGPU := profiled(t, []string{"{ForeignNode[a...b]}", "Reformatting CopyNode for Input Tensor 0 to c"}, 0.2, 4)
 	assert.NotNil(t, findingIn(analyzed(t, onGPU), "reformat_overhead"))
@@ -44,7 +45,8 @@ func TestAFlagIsGivenOnlyToVersionsThatHaveIt(t *testing.T) {
 	assert.Contains(t, action(), "--builderOptimizationLevel=5 (before TensorRT 8.6, more workspace)")
 	source.Version = "8.6"
 	assert.Contains(t, action(), "--builderOptimizationLevel=5 to")
-	source.Version, source.Layers = "", fixture.File(t, strings.ReplaceAll(engine.LayersJSON(), `"StreamId":0,`, ""))
+	source.Version = ""
+	source.Layers = fixture.File(t, strings.ReplaceAll(engine.LayersJSON(), `"StreamId":0,`, ""))
 	assert.NotContains(t, action(), "--builderOptimizationLevel")
 	source.Version = "7"
 	assert.NotContains(t, analyzed(t, source).NextSteps[0], "--exportLayerInfo")
@@ -65,12 +67,14 @@ func TestFP16IsAdvisedOnlyIfTheEngineLacksIt(t *testing.T) {
 			engine.Reformat("REFORMAT", 0.01, wide)
 			engine.Convs(2, 0.1)
 		}
-		assert.Equal(t, advised, strings.Contains(findingIn(analyzed(t, sourceOf(t, engine)), "precision_fallback").Action, "--fp16"))
+		finding := findingIn(analyzed(t, sourceOf(t, engine)), "precision_fallback")
+		assert.Equal(t, advised, strings.Contains(finding.Action, "--fp16"))
 	}
 }
 
 func TestARebuildNamesOneModel(t *testing.T) {
-	step := analyzed(t, logged(fixture.Run{Version: 8601, Flags: "--onnx=m.onnx --loadEngine=e", Enqueue: 0.1, Compute: 1})(t)).NextSteps[0]
+	run := fixture.Run{Version: 8601, Flags: "--onnx=m.onnx --loadEngine=e", Enqueue: 0.1, Compute: 1}
+	step := analyzed(t, logged(run)(t)).NextSteps[0]
 	assert.Contains(t, step, "trtexec --onnx=m.onnx --saveEngine=new.engine")
 }
 
@@ -78,7 +82,12 @@ func TestSeveralStreamsDoNotRuleOutLaunchesOrCopies(t *testing.T) {
 	for i, c := range []struct {
 		enqueue, h2d float64
 		want         analysis.Class
-	}{{1, 0.1, analysis.Unknown}, {0.1, 1.1, analysis.Unknown}, {0.7, 0.9, analysis.Kernel}, {2, 1, analysis.Launch}} {
+	}{
+		{1, 0.1, analysis.Unknown},
+		{0.1, 1.1, analysis.Unknown},
+		{0.7, 0.9, analysis.Kernel},
+		{2, 1, analysis.Launch},
+	} {
 		log := fixture.File(t, fixture.Run{
 			Version: 100300, Flags: "--loadEngine=e --infStreams=4", Options: []string{"Inference Streams: 4"},
 			Enqueue: c.enqueue, H2D: c.h2d, Compute: 2, Lines: []string{"Throughput: 1000 qps"},
@@ -98,16 +107,17 @@ func TestSeveralStreamsDoNotRuleOutLaunchesOrCopies(t *testing.T) {
 func TestAnEnqueueTooLongForItsLaunchesGetsNoCUDAGraph(t *testing.T) {
 	for layerMs, waits := range map[float64]bool{0.02: false, 2: true} {
 		engine := fixture.New("x", fixture.FP16, 8, 64, 8, 8).Convs(25, layerMs)
-		answer := analyzed(t, logged(fixture.Run{Version: 100300, Enqueue: 25 * layerMs, Compute: 25 * layerMs, Lines: engine.Table()})(t))
+		run := fixture.Run{Version: 100300, Enqueue: 25 * layerMs, Compute: 25 * layerMs, Lines: engine.Table()}
+		answer := analyzed(t, logged(run)(t))
 		assert.Equal(t, waits, !strings.Contains(findingIn(answer, "enqueue_bound").Action, "--useCudaGraph"))
-		assert.Equal(t, waits, !strings.Contains(answer.Summary, "Fix first"), "a doubtful lead is no order")
+		assert.Equal(t, waits, !strings.Contains(answer.Summary, "Fix first"))
 	}
 }
 
 func TestByNamesTheInputsQuantisingIsExempt(t *testing.T) {
 	names := []string{"QuantizeLinear_1", "Conv_2", "QuantizeLinear_3", "Conv_4"}
 	answer := analyzed(t, profiled(t, names, 1, 2, 0.01, 2))
-	assert.Nil(t, findingIn(answer, "unfused_qdq"))
+	assert.False(t, reports(answer, "unfused_qdq"))
 	assert.Nil(t, answer.FusedAttentionCount, "a plugin's name does not show it")
 	assert.NotNil(t, findingIn(analyzed(t, profiled(t, names, 0.01, 2, 1, 2)), "unfused_qdq"))
 }
@@ -120,14 +130,18 @@ func TestAttentionModulesKeepABackboneFromBeingACNN(t *testing.T) {
 }
 
 func TestATextModelsConfigDoesNotDescribeItsVisionEncoder(t *testing.T) {
-	folder := fixture.Folder(t, map[string]string{"layers_vision_encoder.json": fixture.CNN().LayersJSON(), "config.json": `{"model_type": "llama", "hidden_size": 512}`})
+	folder := fixture.Folder(t, map[string]string{
+		"layers_vision_encoder.json": fixture.CNN().LayersJSON(),
+		"config.json":                `{"model_type": "llama", "hidden_size": 512}`,
+	})
 	model := analyzed(t, Source{Folder: folder}).Model
 	assert.Equal(t, CNN, model.Category)
 	assert.Zero(t, model.HiddenSize)
 }
 
 func TestMACsSayThatRegionsAreNotInThem(t *testing.T) {
-	assert.Contains(t, analyzed(t, adding("{ForeignNode[a...b%d]}", "Myelin", 0.1, 1)(t)).Footprint.MatrixLayers, "none inside opaque regions")
+	answer := analyzed(t, adding("{ForeignNode[a...b%d]}", "Myelin", 0.1, 1)(t))
+	assert.Contains(t, answer.Footprint.MatrixLayers, "none inside opaque regions")
 }
 
 func TestADepthwiseConvolutionIsKnownWithoutItsParameters(t *testing.T) {
@@ -139,7 +153,8 @@ func TestADepthwiseConvolutionIsKnownWithoutItsParameters(t *testing.T) {
 func TestWeightsThatAreInputsAreCounted(t *testing.T) {
 	engine := fixture.New("x", fixture.Half, 1, 64)
 	input := engine.Last
-	engine.Compiled("", "gemm", "/fc/Gemm", 1, 1, 32).Reading(input, fixture.Tensor{Name: "w", Dimensions: []int{64, 32}, Format: fixture.Half})
+	weights := fixture.Tensor{Name: "w", Dimensions: []int{64, 32}, Format: fixture.Half}
+	engine.Compiled("", "gemm", "/fc/Gemm", 1, 1, 32).Reading(input, weights)
 	assert.InDelta(t, 2*64*32, *analyzed(t, sourceOf(t, engine)).Footprint.WeightBytes, 0)
 }
 
@@ -148,9 +163,16 @@ func TestAHotLayerThatOtherFiguresContradict(t *testing.T) {
 		median  string
 		compute float64
 		want    analysis.Confidence
-	}{{"", 1.9, analysis.Low}, {"", 4, analysis.High}, {`, "medianMs": 0.5`, 4, analysis.Low}, {`, "medianMs": 2.9`, 1.9, analysis.High}} {
-		profile := `[{"count": 100}, {"name": "Conv_0", "averageMs": 3` + c.median + `}, {"name": "Conv_1", "averageMs": 2}]`
-		answer := analyzed(t, Source{Profile: fixture.File(t, profile), Times: fixture.File(t, fixture.Run{Compute: c.compute}.TimesJSON(1))})
+	}{
+		{"", 1.9, analysis.Low},
+		{"", 4, analysis.High},
+		{`, "medianMs": 0.5`, 4, analysis.Low},
+		{`, "medianMs": 2.9`, 1.9, analysis.High},
+	} {
+		profile := `[{"count": 100}, {"name": "Conv_0", "averageMs": 3` + c.median + `}, ` +
+			`{"name": "Conv_1", "averageMs": 2}]`
+		times := fixture.Run{Compute: c.compute}.TimesJSON(1)
+		answer := analyzed(t, Source{Profile: fixture.File(t, profile), Times: fixture.File(t, times)})
 		assert.Equal(t, c.want, findingIn(answer, "hot_layer").Confidence, i)
 	}
 }
@@ -158,16 +180,24 @@ func TestAHotLayerThatOtherFiguresContradict(t *testing.T) {
 func TestTimesNearZero(t *testing.T) {
 	engine := fixture.New("x", fixture.FP16, 1, 8, 4, 4).Convs(1, 5e-324)
 	assert.NotNil(t, findingIn(analyzed(t, sourceOf(t, engine)), "hot_layer"))
-	assert.Contains(t, asJSON(t, validatedTexts(t, engine.LayersJSON(), `[{"name": "a", "averageMs": 0}]`)), `"row_count":1`)
+	validation := validatedTexts(t, engine.LayersJSON(), `[{"name": "a", "averageMs": 0}]`)
+	assert.Contains(t, asJSON(t, validation), `"row_count":1`)
 }
 
 func TestAParserErrorKeepsItsReason(t *testing.T) {
 	lines := []string{
-		"Start parsing network model", "[E] [TRT] While parsing node number 3 [Warp]:", "[E] [TRT] --- Begin node ---", "[E] [TRT] input: a\noutput: b",
-		"[E] [TRT] --- End node ---", "[E] [TRT] ERROR: in function f:\n[8] Plugin not found", "[E] Failed to parse onnx file",
+		"Start parsing network model",
+		"[E] [TRT] While parsing node number 3 [Warp]:",
+		"[E] [TRT] --- Begin node ---",
+		"[E] [TRT] input: a\noutput: b",
+		"[E] [TRT] --- End node ---",
+		"[E] [TRT] ERROR: in function f:\n[8] Plugin not found",
+		"[E] Failed to parse onnx file",
 	}
 	answer := analyzed(t, logged(fixture.Run{Version: 100300, Failed: true, Lines: lines})(t))
-	assert.Equal(t, "trtexec failed while parsing the model: While parsing node number 3 [Warp]: ERROR: in function f: [8] Plugin not found", answer.Summary)
+	const want = "trtexec failed while parsing the model: While parsing node number 3 [Warp]: " +
+		"ERROR: in function f: [8] Plugin not found"
+	assert.Equal(t, want, answer.Summary)
 	assert.Contains(t, answer.NextSteps[0], "--staticPlugins,")
 }
 
@@ -182,12 +212,15 @@ func TestARemedyFitsTheErrorAndTheRun(t *testing.T) {
 		"Layer a is not supported on DLA":            "--verbose",
 		"UNSUPPORTED_NODE: bad pads while parsing a": "could not be imported",
 	} {
-		answer := analyzed(t, logged(fixture.Run{Version: 8204, Flags: "--onnx=m --allowGPUFallback", Failed: true, Lines: []string{"[E] " + message}})(t))
+		run := fixture.Run{Version: 8204, Flags: "--onnx=m --allowGPUFallback", Failed: true}
+		run.Lines = []string{"[E] " + message}
+		answer := analyzed(t, logged(run)(t))
 		assert.Regexp(t, want, answer.NextSteps[0])
 	}
 }
 
-// BenchmarkOddEngine has a layer that all others read, and an optimisation profile for every layer of the second half.
+// BenchmarkOddEngine has a layer that all others read,
+// and an optimisation profile for every layer of the second half.
 func BenchmarkOddEngine(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {
 		engine := fixture.New("x", fixture.Half, 8, 64)
@@ -195,13 +228,15 @@ func BenchmarkOddEngine(b *testing.B) {
 		for i := range count / 2 {
 			hub.Inputs = append(hub.Inputs, hub.Inputs[0])
 			hub.Outputs = append(hub.Outputs, fixture.Tensor{Name: fmt.Sprint("o", i), Dimensions: []int{8, 64}})
-			engine.Add(fmt.Sprint("n", i), []string{"gemm", "SoftMax"}[i%2], 0.1, fixture.Half).Reading(hub.Outputs[i+1])
+			engine.Add(fmt.Sprint("n", i), []string{"gemm", "SoftMax"}[i%2], 0.1, fixture.Half).
+				Reading(hub.Outputs[i+1])
 		}
 		profile := engine.ProfileJSON()
 		for i := range count / 2 {
 			engine.Add(fmt.Sprintf("n [profile %d]", i+1), "gemm", 0, fixture.Half)
 		}
-		source := Source{Folder: fixture.Folder(b, map[string]string{"layers.json": engine.LayersJSON(), "profile.json": profile})}
+		files := map[string]string{"layers.json": engine.LayersJSON(), "profile.json": profile}
+		source := Source{Folder: fixture.Folder(b, files)}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
 				_, err := Analyze(b.Context(), source, everything)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	fixture "gpudiag/internal/trtfixture"
 )
 
@@ -21,7 +22,8 @@ const samples = "../../testdata/trt/"
 var update = flag.Bool("update", false, "write the samples in testdata/trt again")
 
 func TestTheSamplesAreCurrent(t *testing.T) {
-	for label, engine := range map[string]*fixture.Engine{"fp16": fixture.Residual(false), "int8": fixture.Residual(true)} {
+	engines := map[string]*fixture.Engine{"fp16": fixture.Residual(false), "int8": fixture.Residual(true)}
+	for label, engine := range engines {
 		for name, content := range map[string]string{"layers_": engine.LayersJSON(), "profile_": engine.ProfileJSON()} {
 			if *update {
 				require.NoError(t, os.WriteFile(samples+name+label+".json", []byte(content), 0o644))
@@ -33,7 +35,7 @@ func TestTheSamplesAreCurrent(t *testing.T) {
 	}
 }
 
-func asJSON(t *testing.T, answer any) string {
+func asJSON[Value any](t *testing.T, answer Value) string {
 	t.Helper()
 	encoded, err := json.Marshal(answer)
 	require.NoError(t, err)
@@ -49,14 +51,17 @@ func TestTotalsBreakdownsAndWork(t *testing.T) {
 	source.Log = fixture.File(t, fixture.Run{Version: 100300, Enqueue: 0.1, Compute: 0.5}.Log())
 	answer := analyzed(t, source)
 
-	assert.JSONEq(t, `{"layer_count": 2, "layer_sum_ms": 1, "gpu_compute_ms": 0.5, "reformat_pct": 25, "opaque_pct": 0}`, asJSON(t, answer.Totals))
+	assert.JSONEq(t, `{"layer_count": 2, "layer_sum_ms": 1, "gpu_compute_ms": 0.5,
+		"reformat_pct": 25, "opaque_pct": 0}`, asJSON(t, answer.Totals))
 	assert.InDelta(t, 2, *answer.SumRatio, 1e-9)
-	assert.JSONEq(t, `[{"name": "fp16", "count": 1, "time_ms": 0.75, "share_pct": 75}, {"name": "reformat", "count": 1, "time_ms": 0.25, "share_pct": 25}]`, asJSON(t, answer.ByPrecision))
+	assert.JSONEq(t, `[{"name": "fp16", "count": 1, "time_ms": 0.75, "share_pct": 75},
+		{"name": "reformat", "count": 1, "time_ms": 0.25, "share_pct": 25}]`, asJSON(t, answer.ByPrecision))
 	assert.Equal(t, "REFORMAT", answer.ByReformatOrigin[0].Name)
 	assert.Equal(t, []string{"/a/Conv", "/a/Relu"}, answer.HotLayers[0].Nodes)
 	assert.InDelta(t, 2*16*16*8*9, answer.HotLayers[0].Work.MACs, 0)
 	assert.InDelta(t, 2*(256+512+1152), *answer.HotLayers[0].Work.Bytes, 0)
-	assert.JSONEq(t, `{"inputs": [{"name": "x", "shape": "2x8x4x4", "type": "fp32"}], "outputs": [{"name": "t1", "shape": "2x16x4x4", "type": "fp16"}], "total": 2}`, asJSON(t, answer.IO))
+	assert.JSONEq(t, `{"inputs": [{"name": "x", "shape": "2x8x4x4", "type": "fp32"}],
+		"outputs": [{"name": "t1", "shape": "2x16x4x4", "type": "fp16"}], "total": 2}`, asJSON(t, answer.IO))
 	assert.Contains(t, answer.Warnings[0], "one sample")
 	assert.Contains(t, findingIn(answer, "reformat_overhead").Action, "--inputIOFormats")
 }
@@ -65,7 +70,7 @@ func TestWhatWasNotMeasuredIsAbsent(t *testing.T) {
 	layers, _ := fixture.Residual(true).Save(t)
 	untimed := analyzed(t, Source{Layers: layers})
 	assert.NotRegexp(t, `_ms"|_pct"`, asJSON(t, untimed))
-	assert.Equal(t, analysis.Low, findingIn(untimed, "unfused_qdq").Confidence)
+	assert.Equal(t, analysis.Low, findingIn(untimed, "reformat_overhead").Confidence)
 
 	hidden := analyzed(t, adding("{ForeignNode[/attn/Softmax.../mha/MatMul_%d]}", "Myelin", 3, 1)(t))
 	assert.Nil(t, hidden.FusedAttentionCount)
@@ -80,9 +85,14 @@ func TestAdviceFitsTheVersion(t *testing.T) {
 	source.Version = "11.0"
 	assert.NotRegexp(t, "--fp16|--useCudaGraph|--separateProfileRun", asJSON(t, analyzed(t, source)))
 
-	for version, want := range map[int]string{100300: "--useSpinWait --useCudaGraph >", 110000: "--includeDataTransfers >"} {
-		run := fixture.Run{Version: version, Flags: "--loadEngine=e --shapes=x:1x3 --noCudaGraph", Enqueue: 1, H2D: 0.1, Compute: 1}
-		assert.Contains(t, analyzed(t, logged(run)(t)).Findings[0].Action, "trtexec --loadEngine=e --shapes=x:1x3 --exportTimes=times_new.json "+want)
+	for version, want := range map[int]string{
+		100300: "--useSpinWait --useCudaGraph >",
+		110000: "--includeDataTransfers >",
+	} {
+		const flags = "--loadEngine=e --shapes=x:1x3 --noCudaGraph"
+		run := fixture.Run{Version: version, Flags: flags, Enqueue: 1, H2D: 0.1, Compute: 1}
+		action := analyzed(t, logged(run)(t)).Findings[0].Action
+		assert.Contains(t, action, "trtexec --loadEngine=e --shapes=x:1x3 --exportTimes=times_new.json "+want)
 	}
 	v11 := analyzed(t, Source{Layers: samples + "dialects/v11_layers.json"})
 	assert.Equal(t, "1x64, 16x64, 64x64", v11.IO.Inputs[0].Range)
@@ -90,7 +100,8 @@ func TestAdviceFitsTheVersion(t *testing.T) {
 }
 
 func TestALoggedCommandStaysTextAndOverwritesNothing(t *testing.T) {
-	step := analyzed(t, logged(fixture.Run{Version: 8601, Flags: "--onnx=a b;$(c).onnx --saveEngine=mine.engine --fp16", Enqueue: 0.1, Compute: 1})(t)).NextSteps[0]
+	const flags = "--onnx=a b;$(c).onnx --saveEngine=mine.engine --fp16"
+	step := analyzed(t, logged(fixture.Run{Version: 8601, Flags: flags, Enqueue: 0.1, Compute: 1})(t)).NextSteps[0]
 	assert.Contains(t, step, `trtexec '--onnx=a b;$(c).onnx' --fp16 --saveEngine=new.engine`)
 }
 
@@ -107,7 +118,8 @@ func TestALogAloneGivesLayersAndTimes(t *testing.T) {
 func TestThePrecisionOfALoadedEngineIsNotBelieved(t *testing.T) {
 	for loaded, fires := range map[string]bool{"": true, "e.plan": false} {
 		source := sourceOf(t, fixture.New("x", fixture.FP32, 8, 64, 8, 8).Convs(25, 0.1))
-		source.Log = fixture.File(t, fixture.Run{Version: 8601, Options: []string{"Precision: FP32+FP16", "Load engine: " + loaded}}.Log())
+		options := []string{"Precision: FP32+FP16", "Load engine: " + loaded}
+		source.Log = fixture.File(t, fixture.Run{Version: 8601, Options: options}.Log())
 		assert.Equal(t, fires, findingIn(analyzed(t, source), "precision_fallback") != nil)
 	}
 }
@@ -118,7 +130,8 @@ func TestFailedBuilds(t *testing.T) {
 		"[E] [TRT] Plugin not found, are the plugin name correct?":     "--plugins",
 		"[I] nothing": "--verbose > trtexec_new.log 2>&1",
 	} {
-		answer := analyzed(t, logged(fixture.Run{Version: 8601, Flags: "--onnx=m.onnx", Failed: true, Lines: []string{"Finished parsing network model", line}})(t))
+		lines := []string{"Finished parsing network model", line}
+		answer := analyzed(t, logged(fixture.Run{Version: 8601, Flags: "--onnx=m.onnx", Failed: true, Lines: lines})(t))
 		assert.Contains(t, answer.Summary, "failed while building")
 		assert.Contains(t, answer.NextSteps[0], want)
 	}
@@ -140,9 +153,15 @@ func TestModelCategories(t *testing.T) {
 	tables := fixture.New("sparse_features", fixture.FP32, 8, 4)
 	tables.Add("/Gather", "Gather", 1, fixture.FP32)
 	for want, engine := range map[Category]*fixture.Engine{
-		CNN: fixture.CNN(), TransformerEncoder: fixture.Encoder(fused), TransformerDecoder: withInputs(fixture.Encoder(fused), "past_key_values.0.key"),
-		VisionTransformer: onImage(1), Hybrid: onImage(9), Diffusion: withInputs(onImage(9), "timestep"), Classical: trees, Recommender: tables,
-		UnknownCategory: fixture.New("x", fixture.Half, 8, 128, 256).Transformer(fused),
+		CNN:                fixture.CNN(),
+		TransformerEncoder: fixture.Encoder(fused),
+		TransformerDecoder: withInputs(fixture.Encoder(fused), "past_key_values.0.key"),
+		VisionTransformer:  onImage(1),
+		Hybrid:             onImage(9),
+		Diffusion:          withInputs(onImage(9), "timestep"),
+		Classical:          trees,
+		Recommender:        tables,
+		UnknownCategory:    fixture.New("x", fixture.Half, 8, 128, 256).Transformer(fused),
 	} {
 		model := analyzed(t, sourceOf(t, engine)).Model
 		assert.Equal(t, want, model.Category)
@@ -156,17 +175,24 @@ func TestAConfigBesideTheFiles(t *testing.T) {
 	engine := fixture.Encoder(fixture.Blocks{})
 	folder := fixture.Folder(t, map[string]string{
 		"layers_decoder.json": engine.LayersJSON(),
-		"config.json":         `{"_name_or_path": "org/tiny-1.5", "architectures": ["NewForCausalLM"], "model_type": "new", "hidden_size": 512, "num_hidden_layers": 4}`,
+		"config.json": `{"_name_or_path": "org/tiny-1.5", "architectures": ["NewForCausalLM"],
+			"model_type": "new", "hidden_size": 512, "num_hidden_layers": 4}`,
 	})
 	answer := analyzed(t, Source{Folder: folder})
-	assert.Equal(t, []any{"tiny-1.5", "decoder", TransformerDecoder, 512}, []any{answer.Model.Name, answer.Model.Component, answer.Model.Category, answer.Model.HiddenSize})
+	assert.Equal(t, "tiny-1.5", answer.Model.Name)
+	assert.Equal(t, "decoder", answer.Model.Component)
+	assert.Equal(t, TransformerDecoder, answer.Model.Category)
+	assert.Equal(t, 512, answer.Model.HiddenSize)
 	assert.Contains(t, answer.Warnings[0], "suggest 256")
 }
 
 func TestAFolderOfBackends(t *testing.T) {
 	answer := analyzed(t, Source{Folder: samples})
 	require.Len(t, answer.Backends, 2)
-	assert.Equal(t, []string{"fp16", "fp16", "int8", "unfused_qdq"}, []string{answer.Label, answer.Backends[0].Label, answer.Backends[1].Precision, answer.Backends[1].TopFinding})
+	assert.Equal(t, "fp16", answer.Label)
+	assert.Equal(t, "fp16", answer.Backends[0].Label)
+	assert.Equal(t, "int8", answer.Backends[1].Precision)
+	assert.Equal(t, "reformat_overhead", answer.Backends[1].TopFinding)
 	assert.Equal(t, "int8", analyzed(t, Source{Folder: samples, Label: "int8"}).Label)
 }
 
@@ -174,7 +200,8 @@ func TestSourcesThatAreRefused(t *testing.T) {
 	good := sourceOf(t, fixture.Residual(false))
 	other := sourceOf(t, fixture.Residual(true))
 	foreignLog := fixture.File(t, fixture.Run{Version: 8601, Lines: fixture.CNN().Table()}.Log())
-	foreignPorts := fixture.File(t, fixture.Run{Version: 8601, Lines: []string{"Created input binding for tokens with dimensions 1x8"}}.Log())
+	const binding = "Created input binding for tokens with dimensions 1x8"
+	foreignPorts := fixture.File(t, fixture.Run{Version: 8601, Lines: []string{binding}}.Log())
 	for want, source := range map[string]Source{
 		"^pair_mismatch: .*no row in the profile":     {Layers: good.Layers, Profile: other.Profile},
 		"^pair_mismatch: .*log's table":               {Layers: good.Layers, Profile: good.Profile, Log: foreignLog},
@@ -215,7 +242,8 @@ func TestClassify(t *testing.T) {
 	} {
 		answer, err := Classify(t.Context(), fixture.File(t, c.content))
 		require.NoError(t, err)
-		assert.Equal(t, []any{c.class, c.confidence}, []any{answer.Class, answer.Confidence}, i)
+		assert.Equal(t, c.class, answer.Class, i)
+		assert.Equal(t, c.confidence, answer.Confidence, i)
 		assert.NotEmpty(t, answer.NextSteps)
 	}
 }
@@ -233,7 +261,7 @@ func TestLongNamesAndManyFindingsFit(t *testing.T) {
 	}
 	answer, err := Analyze(t.Context(), sourceOf(t, engine), Extent{Limit: 1000, Findings: 16})
 	require.NoError(t, err)
-	assert.Less(t, sizeOf(answer), 12_000)
+	assert.Less(t, page.Size(answer), 12_000)
 	assert.Contains(t, answer.Warnings[len(answer.Warnings)-1], fmt.Sprint("Pass offset ", len(answer.HotLayers)))
 }
 

@@ -8,11 +8,14 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
-	"gpudiag/analysis/internal/engine/trtdata"
 )
 
-// maxBackends is how many rows the table of a folder's builds has.
-const maxBackends = 12
+const (
+	// maxBackends is how many rows the table of a folder's builds has.
+	maxBackends = 12
+	// maxProblemLength is the room in such a row for why a build cannot be used.
+	maxProblemLength = 200
+)
 
 // A backendTable is a folder's builds side by side, fastest first.
 type backendTable struct {
@@ -21,50 +24,71 @@ type backendTable struct {
 	byLatency bool
 }
 
-// choose opens the build that the source means. The table is empty unless the source has several.
-func (s Source) choose(ctx context.Context) (*build, backendTable, error) {
+// open opens the build that the source means. The table is empty unless the source has several.
+func (s Source) open(ctx context.Context) (*build, backendTable, error) {
 	sets, err := s.fileSets(ctx)
-	if err != nil {
-		return nil, backendTable{}, err
+	if err == nil {
+		err = checkLabel(sets, s.Label)
 	}
+	switch {
+	case err != nil:
+		return nil, backendTable{}, err
+	case len(sets) > 1:
+		return s.openOneOf(ctx, sets)
+	}
+	b, err := sets[0].open(ctx, s)
+	return b, backendTable{}, err
+}
+
+// openOneOf opens every build, and returns the one labelled, or else the fastest.
+func (s Source) openOneOf(ctx context.Context, sets []*fileSet) (*build, backendTable, error) {
 	builds := map[string]*build{}
 	failures := map[string]error{}
 	table := backendTable{byLatency: true}
 	for _, set := range sets {
-		row := Backend{Label: set.label}
-		builds[set.label], failures[set.label] = set.open(s)
-		if failures[set.label] != nil {
-			row.Problem = phrase.Shorten(failures[set.label].Error(), 200)
-		} else if len(sets) > 1 {
-			row = builds[set.label].backend()
-			table.byLatency = table.byLatency && (row.GPUComputeMs != nil || row.LayerSumMs == nil)
+		b, err := set.open(ctx, s)
+		if err != nil {
+			failures[set.label] = err
+			problem := phrase.Shorten(err.Error(), maxProblemLength)
+			table.rows = append(table.rows, Backend{Label: set.label, Problem: problem})
+			continue
 		}
-		table.rows = append(table.rows, row)
+		builds[set.label] = b
+		table.rows = append(table.rows, b.backend())
+		if b.isTimed() && b.timing == nil {
+			table.byLatency = false
+		}
+	}
+	if err := checkCancelled(ctx); err != nil {
+		return nil, backendTable{}, err
 	}
 	slices.SortStableFunc(table.rows, table.compare)
-	label := table.rows[0].Label
-	if s.Label != "" {
-		if _, err := chosen(sets, s.Label); err != nil {
-			return nil, backendTable{}, err
-		}
-		label = s.Label
-	}
-	if len(sets) == 1 {
-		table.rows = nil
-	}
+	label := cmp.Or(s.Label, table.rows[0].Label)
 	return builds[label], table, failures[label]
+}
+
+func checkLabel(sets []*fileSet, label string) error {
+	var labels []string
+	for _, set := range sets {
+		labels = append(labels, set.label)
+	}
+	if label == "" || slices.Contains(labels, label) {
+		return nil
+	}
+	return analysis.Errorf(analysis.InvalidArgument, "the folder has no build labelled %q. Its labels are: %s.",
+		phrase.Shorten(label, maxLabel), phrase.List(labels, 30))
 }
 
 func (b *build) backend() Backend {
 	row := Backend{Label: b.label, Totals: b.totals()}
 	if failure := b.failure(); failure != nil {
-		row.Problem = phrase.Shorten(failure.sentence(), 200)
+		row.Problem = phrase.Shorten(failure.sentence(), maxProblemLength)
 	}
-	if precisions := b.groupsOf(b.working, func(layer *trtdata.Layer) string { return string(layer.Precision()) }); len(precisions) > 0 {
+	if precisions := b.groupsOf(b.working, precisionName); len(precisions) > 0 {
 		row.Precision = precisions[0].Name
 	}
-	if leads := b.review().leads; len(leads) > 0 {
-		row.TopFinding = leads[0].id
+	if results := b.runRules().Results; len(results) > 0 {
+		row.TopFinding = results[0].ID
 	}
 	return row
 }
@@ -76,20 +100,28 @@ func (t backendTable) timeOf(row Backend) *float64 {
 	return row.LayerSumMs
 }
 
-// compare puts the timed builds first, and the unusable ones last.
+// compare puts the timed builds first, then the others by their number of layers, and the unusable ones last.
 func (t backendTable) compare(a, b Backend) int {
-	rank := func(row Backend) (int, float64) {
-		switch time := t.timeOf(row); {
-		case row.Problem != "":
-			return 2, 0
-		case time != nil:
-			return 0, *time
-		}
-		return 1, -float64(row.LayerCount)
+	timeA := t.timeOf(a)
+	timeB := t.timeOf(b)
+	switch {
+	case a.Problem != "" || b.Problem != "":
+		return trueFirst(a.Problem == "", b.Problem == "")
+	case timeA != nil && timeB != nil:
+		return cmp.Compare(*timeA, *timeB)
 	}
-	groupA, timeA := rank(a)
-	groupB, timeB := rank(b)
-	return cmp.Or(groupA-groupB, cmp.Compare(timeA, timeB))
+	return cmp.Or(trueFirst(timeA != nil, timeB != nil), cmp.Compare(b.LayerCount, a.LayerCount))
+}
+
+// trueFirst orders two items by whether each has a property.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }
 
 func (t backendTable) addTo(answer *Analysis, source Source) {
@@ -97,21 +129,40 @@ func (t backendTable) addTo(answer *Analysis, source Source) {
 		return
 	}
 	answer.Backends = t.rows[:min(len(t.rows), maxBackends)]
-	lead := fmt.Sprintf("Of the folder's %d builds, this is about %s", len(t.rows), answer.Label)
-	if first, second := t.timeOf(t.rows[0]), t.timeOf(t.rows[1]); first != nil && second != nil && source.Label == "" {
-		lead += fmt.Sprintf(", the fastest by %s (%s, against %s for %s)", pick(t.byLatency, "GPU compute time", "layer sum"), ms(*first), ms(*second), t.rows[1].Label)
+	answer.Summary = sentences(t.choiceSentence(answer.Label, source), answer.Summary)
+	answer.Warnings = append(answer.Warnings, t.warnings()...)
+	answer.NextSteps = append(answer.NextSteps,
+		"Pass label to analyse another build, or two builds' files to compare_trt to see where they differ.")
+}
+
+// choiceSentence says which build the answer is about, and why.
+func (t backendTable) choiceSentence(label string, source Source) string {
+	fastest := t.timeOf(t.rows[0])
+	second := t.timeOf(t.rows[1])
+	if source.Label != "" || fastest == nil || second == nil {
+		return fmt.Sprintf("Of the folder's %d builds, this is about %s.", len(t.rows), label)
 	}
-	answer.Summary = lead + ". " + answer.Summary
-	notes := analysis.Notes{
-		Warnings:  []string{"The files do not show that the builds have one model, shape and GPU. Their times compare only if they do."},
-		NextSteps: []string{"Pass label to analyse another build, or two builds' files to compare_trt to see where they differ."},
+	measure := "layer sum"
+	if t.byLatency {
+		measure = "GPU compute time"
 	}
-	if failed := slices.DeleteFunc(slices.Clone(t.rows), func(row Backend) bool { return row.Problem == "" }); len(failed) > 0 {
-		notes.Warnings = append(notes.Warnings, fmt.Sprintf("%d of the builds could not be analysed, such as %s. validate_trt_pair says why.", len(failed), failed[0].Label))
+	return fmt.Sprintf("Of the folder's %d builds, this is about %s, the fastest by %s (%s, against %s for %s).",
+		len(t.rows), label, measure, ms(*fastest), ms(*second), t.rows[1].Label)
+}
+
+func (t backendTable) warnings() []string {
+	warnings := []string{
+		"The files do not show that the builds have one model, shape and GPU. Their times compare only if they do.",
+	}
+	isUsable := func(row Backend) bool { return row.Problem == "" }
+	if failed := slices.DeleteFunc(slices.Clone(t.rows), isUsable); len(failed) > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"%d of the builds could not be analysed, such as %s. validate_trt_pair says why.",
+			len(failed), failed[0].Label))
 	}
 	if len(t.rows) > maxBackends {
-		notes.Warnings = append(notes.Warnings, fmt.Sprintf("backends lists the first %d. validate_trt_pair lists every label.", maxBackends))
+		warnings = append(warnings,
+			fmt.Sprintf("backends lists the first %d. validate_trt_pair lists every label.", maxBackends))
 	}
-	answer.Warnings = append(answer.Warnings, notes.Warnings...)
-	answer.NextSteps = append(answer.NextSteps, notes.NextSteps...)
+	return warnings
 }

@@ -2,7 +2,9 @@ package trt
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"sync"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
@@ -22,6 +24,7 @@ const (
 )
 
 // A build is everything known about one engine, joined.
+// Calls share the files' contents, so what the join works out is kept here and not in them.
 type build struct {
 	*fileSet
 	mode Mode // empty with neither layers nor profile
@@ -31,68 +34,103 @@ type build struct {
 	joined  trtdata.Join
 	// layers are those of one optimisation profile, and working those of them that do something.
 	layers, working []*trtdata.Layer
-	sumMs           float64
-	timing          *trtdata.Timing
-	setup           trtdata.Setup
-	version         trtdata.Version
-	config          *trtdata.ModelConfig
+	// rows has each layer's row of the profile under its id. It is nil without a profile.
+	rows    []*trtdata.Row
+	sumMs   float64
+	timing  *trtdata.Timing
+	setup   trtdata.Setup
+	version trtdata.Version
 	// mismatches say why the files cannot be of one build.
 	mismatches []string
-	attention  attentionSurvey
+	// attention is worked out on first use, since it is slow and listing layers seldom needs it.
+	attention func() attentionSurvey
+}
+
+// memoryBytes estimates the heap that the build keeps alive, its files' contents included.
+func (b *build) memoryBytes() int64 {
+	const bytesPerLayer = 6 * 8 // a pointer in each of the build's lists
+	bytes := int64(len(b.layers)) * bytesPerLayer
+	for _, file := range b.files {
+		bytes += file.Contents.MemoryBytes()
+	}
+	if b.mode == ProfileOnly {
+		bytes += b.engine.MemoryBytes()
+	}
+	return bytes
 }
 
 // open is join for a tool that must not answer from unreadable or mismatched files.
-func (s *fileSet) open(source Source) (*build, error) {
+func (s *fileSet) open(ctx context.Context, source Source) (*build, error) {
 	if failures := s.errors(); len(failures) > 0 {
 		return nil, failures[0]
 	}
-	b, err := s.join(source)
-	if err == nil && len(b.mismatches) > 0 {
-		return nil, analysis.Errorf(analysis.PairMismatch, "the files are not of one build. %sExport them together, in one run: %s", joinSentences(b.mismatches), b.captureLayers())
+	b, err := s.join(ctx, source)
+	if err != nil {
+		return nil, err
 	}
-	return b, err
+	if len(b.mismatches) > 0 {
+		return nil, analysis.Errorf(analysis.PairMismatch,
+			"the files are not of one build. %s Export them together, in one run: %s",
+			sentences(b.mismatches...), b.exportCommand())
+	}
+	return b, nil
 }
 
 // join takes each part from the file that was passed for it, or else from a log.
-func (s *fileSet) join(source Source) (*build, error) {
-	b := &build{fileSet: s}
+func (s *fileSet) join(ctx context.Context, source Source) (*build, error) {
+	if err := checkCancelled(ctx); err != nil {
+		return nil, err
+	}
 	layers := s.contents(trtfile.Layers)
 	profile := s.contents(trtfile.Profile)
 	log := s.contents(trtfile.Log)
 	times := s.contents(trtfile.Times)
-	for _, contents := range []*trtfile.Contents{layers, profile, log, times} {
-		b.engine = cmp.Or(b.engine, contents.Engine)
-		b.profile = cmp.Or(b.profile, contents.Profile)
+
+	b := &build{
+		fileSet: s,
+		engine:  cmp.Or(layers.Engine, profile.Engine, log.Engine, times.Engine),
+		profile: cmp.Or(profile.Profile, layers.Profile, log.Profile, times.Profile),
+		timing:  cmp.Or(log.Timing, times.Timing, profile.Timing, layers.Timing),
+		setup:   *cmp.Or(log.Setup, times.Setup, profile.Setup, layers.Setup, &trtdata.Setup{}),
 	}
-	b.profile = cmp.Or(profile.Profile, b.profile)
-	b.timing = cmp.Or(log.Timing, times.Timing, profile.Timing, layers.Timing)
-	if setup := cmp.Or(log.Setup, times.Setup, profile.Setup, layers.Setup); setup != nil {
-		b.setup = *setup
-	}
-	b.reconcileTimings(log.Timing, times.Timing)
-	if b.engine != nil && log.Engine != nil && !b.engine.Detailed && log.Engine.Detailed && haveSameNames(b.engine, log.Engine) {
-		b.engine = log.Engine // a verbose build printed what the layer info lacks
+	b.attention = sync.OnceValue(b.surveyAttention)
+	b.mergeTimings(log.Timing, times.Timing)
+	if addsDetail(log.Engine, b.engine) {
+		b.engine = log.Engine
 	}
 	if err := b.chooseLayers(source.OptimizationProfile); err != nil {
 		return nil, err
 	}
 	b.checkLog(log)
-	if source.Version != "" {
-		var ok bool
-		b.version, ok = trtdata.ParseVersion(source.Version)
-		if !ok {
-			return nil, analysis.Errorf(analysis.InvalidArgument, "trt_version is %q. Give it as 8.6, 10.3 or 11.", phrase.Shorten(source.Version, 20))
-		}
+	if err := b.resolveVersion(source.Version); err != nil {
+		return nil, err
 	}
-	b.version = b.setup.Version.And(b.version)
+	return b, nil
+}
+
+// addsDetail reports whether a verbose build printed what the layer info lacks.
+func addsDetail(logged, exported *trtdata.Engine) bool {
+	if logged == nil || exported == nil {
+		return false
+	}
+	return logged.Detailed && !exported.Detailed && haveSameNames(logged, exported)
+}
+
+// resolveVersion prefers the log's version, then the caller's, then what the dialects show.
+func (b *build) resolveVersion(stated string) error {
+	given, isValid := trtdata.ParseVersion(stated)
+	if stated != "" && !isValid {
+		return analysis.Errorf(analysis.InvalidArgument,
+			"trt_version is %q. Give it as 8.6, 10.3 or 11.", phrase.Shorten(stated, 20))
+	}
+	b.version = b.setup.Version.And(given)
 	if b.engine != nil {
 		b.version = b.version.And(b.engine.Version)
 	}
 	if b.profile != nil {
 		b.version = b.version.And(b.profile.Version)
 	}
-	b.attention = b.surveyAttention()
-	return b, nil
+	return nil
 }
 
 func haveSameNames(a, b *trtdata.Engine) bool {
@@ -100,12 +138,13 @@ func haveSameNames(a, b *trtdata.Engine) bool {
 }
 
 // chooseLayers settles the mode, and which optimisation profile is meant.
-func (b *build) chooseLayers(wanted *int) error {
+func (b *build) chooseLayers(optProfile *int) error {
 	switch {
 	case b.engine == nil && b.profile == nil:
 		return nil
 	case b.engine == nil:
-		b.mode, b.engine = ProfileOnly, trtdata.EngineOf(b.profile)
+		b.mode = ProfileOnly
+		b.engine = trtdata.EngineOf(b.profile)
 	case b.profile == nil:
 		b.mode = LayerOnly
 	case b.engine.Detailed:
@@ -113,25 +152,53 @@ func (b *build) chooseLayers(wanted *int) error {
 	default:
 		b.mode = NamesOnly
 	}
-	blocks := b.engine.Blocks()
-	b.layers = blocks[0]
+
 	if b.profile != nil {
-		b.joined = b.engine.Join(b.profile)
-		b.joined.Apply()
-		b.layers, b.sumMs, b.mismatches = b.joined.Layers, b.profile.SumMs(), append(b.mismatches, b.describeGaps(b.joined, "profile")...)
+		b.joinProfile()
+	} else {
+		b.layers = b.engine.Blocks()[0]
 	}
-	if wanted != nil && *wanted != b.layers[0].OptProfile {
-		at := slices.IndexFunc(blocks, func(block []*trtdata.Layer) bool { return block[0].OptProfile == *wanted })
-		if at < 0 || b.profile != nil {
-			return analysis.Errorf(analysis.InvalidArgument, "optimization_profile is %d, but the files list %s and are read as number %d. Leave it out.",
-				*wanted, phrase.Count(len(blocks), "optimisation profile", "optimisation profiles"), b.layers[0].OptProfile)
+	if optProfile != nil && *optProfile != b.layers[0].OptProfile {
+		if err := b.switchOptProfile(*optProfile); err != nil {
+			return err
 		}
-		b.layers = blocks[at]
 	}
 	for _, layer := range b.layers {
-		if b.isTimed() && msOf(layer) > 0 || !b.isTimed() && layer.Op != trtdata.NoWork {
+		if b.doesWork(layer) {
 			b.working = append(b.working, layer)
 		}
 	}
 	return nil
+}
+
+func (b *build) joinProfile() {
+	b.joined = b.engine.Join(b.profile)
+	b.layers = b.joined.Layers
+	b.sumMs = b.profile.SumMs()
+	b.mismatches = describeUnmatched(b.joined, "profile")
+	b.rows = make([]*trtdata.Row, len(b.engine.Layers))
+	for i, layer := range b.layers {
+		b.rows[layer.ID] = b.joined.Rows[i]
+	}
+}
+
+// switchOptProfile fails if a profile shows that another one ran.
+func (b *build) switchOptProfile(wanted int) error {
+	blocks := b.engine.Blocks()
+	for _, block := range blocks {
+		if block[0].OptProfile == wanted && b.profile == nil {
+			b.layers = block
+			return nil
+		}
+	}
+	return analysis.Errorf(analysis.InvalidArgument,
+		"optimization_profile is %d, but the files list %s and are read as number %d. Leave it out.",
+		wanted, phrase.Count(len(blocks), "optimisation profile", "optimisation profiles"), b.layers[0].OptProfile)
+}
+
+func (b *build) doesWork(layer *trtdata.Layer) bool {
+	if b.isTimed() {
+		return b.msOf(layer) > 0
+	}
+	return layer.Op != trtdata.NoWork
 }

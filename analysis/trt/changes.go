@@ -51,133 +51,187 @@ type Part struct {
 	FasterMs    float64    `json:"faster_ms" jsonschema_description:"The part from those that save it."`
 }
 
-// mainLayer decides a side's precision: its slowest matrix work, or else its slowest layer.
-func mainLayer(layers []*trtdata.Layer) *trtdata.Layer {
-	return slices.MaxFunc(layers, func(a, b *trtdata.Layer) int {
-		if a.Op.IsMatrixWork() != b.Op.IsMatrixWork() {
-			return map[bool]int{true: 1, false: -1}[a.Op.IsMatrixWork()]
-		}
-		return compareTimes(a, b)
-	})
+// A match is the layers of two builds that do the same work. One side is empty for layers that the other lacks.
+type match struct {
+	// layers are slowest first, once the match is finished.
+	layers [2][]*trtdata.Layer
+	ms     [2]float64
+	kind   ChangeKind
 }
 
-func (m *match) precisions() (from, to trtdata.Precision, changed bool) {
-	from, to = mainLayer(m.baseline).Precision(), mainLayer(m.candidate).Precision()
-	return from, to, from != "" && to != "" && from != to
+// finish works out the rest from the layers.
+func (m *match) finish(baseline, candidate *build) {
+	for s, b := range [2]*build{baseline, candidate} {
+		m.ms[s] = b.msOf(m.layers[s]...)
+		b.slowestFirst(m.layers[s])
+	}
+	m.kind = m.classify()
+}
+
+func (m *match) baseline() []*trtdata.Layer { return m.layers[baselineSide] }
+
+func (m *match) candidate() []*trtdata.Layer { return m.layers[candidateSide] }
+
+func (m *match) deltaMs() float64 { return m.ms[candidateSide] - m.ms[baselineSide] }
+
+func (m *match) isPaired() bool { return len(m.baseline()) > 0 && len(m.candidate()) > 0 }
+
+func (m *match) isReformat() bool {
+	return m.kind == AddedReformat || m.kind == RemovedReformat || m.kind == KeptReformat
+}
+
+// mainLayer decides a side's precision: its slowest matrix work, or else its slowest layer.
+func (m *match) mainLayer(s side) *trtdata.Layer {
+	if at := slices.IndexFunc(m.layers[s], isMatrixWork); at >= 0 {
+		return m.layers[s][at]
+	}
+	return m.layers[s][0]
+}
+
+// precisions are known only if the files show both.
+func (m *match) precisions() (from, to trtdata.Precision, known bool) {
+	from = m.mainLayer(baselineSide).Precision()
+	to = m.mainLayer(candidateSide).Precision()
+	return from, to, from != "" && to != ""
 }
 
 func (m *match) hasRegion() bool {
-	isRegion := func(layer *trtdata.Layer) bool { return layer.Op == trtdata.Opaque }
-	return slices.ContainsFunc(m.baseline, isRegion) || slices.ContainsFunc(m.candidate, isRegion)
+	return slices.ContainsFunc(m.baseline(), isRegion) || slices.ContainsFunc(m.candidate(), isRegion)
 }
 
-func (m *match) kind() ChangeKind {
+func (m *match) classify() ChangeKind {
+	baseline := m.baseline()
+	candidate := m.candidate()
 	switch {
-	case len(m.baseline) == 0 && isConversion(m.candidate[0]):
+	case len(baseline) == 0 && isConversion(candidate[0]):
 		return AddedReformat
-	case len(m.baseline) == 0:
+	case len(baseline) == 0:
 		return OnlyInCandidate
-	case len(m.candidate) == 0 && isConversion(m.baseline[0]):
+	case len(candidate) == 0 && isConversion(baseline[0]):
 		return RemovedReformat
-	case len(m.candidate) == 0:
+	case len(candidate) == 0:
 		return OnlyInBaseline
-	case isConversion(m.baseline[0]):
+	case isConversion(baseline[0]):
 		return KeptReformat
 	case m.hasRegion():
 		return Matched // a region's one row says nothing of its fusions
-	case len(m.candidate) > len(m.baseline):
+	case len(candidate) > len(baseline):
 		return LostFusion
-	case len(m.candidate) < len(m.baseline):
+	case len(candidate) < len(baseline):
 		return GainedFusion
 	}
-	if _, _, changed := m.precisions(); changed {
+	if from, to, known := m.precisions(); known && from != to {
 		return PrecisionChange
 	}
 	return Matched
 }
 
 // differences lists, as facts, what is not the same on the two sides.
-func (m *match) differences() (found []string) {
-	if len(m.baseline) == 0 || len(m.candidate) == 0 {
-		if only := slices.Concat(m.baseline, m.candidate)[0]; isConversion(only) && precisionLabel(only) != "" {
-			return []string{pick(only.IsQDQ(), "stand-alone Q/DQ, ", "") + precisionLabel(only)}
-		}
-		return nil
-	}
-	if m.hasRegion() {
+func (m *match) differences() []string {
+	switch {
+	case !m.isPaired():
+		only := slices.Concat(m.baseline(), m.candidate())[0]
+		return conversionFacts(only)
+	case m.hasRegion():
 		return []string{"inside an opaque region"}
 	}
-	add := func(applies bool, format string, args ...any) {
-		if applies {
-			found = append(found, fmt.Sprintf(format, args...))
-		}
+	return m.pairedDifferences()
+}
+
+func conversionFacts(layer *trtdata.Layer) []string {
+	types := precisionLabel(layer)
+	switch {
+	case !isConversion(layer) || types == "":
+		return nil
+	case layer.IsQDQ():
+		return []string{"stand-alone Q/DQ", types}
 	}
-	before := mainLayer(m.baseline)
-	after := mainLayer(m.candidate)
-	from, to, changed := m.precisions()
+	return []string{types}
+}
+
+func (m *match) pairedDifferences() (found []string) {
+	before := m.mainLayer(baselineSide)
+	after := m.mainLayer(candidateSide)
+	from, to, known := m.precisions()
+	precisionChanged := known && from != to
+	if precisionChanged {
+		found = append(found, fmt.Sprintf("%s to %s", from, to))
+	}
+	if count := len(m.baseline()); count != len(m.candidate()) {
+		found = append(found, fmt.Sprintf("%s became %d", phrase.Count(count, "layer", "layers"), len(m.candidate())))
+	}
+
 	_, wrote := before.Conversion()
 	_, writes := after.Conversion()
+	convertsOutput := writes != "" && writes != to && !isConversion(after)
+	isNews := wrote != "" && (precisionChanged || writes != wrote)
+	if convertsOutput && isNews {
+		found = append(found, "writes "+string(writes))
+	}
+
 	used, knownBefore := before.UsesTensorCores()
 	uses, knownAfter := after.UsesTensorCores()
-	add(changed, "%s to %s", from, to)
-	add(len(m.baseline) != len(m.candidate), "%s became %d", phrase.Count(len(m.baseline), "layer", "layers"), len(m.candidate))
-	add(wrote != "" && writes != "" && !isConversion(after) && writes != to && (changed || writes != wrote), "writes %s", writes)
-	add(knownBefore && knownAfter && used != uses, "%s Tensor Cores", pick(uses, "now on", "no longer on"))
-	add(len(found) == 0 && before.Tactic+before.TacticID != after.Tactic+after.TacticID && before.Type != "" && after.Type != "", "another tactic")
+	switch {
+	case !knownBefore || !knownAfter:
+	case uses && !used:
+		found = append(found, "now on Tensor Cores")
+	case used && !uses:
+		found = append(found, "no longer on Tensor Cores")
+	}
+
+	tacticChanged := before.Tactic != after.Tactic || before.TacticID != after.TacticID
+	bothDetailed := before.Type != "" && after.Type != ""
+	if len(found) == 0 && tacticChanged && bothDetailed {
+		found = append(found, "another tactic")
+	}
 	return found
 }
 
-func (m *match) change() Change {
+func (p *buildPair) changeOf(m *match) Change {
 	change := Change{
-		Kind: m.kind(), DeltaMs: phrase.Round(m.deltaMs), Differences: strings.Join(m.differences(), ", "),
-		Baseline: refsTo(slowestFirst(slices.Clone(m.baseline)), layersInChange), Candidate: refsTo(slowestFirst(slices.Clone(m.candidate)), layersInChange),
+		Kind:        m.kind,
+		DeltaMs:     phrase.Round(m.deltaMs()),
+		Baseline:    p.baseline.refsTo(m.baseline(), layersInChange),
+		Candidate:   p.candidate.refsTo(m.candidate(), layersInChange),
+		Differences: strings.Join(m.differences(), ", "),
 	}
-	if len(m.baseline) > 0 && len(m.candidate) > 0 {
-		change.Speedup = rounded(msOf(m.baseline...) / msOf(m.candidate...))
+	if m.isPaired() {
+		change.Speedup = rounded(m.ms[baselineSide] / m.ms[candidateSide])
 	}
 	return change
 }
 
 // split adds the matches up by kind, largest difference first.
-func (a *alignment) split() (parts []Part) {
-	for _, m := range a.matches {
-		kind := m.kind()
-		at := slices.IndexFunc(parts, func(part Part) bool { return part.Kind == kind })
+func (p *buildPair) split() (parts []Part) {
+	for _, m := range p.matches {
+		at := slices.IndexFunc(parts, func(part Part) bool { return part.Kind == m.kind })
 		if at < 0 {
 			at = len(parts)
-			parts = append(parts, Part{Kind: kind})
+			parts = append(parts, Part{Kind: m.kind})
 		}
-		part := &parts[at]
-		delta := m.deltaMs
-		part.Count, part.BaselineMs, part.CandidateMs = part.Count+1, part.BaselineMs+msOf(m.baseline...), part.CandidateMs+msOf(m.candidate...)
-		part.DeltaMs = part.DeltaMs + delta
-		part.SlowerMs = part.SlowerMs + max(delta, 0)
-		part.FasterMs = part.FasterMs + min(delta, 0)
+		parts[at].add(m)
 	}
 	for i := range parts {
-		for _, figure := range []*float64{&parts[i].BaselineMs, &parts[i].CandidateMs, &parts[i].DeltaMs, &parts[i].SlowerMs, &parts[i].FasterMs} {
-			*figure = phrase.Round(*figure)
-		}
+		parts[i].round()
 	}
-	slices.SortStableFunc(parts, func(a, b Part) int { return cmp.Compare(math.Abs(b.DeltaMs), math.Abs(a.DeltaMs)) })
+	slices.SortStableFunc(parts, func(a, b Part) int { return largerFirst(a.DeltaMs, b.DeltaMs) })
 	return parts
 }
 
-// pairedPct is the share of the time, reformats aside, that found a partner.
-func (a *alignment) pairedPct() float64 {
-	var paired, all float64
-	for _, m := range a.matches {
-		switch time := msOf(m.baseline...) + msOf(m.candidate...); m.kind() {
-		case AddedReformat, RemovedReformat, KeptReformat:
-		case OnlyInBaseline, OnlyInCandidate:
-			all += time
-		default:
-			paired = paired + time
-			all = all + time
-		}
-	}
-	if all == 0 {
-		return 100
-	}
-	return 100 * paired / all
+func (p *Part) add(m *match) {
+	p.Count++
+	p.BaselineMs += m.ms[baselineSide]
+	p.CandidateMs += m.ms[candidateSide]
+	p.DeltaMs += m.deltaMs()
+	p.SlowerMs += max(m.deltaMs(), 0)
+	p.FasterMs += min(m.deltaMs(), 0)
 }
+
+func (p *Part) round() {
+	for _, figure := range []*float64{&p.BaselineMs, &p.CandidateMs, &p.DeltaMs, &p.SlowerMs, &p.FasterMs} {
+		*figure = phrase.Round(*figure)
+	}
+}
+
+// largerFirst orders differences by their size, whichever their sign.
+func largerFirst(a, b float64) int { return cmp.Compare(math.Abs(b), math.Abs(a)) }

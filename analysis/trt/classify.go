@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtfile"
 )
 
@@ -21,104 +21,137 @@ func Classify(ctx context.Context, path string) (analysis.Classification, error)
 		return analysis.Classification{}, err
 	}
 	if contents.Role == trtfile.Config {
-		return analysis.Classification{}, analysis.Errorf(analysis.UnsupportedFormat, "%s is a Hugging Face config, which holds no measurement. Pass a trtexec log, times file or profile.", path)
+		return analysis.Classification{}, analysis.Errorf(analysis.UnsupportedFormat,
+			"%s is a Hugging Face config, which holds no measurement. Pass a trtexec log, times file or profile.", path)
 	}
-	set := &fileSet{files: map[trtfile.Role]*trtfile.File{contents.Role: {Path: path, Role: contents.Role, Contents: contents}}}
-	b, err := set.open(Source{})
+	set := newFileSet("")
+	set.files[contents.Role] = &trtfile.File{Path: path, Role: contents.Role, Contents: contents}
+	b, err := set.open(ctx, Source{})
 	if err != nil {
 		return analysis.Classification{}, err
 	}
+
 	answer := analysis.Classification{Class: analysis.Unknown, Confidence: analysis.Low}
 	switch {
 	case b.setup.Failed:
-		answer.Summary, answer.NextSteps = b.failure().sentence(), []string{b.failureRemedy()}
+		answer.Summary = b.failure().sentence()
+		answer.NextSteps = []string{b.failureRemedy()}
 	case b.timing != nil:
-		answer = b.classifyTiming(b.review())
+		answer = b.classifyTiming(b.runRules())
 	case b.isTimed():
 		answer = b.classifyProfile()
 	default:
 		answer.Summary = "The file has no times, so it cannot tell what limits the engine."
-		answer.NextSteps = []string{"Time whole inferences, and pass the log: " + b.measure(way{transfers: true})}
+		command := b.timingCommand(trtexecOptions{transfers: true})
+		answer.NextSteps = []string{"Time whole inferences, and pass the log: " + command}
 	}
-	answer.Warnings = slices.Concat(answer.Warnings, contents.Warnings, b.timingCaveats())
+	answer.Warnings = slices.Concat(answer.Warnings, contents.Warnings, b.timingWarnings())
 	return answer, nil
 }
 
-// streamsBlurClass reports whether the engine could be enqueue- or transfer-bound, although neither rule fires.
-func (b *build) streamsBlurClass() bool {
-	return b.timing != nil && (b.streamsCouldHide(enqueueLine, b.timing.Enqueue) || b.streamsCouldHide(1, b.timing.H2D, b.timing.D2H))
-}
-
-func (b *build) oneStreamStep() string {
-	single := *b
-	single.setup.Arguments = slices.DeleteFunc(slices.Clone(b.setup.Arguments), func(flag string) bool {
-		return strings.HasPrefix(flag, "--streams") || strings.HasPrefix(flag, "--infStreams")
-	})
-	return "To settle the class, measure with one stream: " + single.measure(way{cudaGraph: b.usedCUDAGraph(), transfers: b.measuredCopies()})
-}
-
-func (b *build) classOf(r review) analysis.Class {
-	for _, found := range r.leads {
-		switch found.id {
-		case enqueueBound.id:
-			return analysis.Launch
-		case transferBound.id:
-			return analysis.Transfer
+// boundResult is the finding that limits whole inferences, or nil. Such findings outrank all others.
+func boundResult(outcome rules.Outcome) *rules.Result {
+	for _, result := range outcome.Results {
+		if result.ID == enqueueBound.ID || result.ID == transferBound.ID {
+			return result
 		}
 	}
-	if b.streamsBlurClass() {
+	return nil
+}
+
+func (b *build) classOf(outcome rules.Outcome) analysis.Class {
+	bound := boundResult(outcome)
+	switch {
+	case bound != nil && bound.ID == enqueueBound.ID:
+		return analysis.Launch
+	case bound != nil:
+		return analysis.Transfer
+	case b.streamsHideClass():
 		return analysis.Unknown
 	}
 	return analysis.Kernel
 }
 
-func (b *build) classifyTiming(r review) analysis.Classification {
-	t := b.timing
-	answer := analysis.Classification{Class: b.classOf(r), Evidence: []analysis.Evidence{phrase.Fact("gpu_compute_median", t.Compute.Median, "ms")}}
-	var others []string
-	for _, part := range []struct {
-		name, words string
-		median      *float64
-	}{{"enqueue_median", "to enqueue", median(t.Enqueue)}, {"h2d_median", "to copy in", median(t.H2D)}, {"d2h_median", "to copy out", median(t.D2H)}} {
-		if part.median != nil {
-			answer.Evidence, others = append(answer.Evidence, phrase.Fact(part.name, *part.median, "ms")), append(others, ms(*part.median)+" "+part.words)
-		}
+// boundSentence gives a boundResult as a verdict.
+func boundSentence(bound *rules.Result) string {
+	verdict := "transfer-bound"
+	if bound.ID == enqueueBound.ID {
+		verdict = "enqueue-bound"
 	}
-	if unstable := r.lead(unstableTiming.id); unstable != nil {
-		answer.Warnings = []string{phrase.Capitalize(unstable.title) + "."}
+	if bound.Confidence == analysis.Low {
+		return fmt.Sprintf("The engine may be %s: %s.", verdict, bound.Title)
 	}
-	if answer.Class == analysis.Launch || answer.Class == analysis.Transfer {
-		found := r.lead(pick(answer.Class == analysis.Launch, enqueueBound.id, transferBound.id))
-		answer.Summary = fmt.Sprintf("The engine %s %s: %s. %s", pick(found.confidence == analysis.Low, "may be", "is"), pick(answer.Class == analysis.Launch, "enqueue-bound", "transfer-bound"), found.title, found.hypothesis)
-		answer.Confidence = found.confidence
-		answer.NextSteps = []string{found.action}
+	return fmt.Sprintf("The engine is %s: %s.", verdict, bound.Title)
+}
+
+func (b *build) classifyTiming(outcome rules.Outcome) analysis.Classification {
+	evidence, otherParts := b.timingParts()
+	compute := ms(b.timing.Compute.Median)
+	answer := analysis.Classification{Class: b.classOf(outcome), Evidence: evidence}
+	if unstable := outcome.Result(unstableTiming.ID); unstable != nil {
+		answer.Warnings = []string{phrase.Capitalize(unstable.Title) + "."}
+	}
+	if bound := boundResult(outcome); bound != nil {
+		answer.Summary = sentences(boundSentence(bound), bound.Hypothesis)
+		answer.Confidence = bound.Confidence
+		answer.NextSteps = []string{bound.Action}
 		return answer
 	}
-	answer.Summary = "The time is in the engine's kernels: " + ms(t.Compute.Median) + " of GPU compute" + pick(len(others) > 0, ", against "+phrase.Series(others), "") + "."
+
 	answer.Confidence = phrase.HighIf(b.measuredCopies())
-	if t.Enqueue == nil {
+	if b.timing.Enqueue == nil {
 		answer.Confidence = analysis.Low
 		answer.Warnings = append(answer.Warnings, "The file has no enqueue times, so launches are not ruled out.")
 	}
-	answer.NextSteps = []string{pick(b.isTimed(), "Pass this file to analyze_trt as log, for the layers that take the time.", "Pass layer info and a profile to analyze_trt. To make them: "+b.captureLayers())}
 	if answer.Class == analysis.Unknown {
-		answer.Confidence, answer.NextSteps = analysis.Low, []string{b.oneStreamStep()}
-		answer.Summary = fmt.Sprintf("The file cannot tell: %d streams stretch the GPU compute time of %s, so the %s may limit the throughput.",
-			b.setup.Streams, ms(t.Compute.Median), phrase.Series(others))
+		answer.Summary = fmt.Sprintf("The file cannot tell: %d streams stretch the GPU compute time of %s, so the %s may limit the throughput.", b.setup.Streams, compute, phrase.Series(otherParts))
+		answer.Confidence = analysis.Low
+		answer.NextSteps = []string{b.oneStreamStep()}
+		return answer
+	}
+
+	answer.Summary = "The time is in the engine's kernels: " + compute + " of GPU compute"
+	if len(otherParts) > 0 {
+		answer.Summary += ", against " + phrase.Series(otherParts)
+	}
+	answer.Summary += "."
+	if b.isTimed() {
+		answer.NextSteps = []string{"Pass this file to analyze_trt as log, for the layers that take the time."}
+	} else {
+		answer.NextSteps = []string{"Pass layer info and a profile to analyze_trt. To make them: " + b.exportCommand()}
 	}
 	return answer
 }
 
+// timingParts gives the median of each part of an inference as evidence, and all but the compute in words.
+func (b *build) timingParts() (evidence []analysis.Evidence, words []string) {
+	evidence = []analysis.Evidence{phrase.Fact("gpu_compute_median", b.timing.Compute.Median, "ms")}
+	for _, part := range []struct {
+		evidenceName, word string
+		medianMs           *float64
+	}{
+		{"enqueue_median", "to enqueue", median(b.timing.Enqueue)},
+		{"h2d_median", "to copy in", median(b.timing.H2D)},
+		{"d2h_median", "to copy out", median(b.timing.D2H)},
+	} {
+		if part.medianMs != nil {
+			evidence = append(evidence, phrase.Fact(part.evidenceName, *part.medianMs, "ms"))
+			words = append(words, ms(*part.medianMs)+" "+part.word)
+		}
+	}
+	return evidence, words
+}
+
 // classifyProfile has no enqueue or copy times to go by, only how short the layers are.
 func (b *build) classifyProfile() analysis.Classification {
-	tiny := tinyLayers(b)
-	share := b.sharePct(tiny...)
+	share := b.sharePct(b.tinyLayers()...)
 	answer := analysis.Classification{
-		Class: analysis.Kernel, Confidence: analysis.Low,
-		Evidence: []analysis.Evidence{phrase.Fact("layer_sum", b.sumMs, "ms"), phrase.Fact("working_layers", float64(len(b.working)), "layer"), phrase.Fact("tiny_layer_share", share, "%")},
-		Notes: analysis.Notes{
-			Warnings:  []string{"A profile times neither enqueues nor copies, so it cannot rule them out."},
-			NextSteps: []string{"Pass the profile to analyze_trt, for the layers that take the time.", "To settle the class, time whole inferences and pass the log: " + b.measure(way{transfers: true})},
+		Class:      analysis.Kernel,
+		Confidence: analysis.Low,
+		Evidence: []analysis.Evidence{
+			phrase.Fact("layer_sum", b.sumMs, "ms"),
+			phrase.Fact("working_layers", len(b.working), "layer"),
+			phrase.Fact("tiny_layer_share", share, "%"),
 		},
 	}
 	verdict := "is probably in its kernels"
@@ -129,6 +162,13 @@ func (b *build) classifyProfile() analysis.Classification {
 	case share < minTinyPct:
 		answer.Confidence = analysis.Medium
 	}
-	answer.Summary = fmt.Sprintf("The engine's time %s: its layers add up to %s, of which %s is in layers of under %g us.", verdict, ms(b.sumMs), phrase.Percent(share), tinyMs*1000)
+	answer.Summary = fmt.Sprintf("The engine's time %s: its layers add up to %s, of which %s is in layers of under %g us.",
+		verdict, ms(b.sumMs), phrase.Percent(share), tinyMs*1000)
+	answer.Warnings = []string{"A profile times neither enqueues nor copies, so it cannot rule them out."}
+	answer.NextSteps = []string{
+		"Pass the profile to analyze_trt, for the layers that take the time.",
+		"To settle the class, time whole inferences and pass the log: " +
+			b.timingCommand(trtexecOptions{transfers: true}),
+	}
 	return answer
 }

@@ -1,16 +1,17 @@
 package trt
 
 import (
-	"cmp"
 	"context"
-	"math"
+	"fmt"
 	"slices"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/internal/guard"
+	"gpudiag/internal/loader"
 )
 
 // Comparison says where the difference between two builds comes from.
@@ -50,93 +51,146 @@ type Shift struct {
 	CandidateMs    float64 `json:"candidate_ms"`
 }
 
-// A contest is two builds and their alignment.
-type contest struct {
+var changeList = page.List{Name: "changes", DefaultLimit: 10}
+
+// maxFixSteps is how many of the introduced findings get a next step.
+const maxFixSteps = 2
+
+// A buildPair is two builds and their alignment.
+type buildPair struct {
 	baseline, candidate *build
-	*alignment
+	// matches have the largest difference first.
+	matches []*match
+	// byNodes is set if the builds name their source nodes alike.
+	byNodes bool
 }
 
-// Compare aligns two builds layer by layer. offset and limit page the changes.
+// A wholeComparison is all that is said of two builds, before paging. A server keeps that of large engines.
+type wholeComparison struct {
+	pair *buildPair
+	// answer has all but the changes, of which there is one for each of the pair's matches.
+	answer Comparison
+}
+
+// MemoryBytes estimates the heap that the comparison keeps alive.
+func (w *wholeComparison) MemoryBytes() int64 {
+	const bytesPerMatch = 104 // with a layer on each side
+	builds := w.pair.baseline.memoryBytes() + w.pair.candidate.memoryBytes()
+	return builds + int64(len(w.pair.matches))*bytesPerMatch + answerMemoryBytes
+}
+
+// Compare aligns two builds layer by layer. offset and limit page the changes, and a zero limit is the tool's default.
 func Compare(ctx context.Context, baseline, candidate Source, offset, limit int) (Comparison, error) {
-	var c contest
-	if err := guard.All(
-		func() (err error) { c.baseline, err = baseline.timedBuild(ctx, "baseline"); return err },
-		func() (err error) { c.candidate, err = candidate.timedBuild(ctx, "candidate"); return err },
-	); err != nil {
+	if err := checkCancelled(ctx); err != nil {
 		return Comparison{}, err
 	}
-	c.alignment = align(c.baseline, c.candidate)
-	slices.SortStableFunc(c.matches, func(a, b *match) int { return cmp.Compare(math.Abs(b.deltaMs), math.Abs(a.deltaMs)) })
-	before := c.baseline.review()
-	after := c.candidate.review()
-	answer := Comparison{
-		Summary: c.summary(), Speedup: phrase.Round(c.speedup()), DeltaMs: phrase.Round(c.candidate.sumMs - c.baseline.sumMs),
-		Baseline: c.baseline.side(), Candidate: c.candidate.side(), AlignedBy: pick(c.byNodes, "source_nodes", "shapes"), AlignedPct: phrase.Round(c.pairedPct()),
-		Split: c.split(), ByOperation: c.shifts("operation"), Total: len(c.matches), Resolved: onlyIn(before, after), Introduced: onlyIn(after, before),
-		Notes: analysis.Notes{Warnings: c.caveats(), NextSteps: c.nextSteps(before, after)},
+	key := baseline.cacheKey() + candidate.cacheKey()
+	whole, err := loader.Cached(ctx, key, func(ctx context.Context) (*wholeComparison, error) {
+		return buildComparison(ctx, baseline, candidate)
+	})
+	if err != nil {
+		return Comparison{}, err
 	}
-	if c.baseline.isDetailed() && c.candidate.isDetailed() {
-		answer.ByPrecision = c.shifts("precision")
-	}
-	if ratio, differ := c.batchRatio(); differ {
-		answer.SpeedupPerItem = rounded(c.speedup() * ratio)
-	}
-	if speedup, known := c.latencySpeedup(); known {
-		answer.LatencySpeedup = rounded(speedup)
-	}
-	request := page.Request{List: "changes", Offset: offset, Limit: limit, Budget: answerBudget - sizeOf(answer)}
-	from, to := request.Range(len(c.matches))
-	for _, m := range c.matches[from:to] {
-		answer.Changes = append(answer.Changes, m.change())
-	}
-	var cut []string
-	answer.Changes, cut = page.Fit(request, answer.Changes, len(c.matches))
-	answer.Warnings = append(answer.Warnings, cut...)
+
+	answer := whole.answer
+	list := changeList.Within(answerBudget - page.Size(answer))
+	wanted := page.Range{Offset: offset, Limit: limit}
+	changes, warnings := page.Cut(list, wanted, whole.pair.matches, whole.pair.changeOf)
+	answer.Changes = changes
+	answer.Warnings = slices.Concat(answer.Warnings, warnings)
 	return answer, nil
 }
 
-func (s Source) timedBuild(ctx context.Context, side string) (*build, error) {
-	b, _, err := s.choose(ctx)
+func buildComparison(ctx context.Context, baseline, candidate Source) (*wholeComparison, error) {
+	pair := &buildPair{}
+	openBaseline := func() (err error) {
+		pair.baseline, err = baseline.openTimed(ctx, "baseline")
+		return err
+	}
+	openCandidate := func() (err error) {
+		pair.candidate, err = candidate.openTimed(ctx, "candidate")
+		return err
+	}
+	if err := guard.All(openBaseline, openCandidate); err != nil {
+		return nil, err
+	}
+
+	pair.matches, pair.byNodes = align(pair.baseline, pair.candidate)
+	slices.SortStableFunc(pair.matches, func(a, b *match) int { return largerFirst(a.deltaMs(), b.deltaMs()) })
+	if err := checkCancelled(ctx); err != nil {
+		return nil, err
+	}
+	return &wholeComparison{pair: pair, answer: pair.describe()}, checkCancelled(ctx)
+}
+
+func (s Source) openTimed(ctx context.Context, role string) (*build, error) {
+	b, _, err := s.open(ctx)
 	switch {
 	case err != nil:
 		coded := analysis.Coded(err)
-		return nil, analysis.Errorf(coded.Code, "for the %s, %s", side, coded.Message)
+		return nil, analysis.Errorf(coded.Code, "for the %s, %s", role, coded.Message)
 	case !b.isTimed():
-		return nil, analysis.Errorf(analysis.InvalidArgument, "the %s has no layer times to compare. Capture them: %s", side, b.captureLayers())
+		return nil, analysis.Errorf(analysis.InvalidArgument,
+			"the %s has no layer times to compare. Capture them: %s", role, b.exportCommand())
 	}
 	return b, nil
 }
 
-func (c contest) speedup() float64 { return c.baseline.sumMs / c.candidate.sumMs }
+// describe gives all but the changes.
+func (p *buildPair) describe() Comparison {
+	after := p.candidate.runRules()
+	findings := rules.Diff(p.baseline.runRules(), after)
+	answer := Comparison{
+		Summary:     p.summary(),
+		Speedup:     phrase.Round(p.speedup()),
+		DeltaMs:     phrase.Round(p.candidate.sumMs - p.baseline.sumMs),
+		Baseline:    p.baseline.sideTotals(),
+		Candidate:   p.candidate.sideTotals(),
+		AlignedBy:   "shapes",
+		AlignedPct:  phrase.Round(p.pairedPct()),
+		Split:       p.split(),
+		ByOperation: p.shifts(operationName),
+		Total:       len(p.matches),
+		Resolved:    findings.Resolved,
+		Introduced:  findings.Introduced,
+	}
+	if p.byNodes {
+		answer.AlignedBy = "source_nodes"
+	}
+	if p.baseline.isDetailed() && p.candidate.isDetailed() {
+		answer.ByPrecision = p.shifts(precisionGroup)
+	}
+	if ratio, differ := p.batchRatio(); differ {
+		answer.SpeedupPerItem = rounded(p.speedup() * ratio)
+	}
+	if speedup, known := p.latencySpeedup(); known {
+		answer.LatencySpeedup = rounded(speedup)
+	}
+	answer.Warnings = slices.Concat(p.sideWarnings(), p.comparabilityWarnings(), findings.Warnings())
+	answer.NextSteps = slices.Concat(p.fixSteps(after, findings.Introduced), p.captureSteps(), []string{
+		"For a changed layer's tensors and tactic, pass its id and that build's files to inspect_trt_layers.",
+	})
+	return answer
+}
 
-func (c contest) latencySpeedup() (float64, bool) {
-	if c.baseline.timing == nil || c.candidate.timing == nil || c.candidate.timing.Compute.Median == 0 {
+func (p *buildPair) speedup() float64 { return p.baseline.sumMs / p.candidate.sumMs }
+
+func (p *buildPair) latencySpeedup() (speedup float64, known bool) {
+	before := p.baseline.timing
+	after := p.candidate.timing
+	if before == nil || after == nil || after.Compute.Median == 0 {
 		return 0, false
 	}
-	return c.baseline.timing.Compute.Median / c.candidate.timing.Compute.Median, true
+	return before.Compute.Median / after.Compute.Median, true
 }
 
-func (b *build) side() Side {
-	side := Side{Totals: b.totals(), Samples: b.profile.Count}
-	if inputs := b.inputs(); len(inputs) > 0 && len(inputs[0].Dims) > 1 {
-		side.Batch = int(max(inputs[0].Dims[0], 0))
-	}
-	return side
+func (b *build) sideTotals() Side {
+	return Side{Totals: b.totals(), Samples: b.profile.Count, Batch: b.batch()}
 }
 
-// batchRatio is the candidate's batch over the baseline's, if their first inputs differ in nothing else.
-func (c contest) batchRatio() (ratio float64, differ bool) {
-	ours := c.baseline.side().Batch
-	theirs := c.candidate.side().Batch
-	if ours == 0 || theirs == 0 || ours == theirs || !slices.Equal(c.baseline.inputs()[0].Dims[1:], c.candidate.inputs()[0].Dims[1:]) {
-		return 1, false
-	}
-	return float64(theirs) / float64(ours), true
-}
-
-func (c contest) shifts(by string) (shifts []Shift) {
-	rowFor := func(layer *trtdata.Layer) *Shift {
-		name := groupings[by](layer)
+func (p *buildPair) shifts(keyOf groupKey) (shifts []Shift) {
+	shiftOf := func(layer *trtdata.Layer) *Shift {
+		name := keyOf(layer)
 		at := slices.IndexFunc(shifts, func(shift Shift) bool { return shift.Name == name })
 		if at < 0 {
 			at = len(shifts)
@@ -144,28 +198,53 @@ func (c contest) shifts(by string) (shifts []Shift) {
 		}
 		return &shifts[at]
 	}
-	for _, layer := range c.baseline.working {
-		row := rowFor(layer)
-		row.BaselineCount, row.BaselineMs = row.BaselineCount+1, row.BaselineMs+msOf(layer)
+	for _, layer := range p.baseline.working {
+		shift := shiftOf(layer)
+		shift.BaselineCount++
+		shift.BaselineMs += p.baseline.msOf(layer)
 	}
-	for _, layer := range c.candidate.working {
-		row := rowFor(layer)
-		row.CandidateCount, row.CandidateMs = row.CandidateCount+1, row.CandidateMs+msOf(layer)
+	for _, layer := range p.candidate.working {
+		shift := shiftOf(layer)
+		shift.CandidateCount++
+		shift.CandidateMs += p.candidate.msOf(layer)
 	}
 	for i := range shifts {
 		shifts[i].BaselineMs = phrase.Round(shifts[i].BaselineMs)
 		shifts[i].CandidateMs = phrase.Round(shifts[i].CandidateMs)
 	}
-	slices.SortStableFunc(shifts, func(a, b Shift) int { return cmp.Compare(b.BaselineMs+b.CandidateMs, a.BaselineMs+a.CandidateMs) })
+	slices.SortStableFunc(shifts, func(a, b Shift) int {
+		return largerFirst(a.BaselineMs+a.CandidateMs, b.BaselineMs+b.CandidateMs)
+	})
 	return slices.DeleteFunc(shifts, func(shift Shift) bool { return shift.Name == "" })
 }
 
-// onlyIn lists the findings of one review that the other has ruled out.
-func onlyIn(one, other review) (ids []string) {
-	for _, found := range one.leads {
-		if other.rulesOut(found.id) {
-			ids = append(ids, found.id)
+// fixSteps give the actions of the largest findings that the candidate introduced.
+func (p *buildPair) fixSteps(candidate rules.Outcome, introduced []string) (steps []string) {
+	if p.hasFewPairs() {
+		return nil
+	}
+	var onlyIntroduced rules.Outcome
+	for _, result := range candidate.Results {
+		if slices.Contains(introduced, result.ID) {
+			onlyIntroduced.Results = append(onlyIntroduced.Results, result)
 		}
 	}
-	return ids
+	for _, result := range firstOf(onlyIntroduced.Distinct(), maxFixSteps) {
+		steps = append(steps, fmt.Sprintf("In the candidate, %s. %s", result.Title, result.Action))
+	}
+	return steps
+}
+
+func (p *buildPair) captureSteps() []string {
+	forBaseline := p.baseline.exportSteps(p.baseline.missingLayerData())
+	forCandidate := p.candidate.exportSteps(p.candidate.missingLayerData())
+	switch {
+	case len(forBaseline) > 0 && len(forCandidate) > 0:
+		return []string{"Capture both builds again. " + forCandidate[0]}
+	case len(forCandidate) > 0:
+		return []string{"Capture the candidate again. " + forCandidate[0]}
+	case len(forBaseline) > 0:
+		return []string{"Capture the baseline again. " + forBaseline[0]}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package trt
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,8 +30,10 @@ func counts(answer Comparison) map[ChangeKind]int {
 func TestWhyInt8IsNoFaster(t *testing.T) {
 	answer := compared(t, fixture.Residual(false), fixture.Residual(true))
 	assert.Equal(t, "shapes", answer.AlignedBy)
-	assert.Equal(t, map[ChangeKind]int{AddedReformat: 8, PrecisionChange: 16, Matched: 8, KeptReformat: 2}, counts(answer))
-	assert.Contains(t, answer.Summary, "saves 0.736 ms in 16 layers that went to int8, but loses 0.82 ms in reformats (10 against 2, of which 8 are stand-alone Q/DQ)")
+	want := map[ChangeKind]int{AddedReformat: 8, PrecisionChange: 16, Matched: 8, KeptReformat: 2}
+	assert.Equal(t, want, counts(answer))
+	assert.Contains(t, answer.Summary, "saves 0.736 ms in 16 layers that went to int8, but loses 0.82 ms")
+	assert.Contains(t, answer.Summary, "in reformats (10 against 2, of which 8 are stand-alone Q/DQ)")
 	assert.Contains(t, answer.Introduced, "unfused_qdq")
 }
 
@@ -62,11 +65,14 @@ func TestComparisonsThatCannotBeTrusted(t *testing.T) {
 	}
 	assert.Contains(t, compared(t, fixture.CNN(), slowGPU).Summary, "same conditions")
 	assert.Contains(t, compared(t, fixture.CNN(), fixture.CNN()).Summary, "within the noise")
-	assert.Contains(t, compared(t, fixture.CNN(), fixture.Encoder(fixture.Blocks{})).Summary, "cannot tell where")
-	assert.InDelta(t, 2, *compared(t, fixture.CNN(), fixture.New("image", fixture.FP16, 32, 64, 56, 56).Convs(25, 0.2)).SpeedupPerItem, 1e-9)
+	otherModel := fixture.Encoder(fixture.Blocks{})
+	assert.Contains(t, compared(t, fixture.CNN(), otherModel).Summary, "cannot tell where")
+	largerBatch := fixture.New("image", fixture.FP16, 32, 64, 56, 56).Convs(25, 0.2)
+	assert.InDelta(t, 2, *compared(t, fixture.CNN(), largerBatch).SpeedupPerItem, 1e-9)
 
 	good := sourceOf(t, fixture.CNN())
-	_, err := Compare(t.Context(), good, Source{Layers: good.Layers, Profile: sourceOf(t, fixture.Residual(false)).Profile}, 0, 1)
+	mismatched := Source{Layers: good.Layers, Profile: sourceOf(t, fixture.Residual(false)).Profile}
+	_, err := Compare(t.Context(), good, mismatched, 0, 1)
 	assert.ErrorContains(t, err, "pair_mismatch: for the candidate")
 }
 
@@ -93,8 +99,8 @@ func TestTheSplitAddsUpForAnyTwoEngines(t *testing.T) {
 		answer := compared(t, engine(), engine())
 		var before, after float64
 		for _, part := range answer.Split {
-			before = before + part.BaselineMs
-			after = after + part.CandidateMs
+			before += part.BaselineMs
+			after += part.CandidateMs
 		}
 		assert.InEpsilon(t, *answer.Baseline.LayerSumMs, before, 2e-3)
 		assert.InEpsilon(t, *answer.Candidate.LayerSumMs, after, 2e-3)
@@ -111,7 +117,8 @@ func TestWhatTheFilesHideIsNotCalledTheSame(t *testing.T) {
 	opened.Compiled("", "gemm", "/a/MatMul", 0.5)
 	opened.Compiled("", "gemm", "/b/MatMul", 0.5)
 	for _, candidate := range []*fixture.Engine{region(1, fixture.FP16), opened} {
-		assert.Contains(t, compared(t, region(3, fixture.FP32), candidate).Summary, "saves 2 ms in 1 opaque region, where the files cannot show what changed")
+		summary := compared(t, region(3, fixture.FP32), candidate).Summary
+		assert.Contains(t, summary, "saves 2 ms in 1 opaque region, where the files cannot show what changed")
 	}
 	names := []string{"Conv_1", "Conv_2"}
 	answer, err := Compare(t.Context(), profiled(t, names, 2, 2), profiled(t, names, 1, 1), 0, 1)
@@ -120,7 +127,8 @@ func TestWhatTheFilesHideIsNotCalledTheSame(t *testing.T) {
 }
 
 func TestAnotherShapeOrGPUIsNotBlamedOnLayers(t *testing.T) {
-	assert.Contains(t, compared(t, fixture.CNN(), fixture.New("image", fixture.FP16, 8, 64, 112, 112).Convs(25, 0.4)).Summary, "at one shape")
+	largerImage := fixture.New("image", fixture.FP16, 8, 64, 112, 112).Convs(25, 0.4)
+	assert.Contains(t, compared(t, fixture.CNN(), largerImage).Summary, "at one shape")
 
 	on := func(gpu string, engine *fixture.Engine) Source {
 		source := sourceOf(t, engine)
@@ -130,4 +138,39 @@ func TestAnotherShapeOrGPUIsNotBlamedOnLayers(t *testing.T) {
 	answer, err := Compare(t.Context(), on("One", fixture.Residual(false)), on("Other", fixture.Residual(true)), 0, 1)
 	require.NoError(t, err)
 	assert.Contains(t, answer.Summary, "different GPUs")
+}
+
+func TestAFindingIsResolvedOnlyIfItsTimeFell(t *testing.T) {
+	engine := func(convolutionMs, reformatMs float64) *fixture.Engine {
+		e := convolutions(25, convolutionMs)
+		e.Reformat("REFORMAT", reformatMs, fixture.FP32)
+		return e
+	}
+	baseline := engine(0.1, 0.2)
+	assert.Equal(t, []string{"reformat_overhead"}, compared(t, baseline, engine(0.1, 0.1)).Resolved)
+
+	allElseSlower := engine(0.2, 0.2)
+	answer := compared(t, baseline, allElseSlower)
+	assert.Empty(t, answer.Resolved)
+	assert.Regexp(t, "Neither resolved nor introduced.*reformat_overhead", strings.Join(answer.Warnings, " "))
+	assert.Empty(t, compared(t, allElseSlower, baseline).Introduced)
+}
+
+func TestAWorseEngineResolvesNothing(t *testing.T) {
+	assert.Empty(t, compared(t, convolutions(40, 0.005), convolutions(40, 0.02)).Resolved, "tiny kernels got slower")
+
+	fallback := convolutions(20, 0.1)
+	fallback.Reformat("REFORMAT", 0.01, fixture.FP32)
+	allFP32 := fixture.New("x", fixture.FP32, 8, 64, 8, 8).Convs(25, 0.2)
+	assert.Empty(t, compared(t, fallback.Convs(5, 0.2), allFP32).Resolved)
+}
+
+func TestAFindingThatOneSideCannotShowIsUndecided(t *testing.T) {
+	engine := convolutions(20, 0.1)
+	engine.Reformat("REFORMAT", 0.01, fixture.FP32)
+	detailed := sourceOf(t, engine.Convs(5, 0.2))
+	answer, err := Compare(t.Context(), detailed, Source{Profile: detailed.Profile}, 0, 0)
+	require.NoError(t, err)
+	assert.Empty(t, answer.Resolved)
+	assert.Regexp(t, "only one side.*precision_fallback", strings.Join(answer.Warnings, " "))
 }

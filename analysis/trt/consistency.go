@@ -11,97 +11,116 @@ import (
 	"gpudiag/analysis/internal/engine/trtfile"
 )
 
-const (
-	// namesInMismatch is how many unmatched names a sentence gives.
-	namesInMismatch = 3
-	// sameRunTolerance is how far the medians of a log and of a times file may differ. Those of one run are equal.
-	sameRunTolerance = 0.05
-)
+// sameRunTolerance is how far the medians of a log and of a times file may differ. Those of one run are equal.
+const sameRunTolerance = 0.05
 
-// describeGaps words what a join left over. side names the file that has the times.
-func (b *build) describeGaps(join trtdata.Join, side string) (gaps []string) {
-	if len(join.LoneLayers) > 0 {
+// describeUnmatched words what a join left over. timesFile names the file that has the times.
+func describeUnmatched(join trtdata.Join, timesFile string) (problems []string) {
+	if len(join.UnmatchedLayers) > 0 {
 		var names []string
-		for _, layer := range join.LoneLayers {
-			names = append(names, phrase.Abridge(layer.Name, shortName))
+		for _, layer := range join.UnmatchedLayers {
+			names = append(names, nameOf(layer))
 		}
-		gaps = append(gaps, fmt.Sprintf("%d of the %d layers %s no row in the %s: %s.",
-			len(names), len(join.Layers), pick(len(names) == 1, "has", "have"), side, phrase.List(names, namesInMismatch)))
+		problems = append(problems, fmt.Sprintf("%d of the %d layers %s no row in the %s: %s.",
+			len(names), len(join.Layers), plural(len(names), "has", "have"), timesFile,
+			phrase.List(names, namesInSentence)))
 	}
-	if len(join.LoneRows) > 0 {
-		var names []string
-		lone := 0.0
-		matched := 0.0
-		for _, row := range slowestRows(join.LoneRows) {
-			names = append(names, phrase.Abridge(row.Name, shortName))
-			lone = lone + row.AverageMs
-		}
-		for _, row := range join.Rows {
-			if row != nil {
-				matched += row.AverageMs
-			}
-		}
-		gaps = append(gaps, fmt.Sprintf("%s of the %s, with %s ms of its %s ms, %s no layer: %s.", phrase.Count(len(names), "row", "rows"), side,
-			phrase.Number(lone), phrase.Number(lone+matched), pick(len(names) == 1, "matches", "match"), phrase.List(names, namesInMismatch)))
+	if len(join.UnmatchedRows) > 0 {
+		problems = append(problems, describeUnmatchedRows(join, timesFile))
 	}
-	return gaps
+	return problems
+}
+
+func describeUnmatchedRows(join trtdata.Join, timesFile string) string {
+	var names []string
+	var unmatchedMs, matchedMs float64
+	for _, row := range slowestRows(join.UnmatchedRows) {
+		names = append(names, phrase.Abridge(row.Name, shortName))
+		unmatchedMs += row.AverageMs
+	}
+	for _, row := range join.Rows {
+		if row != nil {
+			matchedMs += row.AverageMs
+		}
+	}
+	return fmt.Sprintf("%s of the %s, with %s of its %s, %s no layer: %s.",
+		phrase.Count(len(names), "row", "rows"), timesFile, ms(unmatchedMs), ms(unmatchedMs+matchedMs),
+		plural(len(names), "matches", "match"), phrase.List(names, namesInSentence))
 }
 
 func slowestRows(rows []*trtdata.Row) []*trtdata.Row {
-	return slices.SortedStableFunc(slices.Values(rows), func(a, b *trtdata.Row) int { return cmp.Compare(b.AverageMs, a.AverageMs) })
+	slowerFirst := func(a, b *trtdata.Row) int { return cmp.Compare(b.AverageMs, a.AverageMs) }
+	return slices.SortedStableFunc(slices.Values(rows), slowerFirst)
 }
 
-// checkLog holds the log's own table, layers and bindings against the other files.
+// checkLog compares the log's own table, layers and bindings with the other files.
 func (b *build) checkLog(log *trtfile.Contents) {
 	if b.engine == nil || len(b.mismatches) > 0 {
 		return
 	}
-	isNamed := func(port trtdata.Port) bool {
-		return slices.ContainsFunc(b.engine.Ports, func(own trtdata.Port) bool { return own.Name == port.Name })
-	}
 	switch {
 	case log.Profile != nil && log.Profile != b.profile:
-		b.mismatches = b.describeGaps(b.engine.Join(log.Profile), "log's table")
-	case log.Engine != nil && log.Engine != b.engine && !haveSameNames(b.engine, log.Engine):
-		b.warnings = append(b.warnings, "The log lists other layers than the layer info does, so its latency may be that of another build.")
+		b.mismatches = describeUnmatched(b.engine.Join(log.Profile), "log's table")
+	case log.Engine != nil && !haveSameNames(b.engine, log.Engine):
+		b.warn("The log lists other layers than the layer info does, so its latency may be that of another build.")
 	}
-	if len(b.setup.Ports) > 0 && len(b.engine.Ports) > 0 && !slices.ContainsFunc(b.setup.Ports, isNamed) {
-		b.mismatches = append(b.mismatches, fmt.Sprintf("The log and the layer info share no input or output: one has %s, and the other %s.",
-			phrase.Abridge(b.setup.Ports[0].Name, shortName), phrase.Abridge(b.engine.Ports[0].Name, shortName)))
+
+	logged := b.setup.Ports
+	exported := b.engine.Ports
+	if len(logged) > 0 && len(exported) > 0 && !shareAPort(logged, exported) {
+		b.mismatches = append(b.mismatches, fmt.Sprintf(
+			"The log and the layer info share no input or output: one has %s, and the other %s.",
+			phrase.Abridge(logged[0].Name, shortName), phrase.Abridge(exported[0].Name, shortName)))
 	}
 }
 
-// reconcileTimings prefers the log, whose enqueue times are exact, and adds the variation that only single runs give.
-func (b *build) reconcileTimings(logged, listed *trtdata.Timing) {
-	if logged == nil || listed == nil {
-		return
+func shareAPort(some, others []trtdata.Port) bool {
+	for _, port := range some {
+		if slices.ContainsFunc(others, func(other trtdata.Port) bool { return other.Name == port.Name }) {
+			return true
+		}
 	}
-	if math.Abs(logged.Compute.Median-listed.Compute.Median) > sameRunTolerance*logged.Compute.Median {
-		b.warnings = append(b.warnings, fmt.Sprintf("The log and the times file are of different runs: their GPU compute times are %s and %s ms. The log's is used.",
-			phrase.Number(logged.Compute.Median), phrase.Number(listed.Compute.Median)))
-		return
-	}
-	logged.VariationPct = cmp.Or(listed.VariationPct, logged.VariationPct)
-	logged.Runs = cmp.Or(logged.Runs, listed.Runs)
+	return false
 }
 
-// defects lists what is wrong within a file that could still be read.
-func (b *build) defects() (problems []string) {
+// mergeTimings prefers the log, whose enqueue times are exact, and adds the variation that only single runs give.
+func (b *build) mergeTimings(logged, exported *trtdata.Timing) {
+	if logged == nil || exported == nil {
+		return
+	}
+	if math.Abs(logged.Compute.Median-exported.Compute.Median) > sameRunTolerance*logged.Compute.Median {
+		b.warn(fmt.Sprintf(
+			"The log and the times file are of different runs: their GPU compute times are %s and %s ms. The log's is used.",
+			phrase.Number(logged.Compute.Median), phrase.Number(exported.Compute.Median)))
+		return
+	}
+	merged := *logged
+	merged.VariationPct = cmp.Or(exported.VariationPct, logged.VariationPct)
+	merged.Runs = cmp.Or(logged.Runs, exported.Runs)
+	b.timing = &merged
+}
+
+// findDefects lists what is wrong within a file that could still be read.
+// Layers that are merely out of order go to the build's warnings, so it is called once, before those are listed.
+func (b *build) findDefects() (problems []string) {
 	if b.profile != nil {
 		problems = b.profile.Inconsistencies()
 	}
 	if b.engine == nil {
 		return problems
 	}
-	if late, cyclic := b.engine.LateWrites(); cyclic {
+	late, cyclic := b.engine.LateWrites()
+	switch {
+	case cyclic:
 		problems = append(problems, "The graph has a cycle. "+describeLateWrite(late[0]))
-	} else if len(late) > 0 {
-		b.warnings = append(b.warnings, "The layers are not in execution order, so some neighbours are missed. "+describeLateWrite(late[0]))
+	case len(late) > 0:
+		b.warn("The layers are not in execution order, so some neighbours are missed. " + describeLateWrite(late[0]))
 	}
 	return append(problems, b.engine.Faults...)
 }
 
 func describeLateWrite(write trtdata.LateWrite) string {
-	return fmt.Sprintf("Layer %d (%s) reads %s, which only the later layer %d (%s) writes.", write.Reader.ID, phrase.Abridge(write.Reader.Name, shortName),
-		phrase.Abridge(write.Tensor, shortName), write.Writer.ID, phrase.Abridge(write.Writer.Name, shortName))
+	return fmt.Sprintf("Layer %d (%s) reads %s, which only the later layer %d (%s) writes.",
+		write.Reader.ID, nameOf(write.Reader), phrase.Abridge(write.Tensor, shortName),
+		write.Writer.ID, nameOf(write.Writer))
 }

@@ -21,7 +21,8 @@ func (s disjointSets) find(i int) int {
 }
 
 func (s disjointSets) unite(a, b int) {
-	a, b = s.find(a), s.find(b)
+	a = s.find(a)
+	b = s.find(b)
 	if a == b {
 		return
 	}
@@ -29,5 +30,5 @@ func (s disjointSets) unite(a, b int) {
 		a, b = b, a
 	}
 	s.parent[b] = a
-	s.size[a] = s.size[a] + s.size[b]
+	s.size[a] += s.size[b]
 }

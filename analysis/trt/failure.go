@@ -1,6 +1,7 @@
 package trt
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,29 +26,74 @@ type knownFailure struct {
 
 // knownFailures are tried in order, on each error in turn.
 var knownFailures = []knownFailure{
-	{regexp.MustCompile(`(?i)unknown option`), func(b *build) string {
-		return "This trtexec lacks that flag: trtexec --help lists its own." + pick(b.version.Before(11, 0), "", " TensorRT 11 has no --fp16, --int8 or --best, and takes the types from the ONNX model.")
-	}},
-	{regexp.MustCompile(`(?i)(could not|cannot|failed to) open (file|engine)|error opening|input file cannot be found|model missing`), always("The model or engine was not found. Check its path, from where trtexec runs.")},
-	{regexp.MustCompile(`(?i)(unable to|could not) (open|load) (plugin )?library`), always("A library could not be loaded. Put the folder of the one named last on LD_LIBRARY_PATH, or install it.")},
-	{regexp.MustCompile(`(?i)plugin(creator)? (was )?not found|could not find plugin|cannot find plugin|no importer registered`), func(b *build) string {
-		return "A node has no implementation in TensorRT. Load its plugin with " + b.since(10, 0, "--staticPlugins", "--plugins") + ", or replace the node in the model."
-	}},
-	{regexp.MustCompile(`(?i)out ?of ?memory|insufficient (workspace|memory)`), func(b *build) string {
-		return "Memory ran out. Free the GPU or lower the largest shapes. If it is the workspace, raise it with " + b.since(8, 4, "--memPoolSize=workspace:4096", "--workspace=4096") + " (in MiB)."
-	}},
-	{regexp.MustCompile(`(?i)could not find any implementation`),
-		always("No tactic could run the node named. Run again with --verbose and read why each was skipped: usually too little workspace, or a type that the node lacks.")},
-	{regexp.MustCompile(`(?i)version tag|magicTag|plan file is (not compatible|generated on an incompatible)|serialization`),
-		always("The engine was built by another TensorRT version or for another GPU, or is damaged. Build it again on this machine.")},
-	{regexp.MustCompile(`(?i)optimization profile|explicit shapes|dynamic dimensions`),
-		always("The shapes do not fit the model. Give --minShapes, --optShapes and --maxShapes for each dynamic input, none for a static one, and --shapes within that range.")},
-	{regexp.MustCompile(`(?i)cannot create DLA engine`), always("This machine has no such DLA core. Choose another with --useDLACore, or leave that flag out.")},
-	{regexp.MustCompile(`(?i)\bDLA\b`), func(b *build) string {
-		return "The DLA cannot run a part of the model. " + pick(slices.Contains(b.setup.Arguments, "--allowGPUFallback"),
-			"Find that part with --verbose, and replace it or keep it on the GPU.", "Add --allowGPUFallback, and build in FP16 or INT8.")
-	}},
-	{regexp.MustCompile(`(?i)driver version|no CUDA-capable|CUDA initialization`), always("CUDA could not start. Check the GPU and the driver with check_environment.")},
+	{regexp.MustCompile(`(?i)unknown option`), unknownOptionRemedy},
+	{
+		regexp.MustCompile(`(?i)(could not|cannot|failed to) open (file|engine)|error opening|` +
+			`input file cannot be found|model missing`),
+		always("The model or engine was not found. Check its path, from where trtexec runs."),
+	},
+	{
+		regexp.MustCompile(`(?i)(unable to|could not) (open|load) (plugin )?library`),
+		always("A library could not be loaded. Put the folder of the one named last on LD_LIBRARY_PATH, or install it."),
+	},
+	{
+		regexp.MustCompile(`(?i)plugin(creator)? (was )?not found|could not find plugin|cannot find plugin|` +
+			`no importer registered`),
+		missingPluginRemedy,
+	},
+	{regexp.MustCompile(`(?i)out ?of ?memory|insufficient (workspace|memory)`), outOfMemoryRemedy},
+	{
+		regexp.MustCompile(`(?i)could not find any implementation`),
+		always("No tactic could run the node named. Run again with --verbose and read why each was skipped: " +
+			"usually too little workspace, or a type that the node lacks."),
+	},
+	{
+		regexp.MustCompile(`(?i)version tag|magicTag|plan file is (not compatible|generated on an incompatible)|` +
+			`serialization`),
+		always("The engine was built by another TensorRT version or for another GPU, or is damaged. " +
+			"Build it again on this machine."),
+	},
+	{
+		regexp.MustCompile(`(?i)optimization profile|explicit shapes|dynamic dimensions`),
+		always("The shapes do not fit the model. Give --minShapes, --optShapes and --maxShapes for each dynamic " +
+			"input, none for a static one, and --shapes within that range."),
+	},
+	{
+		regexp.MustCompile(`(?i)cannot create DLA engine`),
+		always("This machine has no such DLA core. Choose another with --useDLACore, or leave that flag out."),
+	},
+	{regexp.MustCompile(`(?i)\bDLA\b`), unsupportedOnDLARemedy},
+	{
+		regexp.MustCompile(`(?i)driver version|no CUDA-capable|CUDA initialization`),
+		always("CUDA could not start. Check the GPU and the driver with check_environment."),
+	},
+}
+
+func unknownOptionRemedy(b *build) string {
+	const remedy = "This trtexec lacks that flag: trtexec --help lists its own."
+	if b.version.Before(11, 0) {
+		return remedy
+	}
+	return remedy + " TensorRT 11 has no --fp16, --int8 or --best, and takes the types from the ONNX model."
+}
+
+func missingPluginRemedy(b *build) string {
+	return fmt.Sprintf("A node has no implementation in TensorRT. Load its plugin with %s, "+
+		"or replace the node in the model.", b.optionForVersion(10, 0, "--staticPlugins", "--plugins"))
+}
+
+func outOfMemoryRemedy(b *build) string {
+	flag := b.optionForVersion(8, 4, "--memPoolSize=workspace:4096", "--workspace=4096")
+	return fmt.Sprintf("Memory ran out. Free the GPU or lower the largest shapes. "+
+		"If it is the workspace, raise it with %s (in MiB).", flag)
+}
+
+func unsupportedOnDLARemedy(b *build) string {
+	const cause = "The DLA cannot run a part of the model. "
+	if slices.Contains(b.setup.Arguments, "--allowGPUFallback") {
+		return cause + "Find that part with --verbose, and replace it or keep it on the GPU."
+	}
+	return cause + "Add --allowGPUFallback, and build in FP16 or INT8."
 }
 
 // parseFailure comes last, since the parser says that it failed before it says why.
@@ -68,27 +114,35 @@ func (b *build) failure() *Failure {
 }
 
 func (f *Failure) sentence() string {
-	failed := "trtexec failed" + map[string]string{
-		"parsing": " while parsing the model", "building": " while building the engine", "loading": " while loading the engine or setting up the inference", "inference": " during inference",
-	}[f.Stage]
-	if len(f.Errors) == 0 {
+	failed := "trtexec failed" + stageClauses[f.Stage]
+	switch {
+	case len(f.Errors) == 0:
 		return failed + ". The log does not say why: errors go to standard error, which it lacks."
-	}
-	if len(f.Errors) > 1 && strings.Contains(f.Errors[0], nodeBeingParsed) {
+	case len(f.Errors) > 1 && strings.Contains(f.Errors[0], nodeBeingParsed):
 		return failed + ": " + f.Errors[0] + " " + f.Errors[1]
 	}
 	return failed + ": " + f.Errors[0]
 }
 
+var stageClauses = map[string]string{
+	"parsing":   " while parsing the model",
+	"building":  " while building the engine",
+	"loading":   " while loading the engine or setting up the inference",
+	"inference": " during inference",
+}
+
 func (b *build) failureRemedy() string {
 	for _, message := range b.setup.Errors {
-		if at := slices.IndexFunc(knownFailures, func(known knownFailure) bool { return known.pattern.MatchString(message) }); at >= 0 {
-			return knownFailures[at].remedy(b)
+		for _, known := range knownFailures {
+			if known.pattern.MatchString(message) {
+				return known.remedy(b)
+			}
 		}
 	}
 	if slices.ContainsFunc(b.setup.Errors, parseFailure.MatchString) {
-		return "The ONNX model could not be imported. Try it after polygraphy surgeon sanitize --fold-constants, or replace the node that the errors name."
+		return "The ONNX model could not be imported. Try it after polygraphy surgeon sanitize --fold-constants, " +
+			"or replace the node that the errors name."
 	}
-	argv, _, fillIn := b.trtexec(b.setup.Loaded == "")
-	return "Run it again, and keep the errors and the detail: " + phrase.ShellLine(append(argv, "--verbose")...) + toLog + fillIn
+	command := b.trtexec(b.setup.Loaded == "")
+	return "Run it again, and keep the errors and the detail: " + command.with("--verbose")
 }

@@ -1,12 +1,9 @@
 package trt
 
 import (
-	"cmp"
-	"math"
-	"slices"
-
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
@@ -24,97 +21,104 @@ type Finding struct {
 	Layers     []LayerRef `json:"layers,omitempty" jsonschema_description:"The slowest layers concerned."`
 }
 
-// A rule looks for one pattern. Each is in a file of its own, with its thresholds.
-type rule struct {
-	id           string
-	effort       analysis.Effort
-	expectedWhen string
-	// measured reports whether the files can tell. Only then is check called.
-	measured func(*build) bool
-	// check returns nil if the pattern is not there.
-	check func(*build) *lead
-	// layers are all that the rule is about, however few. It is nil for a rule about whole inferences.
-	layers func(*build) []*trtdata.Layer
+type rule = rules.Rule[*build]
+
+// allRules' order decides among findings of equal gain: causes come before their symptoms.
+// Reformats come before Q/DQ layers, which are some of them.
+var allRules = []*rule{
+	&enqueueBound,
+	&transferBound,
+	&multipleEngines,
+	&reformatOverhead,
+	&unfusedQDQ,
+	&precisionFallback,
+	&noTensorCores,
+	&unfusedAttention,
+	&unfusedQKV,
+	&misalignedChannels,
+	&shapeOverhead,
+	&pointwiseOverhead,
+	&tinyKernels,
+	&opaqueRegion,
+	&hotLayer,
+	&unstableTiming,
 }
 
-// playbook's order decides among findings of equal rank: causes come before their symptoms.
-var playbook = []*rule{
-	&enqueueBound, &transferBound, &multipleEngines, &unfusedQDQ, &reformatOverhead, &precisionFallback, &noTensorCores, &unfusedAttention,
-	&unfusedQKV, &misalignedChannels, &shapeOverhead, &pointwiseOverhead, &tinyKernels, &opaqueRegion, &hotLayer, &unstableTiming,
+// A layerSelector lists all the layers that a rule is about, however few, slowest first.
+type layerSelector func(*build) []*trtdata.Layer
+
+// layersOfRule has every rule that is about layers, and not about whole inferences.
+var layersOfRule = map[string]layerSelector{
+	reformatOverhead.ID:   (*build).reformats,
+	unfusedQDQ.ID:         (*build).standaloneQDQ,
+	precisionFallback.ID:  (*build).fallbackLayers,
+	noTensorCores.ID:      (*build).cudaCoreLayers,
+	unfusedAttention.ID:   (*build).unfusedAttentionLayers,
+	unfusedQKV.ID:         (*build).splitProjections,
+	misalignedChannels.ID: (*build).misalignedLayers,
+	shapeOverhead.ID:      (*build).dataMovementLayers,
+	pointwiseOverhead.ID:  (*build).pointwiseLayers,
+	tinyKernels.ID:        (*build).tinyLayers,
+	opaqueRegion.ID:       (*build).opaqueLayers,
+	hotLayer.ID:           (*build).slowestTunableLayer,
 }
 
-func hasLayers(b *build) bool { return b.engine != nil }
-func hasTimes(b *build) bool  { return b.isTimed() }
-func hasDetail(b *build) bool { return b.isDetailed() }
+func isAboutLayers(ruleID string) bool { return layersOfRule[ruleID] != nil }
 
-// A lead is what a rule found.
-type lead struct {
-	*rule
-	// title is a clause that starts in lower case, unless with a name.
-	title, hypothesis, action string
-	evidence                  []analysis.Evidence
-	concerned                 []*trtdata.Layer
-	confidence                analysis.Confidence
-	// worthPct is the gain to expect, which ranks the lead. It is given as the impact only if isEstimate.
-	worthPct   float64
-	isEstimate bool
-}
-
-// leadOn starts a lead about layers, of whose time a fix can win about winnable. It is nil if they have less than minPct.
-func (b *build) leadOn(layers []*trtdata.Layer, minPct, winnable float64) *lead {
-	share := b.sharePct(layers...)
-	if len(layers) == 0 || share < minPct || (!b.isTimed() && minPct > 0 && len(layers) < minUntimedLayers) {
-		return nil
-	}
-	found := &lead{concerned: layers, worthPct: share * winnable, confidence: analysis.Medium, evidence: []analysis.Evidence{phrase.Fact("layers", float64(len(layers)), "layer")}}
-	if b.isTimed() {
-		found.evidence = append(found.evidence, phrase.Fact("time", msOf(layers...), "ms"), phrase.Fact("share", share, "%"))
-	}
-	return found
-}
-
-// A review is the outcome of all the rules.
-type review struct {
-	leads []*lead // most valuable first
-	// unchecked holds the ids of the rules whose numbers the files lack.
-	unchecked []string
-}
-
-func (b *build) review() (r review) {
-	for _, rule := range playbook {
-		if !rule.measured(b) {
-			r.unchecked = append(r.unchecked, rule.id)
-		} else if found := rule.check(b); found != nil {
-			found.rule = rule
-			if rule.layers != nil && !b.isTimed() {
-				found.confidence = analysis.Low
-				found.isEstimate = false // a count of layers says little about time
-			}
-			r.leads = append(r.leads, found)
+func (b *build) runRules() rules.Outcome {
+	return rules.Run(allRules, b, func(result *rules.Result) {
+		if isAboutLayers(result.ID) && !b.isTimed() {
+			// A count of layers says little about time.
+			result.Confidence = analysis.Low
+			result.IsEstimate = false
 		}
-	}
-	slices.SortStableFunc(r.leads, func(a, b *lead) int { return cmp.Compare(b.worthPct, a.worthPct) })
-	return r
+	})
 }
 
-func (r review) lead(id string) *lead {
-	if at := slices.IndexFunc(r.leads, func(l *lead) bool { return l.id == id }); at >= 0 {
-		return r.leads[at]
-	}
-	return nil
+// isRuledOut reports whether the rule was checked and found nothing.
+func isRuledOut(outcome rules.Outcome, r *rule) bool {
+	return outcome.Checked(r.ID) && !outcome.Has(r.ID)
 }
 
-// rulesOut reports whether the rule was checked and found nothing.
-func (r review) rulesOut(id string) bool {
-	return r.lead(id) == nil && !slices.Contains(r.unchecked, id)
+// timeIn is the Size of a rule about layers. It is their time, since a share also falls when other layers get slower.
+func timeIn(selectLayers layerSelector) func(*build) (float64, bool) {
+	return func(b *build) (float64, bool) { return b.msOf(selectLayers(b)...), b.isTimed() }
 }
 
-func (l *lead) finding() Finding {
-	finding := Finding{Hypothesis: l.hypothesis, Layers: refsTo(l.concerned, layersInFinding), Finding: analysis.Finding{
-		ID: l.id, Title: phrase.Capitalize(l.title), Confidence: l.confidence, Effort: l.effort, Evidence: l.evidence, Action: l.action, ExpectedWhen: l.expectedWhen,
-	}}
-	if l.isEstimate {
-		finding.ImpactPct = new(math.Round(l.worthPct)) // whole percent is all that the estimate is good for
+// isSignificant reports whether the layers have at least minPct of the time, or without times of the layers.
+func (b *build) isSignificant(layers []*trtdata.Layer, minPct float64) bool {
+	if !b.isTimed() && len(layers) < minUntimedLayers {
+		return false
 	}
-	return finding
+	return b.sharePct(layers...) >= minPct
+}
+
+// resultFor starts a result about layers. savable is the part of their time that a fix usually saves.
+func (b *build) resultFor(layers []*trtdata.Layer, savable float64) *rules.Result {
+	share := b.sharePct(layers...)
+	result := &rules.Result{
+		Evidence:   []analysis.Evidence{phrase.Fact("layers", len(layers), "layer")},
+		Confidence: analysis.Medium,
+		GainPct:    share * savable,
+	}
+	for _, layer := range layers {
+		result.Items = append(result.Items, layer.ID)
+	}
+	if b.isTimed() {
+		result.Evidence = append(result.Evidence,
+			phrase.Fact("time", b.msOf(layers...), "ms"),
+			phrase.Fact("share", share, "%"))
+	}
+	return result
+}
+
+func (b *build) findings(outcome rules.Outcome) (findings []Finding) {
+	for _, result := range outcome.Distinct() {
+		finding := Finding{Finding: result.Finding(), Hypothesis: result.Hypothesis}
+		for _, id := range firstOf(result.Items, layersInFinding) {
+			finding.Layers = append(finding.Layers, b.refTo(b.engine.Layers[id], shortName))
+		}
+		findings = append(findings, finding)
+	}
+	return findings
 }

@@ -1,8 +1,8 @@
 package trt
 
 import (
-	"cmp"
 	"context"
+	"slices"
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
@@ -28,30 +28,26 @@ type LinkedLayer struct {
 	Before []int `json:"before,omitempty"`
 }
 
-// AnalyzeInFull is Analyze without the limits on an answer's size.
+// AnalyzeInFull is the whole answer, of which Analyze gives a page.
 func AnalyzeInFull(ctx context.Context, source Source) (Full, error) {
-	b, table, err := source.choose(ctx)
-	if err == nil {
-		err = b.readConfig(ctx, source)
-	}
+	whole, err := source.analyze(ctx)
 	if err != nil {
 		return Full{}, err
 	}
-	r := b.review()
-	full := Full{Analysis: b.describe(source, r), Layers: make([]LinkedLayer, len(b.layers))}
-	full.Label = b.label
-	table.addTo(&full.Analysis, source)
-	for _, found := range r.leads {
-		full.Findings = append(full.Findings, found.finding())
-	}
+	b := whole.build
+	full := Full{Analysis: whole.answer, Layers: make([]LinkedLayer, len(b.layers))}
+	// The caller may sort or extend these, while other calls share the analysis.
+	full.Findings = slices.Clone(full.Findings)
+	full.Warnings = slices.Clone(full.Warnings)
+	full.NextSteps = slices.Clone(full.NextSteps)
 	for i, layer := range b.layers {
 		full.Layers[i] = b.linked(layer)
 	}
-	return full, nil
+	return full, checkCancelled(ctx)
 }
 
 func (b *build) linked(layer *trtdata.Layer) LinkedLayer {
-	row := LinkedLayer{LayerRow: b.rowOf(layer, nodesInRow), Tactic: phrase.Abridge(cmp.Or(layer.Tactic, layer.TacticID), rowName)}
+	row := LinkedLayer{LayerRow: b.briefRow(layer), Tactic: tacticOf(layer)}
 	row.Name = phrase.Abridge(layer.Name, fullName)
 	if len(layer.Outputs) > 0 {
 		row.Output = phrase.Shorten(trtdata.Shape(layer.Outputs[0].Dims), shortName)

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/analysis/internal/answer/page"
 	fixture "gpudiag/internal/trtfixture"
 )
 
@@ -25,13 +26,22 @@ func TestFilters(t *testing.T) {
 		query Query
 		total int
 	}{
-		{Query{Pattern: "^quantize"}, 8}, {Query{Pattern: "Conv_5 + Relu_10"}, 1}, {Query{Node: "^Add"}, 8}, {Query{Type: "reformat"}, 10},
-		{Query{Type: "pooling"}, 4}, {Query{Precision: "INT8"}, 16}, {Query{Precision: "half", Type: "convolution"}, 4},
-		{Query{ID: new(1), Radius: 1}, 4}, {Query{Finding: "unfused_qdq"}, 8}, {Query{Type: "nothing"}, 0},
+		{Query{Pattern: "^quantize"}, 8},
+		{Query{Pattern: "Conv_5 + Relu_10"}, 1},
+		{Query{Node: "^Add"}, 8},
+		{Query{Type: "reformat"}, 10},
+		{Query{Type: "pooling"}, 4},
+		{Query{Precision: "INT8"}, 16},
+		{Query{Precision: "half", Type: "convolution"}, 4},
+		{Query{ID: new(1), Radius: 1}, 4},
+		{Query{Finding: "unfused_qdq"}, 8},
+		{Query{Type: "nothing"}, 0},
 	} {
 		assert.Equal(t, c.total, inspected(t, source, c.query).Total, i)
 	}
-	for _, query := range []Query{{Pattern: "("}, {Precision: "fp17"}, {ID: new(99)}, {Radius: 1}, {Finding: "enqueue_bound"}} {
+	for _, query := range []Query{
+		{Pattern: "("}, {Precision: "fp17"}, {ID: new(99)}, {Radius: 1}, {Finding: "enqueue_bound"},
+	} {
 		_, err := Inspect(t.Context(), source, query)
 		assert.ErrorContains(t, err, "invalid_argument: ")
 	}
@@ -52,7 +62,7 @@ func TestPagingReachesEveryLayerOnce(t *testing.T) {
 	source := sourceOf(t, fixture.CNN().Convs(35, 0.2))
 	for next := 0; next < 60; {
 		answer := inspected(t, source, Query{InOrder: true, Offset: next})
-		assert.Less(t, sizeOf(answer), 12_000)
+		assert.Less(t, page.Size(answer), 12_000)
 		for _, layer := range answer.Layers {
 			require.Equal(t, next, layer.ID)
 			next++
@@ -66,7 +76,8 @@ func TestGroupsAndGraphs(t *testing.T) {
 	engine.Layers[0].TacticName = "other"
 	source := sourceOf(t, engine)
 	assert.Equal(t, 24, inspected(t, source, Query{GroupBy: "tactic"}).Groups[0].Count)
-	assert.Contains(t, inspected(t, source, Query{ID: new(0), Radius: 1, Graph: true}).Dot, `0 [label="a\"];x\\\n4.0%"]; 0->1;`)
+	dot := inspected(t, source, Query{ID: new(0), Radius: 1, Graph: true}).Dot
+	assert.Contains(t, dot, `0 [label="a\"];x\\\n4.0%"]; 0->1;`)
 }
 
 func TestNamesAloneCannotTellPrecisions(t *testing.T) {

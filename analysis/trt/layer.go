@@ -1,7 +1,6 @@
 package trt
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -24,72 +23,99 @@ type Layer struct {
 	Remarks      []string   `json:"remarks,omitempty" jsonschema_description:"What may cost time here, however little."`
 }
 
-// A detail is how much of a layer is given: how many of each of its lists, and how much of its name.
-type detail struct{ tensors, nodes, name int }
+// layerLimits say how much of a layer is given: how many of each of its lists, and how much of its name.
+type layerLimits struct{ tensors, nodes, name int }
 
-func detailFor(query Query, matches int) detail {
+func limitsFor(query Query, matches int) layerLimits {
 	switch {
 	case query.Brief:
-		return detail{nodes: nodesInRow, name: rowName}
+		return layerLimits{nodes: nodesInRow, name: rowName}
 	case matches == 1:
-		return detail{tensors: 10, nodes: 30, name: 1000}
+		return layerLimits{tensors: 10, nodes: 30, name: fullName}
 	}
-	return detail{tensors: 4, nodes: 6, name: rowName}
+	return layerLimits{tensors: 4, nodes: 6, name: rowName}
 }
 
-func (b *build) layerOf(layer *trtdata.Layer, most detail) Layer {
-	full := Layer{LayerRow: b.rowOf(layer, most.nodes), NodesGuessed: layer.NodesFromName && len(layer.Nodes) > 0}
-	full.Name = phrase.Abridge(layer.Name, most.name)
-	if most.tensors == 0 {
+func (b *build) layerOf(layer *trtdata.Layer, limits layerLimits) Layer {
+	full := Layer{LayerRow: b.rowOf(layer, limits.nodes), NodesGuessed: layer.NodesFromName && len(layer.Nodes) > 0}
+	full.Name = phrase.Abridge(layer.Name, limits.name)
+	if limits.tensors == 0 {
 		full.Work = nil
 		return full
 	}
-	if layer.Time != nil {
-		full.MedianMs = layer.Time.MedianMs
+	if row := b.profileRow(layer); row != nil && row.MedianMs != nil {
+		full.MedianMs = new(*row.MedianMs)
 	}
 	if uses, known := layer.UsesTensorCores(); known {
 		full.TensorCores = &uses
 	}
-	tensors := func(all []trtdata.Tensor) (listed []Tensor) {
-		for _, tensor := range all[:min(len(all), most.tensors)] {
-			listed = append(listed, tensorOf(tensor))
-		}
-		return listed
-	}
-	full.Tactic, full.Parameters = phrase.Abridge(cmp.Or(layer.Tactic, layer.TacticID), rowName), parametersOf(layer)
-	full.Inputs, full.Outputs = tensors(layer.Inputs), tensors(layer.Outputs)
-	full.Before, full.After, full.Remarks = refsTo(layer.Before, most.tensors), refsTo(layer.After, most.tensors), remarksOn(layer)
-	if max(len(layer.Inputs), len(layer.Outputs), len(layer.Before), len(layer.After)) > most.tensors {
-		full.Remarks = append(full.Remarks, fmt.Sprintf("Its lists are cut: it has %d inputs, %d outputs, %d layers before and %d after. Pass its id with radius 1 for all neighbours.",
+	full.Tactic = tacticOf(layer)
+	full.Parameters = parametersOf(layer)
+	full.Inputs = tensorsOf(layer.Inputs, limits.tensors)
+	full.Outputs = tensorsOf(layer.Outputs, limits.tensors)
+	full.Before = b.refsTo(layer.Before, limits.tensors)
+	full.After = b.refsTo(layer.After, limits.tensors)
+	full.Remarks = remarksOn(layer)
+	if max(len(layer.Inputs), len(layer.Outputs), len(layer.Before), len(layer.After)) > limits.tensors {
+		full.Remarks = append(full.Remarks, fmt.Sprintf(
+			"Its lists are cut: it has %d inputs, %d outputs, %d layers before and %d after. "+
+				"Pass its id with radius 1 for all neighbours.",
 			len(layer.Inputs), len(layer.Outputs), len(layer.Before), len(layer.After)))
 	}
 	return full
 }
 
+func tensorsOf(tensors []trtdata.Tensor, most int) (listed []Tensor) {
+	for _, tensor := range firstOf(tensors, most) {
+		listed = append(listed, tensorOf(tensor))
+	}
+	return listed
+}
+
 func parametersOf(layer *trtdata.Layer) string {
 	var parts []string
-	add := func(applies bool, part string) {
-		if applies {
-			parts = append(parts, phrase.Shorten(part, maxLabel))
+	if layer.Conv != nil {
+		parts = convolutionParameters(layer.Conv)
+	}
+	if work, known := layer.Work(); known {
+		parts = append(parts, fmt.Sprintf("M=%.0f N=%.0f K=%.0f", work.M, work.N, work.K))
+	}
+	if layer.PointwiseOps > 0 {
+		parts = append(parts, phrase.Count(layer.PointwiseOps, "operation", "operations"))
+	}
+	for _, named := range []struct{ label, value string }{
+		{"does", strings.Join(layer.KernelOps(), " ")},
+		{"origin", layer.Origin},
+		{"plugin", layer.Plugin},
+		{"engine", layer.Subgraph},
+	} {
+		if named.value != "" {
+			parts = append(parts, named.label+" "+named.value)
 		}
 	}
-	if conv := layer.Conv; conv != nil {
-		add(len(conv.Kernel) > 0, "filter "+trtdata.Shape(conv.Kernel))
-		add(len(conv.Stride) > 0, "stride "+trtdata.Shape(conv.Stride))
-		add(conv.Groups > 1, fmt.Sprintf("%d groups", conv.Groups))
-		add(conv.Sparse, "sparse weights")
-	}
-	work, known := layer.Work()
-	add(known, fmt.Sprintf("M=%.0f N=%.0f K=%.0f", work.M, work.N, work.K))
-	add(layer.PointwiseOps > 0, phrase.Count(layer.PointwiseOps, "operation", "operations"))
-	add(len(layer.KernelOps()) > 0, "does "+strings.Join(layer.KernelOps(), " "))
-	add(layer.Origin != "", "origin "+layer.Origin)
-	add(layer.Plugin != "", "plugin "+layer.Plugin)
-	add(layer.Subgraph != "", "engine "+layer.Subgraph)
 	if layer.Stream != nil && *layer.Stream != 0 {
-		add(true, fmt.Sprintf("stream %d", *layer.Stream))
+		parts = append(parts, fmt.Sprintf("stream %d", *layer.Stream))
+	}
+	for i, part := range parts {
+		parts[i] = phrase.Shorten(part, maxLabel)
 	}
 	return strings.Join(parts, ", ")
+}
+
+func convolutionParameters(conv *trtdata.Conv) (parts []string) {
+	if len(conv.Kernel) > 0 {
+		parts = append(parts, "filter "+trtdata.Shape(conv.Kernel))
+	}
+	if len(conv.Stride) > 0 {
+		parts = append(parts, "stride "+trtdata.Shape(conv.Stride))
+	}
+	if conv.Groups > 1 {
+		parts = append(parts, fmt.Sprintf("%d groups", conv.Groups))
+	}
+	if conv.Sparse {
+		parts = append(parts, "sparse weights")
+	}
+	return parts
 }
 
 // remarksOn applies the checks on single layers, with no threshold on time.
@@ -104,7 +130,7 @@ func remarksOn(layer *trtdata.Layer) (remarks []string) {
 	case from != to && (layer.Op == trtdata.Reformat || layer.Type == "Slice"):
 		remarks = append(remarks, fmt.Sprintf("It converts %s to %s.", from, to))
 	}
-	if uses, known := layer.UsesTensorCores(); known && !uses && couldUseTensorCores(layer) {
+	if missesTensorCores(layer) {
 		remarks = append(remarks, "Its tactic does not use Tensor Cores.")
 	}
 	if channels, multiple := misalignment(layer); channels > 0 {

@@ -1,6 +1,7 @@
 package trt
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,11 @@ import (
 )
 
 // meaningsBudget is the room kept for maxMeanings.
-const maxMeanings, meaningsBudget = 6, 1000
+const (
+	maxMeanings = 6
+	// meaningsBudget is the room kept for that many.
+	meaningsBudget = 1000
+)
 
 // TypeMeaning explains one of TensorRT's layer types.
 type TypeMeaning struct {
@@ -49,14 +54,14 @@ var (
 
 func meaningsOf(layers []*trtdata.Layer) (meanings []TypeMeaning) {
 	for _, layer := range layers {
-		meaning, known := meaningOfType[strings.ToLower(layer.Type)]
-		if !known {
-			meaning, known = meaningOfOp[layer.Op]
+		entry := TypeMeaning{
+			Type:    phrase.Shorten(layer.Type, 40),
+			Meaning: cmp.Or(meaningOfType[strings.ToLower(layer.Type)], meaningOfOp[layer.Op]),
 		}
-		kind := phrase.Shorten(layer.Type, 40)
-		if known && kind != "" && len(meanings) < maxMeanings && !slices.ContainsFunc(meanings, func(listed TypeMeaning) bool { return listed.Type == kind }) {
-			meanings = append(meanings, TypeMeaning{kind, meaning})
+		isListed := slices.ContainsFunc(meanings, func(listed TypeMeaning) bool { return listed.Type == entry.Type })
+		if entry.Type != "" && entry.Meaning != "" && !isListed {
+			meanings = append(meanings, entry)
 		}
 	}
-	return meanings
+	return firstOf(meanings, maxMeanings)
 }

@@ -19,11 +19,15 @@ import (
 )
 
 var (
-	componentWord  = regexp.MustCompile(`(?i)(?:^|[^a-z])(text_encoder|vision_encoder|image_encoder|vae_decoder|vae_encoder|controlnet|unet|vae|encoder|decoder|backbone|prefill)(?:[^a-z]|$)`)
+	componentWord = regexp.MustCompile(`(?i)(?:^|[^a-z])(text_encoder|vision_encoder|image_encoder|vae_decoder|` +
+		`vae_encoder|controlnet|unet|vae|encoder|decoder|backbone|prefill)(?:[^a-z]|$)`)
 	imageComponent = regexp.MustCompile(`^(vision|image|vae)`)
 	blockNumber    = regexp.MustCompile(`(?:^|[/.])(?:layers?|blocks?|h)[._](\d{1,4})[/.]`)
 	tokenInput     = regexp.MustCompile(`(?i)^(input_ids|token_ids|tokens)`)
 )
+
+// minHiddenSizeLayers keeps a single GEMM, such as a classifier's, from giving the hidden size.
+const minHiddenSizeLayers = 2
 
 // Model is what can be said of the network. A size is given only for a transformer.
 type Model struct {
@@ -38,62 +42,88 @@ type Model struct {
 	SequenceLength   int      `json:"sequence_length,omitempty"`
 }
 
-// readConfig reads the config that was named, or else a config.json beside the files, which need not exist.
-func (b *build) readConfig(ctx context.Context, source Source) error {
-	for _, candidate := range []string{cmp.Or(source.Config, filepath.Join(filepath.Dir(b.mainPath()), "config.json")), filepath.Join(source.Folder, "config.json")} {
-		contents, err := trtfile.Read(ctx, candidate)
-		switch {
-		case err == nil && contents.Config != nil:
-			b.config = contents.Config
-			return nil
-		case source.Config != "" && (err == nil || analysis.Coded(err).Code == analysis.UnsupportedFormat):
-			return analysis.Errorf(analysis.UnsupportedFormat, "%s is not a Hugging Face config: it has neither model_type nor architectures. Pass the model's config.json.", candidate)
-		case source.Config != "":
-			return err
-		case err != nil && analysis.Coded(err).Code == analysis.Malformed:
-			b.warnings = append(b.warnings, "The config beside the files was passed over: "+analysis.Coded(err).Message)
-			return nil
-		case source.Folder == "":
-			return nil
+// readConfig reads the config that was named, or else a config.json beside the files. Without one it is empty.
+func (b *build) readConfig(ctx context.Context, source Source) (*trtdata.ModelConfig, error) {
+	if source.Config != "" {
+		return readNamedConfig(ctx, source.Config)
+	}
+	folders := []string{filepath.Dir(b.mainPath())}
+	if source.Folder != "" {
+		folders = append(folders, source.Folder)
+	}
+	for _, folder := range folders {
+		contents, err := trtfile.Read(ctx, filepath.Join(folder, "config.json"))
+		if err == nil && contents.Config != nil {
+			return contents.Config, nil
+		}
+		if err != nil && analysis.Coded(err).Code == analysis.Malformed {
+			b.warn("The config beside the files was passed over: " + analysis.Coded(err).Message)
+			break
 		}
 	}
-	return nil
+	return &trtdata.ModelConfig{}, nil
 }
 
-func (b *build) model(givenName string) *Model {
+func readNamedConfig(ctx context.Context, path string) (*trtdata.ModelConfig, error) {
+	contents, err := trtfile.Read(ctx, path)
+	switch {
+	case err == nil && contents.Config != nil:
+		return contents.Config, nil
+	case err != nil && analysis.Coded(err).Code != analysis.UnsupportedFormat:
+		return nil, err
+	}
+	return nil, analysis.Errorf(analysis.UnsupportedFormat,
+		"%s is not a Hugging Face config: it has neither model_type nor architectures. Pass the model's config.json.",
+		path)
+}
+
+func (b *build) model(givenName string, config *trtdata.ModelConfig) *Model {
 	model := &Model{}
-	config := cmp.Or(b.config, &trtdata.ModelConfig{})
-	ownName := stemOf(cmp.Or(b.setup.Model, b.setup.Loaded))
-	for _, candidate := range [][2]string{{givenName, "model_name"}, {stemOf(config.Name), "config"}, {ownName, "log"}, {b.label, "file or folder name"}} {
-		model.Name = phrase.Shorten(candidate[0], maxLabel)
-		model.NameFrom = candidate[1]
+	loggedName := stemOf(cmp.Or(b.setup.Model, b.setup.Loaded))
+	for _, candidate := range []struct{ name, from string }{
+		{givenName, "model_name"},
+		{stemOf(config.Name), "config"},
+		{loggedName, "log"},
+		{b.label, "file or folder name"},
+	} {
+		model.Name = phrase.Shorten(candidate.name, maxLabel)
+		model.NameFrom = candidate.from
 		if model.Name != "" {
 			break
 		}
 	}
-	if match := componentWord.FindStringSubmatch(givenName + " " + ownName + " " + b.label); match != nil {
-		model.Component = strings.ToLower(match[1])
+	if parts := componentWord.FindStringSubmatch(givenName + " " + loggedName + " " + b.label); parts != nil {
+		model.Component = strings.ToLower(parts[1])
 	}
-	if ofConfig := categoryOfConfig(b.config, ""); imageComponent.MatchString(model.Component) && (ofConfig == TransformerDecoder || ofConfig == TransformerEncoder) {
-		b.config, config = nil, &trtdata.ModelConfig{} // it describes the text half of the model
+	if imageComponent.MatchString(model.Component) && isTextModel(categoryOfConfig(config, "")) {
+		config = &trtdata.ModelConfig{} // it describes the text half of the model
 	}
-	model.Category, model.Basis = b.category(model.Component)
-	if !slices.Contains([]Category{TransformerEncoder, TransformerDecoder, VisionTransformer}, model.Category) {
-		return model
+	model.Category, model.Basis = b.category(config, model.Component)
+	if isTextModel(model.Category) || model.Category == VisionTransformer {
+		b.addSizes(model, config)
 	}
+	return model
+}
+
+func isTextModel(category Category) bool {
+	return category == TransformerEncoder || category == TransformerDecoder
+}
+
+func (b *build) addSizes(model *Model, config *trtdata.ModelConfig) {
 	hidden, intermediate := b.widths()
 	model.HiddenSize = cmp.Or(config.HiddenSize, hidden)
 	model.IntermediateSize = cmp.Or(config.IntermediateSize, intermediate)
 	model.BlockCount = cmp.Or(config.Blocks, b.blockCount())
 	if config.HiddenSize > 0 && hidden > 0 && hidden != config.HiddenSize {
-		b.warnings = append(b.warnings, fmt.Sprintf("The config's hidden size is %d, and the engine's products suggest %d. Check that the config is this model's.", config.HiddenSize, hidden))
+		b.warn(fmt.Sprintf("The config's hidden size is %d, and the engine's products suggest %d. "+
+			"Check that the config is this model's.", config.HiddenSize, hidden))
 	}
 	for _, input := range b.inputs() {
-		if tokenInput.MatchString(input.Name) && len(input.Dims) == 2 && input.Dims[1] > 0 {
+		isBatchOfTokens := tokenInput.MatchString(input.Name) && len(input.Dims) == 2
+		if isBatchOfTokens && input.Dims[1] > 0 {
 			model.SequenceLength = int(input.Dims[1])
 		}
 	}
-	return model
 }
 
 // stemOf is a file's or a hub model's name, without folders or a file's extension.
@@ -109,37 +139,47 @@ func stemOf(name string) string {
 	return name
 }
 
-// widths reads the hidden size off the products with weights: most read that many values. The next wider input is the feed-forward's.
+// widths takes the commonest input width of the GEMMs with weights as the hidden size.
+// The commonest wider one is the feed-forward's.
 func (b *build) widths() (hidden, intermediate int) {
-	counts := map[int64]int{}
+	counts := map[int]int{}
 	for _, layer := range b.working {
-		if in, _, known := layer.Channels(); known && layer.IsProduct() && !multipliesActivations(layer) {
-			counts[in]++
+		in, _, known := layer.Channels()
+		if known && layer.IsProduct() && !multipliesActivations(layer) {
+			counts[int(in)]++
 		}
 	}
-	byCount := slices.SortedFunc(maps.Keys(counts), func(a, b int64) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-	if len(byCount) == 0 || counts[byCount[0]] < 2 {
+	byCount := slices.SortedFunc(maps.Keys(counts), func(one, other int) int {
+		return cmp.Or(cmp.Compare(counts[other], counts[one]), cmp.Compare(one, other))
+	})
+	if len(byCount) == 0 || counts[byCount[0]] < minHiddenSizeLayers {
 		return 0, 0
 	}
-	if wider := slices.IndexFunc(byCount, func(width int64) bool { return width > byCount[0] }); wider >= 0 {
-		intermediate = int(byCount[wider])
+	hidden = byCount[0]
+	for _, width := range byCount {
+		if width > hidden {
+			return hidden, width
+		}
 	}
-	return int(byCount[0]), intermediate
+	return hidden, 0
 }
 
-// blockCount is 0 unless the open layers name every block from the first on.
+// blockCount is 0 unless the visible layers name every block from the first on.
 func (b *build) blockCount() int {
+	if b.isLargelyOpaque() {
+		return 0
+	}
 	seen := map[int]bool{}
 	for _, layer := range b.layers {
 		for _, node := range layer.Nodes {
-			if match := blockNumber.FindStringSubmatch(node); match != nil {
-				number, _ := strconv.Atoi(match[1]) // at most four digits
+			if parts := blockNumber.FindStringSubmatch(node); parts != nil {
+				number, _ := strconv.Atoi(parts[1]) // at most four digits
 				seen[number] = true
 			}
 		}
 	}
 	for number := range len(seen) {
-		if !seen[number] || b.hidesMuch() {
+		if !seen[number] {
 			return 0
 		}
 	}

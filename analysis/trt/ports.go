@@ -2,6 +2,7 @@ package trt
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"gpudiag/analysis/internal/answer/phrase"
@@ -21,7 +22,12 @@ type Tensor struct {
 }
 
 func tensorOf(tensor trtdata.Tensor) Tensor {
-	return Tensor{Name: phrase.Abridge(tensor.Name, shortName), Shape: trtdata.Shape(tensor.Dims), Type: string(tensor.Type), Layout: phrase.Shorten(tensor.Layout, maxLabel)}
+	return Tensor{
+		Name:   phrase.Abridge(tensor.Name, shortName),
+		Shape:  trtdata.Shape(tensor.Dims),
+		Type:   string(tensor.Type),
+		Layout: phrase.Shorten(tensor.Layout, maxLabel),
+	}
 }
 
 // IO is an engine's inputs and outputs.
@@ -74,17 +80,27 @@ func (b *build) io() *IO {
 	if len(ports) == 0 {
 		return nil
 	}
-	io := &IO{Total: len(ports), Dynamic: slices.ContainsFunc(ports, isDynamic)}
+	return &IO{
+		Inputs:  listPorts(ports, trtdata.Input),
+		Outputs: listPorts(ports, trtdata.Output),
+		Other:   listPorts(ports, ""),
+		Total:   len(ports),
+		Dynamic: slices.ContainsFunc(ports, isDynamic),
+	}
+}
+
+func listPorts(ports []trtdata.Port, direction trtdata.Direction) (listed []Tensor) {
 	for _, port := range ports {
+		if port.Direction != direction || len(listed) == maxPorts {
+			continue
+		}
 		tensor := tensorOf(port.Tensor)
 		tensor.Layout = ""
 		if !slices.Equal(port.Min, port.Max) {
-			tensor.Range = trtdata.Shape(port.Min) + ", " + trtdata.Shape(port.Opt) + ", " + trtdata.Shape(port.Max)
+			tensor.Range = fmt.Sprintf("%s, %s, %s",
+				trtdata.Shape(port.Min), trtdata.Shape(port.Opt), trtdata.Shape(port.Max))
 		}
-		side := map[trtdata.Direction]*[]Tensor{trtdata.Input: &io.Inputs, trtdata.Output: &io.Outputs, "": &io.Other}[port.Direction]
-		if len(*side) < maxPorts {
-			*side = append(*side, tensor)
-		}
+		listed = append(listed, tensor)
 	}
-	return io
+	return listed
 }

@@ -5,64 +5,94 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
-	// hotPct makes a layer hot. warmPct does if the layer also takes warmFactor times the average.
-	hotPct, warmPct, warmFactor = 10, 5, 5
-	// hotLayerWinnable ranks a layer with no known defect below the same time in a known one.
-	hotLayerWinnable = 0.25
+	// clearlyHotPct makes any layer hot.
+	clearlyHotPct = 10
+	// minHotPct makes a layer hot if it also takes minHotFactor times the average.
+	minHotPct    = 5
+	minHotFactor = 5
+	// hotLayerSavable ranks a layer with no known defect below the same time in a known one.
+	hotLayerSavable = 0.25
 	// lowIntensity is in multiply-accumulates a byte. Tensor Cores need 50 or more to be kept busy.
 	lowIntensity = 10
+	// maxAverageOverMedian is more than the jitter of a layer's own work gives.
+	maxAverageOverMedian = 2
+	// maxShareOfFullInference is the most that a layer can take of an inference which the other layers already fill.
+	maxShareOfFullInference = 0.5
 )
 
-// hotLayer leaves reformats and opaque regions to their own rules: a region is many kernels, and nothing to tune.
-var hotLayer = rule{id: "hot_layer", measured: hasTimes, check: checkHotLayer, layers: tunableLayers}
-
-func tunableLayers(b *build) []*trtdata.Layer {
-	layers := b.where(func(layer *trtdata.Layer) bool { return layer.Op != trtdata.Opaque && !isConversion(layer) })
-	return layers[:min(len(layers), 1)]
+var hotLayer = rule{
+	ID:       "hot_layer",
+	Measured: (*build).isTimed,
+	Check:    checkHotLayer,
+	Size:     timeIn((*build).slowestTunableLayer),
 }
 
-func checkHotLayer(b *build) *lead {
-	hottest := tunableLayers(b)
-	found := b.leadOn(hottest, min(hotPct, max(warmPct, warmFactor*100/float64(len(b.working)))), hotLayerWinnable)
-	if found == nil {
+// slowestTunableLayer is one layer or none.
+// It leaves reformats and opaque regions to their own rules: a region is many kernels, and nothing to tune.
+func (b *build) slowestTunableLayer() []*trtdata.Layer {
+	isTunable := func(layer *trtdata.Layer) bool { return layer.Op != trtdata.Opaque && !isConversion(layer) }
+	return firstOf(b.where(isTunable), 1)
+}
+
+func checkHotLayer(b *build) *rules.Result {
+	layers := b.slowestTunableLayer()
+	share := b.sharePct(layers...)
+	standsOut := share >= minHotPct && share >= minHotFactor*100/float64(len(b.working))
+	if share < clearlyHotPct && !standsOut {
 		return nil
 	}
-	layer := hottest[0]
-	found.title = fmt.Sprintf("one layer, %s, takes %s of the layer time", nameOf(layer), phrase.Percent(b.sharePct(layer)))
-	found.confidence = phrase.HighIf(b.sharePct(layer) >= hotPct && b.profile.Count != 1)
-	found.evidence = found.evidence[1:]
-	found.action = fmt.Sprintf("Look at it with inspect_trt_layers id=%d. Make it smaller or lower its precision, or rebuild with %s to search more tactics.",
-		layer.ID, b.since(8, 6, "--builderOptimizationLevel=5", "more workspace"))
-	work := workOf(layer)
-	switch {
-	case b.isInflated(layer):
-		found.hypothesis = "Its average does not fit its median or the measured latency, so it probably holds a wait or a slow first run, and not the layer's work."
-		found.confidence = analysis.Low
-		found.action = "Before tuning it, profile again: " + b.captureLayers()
-	case layer.Op == trtdata.Plugin:
-		found.hypothesis = "It is a plugin, which TensorRT neither tunes nor fuses."
-		found.action = "Profile its kernel with profile_ncu, or replace it with built-in layers if TensorRT has them."
-	case work != nil && work.GBPerS != nil:
-		found.evidence = append(found.evidence, phrase.Fact("arithmetic_intensity", *work.MACsPerByte, "MAC/byte"), phrase.Fact("traffic", *work.GBPerS, "GB/s"))
-		if *work.MACsPerByte < lowIntensity {
-			found.hypothesis = "It does little arithmetic for the bytes that it moves, so memory bandwidth limits it, and a faster tactic will not help."
-			found.action = "Move fewer bytes: use a larger batch, which shares the weights, or a lower precision for weights and activations."
-		}
-	case layer.Op == trtdata.Other && layer.Type == "":
-		found.confidence = analysis.Medium
-	}
-	return found
+
+	layer := layers[0]
+	result := b.resultFor(layers, hotLayerSavable)
+	result.Title = fmt.Sprintf("one layer, %s, takes %s of the layer time", nameOf(layer), phrase.Percent(share))
+	result.Confidence = phrase.HighIf(share >= clearlyHotPct && b.profile.Count != 1)
+	result.Evidence = result.Evidence[1:] // without the count of layers
+	result.Action = fmt.Sprintf("Look at it with inspect_trt_layers id=%d. Make it smaller or lower its precision, "+
+		"or rebuild with %s to search more tactics.",
+		layer.ID, b.optionForVersion(8, 6, "--builderOptimizationLevel=5", "more workspace"))
+	b.explainHotLayer(layer, result)
+	return result
 }
 
-// isInflated reports whether the average is twice the median, or half of an inference that the other layers already fill.
-func (b *build) isInflated(layer *trtdata.Layer) bool {
-	average := msOf(layer)
-	if median := layer.Time.MedianMs; median != nil {
-		return average > 2**median
+func (b *build) explainHotLayer(layer *trtdata.Layer, result *rules.Result) {
+	work := b.workOf(layer)
+	switch {
+	case b.hasInflatedAverage(layer):
+		result.Confidence = analysis.Low
+		result.Hypothesis = "Its average does not fit its median or the measured latency, so it probably holds a wait or a slow first run, and not the layer's work."
+		result.Action = "Before tuning it, profile again: " + b.exportCommand()
+	case layer.Op == trtdata.Plugin:
+		result.Hypothesis = "It is a plugin, which TensorRT neither tunes nor fuses."
+		result.Action = "Profile its kernel with profile_ncu, or replace it with built-in layers if TensorRT has them."
+	case work != nil && work.GBPerS != nil:
+		result.Evidence = append(result.Evidence,
+			phrase.Fact("arithmetic_intensity", *work.MACsPerByte, "MAC/byte"),
+			phrase.Fact("traffic", *work.GBPerS, "GB/s"))
+		if *work.MACsPerByte < lowIntensity {
+			result.Hypothesis = "It does little arithmetic for the bytes that it moves, so memory bandwidth limits it, and a faster tactic will not help."
+			result.Action = "Move fewer bytes: use a larger batch, which shares the weights, " +
+				"or a lower precision for weights and activations."
+		}
+	case layer.Op == trtdata.Other && layer.Type == "":
+		result.Confidence = analysis.Medium
 	}
-	return b.timing != nil && average > b.timing.Compute.Median/2 && b.sumMs-average > b.timing.Compute.Median
+}
+
+// hasInflatedAverage checks a layer's average against its median, or without one against a whole inference.
+func (b *build) hasInflatedAverage(layer *trtdata.Layer) bool {
+	row := b.profileRow(layer)
+	switch {
+	case row.MedianMs != nil:
+		return row.AverageMs > *row.MedianMs*maxAverageOverMedian
+	case b.timing == nil:
+		return false
+	}
+	compute := b.timing.Compute.Median
+	othersFillInference := b.sumMs-row.AverageMs > compute
+	return othersFillInference && row.AverageMs > maxShareOfFullInference*compute
 }

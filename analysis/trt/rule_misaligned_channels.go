@@ -4,53 +4,70 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
+	// minMisalignedPct passes over a network's head, whose width is seldom free to choose.
 	minMisalignedPct = 5
-	// misalignedWinnable is small: TensorRT pads by itself, and what is lost is the padding and some tactics.
-	misalignedWinnable = 0.15
-	// alignmentBits is the 16 bytes that Tensor Core loads want.
+	// misalignedSavable is small: TensorRT pads by itself, and what is lost is the padding and some tactics.
+	misalignedSavable = 0.15
+	// alignmentBits is the 16 bytes that Tensor Core loads need.
 	alignmentBits = 128
-	// imageChannels cannot be changed.
-	imageChannels = 4
+	// maxImageChannels covers an input image, whose channels cannot be changed.
+	maxImageChannels = 4
 )
 
 var misalignedChannels = rule{
-	id: "misaligned_channels", effort: analysis.HighEffort, measured: hasDetail, check: checkAlignment, layers: misalignedLayers,
-	expectedWhen: "A head whose width is the number of classes or coordinates.",
+	ID:           "misaligned_channels",
+	Effort:       analysis.HighEffort,
+	ExpectedWhen: "A head whose width is the number of classes or coordinates.",
+	Measured:     (*build).isDetailed,
+	Check:        checkAlignment,
+	Size:         timeIn((*build).misalignedLayers),
 }
 
-// misalignment gives a channel count that is no multiple of what the layer's type wants, or 0.
+// misalignment gives a channel count that is not a multiple of what the layer's type needs, or 0.
 func misalignment(layer *trtdata.Layer) (channels, multiple int64) {
 	in, out, known := layer.Channels()
-	if !known || !layer.Precision().IsArithmetic() || !couldUseTensorCores(layer) {
+	if !known || !layer.Precision().IsArithmetic() {
 		return 0, 0
 	}
 	multiple = int64(alignmentBits / layer.Precision().Bits())
+	readsImage := layer.Op == trtdata.Convolution && in <= maxImageChannels
 	switch {
-	case in%multiple != 0 && (in > imageChannels || layer.Op != trtdata.Convolution):
-		return in, multiple
+	case in%multiple != 0 && !readsImage:
+		channels = in
 	case out%multiple != 0:
-		return out, multiple
+		channels = out
 	}
-	return 0, 0
+	if channels == 0 || !couldUseTensorCores(layer) {
+		return 0, 0
+	}
+	return channels, multiple
 }
 
-func misalignedLayers(b *build) []*trtdata.Layer {
-	return b.where(func(layer *trtdata.Layer) bool { channels, _ := misalignment(layer); return channels > 0 })
+func isMisaligned(layer *trtdata.Layer) bool {
+	channels, _ := misalignment(layer)
+	return channels > 0
 }
 
-func checkAlignment(b *build) *lead {
-	found := b.leadOn(misalignedLayers(b), minMisalignedPct, misalignedWinnable)
-	if found == nil {
+func (b *build) misalignedLayers() []*trtdata.Layer { return b.where(isMisaligned) }
+
+func checkAlignment(b *build) *rules.Result {
+	layers := b.misalignedLayers()
+	if !b.isSignificant(layers, minMisalignedPct) {
 		return nil
 	}
-	channels, multiple := misalignment(found.concerned[0])
-	found.title = fmt.Sprintf("%s; one has %d, where %s wants a multiple of %d",
-		b.sharePhrase(found.concerned, "layer with unaligned channels", "layers with unaligned channels"), channels, found.concerned[0].Precision(), multiple)
-	found.hypothesis = "TensorRT pads such tensors, or takes a slower tactic for them."
-	found.action = fmt.Sprintf("Widen them in the model, here to %d. Zero weights for the new channels keep the results.", (channels/multiple+1)*multiple)
-	return found
+	channels, multiple := misalignment(layers[0])
+	padded := (channels/multiple + 1) * multiple
+	result := b.resultFor(layers, misalignedSavable)
+	result.Title = fmt.Sprintf("%s; one has %d, where %s wants a multiple of %d",
+		b.sharePhrase(layers, "layer with unaligned channels", "layers with unaligned channels"),
+		channels, layers[0].Precision(), multiple)
+	result.Hypothesis = "TensorRT pads such tensors, or takes a slower tactic for them."
+	result.Action = fmt.Sprintf("Widen them in the model, here to %d. "+
+		"Zero weights for the new channels keep the results.", padded)
+	return result
 }

@@ -5,15 +5,20 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 )
 
-// splitWorthPct ranks a split model, whose cost lies between the engines and so in none of these files.
-const splitWorthPct = 15
+// multipleEnginesGainPct ranks a split model, whose cost lies between the engines and so in none of these files.
+const multipleEnginesGainPct = 15
 
 // multipleEngines never counts streams: one engine runs on several.
 var multipleEngines = rule{
-	id: "multiple_engines", effort: analysis.MediumEffort, measured: hasLayers, check: checkEngines,
-	expectedWhen: "A pipeline of separate models, such as an encoder and a decoder.",
+	ID:           "multiple_engines",
+	Effort:       analysis.MediumEffort,
+	ExpectedWhen: "A pipeline of separate models, such as an encoder and a decoder.",
+	Measured:     (*build).hasLayers,
+	Check:        checkEngines,
+	Size:         func(b *build) (splits float64, known bool) { return float64(b.engineCount() - 1), true },
 }
 
 func (b *build) engineCount() int {
@@ -26,15 +31,19 @@ func (b *build) engineCount() int {
 	return max(len(subgraphs), 1)
 }
 
-func checkEngines(b *build) *lead {
+func checkEngines(b *build) *rules.Result {
 	count := b.engineCount()
 	if count == 1 {
 		return nil
 	}
-	return &lead{
-		title: fmt.Sprintf("the model runs as %d engines", count), evidence: []analysis.Evidence{phrase.Fact("engines", float64(count), "engine")},
-		hypothesis: "Nodes that TensorRT lacks split the graph. They run between the engines, where these files do not time them.",
-		action:     "Find the unsupported nodes in the partitioner's log, and replace them or give them a plugin. profile_nsys shows what the gaps cost.",
-		confidence: analysis.Medium, worthPct: splitWorthPct,
+	return &rules.Result{
+		Title: fmt.Sprintf("the model runs as %d engines", count),
+		Hypothesis: "Nodes that TensorRT lacks split the graph. " +
+			"They run between the engines, where these files do not time them.",
+		Action: "Find the unsupported nodes in the partitioner's log, and replace them or give them a plugin. " +
+			"profile_nsys shows what the gaps cost.",
+		Evidence:   []analysis.Evidence{phrase.Fact("engines", count, "engine")},
+		Confidence: analysis.Medium,
+		GainPct:    multipleEnginesGainPct,
 	}
 }

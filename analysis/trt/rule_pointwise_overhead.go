@@ -1,35 +1,45 @@
 package trt
 
 import (
+	"slices"
+
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
 	// minPointwisePct is above what a well-fused transformer spends on its normalisations.
-	minPointwisePct   = 25
-	pointwiseWinnable = 0.25
+	minPointwisePct = 25
+	// pointwiseSavable is small, since most such layers have nothing to fuse with.
+	pointwiseSavable = 0.25
 )
 
 // pointwiseOverhead needs times: by count, such layers are the majority of a healthy engine.
 var pointwiseOverhead = rule{
-	id: "pointwise_overhead", effort: analysis.HighEffort, measured: hasTimes, check: checkPointwise, layers: pointwiseLayers,
-	expectedWhen: "Models with little matrix work, or with their pre- and post-processing inside the engine.",
+	ID:           "pointwise_overhead",
+	Effort:       analysis.HighEffort,
+	ExpectedWhen: "Models with little matrix work, or with their pre- and post-processing inside the engine.",
+	Measured:     (*build).isTimed,
+	Check:        checkPointwise,
+	Size:         timeIn((*build).pointwiseLayers),
 }
 
-func pointwiseLayers(b *build) []*trtdata.Layer {
-	return b.where(func(layer *trtdata.Layer) bool {
-		return (layer.Op == trtdata.Pointwise || layer.Op == trtdata.Reduction || layer.Op == trtdata.Softmax) && !layer.IsQDQ()
-	})
+func (b *build) pointwiseLayers() []*trtdata.Layer {
+	ops := []trtdata.Op{trtdata.Pointwise, trtdata.Reduction, trtdata.Softmax}
+	return b.where(func(layer *trtdata.Layer) bool { return slices.Contains(ops, layer.Op) && !layer.IsQDQ() })
 }
 
-func checkPointwise(b *build) *lead {
-	found := b.leadOn(pointwiseLayers(b), minPointwisePct, pointwiseWinnable)
-	if found == nil {
+func checkPointwise(b *build) *rules.Result {
+	layers := b.pointwiseLayers()
+	if !b.isSignificant(layers, minPointwisePct) {
 		return nil
 	}
-	found.title = b.sharePhrase(found.concerned, "pointwise or normalising layer", "pointwise and normalising layers")
-	found.hypothesis = "Each reads and writes whole tensors, because a reshape, a cast or a second reader keeps it from fusing with a convolution or product."
-	found.action = "Start with the slowest: remove the casts and transposes around it, fold constant scales and batch normalisations into the weights, and keep its tensors in 16 bits."
-	return found
+	result := b.resultFor(layers, pointwiseSavable)
+	result.Title = b.sharePhrase(layers, "pointwise or normalising layer", "pointwise and normalising layers")
+	result.Hypothesis = "Each reads and writes whole tensors, because a reshape, a cast or a second reader " +
+		"keeps it from fusing with a convolution or product."
+	result.Action = "Start with the slowest: remove the casts and transposes around it, fold constant scales and " +
+		"batch normalisations into the weights, and keep its tensors in 16 bits."
+	return result
 }

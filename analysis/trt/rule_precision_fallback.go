@@ -6,18 +6,26 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
+	// minFallbackPct passes over the few layers that any engine keeps wide.
 	minFallbackPct = 5
-	// fallbackWinnable takes half the bits to be about two thirds of the time.
-	fallbackWinnable = 1.0 / 3
+	// fallbackSavable takes half the bits to be about two thirds of the time.
+	fallbackSavable = 1.0 / 3
+	// partlyQuantizedWeight ranks down a fallback that is probably intended.
+	partlyQuantizedWeight = 0.5
 )
 
 var precisionFallback = rule{
-	id: "precision_fallback", effort: analysis.MediumEffort, measured: hasDetail, check: checkPrecision, layers: widerLayers,
-	expectedWhen: "Layers kept wide on purpose, for accuracy: normalisations, softmax, the last layer.",
+	ID:           "precision_fallback",
+	Effort:       analysis.MediumEffort,
+	ExpectedWhen: "Layers kept wide on purpose, for accuracy: normalisations, softmax, the last layer.",
+	Measured:     (*build).isDetailed,
+	Check:        checkPrecision,
+	Size:         fallbackMs,
 }
 
 // builtWithFP16 goes by the log, which with a loaded engine gives only the default.
@@ -32,50 +40,87 @@ func (b *build) lowestPrecision() trtdata.Precision {
 		lowest = trtdata.FP16
 	}
 	for _, layer := range b.working {
-		if precision := layer.Precision(); layer.Op.IsMatrixWork() && precision.IsArithmetic() && precision.Bits() < lowest.Bits() {
+		precision := layer.Precision()
+		if isMatrixWork(layer) && precision.IsArithmetic() && precision.Bits() < lowest.Bits() {
 			lowest = precision
 		}
 	}
 	return lowest
 }
 
-// widerLayers are those in FP32, and in a quantised engine also the matrix work in 16 bits. Its other layers are meant to be.
-func widerLayers(b *build) []*trtdata.Layer {
+func (b *build) fallbackLayers() []*trtdata.Layer { return b.fallingBackFrom(b.lowestPrecision()) }
+
+// fallbackMs counts all of an FP32 engine, so that going back to FP32 does not resolve a fallback.
+func fallbackMs(b *build) (float64, bool) {
 	lowest := b.lowestPrecision()
+	if lowest == trtdata.FP32 {
+		lowest = trtdata.FP16
+	}
+	return b.msOf(b.fallingBackFrom(lowest)...), b.isTimed()
+}
+
+// fallingBackFrom lists the layers in FP32, and in a quantised engine also convolutions and GEMMs in 16 bits.
+// Its other layers are meant to be in 16 bits.
+func (b *build) fallingBackFrom(lowest trtdata.Precision) []*trtdata.Layer {
 	return b.where(func(layer *trtdata.Layer) bool {
 		precision := layer.Precision()
-		return !layer.IsQDQ() && layer.Op != trtdata.Movement && precision.IsArithmetic() && precision.Bits() > lowest.Bits() &&
-			(precision == trtdata.FP32 || layer.Op.IsMatrixWork() && layer.Op != trtdata.Attention && precision.Bits() == 16)
+		switch {
+		case !precision.IsArithmetic(), precision.Bits() <= lowest.Bits():
+			return false
+		case layer.Op == trtdata.Movement, layer.IsQDQ():
+			return false
+		}
+		isConvolutionOrGEMM := layer.Op == trtdata.Convolution || layer.Op == trtdata.GEMM
+		return precision == trtdata.FP32 || (isConvolutionOrGEMM && is16Bit(layer))
 	})
 }
 
-func checkPrecision(b *build) *lead {
-	found := b.leadOn(widerLayers(b), minFallbackPct, fallbackWinnable)
-	if found == nil {
+func is16Bit(layer *trtdata.Layer) bool { return layer.Precision().Bits() == trtdata.FP16.Bits() }
+
+func checkPrecision(b *build) *rules.Result {
+	layers := b.fallbackLayers()
+	if !b.isSignificant(layers, minFallbackPct) {
 		return nil
 	}
+	var precisions []string // the one with the most time first
+	for _, group := range b.groupsOf(layers, precisionName) {
+		precisions = append(precisions, group.Name)
+	}
+	wider := strings.Join(precisions, " or ")
 	lowest := b.lowestPrecision()
-	var kinds []string
-	for _, group := range b.groupsOf(found.concerned, func(layer *trtdata.Layer) string { return string(layer.Precision()) }) {
-		kinds = append(kinds, group.Name)
+
+	result := b.resultFor(layers, fallbackSavable)
+	result.Title = fmt.Sprintf("%s, in an engine that has %s", b.sharePhrase(layers, "layer in "+wider, "layers in "+wider), lowest)
+	result.Action = sentences(
+		"List them, with their ONNX nodes, by inspect_trt_layers finding=precision_fallback.", b.fallbackAdvice(lowest))
+	result.IsEstimate = true
+
+	inLowest := b.where(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest })
+	switch {
+	case !lowest.IsQuantized():
+		result.Hypothesis = "A cast, a precision constraint or a plugin holds them in FP32, " +
+			"or TensorRT timed FP32 as faster there."
+	case b.sharePct(inLowest...) < b.sharePct(layers...) && precisions[0] != string(trtdata.FP32):
+		result.Hypothesis = "Only part of the model was quantised, which may be on purpose."
+		result.Confidence = analysis.Low
+		result.GainPct *= partlyQuantizedWeight
+	default:
+		result.Hypothesis = "They have no Q/DQ nodes or scales around them, or no quantised implementation."
 	}
-	wide := strings.Join(kinds, " or ")
-	found.title = fmt.Sprintf("%s, in an engine that has %s", b.sharePhrase(found.concerned, "layer in "+wide, "layers in "+wide), lowest)
-	found.isEstimate = true
-	const list = "List them, with their ONNX nodes, by inspect_trt_layers finding=precision_fallback. "
-	if lowest.IsQuantized() {
-		found.hypothesis = "They have no Q/DQ nodes or scales around them, or no quantised implementation."
-		if quantized := b.where(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest }); b.sharePct(quantized...) < b.sharePct(found.concerned...) && !strings.HasPrefix(wide, "fp32") {
-			found.hypothesis = "Only part of the model was quantised, which may be on purpose."
-			found.confidence = analysis.Low
-			found.worthPct /= 2
-		}
-		allowsHalf := slices.ContainsFunc(b.working, func(layer *trtdata.Layer) bool { return layer.Precision().Bits() == 16 }) || b.builtWithFP16()
-		found.action = list + "Put Q/DQ nodes before them. " + pick(allowsHalf, "",
-			b.byTyping("For those that stay unquantised, build with --fp16 as well.", "Convert those that stay unquantised to FP16 in the ONNX model.")+" ") + "Check the accuracy after each change."
-		return found
+	return result
+}
+
+func (b *build) fallbackAdvice(lowest trtdata.Precision) string {
+	if !lowest.IsQuantized() {
+		return b.byTyping(
+			"Remove the casts and --layerPrecisions entries that accuracy does not need.",
+			"Change their type in the ONNX model, where accuracy allows.")
 	}
-	found.hypothesis = "A cast, a precision constraint or a plugin holds them in FP32, or TensorRT timed FP32 as faster there."
-	found.action = list + b.byTyping("Remove the casts and --layerPrecisions entries that accuracy does not need.", "Change their type in the ONNX model, where accuracy allows.")
-	return found
+	allowFP16 := ""
+	if !b.builtWithFP16() && !slices.ContainsFunc(b.working, is16Bit) {
+		allowFP16 = b.byTyping(
+			"For those that stay unquantised, build with --fp16 as well.",
+			"Convert those that stay unquantised to FP16 in the ONNX model.")
+	}
+	return sentences("Put Q/DQ nodes before them.", allowFP16, "Check the accuracy after each change.")
 }

@@ -4,35 +4,46 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
-	minShapePct   = 5
-	shapeWinnable = 0.5
+	// minShapePct is above what the few transposes of a well-exported model cost.
+	minShapePct = 5
+	// shapeSavable allows for the layout changes that the model needs.
+	shapeSavable = 0.5
 )
 
 // shapeOverhead counts only layers that do nothing but move data. A region whose last node is a slice is not one.
-var shapeOverhead = rule{id: "shape_overhead", effort: analysis.MediumEffort, measured: hasTimes, check: checkShapes, layers: movingLayers}
+var shapeOverhead = rule{
+	ID:       "shape_overhead",
+	Effort:   analysis.MediumEffort,
+	Measured: (*build).isTimed,
+	Check:    checkShapes,
+	Size:     timeIn((*build).dataMovementLayers),
+}
 
-func movingLayers(b *build) []*trtdata.Layer {
+func (b *build) dataMovementLayers() []*trtdata.Layer {
 	return b.where(func(layer *trtdata.Layer) bool { return layer.Op == trtdata.Movement && !layer.IsQDQ() })
 }
 
-func checkShapes(b *build) *lead {
-	found := b.leadOn(movingLayers(b), minShapePct, shapeWinnable)
-	if found == nil {
+func checkShapes(b *build) *rules.Result {
+	layers := b.dataMovementLayers()
+	if !b.isSignificant(layers, minShapePct) {
 		return nil
 	}
-	found.title = b.sharePhrase(found.concerned, "layer that only moves data", "layers that only move data") + " (transposes, slices, pads, casts, shape arithmetic)"
-	found.hypothesis = "The exported graph changes layout or type more often than the model needs."
-	found.isEstimate = true
-	found.action = "Fold constants (polygraphy surgeon sanitize --fold-constants), and remove or merge the slowest of these nodes in the model."
+	result := b.resultFor(layers, shapeSavable)
+	result.Title = b.sharePhrase(layers, "layer that only moves data", "layers that only move data") + " (transposes, slices, pads, casts, shape arithmetic)"
+	result.Hypothesis = "The exported graph changes layout or type more often than the model needs."
+	result.Action = "Fold constants (polygraphy surgeon sanitize --fold-constants), " +
+		"and remove or merge the slowest of these nodes in the model."
+	result.IsEstimate = true
 	if slices.ContainsFunc(b.ports(), isDynamic) {
-		found.action += " Fix the dimensions that do not vary in use."
+		result.Action += " Fix the dimensions that do not vary in use."
 	}
 	if !b.isDetailed() {
-		found.confidence = analysis.Low
+		result.Confidence = analysis.Low
 	}
-	return found
+	return result
 }

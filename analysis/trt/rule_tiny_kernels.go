@@ -4,34 +4,53 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
 	// tinyMs is about what a launch costs. The profiler gives a kernel that does nothing 3 to 7 us.
-	tinyMs                    = 0.01
-	minTinyLayers, minTinyPct = 20, 20
-	// tinyWinnable is small, since the profiler itself causes much of their time.
-	tinyWinnable = 0.15
+	tinyMs = 0.01
+	// With fewer layers, or less of the time, there are too few launches to save.
+	minTinyLayers = 20
+	minTinyPct    = 20
+	// tinySavable is small, since the profiler itself causes much of their time.
+	tinySavable = 0.15
 )
 
-var tinyKernels = rule{id: "tiny_kernels", effort: analysis.LowEffort, measured: hasTimes, check: checkTinyKernels, layers: tinyLayers}
-
-func tinyLayers(b *build) []*trtdata.Layer {
-	return b.where(func(layer *trtdata.Layer) bool { return b.isTimed() && msOf(layer) < tinyMs })
+var tinyKernels = rule{
+	ID:       "tiny_kernels",
+	Effort:   analysis.LowEffort,
+	Measured: (*build).isTimed,
+	Check:    checkTinyKernels,
+	Size:     launchCostMs,
 }
 
-func checkTinyKernels(b *build) *lead {
-	found := b.leadOn(tinyLayers(b), minTinyPct, tinyWinnable)
-	if found == nil || len(found.concerned) < minTinyLayers {
+func (b *build) tinyLayers() []*trtdata.Layer {
+	return b.where(func(layer *trtdata.Layer) bool { return b.msOf(layer) < tinyMs })
+}
+
+// launchCostMs counts a launch for every layer, so that making tiny layers slower does not resolve the finding.
+func launchCostMs(b *build) (total float64, known bool) {
+	for _, layer := range b.working {
+		total += min(b.msOf(layer), tinyMs)
+	}
+	return total, true
+}
+
+func checkTinyKernels(b *build) *rules.Result {
+	layers := b.tinyLayers()
+	if len(layers) < minTinyLayers || !b.isSignificant(layers, minTinyPct) {
 		return nil
 	}
-	found.title = b.sharePhrase(found.concerned, "", fmt.Sprintf("layers of under %g us each", tinyMs*1000))
-	found.hypothesis = "Much of their time is the cost of a launch, and of the profiler's own events, so their real share is smaller."
-	found.action = "Use a larger batch, which spreads that cost over more work."
-	found.concerned = nil
-	if b.setup.CUDAGraph != trtdata.On {
-		found.action = "Run the engine as a CUDA graph, or use a larger batch. To see what a graph gains: " + b.measure(way{cudaGraph: true})
+	result := b.resultFor(layers, tinySavable)
+	result.Items = nil // the slowest of them are no more at fault than the others
+	result.Title = b.sharePhrase(layers, "", fmt.Sprintf("layers of under %g us each", tinyMs*1000))
+	result.Hypothesis = "Much of their time is the cost of a launch, and of the profiler's own events, so their real share is smaller."
+	if b.setup.CUDAGraph == trtdata.On {
+		result.Action = "Use a larger batch, which spreads that cost over more work."
+	} else {
+		result.Action = "Run the engine as a CUDA graph, or use a larger batch. To see what a graph gains: " + b.timingCommand(trtexecOptions{cudaGraph: true})
 	}
-	return found
+	return result
 }

@@ -1,49 +1,72 @@
 package trt
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
 	// minQDQPct passes over the one or two that a network's head usually has.
 	minQDQPct = 3
-	qdqAdvice = "Quantise the other readers of those tensors too (the skip input of each Add, poolings, concatenations), with one scale for all readers of a tensor. Then export and rebuild."
+	// qdqSavable is all of it: a fused Q/DQ costs nothing.
+	qdqSavable = 1
 )
 
-var unfusedQDQ = rule{id: "unfused_qdq", effort: analysis.MediumEffort, measured: hasLayers, check: checkQDQ, layers: standaloneQDQ}
+const qdqAdvice = "Quantise the other readers of those tensors too (the skip input of each Add, poolings, " +
+	"concatenations), with one scale for all readers of a tensor. Then export and rebuild."
+
+var unfusedQDQ = rule{
+	ID:       "unfused_qdq",
+	Effort:   analysis.MediumEffort,
+	Measured: (*build).hasLayers,
+	Check:    checkQDQ,
+	Size:     timeIn((*build).standaloneQDQ),
+}
 
 // standaloneQDQ leaves out the quantising of a network's input, which has no layer before it to fuse with.
-func standaloneQDQ(b *build) []*trtdata.Layer {
+func (b *build) standaloneQDQ() []*trtdata.Layer {
 	if b.isDetailed() {
 		return b.where(func(layer *trtdata.Layer) bool { return layer.IsQDQ() && len(layer.Before) > 0 })
 	}
 	// By names alone, the inputs' are those that run before any layer that computes.
-	first := slices.IndexFunc(b.working, func(layer *trtdata.Layer) bool { return !isConversion(layer) })
-	return b.where(func(layer *trtdata.Layer) bool { return layer.IsQDQ() && first >= 0 && layer.ID > b.working[first].ID })
-}
-
-func checkQDQ(b *build) *lead {
-	layers := standaloneQDQ(b)
-	found := b.leadOn(layers, minQDQPct, 1)
-	if found == nil {
+	at := slices.IndexFunc(b.working, func(layer *trtdata.Layer) bool { return !isConversion(layer) })
+	if at < 0 {
 		return nil
 	}
-	branching := 0
+	firstComputing := b.working[at]
+	return b.where(func(layer *trtdata.Layer) bool { return layer.IsQDQ() && layer.ID > firstComputing.ID })
+}
+
+func checkQDQ(b *build) *rules.Result {
+	layers := b.standaloneQDQ()
+	if !b.isSignificant(layers, minQDQPct) {
+		return nil
+	}
+	result := b.resultFor(layers, qdqSavable)
+	result.Title = b.sharePhrase(layers, "stand-alone Q/DQ layer", "stand-alone Q/DQ layers")
+	result.Hypothesis = cmp.Or(sharedInputHypothesis(layers), "The layer before each cannot write the quantised type.")
+	result.Action = qdqAdvice
+	result.Confidence = phrase.HighIf(b.isDetailed())
+	result.IsEstimate = true
+	return result
+}
+
+// sharedInputHypothesis is empty unless some of the Q/DQ layers read a tensor that has other consumers.
+func sharedInputHypothesis(layers []*trtdata.Layer) string {
+	sharing := 0
 	for _, layer := range layers {
 		if writer := layer.WriterOfFirstInput(); writer != nil && len(writer.After) > 1 {
-			branching++
+			sharing++
 		}
 	}
-	found.title = b.sharePhrase(layers, "stand-alone Q/DQ layer", "stand-alone Q/DQ layers")
-	found.hypothesis = "The layer before each cannot write the quantised type."
-	if branching > 0 {
-		found.hypothesis = fmt.Sprintf("%d of them read a tensor that another layer also reads, as at a residual connection. If that reader is not quantised alike, the tensor has to be written in floating point first.", branching)
+	if sharing == 0 {
+		return ""
 	}
-	found.action, found.confidence, found.isEstimate = qdqAdvice, phrase.HighIf(b.isDetailed()), true
-	return found
+	return fmt.Sprintf("%d of them read a tensor that another layer also reads, as at a residual connection. If that reader is not quantised alike, the tensor has to be written in floating point first.", sharing)
 }

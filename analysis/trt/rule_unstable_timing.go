@@ -6,29 +6,37 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 const (
-	// These are trtexec's own lines for the coefficient of variation, from 10.14 and before it.
-	unstablePct, olderUnstablePct = 2.5, 1.0
-	// noiseWorth ranks noise, which wins no time, by how large a gain it would hide.
-	noiseWorth = 0.25
+	// These are trtexec's own thresholds for the coefficient of variation, from 10.14 and before it.
+	maxVariationPct      = 2.5
+	olderMaxVariationPct = 1.0
+	// variationWeight ranks noise, whose fix saves no time, by how large a gain it would hide.
+	variationWeight = 0.25
 )
 
-var unstableTiming = rule{id: "unstable_timing", effort: analysis.LowEffort, measured: showsVariation, check: checkVariation}
+var unstableTiming = rule{
+	ID:       "unstable_timing",
+	Effort:   analysis.LowEffort,
+	Measured: (*build).showsVariation,
+	Check:    checkVariation,
+	Size:     deviationMs,
+}
 
-// showsVariation is false for a log without a figure, unless its mean and median give the variation away.
-func showsVariation(b *build) bool {
+// showsVariation is false for a log without a figure, unless its mean and median alone show too much.
+func (b *build) showsVariation() bool {
 	if b.timing == nil {
 		return false
 	}
-	variation, _ := b.variationPct()
-	return b.timing.VariationPct != nil || variation > b.unstableLine()
+	variation, isExact := b.variationPct()
+	return isExact || variation > b.variationLimitPct()
 }
 
 // variationPct is at least the distance from mean to median, which is never more than one standard deviation.
-func (b *build) variationPct() (pct float64, exact bool) {
+func (b *build) variationPct() (pct float64, isExact bool) {
 	compute := b.timing.Compute
 	switch {
 	case b.timing.VariationPct != nil:
@@ -39,32 +47,42 @@ func (b *build) variationPct() (pct float64, exact bool) {
 	return 100 * math.Abs(compute.Mean-compute.Median) / compute.Mean, false
 }
 
-func (b *build) unstableLine() float64 {
+// deviationMs is the standard deviation, or its lower bound.
+func deviationMs(b *build) (float64, bool) {
+	variation, _ := b.variationPct()
+	return variation / 100 * b.timing.Compute.Mean, true
+}
+
+func (b *build) variationLimitPct() float64 {
 	if b.setup.Version.Before(10, 14) {
-		return olderUnstablePct
+		return olderMaxVariationPct
 	}
-	return unstablePct
+	return maxVariationPct
 }
 
-func (b *build) usedCUDAGraph() bool {
-	return b.setup.CUDAGraph == trtdata.On || b.setup.CUDAGraph == trtdata.Unstated && b.version.AtLeast(11)
-}
-
-func checkVariation(b *build) *lead {
-	variation, exact := b.variationPct()
-	if variation <= b.unstableLine() {
+func checkVariation(b *build) *rules.Result {
+	variation, isExact := b.variationPct()
+	if variation <= b.variationLimitPct() {
 		return nil
 	}
+	amount := phrase.Percent(variation)
+	fact := phrase.Fact("variation", variation, "%")
+	if !isExact {
+		amount = "at least " + amount
+		fact.Name = "variation_at_least"
+	}
 	compute := b.timing.Compute
-	found := &lead{
-		title:      fmt.Sprintf("the GPU compute time varies by %s%s, from %s to %s", pick(exact, "", "at least "), phrase.Percent(variation), ms(compute.Min), ms(compute.Max)),
-		evidence:   []analysis.Evidence{phrase.Fact(pick(exact, "variation", "variation_at_least"), variation, "%"), phrase.Fact("gpu_compute_median", compute.Median, "ms")},
-		hypothesis: "The clocks change, the GPU throttles, or other work shares it.",
-		action:     "Before comparing builds, lock the clocks (nvidia-smi --lock-gpu-clocks, or jetson_clocks) and stop other work on the GPU.",
-		confidence: analysis.High, worthPct: min(variation, boundWorthPct) * noiseWorth,
+	result := &rules.Result{
+		Title:      fmt.Sprintf("the GPU compute time varies by %s, from %s to %s", amount, ms(compute.Min), ms(compute.Max)),
+		Hypothesis: "The clocks change, the GPU throttles, or other work shares it.",
+		Action: "Before comparing builds, lock the clocks (nvidia-smi --lock-gpu-clocks, or jetson_clocks) " +
+			"and stop other work on the GPU.",
+		Evidence:   []analysis.Evidence{fact, phrase.Fact("gpu_compute_median", compute.Median, "ms")},
+		Confidence: analysis.High,
+		GainPct:    min(variation, 100) * variationWeight,
 	}
 	if b.setup.SpinWait == trtdata.Off {
-		found.action += " " + b.byVersion("Measure with --useSpinWait.", "Measure without --noSpinWait.")
+		result.Action += " " + b.byVersion("Measure with --useSpinWait.", "Measure without --noSpinWait.")
 	}
-	return found
+	return result
 }

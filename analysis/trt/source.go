@@ -1,11 +1,13 @@
-// Package trt validates, analyses and compares TensorRT engines from the files that trtexec and the engine inspector write.
+// Package trt validates, analyses and compares TensorRT engines,
+// from the files that trtexec and the engine inspector write.
 package trt
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 
 	"gpudiag/analysis"
@@ -29,61 +31,46 @@ type Source struct {
 	OptimizationProfile *int
 }
 
-// A fileSet is the files of one build, read but not yet joined.
-type fileSet struct {
-	label string
-	files map[trtfile.Role]*trtfile.File
-	// warnings are about how the files were found.
-	warnings []string
-	// metadataPath is the timing summary that TREx saved next to a profile which was passed alone.
-	metadataPath string
-}
-
-// buildRoles are in the order in which their problems are reported.
-var buildRoles = []trtfile.Role{trtfile.Layers, trtfile.Profile, trtfile.Log, trtfile.Times}
-
-// contents is empty for a file that is absent or unreadable.
-func (s *fileSet) contents(role trtfile.Role) *trtfile.Contents {
-	if file := s.files[role]; file != nil && file.Contents != nil {
-		return file.Contents
+// cacheKey holds every field, so that sources with one key have one answer.
+func (s Source) cacheKey() string {
+	optProfile := ""
+	if s.OptimizationProfile != nil {
+		optProfile = strconv.Itoa(*s.OptimizationProfile)
 	}
-	return &trtfile.Contents{}
+	return fmt.Sprintf("%q", []string{
+		s.Layers, s.Profile, s.Log, s.Times, s.Folder, s.Label, s.Config, s.ModelName, s.Version, optProfile,
+	})
 }
 
-// errors lists why files cannot be used.
-func (s *fileSet) errors() (all []error) {
-	for _, role := range buildRoles {
-		if file := s.files[role]; file != nil && file.Err != nil {
-			all = append(all, file.Err)
-		}
-	}
-	return all
-}
-
-// mainPath is the file that best names the build.
-func (s *fileSet) mainPath() string {
-	for _, role := range buildRoles {
-		if file := s.files[role]; file != nil {
-			return file.Path
-		}
-	}
-	return ""
-}
-
-// fileSets reads the source: one set for named files, and one for each build of a folder. A file's own failure stays with the file.
+// fileSets reads the source: one set for named files, and one for each build of a folder.
+// A file's own failure stays with the file.
 func (s Source) fileSets(ctx context.Context) ([]*fileSet, error) {
-	paths := map[trtfile.Role]string{trtfile.Layers: s.Layers, trtfile.Profile: s.Profile, trtfile.Log: s.Log, trtfile.Times: s.Times}
-	switch hasFiles := cmp.Or(s.Layers, s.Profile, s.Log, s.Times) != ""; {
+	hasFiles := cmp.Or(s.Layers, s.Profile, s.Log, s.Times) != ""
+	switch {
 	case hasFiles && s.Folder != "":
-		return nil, analysis.Errorf(analysis.InvalidArgument, "both folder and single files were given. Pass one or the other.")
+		return nil, analysis.Errorf(analysis.InvalidArgument,
+			"both folder and single files were given. Pass one or the other.")
 	case s.Folder != "":
 		return setsInFolder(ctx, s.Folder)
 	case !hasFiles:
-		return nil, analysis.Errorf(analysis.InvalidArgument, "no file was given. Pass layers and profile, or a folder that holds them. To make them: %s", (&build{}).captureLayers())
+		return nil, analysis.Errorf(analysis.InvalidArgument,
+			"no file was given. Pass layers and profile, or a folder that holds them. To make them: %s",
+			genericExportCommand())
 	case s.Label != "":
-		return nil, analysis.Errorf(analysis.InvalidArgument, "label chooses a build in a folder, and no folder was given. Leave it out.")
+		return nil, analysis.Errorf(analysis.InvalidArgument,
+			"label chooses a build in a folder, and no folder was given. Leave it out.")
 	}
-	set := &fileSet{files: map[trtfile.Role]*trtfile.File{}}
+	return []*fileSet{s.readNamedFiles(ctx)}, nil
+}
+
+func (s Source) readNamedFiles(ctx context.Context) *fileSet {
+	paths := map[trtfile.Role]string{
+		trtfile.Layers:  s.Layers,
+		trtfile.Profile: s.Profile,
+		trtfile.Log:     s.Log,
+		trtfile.Times:   s.Times,
+	}
+	set := newFileSet("")
 	for _, role := range buildRoles {
 		if path := paths[role]; path != "" {
 			contents, err := trtfile.Read(ctx, path)
@@ -91,52 +78,16 @@ func (s Source) fileSets(ctx context.Context) ([]*fileSet, error) {
 		}
 	}
 	set.checkRoles()
+	set.label = folderName(filepath.Dir(set.mainPath()))
+
 	if s.Profile != "" {
 		path := strings.TrimSuffix(s.Profile, ".json") + ".metadata.json"
 		if info, err := input.Stat(ctx, path); err == nil && info.Mode().IsRegular() {
 			set.metadataPath = path
 		}
 	}
-	set.label = folderName(filepath.Dir(set.mainPath()))
-	return []*fileSet{set}, nil
+	return set
 }
-
-// checkRoles fails each file that does not hold what its argument is for. A log may stand in for any part that it has.
-func (s *fileSet) checkRoles() {
-	asLayers := s.contents(trtfile.Layers)
-	asProfile := s.contents(trtfile.Profile)
-	if asLayers.Engine == nil && asLayers.Profile != nil && asProfile.Profile == nil && asProfile.Engine != nil {
-		s.files[trtfile.Layers].Err = misplaced{analysis.Errorf(analysis.InvalidArgument,
-			"layers and profile are swapped: %s is a profile, and %s is layer info. Pass them the other way round.", asLayers.Path, asProfile.Path)}
-		return
-	}
-	for role, file := range s.files {
-		contents := file.Contents
-		if contents == nil || contents.Role == role {
-			continue
-		}
-		holds := map[trtfile.Role]bool{
-			trtfile.Layers: contents.Engine != nil, trtfile.Profile: contents.Profile != nil,
-			trtfile.Times: contents.Timing != nil, trtfile.Log: contents.Setup != nil || contents.Engine != nil && contents.Engine.IsText,
-		}
-		if !holds[role] {
-			file.Err = misplaced{analysis.Errorf(analysis.InvalidArgument, "%s was passed as %s, and is %s%s. Pass it as %s.",
-				file.Path, role, contents.Role.Description(), lacking(contents, role), contents.Role)}
-		}
-	}
-}
-
-func lacking(contents *trtfile.Contents, role trtfile.Role) string {
-	if contents.Role != trtfile.Log {
-		return ""
-	}
-	return " without " + map[trtfile.Role]string{trtfile.Layers: "a list of layers", trtfile.Profile: "a whole profile table", trtfile.Times: "a performance summary"}[role]
-}
-
-// misplaced is the error for a sound file under the wrong argument.
-type misplaced struct{ error }
-
-func (e misplaced) Unwrap() error { return e.error }
 
 func folderName(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
@@ -145,14 +96,10 @@ func folderName(path string) string {
 	return phrase.Shorten(filepath.Base(path), maxLabel)
 }
 
-// chosen finds the set with a label.
-func chosen(sets []*fileSet, label string) (*fileSet, error) {
-	if at := slices.IndexFunc(sets, func(set *fileSet) bool { return set.label == label }); at >= 0 {
-		return sets[at], nil
+// checkCancelled goes between the steps that read no file, and so would not notice.
+func checkCancelled(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return analysis.Coded(err)
 	}
-	labels := make([]string, len(sets))
-	for i, set := range sets {
-		labels[i] = set.label
-	}
-	return nil, analysis.Errorf(analysis.InvalidArgument, "the folder has no build labelled %q. Its labels are: %s.", phrase.Shorten(label, maxLabel), phrase.List(labels, 30))
+	return nil
 }

@@ -13,10 +13,12 @@ import (
 )
 
 const (
-	// maxProblems and maxUnmatched bound a pair's lists, so that several pairs fit in an answer.
-	maxProblems, maxUnmatched = 6, 8
-	pairsBudget               = 9000
+	// These bound a pair's lists, so that several pairs fit in an answer.
+	maxProblems  = 6
+	maxUnmatched = 8
 )
+
+var pairList = page.List{Name: "pairs", DefaultLimit: 20, Budget: 9000}
 
 // Status is the outcome of a validation.
 type Status string
@@ -28,7 +30,7 @@ const (
 	Failed  Status = "failed"
 )
 
-// Validation is the answer to whether files are sound and belong together.
+// Validation is the answer to whether files are valid and belong together.
 type Validation struct {
 	Summary string `json:"summary"`
 	Status  Status `json:"status" jsonschema_description:"passed, failed, or partial if only some of a folder's pairs passed."`
@@ -69,146 +71,203 @@ type LoneRow struct {
 	AvgMs float64 `json:"avg_ms"`
 }
 
-// Validate checks layer info and profiles. A broken or mismatched file is a failed answer; only one that cannot be reached, or is for another tool, is an error.
+// Validate checks layer info and profiles. offset and limit page the pairs, and a zero limit is the tool's default.
+// A broken or mismatched file is a failed answer. Only one that cannot be reached, or is for another tool, is an error.
 func Validate(ctx context.Context, source Source, offset, limit int) (Validation, error) {
-	sets, err := source.fileSets(ctx)
+	answer, err := source.validate(ctx)
 	if err != nil {
 		return Validation{}, err
 	}
-	var pairs []Pair
-	var answer Validation
+	pairs, warnings := page.Cut(pairList, page.Range{Offset: offset, Limit: limit}, answer.Pairs, page.AsIs)
+	answer.Pairs = pairs
+	answer.Warnings = append(answer.Warnings, warnings...)
+	return answer, nil
+}
+
+// validate is the whole answer, with every pair.
+func (s Source) validate(ctx context.Context) (answer Validation, err error) {
+	answer.Pairs, answer.NextSteps, err = s.validatePairs(ctx)
+	if err != nil {
+		return Validation{}, err
+	}
+	if len(answer.Pairs) == 0 {
+		return Validation{}, analysis.Errorf(analysis.NotFound,
+			"%s has a log or times, but no layer info or profile to validate. Pass the folder to analyze_trt.",
+			s.Folder)
+	}
+	slices.SortStableFunc(answer.Pairs, func(a, b Pair) int { return trueFirst(a.Status == Failed, b.Status == Failed) })
+	answer.Total = len(answer.Pairs)
+
+	if len(answer.Pairs) == 1 {
+		only := &answer.Pairs[0]
+		answer.Status = only.Status
+		answer.Summary = pairSummary(*only)
+		answer.Warnings = only.Warnings
+		only.Warnings = nil
+	} else {
+		answer.Status, answer.Summary = folderVerdict(answer.Pairs)
+	}
+	if answer.Status != Failed {
+		answer.NextSteps = append(answer.NextSteps, "Call analyze_trt with the same arguments.")
+	}
+	return answer, checkCancelled(ctx)
+}
+
+// validatePairs also gives the next steps of the first pair that has any.
+func (s Source) validatePairs(ctx context.Context) (pairs []Pair, nextSteps []string, err error) {
+	sets, err := s.fileSets(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, set := range sets {
-		if at := slices.IndexFunc(set.errors(), isCallersMistake); at >= 0 && source.Folder == "" {
-			return Validation{}, set.errors()[at]
+		for _, err := range set.errors() {
+			if s.Folder == "" && !failsValidation(err) {
+				return nil, nil, err
+			}
 		}
-		b, err := set.join(source)
+		b, err := set.join(ctx, s)
 		if err != nil {
-			return Validation{}, err
+			return nil, nil, err
 		}
 		if b.mode == "" && !set.hasLayerFiles() {
 			continue // a log or times file of its own
 		}
 		pair := b.validate()
 		pairs = append(pairs, pair)
-		if len(answer.NextSteps) == 0 {
-			answer.NextSteps = b.stepsAfter(pair)
+		if len(nextSteps) == 0 {
+			nextSteps = b.stepsAfter(pair)
 		}
 	}
-	if len(pairs) == 0 {
-		return Validation{}, analysis.Errorf(analysis.NotFound, "%s has a log or times, but no layer info or profile to validate. Pass the folder to analyze_trt.", source.Folder)
-	}
-	answer.Status, answer.Summary = verdictOn(pairs)
-	if len(pairs) == 1 {
-		answer.Warnings, pairs[0].Warnings = pairs[0].Warnings, nil
-	}
-	if answer.Status != Failed {
-		answer.NextSteps = append(answer.NextSteps, "Call analyze_trt with the same arguments.")
-	}
-	request := page.Request{List: "pairs", Offset: offset, Limit: limit, Budget: pairsBudget}
-	from, to := request.Range(len(pairs))
-	listed, cut := page.Fit(request, pairs[from:to], len(pairs))
-	answer.Total = len(pairs)
-	answer.Pairs = listed
-	answer.Warnings = append(answer.Warnings, cut...)
-	return answer, nil
+	return pairs, nextSteps, nil
 }
 
-func isCallersMistake(err error) bool {
-	_, isMisplaced := errors.AsType[misplaced](err)
-	_, isForeign := errors.AsType[trtfile.ForeignError](err)
+// failsValidation tells a fault of the file, which is an answer, from a fault of the call, which is an error.
+func failsValidation(err error) bool {
+	if _, isForeign := errors.AsType[trtfile.ForeignError](err); isForeign {
+		return false
+	}
 	code := analysis.Coded(err).Code
-	return isForeign || !isMisplaced && code != analysis.Malformed && code != analysis.UnsupportedFormat
+	return isWrongRole(err) || code == analysis.Malformed || code == analysis.UnsupportedFormat
 }
 
 func (b *build) validate() Pair {
-	pair := Pair{Label: b.label, Status: Passed, Mode: b.mode, LayerCount: len(b.layers)}
-	layers := b.files[trtfile.Layers]
-	profile := b.files[trtfile.Profile]
-	if layers != nil {
-		pair.Layers = fileName(layers)
-	}
-	if profile != nil {
-		pair.Profile = fileName(profile)
+	pair := Pair{
+		Label:      b.label,
+		Status:     Passed,
+		Mode:       b.mode,
+		LayerCount: len(b.layers),
+		Layers:     b.fileName(trtfile.Layers),
+		Profile:    b.fileName(trtfile.Profile),
 	}
 	for _, err := range b.errors() {
 		pair.Problems = append(pair.Problems, analysis.Coded(err).Message)
 	}
 	if len(pair.Problems) > 0 {
-		// What was read does not show what was meant.
-		pair.Status, pair.Mode = Failed, Mode(pick(layers == nil, string(ProfileOnly), pick(profile == nil, string(LayerOnly), string(LayerProfile))))
+		pair.Status = Failed
+		pair.Mode = b.intendedMode()
 		return pair
 	}
+
 	if b.mode != ProfileOnly {
-		pair.LayersDialect = b.engine.Dialect + pick(b.engine.Detailed, "", ", names only")
+		pair.LayersDialect = b.engine.Dialect
+		if !b.engine.Detailed {
+			pair.LayersDialect += ", names only"
+		}
 	}
 	if b.profile != nil {
 		pair.ProfileDialect = b.profile.Dialect
 		pair.Samples = b.profile.Count
 	}
-	pair.Problems = slices.Concat(b.mismatches, b.defects())
+	pair.Problems = slices.Concat(b.mismatches, b.findDefects())
 	if len(pair.Problems) > 0 {
-		pair.Status, pair.Unmatched = Failed, b.unmatched()
+		pair.Status = Failed
+		pair.Unmatched = b.unmatched()
 	}
 	if more := len(pair.Problems) - maxProblems; more > 0 {
 		pair.Problems = append(pair.Problems[:maxProblems], fmt.Sprintf("There are at least %d more.", more))
 	}
-	pair.Warnings = b.fileCaveats()
+	pair.Warnings = b.fileWarnings()
 	return pair
+}
+
+// intendedMode goes by the files that were passed, for a set of which some could not be read.
+func (s *fileSet) intendedMode() Mode {
+	switch {
+	case !s.has(trtfile.Layers):
+		return ProfileOnly
+	case !s.has(trtfile.Profile):
+		return LayerOnly
+	}
+	return LayerProfile
 }
 
 func (b *build) unmatched() *Unmatched {
 	if b.joined.IsClean() {
 		return nil
 	}
-	unmatched := &Unmatched{LayerCount: len(b.joined.LoneLayers), Layers: refsTo(b.joined.LoneLayers, maxUnmatched), RowCount: len(b.joined.LoneRows)}
-	total := 0.0
-	for i, row := range slowestRows(b.joined.LoneRows) {
-		total += row.AverageMs
-		if i < maxUnmatched {
-			unmatched.Rows = append(unmatched.Rows, LoneRow{phrase.Abridge(row.Name, shortName), row.AverageMs})
+	unmatched := &Unmatched{
+		LayerCount: len(b.joined.UnmatchedLayers),
+		Layers:     b.refsTo(b.joined.UnmatchedLayers, maxUnmatched),
+		RowCount:   len(b.joined.UnmatchedRows),
+	}
+	totalMs := 0.0
+	for _, row := range slowestRows(b.joined.UnmatchedRows) {
+		totalMs += row.AverageMs
+		if len(unmatched.Rows) < maxUnmatched {
+			listed := LoneRow{Name: phrase.Abridge(row.Name, shortName), AvgMs: row.AverageMs}
+			unmatched.Rows = append(unmatched.Rows, listed)
 		}
 	}
 	if b.isTimed() {
-		unmatched.TimeMs = phrase.Round(total)
-		unmatched.TimePct = phrase.Round(100 * total / b.sumMs)
+		unmatched.TimeMs = phrase.Round(totalMs)
+		unmatched.TimePct = phrase.Round(100 * totalMs / b.sumMs)
 	}
 	return unmatched
 }
 
 func (b *build) stepsAfter(pair Pair) []string {
-	isMisplaced := func(err error) bool { _, is := errors.AsType[misplaced](err); return is }
 	switch {
-	case slices.ContainsFunc(b.errors(), isMisplaced):
+	case slices.ContainsFunc(b.errors(), isWrongRole):
 		return []string{"Call again with each file under its own argument."}
 	case pair.Status == Failed:
-		return []string{"Export both files together, in one run: " + b.captureLayers()}
+		return []string{"Export both files together, in one run: " + b.exportCommand()}
 	}
-	return b.missingInputs(false)
+	return b.exportSteps(b.missingLayerData())
 }
 
-// verdictOn also puts the failed pairs first.
-func verdictOn(pairs []Pair) (Status, string) {
-	slices.SortStableFunc(pairs, func(a, b Pair) int { return min(len(b.Problems), 1) - min(len(a.Problems), 1) })
+const noProofOfOneBuild = "Files cannot prove that they are of one build."
+
+func pairSummary(pair Pair) string {
+	switch {
+	case pair.Unmatched != nil:
+		return "The layer info and the profile are not of one build. " + phrase.Shorten(pair.Problems[0], 500)
+	case pair.Status == Failed:
+		return "Validation failed. " + phrase.Shorten(pair.Problems[0], 500)
+	case pair.Mode == LayerOnly:
+		return fmt.Sprintf("The layer info is sound: %s. There is no profile to check it against.",
+			phrase.Count(pair.LayerCount, "layer", "layers"))
+	case pair.Mode == ProfileOnly:
+		return fmt.Sprintf("The profile is sound: %s. There is no layer info to check it against.",
+			phrase.Count(pair.LayerCount, "row", "rows"))
+	}
+	return fmt.Sprintf("The layer info and the profile are consistent: their %s by name. %s",
+		phrase.Count(pair.LayerCount, "layer matches", "layers match"), noProofOfOneBuild)
+}
+
+func folderVerdict(pairs []Pair) (status Status, summary string) {
 	var failed []string
 	for _, pair := range pairs {
 		if pair.Status == Failed {
 			failed = append(failed, pair.Label)
 		}
 	}
-	first := pairs[0]
-	switch {
-	case len(pairs) == 1 && len(failed) == 1:
-		return Failed, pick(first.Unmatched != nil, "The layer info and the profile are not of one build. ", "Validation failed. ") + phrase.Shorten(first.Problems[0], 500)
-	case len(pairs) == 1 && first.Mode == LayerOnly:
-		return Passed, fmt.Sprintf("The layer info is sound: %s. There is no profile to check it against.", phrase.Count(first.LayerCount, "layer", "layers"))
-	case len(pairs) == 1 && first.Mode == ProfileOnly:
-		return Passed, fmt.Sprintf("The profile is sound: %s. There is no layer info to check it against.", phrase.Count(first.LayerCount, "row", "rows"))
-	case len(pairs) == 1:
-		return Passed, fmt.Sprintf("The layer info and the profile are consistent: their %s by name. Files cannot prove that they are of one build.", phrase.Count(first.LayerCount, "layer matches", "layers match"))
-	case len(failed) == 0:
-		return Passed, fmt.Sprintf("All %d sets of files are sound, and each pair is consistent. Files cannot prove that they are of one build.", len(pairs))
-	case len(failed) == len(pairs):
-		return Failed, fmt.Sprintf("All %d pairs failed: %s.", len(pairs), phrase.List(failed, 5))
+	labels := phrase.List(failed, 5)
+	switch len(failed) {
+	case 0:
+		return Passed, fmt.Sprintf("All %d sets of files are sound, and each pair is consistent. %s",
+			len(pairs), noProofOfOneBuild)
+	case len(pairs):
+		return Failed, fmt.Sprintf("All %d pairs failed: %s.", len(pairs), labels)
 	}
-	return Partial, fmt.Sprintf("%d of %d pairs passed. Failed: %s.", len(pairs)-len(failed), len(pairs), phrase.List(failed, 5))
+	return Partial, fmt.Sprintf("%d of %d pairs passed. Failed: %s.", len(pairs)-len(failed), len(pairs), labels)
 }

@@ -17,6 +17,10 @@ func validated(t *testing.T, source Source) Validation {
 	return answer
 }
 
+func mentions(sentences []string, text string) bool {
+	return strings.Contains(strings.Join(sentences, " "), text)
+}
+
 func validatedTexts(t *testing.T, layers, profile string) Validation {
 	t.Helper()
 	var source Source
@@ -29,7 +33,7 @@ func validatedTexts(t *testing.T, layers, profile string) Validation {
 	return validated(t, source)
 }
 
-func TestSoundFilesPass(t *testing.T) {
+func TestValidFilesPass(t *testing.T) {
 	engine := fixture.CNN()
 	engine.Layers[4].Name = engine.Layers[3].Name
 	engine.Add("Reformatting CopyNode for Output Tensor 0 to x", "NoOp", 0, fixture.FP16)
@@ -38,13 +42,19 @@ func TestSoundFilesPass(t *testing.T) {
 		layers, profile string
 		mode            Mode
 	}{
-		{engine.LayersJSON(), engine.ProfileJSON(), LayerProfile}, {engine.NamesJSON(), engine.ProfileJSON(), NamesOnly},
-		{engine.LayersJSON(), table, LayerProfile}, {engine.NamesJSON(), table, NamesOnly},
-		{engine.LayersJSON(), "", LayerOnly}, {engine.NamesJSON(), "", LayerOnly}, {"", engine.ProfileJSON(), ProfileOnly},
+		{engine.LayersJSON(), engine.ProfileJSON(), LayerProfile},
+		{engine.NamesJSON(), engine.ProfileJSON(), NamesOnly},
+		{engine.LayersJSON(), table, LayerProfile},
+		{engine.NamesJSON(), table, NamesOnly},
+		{engine.LayersJSON(), "", LayerOnly},
+		{engine.NamesJSON(), "", LayerOnly},
+		{"", engine.ProfileJSON(), ProfileOnly},
 	} {
 		answer := validatedTexts(t, c.layers, c.profile)
-		assert.Equal(t, []any{Passed, c.mode, 26}, []any{answer.Status, answer.Pairs[0].Mode, answer.Pairs[0].LayerCount})
-		assert.Equal(t, c.mode == NamesOnly && c.profile == table, strings.Contains(strings.Join(answer.Warnings, " "), "no row for 1 of the layers"))
+		assert.Equal(t, Passed, answer.Status)
+		assert.Equal(t, c.mode, answer.Pairs[0].Mode)
+		assert.Equal(t, 26, answer.Pairs[0].LayerCount)
+		assert.Equal(t, c.mode == NamesOnly && c.profile == table, mentions(answer.Warnings, "no row for 1 of"))
 		assert.Equal(t, c.layers != "" && c.profile != "", strings.Contains(answer.Summary, "consistent"))
 	}
 }
@@ -55,7 +65,9 @@ func TestTwoBuildsThatDifferInOneReformatFail(t *testing.T) {
 	other.Reformat("REFORMAT", 0.5, fixture.FP32)
 	answer := validatedTexts(t, plain.LayersJSON(), other.ProfileJSON())
 	assert.Equal(t, Failed, answer.Status)
-	assert.Equal(t, &Unmatched{RowCount: 1, Layers: []LayerRef{}, Rows: []LoneRow{{other.Layers[25].Name, 0.5}}, TimeMs: 0.5, TimePct: 16.67}, answer.Pairs[0].Unmatched)
+	rows := []LoneRow{{other.Layers[25].Name, 0.5}}
+	want := &Unmatched{RowCount: 1, Layers: []LayerRef{}, Rows: rows, TimeMs: 0.5, TimePct: 16.67}
+	assert.Equal(t, want, answer.Pairs[0].Unmatched)
 
 	// A table may leave out only what can take no time.
 	answer = validatedTexts(t, other.LayersJSON(), fixture.Run{Version: 8601, Lines: plain.Table()}.Log())
@@ -90,7 +102,10 @@ func TestDefectsFailWithTheirReason(t *testing.T) {
 }
 
 func TestAMissingOrForeignFileIsAnError(t *testing.T) {
-	for want, path := range map[string]string{"not_found": "nowhere.json", "unsupported_format": "../../testdata/synthetic.ncu-rep"} {
+	for want, path := range map[string]string{
+		"not_found":          "nowhere.json",
+		"unsupported_format": "../../testdata/synthetic.ncu-rep",
+	} {
 		_, err := Validate(t.Context(), Source{Layers: path}, 0, 1)
 		assert.ErrorContains(t, err, want+": ")
 	}
@@ -107,25 +122,50 @@ func TestAFoldersPairs(t *testing.T) {
 		}
 		return append(all, string(answer.Status))
 	}
-	assert.Equal(t, []string{"layers_bad.json profile_bad.json failed", "layers_a.json profile_a.json passed", "b.graph.json b.profile.json passed", "one.txt two.log passed", "partial"},
+	want := []string{
+		"layers_bad.json profile_bad.json failed",
+		"layers_a.json profile_a.json passed",
+		"b.graph.json b.profile.json passed",
+		"one.txt two.log passed",
+		"partial",
+	}
+	assert.Equal(t, want,
 		statuses(map[string]string{
-			"layers_a.json": a.LayersJSON(), "profile_a.json": a.ProfileJSON(), "b.graph.json": b.LayersJSON(), "b.profile.json": b.ProfileJSON(),
-			"one.txt": c.LayersJSON(), "two.log": c.ProfileJSON(), "layers_bad.json": a.LayersJSON(), "profile_bad.json": "",
-			"notes.md": "hello", "profile.py": "import x", "net.engine": "\x00\x01",
+			"layers_a.json":    a.LayersJSON(),
+			"profile_a.json":   a.ProfileJSON(),
+			"b.graph.json":     b.LayersJSON(),
+			"b.profile.json":   b.ProfileJSON(),
+			"one.txt":          c.LayersJSON(),
+			"two.log":          c.ProfileJSON(),
+			"layers_bad.json":  a.LayersJSON(),
+			"profile_bad.json": "",
+			"notes.md":         "hello",
+			"profile.py":       "import x",
+			"net.engine":       "\x00\x01",
 		}))
-	assert.Equal(t, []string{"x.json y.json failed", "failed"}, statuses(map[string]string{"x.json": b.LayersJSON(), "y.json": c.ProfileJSON()}))
+	assert.Equal(t, []string{"x.json y.json failed", "failed"},
+		statuses(map[string]string{"x.json": b.LayersJSON(), "y.json": c.ProfileJSON()}))
 	assert.Equal(t, []string{"x.json  passed", " y.json passed", " z.json passed", "passed"},
-		statuses(map[string]string{"x.json": b.LayersJSON(), "y.json": b.ProfileJSON(), "z.json": b.ProfileJSON()}), "either profile could be its own")
+		statuses(map[string]string{"x.json": b.LayersJSON(), "y.json": b.ProfileJSON(), "z.json": b.ProfileJSON()}),
+		"either profile could be its own")
 	assert.Equal(t, []string{"layers.json profile.json passed", "layers.json  passed", "passed"},
-		statuses(map[string]string{"a/layers.json": a.LayersJSON(), "a/profile.json": a.ProfileJSON(), "b/layers.json": b.LayersJSON()}))
+		statuses(map[string]string{
+			"a/layers.json": a.LayersJSON(), "a/profile.json": a.ProfileJSON(), "b/layers.json": b.LayersJSON(),
+		}))
 }
 
 func TestOtherFilesInAFolderDoNotBreakItsPair(t *testing.T) {
 	engine := fixture.CNN()
 	run := fixture.Run{Version: 100300, Enqueue: 0.1, Compute: 2}
 	source := Source{Folder: fixture.Folder(t, map[string]string{
-		"layers.json": engine.LayersJSON(), "profile.json": engine.ProfileJSON(), "run.log": run.Log(), "perf.json": run.TimesJSON(1, 1),
-		"metadata.json": `{"author": "me"}`, "build_config.json": `{"a": true}`, "layer_precisions.json": `{"a": "fp16"}`, "times.json": "[]",
+		"layers.json":           engine.LayersJSON(),
+		"profile.json":          engine.ProfileJSON(),
+		"run.log":               run.Log(),
+		"perf.json":             run.TimesJSON(1, 1),
+		"metadata.json":         `{"author": "me"}`,
+		"build_config.json":     `{"a": true}`,
+		"layer_precisions.json": `{"a": "fp16"}`,
+		"times.json":            "[]",
 	})}
 	assert.Equal(t, Passed, validated(t, source).Status)
 	answer := analyzed(t, source)
@@ -136,7 +176,13 @@ func TestOtherFilesInAFolderDoNotBreakItsPair(t *testing.T) {
 }
 
 func TestEachBuildOfAFolderHasItsOwnLabel(t *testing.T) {
-	folder := fixture.Folder(t, map[string]string{"a/profile.json": fixture.CNN().ProfileJSON(), "a/profile_a.json": fixture.Residual(false).ProfileJSON()}) + "/a"
-	counts := []int{analyzed(t, Source{Folder: folder, Label: "a"}).LayerCount, analyzed(t, Source{Folder: folder, Label: "a (2)"}).LayerCount}
+	folder := fixture.Folder(t, map[string]string{
+		"a/profile.json":   fixture.CNN().ProfileJSON(),
+		"a/profile_a.json": fixture.Residual(false).ProfileJSON(),
+	}) + "/a"
+	counts := []int{
+		analyzed(t, Source{Folder: folder, Label: "a"}).LayerCount,
+		analyzed(t, Source{Folder: folder, Label: "a (2)"}).LayerCount,
+	}
 	assert.ElementsMatch(t, []int{25, len(fixture.Residual(false).Layers)}, counts)
 }

@@ -18,8 +18,10 @@ const (
 // Made-up tactics, with the words that show whether they use Tensor Cores.
 const (
 	TensorCoreTactic = "sm80_xmma_fprop_implicit_gemm_tensor16x8x16"
-	PlainCoreTactic  = "sm80_xmma_fprop_implicit_gemm_ffma"
+	CUDACoreTactic   = "sm80_xmma_fprop_implicit_gemm_ffma"
 )
+
+var weightTypes = map[string]string{FP32: Float, FP16: Half, Int8: "Int8"}
 
 // Tensor is a layer's input or output.
 type Tensor struct {
@@ -82,8 +84,10 @@ func (e *Engine) Add(name, layerType string, ms float64, format string, dims ...
 	if dims == nil {
 		dims = e.Last.Dimensions
 	}
-	layer := &Layer{Name: name, LayerType: layerType, Ms: ms, Inputs: []Tensor{e.Last}, Outputs: []Tensor{{fmt.Sprint("t", len(e.Layers)), dims, format}}}
-	e.Layers, e.Last = append(e.Layers, layer), layer.Out()
+	output := Tensor{Name: fmt.Sprint("t", len(e.Layers)), Dimensions: dims, Format: format}
+	layer := &Layer{Name: name, LayerType: layerType, Ms: ms, Inputs: []Tensor{e.Last}, Outputs: []Tensor{output}}
+	e.Layers = append(e.Layers, layer)
+	e.Last = output
 	return layer
 }
 
@@ -95,14 +99,15 @@ func (e *Engine) Conv(name string, ms float64, format string, channels int) *Lay
 	layer.OutMaps = channels
 	layer.Groups = 1
 	layer.TacticName = TensorCoreTactic
-	layer.Weights = &Weights{map[string]string{FP32: Float, FP16: Half, Int8: "Int8"}[in.Format], 9 * channels * in.Dimensions[1]}
+	layer.Weights = &Weights{Type: weightTypes[in.Format], Count: 9 * channels * in.Dimensions[1]}
 	return layer.From(strings.Split(name, " + ")...)
 }
 
 // Convs appends count convolutions that keep the shape and the format.
 func (e *Engine) Convs(count int, ms float64) *Engine {
 	for range count {
-		e.Conv(fmt.Sprintf("/block.%[1]d/Conv + /block.%[1]d/Relu", len(e.Layers)), ms, e.Last.Format, e.Last.Dimensions[1])
+		name := fmt.Sprintf("/block.%[1]d/Conv + /block.%[1]d/Relu", len(e.Layers))
+		e.Conv(name, ms, e.Last.Format, e.Last.Dimensions[1])
 	}
 	return e
 }

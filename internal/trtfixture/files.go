@@ -31,7 +31,8 @@ func (e *Engine) NamesJSON() string {
 }
 
 func (e *Engine) root(rows []string) string {
-	return "{\"Layers\": [\n" + strings.Join(rows, ",\n") + "],\n\"Bindings\": " + encoded(append(slices.Clone(e.Inputs), e.Last.Name)) + "}\n"
+	bindings := append(slices.Clone(e.Inputs), e.Last.Name)
+	return fmt.Sprintf("{\"Layers\": [\n%s],\n\"Bindings\": %s}\n", strings.Join(rows, ",\n"), encoded(bindings))
 }
 
 func encoded[Value *Layer | string | []string](value Value) string {
@@ -52,7 +53,8 @@ func (e *Engine) ProfileJSON() string {
 	fmt.Fprintf(&out, "[\n  { \"count\" : %d }\n", e.Samples)
 	sum := e.sumMs()
 	for _, layer := range e.Layers {
-		fmt.Fprintf(&out, `, { "name" : "%s", "timeMs" : %.6g, "averageMs" : %.6g, "medianMs" : %.6g, "percentage" : %.6g }`+"\n",
+		fmt.Fprintf(&out,
+			`, { "name" : "%s", "timeMs" : %.6g, "averageMs" : %.6g, "medianMs" : %.6g, "percentage" : %.6g }`+"\n",
 			layer.Name, layer.Ms*float64(e.Samples), layer.Ms, layer.Ms, 100*layer.Ms/sum)
 	}
 	return out.String() + "]\n"
@@ -60,11 +62,15 @@ func (e *Engine) ProfileJSON() string {
 
 // Table is the lines of --dumpProfile from TensorRT 8.6 on, which leaves out layers that took no time.
 func (e *Engine) Table() []string {
-	lines := []string{fmt.Sprintf("=== Profile (%d iterations ) ===", e.Samples), "   Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer"}
+	lines := []string{
+		fmt.Sprintf("=== Profile (%d iterations ) ===", e.Samples),
+		"   Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer",
+	}
 	sum := e.sumMs()
 	for _, layer := range append(slices.Clone(e.Layers), &Layer{Name: "Total", Ms: sum}) {
 		if layer.Ms > 0 {
-			lines = append(lines, fmt.Sprintf("%11.2f %12.4f %12.4f %9.1f   %s", layer.Ms*float64(e.Samples), layer.Ms, layer.Ms, 100*layer.Ms/sum, layer.Name))
+			lines = append(lines, fmt.Sprintf("%11.2f %12.4f %12.4f %9.1f   %s",
+				layer.Ms*float64(e.Samples), layer.Ms, layer.Ms, 100*layer.Ms/sum, layer.Name))
 		}
 	}
 	return lines
@@ -107,27 +113,42 @@ type Run struct {
 
 // Log is what trtexec prints.
 func (r Run) Log() string {
-	lines := slices.Concat([]string{"=== Inference Options ==="}, r.Options, []string{"=== Device Information ===", "Selected Device: Synthetic GPU"})
+	lines := []string{"=== Inference Options ==="}
+	lines = append(lines, r.Options...)
+	lines = append(lines, "=== Device Information ===", "Selected Device: Synthetic GPU")
 	if r.Compute > 0 {
-		lines = append(lines, "=== Performance summary ===", fmt.Sprintf("Throughput: %.6g qps", 1000/r.Compute))
-		for i, name := range []string{"Latency", "Enqueue Time", "H2D Latency", "GPU Compute Time", "D2H Latency"} {
-			ms := []float64{r.H2D + r.Compute + r.D2H, r.Enqueue, r.H2D, r.Compute, r.D2H}[i]
-			lines = append(lines, fmt.Sprintf("%s: min = %.6g ms, max = %.6g ms, mean = %.6g ms, median = %.6g ms, percentile(99%%) = %.6g ms", name, 0.99*ms, 1.02*ms, ms, ms, 1.01*ms))
-		}
+		lines = append(lines,
+			"=== Performance summary ===",
+			fmt.Sprintf("Throughput: %.6g qps", 1000/r.Compute),
+			summaryLine("Latency", r.H2D+r.Compute+r.D2H),
+			summaryLine("Enqueue Time", r.Enqueue),
+			summaryLine("H2D Latency", r.H2D),
+			summaryLine("GPU Compute Time", r.Compute),
+			summaryLine("D2H Latency", r.D2H))
 	}
+	lines = append(lines, r.Lines...)
+
 	var out strings.Builder
-	banner := func(word string) {
-		fmt.Fprintf(&out, "&&&& %s TensorRT.trtexec [TensorRT v%d] # trtexec %s\n", word, r.Version, r.Flags)
-	}
-	banner("RUNNING")
-	for _, line := range append(lines, r.Lines...) {
+	out.WriteString(r.banner("RUNNING"))
+	for _, line := range lines {
 		if !strings.HasPrefix(line, "[") {
 			line = "[I] " + line
 		}
 		out.WriteString("[01/02/2026-03:04:05] " + line + "\n")
 	}
-	banner(map[bool]string{false: "PASSED", true: "FAILED"}[r.Failed])
-	return out.String()
+	if r.Failed {
+		return out.String() + r.banner("FAILED")
+	}
+	return out.String() + r.banner("PASSED")
+}
+
+func (r Run) banner(state string) string {
+	return fmt.Sprintf("&&&& %s TensorRT.trtexec [TensorRT v%d] # trtexec %s\n", state, r.Version, r.Flags)
+}
+
+func summaryLine(name string, ms float64) string {
+	const format = "%s: min = %.6g ms, max = %.6g ms, mean = %.6g ms, median = %.6g ms, percentile(99%%) = %.6g ms"
+	return fmt.Sprintf(format, name, 0.99*ms, 1.02*ms, ms, ms, 1.01*ms)
 }
 
 // TimesJSON is the file of --exportTimes, with one run for each of the factors on the compute time.
@@ -135,7 +156,8 @@ func (r Run) TimesJSON(factors ...float64) string {
 	rows := make([]string, len(factors))
 	for i, factor := range factors {
 		start := 200 + 10*float64(i)
-		rows[i] = fmt.Sprintf(`{ "startEnqMs" : %.6g, "endEnqMs" : %.6g, "h2dMs" : %.6g, "computeMs" : %.6g, "d2hMs" : %.6g, "latencyMs" : %.6g }`,
+		rows[i] = fmt.Sprintf(`{ "startEnqMs" : %.6g, "endEnqMs" : %.6g, `+
+			`"h2dMs" : %.6g, "computeMs" : %.6g, "d2hMs" : %.6g, "latencyMs" : %.6g }`,
 			start, start+r.Enqueue, r.H2D, factor*r.Compute, r.D2H, r.H2D+factor*r.Compute+r.D2H)
 	}
 	return "[\n  " + strings.Join(rows, "\n, ") + "\n]\n"

@@ -24,9 +24,12 @@ func (e *Engine) Transformer(blocks Blocks) *Engine {
 			v = q
 		} else {
 			project := func(role string) Tensor {
-				return e.Compiled("", "gemm", scope+"attention/"+role+"/MatMul", 0.1, batch, tokens, width).Reading(in).Out()
+				node := scope + "attention/" + role + "/MatMul"
+				return e.Compiled("", "gemm", node, 0.1, batch, tokens, width).Reading(in).Out()
 			}
-			q, k, v = project("query"), project("key"), project("value")
+			q = project("query")
+			k = project("key")
+			v = project("value")
 		}
 		if blocks.FusedAttention {
 			e.Compiled("_gemm_mha_v2", "kgen", scope+"attention/Softmax", 0.15, batch, tokens, width).Reading(q, k, v)

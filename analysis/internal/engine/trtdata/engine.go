@@ -62,8 +62,6 @@ type Layer struct {
 	OptProfile int
 	// Before and After are the layers that write its inputs, and that read its outputs.
 	Before, After []*Layer
-	// Time is nil without a profile.
-	Time *Row
 
 	tensorCores         Setting
 	firstInputIsWritten bool
@@ -83,6 +81,7 @@ type Weights struct {
 }
 
 // Finish works out what the file does not state. A reader calls it once, after the last layer.
+// Nothing changes the engine afterwards, so calls can share it.
 func (e *Engine) Finish() {
 	for id, layer := range e.Layers {
 		layer.ID = id
@@ -122,7 +121,8 @@ func (e *Engine) Blocks() (blocks [][]*Layer) {
 	return blocks
 }
 
-// assignOptProfiles reads the markers in names. A generated kernel has none, and takes that of its region or of the layer before it.
+// assignOptProfiles reads the markers in names.
+// A generated kernel has none, and takes that of its region or of the layer before it.
 func (e *Engine) assignOptProfiles() {
 	ofRegion := map[string]int{}
 	for _, layer := range e.Layers {
@@ -144,18 +144,18 @@ func (e *Engine) assignOptProfiles() {
 // describePorts gives bare binding names the shape, type and direction that the first layer to touch them shows.
 func (e *Engine) describePorts() {
 	e.Ports = slices.DeleteFunc(e.Ports, func(port Port) bool { return optProfileIn(port.Name) > 0 })
-	open := map[string]*Port{}
+	undescribed := map[string]*Port{}
 	for i := range e.Ports {
 		if e.Ports[i].Direction == "" {
-			open[e.Ports[i].Name] = &e.Ports[i]
+			undescribed[e.Ports[i].Name] = &e.Ports[i]
 		}
 	}
 	describe := func(tensors []Tensor, direction Direction) {
 		for _, tensor := range tensors {
-			if port := open[tensor.Name]; port != nil {
+			if port := undescribed[tensor.Name]; port != nil {
 				port.Tensor = tensor
 				port.Direction = direction
-				delete(open, tensor.Name)
+				delete(undescribed, tensor.Name)
 			}
 		}
 	}
@@ -166,10 +166,12 @@ func (e *Engine) describePorts() {
 }
 
 func (e *Engine) versionOfLayers() Version {
+	isCompiled := func(l *Layer) bool { return l.region() != "" }
+	hasStream := func(l *Layer) bool { return l.Stream != nil }
 	switch {
-	case slices.ContainsFunc(e.Layers, func(l *Layer) bool { return l.region() != "" }):
+	case slices.ContainsFunc(e.Layers, isCompiled):
 		return Version{Oldest: 10}
-	case e.Detailed && e.Version.Newest == 10 && !slices.ContainsFunc(e.Layers, func(l *Layer) bool { return l.Stream != nil }):
+	case e.Detailed && e.Version.Newest == 10 && !slices.ContainsFunc(e.Layers, hasStream):
 		return Version{Oldest: 8, Newest: 8, Minor: new(5)} // StreamId came with 8.6
 	}
 	return Version{}

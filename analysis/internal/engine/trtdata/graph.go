@@ -26,30 +26,43 @@ func (e *Engine) link() {
 	isConstant := make([]bool, len(e.Layers))
 	for _, layer := range e.Layers {
 		reads := make(map[string]bool, len(layer.Inputs))
+		readsComputed := false
 		for i := range layer.Inputs {
 			input := &layer.Inputs[i]
 			reads[input.Name] = true
 			input.Computed = isPort[withoutOptProfile(input.Name)]
 			for _, writer := range writers[layer.keyOf(*input)] {
 				input.Computed = input.Computed || !isConstant[writer.ID]
-				if n := len(writer.After); n == 0 || writer.After[n-1] != layer {
-					writer.After = append(writer.After, layer)
-					layer.Before = append(layer.Before, writer)
-				}
+				writer.addReader(layer)
+				layer.firstInputIsWritten = layer.firstInputIsWritten || i == 0
 			}
+			readsComputed = readsComputed || input.Computed
 		}
-		layer.firstInputIsWritten = len(layer.Inputs) > 0 && len(writers[layer.keyOf(layer.Inputs[0])]) > 0
-		isConstant[layer.ID] = layer.Type == "Constant" ||
-			(len(layer.Before) > 0 && len(isPort) > 0 && !slices.ContainsFunc(layer.Inputs, func(t Tensor) bool { return t.Computed }))
+		// Without ports, nothing tells a network's input from a weight.
+		readsOnlyConstants := len(layer.Before) > 0 && len(isPort) > 0 && !readsComputed
+		isConstant[layer.ID] = layer.Type == "Constant" || readsOnlyConstants
+
 		for _, output := range layer.Outputs {
 			key := layer.keyOf(output)
 			earlier := writers[key]
-			if reads[output.Name] || key.region != "" { // updated in place, or scratch space used again
+			switch {
+			case reads[output.Name], key.region != "": // updated in place, or scratch space used again
 				earlier = nil
+			case len(earlier) == maxWriters:
+				earlier = earlier[1:]
 			}
-			writers[key] = append(earlier[max(len(earlier)-maxWriters+1, 0):], layer)
+			writers[key] = append(earlier, layer)
 		}
 	}
+}
+
+// addReader links two layers once. Readers come in order, so only the last can be a repeat.
+func (l *Layer) addReader(reader *Layer) {
+	if len(l.After) > 0 && l.After[len(l.After)-1] == reader {
+		return
+	}
+	l.After = append(l.After, reader)
+	reader.Before = append(reader.Before, l)
 }
 
 func (e *Engine) portNames() map[string]bool {
@@ -77,10 +90,14 @@ func (e *Engine) LateWrites() (late []LateWrite, cyclic bool) {
 		}
 	}
 	for _, layer := range e.Layers {
+		if layer.region() != "" {
+			continue
+		}
 		for _, input := range layer.Inputs {
 			writer := firstWriter[layer.keyOf(input)]
-			if writer != nil && writer.ID > layer.ID && writer.OptProfile == layer.OptProfile && layer.region() == "" && !isPort[input.Name] {
-				late = append(late, LateWrite{layer, writer, input.Name})
+			isWrittenLater := writer != nil && writer.ID > layer.ID && writer.OptProfile == layer.OptProfile
+			if isWrittenLater && !isPort[input.Name] {
+				late = append(late, LateWrite{Reader: layer, Writer: writer, Tensor: input.Name})
 			}
 		}
 	}
@@ -121,8 +138,8 @@ func (l *Layer) WriterOfFirstInput() *Layer {
 	return nil
 }
 
-// Way picks a layer's neighbours on one side.
-type Way func(*Layer) []*Layer
+// Neighbours picks a layer's neighbours on one side.
+type Neighbours func(*Layer) []*Layer
 
 // Upstream leads towards the inputs.
 func Upstream(l *Layer) []*Layer { return l.Before }
@@ -134,10 +151,10 @@ func Downstream(l *Layer) []*Layer { return l.After }
 const maxWalk = 32
 
 // Walk visits the layers on one side, nearest first, and goes on past those for which visit returns true.
-func (l *Layer) Walk(way Way, visit func(layer, from *Layer) (goOn bool)) {
+func (l *Layer) Walk(neighbours Neighbours, visit func(layer, from *Layer) (goOn bool)) {
 	seen := []*Layer{l}
 	for queue := []*Layer{l}; len(queue) > 0; queue = queue[1:] {
-		for _, next := range way(queue[0]) {
+		for _, next := range neighbours(queue[0]) {
 			if len(seen) > maxWalk {
 				return
 			}

@@ -20,49 +20,49 @@ type Join struct {
 	// Layers are those of the optimisation profile that ran, and Rows their rows, nil where there is none.
 	Layers []*Layer
 	Rows   []*Row
-	// LoneLayers and LoneRows have no partner, and no explanation for that.
-	LoneLayers []*Layer
-	LoneRows   []*Row
+	// UnmatchedLayers and UnmatchedRows have no partner, and no explanation for that.
+	UnmatchedLayers []*Layer
+	UnmatchedRows   []*Row
 	// Omitted counts the layers that a log's table left out for taking no time.
 	Omitted int
 	// Reordered is set if the names agree and their order does not.
 	Reordered bool
 }
 
-// IsClean reports whether the two files are consistent. They cannot prove more: two builds may have the same names.
-func (j Join) IsClean() bool { return len(j.LoneLayers)+len(j.LoneRows) == 0 }
+// IsClean reports whether the two files are consistent.
+// They cannot prove more: two builds may have the same names.
+func (j Join) IsClean() bool { return len(j.UnmatchedLayers)+len(j.UnmatchedRows) == 0 }
 
-// Apply gives the layers their times.
-func (j Join) Apply() {
-	for i, layer := range j.Layers {
-		layer.Time = j.Rows[i]
-	}
-}
-
-// Join matches by name and occurrence, never by position alone. Of several optimisation profiles it takes the one that fits best.
+// Join matches by name and occurrence, never by position alone.
+// Of several optimisation profiles it takes the one that fits best.
 func (e *Engine) Join(profile *Profile) Join {
 	positions := make(map[string][]int, len(profile.Rows))
 	for i, row := range profile.Rows {
 		key := joinKey(row.Name)
 		positions[key] = append(positions[key], i)
 	}
-	best := joinLayers(e.Layers, profile, positions)
-	if blocks := e.Blocks(); len(blocks) > 1 {
-		counts := make([]int, len(blocks))
-		for i, block := range blocks {
-			counts[i] = countNamed(block, positions)
-		}
-		block := blocks[slices.Index(counts, slices.Max(counts))]
-		if ofBlock := joinLayers(block, profile, positions); len(ofBlock.LoneRows) <= len(best.LoneRows) {
-			best = ofBlock
-		}
+	ofAll := joinLayers(e.Layers, profile, positions)
+	blocks := e.Blocks()
+	if len(blocks) < 2 {
+		return ofAll
 	}
-	return best
+	counts := make([]int, len(blocks))
+	for i, block := range blocks {
+		counts[i] = countNamed(block, positions)
+	}
+	best := slices.Index(counts, slices.Max(counts))
+	ofBlock := joinLayers(blocks[best], profile, positions)
+	if len(ofBlock.UnmatchedRows) <= len(ofAll.UnmatchedRows) {
+		return ofBlock
+	}
+	return ofAll
 }
 
 func countNamed(layers []*Layer, positions map[string][]int) (count int) {
 	for _, layer := range layers {
-		count += min(len(positions[joinKey(layer.Name)]), 1)
+		if len(positions[joinKey(layer.Name)]) > 0 {
+			count++
+		}
 	}
 	return count
 }
@@ -85,18 +85,19 @@ func joinLayers(layers []*Layer, profile *Profile, positions map[string][]int) J
 		case profile.OmitsIdle && layer.mayBeIdle():
 			join.Omitted++
 		default:
-			join.LoneLayers = append(join.LoneLayers, layer)
+			join.UnmatchedLayers = append(join.UnmatchedLayers, layer)
 		}
 	}
 	for position := range profile.Rows {
 		if !taken[position] {
-			join.LoneRows = append(join.LoneRows, &profile.Rows[position])
+			join.UnmatchedRows = append(join.UnmatchedRows, &profile.Rows[position])
 		}
 	}
 	return join
 }
 
-// mayBeIdle reports whether the layer could take no time. By its name alone, any but matrix work and regions could be a NoOp.
+// mayBeIdle reports whether the layer could take no time.
+// By its name alone, any but matrix work and regions could be a NoOp.
 func (l *Layer) mayBeIdle() bool {
 	if l.Type == "" {
 		return !l.Op.IsMatrixWork() && l.Op != Opaque

@@ -11,11 +11,14 @@ const optProfileMark = " [profile "
 
 var (
 	optProfileMarker = regexp.MustCompile(` \[profile (\d{1,6})\]`)
-	// fusionJoints are the ways in which TensorRT strings the names of fused nodes together.
-	fusionJoints = strings.NewReplacer(" + ", "\x00", " || ", "\x00", "+", "\x00", ", ", "\x00", "PWN(", "")
-	// madeUpPrefixes start the names of weights, and of layers that the parser or the builder added.
-	madeUpPrefixes = []string{"(Unnamed Layer", "onnx::", "ONNXTRT_", "reshape_after_", "reshape_before_", "copied_squeeze_", "squeeze_after_",
-		"unsqueeze_node_", "shuffle_between_", "__my", "_gemm_mha", "dummy_shape_call", "entry^bb", "[trainStation"}
+	// fusionSeparators are what TensorRT puts between the names of fused nodes.
+	fusionSeparators = strings.NewReplacer(" + ", "\x00", " || ", "\x00", "+", "\x00", ", ", "\x00", "PWN(", "")
+	// generatedPrefixes start the names of weights, and of layers that the parser or the builder added.
+	generatedPrefixes = []string{
+		"(Unnamed Layer", "onnx::", "ONNXTRT_", "reshape_after_", "reshape_before_", "copied_squeeze_",
+		"squeeze_after_", "unsqueeze_node_", "shuffle_between_", "__my", "_gemm_mha", "dummy_shape_call",
+		"entry^bb", "[trainStation",
+	}
 	weightSuffixes = []string{".weight", ".bias", ".running_mean", ".running_var", "_output_0"}
 )
 
@@ -86,13 +89,14 @@ func (l *Layer) RegionEnds() (first, last string, ok bool) {
 	return first, last, true
 }
 
-// nodesInName reads the source nodes out of a layer's name. A reformat's name gives its neighbour's, and a region's just two of many.
+// nodesInName reads the source nodes out of a layer's name.
+// A reformat's name gives its neighbour's, and a region's just two of many.
 func nodesInName(name string) (nodes []string) {
 	if isNamedAsReformat(name) || isNamedAsRegion(name) {
 		return nil
 	}
 	stem, _ := cutRegion(withoutOptProfile(name))
-	for part := range strings.SplitSeq(fusionJoints.Replace(stem), "\x00") {
+	for part := range strings.SplitSeq(fusionSeparators.Replace(stem), "\x00") {
 		for strings.HasSuffix(part, ")") && strings.Count(part, ")") > strings.Count(part, "(") {
 			part = strings.TrimRight(part, ")") // these closed a PWN(
 		}
@@ -103,10 +107,12 @@ func nodesInName(name string) (nodes []string) {
 	return nodes
 }
 
-// IsModelNode tells a node of the user's model from a weight or a layer that TensorRT made up.
+// IsModelNode tells a node of the user's model from a weight or a layer that TensorRT added.
 func IsModelNode(name string) bool {
-	return name != "" && !slices.ContainsFunc(madeUpPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) &&
-		!slices.ContainsFunc(weightSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+	isPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	isSuffix := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
+	return name != "" && !slices.ContainsFunc(generatedPrefixes, isPrefix) &&
+		!slices.ContainsFunc(weightSuffixes, isSuffix)
 }
 
 // NodesInMetadata lists the names in "[ONNX Layer: a][ONNX Layer: b]", whichever separator stands between them.

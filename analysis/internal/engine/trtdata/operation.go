@@ -27,27 +27,41 @@ const (
 
 // IsOp tells the name of an operation from that of a layer type.
 func IsOp(name string) bool {
-	return slices.Contains([]Op{Convolution, GEMM, Attention, Softmax, Pooling, Reduction, Pointwise, Movement, Reformat, Plugin, Opaque, NoWork, Other}, Op(strings.ToLower(name)))
+	switch Op(strings.ToLower(name)) {
+	case Convolution, GEMM, Attention, Softmax, Pooling, Reduction, Pointwise:
+		return true
+	case Movement, Reformat, Plugin, Opaque, NoWork, Other:
+		return true
+	}
+	return false
 }
 
 // IsMatrixWork reports whether Tensor Cores could do it.
 func (o Op) IsMatrixWork() bool { return o == Convolution || o == GEMM || o == Attention }
 
-// An opWord is a piece of a type's or an operator's name that gives the operation away. The first that fits counts.
+// An opWord is a piece of a type's or an operator's name that shows the operation. The first that fits counts.
 type opWord struct {
 	word string
 	op   Op
 }
 
 var (
-	opOfType = map[string]Op{
-		"reformat": Reformat, "myelinreformat": Reformat, "myelin": Opaque, "dla": Opaque, "foreignnode": Opaque,
-		"noop": NoWork, "constant": NoWork, "signal": NoWork, "wait": NoWork, "correlation": Convolution, "scale": Pointwise,
-	}
+	opOfType = operatorTable(map[Op]string{
+		Reformat:    "reformat myelinreformat",
+		Opaque:      "myelin dla foreignnode",
+		NoWork:      "noop constant signal wait",
+		Convolution: "correlation",
+		Pointwise:   "scale",
+	})
 	typeWords = []opWord{
-		{"plugin", Plugin}, {"custom_layer", Plugin}, {"conv", Convolution}, {"gemm", GEMM}, {"matrixmul", GEMM}, {"fullyconnected", GEMM},
-		{"pool", Pooling}, {"softmax", Softmax}, {"pointwise", Pointwise}, {"elementwise", Pointwise}, {"activation", Pointwise}, {"unary", Pointwise},
-		{"reduce", Reduction}, {"norm", Reduction}, {"shuffle", Movement}, {"slice", Movement}, {"padding", Movement}, {"gather", Movement},
+		{"plugin", Plugin}, {"custom_layer", Plugin},
+		{"conv", Convolution},
+		{"gemm", GEMM}, {"matrixmul", GEMM}, {"fullyconnected", GEMM},
+		{"pool", Pooling},
+		{"softmax", Softmax},
+		{"pointwise", Pointwise}, {"elementwise", Pointwise}, {"activation", Pointwise}, {"unary", Pointwise},
+		{"reduce", Reduction}, {"norm", Reduction},
+		{"shuffle", Movement}, {"slice", Movement}, {"padding", Movement}, {"gather", Movement},
 		{"concat", Movement}, {"cast", Movement}, {"shape", Movement},
 	}
 	opOfOperator = operatorTable(map[Op]string{
@@ -55,16 +69,22 @@ var (
 		GEMM:        "matmul gemm linear addmm bmm mm einsum matrix_multiply",
 		Softmax:     "softmax logsoftmax",
 		Pooling:     "maxpool averagepool avgpool globalaveragepool globalmaxpool max_pool2d avg_pool2d",
-		Reduction:   "layernormalization instancenormalization groupnormalization layer_norm reducemean reducesum reducemax reducemin reducel mean",
-		Pointwise: "add sub mul div pow sqrt exp erf relu leakyrelu prelu gelu silu sigmoid hardsigmoid hardswish tanh clip sin cos neg where biasadd " +
-			"batchnormalization quantizelinear dequantizelinear",
-		Movement: "reshape transpose flatten squeeze unsqueeze slice split concat gather expand tile pad cast shape view permute",
+		Reduction: "layernormalization instancenormalization groupnormalization layer_norm " +
+			"reducemean reducesum reducemax reducemin reducel mean",
+		Pointwise: "add sub mul div pow sqrt exp erf relu leakyrelu prelu gelu silu sigmoid hardsigmoid hardswish " +
+			"tanh clip sin cos neg where biasadd batchnormalization quantizelinear dequantizelinear",
+		Movement: "reshape transpose flatten squeeze unsqueeze slice split concat gather expand tile pad cast " +
+			"shape view permute",
 	})
-	// opsByWeight says which node decides the operation of a fused layer.
-	opsByWeight = []Op{Convolution, GEMM, Softmax, Pooling, Reduction, Pointwise, Movement}
+	// opsByPriority says which node decides the operation of a fused layer.
+	opsByPriority = []Op{Convolution, GEMM, Softmax, Pooling, Reduction, Pointwise, Movement}
 	// The operations of generated kernels are cut to four letters, or to three in earlier releases.
-	movingKernelOps   = strings.Fields("Resh Tran Slic Conc Move Repl Cast Gath Iota Res Tra Sli Con Mov Rep Cas Gat Iot")
+	movingKernelOps = strings.Fields("Resh Tran Slic Conc Move Repl Cast Gath Iota " +
+		"Res Tra Sli Con Mov Rep Cas Gat Iot")
 	reducingKernelOps = strings.Fields("Mean Mea Sum Maxr Minr Topk Top")
+	// fusedAttentionWords are in the names of the kernels and plugins that do a whole attention.
+	fusedAttentionWords = strings.Fields("_mha fmha sdpa flashatt flash_att qkvtocontext " +
+		"gptattention bertattention multiheadattention")
 )
 
 func operatorTable(words map[Op]string) map[string]Op {
@@ -110,14 +130,15 @@ func (l *Layer) operation() Op {
 	return Other
 }
 
-// isFusedAttention looks at kernel and plugin names. The rest of a name is the user's, and a module called mha proves nothing.
+// isFusedAttention looks at kernel and plugin names.
+// The rest of a name is the user's, and a module called mha proves nothing.
 func (l *Layer) isFusedAttention() bool {
 	if strings.HasPrefix(l.Name, "_gemm_mha") {
 		return true
 	}
 	implementation := strings.ToLower(l.Type + " " + l.Tactic + " " + l.Plugin)
-	return slices.ContainsFunc([]string{"_mha", "fmha", "sdpa", "flashatt", "flash_att", "qkvtocontext", "gptattention", "bertattention", "multiheadattention"},
-		func(word string) bool { return strings.Contains(implementation, word) })
+	isNamed := func(word string) bool { return strings.Contains(implementation, word) }
+	return slices.ContainsFunc(fusedAttentionWords, isNamed)
 }
 
 func opOfKernel(ops []string) Op {
@@ -138,10 +159,10 @@ func opOfKernel(ops []string) Op {
 }
 
 func (l *Layer) opOfNodes() Op {
-	best := len(opsByWeight)
+	best := len(opsByPriority)
 	hasUnknown := false
 	for _, node := range l.Nodes {
-		if rank := slices.Index(opsByWeight, opOfOperator[Operator(node)]); rank >= 0 {
+		if rank := slices.Index(opsByPriority, opOfOperator[Operator(node)]); rank >= 0 {
 			best = min(best, rank)
 		} else {
 			hasUnknown = true
@@ -152,10 +173,10 @@ func (l *Layer) opOfNodes() Op {
 		return Pointwise
 	case strings.HasPrefix(l.Name, "__mye"), strings.HasPrefix(l.Name, "dummy_shape_call"):
 		return Movement
-	case best == len(opsByWeight), hasUnknown && !opsByWeight[best].IsMatrixWork():
+	case best == len(opsByPriority), hasUnknown && !opsByPriority[best].IsMatrixWork():
 		return Other
 	}
-	return opsByWeight[best]
+	return opsByPriority[best]
 }
 
 // IsProduct reports whether the layer is a matrix product of the model, which TensorRT may run as a 1x1 convolution.
@@ -179,5 +200,10 @@ func (l *Layer) IsQDQ() bool {
 
 // MainNode is the first convolution or product among a layer's nodes, or else the first node.
 func MainNode(nodes []string) string {
-	return nodes[max(slices.IndexFunc(nodes, func(node string) bool { return opOfOperator[Operator(node)].IsMatrixWork() }), 0)]
+	for _, node := range nodes {
+		if opOfOperator[Operator(node)].IsMatrixWork() {
+			return node
+		}
+	}
+	return nodes[0]
 }

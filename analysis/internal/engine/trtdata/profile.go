@@ -1,6 +1,7 @@
 package trtdata
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -11,8 +12,9 @@ const (
 	// countTolerance and percentTolerance are far above what six digits and 32-bit sums can be off by.
 	countTolerance   = 0.05
 	percentTolerance = 2
-	// tableRounding is half of the last digit of a total, and of an average, in a log's table.
-	tableTotalRounding, tableAverageRounding = 0.005, 0.00005
+	// These are half of the last digit of a total, and of an average, in a log's table.
+	tableTotalRounding   = 0.005
+	tableAverageRounding = 0.00005
 )
 
 // Profile holds a time for each layer that ran.
@@ -22,8 +24,10 @@ type Profile struct {
 	Count   int
 	Dialect string
 	Version Version
-	// Table is set for a log's table, whose numbers are rounded, and OmitsIdle if it leaves out the layers that took no time.
-	Table, OmitsIdle bool
+	// Table is set for a log's table, whose numbers are rounded.
+	Table bool
+	// OmitsIdle is set if the table leaves out the layers that took no time.
+	OmitsIdle bool
 	// StatedSumMs is the sum of averages in a table's last row.
 	StatedSumMs *float64
 }
@@ -46,38 +50,66 @@ func (p *Profile) SumMs() (sum float64) {
 
 // Inconsistencies lists the ways in which the numbers contradict each other. trtexec writes none; editing does.
 func (p *Profile) Inconsistencies() (found []string) {
-	var offCount, offShare []string
-	sum := p.SumMs()
-	percents := 0.0
-	allHavePercent := true
+	var offCount []string
 	for _, row := range p.Rows {
 		if row.TotalMs != nil && p.Count > 0 && !p.agreesWithCount(row) {
 			offCount = append(offCount, row.Name)
 		}
+	}
+	if len(offCount) > 0 {
+		found = append(found,
+			fmt.Sprintf("The total time is not the average times the count of %d in %s.", p.Count, countRows(offCount)))
+	}
+	if problem := cmp.Or(p.checkStatedSum(), p.checkPercentages()); problem != "" {
+		found = append(found, problem)
+	}
+	return found
+}
+
+func (p *Profile) checkStatedSum() (problem string) {
+	if p.StatedSumMs == nil {
+		return ""
+	}
+	sum := p.SumMs()
+	stated := *p.StatedSumMs
+	slack := float64(len(p.Rows))*tableAverageRounding + stated*percentTolerance/100
+	if math.Abs(sum-stated) <= slack {
+		return ""
+	}
+	return fmt.Sprintf("The table's rows add up to %s ms, and its Total says %s ms: rows were removed or added.",
+		phrase.Number(sum), phrase.Number(stated))
+}
+
+func (p *Profile) checkPercentages() (problem string) {
+	sum := p.SumMs()
+	if sum == 0 {
+		return ""
+	}
+	var offShare []string
+	totalPct := 0.0
+	shouldAddUp := !p.Table // a table's percentages have one decimal
+	for _, row := range p.Rows {
 		if row.Percent == nil {
-			allHavePercent = false
+			shouldAddUp = false
 			continue
 		}
-		percents += *row.Percent
-		if sum > 0 && math.Abs(*row.Percent-100*row.AverageMs/sum) > percentTolerance {
+		totalPct += *row.Percent
+		if math.Abs(*row.Percent-100*row.AverageMs/sum) > percentTolerance {
 			offShare = append(offShare, row.Name)
 		}
 	}
-	rows := func(names []string) string {
-		return fmt.Sprintf("%s (first: %s)", phrase.Count(len(names), "row", "rows"), phrase.Shorten(names[0], 80))
-	}
-	if len(offCount) > 0 {
-		found = append(found, fmt.Sprintf("The total time is not the average times the count of %d in %s.", p.Count, rows(offCount)))
-	}
-	switch slack := float64(len(p.Rows)) * tableAverageRounding; {
-	case p.StatedSumMs != nil && math.Abs(sum-*p.StatedSumMs) > slack+*p.StatedSumMs*percentTolerance/100:
-		found = append(found, fmt.Sprintf("The table's rows add up to %s ms, and its Total says %s ms: rows were removed or added.", phrase.Number(sum), phrase.Number(*p.StatedSumMs)))
-	case !p.Table && allHavePercent && sum > 0 && math.Abs(percents-100) > percentTolerance:
-		found = append(found, fmt.Sprintf("The percentages add up to %s, not 100: rows were removed, added or changed.", phrase.Number(percents)))
+	switch {
+	case shouldAddUp && math.Abs(totalPct-100) > percentTolerance:
+		return fmt.Sprintf("The percentages add up to %s, not 100: rows were removed, added or changed.",
+			phrase.Number(totalPct))
 	case len(offShare) > 0:
-		found = append(found, fmt.Sprintf("The percentage is not the row's share of the time in %s.", rows(offShare)))
+		return fmt.Sprintf("The percentage is not the row's share of the time in %s.", countRows(offShare))
 	}
-	return found
+	return ""
+}
+
+func countRows(names []string) string {
+	return fmt.Sprintf("%s (first: %s)", phrase.Count(len(names), "row", "rows"), phrase.Shorten(names[0], 80))
 }
 
 func (p *Profile) agreesWithCount(row Row) bool {

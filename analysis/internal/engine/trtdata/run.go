@@ -31,8 +31,11 @@ func SpreadOf(samples []float64) *Spread {
 		sum += sample
 	}
 	return &Spread{
-		Min: samples[0], Max: samples[n-1], Mean: sum / float64(n), Median: (samples[(n-1)/2] + samples[n/2]) / 2,
-		P99: new(samples[int(math.Ceil(0.99*float64(n)))-1]),
+		Min:    samples[0],
+		Max:    samples[n-1],
+		Mean:   sum / float64(n),
+		Median: (samples[(n-1)/2] + samples[n/2]) / 2,
+		P99:    new(samples[int(math.Ceil(0.99*float64(n)))-1]),
 	}
 }
 
@@ -53,7 +56,8 @@ type Setup struct {
 	Arguments []string
 	// Model is the ONNX file and Loaded the engine file, whichever was given.
 	Model, Loaded, Saved string
-	// Precision is what the build allowed, such as FP32+FP16. With Loaded it is only the default, and means nothing.
+	// Precision is what the build allowed, such as FP32+FP16.
+	// With Loaded it is only the default, and means nothing.
 	Precision string
 
 	GPU, ComputeCapability                          string
@@ -70,10 +74,13 @@ type Setup struct {
 	Errors []string
 }
 
+// voltaCapability is that of the first GPUs with Tensor Cores.
+const voltaCapability = 7
+
 // PredatesTensorCores reports whether the GPU is known to be older than Volta.
 func (s Setup) PredatesTensorCores() bool {
 	capability, err := strconv.ParseFloat(s.ComputeCapability, 64)
-	return err == nil && capability < 7
+	return err == nil && capability < voltaCapability
 }
 
 // ModelConfig is what a Hugging Face config.json says of the model. A size that it lacks is 0.

@@ -7,27 +7,35 @@ import (
 
 // "xmma" is a family of kernels with and without Tensor Cores, so it decides nothing.
 var (
-	tensorCoreTactic = regexp.MustCompile(`(?i)tensor\d+x\d+|tensorop|[hi]mma|gmma|warpgroupsize|_[hsi](884|1688|8816|16816|16832)|_tf32|_mha`)
-	plainCoreTactic  = regexp.MustCompile(`(?i)simt|ffma|gemv|_[shi]cudnn|_[sh]gemm|wngd_f32f32_f32`)
+	tensorCoreTactic = regexp.MustCompile(
+		`(?i)tensor\d+x\d+|tensorop|[hi]mma|gmma|warpgroupsize|_[hsi](884|1688|8816|16816|16832)|_tf32|_mha`)
+	cudaCoreTactic = regexp.MustCompile(`(?i)simt|ffma|gemv|_[shi]cudnn|_[sh]gemm|wngd_f32f32_f32`)
 )
 
-// readTactics judges each distinct name once.
+// readTactics matches each distinct name once.
 func (e *Engine) readTactics() {
-	judged := map[string]Setting{}
+	byTactic := map[string]Setting{}
 	for _, layer := range e.Layers {
 		if !layer.Op.IsMatrixWork() {
 			continue
 		}
-		tensorCores, ok := judged[layer.Tactic]
-		switch {
-		case ok:
-		case tensorCoreTactic.MatchString(layer.Tactic):
-			tensorCores = On
-		case plainCoreTactic.MatchString(layer.Tactic):
-			tensorCores = Off
+		tensorCores, isKnown := byTactic[layer.Tactic]
+		if !isKnown {
+			tensorCores = tensorCoresIn(layer.Tactic)
+			byTactic[layer.Tactic] = tensorCores
 		}
-		layer.tensorCores, judged[layer.Tactic] = tensorCores, tensorCores
+		layer.tensorCores = tensorCores
 	}
+}
+
+func tensorCoresIn(tactic string) Setting {
+	switch {
+	case tensorCoreTactic.MatchString(tactic):
+		return On
+	case cudaCoreTactic.MatchString(tactic):
+		return Off
+	}
+	return Unstated
 }
 
 // UsesTensorCores goes by the tactic's name. Many tactics have none, or one that does not say.

@@ -36,18 +36,25 @@ const (
 )
 
 var precisionWords = map[string]Precision{
-	"fp32": FP32, "float": FP32, "float32": FP32, "fp16": FP16, "half": FP16, "float16": FP16, "bf16": BF16, "bfloat16": BF16,
-	"fp8": FP8, "e4m3": FP8, "fp8e4m3": FP8, "fp4": FP4, "e2m1": FP4, "fp4e2m1": FP4, "e8m0": "e8m0", "int8": Int8, "int4": Int4,
-	"uint8": "uint8", "int32": "int32", "int64": "int64", "bool": "bool", "double": "fp64", "fp64": "fp64",
+	"fp32": FP32, "float": FP32, "float32": FP32,
+	"fp16": FP16, "half": FP16, "float16": FP16,
+	"bf16": BF16, "bfloat16": BF16,
+	"fp8": FP8, "e4m3": FP8, "fp8e4m3": FP8,
+	"fp4": FP4, "e2m1": FP4, "fp4e2m1": FP4,
+	"fp64": "fp64", "double": "fp64",
+	"int8": Int8, "int4": Int4,
+	"e8m0": "e8m0", "uint8": "uint8", "int32": "int32", "int64": "int64", "bool": "bool",
 }
 
 var precisionBits = map[Precision]int{
-	FP32: 32, FP16: 16, BF16: 16, FP8: 8, FP4: 4, Int8: 8, Int4: 4, "e8m0": 8, "uint8": 8, "int32": 32, "int64": 64, "bool": 8, "fp64": 64,
+	FP32: 32, FP16: 16, BF16: 16, FP8: 8, FP4: 4, Int8: 8, Int4: 4,
+	"e8m0": 8, "uint8": 8, "int32": 32, "int64": 64, "bool": 8, "fp64": 64,
 }
 
 // PrecisionIn finds the type word in a bare type or in a sentence about a format.
 func PrecisionIn(text string) Precision {
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for word := range strings.FieldsFuncSeq(text, isSeparator) {
 		if precision, ok := precisionWords[strings.ToLower(word)]; ok {
 			return precision
 		}
@@ -102,32 +109,47 @@ func product(dims []int64) float64 {
 	return total
 }
 
-// Precision is the type that the layer computes in: that of its first activation, or for a generated kernel, whose
-// first input may be a row of statistics, of its largest. A region's inside is hidden and a reformat has two types, so neither has one.
+// Precision is the type that the layer computes in: that of its main activation, or else of its first tensor.
+// A region's inside is hidden and a reformat has two types, so neither has one.
 func (l *Layer) Precision() Precision {
 	if l.Op == Opaque || l.Op == Reformat {
 		return ""
 	}
-	var other Precision
+	var first Precision
 	for _, tensors := range [][]Tensor{l.Inputs, l.Outputs} {
-		var main *Tensor
-		for i, tensor := range tensors {
-			other = cmp.Or(other, tensor.Type)
-			if tensor.Type.IsArithmetic() && (main == nil || l.Type == "kgen" && math.Abs(tensor.Elements()) > math.Abs(main.Elements())) {
-				main = &tensors[i]
-			}
-		}
-		if main != nil {
+		if main := l.mainActivation(tensors); main != nil {
 			return main.Type
 		}
+		for _, tensor := range tensors {
+			first = cmp.Or(first, tensor.Type)
+		}
 	}
-	return other
+	return first
+}
+
+// mainActivation is the first one. For a generated kernel, whose first may be a row of statistics, it is the largest.
+func (l *Layer) mainActivation(tensors []Tensor) (main *Tensor) {
+	for i, tensor := range tensors {
+		switch {
+		case !tensor.Type.IsArithmetic():
+		case l.Type != "kgen":
+			return &tensors[i]
+		case main == nil || math.Abs(tensor.Elements()) > math.Abs(main.Elements()):
+			main = &tensors[i]
+		}
+	}
+	return main
 }
 
 // Conversion gives the types of the first input and the first output, if both are known.
 func (l *Layer) Conversion() (from, to Precision) {
-	if len(l.Inputs) == 0 || len(l.Outputs) == 0 || l.Inputs[0].Type == "" || l.Outputs[0].Type == "" {
+	if len(l.Inputs) == 0 || len(l.Outputs) == 0 {
 		return "", ""
 	}
-	return l.Inputs[0].Type, l.Outputs[0].Type
+	from = l.Inputs[0].Type
+	to = l.Outputs[0].Type
+	if from == "" || to == "" {
+		return "", ""
+	}
+	return from, to
 }

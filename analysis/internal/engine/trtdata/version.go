@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// Version is what is known of a TensorRT version: the whole number, or bounds on its major. The zero value knows nothing.
+// Version is what is known of a TensorRT version: the whole number, or bounds on its major.
+// The zero value knows nothing.
 type Version struct {
 	// Oldest and Newest bound the major version. 0 is no bound.
 	Oldest, Newest int
@@ -17,12 +18,20 @@ type Version struct {
 	Minor *int
 }
 
+// These bound what can be a version.
+const (
+	maxVersionParts = 4
+	maxPartDigits   = 4
+	maxMajor        = 99
+)
+
 // ParseVersion reads "10", "10.3" or "10.3.0.26".
 func ParseVersion(text string) (Version, bool) {
 	var numbers []int
 	for part := range strings.SplitSeq(text, ".") {
 		number, err := strconv.Atoi(part)
-		if err != nil || number < 0 || len(part) > 4 || len(numbers) == 4 {
+		isValid := err == nil && number >= 0 && len(part) <= maxPartDigits
+		if !isValid || len(numbers) == maxVersionParts {
 			return Version{}, false
 		}
 		numbers = append(numbers, number)
@@ -31,14 +40,14 @@ func ParseVersion(text string) (Version, bool) {
 	if len(numbers) > 1 {
 		version.Minor = &numbers[1]
 	}
-	return version, numbers[0] > 0 && numbers[0] < 100
+	return version, numbers[0] > 0 && numbers[0] <= maxMajor
 }
 
 // VersionOfBanner reads the number on a log's first line: 8601 is 8.6.1, and 101601 is 10.16.1.
 func VersionOfBanner(number int) Version {
 	major := number / 10_000
 	minor := number / 100 % 100
-	if number < 10_000 {
+	if major == 0 { // before 10.0, the minor had one digit
 		major = number / 1000
 		minor = number / 100 % 10
 	}
@@ -72,7 +81,13 @@ func (v Version) AtLeast(major int) bool { return v.Oldest >= major }
 
 // Before reports whether the version is known to be earlier than that one.
 func (v Version) Before(major, minor int) bool {
-	return v.Newest != 0 && (v.Newest < major || (v.Newest == major && v.Minor != nil && *v.Minor < minor))
+	switch {
+	case v.Newest == 0:
+		return false
+	case v.Newest == major:
+		return v.Minor != nil && *v.Minor < minor
+	}
+	return v.Newest < major
 }
 
 // String is empty if nothing is known.

@@ -30,7 +30,10 @@ func (w Work) MACs() float64 { return w.M * w.N * w.K }
 
 // Work is unknown where a dimension is dynamic, or the file does not give a filter's size.
 func (l *Layer) Work() (work Work, known bool) {
-	if len(l.Inputs) == 0 || len(l.Outputs) == 0 || l.Inputs[0].IsDynamic() || l.Outputs[0].IsDynamic() {
+	if len(l.Inputs) == 0 || len(l.Outputs) == 0 {
+		return Work{}, false
+	}
+	if l.Inputs[0].IsDynamic() || l.Outputs[0].IsDynamic() {
 		return Work{}, false
 	}
 	in, out := l.mainDims()
@@ -48,20 +51,35 @@ func (l *Layer) Work() (work Work, known bool) {
 	return work, work.MACs() > 0
 }
 
-// mainDims are those of the first input and output. A fully connected layer writes Kx1x1 from the last three of its input, and is given as the product that it is.
+// mainDims are those of the first input and output. A fully connected layer's are given as those of a product.
 func (l *Layer) mainDims() (in, out []int64) {
 	in = l.Inputs[0].Dims
 	out = l.Outputs[0].Dims
-	rows := len(in) - 3
-	if l.Op != GEMM || rows < 1 || len(out) != len(in) || out[rows+1] != 1 || out[rows+2] != 1 || !slices.Equal(in[:rows], out[:rows]) ||
-		(in[rows] == out[rows] && !strings.Contains(l.Type, "FullyConnected")) {
+	if !l.isFullyConnected(in, out) {
 		return in, out
 	}
+	axis := len(in) - imageRank
 	width := int64(-1)
-	if !(Tensor{Dims: in[rows:]}).IsDynamic() {
-		width = int64(min(product(in[rows:]), 1<<62))
+	if features := (Tensor{Dims: in[axis:]}); !features.IsDynamic() {
+		width = int64(min(features.Elements(), 1<<62))
 	}
-	return append(slices.Clone(in[:rows]), width), out[:rows+1]
+	return append(slices.Clone(in[:axis]), width), out[:axis+1]
+}
+
+// imageRank counts channels, height and width.
+const imageRank = 3
+
+// isFullyConnected reports whether the layer writes Kx1x1 from the last three dimensions of its input.
+func (l *Layer) isFullyConnected(in, out []int64) bool {
+	axis := len(in) - imageRank
+	switch {
+	case l.Op != GEMM, axis < 1, len(out) != len(in):
+		return false
+	case out[axis+1] != 1, out[axis+2] != 1, !slices.Equal(in[:axis], out[:axis]):
+		return false
+	}
+	// With as many channels in as out, it could also be a batch of dot products.
+	return in[axis] != out[axis] || strings.Contains(l.Type, "FullyConnected")
 }
 
 // StatedWeightBytes adds up the weights that the file gives a count for.
@@ -74,11 +92,14 @@ func (l *Layer) StatedWeightBytes() (bytes float64) {
 
 // ListedWeightBytes adds up the weights that a compiler layer lists among its inputs, after the first.
 func (l *Layer) ListedWeightBytes() (total float64) {
-	if l.region() == "" || len(l.Weights) > 0 || slices.ContainsFunc(l.Before, func(before *Layer) bool { return len(before.Weights) > 0 && before.Op == NoWork }) {
-		return 0 // its weights are stated, here or by a constant
+	isConstant := func(writer *Layer) bool { return len(writer.Weights) > 0 && writer.Op == NoWork }
+	weightsAreStated := len(l.Weights) > 0 || slices.ContainsFunc(l.Before, isConstant)
+	if l.region() == "" || weightsAreStated {
+		return 0
 	}
 	for i, input := range l.Inputs {
-		if bytes, _ := input.Bytes(); i > 0 && !input.Computed {
+		if i > 0 && !input.Computed {
+			bytes, _ := input.Bytes() // an unknown size adds nothing
 			total += bytes
 		}
 	}
@@ -103,15 +124,20 @@ func (l *Layer) Channels() (in, out int64, known bool) {
 		return 0, 0, false
 	}
 	from, to := l.mainDims()
-	switch axis := l.channelAxis(from); {
+	axis := l.channelAxis(from)
+	switch {
 	case l.Op == Convolution && axis >= 0 && len(to) == len(from):
 		in = from[axis]
 		out = to[axis]
-	case l.Op == GEMM && len(from) >= 2 && len(to) >= 2 && from[len(from)-2] == to[len(to)-2]:
+	case l.Op == GEMM && haveSameRows(from, to):
 		in = from[len(from)-1]
 		out = to[len(to)-1]
 	}
 	return in, out, in > 0 && out > 0
+}
+
+func haveSameRows(a, b []int64) bool {
+	return len(a) >= 2 && len(b) >= 2 && a[len(a)-2] == b[len(b)-2]
 }
 
 // channelAxis is negative if dims are too few for a convolution.
@@ -119,7 +145,7 @@ func (l *Layer) channelAxis(dims []int64) int {
 	if l.Conv != nil && len(l.Conv.Kernel) > 0 {
 		return len(dims) - len(l.Conv.Kernel) - 1
 	}
-	return min(len(dims)-3, 1)
+	return min(len(dims)-imageRank, 1)
 }
 
 func (l *Layer) classicConvolution(in, out []int64) Work {
@@ -143,22 +169,25 @@ func (l *Layer) classicConvolution(in, out []int64) Work {
 }
 
 func (c *Conv) outputArea(extent []int64) float64 {
-	at := func(values []int64, i int, usual int64) int64 {
-		if i < len(values) {
-			return max(values[i], usual)
-		}
-		return usual
-	}
 	area := 1.0
-	for i, size := range extent {
-		reach := at(c.Dilation, i, 1)*(c.Kernel[i]-1) + 1
-		area *= float64((size+at(c.PrePadding, i, 0)+at(c.PostPadding, i, 0)-reach)/at(c.Stride, i, 1) + 1)
+	for axis, size := range extent {
+		window := valueOnAxis(c.Dilation, axis, 1)*(c.Kernel[axis]-1) + 1
+		padded := size + valueOnAxis(c.PrePadding, axis, 0) + valueOnAxis(c.PostPadding, axis, 0)
+		area *= float64((padded-window)/valueOnAxis(c.Stride, axis, 1) + 1)
 	}
 	return area
 }
 
+// valueOnAxis is a convolution's parameter, which is never below its default.
+func valueOnAxis(values []int64, axis int, byDefault int64) int64 {
+	if axis < len(values) {
+		return max(values[axis], byDefault)
+	}
+	return byDefault
+}
+
 func (l *Layer) compiledConvolution(in, out []int64) Work {
-	if len(in) < 3 || len(out) != len(in) {
+	if len(in) < imageRank || len(out) != len(in) {
 		return Work{}
 	}
 	window := 1.0

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -21,7 +20,8 @@ const (
 	maxJSONBytes = 1 << 30
 	// maxDepth is far more than the five levels of any TensorRT file.
 	maxDepth = 64
-	// maxTokenBytes bounds a string or a run of spaces, which the decoder holds whole. The longest layer names have a few kilobytes.
+	// maxTokenBytes bounds a string or a run of spaces, which the decoder holds whole.
+	// The longest layer names have a few kilobytes.
 	maxTokenBytes = 32 << 20
 )
 
@@ -45,7 +45,8 @@ type decoder struct {
 
 func newDecoder(text io.Reader, path string) *decoder {
 	source := &boundedText{source: text, path: path, limit: maxJSONBytes}
-	source.decoder = jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	source.decoder = jsontext.NewDecoder(source,
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return &decoder{Decoder: source.decoder, path: path}
 }
 
@@ -56,7 +57,8 @@ func (d *decoder) each(visit func(key string) error) error {
 		return err
 	}
 	if d.StackDepth() > maxDepth {
-		return analysis.Errorf(analysis.TooLarge, "%s nests more than %d levels deep. Check that this is the right file.", d.path, maxDepth)
+		return analysis.Errorf(analysis.TooLarge,
+			"%s nests more than %d levels deep. Check that this is the right file.", d.path, maxDepth)
 	}
 	isRecord := opening.Kind() == '{'
 	for count := 0; d.PeekKind() != '}' && d.PeekKind() != ']'; count++ {
@@ -111,14 +113,14 @@ func (d *decoder) part() (part value, err error) {
 	case err != nil || token.Kind() == 'n':
 		return value{}, err
 	case token.Kind() == '"':
-		return value{kind: text, text: plain(token.String())}, nil
+		return value{kind: text, text: cleanText(token.String())}, nil
 	}
 	return value{kind: literal, text: token.String()}, nil
 }
 
-// faultf blames the value that was read last.
-func (d *decoder) faultf(format string, args ...any) error {
-	return &fault{offset: max(d.InputOffset()-1, 0), what: fmt.Sprintf(format, args...)}
+// faultAt places a defect at the value that was read last.
+func (d *decoder) faultAt(what string) error {
+	return &fault{offset: max(d.InputOffset()-1, 0), what: what}
 }
 
 // located gives a fault or a syntax error its code, line and column. Other errors have a code already.
@@ -139,7 +141,8 @@ func located(ctx context.Context, file *input.File, err error) error {
 	if err != nil {
 		return err
 	}
-	return analysis.Errorf(analysis.Malformed, "%s, line %d, column %d: %s. Export the file again, and pass it unedited.", file.Path, line, column, found.what)
+	return analysis.Errorf(analysis.Malformed,
+		"%s, line %d, column %d: %s. Export the file again, and pass it unedited.", file.Path, line, column, found.what)
 }
 
 // position reads the file again, so that reading a sound one need not count lines.
@@ -150,14 +153,17 @@ func position(ctx context.Context, file *input.File, offset int64) (line, column
 	}
 	defer stream.Close()
 	before := bufio.NewReader(io.LimitReader(stream.Text(), offset))
-	for line, column = 1, 1; ; {
-		switch b, err := before.ReadByte(); {
+	line = 1
+	column = 1
+	for {
+		b, err := before.ReadByte()
+		switch {
 		case errors.Is(err, io.EOF):
 			return line, column, nil
 		case err != nil:
 			return 0, 0, err
 		case b == '\n':
-			line = line + 1
+			line++
 			column = 1
 		case utf8.RuneStart(b):
 			column++
@@ -176,12 +182,15 @@ type boundedText struct {
 
 func (b *boundedText) Read(buffer []byte) (int, error) {
 	if b.decoder != nil && b.read-b.decoder.InputOffset() > maxTokenBytes {
-		return 0, analysis.Errorf(analysis.TooLarge, "%s holds a string or a gap of more than %d MiB. Check that this is the right file.", b.path, maxTokenBytes>>20)
+		return 0, analysis.Errorf(analysis.TooLarge,
+			"%s holds a string or a gap of more than %d MiB. Check that this is the right file.",
+			b.path, maxTokenBytes>>20)
 	}
 	n, err := b.source.Read(buffer)
 	b.read += int64(n)
 	if b.read > b.limit {
-		return 0, analysis.Errorf(analysis.TooLarge, "%s holds more than %d MiB of JSON. Check that this is the right file.", b.path, b.limit>>20)
+		return 0, analysis.Errorf(analysis.TooLarge,
+			"%s holds more than %d MiB of JSON. Check that this is the right file.", b.path, b.limit>>20)
 	}
 	return n, err
 }

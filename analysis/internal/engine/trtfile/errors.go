@@ -26,11 +26,20 @@ func (e *errorList) read(line logLine) bool {
 	case line.level != 'E' && line.level != 'F':
 		e.inNode = e.inNode && line.level == 0
 		return false
-	case strings.Contains(line.text, "--- Begin node ---"), strings.Contains(line.text, "--- End node ---"):
-		e.inNode = strings.Contains(line.text, "--- Begin node ---")
-	case !e.inNode && len(e.messages) < maxErrors && line.text != "" && !slices.Contains(e.messages, line.text):
-		e.messages = append(e.messages, line.text)
-		e.isOpen = strings.HasSuffix(line.text, ":")
+	case strings.Contains(line.text, "--- Begin node ---"):
+		e.inNode = true
+	case strings.Contains(line.text, "--- End node ---"):
+		e.inNode = false
+	case !e.inNode:
+		e.add(line.text)
 	}
 	return true
+}
+
+func (e *errorList) add(message string) {
+	if message == "" || len(e.messages) == maxErrors || slices.Contains(e.messages, message) {
+		return
+	}
+	e.messages = append(e.messages, message)
+	e.isOpen = strings.HasSuffix(message, ":")
 }

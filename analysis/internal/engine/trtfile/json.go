@@ -42,7 +42,8 @@ func readJSON(ctx context.Context, file *input.File) (*Contents, error) {
 	defer stream.Close()
 	f := &jsonFile{decoder: newDecoder(stream.Text(), file.Path), members: value{kind: record}}
 	contents, err := f.read()
-	if _, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax && strings.Contains(file.HeadText(), `"timeMs"`) {
+	_, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	if isSyntax && strings.Contains(file.HeadText(), `"timeMs"`) {
 		if repaired := readUnescapedProfile(ctx, file); repaired != nil {
 			return repaired, nil
 		}
@@ -67,7 +68,7 @@ func (f *jsonFile) read() (*Contents, error) {
 		return nil, err
 	}
 	if _, err := f.ReadToken(); err == nil {
-		return nil, f.faultf("more JSON follows the end of the first value")
+		return nil, f.faultAt("more JSON follows the end of the first value")
 	} else if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -89,9 +90,13 @@ func (f *jsonFile) member(key string) error {
 	member, err := f.next()
 	f.memberParts += maxRecords - f.budget
 	if f.memberParts > maxMemberParts {
-		return analysis.Errorf(analysis.TooLarge, "%s has more than %d samples or other values. Measure for a shorter time, or check that this is the right file.", f.path, maxMemberParts)
+		return analysis.Errorf(analysis.TooLarge,
+			"%s has more than %d samples or other values. "+
+				"Measure for a shorter time, or check that this is the right file.",
+			f.path, maxMemberParts)
 	}
-	if samples := member.numbers(); samples != nil && f.others == 0 {
+	samples := member.numbers()
+	if samples != nil && f.others == 0 {
 		f.addSamples(key, samples)
 	} else {
 		f.others++
@@ -123,9 +128,9 @@ func (f *jsonFile) item() error {
 	}
 	switch {
 	case f.profile != nil:
-		return f.blame(addProfileRecord(f.profile, item))
+		return f.locate(addProfileRecord(f.profile, item))
 	case f.runs != nil:
-		return f.blame(f.runs.add(item))
+		return f.locate(f.runs.add(item))
 	case item.has("Layers"): // one inspector's output for each engine of a partitioned model
 		f.engines++
 		addPorts(f.engine, item)
@@ -140,17 +145,18 @@ func (f *jsonFile) item() error {
 }
 
 func (f *jsonFile) addLayer(layer value, subgraph string) error {
-	return f.blame(addLayer(f.engine, layer, subgraph))
+	return f.locate(addLayer(f.engine, layer, subgraph))
 }
 
-func (f *jsonFile) blame(problem error) error {
+// locate gives a problem the position of the value that was read last.
+func (f *jsonFile) locate(problem error) error {
 	if problem == nil {
 		return nil
 	}
-	return f.faultf("%v", problem)
+	return f.faultAt(problem.Error())
 }
 
-// addSamples takes a home-made IProfiler's list of one layer's times.
+// addSamples takes a custom IProfiler's list of one layer's times.
 func (f *jsonFile) addSamples(name string, samples []float64) {
 	if f.profile == nil {
 		f.profile = &trtdata.Profile{Dialect: "names with lists of samples", Count: len(samples)}
@@ -160,25 +166,26 @@ func (f *jsonFile) addSamples(name string, samples []float64) {
 		f.others++ // these are not times
 	}
 	f.profile.Count = min(f.profile.Count, len(samples))
-	f.profile.Rows = append(f.profile.Rows, trtdata.Row{Name: name, AverageMs: spread.Mean, MedianMs: &spread.Median})
+	row := trtdata.Row{Name: name, AverageMs: spread.Mean, MedianMs: new(spread.Median)}
+	f.profile.Rows = append(f.profile.Rows, row)
 }
 
 func (f *jsonFile) contents(isList bool) (*Contents, error) {
 	switch {
 	case f.engine != nil && len(f.engine.Layers) == 0:
-		return nil, f.faultf("the list of layers is empty")
+		return nil, f.faultAt("the list of layers is empty")
 	case f.engine != nil:
 		addPorts(f.engine, f.members)
 		f.engine.Dialect = layerDialect(f.members, isList)
 		return &Contents{Role: Layers, Engine: f.engine}, nil
 	case f.members.has("Layers"):
-		return nil, f.faultf("Layers is not a list")
+		return nil, f.faultAt("Layers is not a list")
 	case f.profile != nil && f.others == 0:
-		return &Contents{Role: Profile, Profile: f.profile}, f.blame(finishProfile(f.profile))
+		return &Contents{Role: Profile, Profile: f.profile}, f.locate(finishProfile(f.profile))
 	case f.runs != nil:
 		return &Contents{Role: Times, Timing: f.runs.timing()}, nil
 	case isList:
-		return nil, f.faultf("the list is empty, as it is when trtexec timed no inference")
+		return nil, f.faultAt("the list is empty, as it is when trtexec timed no inference")
 	case f.members.has("performance_summary", "build_options"):
 		return metadataOf(f.members), nil
 	case f.members.has("model_type", "architectures", "_diffusers_version"):

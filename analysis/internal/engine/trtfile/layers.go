@@ -18,7 +18,8 @@ const (
 	maxRank = 32
 )
 
-// addLayer appends a name, or a layer's record. Only a layer without a name is an error: the others can still be timed.
+// addLayer appends a name, or a layer's record.
+// Only a layer without a name is an error: the others can still be timed.
 func addLayer(engine *trtdata.Engine, from value, subgraph string) error {
 	if from.kind == text {
 		engine.Layers = append(engine.Layers, &trtdata.Layer{Name: from.text, Subgraph: subgraph})
@@ -28,41 +29,50 @@ func addLayer(engine *trtdata.Engine, from value, subgraph string) error {
 		return fmt.Errorf("layer %d is neither a name nor an object with a Name", len(engine.Layers))
 	}
 	layer := &trtdata.Layer{
-		Name: from.get("Name").text, Type: from.get("LayerType").text, Parameter: from.get("ParameterType").text,
-		Tactic: from.get("TacticName").text, TacticID: from.get("TacticValue").text, Origin: from.get("Origin").text,
-		Plugin: from.get("PluginType").text, Subgraph: cmp.Or(from.get("_subgraph").text, subgraph),
-		Nodes: trtdata.NodesInMetadata(from.get("Metadata").text), PointwiseOps: int(from.get("NbOperations").integer()),
-		Conv: convOf(from), Weights: weightsOf(from),
+		Name:         from.get("Name").text,
+		Type:         from.get("LayerType").text,
+		Parameter:    from.get("ParameterType").text,
+		Tactic:       from.get("TacticName").text,
+		TacticID:     from.get("TacticValue").text,
+		Origin:       from.get("Origin").text,
+		Plugin:       from.get("PluginType").text,
+		Subgraph:     cmp.Or(from.get("_subgraph").text, subgraph),
+		Nodes:        trtdata.NodesInMetadata(from.get("Metadata").text),
+		PointwiseOps: int(from.get("NbOperations").integer()),
+		Conv:         convOf(from),
+		Weights:      weightsOf(from),
 	}
 	if from.has("StreamId") {
 		layer.Stream = new(int(from.get("StreamId").integer()))
 	}
-	note := func(what string) {
+	addFault := func(what string) {
 		if len(engine.Faults) < maxFaults {
-			engine.Faults = append(engine.Faults, fmt.Sprintf("Layer %d (%s) %s.", len(engine.Layers), phrase.Shorten(layer.Name, 60), what))
+			name := phrase.Shorten(layer.Name, 60)
+			engine.Faults = append(engine.Faults, fmt.Sprintf("Layer %d (%s) %s.", len(engine.Layers), name, what))
 		}
 	}
 	if from.has("LayerType", "Inputs", "Outputs") {
 		if layer.Type == "" {
-			note("has no LayerType")
+			addFault("has no LayerType")
 		}
-		layer.Inputs, layer.Outputs = tensorsOf(from, "Inputs", note), tensorsOf(from, "Outputs", note)
+		layer.Inputs = tensorsOf(from, "Inputs", addFault)
+		layer.Outputs = tensorsOf(from, "Outputs", addFault)
 	}
 	engine.Layers = append(engine.Layers, layer)
 	return nil
 }
 
-func tensorsOf(layer value, key string, note func(string)) []trtdata.Tensor {
+func tensorsOf(layer value, key string, addFault func(string)) []trtdata.Tensor {
 	side := layer.get(key)
 	if side.kind != list {
-		note("has no list of " + key)
+		addFault("has no list of " + key)
 		return nil
 	}
 	tensors := make([]trtdata.Tensor, 0, len(side.items))
 	for _, item := range side.items {
 		tensor := tensorOf(item)
 		if item.get("Name").kind != text || tensor.Dims == nil {
-			note("has a tensor without a Name or whole-number Dimensions among its " + key)
+			addFault("has a tensor without a Name or whole-number Dimensions among its " + key)
 		}
 		if tensor.Name != "" {
 			tensors = append(tensors, tensor)
@@ -75,7 +85,8 @@ func tensorsOf(layer value, key string, note func(string)) []trtdata.Tensor {
 func tensorOf(from value) trtdata.Tensor {
 	format := from.get("Format/Datatype", "Format").text
 	tensor := trtdata.Tensor{
-		Name: from.get("Name").text, Dims: dimsOf(from.get("Dimensions")),
+		Name: from.get("Name").text,
+		Dims: dimsOf(from.get("Dimensions")),
 		Type: cmp.Or(trtdata.PrecisionIn(from.get("Datatype").text), trtdata.PrecisionIn(format)),
 	}
 	if strings.Contains(format, " ") || (from.has("Format") && trtdata.PrecisionIn(format) == "") {
@@ -98,9 +109,14 @@ func convOf(layer value) *trtdata.Conv {
 		return nil
 	}
 	return &trtdata.Conv{
-		Kernel: dimsOf(get("Kernel")), Stride: dimsOf(get("Stride")), Dilation: dimsOf(get("Dilation")),
-		PrePadding: dimsOf(get("PrePadding")), PostPadding: dimsOf(get("PostPadding")),
-		OutMaps: get("OutMaps").integer(), Groups: get("Groups").integer(), Sparse: get("HasSparseWeights").isSet(),
+		Kernel:      dimsOf(get("Kernel")),
+		Stride:      dimsOf(get("Stride")),
+		Dilation:    dimsOf(get("Dilation")),
+		PrePadding:  dimsOf(get("PrePadding")),
+		PostPadding: dimsOf(get("PostPadding")),
+		OutMaps:     get("OutMaps").integer(),
+		Groups:      get("Groups").integer(),
+		Sparse:      get("HasSparseWeights").isSet(),
 	}
 }
 
@@ -119,33 +135,39 @@ func weightsOf(layer value) (all []trtdata.Weights) {
 }
 
 func addPorts(engine *trtdata.Engine, root value) {
-	if root.has("Bindings") {
+	switch {
+	case root.has("Bindings"):
 		engine.Version = trtdata.Version{Newest: 10}
+	case root.has(ioTensorsKey):
+		engine.Version = trtdata.Version{Oldest: 11}
+	}
+	if root.has(ioTensorsKey) {
+		for _, tensor := range root.get(ioTensorsKey).items {
+			engine.Ports = append(engine.Ports, portOf(tensor))
+		}
+		return
 	}
 	for _, binding := range root.get("Bindings").items {
 		engine.Ports = append(engine.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: binding.text}})
 	}
-	if !root.has(ioTensorsKey) {
-		return
+}
+
+func portOf(tensor value) trtdata.Port {
+	port := trtdata.Port{Tensor: tensorOf(tensor), Direction: directionOf(tensor.get("IOMode").text)}
+	if profiles := tensor.get("ProfileInfo").items; len(profiles) > 0 {
+		first := profiles[0]
+		port.Min = dimsOf(first.get("MinShape"))
+		port.Opt = dimsOf(first.get("OptShape"))
+		port.Max = dimsOf(first.get("MaxShape"))
+		port.Layout = first.get("Format").text
 	}
-	engine.Ports = engine.Ports[:len(engine.Ports)-len(root.get("Bindings").items)]
-	if !root.has("Bindings") {
-		engine.Version = trtdata.Version{Oldest: 11}
-	}
-	for _, tensor := range root.get(ioTensorsKey).items {
-		port := trtdata.Port{Tensor: tensorOf(tensor), Direction: directionOf(tensor.get("IOMode").text)}
-		if profiles := tensor.get("ProfileInfo").items; len(profiles) > 0 {
-			first := profiles[0]
-			port.Min, port.Opt, port.Max = dimsOf(first.get("MinShape")), dimsOf(first.get("OptShape")), dimsOf(first.get("MaxShape"))
-			port.Layout = first.get("Format").text
-		}
-		engine.Ports = append(engine.Ports, port)
-	}
+	return port
 }
 
 func directionOf(word string) trtdata.Direction {
-	if direction := trtdata.Direction(strings.ToLower(word)); direction == trtdata.Input || direction == trtdata.Output {
-		return direction
+	direction := trtdata.Direction(strings.ToLower(word))
+	if direction != trtdata.Input && direction != trtdata.Output {
+		return ""
 	}
-	return ""
+	return direction
 }

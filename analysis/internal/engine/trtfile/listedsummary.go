@@ -1,15 +1,21 @@
 package trtfile
 
 import (
+	"cmp"
 	"strings"
 
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
 // keyOfHeading gives the later name of each part of a listed summary.
-var keyOfHeading = map[string]string{"Host Latency": "latency", "Enqueue Time": "enqueuetime", "GPU Compute": "gpucomputetime"}
+var keyOfHeading = map[string]string{
+	"Host Latency": "latency",
+	"Enqueue Time": "enqueuetime",
+	"GPU Compute":  "gpucomputetime",
+}
 
-// A listedSummary gathers the performance summary of TensorRT 7, which has a heading for each part and a line for each figure.
+// A listedSummary gathers the performance summary of TensorRT 7,
+// which has a heading for each part and a line for each figure.
 type listedSummary struct {
 	key    string
 	spread trtdata.Spread
@@ -26,18 +32,22 @@ func (s *listedSummary) read(timing *trtdata.Timing, line string) bool {
 	}
 	name, content, _ := strings.Cut(line, ": ")
 	digits, _, _ := strings.Cut(content, " ms")
-	figure := map[string]*float64{"min": &s.spread.Min, "max": &s.spread.Max, "mean": &s.spread.Mean, "median": &s.spread.Median}[name]
-	ms := member("", digits).number()
-	if figure == nil || !isTime(ms) {
+	ms := parseNumber(digits)
+	switch {
+	case !isTime(ms):
 		s.key = ""
-		return false
+	case name == "min":
+		s.spread.Min = *ms
+	case name == "max":
+		s.spread.Max = *ms
+	case name == "mean":
+		s.spread.Mean = *ms
+	case name == "median": // the last of them
+		s.spread.Median = *ms
+		s.spread.Mean = cmp.Or(s.spread.Mean, *ms) // the enqueue time has no mean
+		setPart(timing, s.key, new(s.spread))
+	default:
+		s.key = ""
 	}
-	*figure = *ms
-	if name == "median" { // the last of them
-		if s.spread.Mean == 0 {
-			s.spread.Mean = *ms // the enqueue time has none
-		}
-		*partOf(timing, s.key) = new(s.spread)
-	}
-	return true
+	return s.key != ""
 }

@@ -51,7 +51,7 @@ func (l *layerListing) read(line logLine) bool {
 	case line.text == "Bindings:" && l.dumped != nil:
 		l.part = inBindings
 		l.dumped.Version = trtdata.Version{Newest: 10}
-	case strings.HasPrefix(line.text, "Name: ") && (l.part == inLayers || strings.Contains(line.text, ", LayerType: ")):
+	case l.startsLikeLayer(line.text):
 		l.dumped = cmp.Or(l.dumped, &trtdata.Engine{Dialect: "one-line text", IsText: true})
 		if layer, ok := parseOneLineLayer(line.text); ok {
 			_ = addLayer(l.dumped, layer, "") // it has a name
@@ -72,11 +72,18 @@ func (l *layerListing) read(line logLine) bool {
 	return true
 }
 
+func (l *layerListing) startsLikeLayer(line string) bool {
+	return strings.HasPrefix(line, "Name: ") && (l.part == inLayers || strings.Contains(line, ", LayerType: "))
+}
+
 // engine prefers the listing with more detail. It is nil if there is none.
 func (l *layerListing) engine(path string, logEnded bool) (*trtdata.Engine, error) {
 	switch {
 	case l.damaged > 0:
-		return nil, analysis.Errorf(analysis.Malformed, "%s, line %d: the layer is cut off or wrapped. Export the layers with --exportLayerInfo, and pass that file.", path, l.damaged)
+		return nil, analysis.Errorf(analysis.Malformed,
+			"%s, line %d: the layer is cut off or wrapped. "+
+				"Export the layers with --exportLayerInfo, and pass that file.",
+			path, l.damaged)
 	case l.dumped == nil || len(l.dumped.Layers) == 0:
 		return l.built, nil
 	case l.dumped.Layers[0].Type != "":

@@ -12,13 +12,18 @@ import (
 )
 
 var (
-	banner        = regexp.MustCompile(`&&&& (RUNNING|PASSED|FAILED) TensorRT\.\S+(?: \[TensorRT\S* v(\d{4,6})\])?[^#]*(?:# (.*))?`)
+	banner = regexp.MustCompile(
+		`&&&& (RUNNING|PASSED|FAILED) TensorRT\.\S+(?: \[TensorRT\S* v(\d{4,6})\])?[^#]*(?:# (.*))?`)
 	summaryFigure = regexp.MustCompile(`(min|max|mean|median|percentile\(99%\)) = (\S+) ms`)
 	variation     = regexp.MustCompile(`coefficient of varia\w+ = ([\d.]+)%`)
-	// stages are announced by these words.
-	stages = [][2]string{
-		{"Start parsing network model", "parsing"}, {"Finish parsing network model", "building"}, {"Finished parsing network model", "building"},
-		{"Engine built in", "loading"}, {"Engine loaded in", "loading"}, {"Loaded engine size", "loading"}, {"Starting inference", "inference"},
+	stageStarts   = []struct{ message, stage string }{
+		{"Start parsing network model", "parsing"},
+		{"Finish parsing network model", "building"},
+		{"Finished parsing network model", "building"},
+		{"Engine built in", "loading"},
+		{"Engine loaded in", "loading"},
+		{"Loaded engine size", "loading"},
+		{"Starting inference", "inference"},
 	}
 )
 
@@ -31,29 +36,51 @@ type logLine struct {
 	fromLibrary bool
 }
 
-// splitLogLine also passes over what a container or a scheduler put before the timestamp.
+// splitLogLine takes the timestamp and the tags off a line.
 func splitLogLine(raw input.Line) logLine {
-	const timestamp = "[01/02/2006-15:04:05]"
-	line := logLine{number: raw.Number, text: raw.Text}
-	for at := 0; at < 100 && at+len(timestamp) <= len(raw.Text); at++ {
-		if stamp := raw.Text[at:]; stamp[0] == '[' && stamp[3] == '/' && stamp[6] == '/' && stamp[11] == '-' && stamp[20] == ']' {
-			line.text = stamp[len(timestamp):]
-			break
-		}
-	}
+	line := logLine{number: raw.Number, text: afterTimestamp(raw.Text)}
 	for {
 		line.text = strings.TrimLeft(line.text, " \t")
 		switch {
 		case strings.HasPrefix(line.text, "[TRT]"):
 			line.text = line.text[len("[TRT]"):]
 			line.fromLibrary = true
-		case line.level == 0 && len(line.text) >= 3 && line.text[0] == '[' && line.text[2] == ']' && strings.IndexByte("IWEVF", line.text[1]) >= 0:
-			line.text, line.level = line.text[3:], line.text[1]
+		case line.level == 0 && startsWithLevel(line.text):
+			line.level = line.text[1]
+			line.text = line.text[len("[I]"):]
 		default:
 			line.text = strings.TrimRight(line.text, " \t")
 			return line
 		}
 	}
+}
+
+// afterTimestamp also skips what a container or a scheduler put before the timestamp.
+func afterTimestamp(line string) string {
+	const maxPrefixLength = 100
+	for at := 0; at < maxPrefixLength && at+len(timestampLayout) <= len(line); at++ {
+		if line[at] == '[' && startsWithTimestamp(line[at:]) {
+			return line[at+len(timestampLayout):]
+		}
+	}
+	return line
+}
+
+const timestampLayout = "[01/02/2006-15:04:05]"
+
+// startsWithTimestamp compares the punctuation of the date. line is at least as long as the layout.
+func startsWithTimestamp(line string) bool {
+	for _, at := range []int{0, 3, 6, 11, 20} {
+		if line[at] != timestampLayout[at] {
+			return false
+		}
+	}
+	return true
+}
+
+func startsWithLevel(line string) bool {
+	isTag := len(line) >= len("[I]") && line[0] == '[' && line[2] == ']'
+	return isTag && strings.IndexByte("IWEVF", line[1]) >= 0
 }
 
 // A logRun gathers one run of trtexec, or whatever part of one was pasted into a file.
@@ -73,7 +100,7 @@ func readLog(ctx context.Context, file *input.File) (*Contents, error) {
 	run := &logRun{}
 	runs := 0
 	err := file.EachLine(ctx, func(raw input.Line) error {
-		raw.Text = plain(raw.Text)
+		raw.Text = cleanText(raw.Text)
 		if strings.Contains(raw.Text, "&&&& RUNNING TensorRT") {
 			runs++
 			if runs > 1 {
@@ -91,7 +118,9 @@ func readLog(ctx context.Context, file *input.File) (*Contents, error) {
 	}
 	contents, err := run.contents(file.Path)
 	if err == nil && runs > 1 {
-		contents.Warnings = append(contents.Warnings, fmt.Sprintf("The log holds %d runs of trtexec, and only the last was read. Save each in a file of its own to compare them.", runs))
+		contents.Warnings = append(contents.Warnings, fmt.Sprintf(
+			"The log holds %d runs of trtexec, and only the last was read. "+
+				"Save each in a file of its own to compare them.", runs))
 	}
 	return contents, err
 }
@@ -129,15 +158,15 @@ func (r *logRun) readBanner(line string) {
 }
 
 func (r *logRun) readMessage(line logLine) {
-	for _, stage := range stages {
+	for _, start := range stageStarts {
 		// A failed parse still ends with "Finished parsing".
-		if strings.HasPrefix(line.text, stage[0]) && len(r.errors.messages) == 0 {
-			r.setup.Stage = stage[1]
+		if strings.HasPrefix(line.text, start.message) && len(r.errors.messages) == 0 {
+			r.setup.Stage = start.stage
 			r.inOptions = false
 		}
 	}
 	key, content, _ := strings.Cut(line.text, ":")
-	key = plainKey(key)
+	key = normalKey(key)
 	content = strings.TrimSpace(content)
 	switch {
 	case strings.HasPrefix(line.text, "[DlaLayer]"):
@@ -146,12 +175,12 @@ func (r *logRun) readMessage(line logLine) {
 	case strings.HasPrefix(content, "min = "):
 		r.readSummaryLine(key, content)
 	case key == "throughput" && strings.HasSuffix(content, " qps"):
-		r.timing.ThroughputQPS = member("", strings.TrimSuffix(content, " qps")).number()
+		r.timing.ThroughputQPS = parseNumber(strings.TrimSuffix(content, " qps"))
 	case strings.HasPrefix(line.text, "Timing trace has "):
 		r.timing.Runs, _ = strconv.Atoi(strings.Fields(line.text)[3]) // 0 is unknown
 	case strings.Contains(line.text, "coefficient of varia"):
 		if match := variation.FindStringSubmatch(line.text); match != nil {
-			r.timing.VariationPct = member("", match[1]).number()
+			r.timing.VariationPct = parseNumber(match[1])
 		}
 	case strings.Contains(line.text, "put binding for "):
 		addBinding(&r.setup, line.text)
@@ -163,46 +192,56 @@ func (r *logRun) readMessage(line logLine) {
 func (r *logRun) readSummaryLine(key, content string) {
 	figures := map[string]*float64{}
 	for _, match := range summaryFigure.FindAllStringSubmatch(content, -1) {
-		figures[match[1]] = member("", match[2]).number()
+		figures[match[1]] = parseNumber(match[2])
 	}
-	low := figures["min"]
-	high := figures["max"]
-	mean := figures["mean"]
-	median := figures["median"]
-	if part := partOf(&r.timing, key); part != nil && isTime(low) && isTime(high) && isTime(mean) && isTime(median) {
-		*part = &trtdata.Spread{Min: *low, Max: *high, Mean: *mean, Median: *median, P99: figures["percentile(99%)"]}
+	for _, name := range []string{"min", "max", "mean", "median"} {
+		if !isTime(figures[name]) {
+			return
+		}
 	}
+	setPart(&r.timing, key, &trtdata.Spread{
+		Min:    *figures["min"],
+		Max:    *figures["max"],
+		Mean:   *figures["mean"],
+		Median: *figures["median"],
+		P99:    figures["percentile(99%)"],
+	})
 }
 
 func (r *logRun) contents(path string) (contents *Contents, err error) {
-	contents = &Contents{Role: Log, Setup: &r.setup}
 	r.setup.Errors = r.errors.messages
+	contents = &Contents{Role: Log, Setup: new(r.setup)} // a copy, so that the run itself is not kept alive
 	contents.Profile, contents.Warnings = r.table.profile()
 	contents.Engine, err = r.layers.engine(path, r.ended)
 	if err != nil {
 		if r.timing.Compute == nil && contents.Profile == nil {
 			return nil, err
 		}
-		contents.Warnings = append(contents.Warnings, fmt.Sprintf("The log's list of layers is cut off or wrapped at line %d, and was left out.", r.layers.damaged))
+		contents.Warnings = append(contents.Warnings, fmt.Sprintf(
+			"The log's list of layers is cut off or wrapped at line %d, and was left out.", r.layers.damaged))
 	}
 	if contents.Engine != nil && len(contents.Engine.Ports) == 0 {
 		for _, port := range r.setup.Ports {
-			contents.Engine.Ports = append(contents.Engine.Ports, trtdata.Port{Tensor: trtdata.Tensor{Name: port.Name}})
+			named := trtdata.Port{Tensor: trtdata.Tensor{Name: port.Name}}
+			contents.Engine.Ports = append(contents.Engine.Ports, named)
 		}
 	}
 	dropUnmeasuredCopies(&r.timing)
 	if r.timing.Compute != nil {
-		contents.Timing = &r.timing
+		contents.Timing = new(r.timing)
 	}
-	r.setup.Profiled = r.setup.Profiled || contents.Profile != nil
-	switch isRun := r.begun || r.sawOptions || contents.Timing != nil || r.table.began; {
+	contents.Setup.Profiled = r.setup.Profiled || contents.Profile != nil
+	hasResults := contents.Timing != nil || r.table.began
+	isRun := r.begun || r.sawOptions || hasResults
+	switch {
 	case !isRun && contents.Engine == nil:
 		return nil, errUnrelated
 	case !isRun:
 		contents.Role = Layers
 		contents.Setup = nil
 	case r.begun && !r.ended:
-		contents.Warnings = append(contents.Warnings, "The log ends before trtexec's last line: it was cut off, or trtexec crashed or was killed.")
+		contents.Warnings = append(contents.Warnings,
+			"The log ends before trtexec's last line: it was cut off, or trtexec crashed or was killed.")
 	}
 	return contents, nil
 }

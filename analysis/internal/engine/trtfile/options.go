@@ -11,16 +11,18 @@ import (
 )
 
 var (
-	keyFillers = strings.NewReplacer(" ", "", "-", "", "_", "")
+	settingOfWord = map[string]trtdata.Setting{"Enabled": trtdata.On, "Disabled": trtdata.Off}
+	keyFillers    = strings.NewReplacer(" ", "", "-", "", "_", "")
 	// A log announces each binding in one of two wordings.
-	bindingLine = regexp.MustCompile(`^(?:Created )?([Ii]nput|[Oo]utput) binding for (.*?) (?:with dimensions ([-\dx]*)|is dynamic)(?:.* type (\w+) is created)?`)
+	bindingLine = regexp.MustCompile(`^(?:Created )?([Ii]nput|[Oo]utput) binding for (.*?) ` +
+		`(?:with dimensions ([-\dx]*)|is dynamic)(?:.* type (\w+) is created)?`)
 )
 
-// plainKey makes a log's "CUDA Graph" and TREx's "CUDAGraph" one key.
-func plainKey(key string) string { return strings.ToLower(keyFillers.Replace(key)) }
+// normalKey makes a log's "CUDA Graph" and TREx's "CUDAGraph" one key.
+func normalKey(key string) string { return strings.ToLower(keyFillers.Replace(key)) }
 
 func setOption(setup *trtdata.Setup, key, content string) {
-	setting := map[string]trtdata.Setting{"Enabled": trtdata.On, "Disabled": trtdata.Off}[content]
+	setting := settingOfWord[content]
 	switch key {
 	case "model":
 		setup.Model = content
@@ -61,12 +63,17 @@ func setOption(setup *trtdata.Setup, key, content string) {
 
 // setShapeRange reads "input=1x3x8x8+4x3x8x8+16x3x8x8". With a loaded engine this only repeats --shapes.
 func setShapeRange(setup *trtdata.Setup, content string) {
+	const shapesInRange = 3
 	at := strings.LastIndexByte(content, '=')
-	if shapes := strings.Split(content[at+1:], "+"); at > 0 && len(shapes) == 3 && setup.Loaded == "" {
-		if port := portNamed(setup, content[:at]); port != nil {
-			port.Direction = trtdata.Input
-			port.Min, port.Opt, port.Max = dimsOf(listOf(shapes[0], "x")), dimsOf(listOf(shapes[1], "x")), dimsOf(listOf(shapes[2], "x"))
-		}
+	shapes := strings.Split(content[at+1:], "+")
+	if at <= 0 || len(shapes) != shapesInRange || setup.Loaded != "" {
+		return
+	}
+	if port := portNamed(setup, content[:at]); port != nil {
+		port.Direction = trtdata.Input
+		port.Min = dimsOf(listOf(shapes[0], "x"))
+		port.Opt = dimsOf(listOf(shapes[1], "x"))
+		port.Max = dimsOf(listOf(shapes[2], "x"))
 	}
 }
 
@@ -76,7 +83,8 @@ func addBinding(setup *trtdata.Setup, line string) {
 		return
 	}
 	if port := portNamed(setup, match[2]); port != nil {
-		port.Direction, port.Type = directionOf(match[1]), cmp.Or(trtdata.PrecisionIn(match[4]), port.Type)
+		port.Direction = directionOf(match[1])
+		port.Type = cmp.Or(trtdata.PrecisionIn(match[4]), port.Type)
 		if match[3] != "" {
 			port.Dims = dimsOf(listOf(match[3], "x"))
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,18 +23,15 @@ const (
 
 // addProfileRecord takes the count, or one layer's row.
 func addProfileRecord(profile *trtdata.Profile, from value) error {
-	if count := from.get("count"); count.kind != missing && !from.has("name") {
-		number := count.number()
-		if number == nil || *number < 0 || *number > 1<<31 || *number != float64(int(*number)) {
-			return errors.New("count is not a whole number of runs")
-		}
-		profile.Count = int(*number)
-		if profile.Count == 0 {
-			return errors.New("count is 0: the profiler saw no inference")
-		}
-		return nil
+	if from.has("count") && !from.has("name") {
+		return setCount(profile, from.get("count").number())
 	}
-	row := trtdata.Row{Name: from.get("name").text, TotalMs: from.get("timeMs").number(), MedianMs: from.get("medianMs").number(), Percent: from.get("percentage").number()}
+	row := trtdata.Row{
+		Name:     from.get("name").text,
+		TotalMs:  from.get("timeMs").number(),
+		MedianMs: from.get("medianMs").number(),
+		Percent:  from.get("percentage").number(),
+	}
 	average := from.get("averageMs").number()
 	if !from.has("averageMs") && row.TotalMs != nil && profile.Count > 0 {
 		average = new(*row.TotalMs / float64(profile.Count))
@@ -46,6 +44,17 @@ func addProfileRecord(profile *trtdata.Profile, from value) error {
 	}
 	row.AverageMs = *average
 	profile.Rows = append(profile.Rows, row)
+	return nil
+}
+
+func setCount(profile *trtdata.Profile, count *float64) error {
+	switch {
+	case count == nil, *count < 0, *count > math.MaxInt32, *count != math.Trunc(*count):
+		return errors.New("count is not a whole number of runs")
+	case *count == 0:
+		return errors.New("count is 0: the profiler saw no inference")
+	}
+	profile.Count = int(*count)
 	return nil
 }
 
@@ -66,11 +75,13 @@ func finishProfile(profile *trtdata.Profile) error {
 }
 
 var (
-	unescapedRecord = regexp.MustCompile(`^[\s,]*\{\s*(?:"name"\s*:\s*"((?s:.*?))"\s*,\s*("timeMs"[^{}]*)|("count"[^{}]*))\}`)
+	unescapedRecord = regexp.MustCompile(
+		`^[\s,]*\{\s*(?:"name"\s*:\s*"((?s:.*?))"\s*,\s*("timeMs"[^{}]*)|("count"[^{}]*))\}`)
 	unescapedNumber = regexp.MustCompile(`"(\w+)"\s*:\s*([^\s,]+)`)
 )
 
-// readUnescapedProfile reads what trtexec writes where that is not JSON: names as they are, and nan for a share of nothing.
+// readUnescapedProfile reads what trtexec writes where that is not JSON:
+// names as they are, and nan for a share of nothing.
 // It returns nil if that does not explain the file, and the caller then reports the JSON error.
 func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 	stream, err := file.Stream(ctx)
@@ -86,12 +97,14 @@ func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 	profile := &trtdata.Profile{Dialect: "trtexec JSON"}
 	for strings.TrimLeft(rest, " \t\r\n") != "]" {
 		match := unescapedRecord.FindStringSubmatch(rest)
-		if match == nil || strings.Contains(match[1], `"name"`) { // a damaged row would be swallowed by the next one's name
+		// A damaged row would be read as a part of the next row's name.
+		if match == nil || strings.Contains(match[1], `"name"`) {
 			return nil
 		}
 		row := value{kind: record}
 		if match[2] != "" {
-			row.items = []value{member("name", plain(match[1]))}
+			// The name is copied, so that the profile does not keep the whole text alive.
+			row.items = []value{member("name", strings.Clone(cleanText(match[1])))}
 		}
 		for _, number := range unescapedNumber.FindAllStringSubmatch(match[2]+match[3], -1) {
 			row.items = append(row.items, member(number[1], number[2]))
@@ -104,5 +117,7 @@ func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 	if finishProfile(profile) != nil {
 		return nil
 	}
-	return &Contents{Role: Profile, Profile: profile, Warnings: []string{"The profile is not valid JSON, as happens when trtexec writes nan or a name with a quote or backslash. Its rows were read as they stand."}}
+	const warning = "The profile is not valid JSON, as happens when trtexec writes nan or " +
+		"a name with a quote or backslash. Its rows were read as they stand."
+	return &Contents{Role: Profile, Profile: profile, Warnings: []string{warning}}
 }

@@ -51,43 +51,67 @@ func (t *profileTable) read(line logLine) bool {
 }
 
 func (t *profileTable) row(line string) (trtdata.Row, bool) {
-	cells := make([]string, 3, 4)
+	name, cells := t.splitRow(line)
+	total := parseNumber(cells[0])
+	average := parseNumber(cells[1])
+	if name == "" || !isTime(total) || !isTime(average) {
+		return trtdata.Row{}, false
+	}
+	row := trtdata.Row{Name: name, AverageMs: *average, TotalMs: total, Percent: parseNumber(cells[len(cells)-1])}
 	if t.hasMedian {
-		cells = cells[:4]
+		row.MedianMs = parseNumber(cells[2])
+	}
+
+	_, decimals, _ := strings.Cut(cells[1], ".")
+	if len(decimals) == 2 && t.count > 0 {
+		if exact := *total / float64(t.count); math.Abs(exact-*average) < coarseAverageStepMs {
+			row.AverageMs = exact
+		}
+	}
+	return row, true
+}
+
+// splitRow takes the figures off one end of a line: the total, the average, any median, and the percentage.
+func (t *profileTable) splitRow(line string) (name string, cells []string) {
+	cells = make([]string, 3, 4)
+	if t.hasMedian {
+		cells = append(cells, "")
+	}
+	if t.nameFirst {
+		for i := len(cells) - 1; i >= 0; i-- {
+			at := strings.LastIndexAny(line, " \t") + 1
+			cells[i] = line[at:]
+			line = strings.TrimSpace(line[:at])
+		}
+		return line, cells
 	}
 	for i := range cells {
-		if t.nameFirst {
-			at := strings.LastIndexAny(line, " \t") + 1
-			cells[len(cells)-1-i] = line[at:]
-			line = strings.TrimSpace(line[:at])
-		} else if at := strings.IndexAny(line, " \t"); at > 0 {
+		if at := strings.IndexAny(line, " \t"); at > 0 {
 			cells[i] = line[:at]
 			line = strings.TrimSpace(line[at:])
 		}
 	}
-	number := func(i int) *float64 { return member("", cells[i]).number() }
-	row := trtdata.Row{Name: line, TotalMs: number(0), Percent: number(len(cells) - 1)}
-	if line == "" || !isTime(row.TotalMs) || !isTime(number(1)) {
-		return row, false
-	}
-	row.AverageMs = *number(1)
-	if t.hasMedian {
-		row.MedianMs = number(2)
-	}
-	// TensorRT 7 prints two decimals, so that a short layer's average reads as 0.
-	if _, decimals, _ := strings.Cut(cells[1], "."); len(decimals) == 2 && t.count > 0 && math.Abs(*row.TotalMs/float64(t.count)-row.AverageMs) < 0.01 {
-		row.AverageMs = *row.TotalMs / float64(t.count)
-	}
-	return row, true
+	return line, cells
 }
 
 // profile leaves out a table that is cut off, since every share of it would be wrong.
 func (t *profileTable) profile() (*trtdata.Profile, []string) {
 	switch {
 	case t.began && t.total == nil:
-		return nil, []string{fmt.Sprintf("The log's profile table ends after %d rows, before its Total, and was left out.", len(t.rows))}
+		const warning = "The log's profile table ends after %d rows, before its Total, and was left out."
+		return nil, []string{fmt.Sprintf(warning, len(t.rows))}
 	case len(t.rows) == 0:
 		return nil, nil
 	}
-	return &trtdata.Profile{Rows: t.rows, Count: t.count, Dialect: "a log's table", Table: true, OmitsIdle: t.hasMedian, StatedSumMs: &t.total.AverageMs}, nil
+	return &trtdata.Profile{
+		Rows:        t.rows,
+		Count:       t.count,
+		Dialect:     "a log's table",
+		Table:       true,
+		OmitsIdle:   t.hasMedian,
+		StatedSumMs: &t.total.AverageMs,
+	}, nil
 }
+
+// coarseAverageStepMs is the last digit of an average in TensorRT 7, where a short layer's reads as 0.
+const coarseAverageStepMs = 0.01

@@ -7,9 +7,11 @@ import (
 
 // Names are unquoted and may hold commas and brackets, so a line is cut at the keys that always stand in this order.
 var (
-	oneLineLayer  = regexp.MustCompile(`^Name: (.*?), LayerType: (\w*), Inputs: \[(.*?)\], Outputs: \[(| *\{.*?\} *)\](?:, (.*))?$`)
-	oneLineTensor = regexp.MustCompile(`\{ Name: (.*?), (?:Location: \w+, )?Dimensions: \[([^\]]*)\],? ?([^{}]*?) ?\}`)
-	oneLineKey    = regexp.MustCompile(`(?:^|, )([A-Za-z][\w/]*):(?: |$)`)
+	oneLineLayer = regexp.MustCompile(
+		`^Name: (.*?), LayerType: (\w*), Inputs: \[(.*?)\], Outputs: \[(| *\{.*?\} *)\](?:, (.*))?$`)
+	oneLineTensor = regexp.MustCompile(
+		`\{ Name: (.*?), (?:Location: \w+, )?Dimensions: \[([^\]]*)\],? ?([^{}]*?) ?\}`)
+	oneLineKey = regexp.MustCompile(`(?:^|, )([A-Za-z][\w/]*):(?: |$)`)
 
 	verboseLayer = regexp.MustCompile(`^Layer\((\w+)\): (.*), Tactic: ([^,]*), ?(.*?) ?-> ?(.*)$`)
 	// A verbose build writes a tensor as "x (Half[1,64:8,7,7])", and before 8.5 as "x[Half(1,64,7,7)]".
@@ -30,18 +32,23 @@ func parseOneLineLayer(line string) (value, bool) {
 		return value{}, false
 	}
 	layer := value{kind: record, items: []value{
-		member("Name", match[1]), member("LayerType", match[2]), keyed("Inputs", oneLineTensors(match[3])), keyed("Outputs", oneLineTensors(match[4])),
+		member("Name", match[1]),
+		member("LayerType", match[2]),
+		keyed("Inputs", oneLineTensors(match[3])),
+		keyed("Outputs", oneLineTensors(match[4])),
 	}}
 	// Metadata comes last, and holds the user's names.
 	parameters, metadata, _ := strings.Cut(match[5], "Metadata:")
-	layer.items = append(append(layer.items, oneLineMembers(strings.TrimSuffix(parameters, ", "))...), member("Metadata", metadata))
+	layer.items = append(layer.items, oneLineMembers(strings.TrimSuffix(parameters, ", "))...)
+	layer.items = append(layer.items, member("Metadata", metadata))
 	return layer, true
 }
 
 func oneLineTensors(joined string) value {
 	tensors := value{kind: list}
 	for _, match := range oneLineTensor.FindAllStringSubmatch(joined, -1) {
-		members := append(oneLineMembers(match[3]), member("Name", match[1]), keyed("Dimensions", listOf(match[2], ",")))
+		members := oneLineMembers(match[3])
+		members = append(members, member("Name", match[1]), keyed("Dimensions", listOf(match[2], ",")))
 		tensors.items = append(tensors.items, value{kind: record, items: members})
 	}
 	return tensors
@@ -73,8 +80,11 @@ func parseVerboseLayer(line string) (value, bool) {
 		return value{}, false
 	}
 	return value{kind: record, items: []value{
-		member("Name", match[2]), member("LayerType", match[1]), member("TacticValue", match[3]),
-		keyed("Inputs", verboseTensors(match[4])), keyed("Outputs", verboseTensors(match[5])),
+		member("Name", match[2]),
+		member("LayerType", match[1]),
+		member("TacticValue", match[3]),
+		keyed("Inputs", verboseTensors(match[4])),
+		keyed("Outputs", verboseTensors(match[5])),
 	}}, true
 }
 
@@ -82,7 +92,9 @@ func verboseTensors(joined string) value {
 	tensors := value{kind: list}
 	for _, match := range verboseTensor.FindAllStringSubmatch(joined, -1) {
 		tensors.items = append(tensors.items, value{kind: record, items: []value{
-			member("Name", match[1]), member("Datatype", match[2]+match[4]), keyed("Dimensions", listOf(match[3]+match[5], ",")),
+			member("Name", match[1]),
+			member("Datatype", match[2]+match[4]),
+			keyed("Dimensions", listOf(match[3]+match[5], ",")),
 		}})
 	}
 	return tensors

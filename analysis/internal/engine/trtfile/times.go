@@ -10,8 +10,8 @@ import (
 const (
 	// timestampDigits is how many significant digits trtexec prints.
 	timestampDigits = 6
-	// clearSteps is how many steps of the clock a duration needs for its median to mean something.
-	clearSteps = 5
+	// minMedianSteps is how many steps of a timestamp's last digit a duration needs for its median to mean something.
+	minMedianSteps = 5
 )
 
 // runTimes gathers the runs of --exportTimes.
@@ -24,28 +24,39 @@ func (r *runTimes) add(run value) error {
 	if !isTime(run.get("computeMs").number()) {
 		return fmt.Errorf("run %d has no computeMs that is a time", len(r.compute))
 	}
-	for key, samples := range map[string]*[]float64{"computeMs": &r.compute, "h2dMs": &r.h2d, "d2hMs": &r.d2h, "latencyMs": &r.latency} {
-		if ms := run.get(key).number(); isTime(ms) {
-			*samples = append(*samples, *ms)
-		}
-	}
-	if start, end := run.get("startEnqMs").number(), run.get("endEnqMs").number(); isTime(start) && isTime(end) && *end >= *start {
+	r.compute = appendTime(r.compute, run.get("computeMs"))
+	r.h2d = appendTime(r.h2d, run.get("h2dMs"))
+	r.d2h = appendTime(r.d2h, run.get("d2hMs"))
+	r.latency = appendTime(r.latency, run.get("latencyMs"))
+
+	start := run.get("startEnqMs").number()
+	end := run.get("endEnqMs").number()
+	if isTime(start) && isTime(end) && *end >= *start {
 		r.enqueue = append(r.enqueue, *end-*start)
 		r.lastTimestamp = max(r.lastTimestamp, *end)
 	}
 	return nil
 }
 
-func (r *runTimes) timing() *trtdata.Timing {
-	spread := func(samples []float64) *trtdata.Spread {
-		if len(samples) == 0 {
-			return nil
-		}
-		return trtdata.SpreadOf(samples)
+func appendTime(samples []float64, sample value) []float64 {
+	if ms := sample.number(); isTime(ms) {
+		return append(samples, *ms)
 	}
-	timing := &trtdata.Timing{Runs: len(r.compute), Compute: spread(r.compute), Enqueue: spread(r.enqueue), H2D: spread(r.h2d), D2H: spread(r.d2h), Latency: spread(r.latency)}
+	return samples
+}
+
+func (r *runTimes) timing() *trtdata.Timing {
+	timing := &trtdata.Timing{
+		Runs:    len(r.compute),
+		Compute: spreadOrNil(r.compute),
+		Enqueue: spreadOrNil(r.enqueue),
+		H2D:     spreadOrNil(r.h2d),
+		D2H:     spreadOrNil(r.d2h),
+		Latency: spreadOrNil(r.latency),
+	}
 	// An enqueue is the difference of two rounded timestamps. Where it is near their step, only its mean is unbiased.
-	if step := math.Pow(10, math.Floor(math.Log10(r.lastTimestamp))+1-timestampDigits); timing.Enqueue != nil && timing.Enqueue.Median < clearSteps*step {
+	step := math.Pow(10, math.Floor(math.Log10(r.lastTimestamp))+1-timestampDigits)
+	if timing.Enqueue != nil && timing.Enqueue.Median < minMedianSteps*step {
 		timing.Enqueue.Median = timing.Enqueue.Mean
 	}
 	if mean := timing.Compute.Mean; timing.Runs > 1 && mean > 0 {
@@ -59,28 +70,35 @@ func (r *runTimes) timing() *trtdata.Timing {
 	return timing
 }
 
+func spreadOrNil(samples []float64) *trtdata.Spread {
+	if len(samples) == 0 {
+		return nil
+	}
+	return trtdata.SpreadOf(samples)
+}
+
 // dropUnmeasuredCopies removes the zeros that trtexec reports for copies that it did not make.
 func dropUnmeasuredCopies(timing *trtdata.Timing) {
-	for _, part := range []**trtdata.Spread{&timing.H2D, &timing.D2H} {
-		if *part != nil && (*part).Max == 0 {
-			*part = nil
-		}
+	if timing.H2D != nil && timing.H2D.Max == 0 {
+		timing.H2D = nil
+	}
+	if timing.D2H != nil && timing.D2H.Max == 0 {
+		timing.D2H = nil
 	}
 }
 
-// partOf finds the place for a line of the performance summary, by its plain key.
-func partOf(timing *trtdata.Timing, key string) **trtdata.Spread {
+// setPart stores a line of the performance summary by its normal key. It ignores other keys.
+func setPart(timing *trtdata.Timing, key string, spread *trtdata.Spread) {
 	switch key {
 	case "latency":
-		return &timing.Latency
+		timing.Latency = spread
 	case "enqueuetime":
-		return &timing.Enqueue
+		timing.Enqueue = spread
 	case "h2dlatency":
-		return &timing.H2D
+		timing.H2D = spread
 	case "gpucomputetime":
-		return &timing.Compute
+		timing.Compute = spread
 	case "d2hlatency":
-		return &timing.D2H
+		timing.D2H = spread
 	}
-	return nil
 }

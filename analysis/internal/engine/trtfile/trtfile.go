@@ -27,11 +27,17 @@ const (
 )
 
 // Description names the role for a sentence.
-func (r Role) Description() string {
-	return map[Role]string{Layers: "layer info", Profile: "a profile", Times: "a times file", Log: "a trtexec log", Config: "a Hugging Face config"}[r]
+func (r Role) Description() string { return roleDescriptions[r] }
+
+var roleDescriptions = map[Role]string{
+	Layers:  "layer info",
+	Profile: "a profile",
+	Times:   "a times file",
+	Log:     "a trtexec log",
+	Config:  "a Hugging Face config",
 }
 
-// Contents is all that one file holds. A log can hold every part.
+// Contents is all that one file holds. A log can hold every part. Calls share it, so nothing may change it.
 type Contents struct {
 	Path    string
 	Role    Role
@@ -42,6 +48,21 @@ type Contents struct {
 	Config  *trtdata.ModelConfig
 	// Warnings say what was repaired or left out.
 	Warnings []string
+}
+
+// MemoryBytes estimates the heap that the contents keep alive.
+func (c *Contents) MemoryBytes() int64 {
+	bytes := int64(2 << 10) // the timing, the config and the warnings
+	if c.Engine != nil {
+		bytes += c.Engine.MemoryBytes()
+	}
+	if c.Profile != nil {
+		bytes += c.Profile.MemoryBytes()
+	}
+	if c.Setup != nil {
+		bytes += c.Setup.MemoryBytes()
+	}
+	return bytes
 }
 
 // ForeignError is the error for a file that another tool reads.
@@ -55,16 +76,13 @@ var errUnrelated = errors.New("not a TensorRT file")
 // jsonStart keeps the timestamp that opens a log line from being taken for an array.
 var jsonStart = regexp.MustCompile(`^(\{|\[\s*([{"\]]|$))`)
 
-// Read reads a file of any role. Every error has a code.
+// Read reads a file of any role. In a server, the contents of a large one are kept. Every error has a code.
 func Read(ctx context.Context, path string) (*Contents, error) {
-	const wanted = "TensorRT layer info, a profile, a times file or a trtexec log"
-	file, err := input.Open(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
+	return input.Load(ctx, path, parse)
+}
 
-	var contents *Contents
+func parse(ctx context.Context, file *input.File) (contents *Contents, err error) {
+	const wanted = "TensorRT layer info, a profile, a times file or a trtexec log"
 	switch kind := file.Kind(); {
 	case kind.IsForAnotherTool(input.TRTFile):
 		return nil, ForeignError{file.WrongKind(wanted)}
@@ -77,13 +95,16 @@ func Read(ctx context.Context, path string) (*Contents, error) {
 	}
 	switch {
 	case errors.Is(err, errUnrelated) && file.Kind() == input.TRTFile:
-		return nil, analysis.Errorf(analysis.UnsupportedFormat, "%s has TensorRT's keys, but not the layout of %s. Pass the file as trtexec wrote it, with nothing around it.", path, wanted)
+		return nil, analysis.Errorf(analysis.UnsupportedFormat,
+			"%s has TensorRT's keys, but not the layout of %s. "+
+				"Pass the file as trtexec wrote it, with nothing around it.",
+			file.Path, wanted)
 	case errors.Is(err, errUnrelated):
 		return nil, file.WrongKind(wanted)
 	case err != nil:
 		return nil, err
 	}
-	contents.Path = path
+	contents.Path = file.Path
 	if contents.Engine != nil {
 		contents.Engine.Finish()
 	}
@@ -91,5 +112,8 @@ func Read(ctx context.Context, path string) (*Contents, error) {
 }
 
 func tooManyRecords(path string) error {
-	return analysis.Errorf(analysis.TooLarge, "%s has more than %d layers, runs or values in one list. Measure for a shorter time, or check that this is the right file.", path, maxRecords)
+	return analysis.Errorf(analysis.TooLarge,
+		"%s has more than %d layers, runs or values in one list. "+
+			"Measure for a shorter time, or check that this is the right file.",
+		path, maxRecords)
 }

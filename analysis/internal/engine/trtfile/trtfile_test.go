@@ -83,7 +83,8 @@ func TestOneLineFormWithTwoOptimisationProfiles(t *testing.T) {
 	assert.Equal(t, []*trtdata.Layer{blocks[0][2]}, conv.After)
 	assert.Len(t, engine.Ports, 2)
 
-	join := engine.Join(&trtdata.Profile{Rows: []trtdata.Row{{Name: blocks[1][0].Name}, {Name: blocks[1][1].Name}, {Name: blocks[1][2].Name}}})
+	rows := []trtdata.Row{{Name: blocks[1][0].Name}, {Name: blocks[1][1].Name}, {Name: blocks[1][2].Name}}
+	join := engine.Join(&trtdata.Profile{Rows: rows})
 	assert.True(t, join.IsClean())
 	assert.Equal(t, 1, join.Layers[0].OptProfile)
 }
@@ -103,9 +104,15 @@ func TestVerboseLog(t *testing.T) {
 
 func TestTheThreeProfileTables(t *testing.T) {
 	for header, rows := range map[string][]string{
-		"Layer   Time (ms)   Avg. Time (ms)   Time %":                    {"Conv 1 + 2   30.00   0.3000   100.0", "Total   30.00   0.3000   100.0"},
-		"Layer   Time (ms)   Avg. Time (ms)   Median Time (ms)   Time %": {"Conv 1 + 2   30.00   0.3000   0.2   100.0", "Total   30.00   0.3000  0.2  100.0"},
-		"Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer":           {"30.00  0.3000  0.2  100.0   Conv 1 + 2", "30.00  0.3000  0.2  100.0   Total"},
+		"Layer   Time (ms)   Avg. Time (ms)   Time %": {
+			"Conv 1 + 2   30.00   0.3000   100.0", "Total   30.00   0.3000   100.0",
+		},
+		"Layer   Time (ms)   Avg. Time (ms)   Median Time (ms)   Time %": {
+			"Conv 1 + 2   30.00   0.3000   0.2   100.0", "Total   30.00   0.3000  0.2  100.0",
+		},
+		"Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer": {
+			"30.00  0.3000  0.2  100.0   Conv 1 + 2", "30.00  0.3000  0.2  100.0   Total",
+		},
 	} {
 		lines := []string{"=== Profile (100 iterations ) ===", header, rows[0], "[W] [TRT] 1 2 3 4 5", rows[1]}
 		profile := readText(t, fixture.Run{Version: 8601, Lines: lines}.Log()).Profile
@@ -123,19 +130,24 @@ func TestTheThreeProfileTables(t *testing.T) {
 
 func TestALogOfTensorRT7(t *testing.T) {
 	contents := readText(t, "&&&& RUNNING TensorRT.trtexec # trtexec --loadEngine=e\n[I] "+strings.Join([]string{
-		"Host Latency", "min: 2 ms (end to end 3 ms)", "max: 4 ms (end to end 5 ms)", "mean: 3 ms (end to end 4 ms)", "median: 2.5 ms (end to end 4 ms)", "throughput: 400 qps",
-		"Enqueue Time", "min: 0.1 ms", "max: 0.3 ms", "median: 0.2 ms", "GPU Compute", "min: 1 ms", "max: 3 ms", "mean: 2.1 ms", "median: 2 ms", "percentile: 3 ms at 99%",
-		"=== Profile (1000 iterations ) ===", "Layer   Time (ms)   Avg. Time (ms)   Time %", "a   4.00   0.00   20.0", "b   16.00   0.02   80.0", "Total   20.00   0.02   100.0",
+		"Host Latency", "min: 2 ms (end to end 3 ms)", "max: 4 ms (end to end 5 ms)",
+		"mean: 3 ms (end to end 4 ms)", "median: 2.5 ms (end to end 4 ms)", "throughput: 400 qps",
+		"Enqueue Time", "min: 0.1 ms", "max: 0.3 ms", "median: 0.2 ms",
+		"GPU Compute", "min: 1 ms", "max: 3 ms", "mean: 2.1 ms", "median: 2 ms", "percentile: 3 ms at 99%",
+		"=== Profile (1000 iterations ) ===", "Layer   Time (ms)   Avg. Time (ms)   Time %",
+		"a   4.00   0.00   20.0", "b   16.00   0.02   80.0", "Total   20.00   0.02   100.0",
 	}, "\n[I] "))
 	timing := contents.Timing
-	assert.Equal(t, []float64{2.5, 0.2, 2, 400}, []float64{timing.Latency.Median, timing.Enqueue.Median, timing.Compute.Median, *timing.ThroughputQPS})
+	got := []float64{timing.Latency.Median, timing.Enqueue.Median, timing.Compute.Median, *timing.ThroughputQPS}
+	assert.Equal(t, []float64{2.5, 0.2, 2, 400}, got)
 	assert.InDelta(t, 0.004, contents.Profile.Rows[0].AverageMs, 1e-12)
 	assert.Empty(t, contents.Profile.Inconsistencies())
 	assert.Equal(t, "7 or earlier", contents.Setup.Version.String())
 }
 
 func TestADamagedListOfLayersLeavesALogsTimes(t *testing.T) {
-	contents := readText(t, fixture.Run{Version: 100300, Compute: 2, Lines: []string{"Layers:\nName: a, LayerType: gemm, Inputs: [ { Nam"}}.Log())
+	lines := []string{"Layers:\nName: a, LayerType: gemm, Inputs: [ { Nam"}
+	contents := readText(t, fixture.Run{Version: 100300, Compute: 2, Lines: lines}.Log())
 	assert.Nil(t, contents.Engine)
 	assert.NotNil(t, contents.Timing)
 	assert.Contains(t, contents.Warnings[0], "cut off or wrapped")
@@ -151,7 +163,8 @@ func TestProfileDialects(t *testing.T) {
 	assert.InDelta(t, 3, samples.Rows[0].AverageMs, 1e-12)
 	assert.InDelta(t, 2, *samples.Rows[0].MedianMs, 1e-12)
 
-	nan := readText(t, `[ { "count" : 1 }, { "name" : "a", "timeMs" : 0, "averageMs" : 0, "medianMs" : 0, "percentage" : -nan } ]`)
+	nan := readText(t, `[ { "count" : 1 },
+		{ "name" : "a", "timeMs" : 0, "averageMs" : 0, "medianMs" : 0, "percentage" : -nan } ]`)
 	assert.Nil(t, nan.Profile.Rows[0].Percent)
 	assert.NotEmpty(t, nan.Warnings)
 }
@@ -160,7 +173,8 @@ func TestUnescapedNamesStillJoin(t *testing.T) {
 	for _, name := range []string{`say "hi", {x}`, `C:\x\conv`, `a\tb\\c`, "bell\a"} {
 		engine := fixture.CNN()
 		engine.Layers[3].Name = name
-		assert.True(t, readText(t, engine.LayersJSON()).Engine.Join(readText(t, engine.ProfileJSON()).Profile).IsClean(), name)
+		join := readText(t, engine.LayersJSON()).Engine.Join(readText(t, engine.ProfileJSON()).Profile)
+		assert.True(t, join.IsClean(), name)
 	}
 }
 
@@ -172,10 +186,12 @@ func TestTimesAndMetadata(t *testing.T) {
 	assert.Nil(t, timing.H2D, "copies that were not made have no time")
 
 	// At 20 s a timestamp has steps of 0.1 ms, and most enqueues read as 0.
-	coarse := `[` + strings.Repeat(`{"startEnqMs": 20000.1, "endEnqMs": 20000.1, "computeMs": 0.03},`, 3) + `{"startEnqMs": 20000.1, "endEnqMs": 20000.2, "computeMs": 0.03}]`
+	coarse := `[` + strings.Repeat(`{"startEnqMs": 20000.1, "endEnqMs": 20000.1, "computeMs": 0.03},`, 3) +
+		`{"startEnqMs": 20000.1, "endEnqMs": 20000.2, "computeMs": 0.03}]`
 	assert.InDelta(t, 0.025, readText(t, coarse).Timing.Enqueue.Median, 1e-6)
 
-	metadata := readText(t, `{"performance_summary": {"GPU Compute Time": [1, 4, 3, 2, 4]}, "inference_options": {"CUDAGraph": "Enabled"}}`)
+	metadata := readText(t, `{"performance_summary": {"GPU Compute Time": [1, 4, 3, 2, 4]},
+		"inference_options": {"CUDAGraph": "Enabled"}}`)
 	assert.InDelta(t, 2, metadata.Timing.Compute.Median, 1e-9)
 	assert.Equal(t, trtdata.On, metadata.Setup.CUDAGraph)
 }
@@ -244,7 +260,8 @@ func FuzzRead(f *testing.F) {
 	}
 	small := fixture.New("x", fixture.FP16, 1, 8, 4, 4).Convs(2, 0.1)
 	run := fixture.Run{Version: 100300, Enqueue: 1, Compute: 2, Lines: small.Table()}
-	for _, seed := range []string{small.LayersJSON(), small.ProfileJSON(), run.Log(), run.TimesJSON(1, 2), `{"a": [1]}`} {
+	seeds := []string{small.LayersJSON(), small.ProfileJSON(), run.Log(), run.TimesJSON(1, 2), `{"a": [1]}`}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	path := filepath.Join(f.TempDir(), "f")

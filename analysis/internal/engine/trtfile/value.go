@@ -28,8 +28,8 @@ type value struct {
 
 var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
-// plain undoes what a terminal or a web page does to text that was copied from it.
-func plain(text string) string {
+// cleanText undoes what a terminal or a web page does to text that was copied from it.
+func cleanText(text string) string {
 	if strings.Contains(text, "\x1b") {
 		text = colourCode.ReplaceAllString(text, "")
 	}
@@ -53,11 +53,13 @@ func (v value) get(keys ...string) value {
 func (v value) has(keys ...string) bool { return v.get(keys...).kind != missing }
 
 // number is nil unless the value is a finite one.
-func (v value) number() *float64 {
-	if v.text == "" {
+func (v value) number() *float64 { return parseNumber(v.text) }
+
+func parseNumber(digits string) *float64 {
+	if digits == "" {
 		return nil
 	}
-	number, err := strconv.ParseFloat(v.text, 64)
+	number, err := strconv.ParseFloat(digits, 64)
 	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
 		return nil
 	}

@@ -1,0 +1,75 @@
+package trtdata
+
+import "unsafe"
+
+// allocationBytes is what the allocator's size classes add to a small object, on average.
+const allocationBytes = 6
+
+// MemoryBytes estimates the heap that the engine keeps alive.
+func (e *Engine) MemoryBytes() int64 {
+	bytes := sliceBytes(e.Layers) + sliceBytes(e.Ports)
+	for _, layer := range e.Layers {
+		bytes += layer.memoryBytes()
+	}
+	for _, port := range e.Ports {
+		bytes += port.memoryBytes()
+	}
+	return bytes
+}
+
+// MemoryBytes estimates the heap that the profile keeps alive.
+func (p *Profile) MemoryBytes() int64 {
+	const figureBytes = 3 * 8 // the total, the median and the percentage
+	bytes := sliceBytes(p.Rows)
+	for _, row := range p.Rows {
+		bytes += textBytes(row.Name) + figureBytes
+	}
+	return bytes
+}
+
+// MemoryBytes estimates the heap that the setup keeps alive.
+func (s *Setup) MemoryBytes() int64 {
+	bytes := textBytes(s.Model, s.Loaded, s.Saved, s.Precision, s.GPU, s.ComputeCapability)
+	bytes += sliceBytes(s.Arguments) + textBytes(s.Arguments...) + textBytes(s.Errors...) + sliceBytes(s.Ports)
+	for _, port := range s.Ports {
+		bytes += port.memoryBytes()
+	}
+	return bytes
+}
+
+func (l *Layer) memoryBytes() int64 {
+	bytes := int64(unsafe.Sizeof(*l))
+	bytes += textBytes(l.Name, l.Type, l.Parameter, l.Tactic, l.TacticID, l.Origin, l.Plugin, l.Subgraph)
+	bytes += sliceBytes(l.Inputs) + sliceBytes(l.Outputs) + sliceBytes(l.Weights)
+	bytes += sliceBytes(l.Before) + sliceBytes(l.After) + sliceBytes(l.Nodes)
+	if !l.NodesFromName {
+		bytes += textBytes(l.Nodes...)
+	}
+	for _, input := range l.Inputs {
+		bytes += input.memoryBytes()
+	}
+	for _, output := range l.Outputs {
+		bytes += output.memoryBytes()
+	}
+	if conv := l.Conv; conv != nil {
+		bytes += int64(unsafe.Sizeof(*conv)) + sliceBytes(conv.Kernel) + sliceBytes(conv.Stride)
+		bytes += sliceBytes(conv.Dilation) + sliceBytes(conv.PrePadding) + sliceBytes(conv.PostPadding)
+	}
+	return bytes
+}
+
+func (t Tensor) memoryBytes() int64 { return textBytes(t.Name, t.Layout) + sliceBytes(t.Dims) }
+
+func sliceBytes[Item any](items []Item) int64 {
+	var item Item
+	return int64(cap(items)) * int64(unsafe.Sizeof(item))
+}
+
+func textBytes(texts ...string) (bytes int64) {
+	for _, text := range texts {
+		if text != "" {
+			bytes += int64(len(text)) + allocationBytes
+		}
+	}
+	return bytes
+}

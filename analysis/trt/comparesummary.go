@@ -1,0 +1,201 @@
+package trt
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
+)
+
+const (
+	// noisePct is how far two profiles of one engine usually differ.
+	noisePct = 3
+	// minSlowdownFactor is where a slowdown reads better as a factor than as a percentage.
+	minSlowdownFactor = 2
+	// causesInSummary is how many gains, and how many losses, the summary names.
+	causesInSummary = 2
+	// A cause is named if it has minCauseShare of the largest, and over minCausePct of the baseline's time.
+	minCauseShare = 0.15
+	minCausePct   = 0.5
+)
+
+func (p *buildPair) summary() string {
+	if obstacle := p.obstacleSentence(); obstacle != "" {
+		return sentences(p.speedSentences(), obstacle)
+	}
+	return sentences(p.speedSentences(), p.causesSentence(), p.largestLossSentence())
+}
+
+func (p *buildPair) verdict() string {
+	speedup := p.speedup()
+	switch {
+	case math.Abs(speedup-1)*100 < noisePct:
+		return "The candidate is as fast as the baseline, within the noise"
+	case speedup > 1:
+		return fmt.Sprintf("The candidate is %s times as fast", factor(speedup))
+	case 1/speedup >= minSlowdownFactor:
+		return fmt.Sprintf("The candidate takes %s times as long", factor(1/speedup))
+	}
+	return fmt.Sprintf("The candidate is %s slower", phrase.Percent(100/speedup-100))
+}
+
+func (p *buildPair) speedSentences() string {
+	text := fmt.Sprintf("%s: its layers add up to %s, against %s", p.verdict(), ms(p.candidate.sumMs), ms(p.baseline.sumMs))
+	if speedup, known := p.latencySpeedup(); known {
+		text += fmt.Sprintf(" (a whole inference takes %s against %s, a speed-up of %s)", ms(p.candidate.timing.Compute.Median), ms(p.baseline.timing.Compute.Median), factor(speedup))
+	}
+	if ratio, differ := p.batchRatio(); differ {
+		text += fmt.Sprintf(", for a batch of %d against %d, so the speed-up per item is %s", p.candidate.batch(), p.baseline.batch(), factor(p.speedup()*ratio))
+	}
+	return text + "."
+}
+
+// A cause is a set of matches that moved the time one way for one reason.
+type cause struct {
+	causeKey
+	matches []*match
+	deltaMs float64
+}
+
+type causeKey struct {
+	kind   ChangeKind
+	isLoss bool
+	// inRegion is set for matches with an opaque region.
+	inRegion bool
+}
+
+// causes has the largest first. Reformats are netted, since one often replaces another.
+func (p *buildPair) causes() (causes []*cause) {
+	byKey := map[causeKey]*cause{}
+	for _, m := range p.matches {
+		key := causeKey{kind: m.kind, isLoss: m.deltaMs() > 0, inRegion: m.kind == Matched && m.hasRegion()}
+		switch {
+		case m.isReformat():
+			key = causeKey{kind: KeptReformat}
+		case m.deltaMs() == 0:
+			continue
+		}
+		if byKey[key] == nil {
+			byKey[key] = &cause{causeKey: key}
+			causes = append(causes, byKey[key])
+		}
+		byKey[key].matches = append(byKey[key].matches, m)
+		byKey[key].deltaMs += m.deltaMs()
+	}
+	slices.SortStableFunc(causes, func(a, b *cause) int { return largerFirst(a.deltaMs, b.deltaMs) })
+	return causes
+}
+
+// causesSentence names the largest gains and losses.
+func (p *buildPair) causesSentence() string {
+	causes := p.causes()
+	var gains, losses []string
+	for _, c := range causes {
+		size := math.Abs(c.deltaMs)
+		switch {
+		case size < minCauseShare*math.Abs(causes[0].deltaMs), 100*size <= minCausePct*p.baseline.sumMs:
+		case c.deltaMs > 0:
+			losses = append(losses, ms(size)+" "+c.where())
+		default:
+			gains = append(gains, ms(size)+" "+c.where())
+		}
+	}
+	saves := phrase.Series(firstOf(gains, causesInSummary))
+	loses := phrase.Series(firstOf(losses, causesInSummary))
+	switch {
+	case saves != "" && loses != "":
+		return fmt.Sprintf("It saves %s, but loses %s.", saves, loses)
+	case saves != "":
+		return fmt.Sprintf("It saves %s.", saves)
+	case loses != "":
+		return fmt.Sprintf("It loses %s.", loses)
+	}
+	return ""
+}
+
+// where ends a clause such as "saves 2 ms".
+func (c *cause) where() string {
+	count := len(c.matches)
+	layers := phrase.Count(count, "layer", "layers")
+	switch c.kind {
+	case KeptReformat:
+		return c.inReformats()
+	case PrecisionChange:
+		return c.inNewPrecision()
+	case LostFusion:
+		return "where " + phrase.Count(count, "fusion was", "fusions were") + " lost"
+	case GainedFusion:
+		return "where " + phrase.Count(count, "fusion was", "fusions were") + " gained"
+	case OnlyInBaseline:
+		return "in " + layers + " that only the baseline has"
+	case OnlyInCandidate:
+		return "in " + layers + " that only the candidate has"
+	default:
+		return c.inMatchedLayers()
+	}
+}
+
+func (c *cause) inReformats() string {
+	var before, after, qdq int
+	for _, m := range c.matches {
+		before += len(m.baseline())
+		after += len(m.candidate())
+		if slices.ContainsFunc(m.candidate(), (*trtdata.Layer).IsQDQ) {
+			qdq++
+		}
+	}
+	if qdq > 0 && c.deltaMs > 0 {
+		return fmt.Sprintf("in reformats (%d against %d, of which %d are stand-alone Q/DQ)", after, before, qdq)
+	}
+	return fmt.Sprintf("in reformats (%d against %d)", after, before)
+}
+
+func (c *cause) inNewPrecision() string {
+	var targets []string
+	for _, m := range c.matches {
+		if _, to, _ := m.precisions(); !slices.Contains(targets, string(to)) {
+			targets = append(targets, string(to))
+		}
+	}
+	layers := phrase.Count(len(c.matches), "layer", "layers")
+	if c.isLoss {
+		return fmt.Sprintf("in %s that went to %s and got slower", layers, strings.Join(targets, " or "))
+	}
+	return fmt.Sprintf("in %s that went to %s", layers, strings.Join(targets, " or "))
+}
+
+func (c *cause) inMatchedLayers() string {
+	count := len(c.matches)
+	if c.inRegion {
+		return "in " + phrase.Count(count, "opaque region", "opaque regions") + ", where the files cannot show what changed"
+	}
+	layers := phrase.Count(count, "layer", "layers")
+	for _, m := range c.matches {
+		if _, _, known := m.precisions(); !known {
+			return "in " + layers + " with the same work, whose precision the files do not show"
+		}
+	}
+	return "in " + layers + " with the same work and precision"
+}
+
+// largestLossSentence is empty unless some match lost more than noise.
+func (p *buildPair) largestLossSentence() string {
+	worst := slices.MaxFunc(p.matches, func(a, b *match) int { return cmp.Compare(a.deltaMs(), b.deltaMs()) })
+	if 100*worst.deltaMs() < noisePct*p.baseline.sumMs {
+		return ""
+	}
+	var facts []string
+	if len(worst.baseline()) == 0 {
+		facts = append(facts, "new")
+	}
+	facts = append(facts, worst.differences()...)
+	sentence := fmt.Sprintf("The largest single loss, %s, is in %s", ms(worst.deltaMs()), nameOf(worst.mainLayer(candidateSide)))
+	if len(facts) > 0 {
+		sentence += " (" + strings.Join(facts, ", ") + ")"
+	}
+	return sentence + "."
+}

@@ -1,0 +1,102 @@
+package trt
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/engine/trtdata"
+)
+
+// isTimed reports whether there are layer times to take shares of.
+func (b *build) isTimed() bool { return b.sumMs > 0 }
+
+func (b *build) isDetailed() bool { return b.engine != nil && b.engine.Detailed }
+
+func (b *build) hasLayers() bool { return b.engine != nil }
+
+// profileRow is nil for a layer without a time.
+func (b *build) profileRow(layer *trtdata.Layer) *trtdata.Row {
+	if b.rows == nil {
+		return nil
+	}
+	return b.rows[layer.ID]
+}
+
+// msOf adds up the layers' average times.
+func (b *build) msOf(layers ...*trtdata.Layer) (sum float64) {
+	for _, layer := range layers {
+		if row := b.profileRow(layer); row != nil {
+			sum += row.AverageMs
+		}
+	}
+	return sum
+}
+
+// sharePct is the layers' share of the time. Without times it is their share of the working layers.
+func (b *build) sharePct(layers ...*trtdata.Layer) float64 {
+	if b.isTimed() {
+		return 100 * b.msOf(layers...) / b.sumMs
+	}
+	return 100 * float64(len(layers)) / float64(max(len(b.working), 1))
+}
+
+// sharePhrase is sharePct for a sentence, as in "12 reformats take 25.4% of the layer time".
+func (b *build) sharePhrase(layers []*trtdata.Layer, one, many string) string {
+	switch {
+	case !b.isTimed() && len(layers) == 1:
+		return fmt.Sprintf("1 of the %d working layers is a %s", len(b.working), one)
+	case !b.isTimed():
+		return fmt.Sprintf("%d of the %d working layers are %s", len(layers), len(b.working), many)
+	}
+	return fmt.Sprintf("%s %s of the layer time", phrase.Count(len(layers), one+" takes", many+" take"), phrase.Percent(b.sharePct(layers...)))
+}
+
+// where lists the working layers that match, slowest first.
+func (b *build) where(matches func(*trtdata.Layer) bool) (found []*trtdata.Layer) {
+	for _, layer := range b.working {
+		if matches(layer) {
+			found = append(found, layer)
+		}
+	}
+	return b.slowestFirst(found)
+}
+
+// count is how many working layers match.
+func (b *build) count(matches func(*trtdata.Layer) bool) (count int) {
+	for _, layer := range b.working {
+		if matches(layer) {
+			count++
+		}
+	}
+	return count
+}
+
+func (b *build) withOp(op trtdata.Op) []*trtdata.Layer {
+	return b.where(func(layer *trtdata.Layer) bool { return layer.Op == op })
+}
+
+// slowestFirst sorts in place. Layers of equal time are in execution order.
+func (b *build) slowestFirst(layers []*trtdata.Layer) []*trtdata.Layer {
+	slices.SortFunc(layers, func(one, other *trtdata.Layer) int {
+		return cmp.Or(b.compareTimes(other, one), cmp.Compare(one.ID, other.ID))
+	})
+	return layers
+}
+
+func (b *build) slowestOf(layers []*trtdata.Layer) *trtdata.Layer {
+	return slices.MaxFunc(layers, b.compareTimes)
+}
+
+func (b *build) compareTimes(one, other *trtdata.Layer) int {
+	return cmp.Compare(b.msOf(one), b.msOf(other))
+}
+
+func setOf(layers []*trtdata.Layer) map[*trtdata.Layer]bool {
+	set := make(map[*trtdata.Layer]bool, len(layers))
+	for _, layer := range layers {
+		set[layer] = true
+	}
+	return set
+}

@@ -1,0 +1,75 @@
+package trt
+
+import (
+	"strings"
+
+	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
+	"gpudiag/analysis/internal/engine/trtdata"
+)
+
+func (b *build) nextSteps(outcome rules.Outcome) (steps []string) {
+	if b.setup.Failed {
+		return []string{b.failureRemedy()}
+	}
+	if b.isAllFP32() && !outcome.Has(noTensorCores.ID) {
+		steps = append(steps, "The engine computes in FP32 throughout. "+b.useFP16Advice())
+	}
+	if b.classOf(outcome) == analysis.Unknown {
+		steps = append(steps, b.oneStreamStep())
+	}
+
+	missing := b.missingLayerData()
+	switch {
+	case b.timing == nil && b.metadataPath != "":
+		steps = append(steps, "For the measured latency, pass times="+b.metadataPath)
+	case b.timing == nil, b.profilerInflatesTiming():
+		missing = append(missing, "the true latency")
+	}
+	steps = append(steps, b.exportSteps(missing)...)
+
+	if len(outcome.Results) > 0 && b.isTimed() {
+		steps = append(steps, "Change one thing, export both files again, and check the result with compare_trt.")
+	}
+	return steps
+}
+
+func (b *build) isAllFP32() bool {
+	if !b.isDetailed() || b.isLargelyOpaque() || b.lowestPrecision() != trtdata.FP32 {
+		return false
+	}
+	matrix := b.where(isMatrixWork)
+	return len(matrix) > 0 && matrix[0].Precision() == trtdata.FP32
+}
+
+// missingLayerData names what the layer info and the profile lack.
+func (b *build) missingLayerData() (missing []string) {
+	switch {
+	case b.engine == nil:
+		missing = append(missing, "layer info")
+	case !b.engine.Detailed:
+		missing = append(missing, "types, precisions and tactics, which need a rebuild")
+	}
+	switch {
+	case !b.isTimed():
+		missing = append(missing, "layer times")
+	case b.hasFewRuns():
+		missing = append(missing, "more samples")
+	}
+	return missing
+}
+
+// exportSteps is the one command that captures all that is missing, or no step.
+func (b *build) exportSteps(missing []string) []string {
+	if len(missing) == 0 {
+		return nil
+	}
+	return []string{"For " + strings.Join(missing, ", and for ") + ": " + b.exportCommand()}
+}
+
+func (b *build) oneStreamStep() string {
+	single := *b
+	single.setup.Arguments = withoutFlags(b.setup.Arguments, "--streams", "--infStreams")
+	options := trtexecOptions{cudaGraph: b.usedCUDAGraph(), transfers: b.measuredCopies()}
+	return "To settle the class, measure with one stream: " + single.timingCommand(options)
+}
