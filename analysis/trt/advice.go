@@ -42,7 +42,7 @@ func (b *build) optionForVersion(major, minor int, newer, older string) string {
 func (b *build) useFP16Advice() string {
 	return b.byTyping(
 		"Rebuild with --fp16, and check the accuracy.",
-		"Convert the ONNX model to FP16, since the types come from it, and check the accuracy.")
+		"Convert the ONNX model to FP16 (the engine takes its types from it), and check the accuracy.")
 }
 
 // always is advice that is the same for every build.

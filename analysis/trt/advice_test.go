@@ -27,8 +27,8 @@ func TestACopyThatWaitsForTheDLAIsNoReformatToFix(t *testing.T) {
 		names := []string{"x to nvm", "{a,b,c}", "x copy finish", waiter, "prob"}
 		answer := analyzed(t, profiled(t, names, 0.05, 0.2, 0.03, 4, 0.02))
 		assert.Nil(t, findingIn(answer, "reformat_overhead"))
-		assert.Contains(t, answer.Summary, "the DLA, with the copies that wait for it, takes 97.7%")
-		assert.Contains(t, strings.Join(answer.Warnings, " "), "booked to the copy")
+		assert.Contains(t, answer.Summary, "the copies that wait for them take 97.7%")
+		assert.Contains(t, strings.Join(answer.Warnings, " "), "attributed to the copy")
 
 		answer = analyzed(t, profiled(t, names, 0.05, 1, 0.03, 2, 0.02))
 		assert.NotNil(t, findingIn(answer, "reformat_overhead"), "the region has its own time")
@@ -110,7 +110,7 @@ func TestAnEnqueueTooLongForItsLaunchesGetsNoCUDAGraph(t *testing.T) {
 		run := fixture.Run{Version: 100300, Enqueue: 25 * layerMs, Compute: 25 * layerMs, Lines: engine.Table()}
 		answer := analyzed(t, logged(run)(t))
 		assert.Equal(t, waits, !strings.Contains(findingIn(answer, "enqueue_bound").Action, "--useCudaGraph"))
-		assert.Equal(t, waits, !strings.Contains(answer.Summary, "Fix first"))
+		assert.Equal(t, waits, strings.HasPrefix(answer.Summary, "Possibly enqueue-bound"))
 	}
 }
 
@@ -203,7 +203,7 @@ func TestAParserErrorKeepsItsReason(t *testing.T) {
 
 func TestARemedyFitsTheErrorAndTheRun(t *testing.T) {
 	for message, want := range map[string]string{
-		"Unknown option: --x":                        `lists its own\.$`,
+		"Unknown option: --x":                        `--help\.$`,
 		"insufficient workspace":                     "with --workspace=4096",
 		"Error opening engine file: e":               "Check its path",
 		"Serialization (IPluginCreator not found)":   "with --plugins,",

@@ -80,7 +80,8 @@ func filterKey(layer *trtdata.Layer) string {
 		return ""
 	}
 	_, outChannels, _ := layer.Channels()
-	return fmt.Sprintln("filter", shapeOfItem(layer.Inputs[0]), outChannels, conv.Kernel, conv.Stride, max(conv.Groups, 1))
+	in := shapeOfItem(layer.Inputs[0])
+	return fmt.Sprintln("filter", in, outChannels, conv.Kernel, conv.Stride, max(conv.Groups, 1))
 }
 
 // shapeOfItem is a shape without the batch and without dimensions of 1.

@@ -143,8 +143,9 @@ func (b *build) addBreakdowns(answer *Analysis) {
 		answer.FusedAttentionCount = &fused
 	}
 	if b.isLargelyOpaque() {
-		answer.Warnings = append(answer.Warnings, "Inside an opaque region the files cannot tell precisions, or whether attention was fused. "+
-			"Findings and counts cover the other layers only.")
+		answer.Warnings = append(answer.Warnings,
+			"Precisions and attention fusion are not visible inside opaque regions. "+
+				"Findings and counts cover the other layers only.")
 	}
 }
 

@@ -140,19 +140,19 @@ func (t backendTable) choiceSentence(label string, source Source) string {
 	fastest := t.timeOf(t.rows[0])
 	second := t.timeOf(t.rows[1])
 	if source.Label != "" || fastest == nil || second == nil {
-		return fmt.Sprintf("Of the folder's %d builds, this is about %s.", len(t.rows), label)
+		return fmt.Sprintf("Build %s, one of %d in the folder.", label, len(t.rows))
 	}
 	measure := "layer sum"
 	if t.byLatency {
 		measure = "GPU compute time"
 	}
-	return fmt.Sprintf("Of the folder's %d builds, this is about %s, the fastest by %s (%s, against %s for %s).",
-		len(t.rows), label, measure, ms(*fastest), ms(*second), t.rows[1].Label)
+	return fmt.Sprintf("Build %s is the fastest of %d by %s (%s vs %s for %s).",
+		label, len(t.rows), measure, ms(*fastest), ms(*second), t.rows[1].Label)
 }
 
 func (t backendTable) warnings() []string {
 	warnings := []string{
-		"The files do not show that the builds have one model, shape and GPU. Their times compare only if they do.",
+		"Times are comparable only if the builds share a model, input shape and GPU. The files do not show that.",
 	}
 	isUsable := func(row Backend) bool { return row.Problem == "" }
 	if failed := slices.DeleteFunc(slices.Clone(t.rows), isUsable); len(failed) > 0 {

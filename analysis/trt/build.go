@@ -70,7 +70,7 @@ func (s *fileSet) open(ctx context.Context, source Source) (*build, error) {
 	}
 	if len(b.mismatches) > 0 {
 		return nil, analysis.Errorf(analysis.PairMismatch,
-			"the files are not of one build. %s Export them together, in one run: %s",
+			"the files are from different builds. %s Export them together, in one run: %s",
 			sentences(b.mismatches...), b.exportCommand())
 	}
 	return b, nil

@@ -174,15 +174,15 @@ func (m *match) pairedDifferences() (found []string) {
 	switch {
 	case !knownBefore || !knownAfter:
 	case uses && !used:
-		found = append(found, "now on Tensor Cores")
+		found = append(found, "now uses Tensor Cores")
 	case used && !uses:
-		found = append(found, "no longer on Tensor Cores")
+		found = append(found, "no longer uses Tensor Cores")
 	}
 
 	tacticChanged := before.Tactic != after.Tactic || before.TacticID != after.TacticID
 	bothDetailed := before.Type != "" && after.Type != ""
 	if len(found) == 0 && tacticChanged && bothDetailed {
-		found = append(found, "another tactic")
+		found = append(found, "different tactic")
 	}
 	return found
 }

@@ -41,7 +41,7 @@ func Classify(ctx context.Context, path string) (analysis.Classification, error)
 	case b.isTimed():
 		answer = b.classifyProfile()
 	default:
-		answer.Summary = "The file has no times, so it cannot tell what limits the engine."
+		answer.Summary = "Bottleneck unknown: the file has no timings."
 		command := b.timingCommand(trtexecOptions{transfers: true})
 		answer.NextSteps = []string{"Time whole inferences, and pass the log: " + command}
 	}
@@ -79,9 +79,9 @@ func boundSentence(bound *rules.Result) string {
 		verdict = "enqueue-bound"
 	}
 	if bound.Confidence == analysis.Low {
-		return fmt.Sprintf("The engine may be %s: %s.", verdict, bound.Title)
+		verdict = "possibly " + verdict
 	}
-	return fmt.Sprintf("The engine is %s: %s.", verdict, bound.Title)
+	return fmt.Sprintf("%s: %s.", phrase.Capitalize(verdict), bound.Title)
 }
 
 func (b *build) classifyTiming(outcome rules.Outcome) analysis.Classification {
@@ -101,24 +101,27 @@ func (b *build) classifyTiming(outcome rules.Outcome) analysis.Classification {
 	answer.Confidence = phrase.HighIf(b.measuredCopies())
 	if b.timing.Enqueue == nil {
 		answer.Confidence = analysis.Low
-		answer.Warnings = append(answer.Warnings, "The file has no enqueue times, so launches are not ruled out.")
+		answer.Warnings = append(answer.Warnings, "The file has no enqueue times, so launch overhead is not ruled out.")
 	}
 	if answer.Class == analysis.Unknown {
-		answer.Summary = fmt.Sprintf("The file cannot tell: %d streams stretch the GPU compute time of %s, so the %s may limit the throughput.", b.setup.Streams, compute, phrase.Series(otherParts))
+		answer.Summary = fmt.Sprintf("Bottleneck unknown: %d streams inflate the GPU compute time (%s), "+
+			"so %s may limit throughput.", b.setup.Streams, compute, phrase.Series(otherParts))
 		answer.Confidence = analysis.Low
 		answer.NextSteps = []string{b.oneStreamStep()}
 		return answer
 	}
 
-	answer.Summary = "The time is in the engine's kernels: " + compute + " of GPU compute"
+	answer.Summary = "Kernel-bound: " + compute + " of GPU compute"
 	if len(otherParts) > 0 {
-		answer.Summary += ", against " + phrase.Series(otherParts)
+		answer.Summary += " vs " + phrase.Series(otherParts)
 	}
 	answer.Summary += "."
 	if b.isTimed() {
-		answer.NextSteps = []string{"Pass this file to analyze_trt as log, for the layers that take the time."}
+		answer.NextSteps = []string{"Pass this file to analyze_trt as log to find the slowest layers."}
 	} else {
-		answer.NextSteps = []string{"Pass layer info and a profile to analyze_trt. To make them: " + b.exportCommand()}
+		answer.NextSteps = []string{
+			"Pass layer info and a profile to analyze_trt. To export them: " + b.exportCommand(),
+		}
 	}
 	return answer
 }
@@ -130,9 +133,9 @@ func (b *build) timingParts() (evidence []analysis.Evidence, words []string) {
 		evidenceName, word string
 		medianMs           *float64
 	}{
-		{"enqueue_median", "to enqueue", median(b.timing.Enqueue)},
-		{"h2d_median", "to copy in", median(b.timing.H2D)},
-		{"d2h_median", "to copy out", median(b.timing.D2H)},
+		{"enqueue_median", "enqueue", median(b.timing.Enqueue)},
+		{"h2d_median", "H2D", median(b.timing.H2D)},
+		{"d2h_median", "D2H", median(b.timing.D2H)},
 	} {
 		if part.medianMs != nil {
 			evidence = append(evidence, phrase.Fact(part.evidenceName, *part.medianMs, "ms"))
@@ -154,20 +157,20 @@ func (b *build) classifyProfile() analysis.Classification {
 			phrase.Fact("tiny_layer_share", share, "%"),
 		},
 	}
-	verdict := "is probably in its kernels"
+	verdict := "kernel-bound"
 	switch {
 	case share >= mostlyTinyPct:
 		answer.Class = analysis.Launch
-		verdict = "probably goes to launches"
+		verdict = "launch-bound"
 	case share < minTinyPct:
 		answer.Confidence = analysis.Medium
 	}
-	answer.Summary = fmt.Sprintf("The engine's time %s: its layers add up to %s, of which %s is in layers of under %g us.",
+	answer.Summary = fmt.Sprintf("Probably %s. Layer times sum to %s, with %s in layers under %g us.",
 		verdict, ms(b.sumMs), phrase.Percent(share), tinyMs*1000)
-	answer.Warnings = []string{"A profile times neither enqueues nor copies, so it cannot rule them out."}
+	answer.Warnings = []string{"A profile has no enqueue or copy times, so it cannot rule those out."}
 	answer.NextSteps = []string{
-		"Pass the profile to analyze_trt, for the layers that take the time.",
-		"To settle the class, time whole inferences and pass the log: " +
+		"Pass the profile to analyze_trt to find the slowest layers.",
+		"To confirm the class, time whole inferences and pass the log: " +
 			b.timingCommand(trtexecOptions{transfers: true}),
 	}
 	return answer

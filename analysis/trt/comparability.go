@@ -136,17 +136,17 @@ func (p *buildPair) obstacleSentence() string {
 	_, batchesDiffer := p.batchRatio()
 	switch {
 	case p.hasFewPairs():
-		return fmt.Sprintf("Only %s of the time has a partner in the other build, so the files cannot tell where the difference comes from.",
+		return fmt.Sprintf("Only %s of the time is in matched layers, so the cause of the difference is unknown.",
 			phrase.Percent(p.pairedPct()))
 	case driftLayers > 0:
-		return fmt.Sprintf("But %d layers with the same tactic and shapes take %s times as long, so the GPU, its clocks "+
-			"or its load differ: measure both builds under the same conditions.", driftLayers, factor(drift))
+		return fmt.Sprintf("But %d layers with the same tactic and shapes take %s as long, so the GPU, its clocks "+
+			"or its load differ. Measure both builds under the same conditions.", driftLayers, factor(drift))
 	case batchesDiffer:
 		return "To see where they differ, compare them at one batch size."
 	case p.inputSizesDiffer():
-		return "Their inputs differ in size, so they do different work: to see what else differs, compare them at one shape."
+		return "Their inputs differ in size, so they do different work. Compare them at one shape."
 	case p.gpusDiffer():
-		return "They ran on different GPUs: to see what the builds change, compare them on one."
+		return "They ran on different GPUs. Compare them on the same GPU."
 	}
 	return ""
 }
@@ -179,7 +179,7 @@ func (p *buildPair) comparabilityWarnings() (warnings []string) {
 	switch {
 	case p.hasFewPairs():
 		warnings = append(warnings,
-			"These are different models, or one hides its layers in opaque regions. The split says little.")
+			"These are different models, or one hides its layers in opaque regions. The split is not meaningful.")
 	case !p.byNodes:
 		warnings = append(warnings,
 			"The two models name their nodes differently, so layers were paired by shape and order.")
@@ -197,10 +197,11 @@ func (p *buildPair) comparabilityWarnings() (warnings []string) {
 	}
 	if _, layers := p.drift(); layers > 0 {
 		warnings = append(warnings, fmt.Sprintf("Unchanged layers moved by more than %d%%, so the builds were "+
-			"measured under different conditions. That is in every figure here.", maxDriftPct))
+			"measured under different conditions. That affects every figure here.", maxDriftPct))
 	}
 	if _, hasLatency := p.latencySpeedup(); !hasLatency && p.layerCountsDiffer() {
-		warnings = append(warnings, fmt.Sprintf("The profiler adds a cost to each layer, which counts against the build with more (%d against %d here). "+"Pass baseline_times and candidate_times for the true speed-up.",
+		warnings = append(warnings, fmt.Sprintf("Per-layer profiler overhead penalises the build with more layers "+
+			"(candidate %d, baseline %d). "+"Pass baseline_times and candidate_times for the true speedup.",
 			len(p.candidate.working), len(p.baseline.working)))
 	}
 	return warnings

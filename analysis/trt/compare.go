@@ -19,19 +19,19 @@ type Comparison struct {
 	Summary        string   `json:"summary"`
 	Speedup        float64  `json:"speedup" jsonschema_description:"The baseline's layer sum over the candidate's. Above 1 the candidate is faster."`
 	SpeedupPerItem *float64 `json:"speedup_per_item,omitempty" jsonschema_description:"Set if the batch sizes differ."`
-	LatencySpeedup *float64 `json:"latency_speedup,omitempty" jsonschema_description:"The same for the GPU compute times, if both are given. Users feel this one."`
+	LatencySpeedup *float64 `json:"latency_speedup,omitempty" jsonschema_description:"The same for the GPU compute times, if both are given. This is the end-to-end figure."`
 	DeltaMs        float64  `json:"delta_ms" jsonschema_description:"The candidate's layer sum minus the baseline's."`
 	Baseline       Side     `json:"baseline"`
 	Candidate      Side     `json:"candidate"`
 	AlignedBy      string   `json:"aligned_by" jsonschema_description:"source_nodes, or shapes if the two models name their nodes differently."`
-	AlignedPct     float64  `json:"aligned_pct" jsonschema_description:"The share of the time, reformats aside, that has a partner in the other build."`
+	AlignedPct     float64  `json:"aligned_pct" jsonschema_description:"The share of the time, reformats aside, in layers matched with the other build."`
 	Split          []Part   `json:"split" jsonschema_description:"The difference by kind of change. The parts add up to delta_ms. Stand-alone Q/DQ counts as a reformat."`
-	ByOperation    []Shift  `json:"by_operation" jsonschema_description:"Time by what layers do, in both builds."`
+	ByOperation    []Shift  `json:"by_operation" jsonschema_description:"Time by operation, in both builds."`
 	ByPrecision    []Shift  `json:"by_precision,omitempty"`
 	Total          int      `json:"total" jsonschema_description:"How many changes there are."`
 	Changes        []Change `json:"changes" jsonschema_description:"Largest difference first."`
-	Resolved       []string `json:"resolved" jsonschema_description:"The findings that only the baseline has."`
-	Introduced     []string `json:"introduced" jsonschema_description:"Those that only the candidate has."`
+	Resolved       []string `json:"resolved" jsonschema_description:"The baseline's findings that the candidate lacks, and whose measurement fell."`
+	Introduced     []string `json:"introduced" jsonschema_description:"The candidate's findings that the baseline lacks, and whose measurement rose."`
 	analysis.Notes
 }
 

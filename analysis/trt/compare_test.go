@@ -32,8 +32,8 @@ func TestWhyInt8IsNoFaster(t *testing.T) {
 	assert.Equal(t, "shapes", answer.AlignedBy)
 	want := map[ChangeKind]int{AddedReformat: 8, PrecisionChange: 16, Matched: 8, KeptReformat: 2}
 	assert.Equal(t, want, counts(answer))
-	assert.Contains(t, answer.Summary, "saves 0.736 ms in 16 layers that went to int8, but loses 0.82 ms")
-	assert.Contains(t, answer.Summary, "in reformats (10 against 2, of which 8 are stand-alone Q/DQ)")
+	assert.Contains(t, answer.Summary, "saves 0.736 ms in 16 layers now in int8, but loses 0.82 ms")
+	assert.Contains(t, answer.Summary, "in reformats (2 before, 10 now, including 8 stand-alone Q/DQ)")
 	assert.Contains(t, answer.Introduced, "unfused_qdq")
 }
 
@@ -64,9 +64,9 @@ func TestComparisonsThatCannotBeTrusted(t *testing.T) {
 		layer.Ms *= 2
 	}
 	assert.Contains(t, compared(t, fixture.CNN(), slowGPU).Summary, "same conditions")
-	assert.Contains(t, compared(t, fixture.CNN(), fixture.CNN()).Summary, "within the noise")
+	assert.Contains(t, compared(t, fixture.CNN(), fixture.CNN()).Summary, "No change beyond noise")
 	otherModel := fixture.Encoder(fixture.Blocks{})
-	assert.Contains(t, compared(t, fixture.CNN(), otherModel).Summary, "cannot tell where")
+	assert.Contains(t, compared(t, fixture.CNN(), otherModel).Summary, "cause of the difference is unknown")
 	largerBatch := fixture.New("image", fixture.FP16, 32, 64, 56, 56).Convs(25, 0.2)
 	assert.InDelta(t, 2, *compared(t, fixture.CNN(), largerBatch).SpeedupPerItem, 1e-9)
 
@@ -118,12 +118,12 @@ func TestWhatTheFilesHideIsNotCalledTheSame(t *testing.T) {
 	opened.Compiled("", "gemm", "/b/MatMul", 0.5)
 	for _, candidate := range []*fixture.Engine{region(1, fixture.FP16), opened} {
 		summary := compared(t, region(3, fixture.FP32), candidate).Summary
-		assert.Contains(t, summary, "saves 2 ms in 1 opaque region, where the files cannot show what changed")
+		assert.Contains(t, summary, "saves 2 ms in 1 opaque region (cause not visible)")
 	}
 	names := []string{"Conv_1", "Conv_2"}
 	answer, err := Compare(t.Context(), profiled(t, names, 2, 2), profiled(t, names, 1, 1), 0, 1)
 	require.NoError(t, err)
-	assert.Contains(t, answer.Summary, "whose precision the files do not show")
+	assert.Contains(t, answer.Summary, "of unknown precision")
 }
 
 func TestAnotherShapeOrGPUIsNotBlamedOnLayers(t *testing.T) {

@@ -34,24 +34,26 @@ func (p *buildPair) verdict() string {
 	speedup := p.speedup()
 	switch {
 	case math.Abs(speedup-1)*100 < noisePct:
-		return "The candidate is as fast as the baseline, within the noise"
+		return "No change beyond noise"
 	case speedup > 1:
-		return fmt.Sprintf("The candidate is %s times as fast", factor(speedup))
+		return fmt.Sprintf("The candidate gives a %s speedup", factor(speedup))
 	case 1/speedup >= minSlowdownFactor:
-		return fmt.Sprintf("The candidate takes %s times as long", factor(1/speedup))
+		return fmt.Sprintf("The candidate takes %s as long", factor(1/speedup))
 	}
 	return fmt.Sprintf("The candidate is %s slower", phrase.Percent(100/speedup-100))
 }
 
 func (p *buildPair) speedSentences() string {
-	text := fmt.Sprintf("%s: its layers add up to %s, against %s", p.verdict(), ms(p.candidate.sumMs), ms(p.baseline.sumMs))
+	text := fmt.Sprintf("%s (layer sum %s to %s).", p.verdict(), ms(p.baseline.sumMs), ms(p.candidate.sumMs))
 	if speedup, known := p.latencySpeedup(); known {
-		text += fmt.Sprintf(" (a whole inference takes %s against %s, a speed-up of %s)", ms(p.candidate.timing.Compute.Median), ms(p.baseline.timing.Compute.Median), factor(speedup))
+		text += fmt.Sprintf(" GPU compute time: %s to %s (speedup %s).",
+			ms(p.baseline.timing.Compute.Median), ms(p.candidate.timing.Compute.Median), factor(speedup))
 	}
 	if ratio, differ := p.batchRatio(); differ {
-		text += fmt.Sprintf(", for a batch of %d against %d, so the speed-up per item is %s", p.candidate.batch(), p.baseline.batch(), factor(p.speedup()*ratio))
+		text += fmt.Sprintf(" The batch went from %d to %d, so the speedup per item is %s.",
+			p.baseline.batch(), p.candidate.batch(), factor(p.speedup()*ratio))
 	}
-	return text + "."
+	return text
 }
 
 // A cause is a set of matches that moved the time one way for one reason.
@@ -127,9 +129,9 @@ func (c *cause) where() string {
 	case PrecisionChange:
 		return c.inNewPrecision()
 	case LostFusion:
-		return "where " + phrase.Count(count, "fusion was", "fusions were") + " lost"
+		return "from " + phrase.Count(count, "lost fusion", "lost fusions")
 	case GainedFusion:
-		return "where " + phrase.Count(count, "fusion was", "fusions were") + " gained"
+		return "from " + phrase.Count(count, "new fusion", "new fusions")
 	case OnlyInBaseline:
 		return "in " + layers + " that only the baseline has"
 	case OnlyInCandidate:
@@ -149,9 +151,9 @@ func (c *cause) inReformats() string {
 		}
 	}
 	if qdq > 0 && c.deltaMs > 0 {
-		return fmt.Sprintf("in reformats (%d against %d, of which %d are stand-alone Q/DQ)", after, before, qdq)
+		return fmt.Sprintf("in reformats (%d before, %d now, including %d stand-alone Q/DQ)", before, after, qdq)
 	}
-	return fmt.Sprintf("in reformats (%d against %d)", after, before)
+	return fmt.Sprintf("in reformats (%d before, %d now)", before, after)
 }
 
 func (c *cause) inNewPrecision() string {
@@ -162,24 +164,21 @@ func (c *cause) inNewPrecision() string {
 		}
 	}
 	layers := phrase.Count(len(c.matches), "layer", "layers")
-	if c.isLoss {
-		return fmt.Sprintf("in %s that went to %s and got slower", layers, strings.Join(targets, " or "))
-	}
-	return fmt.Sprintf("in %s that went to %s", layers, strings.Join(targets, " or "))
+	return fmt.Sprintf("in %s now in %s", layers, strings.Join(targets, " or "))
 }
 
 func (c *cause) inMatchedLayers() string {
 	count := len(c.matches)
 	if c.inRegion {
-		return "in " + phrase.Count(count, "opaque region", "opaque regions") + ", where the files cannot show what changed"
+		return "in " + phrase.Count(count, "opaque region", "opaque regions") + " (cause not visible)"
 	}
-	layers := phrase.Count(count, "layer", "layers")
+	layers := phrase.Count(count, "matched layer", "matched layers")
 	for _, m := range c.matches {
 		if _, _, known := m.precisions(); !known {
-			return "in " + layers + " with the same work, whose precision the files do not show"
+			return "in " + layers + " of unknown precision"
 		}
 	}
-	return "in " + layers + " with the same work and precision"
+	return "in " + layers + " of unchanged precision"
 }
 
 // largestLossSentence is empty unless some match lost more than noise.
@@ -193,7 +192,7 @@ func (p *buildPair) largestLossSentence() string {
 		facts = append(facts, "new")
 	}
 	facts = append(facts, worst.differences()...)
-	sentence := fmt.Sprintf("The largest single loss, %s, is in %s", ms(worst.deltaMs()), nameOf(worst.mainLayer(candidateSide)))
+	sentence := fmt.Sprintf("Largest regression: %s in %s", ms(worst.deltaMs()), nameOf(worst.mainLayer(candidateSide)))
 	if len(facts) > 0 {
 		sentence += " (" + strings.Join(facts, ", ") + ")"
 	}

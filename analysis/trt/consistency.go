@@ -43,7 +43,7 @@ func describeUnmatchedRows(join trtdata.Join, timesFile string) string {
 			matchedMs += row.AverageMs
 		}
 	}
-	return fmt.Sprintf("%s of the %s, with %s of its %s, %s no layer: %s.",
+	return fmt.Sprintf("%s of the %s (%s of %s) %s no layer: %s.",
 		phrase.Count(len(names), "row", "rows"), timesFile, ms(unmatchedMs), ms(unmatchedMs+matchedMs),
 		plural(len(names), "matches", "match"), phrase.List(names, namesInSentence))
 }
@@ -62,7 +62,7 @@ func (b *build) checkLog(log *trtfile.Contents) {
 	case log.Profile != nil && log.Profile != b.profile:
 		b.mismatches = describeUnmatched(b.engine.Join(log.Profile), "log's table")
 	case log.Engine != nil && !haveSameNames(b.engine, log.Engine):
-		b.warn("The log lists other layers than the layer info does, so its latency may be that of another build.")
+		b.warn("The log and the layer info list different layers, so the latency may be from another build.")
 	}
 
 	logged := b.setup.Ports
@@ -90,7 +90,7 @@ func (b *build) mergeTimings(logged, exported *trtdata.Timing) {
 	}
 	if math.Abs(logged.Compute.Median-exported.Compute.Median) > sameRunTolerance*logged.Compute.Median {
 		b.warn(fmt.Sprintf(
-			"The log and the times file are of different runs: their GPU compute times are %s and %s ms. The log's is used.",
+			"The log and the times file are from different runs (GPU compute %s vs %s ms). The log is used.",
 			phrase.Number(logged.Compute.Median), phrase.Number(exported.Compute.Median)))
 		return
 	}

@@ -30,11 +30,11 @@ var knownFailures = []knownFailure{
 	{
 		regexp.MustCompile(`(?i)(could not|cannot|failed to) open (file|engine)|error opening|` +
 			`input file cannot be found|model missing`),
-		always("The model or engine was not found. Check its path, from where trtexec runs."),
+		always("The model or engine was not found. Check its path, relative to where trtexec runs."),
 	},
 	{
 		regexp.MustCompile(`(?i)(unable to|could not) (open|load) (plugin )?library`),
-		always("A library could not be loaded. Put the folder of the one named last on LD_LIBRARY_PATH, or install it."),
+		always("A library could not be loaded. Install the last one named, or add its folder to LD_LIBRARY_PATH."),
 	},
 	{
 		regexp.MustCompile(`(?i)plugin(creator)? (was )?not found|could not find plugin|cannot find plugin|` +
@@ -44,14 +44,14 @@ var knownFailures = []knownFailure{
 	{regexp.MustCompile(`(?i)out ?of ?memory|insufficient (workspace|memory)`), outOfMemoryRemedy},
 	{
 		regexp.MustCompile(`(?i)could not find any implementation`),
-		always("No tactic could run the node named. Run again with --verbose and read why each was skipped: " +
-			"usually too little workspace, or a type that the node lacks."),
+		always("No tactic could run the node. Run again with --verbose to see why each was skipped: " +
+			"usually too little workspace, or an unsupported data type."),
 	},
 	{
 		regexp.MustCompile(`(?i)version tag|magicTag|plan file is (not compatible|generated on an incompatible)|` +
 			`serialization`),
 		always("The engine was built by another TensorRT version or for another GPU, or is damaged. " +
-			"Build it again on this machine."),
+			"Rebuild it on this machine."),
 	},
 	{
 		regexp.MustCompile(`(?i)optimization profile|explicit shapes|dynamic dimensions`),
@@ -70,7 +70,7 @@ var knownFailures = []knownFailure{
 }
 
 func unknownOptionRemedy(b *build) string {
-	const remedy = "This trtexec lacks that flag: trtexec --help lists its own."
+	const remedy = "This trtexec does not have that flag. See trtexec --help."
 	if b.version.Before(11, 0) {
 		return remedy
 	}
@@ -84,12 +84,12 @@ func missingPluginRemedy(b *build) string {
 
 func outOfMemoryRemedy(b *build) string {
 	flag := b.optionForVersion(8, 4, "--memPoolSize=workspace:4096", "--workspace=4096")
-	return fmt.Sprintf("Memory ran out. Free the GPU or lower the largest shapes. "+
-		"If it is the workspace, raise it with %s (in MiB).", flag)
+	return fmt.Sprintf("Out of memory. Free GPU memory or reduce the largest shapes. "+
+		"If the workspace is too small, raise it with %s (in MiB).", flag)
 }
 
 func unsupportedOnDLARemedy(b *build) string {
-	const cause = "The DLA cannot run a part of the model. "
+	const cause = "The DLA cannot run part of the model. "
 	if slices.Contains(b.setup.Arguments, "--allowGPUFallback") {
 		return cause + "Find that part with --verbose, and replace it or keep it on the GPU."
 	}
@@ -117,7 +117,7 @@ func (f *Failure) sentence() string {
 	failed := "trtexec failed" + stageClauses[f.Stage]
 	switch {
 	case len(f.Errors) == 0:
-		return failed + ". The log does not say why: errors go to standard error, which it lacks."
+		return failed + ". The log does not say why: errors go to stderr, which was not saved."
 	case len(f.Errors) > 1 && strings.Contains(f.Errors[0], nodeBeingParsed):
 		return failed + ": " + f.Errors[0] + " " + f.Errors[1]
 	}
@@ -140,9 +140,9 @@ func (b *build) failureRemedy() string {
 		}
 	}
 	if slices.ContainsFunc(b.setup.Errors, parseFailure.MatchString) {
-		return "The ONNX model could not be imported. Try it after polygraphy surgeon sanitize --fold-constants, " +
+		return "The ONNX model could not be imported. Run polygraphy surgeon sanitize --fold-constants on it, " +
 			"or replace the node that the errors name."
 	}
 	command := b.trtexec(b.setup.Loaded == "")
-	return "Run it again, and keep the errors and the detail: " + command.with("--verbose")
+	return "Run it again with verbose output and stderr saved: " + command.with("--verbose")
 }

@@ -112,7 +112,7 @@ func (s *fileSet) checkRoles() {
 			description += " without " + missingFromLog[role]
 		}
 		file.Err = wrongRoleError{analysis.Errorf(analysis.InvalidArgument,
-			"%s was passed as %s, and is %s. Pass it as %s.", file.Path, role, description, actual)}
+			"%s was passed as %s, but is %s. Pass it as %s.", file.Path, role, description, actual)}
 	}
 }
 

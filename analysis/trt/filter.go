@@ -74,7 +74,7 @@ func precisionFilter(query Query) (layerFilter, error) {
 func (b *build) typeFilter(query Query) (layerFilter, error) {
 	if query.needsDetail() && !b.isDetailed() {
 		return nil, analysis.Errorf(analysis.InvalidArgument,
-			"the files have only names, so they cannot tell precisions, types or tactics. Rebuild with detail: %s",
+			"the files have only names, and no precisions, types or tactics. Rebuild with detail: %s",
 			b.exportCommand())
 	}
 	if query.Type == "" {
@@ -103,7 +103,7 @@ func (b *build) radiusFilter(query Query) (layerFilter, error) {
 		return nil, nil
 	case *query.ID < first || *query.ID > last:
 		return nil, analysis.Errorf(analysis.InvalidArgument,
-			"id is %d, and the layers have ids %d to %d. Pass one of those.", *query.ID, first, last)
+			"id is %d, but the layers have ids %d to %d. Pass one of those.", *query.ID, first, last)
 	}
 	return among(neighbourhood(b.engine.Layers[*query.ID], query.Radius)), nil
 }
@@ -130,7 +130,7 @@ func (b *build) findingFilter(query Query) (layerFilter, error) {
 	}
 	if !isAboutLayers(query.Finding) {
 		return nil, analysis.Errorf(analysis.InvalidArgument,
-			"finding is %q, which is no finding about layers. Pass the id of one that analyze_trt gave with layers.",
+			"finding is %q, which is not a finding about layers. Pass the id of one that analyze_trt gave with layers.",
 			phrase.Shorten(query.Finding, 40))
 	}
 	at := slices.IndexFunc(allRules, func(r *rule) bool { return r.ID == query.Finding })

@@ -14,6 +14,13 @@ const (
 	minUntimedLayers = 3
 )
 
+// These name the changes that several rules ask for, so that an answer asks for each once.
+const (
+	remedyCUDAGraph   = "cuda_graph"
+	remedyMergeDLA    = "merge_dla_subgraphs"
+	remedyPadChannels = "pad_channels"
+)
+
 // Finding is one pattern that costs time. Its title and evidence are facts of the files.
 type Finding struct {
 	analysis.Finding

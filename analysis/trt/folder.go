@@ -25,7 +25,7 @@ func setsInFolder(ctx context.Context, path string) ([]*fileSet, error) {
 	if len(sets) == 0 {
 		return nil, analysis.Errorf(analysis.NotFound,
 			"%s holds no TensorRT layer info, profile, times file or trtexec log. %s",
-			path, sentences(sentences(folder.Warnings...), "To make them: "+genericExportCommand()))
+			path, sentences(sentences(folder.Warnings...), "To export them: "+genericExportCommand()))
 	}
 
 	sets = mergeIfOneBuild(sets)
@@ -34,7 +34,7 @@ func setsInFolder(ctx context.Context, path string) ([]*fileSet, error) {
 		set.warnings = append(set.warnings, folder.Warnings...)
 	}
 	if len(sets) == 1 && folder.Engines > 1 {
-		sets[0].warn(fmt.Sprintf("The folder has %d engine files, and its other files describe one. "+
+		sets[0].warn(fmt.Sprintf("The folder has %d engine files, but its other files describe one. "+
 			"If the model runs as several engines, this covers only that part.", folder.Engines))
 	}
 	slices.SortStableFunc(sets, func(a, b *fileSet) int { return cmp.Compare(a.label, b.label) })
@@ -105,7 +105,7 @@ func (s *fileSet) takeSecondFile(file *trtfile.File) bool {
 		if file.Contents.Profile != nil && !s.hasLayerFiles() {
 			return false
 		}
-		s.warn(fmt.Sprintf("%s was passed over for %s.", baseName(file.Path), s.fileName(trtfile.Log)))
+		s.warn(fmt.Sprintf("Skipped %s, and used %s.", baseName(file.Path), s.fileName(trtfile.Log)))
 		return true
 	default:
 		return false
@@ -129,7 +129,7 @@ func dropUnrelated(sets []*fileSet) (kept []*fileSet) {
 	}
 	if len(dropped) > 0 {
 		names := phrase.List(dropped, namesInSentence)
-		sets[firstPair].warn("Passed over, as neither layer info nor a profile: " + names + ".")
+		sets[firstPair].warn("Skipped, as neither layer info nor a profile: " + names + ".")
 	}
 	return kept
 }
@@ -170,7 +170,7 @@ func pairByContent(ctx context.Context, sets []*fileSet) ([]*fileSet, error) {
 			layers.warn(name + " was not paired: several files have the same layer names. " +
 				"Name the files layers_X and profile_X, or pass them one by one.")
 		case len(profileSets) > 0:
-			layers.warn(name + " fits none of the folder's unpaired profiles.")
+			layers.warn(name + " matches none of the folder's unpaired profiles.")
 		}
 	}
 	return sets, nil

@@ -57,7 +57,7 @@ func Inspect(ctx context.Context, source Source, query Query) (Inspection, error
 	}
 	if b.engine == nil {
 		return Inspection{}, analysis.Errorf(analysis.InvalidArgument,
-			"the files list no layers. Pass layer info or a profile. To make them: %s", b.exportCommand())
+			"the files list no layers. Pass layer info or a profile. To export them: %s", b.exportCommand())
 	}
 	matches, err := b.selectLayers(query)
 	if err != nil {
@@ -111,30 +111,31 @@ func (b *build) matchSummary(matches []*trtdata.Layer, query Query) string {
 	if len(matches) == 0 {
 		return b.noMatchSummary(query)
 	}
-	summary := fmt.Sprintf("%d of the %d layers %s", len(matches), len(b.layers), plural(len(matches), "matches", "match"))
+	summary := fmt.Sprintf("%d of %s %s",
+		len(matches), phrase.Count(len(b.layers), "layer", "layers"), plural(len(matches), "matches", "match"))
 	if !b.isTimed() {
 		return summary + "."
 	}
-	summary += fmt.Sprintf(", with %s, or %s of the layer time.", ms(b.msOf(matches...)), phrase.Percent(b.sharePct(matches...)))
+	summary += fmt.Sprintf(" (%s, %s).", ms(b.msOf(matches...)), b.shareText(matches...))
 	if len(matches) > 1 {
 		slowest := b.slowestOf(matches)
-		summary += fmt.Sprintf(" The slowest is %s (id %d, %s).", nameOf(slowest), slowest.ID, ms(b.msOf(slowest)))
+		summary += fmt.Sprintf(" Slowest: %s (id %d, %s).", nameOf(slowest), slowest.ID, ms(b.msOf(slowest)))
 	}
 	return summary
 }
 
 func (b *build) noMatchSummary(query Query) string {
-	summary := fmt.Sprintf("None of the %d layers matches.", len(b.layers))
+	summary := fmt.Sprintf("No match among %s.", phrase.Count(len(b.layers), "layer", "layers"))
 	if query.Type != "" {
 		typeOrOperation := func(layer *trtdata.Layer) string { return cmp.Or(layer.Type, string(layer.Op)) }
 		var types []string
 		for _, group := range b.groupsOf(b.layers, typeOrOperation) {
 			types = append(types, phrase.Shorten(group.Name, 40))
 		}
-		summary += " Their types are: " + phrase.List(types, 15) + "."
+		summary += " The types are: " + phrase.List(types, 15) + "."
 	}
 	if len(b.regions()) > 0 {
-		summary += " What lies inside the opaque regions cannot be searched."
+		summary += " Layers inside opaque regions cannot be searched."
 	}
 	return summary
 }

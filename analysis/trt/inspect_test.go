@@ -54,7 +54,7 @@ func TestALayerInFull(t *testing.T) {
 	assert.Equal(t, "8x64x112x112", layer.Outputs[0].Shape)
 	assert.Equal(t, "filter 3x3, M=100352 N=64 K=576", layer.Parameters)
 	assert.True(t, *layer.TensorCores)
-	assert.Equal(t, []string{"It reads int8 and writes fp16, which is more bytes."}, layer.Remarks)
+	assert.Equal(t, []string{"It reads int8 and writes fp16, so its output takes more bytes."}, layer.Remarks)
 	assert.Equal(t, "CaskConvolution", answer.Types[0].Type)
 }
 

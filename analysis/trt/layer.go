@@ -58,7 +58,7 @@ func (b *build) layerOf(layer *trtdata.Layer, limits layerLimits) Layer {
 	full.Remarks = remarksOn(layer)
 	if max(len(layer.Inputs), len(layer.Outputs), len(layer.Before), len(layer.After)) > limits.tensors {
 		full.Remarks = append(full.Remarks, fmt.Sprintf(
-			"Its lists are cut: it has %d inputs, %d outputs, %d layers before and %d after. "+
+			"Its lists are truncated: it has %d inputs, %d outputs, %d layers before and %d after. "+
 				"Pass its id with radius 1 for all neighbours.",
 			len(layer.Inputs), len(layer.Outputs), len(layer.Before), len(layer.After)))
 	}
@@ -84,7 +84,7 @@ func parametersOf(layer *trtdata.Layer) string {
 		parts = append(parts, phrase.Count(layer.PointwiseOps, "operation", "operations"))
 	}
 	for _, named := range []struct{ label, value string }{
-		{"does", strings.Join(layer.KernelOps(), " ")},
+		{"ops", strings.Join(layer.KernelOps(), " ")},
 		{"origin", layer.Origin},
 		{"plugin", layer.Plugin},
 		{"engine", layer.Subgraph},
@@ -124,9 +124,9 @@ func remarksOn(layer *trtdata.Layer) (remarks []string) {
 	switch {
 	case layer.Op == trtdata.NoWork:
 	case layer.IsQDQ():
-		remarks = append(remarks, "It quantises or dequantises on its own.")
+		remarks = append(remarks, "It is an unfused Q/DQ.")
 	case layer.Op.IsMatrixWork() && from.IsQuantized() && !to.IsQuantized():
-		remarks = append(remarks, fmt.Sprintf("It reads %s and writes %s, which is more bytes.", from, to))
+		remarks = append(remarks, fmt.Sprintf("It reads %s and writes %s, so its output takes more bytes.", from, to))
 	case from != to && (layer.Op == trtdata.Reformat || layer.Type == "Slice"):
 		remarks = append(remarks, fmt.Sprintf("It converts %s to %s.", from, to))
 	}
@@ -134,7 +134,7 @@ func remarksOn(layer *trtdata.Layer) (remarks []string) {
 		remarks = append(remarks, "Its tactic does not use Tensor Cores.")
 	}
 	if channels, multiple := misalignment(layer); channels > 0 {
-		remarks = append(remarks, fmt.Sprintf("Its %d channels are no multiple of %d.", channels, multiple))
+		remarks = append(remarks, fmt.Sprintf("Its %d channels are not a multiple of %d.", channels, multiple))
 	}
 	return remarks
 }

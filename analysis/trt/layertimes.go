@@ -42,15 +42,18 @@ func (b *build) sharePct(layers ...*trtdata.Layer) float64 {
 	return 100 * float64(len(layers)) / float64(max(len(b.working), 1))
 }
 
-// sharePhrase is sharePct for a sentence, as in "12 reformats take 25.4% of the layer time".
-func (b *build) sharePhrase(layers []*trtdata.Layer, one, many string) string {
-	switch {
-	case !b.isTimed() && len(layers) == 1:
-		return fmt.Sprintf("1 of the %d working layers is a %s", len(b.working), one)
-	case !b.isTimed():
-		return fmt.Sprintf("%d of the %d working layers are %s", len(layers), len(b.working), many)
+// shareText is sharePct for a sentence.
+func (b *build) shareText(layers ...*trtdata.Layer) string {
+	share := phrase.Percent(b.sharePct(layers...))
+	if !b.isTimed() {
+		return share + " of " + phrase.Count(len(b.working), "working layer", "working layers")
 	}
-	return fmt.Sprintf("%s %s of the layer time", phrase.Count(len(layers), one+" takes", many+" take"), phrase.Percent(b.sharePct(layers...)))
+	return share + " of layer time"
+}
+
+// countWithShare writes a title such as "2 layers only move data (18.4% of layer time)".
+func (b *build) countWithShare(layers []*trtdata.Layer, one, many string) string {
+	return fmt.Sprintf("%s (%s)", phrase.Count(len(layers), one, many), b.shareText(layers...))
 }
 
 // where lists the working layers that match, slowest first.

@@ -57,7 +57,7 @@ func (b *build) readConfig(ctx context.Context, source Source) (*trtdata.ModelCo
 			return contents.Config, nil
 		}
 		if err != nil && analysis.Coded(err).Code == analysis.Malformed {
-			b.warn("The config beside the files was passed over: " + analysis.Coded(err).Message)
+			b.warn("Skipped the config beside the files: " + analysis.Coded(err).Message)
 			break
 		}
 	}
@@ -115,7 +115,7 @@ func (b *build) addSizes(model *Model, config *trtdata.ModelConfig) {
 	model.IntermediateSize = cmp.Or(config.IntermediateSize, intermediate)
 	model.BlockCount = cmp.Or(config.Blocks, b.blockCount())
 	if config.HiddenSize > 0 && hidden > 0 && hidden != config.HiddenSize {
-		b.warn(fmt.Sprintf("The config's hidden size is %d, and the engine's products suggest %d. "+
+		b.warn(fmt.Sprintf("The config's hidden size is %d, but the engine's GEMMs suggest %d. "+
 			"Check that the config is this model's.", config.HiddenSize, hidden))
 	}
 	for _, input := range b.inputs() {

@@ -1,9 +1,8 @@
 package trt
 
 import (
-	"strings"
-
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -13,7 +12,7 @@ func (b *build) nextSteps(outcome rules.Outcome) (steps []string) {
 		return []string{b.failureRemedy()}
 	}
 	if b.isAllFP32() && !outcome.Has(noTensorCores.ID) {
-		steps = append(steps, "The engine computes in FP32 throughout. "+b.useFP16Advice())
+		steps = append(steps, "The engine runs entirely in FP32. "+b.useFP16Advice())
 	}
 	if b.classOf(outcome) == analysis.Unknown {
 		steps = append(steps, b.oneStreamStep())
@@ -24,7 +23,7 @@ func (b *build) nextSteps(outcome rules.Outcome) (steps []string) {
 	case b.timing == nil && b.metadataPath != "":
 		steps = append(steps, "For the measured latency, pass times="+b.metadataPath)
 	case b.timing == nil, b.profilerInflatesTiming():
-		missing = append(missing, "the true latency")
+		missing = append(missing, "the real latency")
 	}
 	steps = append(steps, b.exportSteps(missing)...)
 
@@ -48,7 +47,7 @@ func (b *build) missingLayerData() (missing []string) {
 	case b.engine == nil:
 		missing = append(missing, "layer info")
 	case !b.engine.Detailed:
-		missing = append(missing, "types, precisions and tactics, which need a rebuild")
+		missing = append(missing, "layer details (types, precisions, tactics; needs a rebuild)")
 	}
 	switch {
 	case !b.isTimed():
@@ -64,12 +63,12 @@ func (b *build) exportSteps(missing []string) []string {
 	if len(missing) == 0 {
 		return nil
 	}
-	return []string{"For " + strings.Join(missing, ", and for ") + ": " + b.exportCommand()}
+	return []string{"To get " + phrase.Series(missing) + ": " + b.exportCommand()}
 }
 
 func (b *build) oneStreamStep() string {
 	single := *b
 	single.setup.Arguments = withoutFlags(b.setup.Arguments, "--streams", "--infStreams")
 	options := trtexecOptions{cudaGraph: b.usedCUDAGraph(), transfers: b.measuredCopies()}
-	return "To settle the class, measure with one stream: " + single.timingCommand(options)
+	return "To find the bottleneck, measure with one stream: " + single.timingCommand(options)
 }

@@ -21,29 +21,29 @@ var reformatCauses = []*reformatCause{ioCause, qdqCause, copyCause, boundaryCaus
 
 var ioCause = &reformatCause{
 	name:       "io",
-	where:      "at the engine's inputs and outputs",
+	where:      "at engine inputs and outputs",
 	applies:    touchesPort,
-	hypothesis: "The bindings have another type or layout than the layers want.",
+	hypothesis: "The I/O tensors have a different type or layout than the layers use.",
 	action: func(b *build) string {
 		return b.byTyping(
-			"Feed and read the engine in its own type and layout: rebuild with --inputIOFormats and --outputIOFormats "+
-				"(such as fp16:hwc8 or int8:chw4), and convert in the pre-processing.",
+			"Use the engine's own type and layout for I/O: rebuild with --inputIOFormats and --outputIOFormats "+
+				"(such as fp16:hwc8 or int8:chw4), and convert in pre-processing.",
 			"Give the ONNX model's inputs and outputs the type that the engine computes in, "+
-				"and convert in the pre-processing.")
+				"and convert in pre-processing.")
 	},
 }
 
 var qdqCause = &reformatCause{
 	name:       "qdq",
-	where:      "quantising on their own",
+	where:      "in stand-alone Q/DQ",
 	applies:    (*trtdata.Layer).IsQDQ,
-	hypothesis: "Q/DQ nodes stand where no neighbour can absorb them.",
+	hypothesis: "These Q/DQ nodes cannot be fused into a neighbouring layer.",
 	action:     always(qdqAdvice),
 }
 
 var copyCause = &reformatCause{
 	name:       "copy",
-	where:      "copying for slices and concatenations",
+	where:      "in slice and concat copies",
 	applies:    isSliceCopy,
 	hypothesis: "The parts cannot be written in place, as their layouts, scales or alignments differ.",
 	action: always("Make the channel counts of the parts multiples of 32, give them one precision and scale, " +
@@ -54,7 +54,7 @@ var boundaryCause = &reformatCause{
 	name:       "boundary",
 	where:      "around plugins and opaque regions",
 	applies:    bordersPluginOrRegion,
-	hypothesis: "Those accept only some types and layouts, so tensors are converted on the way in and out.",
+	hypothesis: "Plugins and regions accept only some types and layouts, so their inputs and outputs are converted.",
 	action: always("Let the plugin accept its neighbours' type and layout, or replace it with built-in layers. " +
 		"For DLA, keep consecutive layers on one device."),
 }
@@ -64,15 +64,15 @@ var typeCause = &reformatCause{
 	where:      "between precisions",
 	applies:    changesType,
 	hypothesis: "Neighbouring layers run in different precisions.",
-	action: always("Keep each chain of layers in one precision: list the layers around the slowest reformats with " +
-		"inspect_trt_layers finding=reformat_overhead, and lift the constraint or cast that holds one back."),
+	action: always("Keep each chain of layers in one precision. List the layers around the slowest reformats with " +
+		"inspect_trt_layers finding=reformat_overhead, and remove the constraint or cast that forces the change."),
 }
 
 var layoutCause = &reformatCause{
 	name:       "layout",
 	where:      "between layouts",
 	applies:    func(layer *trtdata.Layer) bool { return layer.Type != "" },
-	hypothesis: "A layer between convolutions supports only another layout.",
+	hypothesis: "A layer between convolutions does not support their layout.",
 	action: always("List the layers around the slowest reformats with inspect_trt_layers finding=reformat_overhead. " +
 		"Remove the reshapes and transposes among them, or replace those layers."),
 }

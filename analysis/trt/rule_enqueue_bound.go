@@ -36,7 +36,7 @@ func checkEnqueue(b *build) *rules.Result {
 		return nil
 	}
 	result := &rules.Result{
-		Title: fmt.Sprintf("enqueueing an inference takes %s, against %s of GPU compute", ms(enqueue), ms(compute)),
+		Title: fmt.Sprintf("enqueue takes %s vs %s of GPU compute", ms(enqueue), ms(compute)),
 		Evidence: []analysis.Evidence{
 			phrase.Fact("enqueue_median", enqueue, "ms"),
 			phrase.Fact("gpu_compute_median", compute, "ms"),
@@ -52,29 +52,37 @@ func (b *build) explainEnqueue(result *rules.Result) {
 	switch {
 	case b.profilerInflatesTiming():
 		result.Confidence = analysis.Low
-		result.Hypothesis = "The profiler's waits alone can cause this, as it ran in the timed run."
+		result.Hypothesis = "Layers were profiled in the timed run. The profiler's synchronisation can cause this."
 		options := trtexecOptions{cudaGraph: graphWasOn, transfers: b.measuredCopies()}
 		result.Action = "Measure again without the profiler: " + b.timingCommand(options)
 	case b.usesDLA():
 		result.Confidence = analysis.Medium
-		result.Hypothesis = "The host hands each subgraph to the DLA and waits for it, which CUDA graphs do not remove."
-		result.Action = "Reduce the hand-overs: replace the nodes that the DLA lacks, so that its subgraphs merge, and compare with a build without --useDLACore."
+		result.Hypothesis = "The host submits each DLA subgraph and waits for it. CUDA graphs do not remove that wait."
+		result.Action = mergeDLAAdvice
+		result.Remedy = remedyMergeDLA
 	case b.enqueueExceedsLaunchCost():
 		result.Confidence = analysis.Low
-		result.Hypothesis = "That is too long for launching these layers, so the enqueue probably waits for the GPU, which a CUDA graph cannot capture."
-		result.Action = "See with profile_nsys on trtexec whether the GPU ever idles. If it does, remove the data-dependent shape (NonZero, NMS) or plugin that synchronises; if not, tune the layers."
+		result.Hypothesis = "That is too long for launch overhead, so enqueue probably synchronises with the GPU. " +
+			"A CUDA graph cannot capture that."
+		result.Action = "Run profile_nsys on trtexec to see whether the GPU idles. If it does, remove the " +
+			"data-dependent shape (NonZero, NMS) or plugin that synchronises. If not, tune the layers."
 	case graphWasOn:
 		result.Confidence = analysis.Medium
-		result.Hypothesis = "CUDA graphs were on. Either the capture failed, as it does for an engine that synchronises, " +
+		result.Hypothesis = "CUDA graphs were on. Either capture failed (it does if the engine synchronises), " +
 			"or the engine is shorter than one launch."
-		result.Action = "Look for a warning about graph capture in the log, and remove the loop, data-dependent " +
+		result.Action = "Look for a graph capture warning in the log, and remove the loop, data-dependent " +
 			"shape or plugin behind it. Otherwise use a larger batch."
 	default:
 		result.Confidence = analysis.High
-		result.Hypothesis = "The GPU waits for the host's launches. An enqueue that itself waits for the GPU " +
-			"(data-dependent shapes, a plugin that synchronises) looks the same."
-		result.Action = "Replay the inference as a CUDA graph, or use a larger batch. To see what a graph gains: " + b.timingCommand(trtexecOptions{cudaGraph: true, transfers: b.measuredCopies()})
+		result.Hypothesis = "The GPU waits for kernel launches. An enqueue that synchronises " +
+			"(data-dependent shapes, some plugins) looks the same."
+		result.Action = b.cudaGraphAdvice(trtexecOptions{cudaGraph: true, transfers: b.measuredCopies()})
+		result.Remedy = remedyCUDAGraph
 	}
+}
+
+func (b *build) cudaGraphAdvice(options trtexecOptions) string {
+	return "Run the engine as a CUDA graph, or use a larger batch. To measure the gain: " + b.timingCommand(options)
 }
 
 // enqueueExceedsLaunchCost is false with regions, each of which is an unknown number of launches.

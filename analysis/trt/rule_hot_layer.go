@@ -49,10 +49,10 @@ func checkHotLayer(b *build) *rules.Result {
 
 	layer := layers[0]
 	result := b.resultFor(layers, hotLayerSavable)
-	result.Title = fmt.Sprintf("one layer, %s, takes %s of the layer time", nameOf(layer), phrase.Percent(share))
+	result.Title = fmt.Sprintf("layer %s takes %s", nameOf(layer), b.shareText(layer))
 	result.Confidence = phrase.HighIf(share >= clearlyHotPct && b.profile.Count != 1)
 	result.Evidence = result.Evidence[1:] // without the count of layers
-	result.Action = fmt.Sprintf("Look at it with inspect_trt_layers id=%d. Make it smaller or lower its precision, "+
+	result.Action = fmt.Sprintf("Inspect it with inspect_trt_layers id=%d. Make it smaller or lower its precision, "+
 		"or rebuild with %s to search more tactics.",
 		layer.ID, b.optionForVersion(8, 6, "--builderOptimizationLevel=5", "more workspace"))
 	b.explainHotLayer(layer, result)
@@ -64,8 +64,9 @@ func (b *build) explainHotLayer(layer *trtdata.Layer, result *rules.Result) {
 	switch {
 	case b.hasInflatedAverage(layer):
 		result.Confidence = analysis.Low
-		result.Hypothesis = "Its average does not fit its median or the measured latency, so it probably holds a wait or a slow first run, and not the layer's work."
-		result.Action = "Before tuning it, profile again: " + b.exportCommand()
+		result.Hypothesis = "Its average is inconsistent with its median or the measured latency. " +
+			"It probably includes a wait or a slow first run."
+		result.Action = "Profile again before tuning it: " + b.exportCommand()
 	case layer.Op == trtdata.Plugin:
 		result.Hypothesis = "It is a plugin, which TensorRT neither tunes nor fuses."
 		result.Action = "Profile its kernel with profile_ncu, or replace it with built-in layers if TensorRT has them."
@@ -74,8 +75,8 @@ func (b *build) explainHotLayer(layer *trtdata.Layer, result *rules.Result) {
 			phrase.Fact("arithmetic_intensity", *work.MACsPerByte, "MAC/byte"),
 			phrase.Fact("traffic", *work.GBPerS, "GB/s"))
 		if *work.MACsPerByte < lowIntensity {
-			result.Hypothesis = "It does little arithmetic for the bytes that it moves, so memory bandwidth limits it, and a faster tactic will not help."
-			result.Action = "Move fewer bytes: use a larger batch, which shares the weights, " +
+			result.Hypothesis = "Memory-bound: its arithmetic intensity is low, so a faster tactic will not help."
+			result.Action = "Move fewer bytes: use a larger batch to reuse the weights, " +
 				"or a lower precision for weights and activations."
 		}
 	case layer.Op == trtdata.Other && layer.Type == "":

@@ -63,11 +63,12 @@ func checkAlignment(b *build) *rules.Result {
 	channels, multiple := misalignment(layers[0])
 	padded := (channels/multiple + 1) * multiple
 	result := b.resultFor(layers, misalignedSavable)
-	result.Title = fmt.Sprintf("%s; one has %d, where %s wants a multiple of %d",
-		b.sharePhrase(layers, "layer with unaligned channels", "layers with unaligned channels"),
+	result.Title = fmt.Sprintf("%s, such as %d where %s needs a multiple of %d",
+		b.countWithShare(layers, "layer has misaligned channels", "layers have misaligned channels"),
 		channels, layers[0].Precision(), multiple)
-	result.Hypothesis = "TensorRT pads such tensors, or takes a slower tactic for them."
-	result.Action = fmt.Sprintf("Widen them in the model, here to %d. "+
+	result.Hypothesis = "TensorRT pads such tensors, or uses a slower tactic for them."
+	result.Action = fmt.Sprintf("Pad the channels in the model, here to %d. "+
 		"Zero weights for the new channels keep the results.", padded)
+	result.Remedy = remedyPadChannels
 	return result
 }

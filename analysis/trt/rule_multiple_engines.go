@@ -38,7 +38,7 @@ func checkEngines(b *build) *rules.Result {
 	}
 	return &rules.Result{
 		Title: fmt.Sprintf("the model runs as %d engines", count),
-		Hypothesis: "Nodes that TensorRT lacks split the graph. " +
+		Hypothesis: "Unsupported nodes split the graph. " +
 			"They run between the engines, where these files do not time them.",
 		Action: "Find the unsupported nodes in the partitioner's log, and replace them or give them a plugin. " +
 			"profile_nsys shows what the gaps cost.",

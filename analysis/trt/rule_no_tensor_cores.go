@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -64,23 +65,39 @@ func checkTensorCores(b *build) *rules.Result {
 		return nil
 	}
 	result := b.resultFor(layers, cudaCoreSavable)
-	result.Title = b.sharePhrase(layers, "convolution or product off the Tensor Cores", "convolutions or products off the Tensor Cores")
+	result.Title = fmt.Sprintf("%s %s not use Tensor Cores (%s)",
+		countMatrixLayers(layers), plural(len(layers), "does", "do"), b.shareText(layers...))
 	switch from, to := layers[0].Conversion(); {
 	case from == trtdata.FP32:
-		result.Hypothesis = "They run in FP32, which reaches the Tensor Cores only as TF32."
+		result.Hypothesis = "They run in FP32, which can use Tensor Cores only as TF32."
 		result.Action = b.useFP16Advice()
 	case from.IsQuantized() && !to.IsQuantized():
-		result.Hypothesis = fmt.Sprintf("The first listed reads %s and has to write %s, which rules out "+
-			"most Tensor Core tactics, the more so with few input channels.", from, to)
-		result.Action = "Quantise its output, by putting Q/DQ nodes before every reader, " +
+		result.Hypothesis = fmt.Sprintf("The first listed layer reads %s and writes %s. That rules out "+
+			"most Tensor Core tactics, especially with few input channels.", from, to)
+		result.Action = "Quantise its output by putting Q/DQ nodes before every consumer, " +
 			"or leave this layer unquantised so that it can run in FP16."
 	default:
-		result.Hypothesis = "Their channel counts or sizes fit no Tensor Core tactic, " +
+		result.Hypothesis = "No Tensor Core tactic fits their channel counts or sizes, " +
 			"or such a tactic needed more workspace than the build had."
 		result.Action = "Pad the channels to multiples of 8 (16 for INT8 and FP8), " +
-			"and rebuild without a limit on the workspace."
+			"and rebuild without a workspace limit."
+		if isMisaligned(layers[0]) {
+			result.Remedy = remedyPadChannels
+		}
 	}
 	return result
+}
+
+// countMatrixLayers writes "1 convolution", "2 GEMMs" or "3 convolutions and GEMMs".
+func countMatrixLayers(layers []*trtdata.Layer) string {
+	isGEMM := func(layer *trtdata.Layer) bool { return layer.Op != trtdata.Convolution }
+	switch {
+	case !slices.ContainsFunc(layers, isGEMM):
+		return phrase.Count(len(layers), "convolution", "convolutions")
+	case !slices.ContainsFunc(layers, isConvolution):
+		return phrase.Count(len(layers), "GEMM", "GEMMs")
+	}
+	return fmt.Sprintf("%d convolutions and GEMMs", len(layers))
 }
 
 func isConvolution(layer *trtdata.Layer) bool { return layer.Op == trtdata.Convolution }

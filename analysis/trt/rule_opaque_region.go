@@ -17,6 +17,9 @@ const (
 	opaqueSavable = 0.5
 )
 
+const mergeDLAAdvice = "Each DLA subgraph costs copies and a host wait. Replace the nodes that the DLA does not " +
+	"support, so that its subgraphs merge, and compare with a build without --useDLACore."
+
 var opaqueRegion = rule{
 	ID:       "opaque_region",
 	Effort:   analysis.LowEffort,
@@ -50,7 +53,9 @@ func checkOpaque(b *build) *rules.Result {
 	result.Title = b.opaqueTitle(layers)
 	result.Confidence = analysis.High
 	if b.usesDLA() {
-		result.Action = "These are subgraphs on the DLA, or compiled regions on the GPU. Each DLA subgraph costs copies and a hand-over: replace the nodes between them that the DLA lacks, so that they merge, and compare with a build without --useDLACore."
+		result.Hypothesis = "These are DLA subgraphs, or compiled regions on the GPU."
+		result.Action = mergeDLAAdvice
+		result.Remedy = remedyMergeDLA
 	} else {
 		result.Action = b.openRegionsAdvice()
 	}
@@ -59,26 +64,30 @@ func checkOpaque(b *build) *rules.Result {
 
 func (b *build) opaqueTitle(layers []*trtdata.Layer) string {
 	if len(b.dlaWaits()) > 0 {
-		return fmt.Sprintf("the DLA, with the copies that wait for it, takes %s of the layer time, and the files cannot show what is inside", phrase.Percent(b.sharePct(layers...)))
+		return fmt.Sprintf("opaque DLA subgraphs and the copies that wait for them take %s", b.shareText(layers...))
 	}
-	title := b.sharePhrase(layers, "compiled region", "compiled regions") + ", and the files cannot show what is inside"
-	if first, last, ok := layers[0].RegionEnds(); ok && b.isTimed() {
-		title += fmt.Sprintf("; the largest (%s) runs from %s to %s",
-			phrase.Percent(b.sharePct(layers[0])), phrase.Abridge(first, shortName), phrase.Abridge(last, shortName))
+	title := b.countWithShare(layers, "compiled region is opaque", "compiled regions are opaque")
+	first, last, hasEnds := layers[0].RegionEnds()
+	if !hasEnds || !b.isTimed() {
+		return title
 	}
-	return title
+	span := fmt.Sprintf("from %s to %s", phrase.Abridge(first, shortName), phrase.Abridge(last, shortName))
+	if len(layers) == 1 {
+		return title + ", " + span
+	}
+	return fmt.Sprintf("%s; the largest (%s) runs %s", title, phrase.Percent(b.sharePct(layers[0])), span)
 }
 
 func (b *build) openRegionsAdvice() string {
-	advice := "Do not tune it as one layer: it is many kernels, and its name gives only its end nodes. " +
-		"See them with profile_nsys on trtexec, or rebuild with "
+	advice := "Do not tune a region as one layer: it is many kernels, and its name gives only its " +
+		"first and last node. See the kernels with profile_nsys on trtexec, or rebuild with "
 	if b.version.AtLeast(10) {
 		advice += "--profilingVerbosity=detailed and export both files again."
 	} else {
-		advice += "TensorRT 10 or later and --profilingVerbosity=detailed, which lists them one by one."
+		advice += "TensorRT 10 or later and --profilingVerbosity=detailed, which lists them individually."
 	}
 	if !b.isDetailed() && b.setup.Model == "" {
-		advice += " If the engine was built for the DLA, these may be its subgraphs, which neither step opens."
+		advice += " If the engine was built for the DLA, these may be DLA subgraphs, which stay opaque either way."
 	}
 	return advice
 }

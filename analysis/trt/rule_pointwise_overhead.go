@@ -36,9 +36,10 @@ func checkPointwise(b *build) *rules.Result {
 		return nil
 	}
 	result := b.resultFor(layers, pointwiseSavable)
-	result.Title = b.sharePhrase(layers, "pointwise or normalising layer", "pointwise and normalising layers")
-	result.Hypothesis = "Each reads and writes whole tensors, because a reshape, a cast or a second reader " +
-		"keeps it from fusing with a convolution or product."
+	result.Title = b.countWithShare(layers,
+		"pointwise or normalisation layer runs unfused", "pointwise and normalisation layers run unfused")
+	result.Hypothesis = "Each reads and writes whole tensors, because a reshape, a cast or a second consumer " +
+		"keeps it from fusing with a convolution or GEMM."
 	result.Action = "Start with the slowest: remove the casts and transposes around it, fold constant scales and " +
 		"batch normalisations into the weights, and keep its tensors in 16 bits."
 	return result

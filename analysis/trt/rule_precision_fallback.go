@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -22,7 +23,7 @@ const (
 var precisionFallback = rule{
 	ID:           "precision_fallback",
 	Effort:       analysis.MediumEffort,
-	ExpectedWhen: "Layers kept wide on purpose, for accuracy: normalisations, softmax, the last layer.",
+	ExpectedWhen: "Layers kept in higher precision for accuracy: normalisations, softmax, the last layer.",
 	Measured:     (*build).isDetailed,
 	Check:        checkPrecision,
 	Size:         fallbackMs,
@@ -90,15 +91,16 @@ func checkPrecision(b *build) *rules.Result {
 	lowest := b.lowestPrecision()
 
 	result := b.resultFor(layers, fallbackSavable)
-	result.Title = fmt.Sprintf("%s, in an engine that has %s", b.sharePhrase(layers, "layer in "+wider, "layers in "+wider), lowest)
+	result.Title = fmt.Sprintf("%s back from %s to %s (%s)",
+		phrase.Count(len(layers), "layer falls", "layers fall"), lowest, wider, b.shareText(layers...))
 	result.Action = sentences(
-		"List them, with their ONNX nodes, by inspect_trt_layers finding=precision_fallback.", b.fallbackAdvice(lowest))
+		"List them and their ONNX nodes with inspect_trt_layers finding=precision_fallback.", b.fallbackAdvice(lowest))
 	result.IsEstimate = true
 
 	inLowest := b.where(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest })
 	switch {
 	case !lowest.IsQuantized():
-		result.Hypothesis = "A cast, a precision constraint or a plugin holds them in FP32, " +
+		result.Hypothesis = "A cast, a precision constraint or a plugin keeps them in FP32, " +
 			"or TensorRT timed FP32 as faster there."
 	case b.sharePct(inLowest...) < b.sharePct(layers...) && precisions[0] != string(trtdata.FP32):
 		result.Hypothesis = "Only part of the model was quantised, which may be on purpose."

@@ -72,13 +72,16 @@ func checkReformats(b *build) *rules.Result {
 }
 
 func (b *build) reformatTitle(layers []*trtdata.Layer, main *reformatCause, mainPct float64) string {
-	title := b.sharePhrase(layers, "reformat", "reformats")
-	if main == unknownCause || !b.isTimed() {
+	if !b.isTimed() {
+		return b.countWithShare(layers, "layer is a reformat", "layers are reformats")
+	}
+	title := phrase.Count(len(layers), "reformat takes ", "reformats take ") + b.shareText(layers...)
+	if main == unknownCause {
 		return title
 	}
 	part := phrase.Percent(mainPct)
 	if part == phrase.Percent(b.sharePct(layers...)) {
 		part = "all"
 	}
-	return fmt.Sprintf("%s, %s %s", title, part, main.where)
+	return fmt.Sprintf("%s (%s %s)", title, part, main.where)
 }

@@ -34,13 +34,14 @@ func checkShapes(b *build) *rules.Result {
 		return nil
 	}
 	result := b.resultFor(layers, shapeSavable)
-	result.Title = b.sharePhrase(layers, "layer that only moves data", "layers that only move data") + " (transposes, slices, pads, casts, shape arithmetic)"
+	result.Title = b.countWithShare(layers, "layer only moves data", "layers only move data") +
+		": transposes, slices, pads, casts or shape arithmetic"
 	result.Hypothesis = "The exported graph changes layout or type more often than the model needs."
 	result.Action = "Fold constants (polygraphy surgeon sanitize --fold-constants), " +
 		"and remove or merge the slowest of these nodes in the model."
 	result.IsEstimate = true
 	if slices.ContainsFunc(b.ports(), isDynamic) {
-		result.Action += " Fix the dimensions that do not vary in use."
+		result.Action += " Make dimensions static if they never vary."
 	}
 	if !b.isDetailed() {
 		result.Confidence = analysis.Low

@@ -45,12 +45,13 @@ func checkTinyKernels(b *build) *rules.Result {
 	}
 	result := b.resultFor(layers, tinySavable)
 	result.Items = nil // the slowest of them are no more at fault than the others
-	result.Title = b.sharePhrase(layers, "", fmt.Sprintf("layers of under %g us each", tinyMs*1000))
-	result.Hypothesis = "Much of their time is the cost of a launch, and of the profiler's own events, so their real share is smaller."
+	result.Title = fmt.Sprintf("%d layers take under %g us each (%s)", len(layers), tinyMs*1000, b.shareText(layers...))
+	result.Hypothesis = "Much of their time is launch and profiler overhead, so their real share is smaller."
 	if b.setup.CUDAGraph == trtdata.On {
-		result.Action = "Use a larger batch, which spreads that cost over more work."
+		result.Action = "Use a larger batch, which spreads launch overhead over more work."
 	} else {
-		result.Action = "Run the engine as a CUDA graph, or use a larger batch. To see what a graph gains: " + b.timingCommand(trtexecOptions{cudaGraph: true})
+		result.Action = b.cudaGraphAdvice(trtexecOptions{cudaGraph: true})
+		result.Remedy = remedyCUDAGraph
 	}
 	return result
 }

@@ -38,14 +38,14 @@ func checkTransfers(b *build) *rules.Result {
 		return nil
 	}
 
-	which := "copying the outputs to the host"
-	advice := "Fetch fewer bytes: 16-bit outputs, with the post-processing (argmax, NMS) in the engine."
+	which := "the output copy (D2H)"
+	advice := "Copy fewer bytes: use 16-bit outputs, and do post-processing (argmax, NMS) in the engine."
 	evidence := []analysis.Evidence{phrase.Fact("gpu_compute_median", compute, "ms")}
 	if h2d := b.timing.H2D; h2d != nil {
 		evidence = append(evidence, phrase.Fact("h2d_median", h2d.Median, "ms"))
 		if h2d.Median == slowest {
-			which = "copying the inputs to the GPU"
-			advice = "Send fewer bytes: 8- or 16-bit inputs, with the pre-processing on the GPU."
+			which = "the input copy (H2D)"
+			advice = "Copy fewer bytes: use 8- or 16-bit inputs, and do pre-processing on the GPU."
 		}
 	}
 	if d2h := b.timing.D2H; d2h != nil {
@@ -53,9 +53,9 @@ func checkTransfers(b *build) *rules.Result {
 	}
 	command := b.timingCommand(trtexecOptions{cudaGraph: b.usedCUDAGraph()})
 	return &rules.Result{
-		Title:      fmt.Sprintf("%s takes %s, against %s of GPU compute", which, ms(slowest), ms(compute)),
+		Title:      fmt.Sprintf("%s takes %s vs %s of GPU compute", which, ms(slowest), ms(compute)),
 		Hypothesis: "The tensors are large for the work done on them, or the PCIe link is narrow.",
-		Action:     advice + " To see the engine without copies: " + command,
+		Action:     advice + " To time the engine without copies: " + command,
 		Evidence:   evidence,
 		Confidence: analysis.High,
 		GainPct:    boundGainPct + slowest/(slowest+compute),

@@ -46,7 +46,8 @@ func checkAttention(b *build) *rules.Result {
 	}
 	unfused := len(b.attention().chains)
 	result := b.resultFor(layers, attentionSavable)
-	result.Title = fmt.Sprintf("%s as product, softmax and product: %s", phrase.Count(unfused, "attention runs", "attentions run"), b.sharePhrase(layers, "layer of it", "such layers"))
+	result.Title = fmt.Sprintf("%s unfused, as GEMM, softmax and GEMM (%s)",
+		phrase.Count(unfused, "attention runs", "attentions run"), b.shareText(layers...))
 	result.Evidence = append(result.Evidence,
 		phrase.Fact("unfused", unfused, "attention"),
 		phrase.Fact("fused", len(b.attention().fused), "attention"))
@@ -66,19 +67,20 @@ func checkAttention(b *build) *rules.Result {
 func (b *build) explainUnfusedAttention(precision trtdata.Precision, result *rules.Result) {
 	switch {
 	case b.version.Before(8, 6):
-		result.Hypothesis = "This TensorRT fuses few attention patterns."
+		result.Hypothesis = "This TensorRT version fuses few attention patterns."
 		result.Action = "Build with TensorRT 10 or later, in FP16."
 	case precision == trtdata.FP32:
-		result.Hypothesis = "The products run in FP32, and the fused kernels need 16 bits or fewer."
+		result.Hypothesis = "The GEMMs run in FP32, and the fused kernels need 16 bits or fewer."
 		result.Action = b.useFP16Advice()
 	case precision.IsQuantized():
-		result.Hypothesis = "The Q/DQ nodes around the products do not fit the quantised fused kernel, " +
-			"which also covers fewer sizes than the FP16 one."
-		result.Action = "Remove the Q/DQ nodes from the two products, so that attention can fuse in FP16, " +
+		result.Hypothesis = "The Q/DQ nodes around the GEMMs do not match the quantised fused kernel, " +
+			"which also supports fewer sizes than the FP16 one."
+		result.Action = "Remove the Q/DQ nodes from the two GEMMs, so that attention can fuse in FP16, " +
 			"and compare the builds with compare_trt."
 	default:
-		result.Hypothesis = "The head size, the mask or a node between the products does not fit TensorRT's fused kernel."
-		result.Action = "Export attention in its plain form (scaled_dot_product_attention), with a head size " +
-			"that is a multiple of 8 and no cast or further output between the products."
+		result.Hypothesis = "The head size, the mask or a node between the GEMMs " +
+			"does not match TensorRT's fused kernel."
+		result.Action = "Export attention in its standard form (scaled_dot_product_attention), with a head size " +
+			"that is a multiple of 8 and no cast or extra output between the GEMMs."
 	}
 }

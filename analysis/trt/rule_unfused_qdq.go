@@ -18,8 +18,8 @@ const (
 	qdqSavable = 1
 )
 
-const qdqAdvice = "Quantise the other readers of those tensors too (the skip input of each Add, poolings, " +
-	"concatenations), with one scale for all readers of a tensor. Then export and rebuild."
+const qdqAdvice = "Quantise the other consumers of those tensors too (the skip input of each Add, poolings, " +
+	"concatenations), with one scale per tensor. Then export and rebuild."
 
 var unfusedQDQ = rule{
 	ID:       "unfused_qdq",
@@ -49,7 +49,7 @@ func checkQDQ(b *build) *rules.Result {
 		return nil
 	}
 	result := b.resultFor(layers, qdqSavable)
-	result.Title = b.sharePhrase(layers, "stand-alone Q/DQ layer", "stand-alone Q/DQ layers")
+	result.Title = b.countWithShare(layers, "Q/DQ layer is not fused", "Q/DQ layers are not fused")
 	result.Hypothesis = cmp.Or(sharedInputHypothesis(layers), "The layer before each cannot write the quantised type.")
 	result.Action = qdqAdvice
 	result.Confidence = phrase.HighIf(b.isDetailed())
@@ -68,5 +68,7 @@ func sharedInputHypothesis(layers []*trtdata.Layer) string {
 	if sharing == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of them read a tensor that another layer also reads, as at a residual connection. If that reader is not quantised alike, the tensor has to be written in floating point first.", sharing)
+	return fmt.Sprintf("%d of them %s a tensor that has another consumer, as at a residual connection. "+
+		"Unless that consumer is quantised the same way, the tensor is written in floating point first.",
+		sharing, plural(sharing, "reads", "read"))
 }

@@ -35,13 +35,15 @@ func checkQKV(b *build) *rules.Result {
 		return nil
 	}
 	result := b.resultFor(layers, qkvSavable)
-	result.Title = fmt.Sprintf("%s query, key and value in three layers: %s", phrase.Count(len(b.attention().splitQKV), "attention projects", "attentions project"), b.sharePhrase(layers, "projection", "projections"))
+	result.Title = fmt.Sprintf("%s separate Q, K and V projections (%s)",
+		phrase.Count(len(b.attention().splitQKV), "attention has", "attentions have"), b.shareText(layers...))
 	result.Hypothesis = "They differ in width, bias or quantisation scale, which keeps TensorRT from merging them."
 	result.Action = "Concatenate the three weights into one linear layer, split its output, and export again."
 	result.IsEstimate = true
 	if !b.isDetailed() {
 		result.Confidence = analysis.Low
-		result.Hypothesis = "They read one tensor, and could be one product. Names cannot tell this from cross-attention, where they do not."
+		result.Hypothesis = "If they read the same tensor, they could be one GEMM. " +
+			"With names only, cross-attention looks the same, and cannot be fused."
 	}
 	return result
 }

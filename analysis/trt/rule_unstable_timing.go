@@ -73,7 +73,7 @@ func checkVariation(b *build) *rules.Result {
 	}
 	compute := b.timing.Compute
 	result := &rules.Result{
-		Title:      fmt.Sprintf("the GPU compute time varies by %s, from %s to %s", amount, ms(compute.Min), ms(compute.Max)),
+		Title:      fmt.Sprintf("GPU compute time varies by %s (%s to %s)", amount, ms(compute.Min), ms(compute.Max)),
 		Hypothesis: "The clocks change, the GPU throttles, or other work shares it.",
 		Action: "Before comparing builds, lock the clocks (nvidia-smi --lock-gpu-clocks, or jetson_clocks) " +
 			"and stop other work on the GPU.",

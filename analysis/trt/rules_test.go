@@ -126,6 +126,17 @@ func TestFindingsWithOneRemedyBecomeOne(t *testing.T) {
 		return finding.Covers
 	}
 	assert.Equal(t, []string{"unfused_qdq"}, covered(sourceOf(t, fixture.Residual(true)), "reformat_overhead"))
+
+	tiny := fixture.Run{Version: 100300, Enqueue: 0.2, H2D: 0.01, Compute: 0.2, Lines: convolutions(40, 0.005).Table()}
+	assert.Equal(t, []string{"tiny_kernels"}, covered(logged(tiny)(t), "enqueue_bound"))
+
+	onDLA := profiled(t, []string{"x to nvm", "{a,b,c}", "out from nvm"}, 0.01, 1, 0.01)
+	onDLA.Times = fixture.File(t, fixture.Run{Enqueue: 1, Compute: 1}.TimesJSON(1, 1))
+	assert.Equal(t, []string{"opaque_region"}, covered(onDLA, "enqueue_bound"))
+
+	narrow := convolutions(25, 0.1)
+	narrow.Conv("c", 0.2, fixture.FP16, 60).TacticName = fixture.CUDACoreTactic
+	assert.Equal(t, []string{"misaligned_channels"}, covered(sourceOf(t, narrow), "no_tensor_cores"))
 }
 
 func TestHealthyEnginesHaveNoFindings(t *testing.T) {

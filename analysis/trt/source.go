@@ -54,7 +54,7 @@ func (s Source) fileSets(ctx context.Context) ([]*fileSet, error) {
 		return setsInFolder(ctx, s.Folder)
 	case !hasFiles:
 		return nil, analysis.Errorf(analysis.InvalidArgument,
-			"no file was given. Pass layers and profile, or a folder that holds them. To make them: %s",
+			"no file was given. Pass layers and profile, or a folder that holds them. To export them: %s",
 			genericExportCommand())
 	case s.Label != "":
 		return nil, analysis.Errorf(analysis.InvalidArgument,

@@ -13,34 +13,52 @@ import (
 // minGoodTensorCorePct is the share of the matrix work that has to be on Tensor Cores to call that good.
 const minGoodTensorCorePct = 90
 
+// summary gives the verdict, then the measurements behind it.
 func (b *build) summary(outcome rules.Outcome) string {
 	if failure := b.failure(); failure != nil {
 		return failure.sentence()
 	}
-	measured := b.measuredSentence()
-	switch {
-	case len(outcome.Results) > 0:
-		top := outcome.Results[0]
-		return sentences(measured, b.topFindingSentence(top), b.slowestSentence(top))
-	case b.isTimed():
-		return sentences(measured, "No rule found a defect.", b.slowestSentence(nil))
-	case b.streamsHideClass():
-		return measured + " Several streams stretch that time, so the files cannot tell whether launches, copies or layers limit it."
-	case b.timing != nil:
-		return measured + " The time is in the layers, and there is no profile to say which."
+	var top *rules.Result
+	if len(outcome.Results) > 0 {
+		top = outcome.Results[0]
 	}
-	return measured
+	if bound := boundResult(outcome); bound != nil && !b.isTimed() {
+		return boundSentence(bound) // it has all that was measured
+	}
+	return sentences(b.verdict(outcome, top), b.measuredSentence(), b.slowestSentence(top))
+}
+
+func (b *build) verdict(outcome rules.Outcome, top *rules.Result) string {
+	var class string
+	switch {
+	case b.timing == nil:
+	case b.classOf(outcome) == analysis.Kernel:
+		class = "Kernel-bound."
+	case b.classOf(outcome) == analysis.Unknown:
+		class = "Bottleneck unknown: with several streams, enqueue or copies may limit throughput."
+	default:
+		return boundSentence(top)
+	}
+	switch {
+	case top != nil:
+		return sentences(class, b.topFindingSentence(top))
+	case b.isTimed():
+		return sentences(class, "No findings.")
+	case b.timing != nil:
+		return sentences(class, "There is no profile to show which layers are slow.")
+	}
+	return "No timings, so the bottleneck is unknown."
 }
 
 func (b *build) topFindingSentence(top *rules.Result) string {
 	isKnownDefect := !slices.Contains([]string{opaqueRegion.ID, unstableTiming.ID, hotLayer.ID}, top.ID)
 	switch {
 	case !b.isTimed() && isAboutLayers(top.ID):
-		return "By count alone: " + top.Title + "."
+		return "By layer count only: " + top.Title + "."
 	case isKnownDefect && top.Confidence != analysis.Low:
 		return "Fix first: " + top.Title + "."
 	}
-	return "Look first at this: " + top.Title + "."
+	return "Check first: " + top.Title + "."
 }
 
 func (b *build) measuredSentence() string {
@@ -48,16 +66,16 @@ func (b *build) measuredSentence() string {
 	ratio, hasRatio := b.sumOverCompute()
 	switch {
 	case hasRatio:
-		return fmt.Sprintf("An inference takes %s on the GPU; under the profiler its %s add up to %s, %s times that.",
-			ms(b.timing.Compute.Median), layers, ms(b.sumMs), factor(ratio))
+		return fmt.Sprintf("GPU compute time: %s. Layer sum under the profiler: %s for %s (%s the compute time).",
+			ms(b.timing.Compute.Median), ms(b.sumMs), layers, factor(ratio))
 	case b.isTimed():
-		return fmt.Sprintf("The engine's %s %s up to %s under the profiler.", layers, plural(len(b.layers), "adds", "add"), ms(b.sumMs))
+		return fmt.Sprintf("Layer sum under the profiler: %s for %s.", ms(b.sumMs), layers)
 	case b.timing != nil:
-		return fmt.Sprintf("An inference takes %s on the GPU.", ms(b.timing.Compute.Median))
+		return fmt.Sprintf("GPU compute time: %s.", ms(b.timing.Compute.Median))
 	case b.engine != nil:
-		return fmt.Sprintf("The engine has %s. Without times, the files cannot tell what is slow.", layers)
+		return fmt.Sprintf("The engine has %s.", layers)
 	}
-	return "The files have no times and no layers, so they cannot tell what is slow."
+	return "The files list no layers."
 }
 
 // slowestSentence is empty if the top finding, which may be nil, already names the slowest layer.
@@ -70,14 +88,14 @@ func (b *build) slowestSentence(top *rules.Result) string {
 	if namesItsSlowest && top.Items[0] == slowest.ID {
 		return ""
 	}
-	kind := "layer"
+	facts := phrase.Percent(b.sharePct(slowest))
 	switch {
 	case slices.Contains(b.dlaWaits(), slowest):
-		kind = "row, a copy that waits for the DLA,"
+		facts += ", a copy that waits for the DLA"
 	case slowest.Op == trtdata.Opaque:
-		kind = "row, an opaque region,"
+		facts += ", an opaque region"
 	}
-	return fmt.Sprintf("The slowest %s is %s (%s).", kind, nameOf(slowest), phrase.Percent(b.sharePct(slowest)))
+	return fmt.Sprintf("Slowest layer: %s (%s).", nameOf(slowest), facts)
 }
 
 // alreadyGood lists what was checked and needs no work.
@@ -86,19 +104,19 @@ func (b *build) alreadyGood(outcome rules.Outcome) (good []string) {
 		good = append(good, "The host enqueues faster than the GPU computes.")
 	}
 	if isRuledOut(outcome, &transferBound) {
-		good = append(good, "Copies take less time than the compute.")
+		good = append(good, "Copies take less time than GPU compute.")
 	}
 	if isRuledOut(outcome, &unstableTiming) {
-		good = append(good, "The timing is stable.")
+		good = append(good, "Timing is stable.")
 	}
 	if b.isTimed() {
 		good = append(good, b.goodLayerTimes(outcome)...)
 	}
 	if fused := len(b.attention().fused); fused > 0 {
-		good = append(good, phrase.Count(fused, "attention runs as one fused kernel.", "attentions run as fused kernels."))
+		good = append(good, phrase.Count(fused, "attention is fused.", "attentions are fused."))
 	}
 	if fused := b.attention().fusedQKV; fused > 0 {
-		good = append(good, phrase.Count(fused, "layer projects", "layers project")+" query, key and value at once.")
+		good = append(good, phrase.Count(fused, "QKV projection is fused.", "QKV projections are fused."))
 	}
 	return good
 }
@@ -106,18 +124,18 @@ func (b *build) alreadyGood(outcome rules.Outcome) (good []string) {
 func (b *build) goodLayerTimes(outcome rules.Outcome) (good []string) {
 	isVisible := !b.isLargelyOpaque()
 	if isVisible && b.sharePct(b.slowestOf(b.working)) < minHotPct {
-		good = append(good, fmt.Sprintf("No layer takes %d%% of the time.", minHotPct))
+		good = append(good, fmt.Sprintf("No layer takes %d%% of layer time.", minHotPct))
 	}
 	fewConversions := isRuledOut(outcome, &reformatOverhead) && isRuledOut(outcome, &unfusedQDQ)
 	if fewConversions && b.isDetailed() && len(b.dlaWaits()) == 0 {
-		good = append(good, fmt.Sprintf("Reformats take under %d%% of the time.", minReformatPct))
+		good = append(good, fmt.Sprintf("Reformats take under %d%% of layer time.", minReformatPct))
 	}
 	lowest := b.lowestPrecision()
 	if isVisible && lowest != trtdata.FP32 && isRuledOut(outcome, &precisionFallback) {
-		good = append(good, fmt.Sprintf("Little of the time is in a wider type than the engine's %s calls for.", lowest))
+		good = append(good, fmt.Sprintf("No significant fallback from %s to a wider type.", lowest))
 	}
 	if share := b.tensorCorePct(); share >= minGoodTensorCorePct && isRuledOut(outcome, &noTensorCores) {
-		good = append(good, phrase.Percent(share)+" of the time in full convolutions and products is on Tensor Cores.")
+		good = append(good, phrase.Percent(share)+" of eligible convolution and GEMM time uses Tensor Cores.")
 	}
 	return good
 }

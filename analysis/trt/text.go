@@ -36,8 +36,8 @@ func rounded(value float64) *float64 { return new(phrase.Round(value)) }
 
 func ms(value float64) string { return phrase.Number(value) + " ms" }
 
-// factor writes a ratio with three digits.
-func factor(ratio float64) string { return phrase.Number(phrase.RoundTo(ratio, 3)) }
+// factor writes a ratio with three digits, such as 1.52x.
+func factor(ratio float64) string { return phrase.Number(phrase.RoundTo(ratio, 3)) + "x" }
 
 func nameOf(layer *trtdata.Layer) string { return phrase.Abridge(layer.Name, shortName) }
 

@@ -95,7 +95,8 @@ func (s Source) validate(ctx context.Context) (answer Validation, err error) {
 			"%s has a log or times, but no layer info or profile to validate. Pass the folder to analyze_trt.",
 			s.Folder)
 	}
-	slices.SortStableFunc(answer.Pairs, func(a, b Pair) int { return trueFirst(a.Status == Failed, b.Status == Failed) })
+	failedFirst := func(a, b Pair) int { return trueFirst(a.Status == Failed, b.Status == Failed) }
+	slices.SortStableFunc(answer.Pairs, failedFirst)
 	answer.Total = len(answer.Pairs)
 
 	if len(answer.Pairs) == 1 {
@@ -235,22 +236,23 @@ func (b *build) stepsAfter(pair Pair) []string {
 	return b.exportSteps(b.missingLayerData())
 }
 
-const noProofOfOneBuild = "Files cannot prove that they are of one build."
+const noProofOfOneBuild = "That does not prove that they are from the same build."
 
 func pairSummary(pair Pair) string {
 	switch {
 	case pair.Unmatched != nil:
-		return "The layer info and the profile are not of one build. " + phrase.Shorten(pair.Problems[0], 500)
+		return "Failed: the layer info and the profile are from different builds. " +
+			phrase.Shorten(pair.Problems[0], 500)
 	case pair.Status == Failed:
-		return "Validation failed. " + phrase.Shorten(pair.Problems[0], 500)
+		return "Failed. " + phrase.Shorten(pair.Problems[0], 500)
 	case pair.Mode == LayerOnly:
-		return fmt.Sprintf("The layer info is sound: %s. There is no profile to check it against.",
+		return fmt.Sprintf("Passed: the layer info is valid (%s). There is no profile to check it against.",
 			phrase.Count(pair.LayerCount, "layer", "layers"))
 	case pair.Mode == ProfileOnly:
-		return fmt.Sprintf("The profile is sound: %s. There is no layer info to check it against.",
+		return fmt.Sprintf("Passed: the profile is valid (%s). There is no layer info to check it against.",
 			phrase.Count(pair.LayerCount, "row", "rows"))
 	}
-	return fmt.Sprintf("The layer info and the profile are consistent: their %s by name. %s",
+	return fmt.Sprintf("Passed: the layer info and the profile are consistent (%s by name). %s",
 		phrase.Count(pair.LayerCount, "layer matches", "layers match"), noProofOfOneBuild)
 }
 
@@ -264,7 +266,7 @@ func folderVerdict(pairs []Pair) (status Status, summary string) {
 	labels := phrase.List(failed, 5)
 	switch len(failed) {
 	case 0:
-		return Passed, fmt.Sprintf("All %d sets of files are sound, and each pair is consistent. %s",
+		return Passed, fmt.Sprintf("Passed: all %d sets of files are valid, and each pair is consistent. %s",
 			len(pairs), noProofOfOneBuild)
 	case len(pairs):
 		return Failed, fmt.Sprintf("All %d pairs failed: %s.", len(pairs), labels)

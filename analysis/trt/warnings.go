@@ -39,7 +39,8 @@ func (b *build) fileWarnings() (warnings []string) {
 }
 
 func (b *build) layerInfoWarnings() (warnings []string) {
-	const guessedFromNames = ", so operations and ONNX nodes are guessed from names, and precisions, shapes and tactics are unknown. A reformat with another name is missed."
+	const guessedFromNames = ". Operations and ONNX nodes are inferred from names, so a reformat with an unusual " +
+		"name is missed. Precisions, shapes and tactics are unknown."
 	switch {
 	case b.mode == ProfileOnly:
 		warnings = append(warnings, "There is no layer info"+guessedFromNames)
@@ -48,7 +49,7 @@ func (b *build) layerInfoWarnings() (warnings []string) {
 	}
 	if len(b.layers) < len(b.engine.Layers) {
 		warnings = append(warnings, fmt.Sprintf(
-			"The layer info lists %d layers for %d optimisation profiles. This answer is about the %d of profile %d.",
+			"The layer info lists %d layers for %d optimisation profiles. This answer covers the %d of profile %d.",
 			len(b.engine.Layers), len(b.engine.Blocks()), len(b.layers), b.layers[0].OptProfile))
 	}
 	return warnings
@@ -61,19 +62,20 @@ func (b *build) profileWarnings() (warnings []string) {
 	switch {
 	case b.profile.Count == 1:
 		warnings = append(warnings,
-			"The profile has one sample of each layer, so its times are noisy: trust large shares, and not small differences.")
+			"The profile has one sample per layer, so times are noisy. Trust large shares, not small differences.")
 	case b.hasFewRuns():
 		warnings = append(warnings,
 			fmt.Sprintf("The profile averages only %d runs, warm-up included.", b.profile.Count))
 	}
 	isFromTrtexec := b.profile.Rows[0].TotalMs != nil // a custom profiler may use any order
 	if b.joined.Reordered && isFromTrtexec {
-		warnings = append(warnings,
-			"The two files have the same names in another order. Unless one was sorted, they are of different builds.")
+		warnings = append(warnings, "The files list the same layers in different orders. "+
+			"Unless one was sorted, they are from different builds.")
 	}
 	if b.joined.Omitted > 0 && !b.engine.Detailed {
 		warnings = append(warnings, fmt.Sprintf(
-			"The log's table has no row for %d of the layers, which is right if they take no time. Names cannot tell that from layers of another build.", b.joined.Omitted))
+			"The log's table has no row for %d of the layers. That is normal if they take no time, "+
+				"but with names only, a different build cannot be ruled out.", b.joined.Omitted))
 	}
 	return warnings
 }
@@ -84,7 +86,8 @@ func (b *build) hasFewRuns() bool { return b.profile.Count > 0 && b.profile.Coun
 func (b *build) layerTimeWarnings() (warnings []string) {
 	if waits := b.dlaWaits(); len(waits) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"The DLA's run time is booked to the copy that waits for it, such as %s. So %s of the layer time counts as reformats, and is mostly the DLA's.",
+			"DLA run time is attributed to the copy that waits for it, such as %s. "+
+				"So %s of layer time counts as reformats but is mostly DLA time.",
 			nameOf(waits[0]), phrase.Percent(b.sharePct(waits...))))
 	}
 	if !b.isTimed() {
@@ -94,7 +97,7 @@ func (b *build) layerTimeWarnings() (warnings []string) {
 	if excessPct := 100 * excessMs / b.sumMs; excessPct >= minOutlierPct {
 		row := b.profileRow(worst)
 		warnings = append(warnings, fmt.Sprintf(
-			"Slow runs inflate the averages by %s of the layer time. The worst is %s: %s on average, and %s in the median.",
+			"Outlier runs inflate the averages by %s of layer time. Worst: %s (mean %s, median %s).",
 			phrase.Percent(excessPct), nameOf(worst), ms(row.AverageMs), ms(*row.MedianMs)))
 	}
 	return warnings
@@ -127,19 +130,18 @@ func (b *build) timingWarnings() (warnings []string) {
 	}
 	if b.profilerInflatesTiming() {
 		warnings = append(warnings, "Layers were profiled in the timed run. "+
-			"The profiler waits for the GPU in each enqueue, so the enqueue and compute times are too high.")
+			"The profiler synchronises in each enqueue, which inflates the enqueue and compute times.")
 	}
 	if b.setup.Streams > 1 {
-		warnings = append(warnings, fmt.Sprintf(
-			"%d inference streams shared the GPU, which stretches each one's times: read the throughput, and not the latency.",
-			b.setup.Streams))
+		warnings = append(warnings, fmt.Sprintf("%d inference streams shared the GPU, which inflates their times. "+
+			"Use the throughput, not the latency.", b.setup.Streams))
 	}
 	if !b.measuredCopies() {
-		warnings = append(warnings, "Copies to and from the host were not measured, so they are not ruled out.")
+		warnings = append(warnings, "H2D and D2H copies were not measured, so a transfer bottleneck is not ruled out.")
 	}
 	if ratio, known := b.sumOverCompute(); known && (ratio < minSumRatio || ratio > maxSumRatio) {
 		warnings = append(warnings, fmt.Sprintf("The layer sum is %s the GPU compute time, which is unusual. "+
-			"Check that both are of one engine, shape and GPU.", phrase.Number(ratio)+" times"))
+			"Check that both are from the same engine, shape and GPU.", factor(ratio)))
 	}
 	return warnings
 }

@@ -117,7 +117,7 @@ func (f *Folder) add(ctx context.Context, path, prefix string) error {
 		f.Files = append(f.Files, file) // named as one of a pair, so the pair is broken
 	case code == analysis.UnsupportedFormat, code == analysis.InvalidArgument: // not about TensorRT
 	case extensions.MatchString(path) && len(f.Warnings) < maxErrors:
-		f.Warnings = append(f.Warnings, "A file was passed over: "+phrase.Shorten(err.Error(), 300))
+		f.Warnings = append(f.Warnings, "Skipped a file: "+phrase.Shorten(err.Error(), 300))
 	}
 	return nil
 }

@@ -117,7 +117,7 @@ func readUnescapedProfile(ctx context.Context, file *input.File) *Contents {
 	if finishProfile(profile) != nil {
 		return nil
 	}
-	const warning = "The profile is not valid JSON, as happens when trtexec writes nan or " +
-		"a name with a quote or backslash. Its rows were read as they stand."
+	const warning = "The profile is not valid JSON: trtexec writes nan, and does not escape " +
+		"quotes or backslashes in names. Its rows were read anyway."
 	return &Contents{Role: Profile, Profile: profile, Warnings: []string{warning}}
 }

@@ -244,8 +244,14 @@ func TestBadFilesSayWhereAndWhy(t *testing.T) {
 
 func TestLabelsOfFileNames(t *testing.T) {
 	for name, want := range map[string]string{
-		"layers_fp16.json": "fp16", "profiles_fp16.json.gz": "fp16", "net.onnx.engine.graph.json": "net.onnx.engine", "net.onnx.engine.profile.metadata.json": "net.onnx.engine",
-		"layer_info.json": "", "trtexec.log": "", "m-exportProfile.json": "m", "player_graphics.json": "player_graphics",
+		"layers_fp16.json":                      "fp16",
+		"profiles_fp16.json.gz":                 "fp16",
+		"net.onnx.engine.graph.json":            "net.onnx.engine",
+		"net.onnx.engine.profile.metadata.json": "net.onnx.engine",
+		"layer_info.json":                       "",
+		"trtexec.log":                           "",
+		"m-exportProfile.json":                  "m",
+		"player_graphics.json":                  "player_graphics",
 	} {
 		label, _ := splitName(name)
 		assert.Equal(t, want, label, name)
