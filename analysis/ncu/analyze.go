@@ -62,8 +62,7 @@ func analyzeReport(ctx context.Context, selection Selection, classified page.Ran
 		return Analysis{}, nil, err
 	}
 
-	answer := profile.runRules().analysis()
-	answer.Summary += timeShareSentence(kernels, chosen.position)
+	answer := profile.runRules().analysis(timeShare(kernels, chosen.position))
 	answer.Kernels = kernelTotals(file.Report, kernels, verdicts)
 	answer.Total = len(kernels)
 	for _, kernel := range kernels {
@@ -117,9 +116,9 @@ func (a Analysis) cut(wanted page.Range, maxFindings int) Analysis {
 }
 
 // analysis is the part of the answer that is about the one launch.
-func (l checkedLaunch) analysis() Analysis {
+func (l checkedLaunch) analysis(timeShare string) Analysis {
 	answer := Analysis{
-		Summary:    l.summary(),
+		Summary:    l.sentence(l.labelWith(timeShare)),
 		Device:     l.device(),
 		NcuVersion: phrase.Shorten(l.report.ToolVersion, maxShortText),
 		Kernel:     l.describeLaunch(),
@@ -187,15 +186,17 @@ func kernelTotals(report *ncudata.Report, kernels []ncudata.Kernel, verdicts map
 	return rows
 }
 
-// timeShareSentence says how much the analysed kernel matters among the others.
-func timeShareSentence(kernels []ncudata.Kernel, position int) string {
+// timeShare says how much the analysed kernel matters among the others, or is "" if it is the only one.
+func timeShare(kernels []ncudata.Kernel, position int) string {
 	kernel := kernelAt(kernels, position)
 	share := kernel.SharePct(ncudata.TotalNS(kernels))
-	if len(kernels) == 1 || !share.Known {
+	switch {
+	case len(kernels) == 1 || !share.Known:
 		return ""
+	case kernel.LaunchCount == 1:
+		return percent(share) + " of report time"
 	}
-	return fmt.Sprintf(" This kernel (%s) has %s of the time measured for the report's %d kernels.",
-		phrase.Count(kernel.LaunchCount, "launch", "launches"), percent(share), len(kernels))
+	return fmt.Sprintf("its %d launches take %s of report time", kernel.LaunchCount, percent(share))
 }
 
 // kernelAt returns the kernel that has the launch at that position. One of them must.

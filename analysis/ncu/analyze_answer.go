@@ -9,9 +9,9 @@ type Analysis struct {
 	NcuVersion  string             `json:"ncu_version,omitempty" jsonschema_description:"The ncu that captured the report."`
 	LaunchCount int                `json:"launch_count" jsonschema_description:"How many launches the report holds."`
 	Kernel      Launch             `json:"kernel" jsonschema_description:"The launch that was analysed."`
-	Healthy     *bool              `json:"healthy,omitempty" jsonschema_description:"true if the launch is near its hardware's limit with no defect worth fixing; false if a finding is worth acting on. Absent if neither can be said."`
+	Healthy     *bool              `json:"healthy,omitempty" jsonschema_description:"true if the launch is near a hardware limit with nothing worth fixing; false if a finding is worth acting on. Absent if undecided."`
 	Findings    []analysis.Finding `json:"findings" jsonschema_description:"What costs this launch time, largest expected gain first."`
-	NotChecked  []string           `json:"not_checked,omitempty" jsonschema_description:"The findings whose numbers the file lacks, or for which the launch is too short. They are not ruled out."`
+	NotChecked  []string           `json:"not_checked,omitempty" jsonschema_description:"Rules that could not run: the file lacks their metrics, or the launch is too short. They are not ruled out."`
 	Dimensions  Dimensions         `json:"dimensions"`
 	Total       int                `json:"total" jsonschema_description:"How many different kernels the report holds."`
 	Kernels     []KernelTotal      `json:"kernels" jsonschema_description:"The kernels, most total time first."`
@@ -50,7 +50,7 @@ type KernelTotal struct {
 	Name        string         `json:"name"`
 	LaunchCount int            `json:"launch_count"`
 	TotalUS     *float64       `json:"total_us,omitempty"`
-	SharePct    *float64       `json:"share_pct,omitempty" jsonschema_description:"Of the time in this report, which may be a small part of the program's."`
+	SharePct    *float64       `json:"share_pct,omitempty" jsonschema_description:"Share of the time in this report, which may be a small part of the program's."`
 	Class       analysis.Class `json:"class,omitempty"`
 	Limiter     string         `json:"limiter,omitempty"`
 }
@@ -60,5 +60,5 @@ type StoredRule struct {
 	Rule             string   `json:"rule,omitempty"`
 	Message          string   `json:"message"`
 	KernelSpeedupPct *float64 `json:"kernel_speedup_pct,omitempty" jsonschema_description:"NVIDIA's estimate of the share of the kernel's time that a fix saves."`
-	LocalSpeedupPct  *float64 `json:"local_speedup_pct,omitempty" jsonschema_description:"Its estimate for one unit's efficiency, which need not shorten the kernel."`
+	LocalSpeedupPct  *float64 `json:"local_speedup_pct,omitempty" jsonschema_description:"NVIDIA's estimate for one unit's efficiency. The kernel may not get faster."`
 }

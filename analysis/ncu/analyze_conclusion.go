@@ -26,18 +26,17 @@ func (l checkedLaunch) conclusion() (sentence string, healthy *bool) {
 	case l.class == analysis.Unknown:
 		return "", nil
 	case l.uncheckedRuleCouldExplainLimit():
-		sentence = "The file lacks the counters that would show why"
+		sentence = "The file lacks the counters to find the cause"
 	case l.class == analysis.Latency && hasStalls:
-		sentence = fmt.Sprintf("No known defect explains that: for %.0f%% of their time warps %s",
-			stall.pct, meaningOf(stall.reason))
+		sentence = fmt.Sprintf("No known pattern matches; the top stall is %s", stall.describe("warp time"))
 	case l.busiestPct().Below(healthyPct):
-		sentence = "No defect worth fixing was found"
+		sentence = "Nothing worth fixing was found"
 	case l.isLimitedOnChip():
-		sentence = "No access is wasteful enough to matter, so only more reuse in registers or shared memory can help"
+		sentence = "Accesses are efficient, so only more reuse in registers or shared memory will help"
 	case !l.isLimitedByUsefulWork():
-		sentence = "No defect was found, but a kernel is rarely meant to be limited by that; see next_steps"
+		sentence = "No known pattern matches, but this is an unusual limiter (see next_steps)"
 	default:
-		sentence = "It is healthy, and only less work can make it much faster"
+		sentence = "Healthy: near the hardware limit, so only doing less work helps much"
 		healthy = new(true)
 	}
 	return sentence + l.minorFindingClause() + ".", healthy
@@ -47,24 +46,28 @@ func (l checkedLaunch) conclusion() (sentence string, healthy *bool) {
 func (l checkedLaunch) minorFindingClause() string {
 	for _, result := range l.outcome.Results {
 		if result.IsEstimate {
-			return "; " + titleWithPlace(result) + ", but that costs little here"
+			return "; minor: " + titleWithPlace(result)
 		}
 	}
 	return ""
 }
 
 func (l checkedLaunch) firstFix(top *rules.Result) (sentence string, healthy *bool) {
+	problem := titleWithPlace(top)
+	if top.ID == smallGrid.ID && l.class == analysis.Underfilled {
+		problem = "the small grid" // the verdict already gives its size
+	}
 	switch {
 	case l.gainUnknown[top.ID]:
-		return "The file cannot tell what it costs, but " + titleWithPlace(top) + ".", nil
+		return "Found, cost unknown: " + problem + ".", nil
 	case top.Confidence == analysis.Low:
-		sentence = "The best lead is uncertain: " + titleWithPlace(top)
+		sentence = "Possible cause (low confidence): " + problem
 	default:
-		sentence = "Fix first: " + titleWithPlace(top)
+		sentence = "Fix first: " + problem
 		healthy = new(false)
 	}
 	if impact := l.impactPct(top); impact.Value > 0 {
-		sentence += fmt.Sprintf("; that could save about %.0f%% of its time", impact.Value)
+		sentence += fmt.Sprintf("; estimated saving %.0f%%", impact.Value)
 	}
 	if others := l.runnersUp(); len(others) > 0 {
 		sentence += "; then " + phrase.Series(others)
@@ -76,7 +79,7 @@ func titleWithPlace(result *rules.Result) string {
 	if result.Location == nil {
 		return result.Title
 	}
-	return fmt.Sprintf("%s (%s)", result.Title, placeName(*result.Location))
+	return fmt.Sprintf("%s, at %s", result.Title, placeName(*result.Location))
 }
 
 // runnersUp lists the ids of the next findings that are worth fixing.

@@ -20,7 +20,7 @@ func (l checkedLaunch) analysisNotes() analysis.Notes {
 	warnings := append(l.allWarnings(), l.listing.Warnings...)
 	if unmeasured := len(l.outcome.Unmeasured); unmeasured > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"%d of the %d patterns could not be checked, because the file lacks their numbers; not_checked lists them.",
+			"%d of %d rules could not run, because the file lacks their metrics. See not_checked.",
 			unmeasured, len(allRules)))
 	}
 	return analysis.Notes{Warnings: warnings, NextSteps: slices.Concat(l.tuningSteps(), l.captureSteps())}
@@ -30,26 +30,25 @@ func (l checkedLaunch) tuningSteps() (steps []string) {
 	top := l.topResult()
 	if top != nil {
 		steps = append(steps, fmt.Sprintf(
-			"Try the action of %s alone, capture again, and pass both reports to compare_ncu.", top.ID))
+			"Apply only the %s fix, capture again, and pass both reports to compare_ncu.", top.ID))
 	}
 	if advice := l.limiterAdvice(); advice != "" && !l.findingAddressesLimiter() {
 		steps = append(steps, advice)
 	}
 	if l.class == analysis.Latency && l.waitsByDesign() {
-		steps = append(steps, "The tensor cores wait for their tiles. "+
-			"Try one more pipeline stage, larger tiles, or overlapping the epilogue with the next tile.")
+		steps = append(steps, "The tensor cores are waiting for data. "+
+			"Try another pipeline stage, larger tiles, or overlapping the epilogue with the next tile.")
 	}
 	if l.hasEnoughSamples() {
-		steps = append(steps, fmt.Sprintf("find_stall_hotspots with id %d shows where its warps wait.", l.launch.ID))
+		steps = append(steps, fmt.Sprintf("find_stall_hotspots with id %d shows where warps stall.", l.launch.ID))
 		if top != nil && top.Location != nil && !l.listing.HasLines() {
 			steps = append(steps, "The build has no line info, so locations are addresses. "+
-				"That tool says how to rebuild.")
+				"find_stall_hotspots says how to rebuild.")
 		}
 	}
 	if l.class == analysis.Latency && l.mayBePersistent() {
 		steps = append(steps, "The grid is one wave, as in a persistent kernel. "+
-			"Time it with 1, 10, 100 and 1000 iterations to part set-up from the loop, "+
-			"then leave out one phase at a time.")
+			"Time 1, 10, 100 and 1000 iterations to separate setup from the loop, then disable one phase at a time.")
 	}
 	return steps
 }
@@ -83,7 +82,7 @@ func (l checkedLaunch) captureSteps() []string {
 	case !slices.ContainsFunc(l.outcome.Unmeasured, needsCounters):
 		return nil
 	case l.launch.Kind == ncudata.KernelLaunch:
-		return []string{"Capture the rest with profile_ncu and depth full, or: " + command}
+		return []string{"Capture the missing metrics with profile_ncu and depth full, or: " + command}
 	}
 	return []string{"Capture its kernels one by one: " + command}
 }

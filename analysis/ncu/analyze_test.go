@@ -18,15 +18,16 @@ const sample = "../../testdata/synthetic.ncu-rep"
 
 func analyze(t *testing.T, selection Selection) Analysis {
 	t.Helper()
-	got, err := Analyze(t.Context(), selection, Extent{Limit: 10})
+	got, err := Analyze(t.Context(), selection, Extent{})
 	require.NoError(t, err)
 	return got
 }
 
 func TestAnalyzeTheSample(t *testing.T) {
 	got := analyze(t, Selection{Report: sample})
-	assert.Equal(t, "transpose_tiled (id 3, 1.237 ms) is memory-bound, limited by shared memory: memory is at 92.6% of peak (DRAM 38.2%) and SM at 24.3%. "+
-		"The file lacks the counters that would show why. This kernel (3 launches) has 74.4% of the time measured for the report's 4 kernels.", got.Summary)
+	assert.Equal(t, "Memory-bound (shared memory). "+
+		"transpose_tiled (id 3, 1.237 ms; its 3 launches take 74.4% of report time): "+
+		"memory 92.6% of peak (DRAM 38.2%), SM 24.3%. The file lacks the counters to find the cause.", got.Summary)
 	assert.Equal(t, Device{Name: "Synthetic GPU", ComputeCapability: "8.6", SMCount: 80}, got.Device)
 	assert.Equal(t, 8, got.LaunchCount)
 	assert.Equal(t, new(1236.992), got.Kernel.DurationUS)
@@ -106,7 +107,7 @@ func TestWarningsAboutTheLaunch(t *testing.T) {
 	graph.ClockLockFailed = true
 	got := analyze(t, Selection{Report: fixture.SaveResults(t, graph)})
 	assert.Equal(t, "graph", got.Kernel.Kind)
-	for _, warning := range []string{"a whole graph", "could not lock", "so short"} {
+	for _, warning := range []string{"a whole graph", "could not lock", "under 10 us"} {
 		assert.Contains(t, fmt.Sprint(got.Warnings), warning)
 	}
 	assert.NotContains(t, got.NextSteps[0], "--kernel-name")
@@ -127,7 +128,7 @@ func TestStoredRulesAreRankedWithoutMixingEstimates(t *testing.T) {
 		{Rule: "large", KernelSpeedupPct: new(30.0)}, {Rule: "small", KernelSpeedupPct: new(5.0)},
 		{Rule: "local", LocalSpeedupPct: new(90.0)}, {Rule: "plain", Message: "See the guide."},
 	}, got.NvidiaRules)
-	assert.Equal(t, []string{"NVIDIA's rules left 1 error for this launch, so their advice is incomplete."}, got.Warnings[1:])
+	assert.Equal(t, []string{"NVIDIA's rules reported 1 error for this launch, so their advice is incomplete."}, got.Warnings[1:])
 }
 
 func TestFollowingTheOffsetsListsEveryKernelOnce(t *testing.T) {

@@ -17,9 +17,9 @@ func Classify(ctx context.Context, selection Selection) (analysis.Classification
 	notes := analysis.Notes{Warnings: d.allWarnings(), NextSteps: d.classSteps()}
 	if count := len(d.report.Kernels()); count > 1 && selection.ID == nil {
 		notes.NextSteps = append(notes.NextSteps,
-			fmt.Sprintf("The file holds %d kernels; analyze_ncu lists them by time, each with its class.", count))
+			fmt.Sprintf("The file has %d kernels. analyze_ncu lists them by time, each with its class.", count))
 	}
-	answer := d.classification(d.summary(), notes)
+	answer := d.classification(d.sentence(d.label()), notes)
 	answer.ID = new(d.launch.ID)
 	answer.Kernel = d.launch.ShownName()
 	return answer, nil
@@ -36,12 +36,12 @@ func (d diagnosis) classSteps() (steps []string) {
 	case d.failedToMeasure():
 		return append(steps, d.replayStep(ncudata.ClassSections))
 	case d.class == analysis.Unknown, isLatency && !d.gridIsKnown():
-		return append(steps, "Capture what the class needs: "+classCommand)
+		return append(steps, "Capture the missing sections: "+classCommand)
 	case isLatency && len(stallsOf(d.results).shares) > 0:
 		return append(steps,
-			fmt.Sprintf("analyze_ncu with id %d says what its warps wait for, and what to change.", d.launch.ID))
+			fmt.Sprintf("analyze_ncu with id %d gives the stall reasons and what to change.", d.launch.ID))
 	case isLatency:
-		return append(steps, "Capture what its warps wait for: "+captureCommand(d.launch, fullCapture))
+		return append(steps, "Capture the stall reasons: "+captureCommand(d.launch, fullCapture))
 	case d.class == analysis.Underfilled, d.limit.unit != nil:
 		return steps
 	case d.report.FromText:
@@ -57,8 +57,8 @@ func ClassifyNumbers(smPct, memoryPct, dramPct *float64) analysis.Classification
 	var notes analysis.Notes
 	if given.memory.Known && given.dram.Known && !accountsFor(given.memory.Value, given.dram.Value) {
 		notes.Warnings = append(notes.Warnings, fmt.Sprintf(
-			"memory_pct (%s) cannot be below dram_pct, which is one of its parts, so dram_pct was used for both. "+
-				"Check that it is \"Memory Throughput\" in percent and not \"Mem Busy\".",
+			"memory_pct (%s) cannot be below dram_pct, which is part of it. Using dram_pct for both. "+
+				"Check that memory_pct is \"Memory Throughput\" in percent, not \"Mem Busy\".",
 			percent(given.memory)))
 		given.memory = given.dram
 	}
@@ -71,22 +71,22 @@ func ClassifyNumbers(smPct, memoryPct, dramPct *float64) analysis.Classification
 	mayBeLoadStorePipe := v.class == analysis.Balanced && v.sm.Value == v.memory.Value && memory.unit == nil
 	if mayBeLoadStorePipe {
 		v.confidence = analysis.Low
-		notes.Warnings = append(notes.Warnings, "When ncu gives the two figures exactly the same value, "+
-			"both usually measure the load/store pipe, and the class is memory with limiter lsu.")
+		notes.Warnings = append(notes.Warnings, "Identical SM and memory figures usually both measure the "+
+			"load/store pipe. The class is then memory, with limiter lsu.")
 	} else if advice := v.limiterAdvice(); advice != "" {
 		notes.NextSteps = append(notes.NextSteps, advice)
 	}
 	if v.class == analysis.Memory && v.dram.Known && memory.unit == nil {
 		notes.Warnings = append(notes.Warnings,
-			"The limit is on the chip (L1, shared memory or L2) and not DRAM; these numbers cannot say which.")
+			"The limiter is on chip (L1, shared memory or L2), not DRAM. These numbers cannot say which.")
 	}
 	if v.limit.unit == nil {
 		notes.NextSteps = append(notes.NextSteps,
-			"Pass a report as path, which has the grid and names the limiting unit. To capture one: "+
+			"Pass a report as path, for the grid size and the limiting unit. To capture one: "+
 				captureCommand(nil, ncudata.ClassSections))
 	}
 	notes.Warnings = append(notes.Warnings, v.warnings()...)
-	return v.classification(v.sentence("The kernel"), notes)
+	return v.classification(v.sentence(""), notes)
 }
 
 func (v verdict) classification(summary string, notes analysis.Notes) analysis.Classification {

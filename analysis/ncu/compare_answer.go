@@ -6,18 +6,18 @@ import "gpudiag/analysis"
 type Comparison struct {
 	Summary     string   `json:"summary"`
 	Speedup     *float64 `json:"speedup,omitempty" jsonschema_description:"The baseline launch's duration over the candidate's. Absent if either was not timed."`
-	WithinNoise *bool    `json:"within_noise,omitempty" jsonschema_description:"true if the difference is no more than repeated launches show, or than is usual between two captures."`
+	WithinNoise *bool    `json:"within_noise,omitempty" jsonschema_description:"true if the difference is within the spread of repeated launches, or the usual noise between two captures."`
 	Baseline    Version  `json:"baseline"`
 	Candidate   Version  `json:"candidate"`
 	Changes     []Change `json:"changes" jsonschema_description:"The metrics that moved."`
-	Resolved    []string `json:"resolved" jsonschema_description:"The findings that only the baseline has. Like introduced, it counts only what both files can tell."`
+	Resolved    []string `json:"resolved" jsonschema_description:"Findings that only the baseline has. Like introduced, it needs the rule checked on both sides and its measurement to have moved."`
 	Introduced  []string `json:"introduced"`
 	Remaining   []string `json:"remaining" jsonschema_description:"The findings that both have."`
 
 	Opcodes []OpcodeChange `json:"opcodes,omitempty" jsonschema_description:"The instructions whose executed counts moved most."`
-	Lines   []LineChange   `json:"lines,omitempty" jsonschema_description:"The places whose sampled time moved most."`
+	Lines   []LineChange   `json:"lines,omitempty" jsonschema_description:"The source lines whose sampled time moved most."`
 
-	ReportSpeedup   *float64     `json:"report_speedup,omitempty" jsonschema_description:"Over all the paired kernels, each launched as often as in the baseline."`
+	ReportSpeedup   *float64     `json:"report_speedup,omitempty" jsonschema_description:"Speedup over all paired kernels, weighted by the baseline's launch counts."`
 	Total           int          `json:"total,omitempty" jsonschema_description:"How many kernels were paired."`
 	Kernels         []KernelPair `json:"kernels,omitempty" jsonschema_description:"The paired kernels, by their time in the baseline. Given when no launch is named."`
 	OnlyInBaseline  []string     `json:"only_in_baseline,omitempty"`
@@ -34,18 +34,18 @@ type Version struct {
 	Name               string         `json:"name"`
 	DurationUS         *float64       `json:"duration_us,omitempty"`
 	Speedup            *float64       `json:"speedup,omitempty"`
-	Differs            string         `json:"differs,omitempty" jsonschema_description:"What else is not as in the baseline, such as the GPU or the launch shape."`
+	Differs            string         `json:"differs,omitempty" jsonschema_description:"What else differs from the baseline, such as the GPU or the launch shape."`
 	Class              analysis.Class `json:"class"`
 	Limiter            string         `json:"limiter,omitempty"`
 	SMPct              *float64       `json:"sm_pct,omitempty"`
 	MemoryPct          *float64       `json:"memory_pct,omitempty"`
 	DRAMPct            *float64       `json:"dram_pct,omitempty"`
 	TensorPct          *float64       `json:"tensor_pct,omitempty"`
-	OccupancyPct       *float64       `json:"occupancy_pct,omitempty" jsonschema_description:"Achieved."`
+	OccupancyPct       *float64       `json:"occupancy_pct,omitempty" jsonschema_description:"Achieved occupancy."`
 	RegistersPerThread *float64       `json:"registers_per_thread,omitempty"`
 	L2HitPct           *float64       `json:"l2_hit_pct,omitempty"`
 	TopStall           string         `json:"top_stall,omitempty"`
-	TopFinding         string         `json:"top_finding,omitempty" jsonschema_description:"The one worth acting on, if any is."`
+	TopFinding         string         `json:"top_finding,omitempty" jsonschema_description:"The first finding, if it is worth acting on."`
 }
 
 // Change is one metric in the two launches.
@@ -67,7 +67,7 @@ type OpcodeChange struct {
 // LineChange is one place's share of the samples, as time.
 type LineChange struct {
 	analysis.Location
-	BaselineUS  *float64 `json:"baseline_us,omitempty" jsonschema_description:"Absent if the baseline has no samples at such a place, like candidate_us."`
+	BaselineUS  *float64 `json:"baseline_us,omitempty" jsonschema_description:"Absent if the baseline has no samples at a matching line. The same holds for candidate_us."`
 	CandidateUS *float64 `json:"candidate_us,omitempty"`
 }
 

@@ -46,8 +46,8 @@ func (c comparison) conditionWarnings() (warnings []string) {
 		warnings = append(warnings, d.warning)
 	}
 	if c.hasSameCode() {
-		warnings = append(warnings, "The kernel's machine code is the same in both. "+
-			"If you changed it, the change was not built or made no difference to the compiler.")
+		warnings = append(warnings, "The machine code is identical. If you changed the kernel, it was not rebuilt, "+
+			"or the change compiled to the same code.")
 	}
 	return warnings
 }
@@ -57,11 +57,11 @@ func (c comparison) differences() []difference {
 }
 
 // versus sets the two sides' values beside each other in a sentence.
-func versus(before, after string) string { return fmt.Sprintf("(%s against %s)", before, after) }
+func versus(before, after string) string { return fmt.Sprintf("(%s vs %s)", before, after) }
 
 func (c comparison) hardwareDifferences() []difference {
 	if c.gpusDiffer() {
-		warning := fmt.Sprintf("The GPUs differ %s, so the speed-up is not the code's alone, "+
+		warning := fmt.Sprintf("The GPUs differ %s. The speedup is not from the code alone, "+
 			"and percentages are of different peaks.",
 			versus(c.before.describeGPU(), c.after.describeGPU()))
 		return []difference{{what: differentGPU, warning: warning}}
@@ -77,7 +77,7 @@ func (c comparison) clockDifference(name string, clock ncudata.Quantity) []diffe
 	}
 	warning := fmt.Sprintf("The %s clocks differ %s, which alone changes the time. "+
 		"Capture both with the same --clock-control.",
-		name, versus(phrase.Number(before.Value/1e6)+" MHz", phrase.Number(after.Value/1e6)))
+		name, versus(phrase.Number(before.Value/1e6)+" MHz", phrase.Number(after.Value/1e6)+" MHz"))
 	return []difference{{what: name + " clock", warning: warning}}
 }
 
@@ -94,8 +94,7 @@ func (c comparison) captureDifferences() (found []difference) {
 	after := c.after.report.ToolVersion
 	defaultClocksDiffer := (before < boostVersion) != (after < boostVersion)
 	if before != "" && after != "" && defaultClocksDiffer {
-		warning := fmt.Sprintf("The versions of ncu %s lock the clocks differently by default: "+
-			"to base before %s, and to boost since.",
+		warning := fmt.Sprintf("The ncu versions %s lock different clocks by default: base before %s, boost since.",
 			versus(firstWord(before), firstWord(after)), boostVersion)
 		found = append(found, difference{what: "ncu version", warning: warning})
 	}

@@ -23,7 +23,7 @@ func (c *Comparison) addKernels(paired pairing) {
 	c.Warnings = append(c.Warnings, paired.warnings()...)
 	if speedup := paired.overallSpeedup(); speedup.Known && len(paired.matches) > 1 {
 		c.ReportSpeedup = roundedRatio(speedup)
-		c.Summary += fmt.Sprintf(" Over all %d paired kernels the speed-up is %.2f.",
+		c.Summary += fmt.Sprintf(" Speedup over all %d paired kernels: %.2fx.",
 			len(paired.matches), speedup.Value)
 	}
 }
@@ -65,8 +65,7 @@ func (p pairing) overallSpeedup() ncudata.Number {
 func (p pairing) warnings() (warnings []string) {
 	if len(p.onlyBaseline)+len(p.onlyCandidate) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"Kernels without a partner are in no speed-up: "+
-				"%d with %s in the baseline, and %d with %s in the candidate.",
+			"Speedups exclude unpaired kernels: %d in the baseline (%s) and %d in the candidate (%s).",
 			len(p.onlyBaseline), phrase.Duration(ncudata.TotalNS(p.onlyBaseline)),
 			len(p.onlyCandidate), phrase.Duration(ncudata.TotalNS(p.onlyCandidate))))
 	}
@@ -77,9 +76,8 @@ func (p pairing) warnings() (warnings []string) {
 		}
 	}
 	if countsDiffer > 0 {
-		warnings = append(warnings, fmt.Sprintf("The reports differ in how often %s launched, "+
-			"so those means may be over different work.",
-			phrase.Count(countsDiffer, "kernel was", "kernels were")))
+		warnings = append(warnings, fmt.Sprintf("Launch counts differ for %s, so the means may cover different work.",
+			phrase.Count(countsDiffer, "kernel", "kernels")))
 	}
 	return warnings
 }

@@ -83,13 +83,7 @@ func (l checkedLaunch) version() Version {
 }
 
 func (c comparison) summary(findings rules.Changes, isNoise bool) string {
-	summary := c.speedupClause(isNoise)
-	for _, d := range c.differences() {
-		if d.what == differentGPU || d.what == differentShape {
-			summary += ", with another " + d.what
-		}
-	}
-	summary += c.medianClause() + "."
+	summary := c.speedupClause(isNoise) + c.conditionsClause() + c.medianClause() + "."
 
 	var clauses []string
 	if resolved := defectsAmong(findings.Resolved); len(resolved) > 0 {
@@ -101,29 +95,47 @@ func (c comparison) summary(findings rules.Changes, isNoise bool) string {
 	if clause := c.bottleneckClause(); clause != "" {
 		clauses = append(clauses, clause)
 	}
-	if len(clauses) > 0 {
-		summary += " " + phrase.Capitalize(strings.Join(clauses, "; ")) + "."
+	if len(clauses) == 0 {
+		return summary
 	}
-	return summary
+	return fmt.Sprintf("%s %s.", summary, phrase.Capitalize(strings.Join(clauses, "; ")))
+}
+
+// conditionsClause names the differences that are large enough to belong beside the speedup.
+func (c comparison) conditionsClause() string {
+	var names []string
+	for _, d := range c.differences() {
+		if d.what == differentGPU || d.what == differentShape {
+			names = append(names, d.what)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return ", with a different " + phrase.Series(names)
 }
 
 func (c comparison) speedupClause(isNoise bool) string {
-	name := c.after.shortName()
-	if before := c.before.shortName(); before != name {
-		name += ", against " + before + ","
+	name := c.before.shortName()
+	if renamed := c.after.shortName(); renamed != name {
+		name += " to " + renamed
 	}
-	times := fmt.Sprintf("(%s to %s)",
-		phrase.Duration(c.before.launch.DurationNS.Value), phrase.Duration(c.after.launch.DurationNS.Value))
 	speedup := c.speedup()
-	switch {
-	case !speedup.Known:
-		return name + " has no speed-up, because a duration is missing"
-	case isNoise:
-		return name + " is no faster or slower than the noise allows " + times
-	case speedup.Value >= 1:
-		return fmt.Sprintf("%s is %.2f times as fast %s", name, speedup.Value, times)
+	if !speedup.Known {
+		return fmt.Sprintf("Speedup unknown: a duration is missing (%s)", name)
 	}
-	return fmt.Sprintf("%s is slower, and takes %.2f times as long %s", name, 1/speedup.Value, times)
+	var outcome string
+	switch {
+	case isNoise:
+		outcome = "No change beyond noise"
+	case speedup.Value >= 1:
+		outcome = fmt.Sprintf("%.2fx faster", speedup.Value)
+	default:
+		outcome = fmt.Sprintf("%.2fx slower", 1/speedup.Value)
+	}
+	before := phrase.Duration(c.before.launch.DurationNS.Value)
+	after := phrase.Duration(c.after.launch.DurationNS.Value)
+	return fmt.Sprintf("%s: %s to %s (%s)", outcome, before, after, name)
 }
 
 // defectsAmong leaves out bandwidth_saturated.
@@ -139,22 +151,22 @@ func (c comparison) bottleneckClause() string {
 	case before == "" || after == "":
 		return ""
 	case before == after:
-		return "the limit is still " + after
+		return "bottleneck unchanged: " + after
 	}
-	return fmt.Sprintf("the limit moved from %s to %s", before, after)
+	return fmt.Sprintf("bottleneck moved from %s to %s", before, after)
 }
 
 func (c comparison) nextSteps(isNoise bool) (steps []string) {
 	switch {
 	case isNoise:
-		steps = append(steps, "To resolve so small a change, capture several launches on each side (launch_count), "+
-			"or time both without ncu.")
+		steps = append(steps, "To measure a change this small, capture several launches on each side "+
+			"(launch_count), or time both without ncu.")
 	case c.speedup().Known:
-		steps = append(steps, "Confirm it without ncu, which fixes the clocks and empties the caches, "+
-			"and check that the results are still right.")
+		steps = append(steps, "Confirm it without ncu, which locks clocks and flushes caches. "+
+			"Check that the results are still correct.")
 	}
 	if top := c.after.topResult(); top != nil {
-		steps = append(steps, fmt.Sprintf("Next for the candidate is %s: %s. analyze_ncu with id %d has the action.",
+		steps = append(steps, fmt.Sprintf("Fix %s next in the candidate: %s. analyze_ncu with id %d has the action.",
 			top.ID, top.Title, c.after.launch.ID))
 	}
 	return steps

@@ -32,7 +32,7 @@ func (d durations) overlap(other durations) bool {
 
 func (d durations) String() string {
 	if len(d) == 1 {
-		return "1 of " + phrase.Duration(d.shortest())
+		return "1 at " + phrase.Duration(d.shortest())
 	}
 	return fmt.Sprintf("%d from %s to %s", len(d), phrase.Duration(d.shortest()), phrase.Duration(d.longest()))
 }
@@ -74,12 +74,10 @@ func (c comparison) noiseWarning() string {
 	isWithinSpread := overlap || changeNS <= max(before.spread(), after.spread())
 	switch {
 	case hasRepeats && isWithinSpread:
-		return fmt.Sprintf("The change is within the spread of repeated launches: "+
-			"the baseline has %s, and the candidate %s.",
+		return fmt.Sprintf("The change is within the spread of repeated launches (baseline: %s; candidate: %s).",
 			before, after)
 	case changeNS <= max(baselineNS*usualNoiseShare, usualNoiseNS):
-		return fmt.Sprintf("The change is no more than two captures of the same code usually differ by "+
-			"(%.0f%%, or %s).",
+		return fmt.Sprintf("The change is within the usual noise between two captures of the same code (%.0f%% or %s).",
 			100*usualNoiseShare, phrase.Duration(usualNoiseNS))
 	}
 	return ""
@@ -97,6 +95,6 @@ func (c comparison) medianClause() string {
 	if !disagreement.AtLeast(repeatFactor) && !disagreement.Below(1/repeatFactor) {
 		return ""
 	}
-	return fmt.Sprintf("; but by the medians of its %d and %d launches, the speed-up is %.2f",
+	return fmt.Sprintf(", but the medians of %d and %d launches give a %.2fx speedup",
 		len(before), len(after), medianSpeedup.Value)
 }

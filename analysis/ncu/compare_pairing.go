@@ -142,7 +142,7 @@ func (p pairing) preferPaired(chosen selectedLaunch) selectedLaunch {
 		return chosen
 	}
 	warning := chosen.launch.ShownName() +
-		" has the most time and no partner in the candidate. Pass both ids to compare it with another kernel."
+		" has the most time but no match in the candidate. Pass both ids to compare it with another kernel."
 	return selectedLaunch{
 		position: position,
 		launch:   &p.baseline.Launches[position],

@@ -71,12 +71,12 @@ func (c *Comparison) addSideBySide(ctx context.Context, compared comparison, req
 
 	c.SideBySide = table.rows
 	if anyDiffers {
-		c.Warnings = append(c.Warnings, "A row of side_by_side with differs is not like for like. "+
-			"Compare that report by itself for the details.")
+		c.Warnings = append(c.Warnings, "side_by_side rows with differs are not like for like. "+
+			"Compare such a report by itself for the details.")
 	}
 	if fastest := table.fastest; fastest != nil {
-		c.Summary = strings.TrimSuffix(c.Summary, ".") + fmt.Sprintf(
-			"; the fastest report on the baseline's GPU is %s, with a speed-up of %.2f.", fastest.Report, *fastest.Speedup)
+		c.Summary = fmt.Sprintf("%s; fastest on the baseline's GPU: %s (%.2fx).",
+			strings.TrimSuffix(c.Summary, "."), fastest.Report, *fastest.Speedup)
 	}
 	return nil
 }

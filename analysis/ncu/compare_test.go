@@ -18,7 +18,8 @@ type launches = []fixture.Result
 
 func compared(t *testing.T, before, after launches, request CompareRequest) Comparison {
 	t.Helper()
-	request.Baseline.Report, request.Candidate.Report, request.Limit = fixture.SaveResults(t, before...), fixture.SaveResults(t, after...), 10
+	request.Baseline.Report = fixture.SaveResults(t, before...)
+	request.Candidate.Report = fixture.SaveResults(t, after...)
 	got, err := Compare(t.Context(), request)
 	require.NoError(t, err)
 	return got
@@ -42,13 +43,13 @@ func join(lists ...launches) (all launches) {
 func TestCompareTheSample(t *testing.T) {
 	got, err := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: fullSample, ID: new(0)}, Candidate: Selection{Report: fullSample, ID: new(1)}, Pattern: "^lts__t_sectors.avg"})
 	require.NoError(t, err)
-	assert.Equal(t, "transpose_padded, against transpose, is 1.54 times as fast (100 us to 65 us). "+
-		"Resolved: bank_conflicts; the limit moved from shared memory to DRAM bandwidth.", got.Summary)
+	assert.Equal(t, "1.54x faster: 100 us to 65 us (transpose to transpose_padded). "+
+		"Resolved: bank_conflicts; bottleneck moved from shared memory to DRAM.", got.Summary)
 	assert.Equal(t, new(1.5385), got.Speedup)
 	assert.Equal(t, []string{"bandwidth_saturated"}, got.Introduced)
 	assert.Equal(t, new(false), got.WithinNoise)
-	assert.Equal(t, Change{"excess_wavefronts_pct", new(96.88), new(0.0), "%", "There are fewer bank conflicts."}, got.Changes[0])
-	assert.Contains(t, got.Changes, Change{"stall_mio_throttle", new(50.0), new(0.0), "cycle/inst", "Less time in which warps queue to issue shared-memory or special instructions."})
+	assert.Equal(t, Change{"excess_wavefronts_pct", new(96.88), new(0.0), "%", "Fewer bank conflicts."}, got.Changes[0])
+	assert.Contains(t, got.Changes, Change{"stall_mio_throttle", new(50.0), new(0.0), "cycle/inst", "Fewer cycles in which warps queue to issue shared-memory or special instructions."})
 	assert.Equal(t, Change{Name: "lts__t_sectors" + fixture.Elapsed, Baseline: new(27.4), Candidate: new(42.2), Unit: "%"}, got.Changes[len(got.Changes)-1])
 	assert.Equal(t, LineChange{analysis.Location{File: "transpose.cu", Line: 5, Source: "float value = tile[threadIdx.x][threadIdx.y];"}, new(77.5), new(17.5)}, got.Lines[0])
 	assert.Empty(t, got.Warnings)
@@ -64,6 +65,55 @@ func TestAFindingThatOneFileCannotTellIsNotResolved(t *testing.T) {
 	assert.Contains(t, diagnosed(t, slow.With(fixture.Duration, 9900)).NotChecked, "memory_latency")
 	got = compared(t, launches{conflicted(latencyBound(), 32)}, launches{conflicted(spilling(8*warps), 16)}, CompareRequest{})
 	assert.Equal(t, [][]string{nil, {"local_memory"}, {"bank_conflicts"}}, [][]string{got.Resolved, got.Introduced, got.Remaining})
+}
+
+// Every rule's first case is compared with a launch in which its pattern is gone.
+func TestARealFixResolvesEachFinding(t *testing.T) {
+	overlapped := loaded(75, 67, nil).With(fixture.Duration, 60_000)
+	fixed := map[string]fixture.Result{
+		"tensor_cores_unused": warpSpecialised(70),
+		"no_overlap":          overlapped,
+	}
+	for _, rule := range allRules {
+		t.Run(rule.ID, func(t *testing.T) {
+			before := launches{ruleCases[rule.ID].fires[0].launch}
+			after := launches{latencyBound()}
+			if launch, found := fixed[rule.ID]; found {
+				after = launches{launch}
+			}
+			assert.Contains(t, compared(t, before, after, CompareRequest{}).Resolved, rule.ID)
+			assert.Contains(t, compared(t, after, before, CompareRequest{}).Introduced, rule.ID)
+		})
+	}
+}
+
+func TestAFindingThatDidNotShrinkIsNotResolved(t *testing.T) {
+	launch := latencyBound()
+	slowerAtPeak := func(reason string, pct float64) fixture.Result {
+		return stalledFor(loaded(10, 10, counters{dataPipe: 95}), reason, pct).With(fixture.Duration, 300_000)
+	}
+	dilutedSpills := spilling(warps).With("sass__inst_executed_global_loads", 100*warps)
+	for _, c := range []struct {
+		name   string
+		id     string
+		before fixture.Result
+		after  fixture.Result
+	}{
+		{"just under the threshold", "bank_conflicts", conflicted(launch, 1.26), conflicted(launch, 1.24)},
+		{"just under the threshold", "uncoalesced_access", withExcessPct(26), withExcessPct(24)},
+		{"just over the threshold", "small_grid", launch.WithGrid(400, 0.84), launch.WithGrid(410, 0.86)},
+		{"diluted by more loads", "local_memory", spilling(warps), dilutedSpills},
+		{"hidden by a saturated unit", "barrier_stalls", stalledFor(launch, "barrier", 60), slowerAtPeak("barrier", 20)},
+		{"hidden by a saturated unit", "memory_latency", waitingForLoads(), slowerAtPeak("long_scoreboard", 30)},
+		{"hidden by another class", "low_occupancy", registerLimited(launch), registerLimited(dramAt(65))},
+		{"only renamed", "tensor_cores_unused", naiveProduct("gemm"), naiveProduct("k")},
+	} {
+		t.Run(c.id+" "+c.name, func(t *testing.T) {
+			got := compared(t, launches{c.before}, launches{c.after}, CompareRequest{})
+			assert.NotContains(t, got.Resolved, c.id)
+			assert.Regexp(t, "Neither resolved nor introduced, because the side without.*"+c.id, got.Warnings)
+		})
+	}
 }
 
 func TestWholeReportsArePairedByName(t *testing.T) {
@@ -104,7 +154,7 @@ func TestWhichLaunchesAreCompared(t *testing.T) {
 		"by pattern":          {join(timed("a", 90), timed("b", 10)), join(timed("b", 5), timed("a", 90)), CompareRequest{Baseline: Selection{Kernel: "^b"}}, "1 0", ""},
 		"a rename":            {join(timed("naive", 90), timed("b", 10)), join(timed("b", 10), timed("tiled", 20)), CompareRequest{}, "0 1", "only because no other kernel is left"},
 		"numbered versions":   {join(timed("kernel1", 90), timed("b", 10)), join(timed("kernel2", 20), timed("c", 9), timed("d", 8)), CompareRequest{}, "0 0", "because their names are similar"},
-		"the top one is gone": {join(timed("a", 90), timed("b", 10)), timed("b", 5), CompareRequest{}, "1 0", "a has the most time and no partner"},
+		"the top one is gone": {join(timed("a", 90), timed("b", 10)), timed("b", 5), CompareRequest{}, "1 0", "a has the most time but no match"},
 	} {
 		got := compared(t, c.before, c.after, c.request)
 		assert.Equal(t, c.want, fmt.Sprint(got.Baseline.ID, got.Candidate.ID), name)
@@ -123,10 +173,10 @@ func TestNoise(t *testing.T) {
 		before, after []float64
 		warning       string
 	}{
-		"overlapping repeats":        {[]float64{100, 112, 120}, []float64{95, 104, 110}, "within the spread of repeated launches: the baseline has 3 from 100 us to 120 us"},
+		"overlapping repeats":        {[]float64{100, 112, 120}, []float64{95, 104, 110}, "within the spread of repeated launches (baseline: 3 from 100 us to 120 us"},
 		"one against a spread":       {[]float64{100, 120}, []float64{105}, "within the spread"},
-		"one percent":                {[]float64{1000}, []float64{990}, "usually differ by"},
-		"a microsecond":              {[]float64{5}, []float64{4}, "usually differ by"},
+		"one percent":                {[]float64{1000}, []float64{990}, "usual noise"},
+		"a microsecond":              {[]float64{5}, []float64{4}, "usual noise"},
 		"small but repeated":         {[]float64{1000, 1001, 1002}, []float64{990, 991, 992}, ""},
 		"beyond a wide spread":       {[]float64{100, 130}, []float64{50, 60}, ""},
 		"one shape for three inputs": {[]float64{100, 400, 1600}, []float64{50, 200, 800}, ""},
@@ -138,7 +188,7 @@ func TestNoise(t *testing.T) {
 		assert.Equal(t, c.warning != "", strings.Contains(got.Summary, "noise"), name)
 	}
 	coldStart := compared(t, timed("k", 300, 100, 100, 100), timed("k", 310, 50, 50, 50), CompareRequest{})
-	assert.Contains(t, coldStart.Summary, "but by the medians of its 4 and 4 launches, the speed-up is 2.00")
+	assert.Contains(t, coldStart.Summary, "but the medians of 4 and 4 launches give a 2.00x speedup")
 	untimed := compared(t, timed("k", 5), launches{fixture.Launch("k", 1).Without(fixture.Duration)}, CompareRequest{})
 	assert.Nil(t, untimed.Speedup)
 	assert.Nil(t, untimed.WithinNoise)
@@ -153,12 +203,12 @@ func TestWarningsAboutWhatElseDiffers(t *testing.T) {
 	unlocked := changed
 	unlocked.ClockLockFailed = true
 	for warning, after := range map[string]fixture.Result{
-		"The GPUs differ (Synthetic GPU with 80 SMs against H100 with 80 SMs)": changed.On("H100", 9, 0),
-		"The SM clocks differ (1400 MHz against 1750)":                         changed.With(clock, 1.75e9),
-		"could not lock the clocks":                                            unlocked,
-		"(4096x1x1 blocks of 256x1x1 against 2048x1x1 blocks of 256x1x1)":      changed.WithGrid(2048, 4),
-		"The builds differ (optimised against -G)":                             changed.WithCode(debug, nil),
-		"machine code is the same":                                             latencyBound().With(fixture.Duration, 80_000),
+		"The GPUs differ (Synthetic GPU with 80 SMs vs H100 with 80 SMs)": changed.On("H100", 9, 0),
+		"The SM clocks differ (1400 MHz vs 1750 MHz)":                     changed.With(clock, 1.75e9),
+		"could not lock the clocks":                                       unlocked,
+		"(4096x1x1 blocks of 256x1x1 vs 2048x1x1 blocks of 256x1x1)":      changed.WithGrid(2048, 4),
+		"The builds differ (optimised vs -G)":                             changed.WithCode(debug, nil),
+		"machine code is identical":                                       latencyBound().With(fixture.Duration, 80_000),
 	} {
 		got := compared(t, launches{latencyBound()}, launches{after}, CompareRequest{})
 		require.Len(t, got.Warnings, 1, warning)
@@ -186,7 +236,7 @@ func TestSideBySide(t *testing.T) {
 		speedups = append(speedups, *row.Speedup)
 	}
 	assert.Equal(t, []float64{1, 2, 5, 10}, speedups)
-	assert.Contains(t, got.Summary, "the fastest report on the baseline's GPU is 001/synthetic.ncu-rep")
+	assert.Contains(t, got.Summary, "fastest on the baseline's GPU: 001/synthetic.ncu-rep")
 	assert.Equal(t, "GPU", got.SideBySide[3].Differs)
 	assert.Contains(t, got.Warnings[0], "not like for like")
 

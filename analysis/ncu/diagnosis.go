@@ -63,16 +63,21 @@ func (d diagnosis) failedToMeasure() bool {
 	return metrics.Text(ncudata.SMThroughput) != "" || metrics.Text(ncudata.MemoryThroughput) != ""
 }
 
-func (d diagnosis) summary() string { return d.sentence(d.label()) }
-
 func (d diagnosis) shortName() string { return phrase.Shorten(d.launch.PlainName(), maxSummaryName) }
 
 // label names the launch in a sentence.
-func (d diagnosis) label() string {
-	if !d.launch.DurationNS.Known {
-		return fmt.Sprintf("%s (id %d)", d.shortName(), d.launch.ID)
+func (d diagnosis) label() string { return d.labelWith("") }
+
+// labelWith adds a remark, which may be empty, after the launch's id and duration.
+func (d diagnosis) labelWith(remark string) string {
+	details := fmt.Sprintf("id %d", d.launch.ID)
+	if d.launch.DurationNS.Known {
+		details += ", " + phrase.Duration(d.launch.DurationNS.Value)
 	}
-	return fmt.Sprintf("%s (id %d, %s)", d.shortName(), d.launch.ID, phrase.Duration(d.launch.DurationNS.Value))
+	if remark != "" {
+		details += "; " + remark
+	}
+	return fmt.Sprintf("%s (%s)", d.shortName(), details)
 }
 
 func (d diagnosis) allWarnings() []string {
@@ -82,14 +87,14 @@ func (d diagnosis) allWarnings() []string {
 // measurementWarnings say what about the capture limits the verdict.
 func (d diagnosis) measurementWarnings() (warnings []string) {
 	if d.failedToMeasure() {
-		warnings = append(warnings, "ncu tried to measure this launch and got no values: "+
-			"the kernel probably crashed or hung under replay, or the capture was interrupted.")
+		warnings = append(warnings, "ncu got no values for this launch. "+
+			"The kernel probably crashed or hung under replay, or the capture was interrupted.")
 	}
 	if d.launch.Kind != ncudata.KernelLaunch {
 		kind := strings.ReplaceAll(string(d.launch.Kind), "_", " ")
 		warnings = append(warnings, fmt.Sprintf(
-			"This result is a whole %s. Its figures average over all its kernels and the gaps between them; "+
-				"profile one kernel for a sharper verdict.", kind))
+			"This result is a whole %s, so it averages over its kernels and the gaps between them. "+
+				"Profile a single kernel for a precise verdict.", kind))
 	}
 	if d.launch.Averaged > 1 {
 		warnings = append(warnings, fmt.Sprintf(
@@ -97,16 +102,16 @@ func (d diagnosis) measurementWarnings() (warnings []string) {
 	}
 	mayBeDRAM := d.class == analysis.Latency || d.limiter() == l2.limiter
 	if !d.dram.Known && mayBeDRAM {
-		warnings = append(warnings, "The file has no DRAM figure, as on Jetson, "+
-			"so saturated DRAM cannot be ruled out. There, tegrastats shows its load as EMC_FREQ.")
+		warnings = append(warnings, "The file has no DRAM metrics (normal on Jetson), so DRAM may be saturated. "+
+			"On Jetson, check EMC_FREQ in tegrastats.")
 	}
 	if d.results.ClockLockFailed {
 		warnings = append(warnings,
 			"ncu could not lock the GPU's clocks, so figures from different replay passes may disagree.")
 	}
 	if d.isShort() && (d.class == analysis.Latency || d.class == analysis.Underfilled) {
-		warnings = append(warnings, "The launch is so short that starting and draining the GPU take much of it. "+
-			"Check on a timeline that it matters; if it does, fusing launches wins more than tuning this one.")
+		warnings = append(warnings, "The launch is under 10 us, so ramp-up and drain take much of it. "+
+			"Check on a timeline that it matters. If it does, fuse launches before tuning this one.")
 	}
 	return warnings
 }

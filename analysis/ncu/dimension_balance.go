@@ -49,9 +49,9 @@ func (p *launchProfile) balanceDimension() BalanceDimension {
 	case p.quantizationIdlePct().AtLeast(idlePct.Value * explainedShare):
 		dimension.Reading = "Some SMs get one block fewer than others, and then idle."
 	case p.isShort():
-		dimension.Reading = "The SMs start and end at different times, as in any launch this short."
+		dimension.Reading = "SMs start and finish at different times, which is normal in so short a launch."
 	default:
-		dimension.Reading = "Some SMs finish long before others, so blocks differ in length."
+		dimension.Reading = "Load imbalance: block durations differ, so some SMs finish early."
 	}
 	return dimension
 }

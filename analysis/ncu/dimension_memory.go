@@ -27,7 +27,7 @@ type MemoryDimension struct {
 	L1HitPct             *float64 `json:"l1_hit_pct,omitempty"`
 	L2HitPct             *float64 `json:"l2_hit_pct,omitempty"`
 	ExcessSectorsPct     *float64 `json:"excess_sectors_pct,omitempty"`
-	SectorsPerLoad       *float64 `json:"sectors_per_load,omitempty" jsonschema_description:"For each request. Not a defect by itself: a perfect 16-byte load has 16."`
+	SectorsPerLoad       *float64 `json:"sectors_per_load,omitempty" jsonschema_description:"Sectors per load request. Not a defect by itself: a perfect 16-byte load has 16."`
 	StoredBytesPerSector *float64 `json:"stored_bytes_per_sector,omitempty"`
 	ExcessWavefrontsPct  *float64 `json:"excess_wavefronts_pct,omitempty"`
 	LocalLoadsAndStores  *float64 `json:"local_loads_and_stores,omitempty"`
@@ -69,7 +69,7 @@ func (p *launchProfile) memoryClauses() (clauses []string) {
 	case p.dram.AtLeast(saturatedPct):
 		clauses = append(clauses, "DRAM is saturated")
 	case p.dram.AtLeast(idleDRAMPct):
-		clauses = append(clauses, fmt.Sprintf("DRAM is at %s of its peak", percent(p.dram)))
+		clauses = append(clauses, fmt.Sprintf("DRAM is at %s of peak", percent(p.dram)))
 	case p.dram.Known:
 		clauses = append(clauses, "DRAM is nearly idle")
 	}
@@ -77,11 +77,11 @@ func (p *launchProfile) memoryClauses() (clauses []string) {
 	l2HitPct := p.number(ncudata.L2HitRate)
 	switch {
 	case p.number(ncudata.L1HitRate).AtLeast(goodL1HitPct):
-		clauses = append(clauses, "L1 serves nearly every access")
+		clauses = append(clauses, "nearly all accesses hit L1")
 	case l2HitPct.Below(poorL2HitPct):
-		clauses = append(clauses, "most accesses miss L2")
+		clauses = append(clauses, "most L2 accesses miss")
 	case l2HitPct.Known:
-		clauses = append(clauses, "most of L2's accesses hit")
+		clauses = append(clauses, "most L2 accesses hit")
 	}
 
 	excessPct := p.sectors.excessPct()

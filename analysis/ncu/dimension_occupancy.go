@@ -3,8 +3,8 @@ package ncu
 import (
 	"fmt"
 	"math"
-	"strings"
 
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
@@ -35,8 +35,8 @@ type smResource struct {
 var smResources = []smResource{
 	{name: "registers", title: "registers", blocks: ncudata.BlocksByRegisters},
 	{name: "shared_memory", title: "shared memory", blocks: ncudata.BlocksByShared},
-	{name: "warps", title: "the SM's warp slots", blocks: ncudata.BlocksByWarps},
-	{name: "blocks", title: "the SM's block slots", blocks: ncudata.BlocksBySlots},
+	{name: "warps", title: "warp slots", blocks: ncudata.BlocksByWarps},
+	{name: "blocks", title: "block slots", blocks: ncudata.BlocksBySlots},
 	{name: "barriers", title: "barriers", blocks: ncudata.BlocksByBarriers, optional: true},
 }
 
@@ -71,19 +71,19 @@ func (p *launchProfile) occupancyDimension() OccupancyDimension {
 func (p *launchProfile) occupancyReading(theoretical, achieved ncudata.Number) string {
 	switch {
 	case p.gridIsSmall():
-		return "The grid is less than one wave, so it and not the SM's resources sets the occupancy."
+		return "Occupancy is limited by the grid (under one wave), not by SM resources."
 	case !theoretical.Known && !achieved.Known:
 		return p.missingReading()
 	case achieved.AtLeast(lowOccupancyPct):
-		return "Enough warps are resident."
+		return "Achieved occupancy is sufficient."
 	case !achieved.Known && theoretical.AtLeast(lowOccupancyPct):
-		return "There is room for enough warps."
+		return "Theoretical occupancy is sufficient."
 	case p.busiestPct().AtLeast(wellUsedPct):
-		return "Occupancy is low, and need not be higher: a unit is well used already."
+		return "Occupancy is low but sufficient: a unit is already well utilized."
 	case theoretical.Below(lowOccupancyPct):
-		return fmt.Sprintf("Occupancy is capped%s.", p.limitedByPhrase())
+		return fmt.Sprintf("Occupancy is limited%s.", p.limitedByPhrase())
 	}
-	return "Few warps are resident, although more would fit."
+	return "Achieved occupancy is low, although more warps would fit."
 }
 
 // blockLimit returns how many blocks fit on an SM, and the resources that allow no more.
@@ -114,7 +114,7 @@ func (p *launchProfile) limitedByPhrase() string {
 	for _, resource := range limiters {
 		titles = append(titles, resource.title)
 	}
-	return " by " + strings.Join(titles, " and ")
+	return " by " + phrase.Series(titles)
 }
 
 // blocksPerWave is how many blocks the whole GPU holds at once.

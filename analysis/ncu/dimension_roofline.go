@@ -21,7 +21,7 @@ const voltaTensorOperations = 512
 // RooflineDimension places each kind of arithmetic under the roof that DRAM and its pipe make.
 type RooflineDimension struct {
 	Dimension
-	DRAMPeakGBPerS *float64        `json:"dram_peak_gb_per_s,omitempty" jsonschema_description:"Like all the peaks, at the clocks of the capture."`
+	DRAMPeakGBPerS *float64        `json:"dram_peak_gb_per_s,omitempty" jsonschema_description:"All peaks are at the capture's clocks."`
 	Points         []RooflinePoint `json:"points,omitempty" jsonschema_description:"One for each kind of arithmetic that ran."`
 }
 
@@ -31,8 +31,8 @@ type RooflinePoint struct {
 	TensorPath       string   `json:"tensor_path,omitempty" jsonschema_description:"The tensor instruction and types that are nearest their peak."`
 	AchievedGflops   *float64 `json:"achieved_gflops,omitempty"`
 	PeakGflops       *float64 `json:"peak_gflops,omitempty"`
-	FlopPerByte      *float64 `json:"flop_per_byte,omitempty" jsonschema_description:"The arithmetic intensity, for each byte that DRAM moved."`
-	RidgeFlopPerByte *float64 `json:"ridge_flop_per_byte,omitempty" jsonschema_description:"The intensity above which the pipe, and not DRAM, is the roof."`
+	FlopPerByte      *float64 `json:"flop_per_byte,omitempty" jsonschema_description:"Arithmetic intensity, per byte of DRAM traffic."`
+	RidgeFlopPerByte *float64 `json:"ridge_flop_per_byte,omitempty" jsonschema_description:"The intensity above which the compute roof applies, not bandwidth."`
 }
 
 // A flopRate is one kind of arithmetic, in operations for each cycle.
@@ -93,7 +93,7 @@ func (p *launchProfile) rooflineDimension() RooflineDimension {
 		dimension.Reading = roof.reading(*nearestPeak)
 	}
 	if p.usesTensorCores() && !tensorRate.achieved.Known {
-		dimension.Reading += " The tensor cores' work was not counted."
+		dimension.Reading += " Tensor-core FLOPs were not collected."
 		dimension.MissingSection = "SpeedOfLight_HierarchicalTensorRooflineChart"
 	}
 	return dimension
@@ -118,18 +118,23 @@ func (r roofline) point(rate flopRate) RooflinePoint {
 func (r roofline) reading(rate flopRate) string {
 	name := phrase.Capitalize(rate.title())
 	if !rate.peak.Known {
-		return name + " work was counted, but not its peak."
+		return name + " throughput was collected, but not its peak."
 	}
 	computePct := 100 * rate.shareOfPeak()
 	bandwidthPct := r.bandwidth.PercentOf(r.peakBandwidth)
-	reading := fmt.Sprintf("%s work runs at %s of its peak", name, phrase.Percent(computePct))
+	throughput := fmt.Sprintf("%s throughput is %s of peak.", name, phrase.Percent(computePct))
+	intensity := r.intensity(rate)
+	intensityText := phrase.Number(phrase.RoundTo(intensity.Value, 3))
 	switch {
 	case !bandwidthPct.Known:
-		return reading + "; there is no DRAM figure for the other roof."
+		return throughput + " The bandwidth roof is unknown without DRAM metrics."
+	case !intensity.Known:
+		return throughput + " With no DRAM traffic, the compute roof applies."
 	case bandwidthPct.Value > computePct: // the same as an intensity below the ridge
-		return reading + ". At its intensity DRAM is the roof, and it reaches " + percent(bandwidthPct) + " of that."
+		return fmt.Sprintf("%s At %s FLOP/byte the bandwidth roof applies, and the kernel reaches %s of it.",
+			throughput, intensityText, percent(bandwidthPct))
 	}
-	return reading + ", which at its intensity is the roof."
+	return fmt.Sprintf("%s At %s FLOP/byte the compute roof applies, not bandwidth.", throughput, intensityText)
 }
 
 // floatRate reads the roofline section's rates, or the totals that a hand-picked list has.

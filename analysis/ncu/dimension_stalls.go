@@ -3,7 +3,6 @@ package ncu
 import (
 	"fmt"
 
-	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
@@ -20,8 +19,8 @@ type StallDimension struct {
 	Dimension
 	Reasons              []Stall  `json:"reasons,omitempty"`
 	IssuingPct           *float64 `json:"issuing_pct,omitempty" jsonschema_description:"The share of cycles in which a scheduler issues an instruction."`
-	CyclesPerInstruction *float64 `json:"cycles_per_instruction,omitempty" jsonschema_description:"Of one warp."`
-	WarpLifetimeUS       *float64 `json:"warp_lifetime_us,omitempty" jsonschema_description:"Those cycles times a warp's instructions. Near duration_us, one warp's chain of waits is the whole launch."`
+	CyclesPerInstruction *float64 `json:"cycles_per_instruction,omitempty" jsonschema_description:"Per warp."`
+	WarpLifetimeUS       *float64 `json:"warp_lifetime_us,omitempty" jsonschema_description:"How long the average warp runs. If close to duration_us, one warp's latency sets the kernel's time."`
 }
 
 // Stall is one stall reason's share of warp time, or of a line's samples.
@@ -53,14 +52,12 @@ func (p *launchProfile) stallDimension() StallDimension {
 		dimension.Dimension = p.missing("WarpStateStats")
 		return dimension
 	}
-	dimension.Reading = fmt.Sprintf("For %s of their time warps %s", phrase.Percent(top.pct), meaningOf(top.reason))
+	dimension.Reading = fmt.Sprintf("Top stall: %s.", top.describe("warp time"))
 	switch {
 	case issuingPct.AtLeast(hiddenStallsPct):
-		dimension.Reading += "; other warps cover that."
+		dimension.Reading += " Other warps hide it."
 	case p.isSaturated():
-		dimension.Reading += "; with a unit at its peak, that is its queue."
-	default:
-		dimension.Reading += "."
+		dimension.Reading += " Expected, since a unit is saturated."
 	}
 	if !p.stalls.complete {
 		dimension.MissingSection = "WarpStateStats"

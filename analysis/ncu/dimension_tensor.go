@@ -21,7 +21,7 @@ var matrixOpcodes = []string{
 type TensorDimension struct {
 	Dimension
 	ActivePct  *float64 `json:"active_pct,omitempty"`
-	FloatPct   *float64 `json:"float_pct,omitempty" jsonschema_description:"The part for TF32 and narrower floats, over the cycles in which an SM had work."`
+	FloatPct   *float64 `json:"float_pct,omitempty" jsonschema_description:"Utilization by TF32 and narrower floats, over the SM's active cycles."`
 	IntegerPct *float64 `json:"integer_pct,omitempty"`
 	FP64Pct    *float64 `json:"fp64_pct,omitempty"`
 }
@@ -44,14 +44,13 @@ func (p *launchProfile) tensorDimension() TensorDimension {
 	case !inUse && !pipePct.Known:
 		dimension.Dimension = p.missing("SpeedOfLight")
 	case !inUse:
-		dimension.Reading = "Not used, which matters only for matrix work."
+		dimension.Reading = "Not used. This matters only for matrix work."
 	case !pipePct.Known:
 		dimension.Dimension = Dimension{Reading: "In use.", MissingSection: "SpeedOfLight"}
 	case pipePct.AtLeast(busyTensorPct):
-		dimension.Reading = "Well used."
+		dimension.Reading = "Well utilized."
 	default:
-		dimension.Reading = "In use, but idle most of the time: they wait for data, for other instructions, " +
-			"or for more blocks."
+		dimension.Reading = "In use but mostly idle, waiting for data, other instructions or more blocks."
 	}
 	if inUse {
 		dimension.FloatPct = rounded(ifPositive(p.number(ncudata.TensorFloat).Value))

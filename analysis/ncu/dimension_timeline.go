@@ -13,7 +13,7 @@ type TimelineDimension struct {
 	Dimension
 	Shape     string `json:"shape,omitempty"`
 	Samples   int    `json:"samples,omitempty"`
-	Sparkline string `json:"sparkline,omitempty" jsonschema_description:"Of the series that shows the shape. plot_ncu_timeline draws the others."`
+	Sparkline string `json:"sparkline,omitempty" jsonschema_description:"The series that shows the shape. plot_ncu_timeline draws the others."`
 }
 
 func (p *launchProfile) timelineDimension() TimelineDimension {

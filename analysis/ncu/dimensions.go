@@ -14,7 +14,7 @@ type Dimensions struct {
 // Dimension is what every dimension has.
 type Dimension struct {
 	Reading        string `json:"reading"`
-	MissingSection string `json:"missing_section,omitempty" jsonschema_description:"The ncu section that has the numbers which are absent."`
+	MissingSection string `json:"missing_section,omitempty" jsonschema_description:"The ncu section that collects the missing metrics."`
 }
 
 func (p *launchProfile) dimensions() Dimensions {

@@ -11,17 +11,17 @@ import (
 func TestDimensionsOfAFullReport(t *testing.T) {
 	got := diagnosed(t, registerLimited(latencyBound()).WithGrid(100, 1.25).WithAll(counters{"sm__cycles_active.avg": 85_625})).Dimensions
 	assert.Equal(t, OccupancyDimension{
-		Dimension: Dimension{Reading: "Occupancy is capped by registers."}, Waves: new(1.25), LastWavePct: new(25.0), TheoreticalPct: new(16.67), AchievedPct: new(16.0),
+		Dimension: Dimension{Reading: "Occupancy is limited by registers."}, Waves: new(1.25), LastWavePct: new(25.0), TheoreticalPct: new(16.67), AchievedPct: new(16.0),
 		BlocksPerSM: new(1.0), Limiters: []string{"registers"}, RegistersPerThread: new(150.0), SharedBytesPerBlock: new(4096.0),
 	}, got.Occupancy)
 	assert.Equal(t, new(37.5), got.BlockBalance.SMIdlePct)
 	assert.Equal(t, "Some SMs get one block fewer than others, and then idle.", got.BlockBalance.Reading)
 	assert.Equal(t, []Stall{{"wait", 40}, {"long_scoreboard", 20}, {"short_scoreboard", 20}, {"barrier", 10}}, got.Stalls.Reasons)
 	assert.Equal(t, new(1.463), got.Stalls.WarpLifetimeUS) // 10 cycles for each of 163,840 instructions, over 800 warps, at 1.4 GHz
-	assert.Equal(t, "Not used, which matters only for matrix work.", got.TensorCores.Reading)
+	assert.Equal(t, "Not used. This matters only for matrix work.", got.TensorCores.Reading)
 	assert.Equal(t, "flat_low", got.Timeline.Shape)
 	assert.Equal(t, 98, got.Timeline.Samples)
-	assert.Equal(t, "DRAM is at 25.0% of its peak; most of L2's accesses hit; global accesses are coalesced.", got.Memory.Reading)
+	assert.Equal(t, "DRAM is at 25.0% of peak; most L2 accesses hit; global accesses are coalesced.", got.Memory.Reading)
 	assert.Equal(t, new(32.0), got.Memory.StoredBytesPerSector)
 }
 
@@ -57,10 +57,10 @@ func TestStallsFromEachSource(t *testing.T) {
 }
 
 func TestBlackwellsNames(t *testing.T) {
-	got := diagnosed(t, loaded(10, 20, counters{"sm__pipe_tensor_cycles_active": 70}).On("B200", 10, 0).Executing(map[string]uint64{"UTCHMMA.2CTA": 9}).Without("dram__bytes").WithAll(counters{
+	got := diagnosed(t, loaded(10, 20, counters{tensorPipe: 70}).On("B200", 10, 0).Executing(map[string]uint64{"UTCHMMA.2CTA": 9}).Without("dram__bytes").WithAll(counters{
 		"sm__pipe_tensor_subpipe_hmma_cycles_active.avg.pct_of_peak_sustained_active": 72, "dram__bytes_op_read.sum": 64,
 	})).Dimensions
-	assert.Equal(t, TensorDimension{Dimension: Dimension{Reading: "Well used."}, ActivePct: new(70.0), FloatPct: new(72.0)}, got.TensorCores)
+	assert.Equal(t, TensorDimension{Dimension: Dimension{Reading: "Well utilized."}, ActivePct: new(70.0), FloatPct: new(72.0)}, got.TensorCores)
 	assert.Equal(t, new(64.0), got.Memory.DRAMReadBytes)
 }
 
@@ -73,7 +73,7 @@ func TestRoofline(t *testing.T) {
 	})
 	fp32 := RooflinePoint{Work: "fp32", AchievedGflops: new(1000.0), PeakGflops: new(10_000.0), FlopPerByte: new(4.0), RidgeFlopPerByte: new(10.0)}
 	assert.Equal(t, RooflineDimension{
-		Dimension:      Dimension{Reading: "FP32 work runs at 10.0% of its peak. At its intensity DRAM is the roof, and it reaches 25.0% of that."},
+		Dimension:      Dimension{Reading: "FP32 throughput is 10.0% of peak. At 4 FLOP/byte the bandwidth roof applies, and the kernel reaches 25.0% of it."},
 		DRAMPeakGBPerS: new(1000.0), Points: []RooflinePoint{fp32},
 	}, diagnosed(t, launch).Dimensions.Roofline)
 
@@ -85,7 +85,7 @@ func TestRoofline(t *testing.T) {
 		path + perCycle: 60_000, path + peakPerCycle: 100_000, "sm__ops_path_tensor_src_bf16_dst_fp32" + perCycle: 60_000, "sm__ops_path_tensor_src_bf16_dst_fp32" + peakPerCycle: 200_000,
 		op + "dfma_pred_on" + perCycle: 4,
 	})).Dimensions.Roofline
-	assert.Equal(t, "Tensor work runs at 60.0% of its peak, which at its intensity is the roof.", got.Reading)
+	assert.Equal(t, "Tensor throughput is 60.0% of peak. At 240 FLOP/byte the compute roof applies, not bandwidth.", got.Reading)
 	assert.Equal(t, []RooflinePoint{
 		fp32, {Work: "fp64", AchievedGflops: new(8.0), PeakGflops: new(160.0), FlopPerByte: new(0.032), RidgeFlopPerByte: new(0.16)},
 		{Work: "tensor", TensorPath: "utchmma_src_bf16_dst_fp32_sparsity_off", AchievedGflops: new(60_000.0), PeakGflops: new(100_000.0), FlopPerByte: new(240.0), RidgeFlopPerByte: new(100.0)},

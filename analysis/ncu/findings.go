@@ -36,8 +36,17 @@ var allRules = []*rule{
 	bandwidthSaturated,
 }
 
+// The changes that more than one rule can ask for. Findings with the same one are merged.
+const (
+	coalesceAccesses     = "coalesce accesses"
+	combineGlobalAtomics = "combine global atomics"
+	combineSharedAtomics = "combine shared atomics"
+	prefetchLoads        = "prefetch loads"
+	resizeGrid           = "resize the grid"
+)
+
 // minorPrefix starts the action of a finding that is not worth fixing by itself.
-const minorPrefix = "This is not what limits the kernel, so expect little. "
+const minorPrefix = "Not the bottleneck, so expect little gain. "
 
 // A checkedLaunch is a launch with what the rules found in it.
 type checkedLaunch struct {

@@ -27,6 +27,12 @@ const (
 	smSeries    = "pmsampling:sm__throughput" + fixture.Elapsed
 	dataPipe    = "l1tex__data_pipe_lsu_wavefronts"
 	fp64Pipe    = "sm__pipe_fp64_cycles_active"
+	tensorPipe  = "sm__pipe_tensor_cycles_active"
+
+	sectorsPerRequest = "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio"
+	storedBytesMetric = "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.ratio"
+	spillCount        = "sass__inst_executed_register_spilling_mem_local"
+	threadsPerWarp    = "smsp__thread_inst_executed_per_inst_executed.ratio"
 )
 
 // loaded is a fully measured launch without a defect, with its units at those loads.
@@ -49,6 +55,30 @@ func withLoads(launch fixture.Result, issue, dram float64, more counters) fixtur
 
 // latencyBound is such a launch that is latency-bound.
 func latencyBound() fixture.Result { return loaded(20, 25, nil) }
+
+// stalledFor gives one reason that share of 100 cycles for each instruction.
+func stalledFor(launch fixture.Result, reason string, pct float64) fixture.Result {
+	return launch.Stalled(counters{reason: pct, "wait": 99 - pct})
+}
+
+func waitingForLoads() fixture.Result { return stalledFor(latencyBound(), "long_scoreboard", 80) }
+
+// withExcessPct makes that share of the sectors excess, all of it in the load.
+func withExcessPct(pct float64) fixture.Result {
+	total := 8 * warps / (1 - pct/100)
+	return latencyBound().At(sectors, at{fixture.AtLoad: uint64(total) - 4*warps, fixture.AtStore: 4 * warps})
+}
+
+// onDoubles makes the load and the store 64 bits wide.
+func onDoubles(launch fixture.Result) fixture.Result {
+	return launch.At("memory_access_size_type", at{fixture.AtLoad: 64, fixture.AtStore: 64})
+}
+
+// sharedAtomicConflicts has no samples at its atomic, so only the wavefronts show the conflicts.
+func sharedAtomicConflicts() fixture.Result {
+	return withOpcode(latencyBound(), fixture.ATOMS).At(wavefronts, at{fixture.AtStore: 32 * warps}).
+		Sampled(map[string]at{"wait": {fixture.AtIndex: 1000}})
+}
 
 func diagnosed(t *testing.T, launch fixture.Result) Analysis {
 	t.Helper()
@@ -110,9 +140,9 @@ func naiveProduct(name string) fixture.Result {
 	return withLoads(fixture.Full(name), 20, 25, nil).Executing(map[string]uint64{"FFMA": 25, "LDG.E": 50, "IADD3": 25})
 }
 
-// warpSpecialised is a Hopper matrix product whose warps hand tiles over through barrier objects.
+// warpSpecialised is a Hopper matrix product whose warps pass tiles through barrier objects.
 func warpSpecialised(tensorPct float64) fixture.Result {
-	return loaded(15, 20, counters{"sm__pipe_tensor_cycles_active": tensorPct}).On("H100", 9, 0).Executing(map[string]uint64{"HGMMA.64x256x16.F32": 90, "UTMALDG.2D": 9, "SYNCS.PHASECHK": 50})
+	return loaded(15, 20, counters{tensorPipe: tensorPct}).On("H100", 9, 0).Executing(map[string]uint64{"HGMMA.64x256x16.F32": 90, "UTMALDG.2D": 9, "SYNCS.PHASECHK": 50})
 }
 
 // withTextureTraffic adds 220 MB of texture or TMA traffic, which is not among the requested sectors.
@@ -136,7 +166,7 @@ func TestADefectRanksByTheUnitThatLimits(t *testing.T) {
 
 	got = diagnosed(t, both(loaded(4, 1, counters{fp64Pipe: 10, "l1tex__m_l1tex2xbar_req_cycles_active": 85})))
 	assert.Equal(t, []string{"uncoalesced_access", "fp64_arithmetic"}, ids(got.Findings))
-	assert.Contains(t, got.Summary, "Fix first: 77.8% of the global-memory sectors are excess, from uncoalesced accesses (transpose.cu:3)")
+	assert.Contains(t, got.Summary, "Fix first: uncoalesced accesses waste 77.8% of global-memory sectors, at transpose.cu:3")
 }
 
 func TestAGainEndsWhereTheNextUnitLimits(t *testing.T) {
@@ -176,8 +206,52 @@ func TestContentionOutranksTheExcessThatAtomicsShow(t *testing.T) {
 	assert.Equal(t, "atomic_contention", got.Findings[0].ID)
 }
 
+func TestFindingsThatAskForOneChangeAreMerged(t *testing.T) {
+	strided := latencyBound().At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps})
+	exported := idle().WithAll(counters{
+		sectors:            3600,
+		sectors + "_ideal": 800,
+		storedBytesMetric:  4,
+		"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum":                  400,
+		"l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum":                  3200,
+		"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.ratio": 32,
+	})
+	scatteredAtomics := atomicAdds(900).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps})
+	queueingAtomics := sharedAtomicConflicts().Sampled(map[string]at{"mio_throttle": {fixture.AtStore: 900}})
+	phases := stalledFor(loaded(45, 40, nil), "long_scoreboard", 60).WithSeries(smSeries, sawtooth(7)...)
+	unevenSmallGrid := latencyBound().WithGrid(96, 0.2).With("sm__cycles_active.avg", 84_000)
+	for _, c := range []struct {
+		name    string
+		launch  fixture.Result
+		first   string
+		covered string
+	}{
+		{"strided stores", strided, "uncoalesced_access", "sparse_stores"},
+		{"strided stores in an export", exported, "uncoalesced_access", "sparse_stores"},
+		{"global atomics", scatteredAtomics, "atomic_contention", "uncoalesced_access"},
+		{"shared atomics", queueingAtomics, "atomic_contention", "bank_conflicts"},
+		{"prefetching", phases, "no_overlap", "memory_latency"},
+		{"the grid's size", unevenSmallGrid, "small_grid", "tail_effect"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			got := diagnosed(t, c.launch)
+			require.NotEmpty(t, got.Findings)
+			assert.Equal(t, c.first, got.Findings[0].ID)
+			assert.Equal(t, []string{c.covered}, got.Findings[0].Covers)
+			assert.NotContains(t, ids(got.Findings), c.covered)
+			assert.NotContains(t, got.Summary, c.covered)
+		})
+	}
+}
+
+func TestSparseStoresBesideStridedLoadsNeedTheirOwnFix(t *testing.T) {
+	launch := latencyBound().At(sectors, at{fixture.AtLoad: 16 * warps, fixture.AtStore: 4 * warps}).
+		With(storedBytesMetric, 4)
+	assert.Equal(t, []string{"uncoalesced_access", "sparse_stores"}, ids(diagnosed(t, launch).Findings))
+}
+
 func TestSectorsPerRequestAloneRulesNothingInOrOut(t *testing.T) {
-	got := diagnosed(t, idle().With("l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio", 16))
+	got := diagnosed(t, idle().With(sectorsPerRequest, 16))
 	assert.Empty(t, got.Findings)
 	assert.Contains(t, got.NotChecked, "uncoalesced_access")
 }
@@ -203,15 +277,15 @@ func TestOnlyAFullyCheckedKernelNearAUsefulPeakIsHealthy(t *testing.T) {
 		healthy *bool
 		says    string
 	}{
-		"at DRAM's peak":                {loaded(10, 90, nil), new(true), "It is healthy"},
-		"with a harmless defect":        {conflicted(loaded(10, 90, nil), 2), new(true), "bank conflicts (transpose.cu:5), but that costs little"},
-		"tensor cores, basic set":       {busy(counters{"sm__pipe_tensor_cycles_active": 90}, counters{"dram__cycles_active": 30}), new(true), "It is healthy"},
+		"at DRAM's peak":                {loaded(10, 90, nil), new(true), "Healthy: near"},
+		"with a harmless defect":        {conflicted(loaded(10, 90, nil), 2), new(true), "minor: bank conflicts cause 50.0% of shared-memory wavefronts, at transpose.cu:5"},
+		"tensor cores, basic set":       {busy(counters{tensorPipe: 90}, counters{"dram__cycles_active": 30}), new(true), "Healthy: near"},
 		"at DRAM's peak, basic set":     {busy(counters{"sm__issue_active": 10}, counters{"dram__cycles_active": 90}), nil, "lacks the counters"},
 		"at the peak of L1":             {loaded(10, 5, counters{dataPipe: 95}), nil, "more reuse"},
-		"reading host memory":           {loaded(10, 1, counters{"lts__d_sectors_fill_sysmem": 88}), nil, "rarely meant to be limited by that"},
-		"an uncertain lead":             {naiveProduct("matmul"), nil, "The best lead is uncertain"},
-		"idle for no reason that fits":  {latencyBound(), nil, "No known defect explains that: for 40% of their time warps wait a few cycles"},
-		"a defect of unknown relevance": {conflicted(fixture.Full("k"), 32), nil, "cannot tell what it costs"},
+		"reading host memory":           {loaded(10, 1, counters{"lts__d_sectors_fill_sysmem": 88}), nil, "an unusual limiter"},
+		"a finding of low confidence":   {naiveProduct("matmul"), nil, "Possible cause (low confidence)"},
+		"idle for no reason that fits":  {latencyBound(), nil, "No known pattern matches; the top stall is wait, 40.0% of warp time"},
+		"a defect of unknown relevance": {conflicted(fixture.Full("k"), 32), nil, "cost unknown"},
 	} {
 		got := diagnosed(t, c.launch)
 		assert.Equal(t, c.healthy, got.Healthy, name)
@@ -251,7 +325,7 @@ func TestOnlyFourByteElementsArePadded(t *testing.T) {
 	} {
 		action := strings.ToLower(findingOf(t, launch, "bank_conflicts").Action)
 		assert.Contains(t, action, "swizzle")
-		assert.NotRegexp(t, "pad|one more element", action)
+		assert.NotRegexp(t, "pad", action)
 	}
 }
 
@@ -281,11 +355,11 @@ func TestAnExportsMessagesStandInForItsMissingCounters(t *testing.T) {
 
 func TestMoreFindingsThanShownAreNamed(t *testing.T) {
 	launch := registerLimited(conflicted(spilling(8*warps), 32)).At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 32 * warps}).
-		Stalled(counters{"long_scoreboard": 30, "barrier": 20}).With("smsp__thread_inst_executed_per_inst_executed.ratio", 9)
+		Stalled(counters{"long_scoreboard": 30, "barrier": 20}).With(threadsPerWarp, 9)
 	launch.Rules = slices.Repeat([]fixture.Rule{{ID: "Wordy", Type: 4, Message: strings.Repeat("word ", 100)}}, 9)
 	got := analyze(t, Selection{Report: fixture.SaveResults(t, launch)})
 	assert.Len(t, got.Findings, 5)
-	assert.Contains(t, strings.Join(got.Warnings, " "), "findings lists 5 of 8")
+	assert.Contains(t, strings.Join(got.Warnings, " "), "findings lists 5 of 7. Left out: barrier_stalls, bank_conflicts.")
 	encoded, err := json.Marshal(got)
 	require.NoError(t, err)
 	assert.Less(t, len(encoded), answerBudget)

@@ -35,10 +35,10 @@ type Hotspots struct {
 	Summary      string    `json:"summary"`
 	ID           int       `json:"id"`
 	Kernel       string    `json:"kernel"`
-	TotalSamples *int      `json:"total_samples,omitempty" jsonschema_description:"Of the whole launch. Absent if warps were not sampled."`
-	Total        int       `json:"total" jsonschema_description:"How many places have any of what is ranked."`
+	TotalSamples *int      `json:"total_samples,omitempty" jsonschema_description:"Samples in the whole launch. Absent if warps were not sampled."`
+	Total        int       `json:"total" jsonschema_description:"How many locations have a nonzero count."`
 	Hotspots     []Hotspot `json:"hotspots"`
-	Stalls       []Stall   `json:"stalls,omitempty" jsonschema_description:"The main reasons in the whole launch."`
+	Stalls       []Stall   `json:"stalls,omitempty" jsonschema_description:"The main stall reasons in the whole launch."`
 	Barriers     *float64  `json:"barriers,omitempty" jsonschema_description:"How many barrier instructions the launch's warps executed."`
 	Atomics      *float64  `json:"atomics,omitempty"`
 	analysis.Notes
@@ -47,15 +47,15 @@ type Hotspots struct {
 // Hotspot is one source line. Without line info it is one instruction, or one whole helper function.
 type Hotspot struct {
 	analysis.Location
-	SharePct          *float64 `json:"share_pct,omitempty" jsonschema_description:"Of total_samples."`
+	SharePct          *float64 `json:"share_pct,omitempty" jsonschema_description:"Share of total_samples."`
 	Samples           *int     `json:"samples,omitempty"`
-	Stalls            []Stall  `json:"stalls" jsonschema_description:"The main reasons, as shares of this place's samples."`
+	Stalls            []Stall  `json:"stalls" jsonschema_description:"The main stall reasons, as shares of this location's samples."`
 	InlinedFrom       string   `json:"inlined_from,omitempty" jsonschema_description:"The library line that was inlined here."`
 	CalledAt          string   `json:"called_at,omitempty" jsonschema_description:"The kernel's own line, if this one is in an inlined function."`
-	Offset            string   `json:"offset,omitempty" jsonschema_description:"Of the place's heaviest instruction, as in a disassembly."`
+	Offset            string   `json:"offset,omitempty" jsonschema_description:"Offset of the top-ranked instruction here, as in a disassembly."`
 	SASS              string   `json:"sass,omitempty" jsonschema_description:"That instruction, if nvdisasm is installed."`
-	Instructions      *float64 `json:"instructions,omitempty" jsonschema_description:"Executed here, by warps."`
-	ExcessSectors     *float64 `json:"excess_sectors,omitempty" jsonschema_description:"Absent where there are none, like the next two."`
+	Instructions      *float64 `json:"instructions,omitempty" jsonschema_description:"Warp instructions executed here."`
+	ExcessSectors     *float64 `json:"excess_sectors,omitempty" jsonschema_description:"Absent if zero, like the next two."`
 	ExcessWavefronts  *float64 `json:"excess_wavefronts,omitempty"`
 	DivergentBranches *float64 `json:"divergent_branches,omitempty"`
 }

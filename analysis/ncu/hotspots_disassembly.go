@@ -23,7 +23,7 @@ func (p *launchProfile) addSASS(ctx context.Context, rows []Hotspot, groups []nc
 	nvdisasm, err := programs.Nvdisasm.Find(ctx)
 	if err != nil {
 		return []string{fmt.Sprintf(
-			"nvdisasm was not found, so sass is left out. It comes with the CUDA Toolkit, and %s can name it.",
+			"nvdisasm was not found, so sass is left out. It comes with the CUDA Toolkit; %s sets its path.",
 			programs.Nvdisasm.Setting())}
 	}
 	for _, section := range firstN(sections, maxDisassembled) {

@@ -20,20 +20,21 @@ func (p *launchProfile) hotspotSummary(by ranking, groups []ncusource.Group) str
 	total := p.listing.Sum(by.weight)
 	switch {
 	case !by.wasCollected:
-		return fmt.Sprintf("%s has no %s by address in this file, so it cannot tell where the time goes.", p.label(), by.title)
+		return fmt.Sprintf("No hotspots: the file has no per-instruction %s for %s.", by.title, p.label())
 	case len(groups) == 0 && total > 0:
-		return fmt.Sprintf("%s has no %s in that range of addresses.", p.label(), by.title)
+		return fmt.Sprintf("No hotspots: %s has no %s in that address range.", p.label(), by.title)
 	case len(groups) == 0:
-		return fmt.Sprintf("%s has no %s.", p.label(), by.title)
+		return fmt.Sprintf("No hotspots: %s has no %s.", p.label(), by.title)
 	}
 	top := &groups[0]
 	place := placeName(*p.locationOf(top.Heaviest))
 	sharePct := phrase.Percent(100 * top.Weight / total)
-	summary := fmt.Sprintf("In %s, %s has %s of the %s %s", p.label(), place, sharePct, phrase.Number(total), by.title)
+	summary := fmt.Sprintf("Top hotspot: %s, with %s of all %s (%s) in %s.",
+		place, sharePct, by.title, phrase.Number(total), p.label())
 	if stall, found := topStall(p.sampledStalls(&top.Counts)); found && by.title == rankBySamples {
-		summary += fmt.Sprintf("; in %.0f%% of those, warps %s", stall.pct, meaningOf(stall.reason))
+		summary += fmt.Sprintf(" Main stall there: %s.", stall.describe("its samples"))
 	}
-	return summary + "."
+	return summary
 }
 
 func (p *launchProfile) hotspotNotes(by ranking, groups []ncusource.Group) analysis.Notes {
@@ -45,12 +46,12 @@ func (p *launchProfile) hotspotNotes(by ranking, groups []ncusource.Group) analy
 	if by.isSampled && !p.hasEnoughSamples() {
 		count := phrase.Count(int(p.listing.Total.Samples), "sample", "samples")
 		command := captureCommand(p.launch, fullCapture, "--warp-sampling-interval", "0")
-		notes.Warnings = append(notes.Warnings, fmt.Sprintf("With only %s, the order is mostly chance.", count))
+		notes.Warnings = append(notes.Warnings, fmt.Sprintf("With only %s, the ranking is unreliable.", count))
 		notes.NextSteps = append(notes.NextSteps, "Profile a larger input, or sample more often: "+command)
 	}
 	if p.listing.Debug {
 		notes.Warnings = append(notes.Warnings, "The kernel was compiled with -G, "+
-			"so these are the hotspots of unoptimised code. Rebuild with -lineinfo in its place.")
+			"so these hotspots are in unoptimised code. Rebuild with -lineinfo instead.")
 	}
 	if len(groups) == 0 {
 		return notes
@@ -65,7 +66,7 @@ func (p *launchProfile) hotspotNotes(by ranking, groups []ncusource.Group) analy
 	notes.Warnings = slices.Concat(notes.Warnings, ownershipWarnings(site), source.Warnings)
 	notes.NextSteps = append(notes.NextSteps, source.NextSteps...)
 	notes.NextSteps = append(notes.NextSteps,
-		fmt.Sprintf("analyze_ncu with id %d says which of these waits are worth removing.", p.launch.ID))
+		fmt.Sprintf("analyze_ncu with id %d says which of these stalls are worth fixing.", p.launch.ID))
 	return notes
 }
 
@@ -84,7 +85,8 @@ func attributionWarnings(shares []stallShare) []string {
 	case barrier:
 		return []string{"A barrier's samples land on the instruction after it, which may be on the next line."}
 	case longScoreboard, shortScoreboard:
-		return []string{"A scoreboard stall shows where a value is first needed. What produces it comes earlier."}
+		return []string{"A scoreboard stall shows at the first use of a value. " +
+			"The instruction that produces it is earlier."}
 	}
 	return nil
 }
@@ -96,8 +98,8 @@ func ownershipWarnings(site ncusource.Site) (warnings []string) {
 			"The top line is in a library: the line table records no call from your own files for it.")
 	}
 	if site.Line == 0 && site.Function != "" {
-		warnings = append(warnings, "The top place is a function without line info, "+
-			"such as the compiler's helper for a division or pow. Look for the lines that call it.")
+		warnings = append(warnings, "The top hotspot is a function without line info, "+
+			"such as the compiler's helper for division or pow. Look for the lines that call it.")
 	}
 	return warnings
 }
@@ -106,15 +108,15 @@ func ownershipWarnings(site ncusource.Site) (warnings []string) {
 func (p *launchProfile) sourceNotes(site ncusource.Site) (notes analysis.Notes) {
 	switch {
 	case !p.listing.HasCode && p.launch.Kind == ncudata.KernelLaunch:
-		notes.Warnings = []string{"The report does not hold the kernel's code, so places are addresses."}
+		notes.Warnings = []string{"The report does not embed the kernel's code, so hotspots are addresses."}
 		notes.NextSteps = []string{"Capture without --import-sass no, from a build with -lineinfo."}
 	case !p.listing.HasLines():
-		notes.Warnings = []string{"The build has no line info, so places are addresses."}
+		notes.Warnings = []string{"The build has no line info, so hotspots are addresses."}
 		notes.NextSteps = []string{lineInfoAdvice}
 	case site.Line > 0 && site.Source == "":
 		notes.Warnings = []string{
-			"The report does not embed the source text; --import-source yes would. " +
-				"Check that your copy of the file has not changed since.",
+			"The report does not embed the source text (--import-source yes). " +
+				"Check that your copy of the file has not changed since the capture.",
 		}
 	}
 	return notes

@@ -61,8 +61,8 @@ func (p *launchProfile) rankingNamed(name string) (ranking, error) {
 	reason := ncudata.SampledStallReason(strings.TrimPrefix(name, "stall_"))
 	if _, isKnown := stallMeanings[reason]; !isKnown && !slices.Contains(p.listing.Reasons, reason) {
 		return ranking{}, analysis.Errorf(analysis.InvalidArgument,
-			"rank_by is %q, which is not counted. Pass samples, excess_sectors, excess_wavefronts, "+
-				"divergent_branches, instructions, or a stall reason such as long_scoreboard or barrier.",
+			"rank_by %q is not known. Pass samples, excess_sectors, excess_wavefronts, divergent_branches, "+
+				"instructions, or a stall reason such as long_scoreboard or barrier.",
 			phrase.Shorten(name, maxShortText))
 	}
 	by := p.sampleRanking()

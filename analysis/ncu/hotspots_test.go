@@ -18,7 +18,6 @@ const fullSample = "../../testdata/synthetic_full.ncu-rep"
 
 func hotspotsOf(t *testing.T, launch fixture.Result, query HotspotQuery) Hotspots {
 	t.Helper()
-	query.Top = 10
 	got, err := FindHotspots(t.Context(), Selection{Report: fixture.SaveResults(t, launch)}, query)
 	require.NoError(t, err)
 	return got
@@ -81,7 +80,7 @@ func TestWithoutLineInfoHotspotsAreAddresses(t *testing.T) {
 
 	noCode := inlinedAt()
 	noCode.Module = nil
-	assert.Contains(t, hotspotsOf(t, noCode, HotspotQuery{}).Warnings[0], "does not hold the kernel's code")
+	assert.Contains(t, hotspotsOf(t, noCode, HotspotQuery{}).Warnings[0], "does not embed the kernel's code")
 
 	damaged := inlinedAt("/work/main.cu")
 	damaged.Module.Cubin = damaged.Module.Cubin[:100]

@@ -53,7 +53,7 @@ func nvidiaAdvice(stored []ncudata.Rule) (rows []StoredRule, warnings []string) 
 		rows = append(rows, adviceRow(message))
 	}
 	if failed > 0 {
-		warnings = append(warnings, fmt.Sprintf("NVIDIA's rules left %s for this launch, "+
+		warnings = append(warnings, fmt.Sprintf("NVIDIA's rules reported %s for this launch, "+
 			"so their advice is incomplete.",
 			phrase.Count(failed, "error", "errors")))
 	}

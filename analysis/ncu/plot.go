@@ -112,12 +112,12 @@ func (d diagnosis) describeRecording(recording *ncuseries.Recording, matching, d
 	}
 	if recording.Count() == 0 {
 		reason := cmp.Or(d.whyNoSampling(), "It may not have been collected, or the GPU is virtual or a MIG slice.")
-		answer.Summary = fmt.Sprintf("%s has no PM sampling in this file. %s", d.label(), reason)
+		answer.Summary = fmt.Sprintf("No PM sampling in this file for %s. %s", d.label(), reason)
 		answer.NextSteps = d.samplingSteps()
 		return answer
 	}
 
-	answer.Summary = d.label() + ": " + describeShape(reading)
+	answer.Summary = fmt.Sprintf("%s Launch: %s.", describeShape(reading), d.label())
 	answer.Warnings = append(answer.Warnings, d.samplingWarnings(recording, reading)...)
 	switch {
 	case matching == 0:

@@ -18,44 +18,43 @@ const (
 func describeShape(reading ncuseries.Reading) string {
 	switch reading.Shape {
 	case ncuseries.Steady:
-		return "Activity is steady from start to end."
+		return "Steady activity from start to end."
 	case ncuseries.LongTail:
 		if reading.SMsStayActive {
-			return fmt.Sprintf("Throughput is low for the last %.0f%% of the launch while the SMs stay active: "+
-				"a last phase, or blocks that wait for others.", reading.LowPct)
+			return fmt.Sprintf("Low throughput in the last %.0f%% of the launch, with the SMs still active: "+
+				"a final phase, or blocks waiting for others.", reading.LowPct)
 		}
-		return fmt.Sprintf("Activity has a long tail: it is low for the last %.0f%% of the launch.", reading.LowPct)
+		return fmt.Sprintf("Long tail: activity is low for the last %.0f%% of the launch.", reading.LowPct)
 	case ncuseries.Ramp:
-		return fmt.Sprintf("Activity ramps up slowly: it is low for the first %.0f%% of the launch.", reading.LowPct)
+		return fmt.Sprintf("Slow ramp-up: activity is low for the first %.0f%% of the launch.", reading.LowPct)
 	case ncuseries.Sawtooth:
-		return fmt.Sprintf("Throughput is a sawtooth: it falls %d times, and is low for %.0f%% of the launch.",
+		return fmt.Sprintf("Sawtooth: throughput drops %d times, and is low for %.0f%% of the launch.",
 			reading.Teeth, reading.LowPct)
 	case ncuseries.FlatLow:
-		return "Throughput is flat and low, so the cause lasts the whole launch."
+		return "Flat and low: throughput is limited for the whole launch."
 	case ncuseries.TooFewSamples:
-		return fmt.Sprintf("There are too few samples for a shape: %d in the launch, of the %d needed.",
+		return fmt.Sprintf("Too few samples for a shape: %d in the launch, %d needed.",
 			len(reading.Series.Values), ncuseries.MinSamples)
 	case ncuseries.Unknown:
 	}
-	return "The series that show a shape (SM activity and throughput, DRAM) were not sampled."
+	return "Shape unknown: SM activity, SM throughput and DRAM were not sampled."
 }
 
 func (d diagnosis) samplingWarnings(recording *ncuseries.Recording, reading ncuseries.Reading) (warnings []string) {
 	if d.launch.DurationNS.Below(minTimelineNS) && reading.Shape != ncuseries.TooFewSamples {
-		warnings = append(warnings, fmt.Sprintf("The launch is under %s, so its start and end are much of the picture.",
+		warnings = append(warnings, fmt.Sprintf("The launch is under %s, so ramp-up and drain dominate the plot.",
 			phrase.Duration(minTimelineNS)))
 	}
 	count := len(reading.Series.Values)
 	coveredPct := ncudata.Measured(float64(count) * reading.Series.IntervalNS).PercentOf(d.launch.DurationNS)
 	if count >= ncuseries.MinSamples && coveredPct.Below(minCoveredPct) {
 		warnings = append(warnings, fmt.Sprintf(
-			"The samples cover only %s of the launch's duration, so the shape may miss its end. "+
-				"--pm-sampling-buffer-size gives the sampler more room.",
+			"The samples cover only %s of the launch, so the shape may miss its end. Raise --pm-sampling-buffer-size.",
 			percent(coveredPct)))
 	}
 	if recording.SharedGPU {
 		warnings = append(warnings, "Another process used the GPU during the capture. "+
-			"Its samples were left out as far as the report marks them.")
+			"Its samples were dropped where the report marks them.")
 	}
 	return warnings
 }
@@ -74,9 +73,9 @@ func (d diagnosis) shapeSteps(reading ncuseries.Reading) []string {
 			gpuOf(d.results.Metrics).prefetchMethod())
 	case ncuseries.Ramp:
 		step = "Shorten the prologue: start the first loads earlier, " +
-			"and move set-up that every block repeats into an earlier kernel."
+			"and move setup that every block repeats into an earlier kernel."
 	case ncuseries.FlatLow:
-		step = fmt.Sprintf("analyze_ncu with id %d says what the warps wait for, or that the grid is too small.", d.launch.ID)
+		step = fmt.Sprintf("analyze_ncu with id %d shows whether the cause is stalls or a small grid.", d.launch.ID)
 	case ncuseries.TooFewSamples:
 		command := captureCommand(d.launch, samplingCapture, "--pm-sampling-interval", "1000")
 		step = "Profile a larger input, or sample more often: " + command
@@ -89,7 +88,7 @@ func (d diagnosis) longTailStep(reading ncuseries.Reading) string {
 		return fmt.Sprintf("find_stall_hotspots with id %d shows what runs in that phase. "+
 			"Shorten it, or overlap it with the next tile's work.", d.launch.ID)
 	}
-	return fmt.Sprintf("analyze_ncu with id %d tells a partial last wave from blocks of uneven length "+
+	return fmt.Sprintf("analyze_ncu with id %d shows whether it is a partial last wave or load imbalance "+
 		"(tail_effect).", d.launch.ID)
 }
 

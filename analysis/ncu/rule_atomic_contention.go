@@ -107,9 +107,10 @@ func checkAtomics(p *launchProfile) *rules.Result {
 
 func sharedAtomicsResult(p *launchProfile, stalledPct ncudata.Number) *rules.Result {
 	result := &rules.Result{
-		Title: fmt.Sprintf("warps spend %s of their time at atomics on shared memory", percent(stalledPct)),
+		Title: fmt.Sprintf("shared-memory atomics take %s of warp time", percent(stalledPct)),
 		Action: "Combine a warp's updates to one address before the atomic (__match_any_sync, __shfl_down_sync), " +
 			"or give each warp its own copy of the counters.",
+		Remedy: combineSharedAtomics,
 		Evidence: evidence{}.
 			add("samples_at_atomics_pct", stalledPct, "%").
 			add("atomics", p.atomics(), "inst"),
@@ -122,9 +123,9 @@ func sharedAtomicsResult(p *launchProfile, stalledPct ncudata.Number) *rules.Res
 
 func checkGlobalAtomics(p *launchProfile, signs atomicSigns) *rules.Result {
 	result := &rules.Result{
-		Action: "Reduce within each warp (__shfl_down_sync) and then within the block, " +
-			"so that one thread of a block makes one atomic; " +
-			"or spread the updates over several copies and add those up afterwards.",
+		Action: "Reduce within the warp (__shfl_down_sync), then within the block, and issue one atomic per block. " +
+			"Or spread the updates over several copies and sum them afterwards.",
+		Remedy: combineGlobalAtomics,
 		Evidence: evidence{}.
 			add("samples_at_atomics_pct", signs.globalPct, "%").
 			add("l2_atomic_unit_pct", signs.unitPct, "%").
@@ -135,14 +136,14 @@ func checkGlobalAtomics(p *launchProfile, signs atomicSigns) *rules.Result {
 	waitsForMemory := p.class == analysis.Latency && signs.memoryStallPct.AtLeast(minAtomicStallPct)
 	switch {
 	case signs.globalPct.AtLeast(minAtomicSamplesPct):
-		result.Title = fmt.Sprintf("warps spend %s of their time queueing at global atomics", percent(signs.globalPct))
+		result.Title = fmt.Sprintf("contention on global atomics takes %s of warp time", percent(signs.globalPct))
 		result.Confidence = analysis.High
 	case signs.unitPct.AtLeast(busyAtomicUnitPct):
-		result.Title = fmt.Sprintf("atomics keep an atomic unit in L2 %s busy", percent(signs.unitPct))
+		result.Title = fmt.Sprintf("an L2 atomic unit is %s busy", percent(signs.unitPct))
 		result.Confidence = phrase.HighIf(signs.unitPct.AtLeast(wellUsedPct))
 		stalledPct = max(stalledPct, signs.unitPct.Value)
 	case waitsForMemory && signs.requestsPct.AtLeast(minAtomicRequestsPct):
-		result.Title = fmt.Sprintf("atomics are %s of the global requests, and warps mostly wait for memory",
+		result.Title = fmt.Sprintf("atomics are %s of global requests, and warps mostly stall on memory",
 			percent(signs.requestsPct))
 		result.Confidence = analysis.Low
 	default:

@@ -33,21 +33,20 @@ func bandwidthPct(p *launchProfile) ncudata.Number {
 
 func checkBandwidth(p *launchProfile) *rules.Result {
 	result := &rules.Result{
-		Action: "Only moving fewer bytes helps: use narrower types, " +
-			"fuse with the kernel before or after so that data makes one trip, " +
+		Action: "Move fewer bytes: use narrower types, fuse with the previous or next kernel to save a round trip, " +
 			"or tile so that reused data stays in cache.",
 		GainPct: saturatedRankPct,
 	}
 	switch {
 	case p.dram.AtLeast(saturatedPct):
-		result.Title = fmt.Sprintf("DRAM runs at %s of its peak bandwidth", percent(p.dram))
+		result.Title = fmt.Sprintf("DRAM bandwidth is saturated (%s of peak)", percent(p.dram))
 		result.Confidence = analysis.High
 		result.Evidence = evidence{}.
 			add("dram_pct", p.dram, "%").
 			add("dram_gb_per_s", p.dramGBPerSecond(), "GB/s").
 			add("dram_bytes", p.dramBytes(), "byte")
 	case !p.dram.Known && p.limit.unit == l2FromSystem && p.limit.pct >= saturatedPct:
-		result.Title = fmt.Sprintf("L2's path to system memory, which is the DRAM on Jetson, runs at %s of its peak",
+		result.Title = fmt.Sprintf("system-memory bandwidth (DRAM on Jetson) is saturated, at %s of peak",
 			percent(p.memory))
 		result.Confidence = analysis.Medium
 		result.Evidence = evidence{}.add("system_memory_pct", p.memory, "%")

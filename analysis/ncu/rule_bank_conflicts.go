@@ -39,7 +39,7 @@ func checkBanks(p *launchProfile) *rules.Result {
 	}
 	worst := p.heaviest(excessWavefronts)
 	result := &rules.Result{
-		Title: fmt.Sprintf("%s of the shared-memory wavefronts are excess, from bank conflicts", percent(excessPct)),
+		Title: fmt.Sprintf("bank conflicts cause %s of shared-memory wavefronts", percent(excessPct)),
 		Evidence: evidence{}.
 			add("excess_wavefronts", p.wavefronts.excess, "wavefront").
 			add("wavefronts", p.wavefronts.total, "wavefront"),
@@ -53,8 +53,9 @@ func checkBanks(p *launchProfile) *rules.Result {
 		addEvidence(result, "conflict_ways", ways, "way")
 	}
 	if worst != nil && worst.Operation == cubin.SharedAtomic {
-		result.Action = "The conflicts are between atomics, which no layout parts when they share an address. " +
+		result.Action = "The conflicts are between atomics, and no layout helps if they hit one address. " +
 			"Give each warp its own copy of the counters, or combine a warp's updates first."
+		result.Remedy = combineSharedAtomics
 		result.Confidence = analysis.Low
 	} else {
 		result.Action = p.layoutAdvice(accessBytes)
@@ -85,5 +86,5 @@ func (p *launchProfile) layoutAdvice(accessBytes int) string {
 			"or swizzle it " + swizzle + "."
 	}
 	return "Swizzle the shared array " + swizzle +
-		". If its elements have 4 bytes, one more element in each row does the same."
+		". With 4-byte elements, padding each row by one works too."
 }

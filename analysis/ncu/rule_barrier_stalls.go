@@ -21,9 +21,9 @@ const (
 	divergedBarrierThreads = 28
 )
 
-const interBlockAdvice = "A hand-over between blocks takes about 1 us: " +
-	"poll with one lane, give each flag its own 128-byte line, put the flag in the same word as the data, " +
-	"and hand over less often."
+const interBlockAdvice = "Signalling between blocks costs about 1 us. " +
+	"Poll with one lane, give each flag its own 128-byte line, pack the flag into the same word as the data, " +
+	"and signal less often."
 
 // barrierStalls covers waits within a block and between blocks. At a unit's peak they are only where its queue shows.
 var barrierStalls = &rule{
@@ -64,7 +64,7 @@ func checkBarriers(p *launchProfile) *rules.Result {
 }
 
 func describeFenceStalls(p *launchProfile, result *rules.Result, fencePct ncudata.Number) {
-	result.Title = fmt.Sprintf("warps spend %s of their time in memory fences and sleeping", percent(fencePct))
+	result.Title = fmt.Sprintf("memory fences and sleep take %s of warp time", percent(fencePct))
 	result.Action = interBlockAdvice + " Use the narrowest fence that is correct."
 	result.Location = p.locateStall(membar, sleeping)
 	result.Confidence = analysis.Medium
@@ -72,10 +72,10 @@ func describeFenceStalls(p *launchProfile, result *rules.Result, fencePct ncudat
 }
 
 func describeBarrierStalls(p *launchProfile, result *rules.Result, barrierPct ncudata.Number) {
-	result.Title = fmt.Sprintf("warps spend %s of their time waiting at barriers", percent(barrierPct))
-	result.Action = "Find what the last warp does before that barrier and even it out. " +
-		"Use warp shuffles for steps within a warp, drop barriers by double-buffering, " +
-		"or use smaller blocks so that others run meanwhile."
+	result.Title = fmt.Sprintf("barrier stalls take %s of warp time", percent(barrierPct))
+	result.Action = "Balance the work that warps do before this barrier. " +
+		"Use warp shuffles for steps within a warp, remove barriers by double-buffering, " +
+		"or use smaller blocks so that other blocks can run meanwhile."
 	result.Confidence = phrase.HighIf(barrierPct.AtLeast(clearBarrierPct))
 	result.Location = p.locate(p.stallSamplesAt(cubin.Barrier, barrier))
 	if result.Location == nil {
@@ -85,12 +85,11 @@ func describeBarrierStalls(p *launchProfile, result *rules.Result, barrierPct nc
 	case p.reachesBarriersDiverged():
 		addEvidence(result, "threads_at_barriers", p.threadsAtBarriers(), "thread")
 		addEvidence(result, "collective_warp_syncs", p.executedOf("WARPSYNC.COLLECTIVE"), "inst")
-		result.Action = "Warps reach the barrier in parts, which takes a slow path. " +
-			"Reconverge first (__syncwarp), and build any grid barrier on __syncthreads, " +
-			"with one thread polling between two of them."
+		result.Action = "Warps reach the barrier diverged, which takes a slow path. Reconverge first (__syncwarp). " +
+			"Build any grid barrier from two __syncthreads, with one thread polling between them."
 	case p.mayPoll():
 		addEvidence(result, "uncached_loads", p.uncachedAccesses("LD"), "inst")
-		result.Action += " It also loads and stores past L1, so that warp may be polling a flag. " +
+		result.Action += " Some loads and stores bypass L1, so the slowest warp may be polling a flag. " +
 			interBlockAdvice
 	}
 }

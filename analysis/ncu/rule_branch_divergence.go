@@ -51,7 +51,7 @@ func checkDivergence(p *launchProfile) *rules.Result {
 		return nil
 	}
 	result := &rules.Result{
-		Title: fmt.Sprintf("only %s of a warp's 32 threads are active on average", phrase.Number(threads.Value)),
+		Title: fmt.Sprintf("only %s of 32 threads per warp are active on average", phrase.Number(threads.Value)),
 		Evidence: evidence{}.
 			add("active_threads_per_warp", threads, "thread").
 			add("branch_efficiency_pct", ifPositive(p.number(ncudata.BranchEfficiency).Value), "%"),
@@ -61,11 +61,12 @@ func checkDivergence(p *launchProfile) *rules.Result {
 		block := p.blockThreads()
 		addEvidence(result, "threads_per_block", block, "thread")
 		result.Action = fmt.Sprintf(
-			"The cause is the block size, not a branch: %s threads leave part of a warp empty. Use a multiple of 32.",
+			"The cause is the block size, not a branch: a block of %s leaves part of a warp empty. "+
+				"Use a multiple of 32 threads.",
 			phrase.Number(block.Value))
 	} else {
-		result.Action = "Give the threads of a warp the same path and trip count: " +
-			"sort or bucket the items, branch on the warp and not on the thread, " +
+		result.Action = "Give a warp's threads the same path and trip count: " +
+			"sort or bucket the items, branch per warp instead of per thread, " +
 			"or compute both sides of a short branch and select."
 		result.Location = p.locate(divergentBranches)
 		if result.Location == nil {

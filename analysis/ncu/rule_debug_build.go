@@ -31,9 +31,9 @@ func checkDebugBuild(p *launchProfile) *rules.Result {
 		return nil
 	}
 	return &rules.Result{
-		Title: "the kernel was compiled with -G, which turns optimisation off",
-		Action: "Rebuild with -lineinfo in place of -G (in CMake or Visual Studio, " +
-			"a Release build) and profile again. The other findings may then vanish.",
+		Title: "debug build (-G), with optimisation off",
+		Action: "Rebuild with -lineinfo instead of -G (a Release build in CMake or Visual Studio) and profile " +
+			"again. The other findings may disappear.",
 		Evidence: evidence{}.
 			add("device_debug_info", debugFlag(p), "flag").
 			add("instructions", p.number(ncudata.Instructions), "inst"),

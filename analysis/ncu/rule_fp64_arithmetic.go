@@ -27,8 +27,7 @@ const (
 const (
 	useFloatAdvice = "give literals an f suffix (0.5f), call sqrtf, expf and powf, " +
 		"and check template arguments and accumulators"
-	divisionAdvice = "replace each division by a multiplication with a reciprocal that is computed once (x/12 by " +
-		"x*(1.0/12)), and small powers by products"
+	divisionAdvice = "multiply by a precomputed reciprocal (x*(1.0/12) for x/12), and write small powers as products"
 )
 
 // fp64Arithmetic reports double precision where it limits the kernel or looks accidental.
@@ -36,7 +35,7 @@ const (
 var fp64Arithmetic = &rule{
 	ID:           "fp64_arithmetic",
 	Effort:       analysis.LowEffort,
-	ExpectedWhen: "The result needs double precision; then only doing fewer operations helps.",
+	ExpectedWhen: "Results that need double precision. Then only fewer operations help.",
 	Measured:     func(p *launchProfile) bool { return p.number(ncudata.FP64Pipe).Known },
 	Check:        checkFP64,
 	Size:         sizeFrom(func(p *launchProfile) ncudata.Number { return p.timeNS(p.number(ncudata.FP64Pipe)) }),
@@ -52,7 +51,7 @@ func checkFP64(p *launchProfile) *rules.Result {
 	instructions := p.executedOf("DFMA", "DADD", "DMUL", "DSETP")
 	divisions := p.executedOf("MUFU.RCP64H")
 	result := &rules.Result{
-		Title: fmt.Sprintf("double-precision arithmetic keeps the FP64 pipe %s busy", percent(pipePct)),
+		Title: fmt.Sprintf("double-precision math keeps the FP64 pipe %s busy", percent(pipePct)),
 		Evidence: evidence{}.
 			add("fp64_pipe_pct", pipePct, "%").
 			add("fp64_instructions", instructions, "inst").
@@ -67,16 +66,16 @@ func checkFP64(p *launchProfile) *rules.Result {
 		result.Action = fmt.Sprintf("The data is not double, so compute in float: %s.", useFloatAdvice)
 	case dividesOften:
 		result.Action = fmt.Sprintf(
-			"Much of it is division, which takes many FP64 instructions: %s. Where float is accurate enough, use it.",
+			"Much of it is division, which takes many FP64 instructions: %s. Use float where it is accurate enough.",
 			divisionAdvice)
 	default:
-		result.Action = fmt.Sprintf("Where float is accurate enough, use it: %s. Where it is not, %s.",
+		result.Action = fmt.Sprintf("Use float where it is accurate enough: %s. Elsewhere, %s.",
 			useFloatAdvice, divisionAdvice)
 		result.Confidence = analysis.Medium
 	}
 	if p.gpu.hasSlowFP64() {
 		ratio := phrase.Number(p.gpu.fp32PerFP64.Value)
-		result.Action += fmt.Sprintf(" This GPU runs float at least %s times as fast.", ratio)
+		result.Action += fmt.Sprintf(" FP32 is at least %sx faster on this GPU.", ratio)
 	}
 	return withGain(result, p.gainFromFloat(dividesOften))
 }

@@ -82,10 +82,10 @@ func checkLocalMemory(p *launchProfile) *rules.Result {
 		Confidence: phrase.HighIf(accessPct.Known),
 	}
 	if !accessPct.Known {
-		result.Title = fmt.Sprintf("the kernel makes %s loads and stores to local memory", phrase.Number(local.Value))
+		result.Title = fmt.Sprintf("%s loads and stores go to local memory", phrase.Number(local.Value))
 		return result
 	}
-	result.Title = fmt.Sprintf("%s of the loads and stores outside shared memory go to local memory", percent(accessPct))
+	result.Title = fmt.Sprintf("local memory takes %s of global and local accesses", percent(accessPct))
 	return withGain(result, p.gainWithoutLocalMemory(accessPct.Value, instructionPct.Value))
 }
 
@@ -111,7 +111,7 @@ func (p *launchProfile) localMemoryAdvice(local ncudata.Number) string {
 	case spillShare.AtLeast(mostlySpillsShare):
 		return fmt.Sprintf("These are register spills: %s.", spillAdvice)
 	case spillShare.Known, p.number(ncudata.Registers).Below(noSpillRegisters):
-		return fmt.Sprintf("These are variables on the stack, not spills: %s.", stackAdvice)
+		return fmt.Sprintf("These are stack variables, not spills: %s.", stackAdvice)
 	}
 	return fmt.Sprintf("Compile with -Xptxas -v. If it reports spills, %s. If only a stack frame, %s.",
 		spillAdvice, stackAdvice)

@@ -65,17 +65,17 @@ func checkOccupancy(p *launchProfile) *rules.Result {
 	var newWarpsShare float64
 	switch {
 	case theoretical.Below(lowOccupancyPct):
-		result.Title = fmt.Sprintf("occupancy is capped at %s%s, too few warps to hide latency",
+		result.Title = fmt.Sprintf("occupancy is limited to %s%s, too low to hide latency",
 			percent(theoretical), p.limitedByPhrase())
 		result.Action, newWarpsShare = p.occupancyAdvice()
 		addEvidence(result, "registers_per_thread", p.number(ncudata.Registers), "register")
 		addEvidence(result, "shared_bytes_per_block", p.sharedBytes(), "byte")
 	case achieved.Below(min(lowOccupancyPct, theoretical.Value*usualAchievedShare)):
-		result.Title = fmt.Sprintf("only %s of the warp slots are in use, although %s could be",
+		result.Title = fmt.Sprintf("achieved occupancy is %s, far below the theoretical %s",
 			percent(achieved), percent(theoretical))
 		result.Action = "Registers and shared memory are not the cause. " +
-			"Warps end early or unevenly, or blocks end faster than new ones start: " +
-			"give each thread more work (a grid-stride loop), and even out the work within a block. " +
+			"Warps exit early or unevenly, or blocks finish faster than new ones start. " +
+			"Give each thread more work (a grid-stride loop), and balance the work within a block. " +
 			"Fix any tail_effect first."
 		newWarpsShare = (1 - achieved.Value/theoretical.Value) * symptomShare
 	default:
@@ -88,15 +88,15 @@ func checkOccupancy(p *launchProfile) *rules.Result {
 func (p *launchProfile) occupancyAdvice() (action string, newWarpsShare float64) {
 	current, ok := p.calculatedOccupancy()
 	if !ok {
-		action = "Fit more blocks on an SM by using less of what limits them. " +
-			"calc_occupancy gives the nearest change that does."
+		action = "Use less of the limiting resource to fit more blocks per SM. " +
+			"calc_occupancy gives the smallest change that does."
 		return action, assumedNewWarpsShare
 	}
 	if len(current.Changes) == 0 {
 		return current.NextSteps[0], assumedNewWarpsShare
 	}
 	change := current.Changes[0]
-	action = fmt.Sprintf("%s That fits %d blocks on an SM, for %.0f%% occupancy.",
+	action = fmt.Sprintf("%s That fits %d blocks per SM (%.0f%% occupancy).",
 		change.Action, change.BlocksPerSM, change.OccupancyPct)
 	if change.RegistersPerThread != nil {
 		action += " Check with -Xptxas -v that nothing spills."

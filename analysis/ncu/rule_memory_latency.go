@@ -25,8 +25,8 @@ const (
 var memoryLatency = &rule{
 	ID:     "memory_latency",
 	Effort: analysis.MediumEffort,
-	ExpectedWhen: "Pointer chasing, where each address needs the previous load; " +
-		"and data that is in L2 in the real program, since ncu empties the caches.",
+	ExpectedWhen: "Pointer chasing, where each address needs the previous load. " +
+		"Also data that stays in L2 in the real program, since ncu flushes the caches.",
 	Applies:  isLongEnough,
 	Measured: canCheckLatency,
 	Check:    checkLatency,
@@ -52,9 +52,10 @@ func checkLatency(p *launchProfile) *rules.Result {
 		return nil
 	}
 	result := &rules.Result{
-		Title: fmt.Sprintf("warps spend %s of their time waiting for loads, and no unit is at its peak",
+		Title: fmt.Sprintf("load latency takes %s of warp time, with no unit saturated",
 			percent(stalledPct)),
 		Action: p.latencyAdvice(),
+		Remedy: prefetchLoads,
 		Evidence: evidence{}.
 			add("long_scoreboard_stall_pct", stalledPct, "%").
 			add("stall_cycles_per_instruction", cycles, "cycle").
@@ -64,7 +65,7 @@ func checkLatency(p *launchProfile) *rules.Result {
 		Confidence: phrase.HighIf(p.busiestPct().Below(clearlyIdlePct)),
 	}
 	if result.Location != nil {
-		result.Action += " The location is where a loaded value is first needed."
+		result.Action += " The location is the first use of the loaded value."
 	}
 	if !p.dram.Known {
 		result.Confidence = analysis.Low // on Jetson, DRAM may be saturated unseen
@@ -74,14 +75,13 @@ func checkLatency(p *launchProfile) *rules.Result {
 
 func (p *launchProfile) latencyAdvice() string {
 	if p.usesAsyncCopies() {
-		return "The kernel already copies asynchronously, so keep more copies in flight: " +
-			"add a pipeline stage, or use larger tiles."
+		return "The kernel already uses async copies. Keep more in flight: add a pipeline stage, or use larger tiles."
 	}
-	advice := fmt.Sprintf("Keep more loads in flight: unroll so that several independent loads come before their "+
-		"first use, load 16 bytes at a time, or fetch ahead with %s.",
+	advice := fmt.Sprintf("Keep more loads in flight: unroll to issue several independent loads before their first "+
+		"use, load 16 bytes at a time, or prefetch with %s.",
 		p.gpu.prefetchMethod())
 	if p.number(ncudata.AchievedOccupancy).Below(improvableOccupancyPct) {
-		advice += " More resident warps help too."
+		advice += " Higher occupancy also helps."
 	}
 	return advice
 }

@@ -52,6 +52,7 @@ func checkOverlap(p *launchProfile) *rules.Result {
 	}
 	result := &rules.Result{
 		Action: p.overlapAdvice(),
+		Remedy: prefetchLoads,
 		Evidence: evidence{}.
 			add("sm_pct", p.sm, "%").
 			add("dram_pct", p.dram, "%").
@@ -60,14 +61,13 @@ func checkOverlap(p *launchProfile) *rules.Result {
 	var lostPct float64
 	switch {
 	case p.timeline.Shape == ncuseries.Sawtooth:
-		result.Title = fmt.Sprintf("throughput rises and falls %d times, as when loading and computing take turns",
+		result.Title = fmt.Sprintf("throughput drops %d times, which suggests that loads and compute do not overlap",
 			p.timeline.Teeth)
 		result.Confidence = analysis.Medium
 		addEvidence(result, "time_at_low_throughput_pct", ncudata.Measured(p.timeline.LowPct), "%")
 		lostPct = p.timeline.LostPct
 	case p.looksSingleBuffered() && p.phasesMayAlternate():
-		result.Title = "SM and DRAM are each busy part of the time, " +
-			"as when loading a tile and computing on it take turns"
+		result.Title = "SM and DRAM are each partly busy, which suggests that tile loads and compute do not overlap"
 		result.Confidence = analysis.Low
 		lostPct = p.shorterPhasePct()
 	default:
@@ -91,8 +91,8 @@ func (p *launchProfile) phasesMayAlternate() bool {
 
 func (p *launchProfile) overlapAdvice() string {
 	if p.usesAsyncCopies() {
-		return "The kernel already copies asynchronously. " +
-			"Add a pipeline stage, and overlap one tile's epilogue with the next tile's loads."
+		return "The kernel already uses async copies. Add a pipeline stage, " +
+			"and overlap one tile's epilogue with the next tile's loads."
 	}
 	return fmt.Sprintf("Double-buffer the tiles: fetch the next with %s while computing on the current one.",
 		p.gpu.prefetchMethod())

@@ -35,6 +35,7 @@ func checkGridSize(p *launchProfile) *rules.Result {
 	result := &rules.Result{
 		Title:      fmt.Sprintf("the grid is too small to fill the GPU (%s)", p.gridPhrase()),
 		Action:     p.gridAdvice(),
+		Remedy:     resizeGrid,
 		Evidence:   p.gridEvidence(),
 		Confidence: phrase.HighIf(leavesSMsIdle || p.wavesAtMost() <= clearlyFewWaves),
 	}
@@ -50,13 +51,14 @@ func (p *launchProfile) gridAdvice() string {
 		needed = fmt.Sprintf("about %s blocks or more", phrase.Number(math.Round(perWave.Value)))
 	}
 	if p.isShort() {
-		return fmt.Sprintf("The launch is mostly fixed cost: fuse it with a neighbour, "+
-			"or batch several calls into one. If the real input is larger, profile that; it needs %s.", needed)
+		return fmt.Sprintf("The launch is mostly fixed overhead: "+
+			"fuse it with an adjacent kernel, or batch several calls. If the real input is larger, profile that. "+
+			"Filling the GPU takes %s.", needed)
 	}
 	how := "give each block less work, or spread another loop over the grid"
 	if p.isNamedLikeMatrixWork() {
 		how = "use smaller tiles, or split the K dimension over blocks (split-K)"
 	}
-	return fmt.Sprintf("Launch %s: %s. If there is no more work to split, batch several calls, "+
-		"or fuse the kernel with a neighbour.", needed, how)
+	return fmt.Sprintf("Launch %s: %s. If the work cannot be split further, batch several calls, "+
+		"or fuse with an adjacent kernel.", needed, how)
 }

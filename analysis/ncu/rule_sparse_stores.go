@@ -17,6 +17,8 @@ const (
 	clearlySparseBytes = 9
 	// minStoreSharePct leaves alone the one value that each block of a reduction writes.
 	minStoreSharePct = 10
+	// stridedShare is how much of the stores' waste must be excess sectors for coalescing to be its fix.
+	stridedShare = 0.75
 )
 
 // sparseStores looks at how full the written sectors are.
@@ -42,8 +44,7 @@ func wastedStoreSectors(p *launchProfile) ncudata.Number {
 		return ncudata.Measured(0)
 	}
 	written := fraction(p.sectors.total.Times(sharePct)).Or(p.number(ncudata.StoreSectors))
-	unusedShare := ncudata.Measured(1).Minus(p.storedBytesPerSector().Scaled(1.0 / sectorBytes))
-	return written.Times(unusedShare)
+	return written.Times(unusedShare(p.storedBytesPerSector()))
 }
 
 func checkStores(p *launchProfile) *rules.Result {
@@ -60,7 +61,7 @@ func checkStores(p *launchProfile) *rules.Result {
 		return nil
 	}
 	result := &rules.Result{
-		Title: fmt.Sprintf("stores fill only %s of the 32 bytes in each sector that they write",
+		Title: fmt.Sprintf("stores use only %s of 32 bytes per sector",
 			phrase.Number(bytesPerSector.Value)),
 		Action: "Pack each thread's results into one wide store (8 or 16 bytes), " +
 			"or collect them in shared memory and write whole rows.",
@@ -71,7 +72,39 @@ func checkStores(p *launchProfile) *rules.Result {
 		Location:   p.locate(unusedStoredBytes),
 		Confidence: phrase.HighIf(bytesPerSector.Below(clearlySparseBytes)),
 	}
+	if cause := p.stridedStoresCause(saved); cause != nil {
+		// With its cause's gain, the symptom ranks just after it and is merged into it.
+		result.Remedy = cause.Remedy
+		result.GainPct = cause.GainPct
+		result.IsEstimate = cause.IsEstimate
+		return result
+	}
 	return withGain(result, p.gainFromFewerSectors(saved))
+}
+
+// stridedStoresCause returns the result of uncoalescedAccess if its fix also fills the stores' sectors, or nil.
+func (p *launchProfile) stridedStoresCause(wastedSectors float64) *rules.Result {
+	if wastedSectors == 0 || p.excessStoreSectors() < wastedSectors*stridedShare || !canCheckCoalescing(p) {
+		return nil
+	}
+	if cause := checkCoalescing(p); cause != nil && cause.Remedy == coalesceAccesses {
+		return cause
+	}
+	return nil
+}
+
+// excessStoreSectors is counted by instruction. An export has only totals, and there it is
+// the excess that the loads' unused bytes cannot account for.
+func (p *launchProfile) excessStoreSectors() float64 {
+	if p.listing.Total.Sectors > 0 {
+		return p.listing.Sum(func(i *ncusource.Instruction) float64 { return min(i.ExcessSectors(), storedSectors(i)) })
+	}
+	inLoads := p.number(ncudata.LoadSectors).Times(unusedShare(p.loadedBytesPerSector()))
+	return p.sectors.excess.Minus(inLoads).Value
+}
+
+func unusedShare(bytesPerSector ncudata.Number) ncudata.Number {
+	return ncudata.Measured(1).Minus(bytesPerSector.Scaled(1.0 / sectorBytes))
 }
 
 func storedSectors(i *ncusource.Instruction) float64 {

@@ -67,19 +67,26 @@ func checkTail(p *launchProfile) *rules.Result {
 
 	if max(p.quantizationIdlePct().Value, thinWaveLossPct) >= idlePct*explainedShare {
 		blocksPerWave := math.Round(p.blocksPerWave().Or(p.sms).Value)
-		result.Title = fmt.Sprintf("the blocks do not divide evenly over the SMs (%s), "+
-			"so the launch ends on a partly empty GPU", p.gridPhrase())
-		result.Action = fmt.Sprintf("Change the tile or block size so that the grid is a multiple of %s blocks or "+
-			"makes more than %d waves, or loop over the tiles in a persistent kernel.",
+		result.Title = p.partialWaveTitle()
+		result.Action = fmt.Sprintf("Change the tile or block size so that the grid is a multiple of %s blocks, "+
+			"or over %d waves. Or loop over the tiles in a persistent kernel.",
 			phrase.Number(blocksPerWave), manyWaves)
+		result.Remedy = resizeGrid
 	} else {
-		result.Title = fmt.Sprintf("some blocks run much longer than others, "+
-			"and %s of the SMs' time is lost waiting for them",
+		result.Title = fmt.Sprintf("load imbalance between blocks leaves SMs idle %s of the time",
 			phrase.Percent(idlePct))
-		result.Action = "Compare the largest block's work with the average; over 3 times is the cause. " +
-			"Start the longest items first, split them into chunks, or hand out work through an atomic counter."
+		result.Action = "Check whether the largest block has over 3x the average work. " +
+			"If so, start the longest items first, split them into chunks, " +
+			"or distribute work through an atomic counter."
 	}
 	return withGain(result, p.withinHeadroom(lostPct))
+}
+
+func (p *launchProfile) partialWaveTitle() string {
+	if p.gridIsSmall() {
+		return fmt.Sprintf("SMs get unequal numbers of blocks, and idle %s of the time", percent(p.smIdlePct()))
+	}
+	return fmt.Sprintf("a partial last wave leaves the GPU underused (%s)", p.gridPhrase())
 }
 
 // averageIdlePct is the SMs' idle time as measured, or else as the grid's size predicts it.

@@ -61,7 +61,7 @@ func checkTensorCores(p *launchProfile) *rules.Result {
 		return nil
 	}
 	result := &rules.Result{
-		Title:  "the kernel looks like a matrix product and does not use the tensor cores",
+		Title:  "the kernel looks like a matmul but does not use tensor cores",
 		Action: p.tensorCoreAdvice(),
 		Evidence: evidence{}.
 			add("tensor_pct", p.number(ncudata.TensorPipe), "%").
@@ -126,9 +126,8 @@ func (p *launchProfile) tensorCoreAdvice() string {
 		return fmt.Sprintf("Time cuBLAS, cuDNN or CUTLASS on the same shapes first. "+
 			"To keep your own kernel, move its inner product to %s.", p.gpu.matrixInstructions())
 	case p.gpu.capability >= ampere:
-		return "This is a library's kernel for plain FP32. " +
-			"Allow TF32 (CUBLAS_TF32_TENSOR_OP_MATH, or torch.set_float32_matmul_precision(\"high\")), " +
-			"or pass it BF16 or FP16 data."
+		return "This is a library's plain FP32 kernel. Allow TF32 (CUBLAS_TF32_TENSOR_OP_MATH, " +
+			"or torch.set_float32_matmul_precision(\"high\")), or pass BF16 or FP16 data."
 	}
-	return "This is a library's kernel for plain FP32. Pass it FP16 data."
+	return "This is a library's plain FP32 kernel. Pass FP16 data."
 }

@@ -23,8 +23,8 @@ const (
 	vectorSectors = 16
 )
 
-const coalescingAdvice = "Make neighbouring threads access neighbouring addresses: " +
-	"let threadIdx.x walk the contiguous axis, turn an array of structs into one array for each field, " +
+const coalescingAdvice = "Make adjacent threads access adjacent addresses: " +
+	"map threadIdx.x to the contiguous axis, turn an array of structs into a struct of arrays, " +
 	"or transpose through shared memory."
 
 // uncoalescedAccess compares the sectors requested with the fewest that would do.
@@ -58,8 +58,9 @@ func checkCoalescing(p *launchProfile) *rules.Result {
 	}
 	worst := p.heaviest(excessSectors)
 	result := &rules.Result{
-		Title:  fmt.Sprintf("%s of the global-memory sectors are excess, from uncoalesced accesses", percent(excessPct)),
+		Title:  fmt.Sprintf("uncoalesced accesses waste %s of global-memory sectors", percent(excessPct)),
 		Action: coalescingAdvice,
+		Remedy: coalesceAccesses,
 		Evidence: evidence{}.
 			add("excess_sectors", excess, "sector").
 			add("sectors", p.sectors.total, "sector"),
@@ -69,13 +70,14 @@ func checkCoalescing(p *launchProfile) *rules.Result {
 	switch {
 	case worst == nil:
 	case worst.Operation == cubin.GlobalAtomic:
-		result.Action = "The excess is in atomics, whose addresses usually come from the data. " +
-			"Collect the updates in shared memory first, or sort the items by their key."
+		result.Action = "The excess is in atomics, whose addresses usually depend on the data. " +
+			"Accumulate in shared memory first, or sort the items by key."
+		result.Remedy = combineGlobalAtomics
 		result.Confidence = analysis.Low
 	case p.hasSmallStride(worst):
-		result.Action = "Each thread takes one field or element at a time from its own small run of memory. " +
-			"Index the data as a flat array so that threadIdx.x walks adjacent elements, " +
-			"use one array for each field, or move the whole run with one aligned vector access."
+		result.Action = "Threads access memory with a small stride, as in an array of structs. " +
+			"Index it as a flat array by threadIdx.x, use a struct of arrays, " +
+			"or move each thread's chunk with one aligned vector access."
 	}
 	return withGain(result, p.gainFromFewerSectors(excess.Value))
 }
@@ -104,7 +106,7 @@ func (p *launchProfile) provenLoadWastePct() ncudata.Number {
 	usedBytes := p.loadedBytesPerSector()
 	switch {
 	case usedBytes.Known && perLoad.Value > wordSectors: // with fewer, the threads may all read one value
-		return ncudata.Measured(100).Minus(usedBytes.Scaled(100.0 / sectorBytes))
+		return unusedShare(usedBytes).Scaled(100)
 	case p.gpu.isBefore(blackwell): // which added 32-byte loads
 		return perLoad.Minus(ncudata.Measured(vectorSectors)).PercentOf(perLoad)
 	}
@@ -114,7 +116,7 @@ func (p *launchProfile) provenLoadWastePct() ncudata.Number {
 func wastefulLoadsResult(p *launchProfile) *rules.Result {
 	wastePct := p.provenLoadWastePct()
 	result := &rules.Result{
-		Title:  fmt.Sprintf("global loads are uncoalesced, and waste at least %s of their sectors", percent(wastePct)),
+		Title:  fmt.Sprintf("uncoalesced global loads waste at least %s of their sectors", percent(wastePct)),
 		Action: coalescingAdvice,
 		Evidence: evidence{}.
 			add("sectors_per_load", p.sectorsPerLoad(), "sector").

@@ -20,7 +20,7 @@ type ruleCase struct {
 
 var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	"debug_build": {
-		[]ruleCase{{"even at peak", debugCode(true, false), "-lineinfo in place of -G", 0}},
+		[]ruleCase{{"even at peak", debugCode(true, false), "-lineinfo instead of -G", 0}},
 		[]ruleCase{{name: "debug_info alone", launch: debugCode(false, true)}},
 	},
 	"small_grid": {
@@ -55,9 +55,9 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 				return launch
 			}(), "contiguous axis", 3},
 			{"in atomics", atomicAdds(0).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps}), "The excess is in atomics", 6},
-			{"more sectors than any load needs", idle().With("l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio", 32), "at least 50.0%", 0},
+			{"more sectors than any load needs", idle().With(sectorsPerRequest, 32), "at least 50.0%", 0},
 			{"few bytes of many sectors", idle().WithAll(counters{
-				"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio": 16, "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct": 25,
+				sectorsPerRequest: 16, "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct": 25,
 			}), "at least 75.0%", 0},
 		},
 		[]ruleCase{
@@ -69,14 +69,14 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	},
 	"sparse_stores": {
 		[]ruleCase{{"one lane in 32, with no excess", latencyBound().At("thread_inst_executed_true", at{fixture.AtStore: warps}).
-			At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}).At(sectors+"_ideal", at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}), "only 4 of the 32 bytes", 6}},
+			At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}).At(sectors+"_ideal", at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}), "only 4 of 32 bytes", 6}},
 		[]ruleCase{
 			{name: "a reduction's one result", launch: latencyBound().At("thread_inst_executed_true", at{fixture.AtStore: 4096}).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 4096})},
-			{name: "half-full sectors", launch: latencyBound().With("smsp__sass_average_data_bytes_per_sector_mem_global_op_st.ratio", 16)},
+			{name: "half-full sectors", launch: latencyBound().With(storedBytesMetric, 16)},
 		},
 	},
 	"bank_conflicts": {
-		[]ruleCase{{"a column of floats", conflicted(latencyBound(), 32), "Pad each row", 5}, {"between atomics", withOpcode(latencyBound(), fixture.ATOMS).At(wavefronts, at{fixture.AtStore: 32 * warps}), "its own copy", 6}},
+		[]ruleCase{{"a column of floats", conflicted(latencyBound(), 32), "Pad each row", 5}, {"between atomics", sharedAtomicConflicts(), "its own copy", 6}},
 		[]ruleCase{
 			{name: "only the conflict counter", launch: latencyBound().With("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", 24_793)},
 			{name: "a few conflicts", launch: conflicted(latencyBound(), 1.2)},
@@ -85,8 +85,8 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	"local_memory": {
 		[]ruleCase{
 			{"of unknown kind", spilling(8 * warps), "-Xptxas -v", 2},
-			{"spills", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 8*warps), "These are register spills", 2},
-			{"an array", spilling(8*warps).With("sass__inst_executed_register_spilling_mem_local", 0), "not spills", 2},
+			{"spills", spilling(8*warps).With(spillCount, 8*warps), "These are register spills", 2},
+			{"an array", spilling(8*warps).With(spillCount, 0), "not spills", 2},
 		},
 		[]ruleCase{{name: "many registers", launch: latencyBound().With("launch__registers_per_thread", 216)}, {name: "a rare call", launch: spilling(100)},
 			{name: "a rare call beside texture fetches", launch: spilling(100).WithAll(counters{"sass__inst_executed_global_loads": 0, "sass__inst_executed_global_stores": 0})}},
@@ -94,19 +94,19 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	"fp64_arithmetic": {
 		[]ruleCase{
 			{"on float data", withOpcode(loaded(5, 2, counters{fp64Pipe: 85}), fixture.DFMA), "f suffix", 6},
-			{"a stray literal behind DRAM", loaded(5, 85, counters{fp64Pipe: 20}), "not what limits", 0},
-			{"a narrow result from no input", loaded(5, 2, counters{fp64Pipe: 85}).At(sectors, at{fixture.AtStore: 4 * warps}), "Where float is accurate enough", 0},
-			{"divisions of doubles", loaded(50, 40, counters{fp64Pipe: 70}).At("memory_access_size_type", at{fixture.AtLoad: 64, fixture.AtStore: 64}).
+			{"a stray literal behind DRAM", loaded(5, 85, counters{fp64Pipe: 20}), "Not the bottleneck", 0},
+			{"a narrow result from no input", loaded(5, 2, counters{fp64Pipe: 85}).At(sectors, at{fixture.AtStore: 4 * warps}), "Use float where it is accurate enough", 0},
+			{"divisions of doubles", onDoubles(loaded(50, 40, counters{fp64Pipe: 70})).
 				Executing(map[string]uint64{"DFMA": 300, "DMUL": 100, "MUFU.RCP64H": 39}), "Much of it is division", 0},
 		},
 		[]ruleCase{
-			{name: "doubles that wait for DRAM", launch: loaded(5, 90, counters{fp64Pipe: 31}).At("memory_access_size_type", at{fixture.AtLoad: 64, fixture.AtStore: 64})},
+			{name: "doubles that wait for DRAM", launch: onDoubles(loaded(5, 90, counters{fp64Pipe: 31}))},
 			{name: "a trace", launch: loaded(20, 25, counters{fp64Pipe: 0.8})},
 		},
 	},
 	"atomic_contention": {
 		[]ruleCase{
-			{"samples at the atomic", atomicAdds(700), "70.0% of their time queueing", 6},
+			{"samples at the atomic", atomicAdds(700), "global atomics takes 70.0%", 6},
 			{"one busy slice", atomicAdds(0).With("lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed", 95), "one atomic", 6},
 			{"in shared memory", withOpcode(latencyBound(), fixture.ATOMS).Sampled(map[string]at{"mio_throttle": {fixture.AtStore: 600}, "wait": {fixture.AtIndex: 400}}), "its own copy", 6},
 		},
@@ -117,16 +117,16 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	},
 	"branch_divergence": {
 		[]ruleCase{
-			{"a branch", latencyBound().With("smsp__thread_inst_executed_per_inst_executed.ratio", 9).At("smsp__branch_targets_threads_divergent", at{fixture.AtLoad: 500}), "same path", 3},
+			{"a branch", latencyBound().With(threadsPerWarp, 9).At("smsp__branch_targets_threads_divergent", at{fixture.AtLoad: 500}), "same path", 3},
 			{"a block of 8 threads", func() fixture.Result {
-				launch := latencyBound().With("smsp__thread_inst_executed_per_inst_executed.ratio", 8)
+				launch := latencyBound().With(threadsPerWarp, 8)
 				launch.Block = [3]uint64{8, 1, 1}
 				return launch
 			}(), "not a branch", 0},
 		},
 		[]ruleCase{
-			{name: "divergent branches around little code", launch: latencyBound().WithAll(counters{"smsp__thread_inst_executed_per_inst_executed.ratio": 27, "smsp__sass_average_branch_targets_threads_uniform.pct": 60})},
-			{name: "one thread issues the matrix work", launch: loaded(20, 25, counters{"sm__pipe_tensor_cycles_active": 75}).With("smsp__thread_inst_executed_per_inst_executed.ratio", 12)},
+			{name: "divergent branches around little code", launch: latencyBound().WithAll(counters{threadsPerWarp: 27, "smsp__sass_average_branch_targets_threads_uniform.pct": 60})},
+			{name: "one thread issues the matrix work", launch: loaded(20, 25, counters{tensorPipe: 75}).With(threadsPerWarp, 12)},
 		},
 	},
 	"tensor_cores_unused": {
@@ -134,7 +134,7 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		[]ruleCase{
 			{name: "a polynomial", launch: tiledProduct("k").With("launch__shared_mem_per_block_static", 0)},
 			{name: "a GPU without them", launch: tiledProduct("sgemm").On("NVIDIA GeForce GTX 1660 Ti", 7, 5)},
-			{name: "a small grid that uses them", launch: tiledProduct("hgemm").Executing(map[string]uint64{"HMMA.16816.F32": 10}).With("sm__pipe_tensor_cycles_active"+fixture.Elapsed, 0.5)},
+			{name: "a small grid that uses them", launch: tiledProduct("hgemm").Executing(map[string]uint64{"HMMA.16816.F32": 10}).With(tensorPipe+fixture.Elapsed, 0.5)},
 			{name: "convert", launch: naiveProduct("convert_gemma_weights")},
 			{name: "fused around a product", launch: naiveProduct("triton_poi_fused_convolution_relu_3")},
 			{name: "a name without multiplications", launch: withLoads(fixture.Full("gemm_pack_operands"), 30, 10, nil)},
@@ -144,8 +144,8 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	"barrier_stalls": {
 		[]ruleCase{
 			{"at the barrier, not after it", latencyBound().Stalled(counters{"barrier": 20, "wait": 10}), "warp shuffles", 4},
-			{"split arrival", latencyBound().Stalled(counters{"barrier": 20}).At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}), "in parts", 4},
-			{"a hand-over between blocks", latencyBound().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}), "poll with one lane", 4},
+			{"split arrival", latencyBound().Stalled(counters{"barrier": 20}).At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}), "diverged", 4},
+			{"signals between blocks", latencyBound().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}), "Poll with one lane", 4},
 			{"fences", latencyBound().Stalled(counters{"membar": 20}), "narrowest fence", 0},
 		},
 		[]ruleCase{{name: "18%", launch: latencyBound().Stalled(counters{"barrier": 18, "wait": 81})}, {name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})},
@@ -165,7 +165,7 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	},
 	"no_overlap": {
 		[]ruleCase{
-			{"a sawtooth", loaded(45, 40, nil).WithSeries(smSeries, sawtooth(7)...), "falls 7 times", 3},
+			{"a sawtooth", loaded(45, 40, nil).WithSeries(smSeries, sawtooth(7)...), "drops 7 times", 3},
 			{"a tiled loop", loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}), "Double-buffer", 3},
 		},
 		[]ruleCase{

@@ -81,7 +81,7 @@ func selectLongest(report *ncudata.Report, selection Selection) (selectedLaunch,
 	warnings := report.UntimedWarnings(kernels)
 	if selection.Kernel != "" && len(kernels) > 1 {
 		warnings = append(warnings, fmt.Sprintf(
-			"kernel matches %d different kernels, and this is the one with the most time. id picks any other.",
+			"kernel matches %d different kernels. This one has the most time; pass id for another.",
 			len(kernels)))
 	}
 	return launchAt(report, kernels[0].Longest, warnings...), nil
@@ -98,7 +98,7 @@ func selectByID(report *ncudata.Report, selection Selection) (selectedLaunch, er
 	// An export of a few launches keeps the IDs that they had in the whole report.
 	if id >= 0 && id < len(launches) {
 		warning := fmt.Sprintf(
-			"No launch has ID %d, so this is the one at that position in the file, whose ID is %d.",
+			"No launch has ID %d. Using the launch at that position in the file (ID %d).",
 			id, launches[id].ID)
 		return launchAt(report, id, warning), nil
 	}

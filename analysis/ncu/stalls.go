@@ -2,6 +2,7 @@ package ncu
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -45,24 +46,24 @@ var stallMeanings = map[string]string{
 	barrier:            "wait at a barrier for the rest of their block",
 	membar:             "wait for a memory fence",
 	sleeping:           "sleep, as in a polling loop",
-	drain:              "wait at their exit for stores to finish",
+	drain:              "wait at exit for stores to finish",
 	lgThrottle:         "queue to issue global or local accesses",
 	mioThrottle:        "queue to issue shared-memory or special instructions",
 	texThrottle:        "queue for the texture path, which also carries FP64 on GPUs with few FP64 units",
 	mathThrottle:       "queue for a busy arithmetic pipe",
-	branchResolving:    "wait for a branch's target",
+	branchResolving:    "wait for a branch target",
 	notSelected:        "are ready while another warp issues, so there are enough of them",
 	selected:           "issue an instruction",
-	"wait":             "wait a few cycles for their previous instruction's result",
+	"wait":             "wait on a fixed-latency dependency",
 	"dispatch_stall":   "are held back by the dispatcher",
-	"no_instruction":   "wait for instructions to be fetched, as in a very short launch or very long code",
-	"imc_miss":         "wait for constants, mostly the kernel's arguments at its start",
+	"no_instruction":   "wait for instruction fetch, as in a very short launch or very long code",
+	"imc_miss":         "wait on constant-cache misses, mostly for kernel arguments at startup",
 	"gmma":             "wait for a warpgroup matrix instruction",
 	"warpgroup_arrive": "wait for a warpgroup matrix instruction",
 }
 
 func meaningOf(reason string) string {
-	return cmp.Or(stallMeanings[reason], "stall for a reason that NVIDIA does not explain")
+	return cmp.Or(stallMeanings[reason], "stall for an undocumented reason")
 }
 
 // A stallShare is one reason's share of the warps' time.
@@ -73,6 +74,12 @@ type stallShare struct {
 
 func (s stallShare) row() Stall {
 	return Stall{Reason: phrase.Shorten(s.reason, maxShortText), SharePct: phrase.Round(s.pct)}
+}
+
+// describe is the stall in a sentence. whole names what it is a share of.
+func (s stallShare) describe(whole string) string {
+	reason := phrase.Shorten(s.reason, maxShortText)
+	return fmt.Sprintf("%s, %s of %s (warps %s)", reason, phrase.Percent(s.pct), whole, meaningOf(s.reason))
 }
 
 func sortLargestFirst(shares []stallShare) {

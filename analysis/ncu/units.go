@@ -13,60 +13,59 @@ type unit struct {
 var (
 	dram = &unit{
 		limiter: "dram",
-		title:   "DRAM bandwidth",
+		title:   "DRAM",
 		advice: "Move fewer bytes: coalesce accesses so that no fetched sector is wasted, use narrower types, " +
-			"reuse data on chip, or fuse with a neighbouring kernel.",
+			"reuse data on chip, or fuse with an adjacent kernel.",
 	}
 	l2 = &unit{
 		limiter: "l2",
-		title:   "the L2 cache",
+		title:   "L2 cache",
 		advice: "Send fewer requests to L2: coalesce accesses so that whole 32-byte sectors are used, " +
 			"and reuse data in registers or shared memory.",
 	}
 	l2Atomics = &unit{
 		limiter: "l2",
-		title:   "the atomic units in L2",
+		title:   "L2 atomic units",
 		advice: "Reduce within the warp and the block first, so that each block issues one atomic, " +
 			"or spread the atomics over more addresses.",
 	}
 	l2FromSystem = &unit{
 		limiter: "l2",
-		title:   "L2's path to system memory",
-		advice: "On a discrete GPU, keep the data in device memory and not in pinned or managed host memory. " +
-			"On Jetson this path is the DRAM: move fewer bytes.",
+		title:   "system memory via L2",
+		advice: "On a discrete GPU, keep the data in device memory, not in pinned or managed host memory. " +
+			"On Jetson this is the DRAM: move fewer bytes.",
 	}
 	// l2OrBeyond is all that L2's total shows on Jetson, which has no DRAM figure.
 	l2OrBeyond = &unit{
 		limiter: "l2",
-		title:   "the L2 cache or the memory behind it",
+		title:   "L2 cache or DRAM",
 		advice: "Move fewer bytes: coalesce accesses, use narrower types, reuse data on chip, " +
-			"or fuse with a neighbouring kernel.",
+			"or fuse with an adjacent kernel.",
 	}
 	l1 = &unit{
 		limiter: "l1",
-		title:   "the L1 cache",
-		advice:  "Have neighbouring threads touch neighbouring addresses, and keep reused values in registers.",
+		title:   "L1 cache",
+		advice:  "Coalesce accesses (adjacent threads, adjacent addresses), and keep reused values in registers.",
 	}
 	l1OrShared = &unit{
 		limiter: "l1",
-		title:   "L1, which also serves shared memory",
+		title:   "L1 or shared memory",
 		advice: "Look for uncoalesced global accesses and shared-memory bank conflicts, " +
 			"and keep reused values in registers.",
 	}
 	l1Texture = &unit{
 		limiter: "l1",
-		title:   "L1's texture path",
+		title:   "L1 texture path",
 		advice:  "Fetch fewer, wider texels, or use plain loads where no filtering is needed.",
 	}
 	shared = &unit{
 		limiter: "shared",
 		title:   "shared memory",
-		advice: "Remove bank conflicts if there are any, and keep more reused values in registers so that fewer " +
-			"shared-memory accesses are needed.",
+		advice:  "Remove any bank conflicts, and keep reused values in registers to cut shared-memory accesses.",
 	}
 	lsu = &unit{
 		limiter: "lsu",
-		title:   "the load/store pipe",
+		title:   "load/store pipe",
 		advice: "Issue fewer memory instructions: load 8 or 16 bytes at a time, " +
 			"and compute several outputs per thread from values held in registers.",
 	}
@@ -76,35 +75,35 @@ var (
 var (
 	fp64 = &unit{
 		limiter: "fp64",
-		title:   "the FP64 pipe",
-		advice: "Use float where double is not needed (look for literals without f, and pow, " +
-			"exp or sqrt for doubles); where it is, replace divisions by multiplications.",
+		title:   "FP64 pipe",
+		advice: "Use float where double is not needed: look for literals without f, and for pow, " +
+			"exp or sqrt on doubles. Elsewhere, replace divisions with multiplications.",
 	}
 	fp32 = &unit{
 		limiter: "fp32",
-		title:   "the FMA pipe (FP32 and integer multiplies)",
-		advice:  "Do fewer multiplications and additions, or move matrix work to tensor cores.",
+		title:   "FMA pipe",
+		advice:  "Do less FP32 math and fewer integer multiplies, or move matrix work to tensor cores.",
 	}
 	fp16 = &unit{
 		limiter: "fp16",
-		title:   "the FP16 pipe",
+		title:   "FP16 pipe",
 		advice:  "Work on half2 pairs, or move matrix work to tensor cores.",
 	}
 	tensor = &unit{
 		limiter: "tensor",
-		title:   "the tensor cores",
-		advice: "Close the gap to peak with larger tiles or a deeper pipeline of loads; " +
-			"near peak, only a narrower type or less matrix work helps.",
+		title:   "tensor cores",
+		advice: "Try larger tiles or a deeper load pipeline. " +
+			"Near peak, only a narrower type or less matrix work helps.",
 	}
 	alu = &unit{
 		limiter: "alu",
-		title:   "the ALU pipe (integer, logic and comparisons)",
+		title:   "integer and logic ALU",
 		advice: "Hoist index arithmetic out of loops, prefer 32-bit indices, " +
 			"and avoid integer division and modulo by variables.",
 	}
 	xu = &unit{
 		limiter: "xu",
-		title:   "the special-function pipe",
+		title:   "special-function pipe",
 		advice:  "Do fewer exp, log, sin, sqrt, divisions and type conversions, or hoist them out of loops.",
 	}
 	issue = &unit{
@@ -115,12 +114,12 @@ var (
 	}
 	mio = &unit{
 		limiter: "mio",
-		title:   "the queue for memory and special instructions",
+		title:   "MIO instruction queue",
 		advice:  "Issue fewer shared-memory, shuffle and special-function instructions; wider accesses help.",
 	}
 	texture = &unit{
 		limiter: "texture",
-		title:   "the texture pipe",
+		title:   "texture pipe",
 		advice:  "Issue fewer texture and surface instructions.",
 	}
 	constant = &unit{
@@ -130,22 +129,22 @@ var (
 	}
 	adu = &unit{
 		limiter: "adu",
-		title:   "the address-divergence unit",
+		title:   "address-divergence unit",
 		advice:  "Use fewer barriers, indirect branches and constant loads with differing addresses.",
 	}
 	branch = &unit{
 		limiter: "branch",
-		title:   "the branch unit",
+		title:   "branch unit",
 		advice:  "Unroll short loops, and replace small branches by selects.",
 	}
 	uniform = &unit{
 		limiter: "uniform",
-		title:   "the uniform data path",
-		advice:  "Hoist arithmetic that is the same for the whole warp out of loops.",
+		title:   "uniform data path",
+		advice:  "Hoist warp-uniform arithmetic out of loops.",
 	}
 	tma = &unit{
 		limiter: "tma",
-		title:   "the tensor memory accelerator",
+		title:   "TMA unit",
 		advice:  "Copy fewer, larger tiles.",
 	}
 )

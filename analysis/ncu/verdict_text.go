@@ -12,61 +12,76 @@ import (
 // finestPrintedWaves is the one decimal to which an export may have rounded the waves.
 const finestPrintedWaves = 0.1
 
-// sentence gives the verdict with its key numbers. subject names what was judged.
-func (v verdict) sentence(subject string) string {
-	sm := percent(v.sm)
-	memory := percent(v.memory)
-	ofWhich := ""
-	if v.dram.Known && v.limit.unit != dram {
-		ofWhich = " (DRAM " + percent(v.dram) + ")"
+// sentence gives the verdict and then its key numbers. label names the launch, and may be empty.
+func (v verdict) sentence(label string) string {
+	numbers := v.throughputPhrase()
+	if label == "" {
+		return fmt.Sprintf("%s. %s.", v.headline(), phrase.Capitalize(numbers))
 	}
-	both := fmt.Sprintf("SM is at %s of peak and memory at %s%s", sm, memory, ofWhich)
-	limitedBy := ""
-	busiestIs := ""
-	if v.limit.unit != nil {
-		limitedBy = ", limited by " + v.limit.unit.title
-		busiestIs = ", most of all " + v.limit.unit.title
-	}
+	return fmt.Sprintf("%s. %s: %s.", v.headline(), label, numbers)
+}
+
+func (v verdict) headline() string {
 	switch v.class {
 	case analysis.Compute:
-		return fmt.Sprintf("%s is compute-bound%s: %s.", subject, limitedBy, both)
+		return "Compute-bound" + v.limiterInParentheses("")
 	case analysis.Memory:
-		return fmt.Sprintf("%s is memory-bound%s: memory is at %s of peak%s and SM at %s%s.",
-			subject, limitedBy, memory, ofWhich, sm, v.dataPipeNote())
+		return "Memory-bound" + v.limiterInParentheses("")
 	case analysis.Balanced:
-		return fmt.Sprintf("%s keeps both sides busy%s: %s%s.", subject, busiestIs, both, v.dataPipeNote())
+		return "Balanced between compute and memory" + v.limiterInParentheses("busiest: ")
 	case analysis.Underfilled:
-		return fmt.Sprintf("%s does not fill the GPU (%s): %s.", subject, v.gridPhrase(), both)
+		return fmt.Sprintf("GPU underfilled (%s)", v.gridPhrase())
 	case analysis.Latency:
 		if !v.gridIsKnown() {
-			return fmt.Sprintf("%s is latency-bound, unless its grid is too small to fill the GPU: %s.", subject, both)
+			return "Latency-bound, unless the grid is too small to fill the GPU"
 		}
-		return fmt.Sprintf("%s is latency-bound: %s, although the grid is large enough (%s).",
-			subject, both, v.gridPhrase())
+		return fmt.Sprintf("Latency-bound with a full grid (%s)", v.gridPhrase())
 	default:
-		return fmt.Sprintf("%s cannot be classified, because %s.", subject, v.missingPhrase())
+		return "Bottleneck unknown"
 	}
 }
 
-func (v verdict) dataPipeNote() string {
-	if v.dataPipe == nil {
+func (v verdict) limiterInParentheses(prefix string) string {
+	if v.limit.unit == nil {
 		return ""
 	}
-	note := "; that SM figure measures " + v.dataPipe.title + ", not arithmetic"
-	if v.arithmetic != nil {
-		note += ", which is at " + phrase.Percent(v.arithmetic.pct)
+	return fmt.Sprintf(" (%s%s)", prefix, v.limit.unit.title)
+}
+
+// throughputPhrase gives the speed-of-light figures, with the limiting side first.
+func (v verdict) throughputPhrase() string {
+	if v.class == analysis.Unknown {
+		return v.missingPhrase()
 	}
-	return note
+	dramNote := ""
+	if v.dram.Known && v.limit.unit != dram {
+		dramNote = fmt.Sprintf(" (DRAM %s)", percent(v.dram))
+	}
+	if v.class == analysis.Memory {
+		return fmt.Sprintf("memory %s of peak%s, SM %s%s", percent(v.memory), dramNote, percent(v.sm), v.dataPipeNote())
+	}
+	return fmt.Sprintf("SM %s of peak%s, memory %s%s", percent(v.sm), v.dataPipeNote(), percent(v.memory), dramNote)
+}
+
+// dataPipeNote explains an SM figure that does not measure arithmetic.
+func (v verdict) dataPipeNote() string {
+	switch {
+	case v.dataPipe == nil:
+		return ""
+	case v.arithmetic == nil:
+		return fmt.Sprintf(" (%s, not arithmetic)", v.dataPipe.title)
+	}
+	return fmt.Sprintf(" (%s; arithmetic %s)", v.dataPipe.title, phrase.Percent(v.arithmetic.pct))
 }
 
 func (m keyMetrics) missingPhrase() string {
 	switch {
 	case m.sm.Known:
-		return fmt.Sprintf("its memory speed-of-light figure is missing (SM is at %s)", percent(m.sm))
+		return fmt.Sprintf("memory throughput is missing (SM %s of peak)", percent(m.sm))
 	case m.memory.Known:
-		return fmt.Sprintf("its SM speed-of-light figure is missing (memory is at %s)", percent(m.memory))
+		return fmt.Sprintf("SM throughput is missing (memory %s of peak)", percent(m.memory))
 	}
-	return "its SM and memory speed-of-light figures are missing"
+	return "SM and memory throughput are missing"
 }
 
 func (m keyMetrics) gridPhrase() string {
@@ -114,19 +129,19 @@ func (m keyMetrics) gridEvidence() evidence {
 // warnings lists what limits the verdict, whatever the input was.
 func (v verdict) warnings() (warnings []string) {
 	if max(v.sm.Value, v.memory.Value) > implausiblePct {
-		warnings = append(warnings, "A figure is well above 100% of peak. "+
+		warnings = append(warnings, "Throughput is well above 100% of peak. "+
 			"The kernel did different work in different replay passes, or another process used the GPU.")
 	}
 	switch v.class {
 	case analysis.Unknown:
 		if v.dram.Known && !v.memory.Known {
-			warnings = append(warnings, "DRAM throughput cannot stand in for the memory figure: "+
-				"a kernel can saturate L1 or L2 while DRAM idles.")
+			warnings = append(warnings, "DRAM throughput cannot replace memory throughput: "+
+				"a kernel can saturate L1 or L2 while DRAM is idle.")
 		}
 	case analysis.Latency:
 		if !v.gridIsKnown() {
-			warnings = append(warnings, "Whether the grid fills the GPU is not known. "+
-				"If there is less than one wave per SM, the class is underfilled.")
+			warnings = append(warnings, "The grid may not fill the GPU. With less than one wave per SM, "+
+				"the class is underfilled.")
 		}
 	case analysis.Compute, analysis.Memory, analysis.Balanced:
 		warnings = append(warnings, v.limiterWarnings()...)
@@ -138,8 +153,7 @@ func (v verdict) warnings() (warnings []string) {
 // limiterWarnings say what else costs time, beside the limiter.
 func (v verdict) limiterWarnings() (warnings []string) {
 	if next := v.limit.runnerUp; next != nil {
-		warnings = append(warnings, fmt.Sprintf("Close behind is %s, at %s, "+
-			"so relieving only the limiter gains little.",
+		warnings = append(warnings, fmt.Sprintf("Next limiter: %s, at %s. Fixing only the first gains little.",
 			next.unit.title, phrase.Percent(next.pct)))
 	}
 	switch {
@@ -149,7 +163,7 @@ func (v verdict) limiterWarnings() (warnings []string) {
 			fmt.Sprintf("The grid does not fill the GPU (%s), so more blocks may help as well.", v.gridPhrase()))
 	default:
 		warnings = append(warnings,
-			fmt.Sprintf("No unit reaches %d%% of its peak, so stalls cost time as well.", saturatedPct))
+			fmt.Sprintf("No unit reaches %d%% of peak, so stalls also cost time.", saturatedPct))
 	}
 	return warnings
 }
@@ -158,11 +172,11 @@ func (v verdict) limiterWarnings() (warnings []string) {
 func (v verdict) limiterAdvice() string {
 	switch {
 	case v.class == analysis.Underfilled:
-		return "Give the GPU more blocks: split the work more finely (smaller tiles, split-K), batch several calls, " +
-			"or fuse this kernel with a neighbour."
+		return "Launch more blocks: split the work more finely (smaller tiles, split-K), batch several calls, " +
+			"or fuse with an adjacent kernel."
 	case v.class == analysis.Balanced:
-		return "Relieving one side would only expose the other. " +
-			"Look for work that can go altogether, such as by fusing kernels or using narrower types."
+		return "Speeding up only compute or only memory gains little. " +
+			"Remove work from both: fuse kernels, or use narrower types."
 	case v.limit.unit != nil:
 		return v.limit.unit.advice
 	}
@@ -175,7 +189,7 @@ func (v verdict) bottleneckName() string {
 	case v.limit.unit != nil:
 		return v.limit.unit.title
 	case v.class == analysis.Underfilled:
-		return "the size of the grid"
+		return "grid size"
 	case v.class == analysis.Latency:
 		return "latency"
 	}
