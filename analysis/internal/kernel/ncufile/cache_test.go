@@ -3,6 +3,7 @@ package ncufile
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"strings"
@@ -27,22 +28,34 @@ const (
 	largeKernels  = 40
 )
 
-var largeFormats = map[string]func(firstNS int) []byte{
-	"binary report": largeReport,
-	"raw CSV":       largeRawCSV,
-	"details CSV":   largeDetailsCSV,
+var largeFormats = map[string]func(t *testing.T, firstNS int) []byte{
+	"binary report":     largeReport,
+	"compressed report": largeCompressedReport,
+	"raw CSV":           largeRawCSV,
+	"details CSV":       largeDetailsCSV,
 }
 
-func largeReport(firstNS int) []byte {
-	report := fixture.Report{CubinBytes: 2200}
+func largeResults(firstNS int) (launches []fixture.Result) {
 	for i := range largeLaunches {
-		launch := fixture.Launch(fmt.Sprint("kernel", i%largeKernels), float64(firstNS+i))
-		report.Results = append(report.Results, launch)
+		launches = append(launches, fixture.Launch(fmt.Sprint("kernel", i%largeKernels), float64(firstNS+i)))
 	}
-	return report.Bytes()
+	return launches
 }
 
-func largeRawCSV(firstNS int) []byte {
+func largeReport(_ *testing.T, firstNS int) []byte {
+	return fixture.Report{Results: largeResults(firstNS), CubinBytes: 2200}.Bytes()
+}
+
+// largeCompressedReport has a cubin that does not compress, since the size on disk decides what is cached.
+func largeCompressedReport(t *testing.T, firstNS int) []byte {
+	noise := &fixture.Module{Cubin: make([]byte, 1<<20)}
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise.Cubin) // it cannot fail
+	launches := largeResults(firstNS)
+	launches[0].Module = noise
+	return fixture.Gzip(t, fixture.Report{Results: launches}.Bytes())
+}
+
+func largeRawCSV(_ *testing.T, firstNS int) []byte {
 	const metrics = 200
 	text := []byte(`"ID","Kernel Name","gpu__time_duration.sum"`)
 	for i := range metrics {
@@ -56,7 +69,7 @@ func largeRawCSV(firstNS int) []byte {
 	return text
 }
 
-func largeDetailsCSV(firstNS int) []byte {
+func largeDetailsCSV(_ *testing.T, firstNS int) []byte {
 	text := []byte("ID,Kernel Name,Metric Name,Metric Unit,Metric Value,Rule Description\n")
 	message := strings.Repeat("Advice. ", 270)
 	for i := range largeLaunches {
@@ -118,8 +131,9 @@ func ask(ctx context.Context, server *loader.Loader, path string, position int) 
 func TestALargeFileIsParsedOnceUntilItChanges(t *testing.T) {
 	for name, content := range largeFormats {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			server := loader.New()
-			path := saveLarge(t, content(1000))
+			path := saveLarge(t, content(t, 1000))
 			first, err := ask(t.Context(), server, path, 0)
 			require.NoError(t, err)
 			second, err := ask(t.Context(), server, path, 7)
@@ -127,7 +141,7 @@ func TestALargeFileIsParsedOnceUntilItChanges(t *testing.T) {
 			assert.Same(t, &first.launches[0], &second.launches[0])
 			assert.Equal(t, 1007.0, second.durationNS)
 
-			require.NoError(t, os.WriteFile(path, content(2000), 0o600)) // of the same size
+			require.NoError(t, os.WriteFile(path, content(t, 2000), 0o600))
 			changed, err := ask(t.Context(), server, path, 7)
 			require.NoError(t, err)
 			assert.Equal(t, ncudata.Measured(2007), changed.launches[7].DurationNS)
@@ -139,8 +153,9 @@ func TestALargeFileIsParsedOnceUntilItChanges(t *testing.T) {
 func TestConcurrentCallsShareOneModel(t *testing.T) {
 	for name, content := range largeFormats {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			server := loader.New()
-			path := saveLarge(t, content(1000))
+			path := saveLarge(t, content(t, 1000))
 			first, err := ask(t.Context(), server, path, 0)
 			require.NoError(t, err)
 
@@ -172,7 +187,7 @@ func heapBytes() int64 {
 func TestAModelKnowsItsMemory(t *testing.T) {
 	for name, content := range largeFormats {
 		t.Run(name, func(t *testing.T) {
-			path := fixture.Save(t, "large", content(1000))
+			path := fixture.Save(t, "large", content(t, 1000))
 			before := heapBytes()
 			file := &File{}
 			parsed, err := file.openAndParse(t.Context(), path)
@@ -181,7 +196,7 @@ func TestAModelKnowsItsMemory(t *testing.T) {
 			held := heapBytes() - before
 
 			assert.InEpsilon(t, held, parsed.MemoryBytes(), 0.3)
-			assert.LessOrEqual(t, parsed.MemoryBytes(), file.source.Size()*11/10, "a model is no larger than its file")
+			assert.Less(t, parsed.MemoryBytes(), int64(5<<20), "a model is about as large as its content at most")
 		})
 	}
 }

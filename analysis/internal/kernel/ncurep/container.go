@@ -204,10 +204,13 @@ func (x *indexer) readResult(layout *layout, process uint64) error {
 		size:    len(result),
 		process: process,
 	}
+	if x.index.unpacked.reserve(place.size) {
+		x.index.unpacked.add(place, result)
+	}
 	return x.addLaunch(place, result)
 }
 
-// readSource reads only a source's reference, which comes first.
+// readSource needs only a source's reference, which comes first.
 // The rest is a cubin, and cubins are often most of the file.
 func (x *indexer) readSource(process uint64) error {
 	const maxReferenceBytes = 1 + binary.MaxVarintLen64 // a tag and a number
@@ -216,11 +219,19 @@ func (x *indexer) readSource(process uint64) error {
 		return err
 	}
 	place := record{offset: x.stream.Offset(), size: size, process: process}
-	start, err := x.readBytes(min(size, maxReferenceBytes))
+	wanted := min(size, maxReferenceBytes)
+	isHeld := x.index.unpacked.reserve(size)
+	if isHeld {
+		wanted = size
+	}
+	start, err := x.readBytes(wanted)
 	if err != nil {
 		return err
 	}
-	var d wire.Decoder // its error is ignored, since start ends inside a field
+	if isHeld {
+		x.index.unpacked.add(place, start)
+	}
+	var d wire.Decoder // its error is ignored, since start may end inside a field
 	reference := d.First(start, sourceReference)
 	if reference.Number != 0 && len(x.index.sources) < maxLaunches {
 		x.index.sources = append(x.index.sources, source{record: place, reference: reference.Uint})

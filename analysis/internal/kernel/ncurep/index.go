@@ -3,6 +3,7 @@
 //
 // One pass builds an index: the launches, their durations, and where their records are. Metrics are decoded
 // later, and only for the launches that a call asks about, so memory does not grow with the size of the file.
+// A compressed report cannot be read at an offset, so its records are held too, up to a limit.
 package ncurep
 
 import (
@@ -14,10 +15,11 @@ import (
 
 // An Index is what one pass over a report keeps. It never changes and holds no file, so calls can share it.
 type Index struct {
-	report  ncudata.Report
-	results []record // one for each launch
-	sources []source
-	names   metricNames
+	report   ncudata.Report
+	results  []record // one for each launch
+	sources  []source
+	names    metricNames
+	unpacked unpackedRecords
 	// kernelNameBytes is the text of the launches' names, each counted once.
 	kernelNameBytes int
 }
@@ -45,6 +47,9 @@ func Read(ctx context.Context, file *input.File) (*Index, error) {
 	defer stream.Close()
 
 	x := &indexer{file: file, stream: stream, kernelNames: map[string]string{}}
+	if file.Compressed() {
+		x.index.unpacked.byOffset = map[int64][]byte{}
+	}
 	if err := x.readContainer(); err != nil {
 		return nil, codedError(err, file.Path, len(x.launches), stream.Offset())
 	}
@@ -65,6 +70,6 @@ func (x *Index) Report(file *input.File) *ncudata.Report {
 
 // MemoryBytes estimates all that the index keeps alive.
 func (x *Index) MemoryBytes() int64 {
-	places := ncudata.SliceBytes(x.results) + ncudata.SliceBytes(x.sources)
-	return x.report.ListBytes() + int64(x.kernelNameBytes) + places + x.names.memoryBytes()
+	records := ncudata.SliceBytes(x.results) + ncudata.SliceBytes(x.sources) + x.unpacked.bytes
+	return x.report.ListBytes() + int64(x.kernelNameBytes) + records + x.names.memoryBytes()
 }

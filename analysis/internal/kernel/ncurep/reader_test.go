@@ -246,3 +246,21 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestACompressedReportIsHeldOnlyUpToALimit(t *testing.T) {
+	launch := fixture.Report{Results: []fixture.Result{fixture.Launch("k", 7)}, CubinBytes: 20 << 20}.Bytes()
+	const fileHeaderSize = 10
+	start := zstdOf(t, launch[:fileHeaderSize])
+	frame := zstdOf(t, launch[fileHeaderSize:])
+	for launches, isHeld := range map[int]bool{9: true, 10: false} {
+		path := fixture.Save(t, "report", slices.Concat(start, bytes.Repeat(frame, launches)))
+		file, err := input.Open(t.Context(), path)
+		require.NoError(t, err)
+		t.Cleanup(file.Close)
+		index, err := Read(t.Context(), file)
+		require.NoError(t, err)
+		assert.Equal(t, isHeld, index.MemoryBytes() > 1<<20, launches)
+		last := resultsOf(t, index.Report(file), launches-1)
+		assert.Equal(t, ncudata.Measured(7), last.Metrics.Number(ncudata.Duration))
+	}
+}

@@ -50,7 +50,7 @@ func (r *recordReader) readEach(
 	defer stream.Close()
 	for _, position := range slices.Compact(slices.Sorted(slices.Values(positions))) {
 		place := records[position]
-		content, err := r.read(stream, place)
+		content, err := r.read(ctx, stream, place)
 		if err == nil {
 			err = visit(position, content)
 		}
@@ -61,8 +61,14 @@ func (r *recordReader) readEach(
 	return nil
 }
 
-// read returns memory that the next read reuses.
-func (r *recordReader) read(stream *input.Stream, place record) (content []byte, err error) {
+// read returns memory that the next read reuses, or that other calls share.
+func (r *recordReader) read(ctx context.Context, stream *input.Stream, place record) (content []byte, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, analysis.Coded(err)
+	}
+	if content, ok := r.index.unpacked.byOffset[place.offset]; ok {
+		return content, nil
+	}
 	if err := stream.Skip(place.offset - stream.Offset()); err != nil {
 		return nil, err
 	}
