@@ -21,7 +21,7 @@ const (
 
 var (
 	order      = binary.LittleEndian
-	errDamaged = errors.New("it is not a whole 64-bit cubin")
+	errDamaged = errors.New("it is damaged, or is not a 64-bit cubin")
 )
 
 func readHeader(data []byte) (header elf.Header64, err error) {

@@ -34,7 +34,7 @@ func readUnitHeader(unit *cursor) (unitHeader, error) {
 	h := unitHeader{pathBudget: maxPathExpansion * (len(unit.data) - unit.at)}
 	version := unit.fixed(2)
 	if version < firstVersion || version > lastVersion {
-		return h, fmt.Errorf("its line table has DWARF version %d, and only %d to %d are read",
+		return h, fmt.Errorf("the cubin's line table is DWARF version %d (supported: %d to %d)",
 			version, firstVersion, lastVersion)
 	}
 	size := unit.fixed(4)

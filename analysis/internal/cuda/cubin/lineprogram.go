@@ -25,8 +25,8 @@ const (
 )
 
 var (
-	errDamagedLines    = errors.New("its line table is damaged")
-	errCompressedLines = errors.New("its line table is compressed")
+	errDamagedLines    = errors.New("the cubin's line table is damaged")
+	errCompressedLines = errors.New("the cubin's line table is compressed")
 )
 
 // A lineProgram runs the programs in .debug_line, one for each compilation unit.

@@ -22,7 +22,7 @@ const (
 	codeFile     = "kernel.bin"
 )
 
-var errNoTemporaryFile = errors.New("no temporary file could be written for nvdisasm")
+var errNoTemporaryFile = errors.New("nvdisasm's temporary input file could not be written")
 
 // Disassemble returns the instructions in machine code, by their offsets. The error is a phrase for a warning.
 // It passes bare code and not the cubin, because nvdisasm refuses or hangs on the cubins that ncu 2020 stored.
@@ -52,10 +52,10 @@ func Disassemble(ctx context.Context, nvdisasm string, code []byte, architecture
 	case err != nil:
 		return nil, errors.New("nvdisasm could not be run")
 	case status != 0 && strings.Contains(output.lastError, "is not defined for option"):
-		return nil, fmt.Errorf("this nvdisasm does not know sm_%d; one from a CUDA Toolkit that builds for it does",
+		return nil, fmt.Errorf("this nvdisasm does not support sm_%d (use one from a CUDA Toolkit that does)",
 			architecture)
 	case status != 0:
-		return nil, fmt.Errorf("nvdisasm refused the code (%s)", output.lastError)
+		return nil, fmt.Errorf("nvdisasm failed (%s)", output.lastError)
 	}
 	return output.instructions, nil
 }

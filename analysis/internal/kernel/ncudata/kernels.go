@@ -105,11 +105,11 @@ func (r *Report) UntimedWarnings(kernels []Kernel) []string {
 	case len(untimed) == 0 || total == 1:
 		return nil
 	case len(untimed) == total:
-		return []string{"No launch has a duration, so this is the first launch and not the longest. " +
+		return []string{"No launch has a duration, so the first launch was selected. " +
 			"Choose another with id or kernel."}
 	}
 	return []string{fmt.Sprintf("No duration was measured for %s. "+
-		"That may be where the time really goes; it is left out of the ranking and the shares.",
+		"The ranking and shares exclude untimed launches, so they may miss the slowest kernel.",
 		r.listLaunches(untimed))}
 }
 

@@ -109,5 +109,5 @@ func requireLaunch(report *ncudata.Report, path string) error {
 		return nil
 	}
 	return analysis.Errorf(analysis.NoKernels, "%s holds no profiled launch. "+
-		"Either ncu's filters matched nothing, or it was stopped before the first; capture again.", path)
+		"ncu's filters matched nothing, or ncu stopped before the first launch. Capture again.", path)
 }

@@ -50,7 +50,7 @@ func TestEveryKnownFailureHasItsCodeAndRemedy(t *testing.T) {
 		{
 			"Profiling failed because a driver resource was unavailable or the user does not have " +
 				"permission to access NVIDIA GPU Performance Counters. See ERR_NVGPUCTRPERM",
-			analysis.CountersBusy, "cannot tell which",
+			analysis.CountersBusy, "Otherwise permission is missing",
 		},
 		{"Failed to open/create lock file /tmp/nsight-compute-lock", analysis.PermissionDenied, "TMPDIR"},
 		{

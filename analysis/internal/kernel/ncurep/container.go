@@ -55,8 +55,8 @@ type indexer struct {
 
 func (x *indexer) finish() *Index {
 	if x.skippedUnknown {
-		x.warnings = append(x.warnings, "The report holds records of a kind that this gpudiag does not know. "+
-			"They were skipped, so ids may differ from ncu's.")
+		x.warnings = append(x.warnings, "Skipped records of a type that this gpudiag version does not know. "+
+			"Launch ids may differ from ncu's.")
 	}
 	index := x.index // a copy, which does not keep the file and the buffer alive
 	index.names.computeRanks()
@@ -95,14 +95,14 @@ func (x *indexer) readFileHeader() error {
 	version := d.First(header, fileVersion).Uint
 	if d.Err == nil && version != knownVersion {
 		x.warnings = append(x.warnings, fmt.Sprintf("The report has format version %d and was read as version %d. "+
-			"Compare a figure with `ncu --import` before relying on it.", version, knownVersion))
+			"Check the values against `ncu --import`.", version, knownVersion))
 	}
 	return d.Err
 }
 
 func (x *indexer) readBlock(headerSize int) error {
 	if headerSize == 0 {
-		return errors.New("it holds zeros where a block should begin")
+		return errors.New("a block header has length 0")
 	}
 	encoded, err := x.readBytes(headerSize)
 	if err != nil {
@@ -158,7 +158,7 @@ func (x *indexer) addMetricNames(d *wire.Decoder, table []byte) error {
 	names := &x.index.names
 	for name := range d.Repeated(table, tableString) {
 		if len(names.text) == maxNames || names.textBytes+len(name) > maxNameBytes {
-			return x.tooLarge("more metric names than any GPU has")
+			return x.tooLarge(fmt.Sprintf("more than %d metric names, or %d MiB of them", maxNames, maxNameBytes>>20))
 		}
 		names.add(string(name))
 	}
@@ -254,7 +254,7 @@ func (x *indexer) readRecord() ([]byte, error) {
 		return nil, err
 	}
 	if size == 0 {
-		return nil, errors.New("it holds zeros where a record should begin")
+		return nil, errors.New("a record has length 0")
 	}
 	return x.readBytes(size)
 }

@@ -229,7 +229,7 @@ func TestANewerFormatIsReadWithWarnings(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, report.Launches, 8)
 	assert.Contains(t, fmt.Sprint(report.Warnings), "format version 8")
-	assert.Contains(t, fmt.Sprint(report.Warnings), "were skipped")
+	assert.Contains(t, fmt.Sprint(report.Warnings), "Skipped records")
 }
 
 func FuzzRead(f *testing.F) {

@@ -165,7 +165,7 @@ func (l *Listing) readLines(m *module) {
 	lines, err := m.file.ReadLines(m.ranSections)
 	if err != nil {
 		l.Warnings = append(l.Warnings,
-			fmt.Sprintf("Some source lines may be missing from the embedded code: %v.", err))
+			fmt.Sprintf("Some source lines may be missing: %v.", err))
 	}
 	m.lines = lines
 	m.paths = lines.Paths()

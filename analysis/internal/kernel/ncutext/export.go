@@ -90,8 +90,8 @@ func assignIDs(launches []ncudata.Launch) (warnings []string) {
 		}
 		if seen[launch.ID] {
 			usable = false
-			warnings = []string{fmt.Sprintf("ID %d appears twice, so the file joins several exports. "+
-				"Here id is a launch's position in the file.", launch.ID)}
+			warnings = []string{fmt.Sprintf("ID %d appears twice, so the file is several exports concatenated. "+
+				"id refers to a launch's position in the file instead.", launch.ID)}
 			break
 		}
 		seen[launch.ID] = true

@@ -66,9 +66,9 @@ func (h header) hasNcuColumns() bool {
 // missingColumns says why a header that has ncu's columns is that of no table.
 func (h header) missingColumns() string {
 	if h.nameColumn() < 0 {
-		return "has no column Kernel Name"
+		return "has no Kernel Name column"
 	}
-	return "has neither a metric's name, such as gpu__time_duration.sum, nor the columns Metric Name and Metric Value"
+	return "has no metric column (such as gpu__time_duration.sum), and no Metric Name and Metric Value columns"
 }
 
 func isMetricColumn(key string) bool {

@@ -117,13 +117,13 @@ func (p *numberProblems) addAmbiguous(h *heading, text string, number float64) {
 func (p *numberProblems) warnings() (warnings []string) {
 	if p.ambiguous > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"The file does not show whether its separator marks thousands or decimals, so %s ambiguous: %s. "+
-				"Export under LC_ALL=C, or pass the .ncu-rep, to be sure.",
+			"%s ambiguous: the separator may mark thousands or decimals. %s. "+
+				"Export with LC_ALL=C, or pass the .ncu-rep.",
 			phrase.Count(p.ambiguous, "number is", "numbers are"), p.firstAmbiguous))
 	}
 	if p.badDuration != nil {
 		warnings = append(warnings, fmt.Sprintf(
-			"A duration has the unit %q, which is not one of time, so it was left out.",
+			"A duration was ignored: %q is not a time unit.",
 			phrase.Shorten(p.badDuration.unit, maxQuotedUnit)))
 	}
 	return warnings

@@ -175,6 +175,6 @@ func (p *plainText) end() {
 	p.endMessage()
 	if p.launch != nil && p.table.lacksBottomBorder() {
 		p.warnings = append(p.warnings,
-			"The text ends inside a table, so metrics and launches after that point are missing.")
+			"The text ends inside a table. Any later metrics and launches are missing.")
 	}
 }

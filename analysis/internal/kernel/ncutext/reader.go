@@ -120,7 +120,7 @@ func (r *reader) noLaunchesError() error {
 		// Stripping the prefixes here would join the interleaved tables of several ranks into wrong launches.
 		return analysis.Errorf(analysis.UnsupportedFormat,
 			"ncu's output in %s has a prefix on each line (see line %d), such as a rank or a time. "+
-				"Keep one rank's lines and remove it, or have ncu write its own file with --log-file.",
+				"Keep one rank's lines and strip the prefix, or run ncu with --log-file.",
 			r.path, r.prefixedLine)
 	case failed:
 		message := fmt.Sprintf("%s holds ncu's messages but no results: %s", r.path, failure.Sentence())
@@ -137,10 +137,10 @@ func (r *reader) noLaunchesError() error {
 			"ncu's header in %s %s. Export it again, and keep the columns and their names.", r.path, r.headerProblem)
 	case r.headerLine > 0:
 		return analysis.Errorf(analysis.Malformed, "%s has ncu's header (line %d) but no row under it. "+
-			"It is cut off, or nothing was profiled; export it again.", r.path, r.headerLine)
+			"The file is cut off, or nothing was profiled. Export it again.", r.path, r.headerLine)
 	case r.log.HasMessages || len(r.launches) > 0:
 		return analysis.Errorf(analysis.NoKernels, "%s holds ncu's output but no metrics. "+
-			"If ncu ran with -o, they are in the .ncu-rep that it wrote: pass that.", r.path)
+			"If ncu ran with -o, pass the .ncu-rep that it wrote.", r.path)
 	}
 	return ErrNotNcu
 }
@@ -151,7 +151,7 @@ func (r *reader) malformed(line input.Line, problem string) error {
 			"%s is cut off in line %d. Export it again, or pass the .ncu-rep.", r.path, line.Number)
 	}
 	return analysis.Errorf(analysis.Malformed, "line %d of %s %s. "+
-		"Export it again with ncu --log-file, which keeps the program's output apart, or pass the .ncu-rep.",
+		"Export it again with ncu --log-file, which keeps the program's output out, or pass the .ncu-rep.",
 		line.Number, r.path, problem)
 }
 
@@ -162,8 +162,8 @@ func (r *reader) warnIfUnended(line input.Line) {
 	}
 	endsWithQuote := strings.HasSuffix(strings.TrimRight(line.Text, ",; \t"), `"`)
 	if !endsWithQuote {
-		r.warnings = append(r.warnings, fmt.Sprintf("The last line (%d) has no line end. "+
-			"If the file was cut off, its last value is wrong and later ones are missing.", line.Number))
+		r.warnings = append(r.warnings, fmt.Sprintf("The last line (%d) does not end in a newline. "+
+			"If the file was cut off, its last value may be wrong and later ones are missing.", line.Number))
 	}
 }
 

@@ -207,7 +207,7 @@ func TestAnAmbiguousNumberIsReadByItsUnitAndReported(t *testing.T) {
 	for _, c := range [][2]string{{"ns", "6,336"}, {"ns", "6.336"}, {"us", "6,336"}, {"us", "6.336"}} {
 		report, _ := mustRead(t, detailsHeader+detailsRow(0, "Duration", c[0], c[1]))
 		assert.Equal(t, ncudata.Measured(6336), report.Launches[0].DurationNS, c)
-		want := fmt.Sprintf(`ambiguous: Duration "%s %s" was read as 6336 ns`, c[1], c[0])
+		want := fmt.Sprintf(`Duration "%s %s" was read as 6336 ns`, c[1], c[0])
 		assert.Contains(t, fmt.Sprint(report.Warnings), want)
 	}
 }
@@ -237,7 +237,7 @@ func TestScaledInstanceListsOfARawCSVAreLeftOut(t *testing.T) {
 func TestADurationNeedsAUnitOfTime(t *testing.T) {
 	report, _ := mustRead(t, detailsHeader+detailsRow(0, "Duration", "", "21.50"))
 	assert.False(t, report.Launches[0].DurationNS.Known)
-	assert.Contains(t, fmt.Sprint(report.Warnings), "not one of time")
+	assert.Contains(t, fmt.Sprint(report.Warnings), "not a time unit")
 }
 
 func TestRules(t *testing.T) {
@@ -315,7 +315,7 @@ func TestIDs(t *testing.T) {
 
 	got, warnings = ids(details + details + raw)
 	assert.Equal(t, []int{0, 1, 2}, got)
-	assert.Contains(t, fmt.Sprint(warnings), "joins several exports")
+	assert.Contains(t, fmt.Sprint(warnings), "several exports concatenated")
 
 	got, _ = ids(plain + plainSection)
 	assert.Equal(t, []int{0, 1}, got)
@@ -376,11 +376,11 @@ func TestErrors(t *testing.T) {
 		},
 		{
 			`"ID","Process ID","Host Name","Kernel Name","Context","Gpu Time Duration Sum"` + "\n",
-			analysis.Malformed, "neither a metric's name",
+			analysis.Malformed, "no metric column",
 		},
 		{
 			`"ID","Process ID","Host Name","Context","gpu__time_duration.sum"` + "\n",
-			analysis.Malformed, "no column Kernel Name",
+			analysis.Malformed, "no Kernel Name column",
 		},
 		{detailsHeader, analysis.Malformed, "no row under it"},
 		{"==PROF== Report: out.ncu-rep\n", analysis.NoKernels, "the .ncu-rep that it wrote"},

@@ -45,7 +45,7 @@ func (t *wideTable) readLine(line input.Line) (bool, error) {
 	}
 	if !t.hasUnits {
 		return true, analysis.Errorf(analysis.Malformed,
-			"%s has no row of units under its header (line %d), so its values could be in any scale. "+
+			"%s has no row of units under its header (line %d), so the scale of its values is unknown. "+
 				"Export it again and keep that row.", t.path, t.headerLine)
 	}
 	t.addRow(fields)
@@ -132,8 +132,8 @@ func (t *wideTable) dropScaledLists() {
 		}
 		launch.cells = kept
 	}
-	t.warnings = append(t.warnings, "Metrics with listed instances and a scaled unit were left out, "+
-		"because ncu's CSV does not give each row's scale. Export with --print-units base.")
+	t.warnings = append(t.warnings, "Metrics that list instances in a scaled unit (such as Mbyte) were ignored: "+
+		"ncu's CSV does not give each row's scale. Export with --print-units base.")
 }
 
 // isExportedMetric keeps out the columns that we do not know, which could describe the host.
