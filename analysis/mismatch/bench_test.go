@@ -18,7 +18,8 @@ const benchTensorBytes = 4 << 20
 
 // benchSides is one tensor as the reference has it, as a candidate that passes, and as one that fails.
 func benchSides() (reference, passing, failing array) {
-	reference, noise := fixture.Random("", 1, 256, benchTensorBytes/4/256), fixture.Random("", 2, benchTensorBytes/4)
+	reference = fixture.Random("", 1, 256, benchTensorBytes/4/256)
+	noise := fixture.Random("", 2, benchTensorBytes/4)
 	noisy := func(size float64) array {
 		return reference.Map(func(i int, v float64) float64 { return v + size*noise.Values[i] })
 	}
@@ -29,8 +30,9 @@ func benchSides() (reference, passing, failing array) {
 func runBisect(b *testing.B, reference, candidate string, tensors int, bytes int64) {
 	b.SetBytes(2 * bytes)
 	b.ReportAllocs()
+	request := Request{Reference: reference, Candidate: candidate, Atol: new(1e-4), Rtol: new(1e-4)}
 	for b.Loop() {
-		answer, err := Bisect(b.Context(), Request{Reference: reference, Candidate: candidate, Atol: new(1e-4), Rtol: new(1e-4)})
+		answer, err := Bisect(b.Context(), request)
 		require.NoError(b, err)
 		require.Equal(b, tensors/4, *answer.Failing)
 	}
@@ -48,7 +50,8 @@ func BenchmarkNpyFolders(b *testing.B) {
 					files[1] = failing.Npy()
 				}
 				for side, folder := range folders {
-					require.NoError(b, os.WriteFile(filepath.Join(folder, fmt.Sprint("t", i, ".npy")), files[side], 0o600))
+					path := filepath.Join(folder, fmt.Sprint("t", i, ".npy"))
+					require.NoError(b, os.WriteFile(path, files[side], 0o600))
 				}
 			}
 			runBisect(b, folders[0], folders[1], tensors, int64(tensors)*benchTensorBytes)
@@ -66,7 +69,8 @@ func writeHuge(b *testing.B, part array, repeats int, zipped bool) string {
 		out, err = archive.CreateHeader(&zip.FileHeader{Name: "x.npy"})
 		require.NoError(b, err)
 	}
-	header := fixture.NpyWith(fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d, %d), }", repeats, part.Shape[0], part.Shape[1]), nil)
+	const format = "{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d, %d), }"
+	header := fixture.NpyWith(fmt.Sprintf(format, repeats, part.Shape[0], part.Shape[1]), nil)
 	for _, piece := range append([][]byte{header}, slices.Repeat([][]byte{part.Raw()}, repeats)...) {
 		_, err := out.Write(piece)
 		require.NoError(b, err)
@@ -87,9 +91,17 @@ func BenchmarkOneHugeTensor(b *testing.B) {
 			candidate array
 			zipped    bool
 			says      string
-		}{{"npy-match", passing, false, "Match"}, {"npy-scale", doubled(passing, nil), false, "Cause: scale"}, {"npz-scale", doubled(passing, nil), true, "Cause: scale"}} {
+		}{
+			{"npy-match", passing, false, "Match"},
+			{"npy-scale", doubled(passing, nil), false, "Cause: scale"},
+			{"npz-scale", doubled(passing, nil), true, "Cause: scale"},
+		} {
 			b.Run(fmt.Sprint(repeats*benchTensorBytes>>20, "MiB/", c.name), func(b *testing.B) {
-				request := Request{Reference: writeHuge(b, reference, repeats, c.zipped), Candidate: writeHuge(b, c.candidate, repeats, c.zipped), Atol: new(1e-4)}
+				request := Request{
+					Reference: writeHuge(b, reference, repeats, c.zipped),
+					Candidate: writeHuge(b, c.candidate, repeats, c.zipped),
+					Atol:      new(1e-4),
+				}
 				b.SetBytes(2 * int64(repeats) * benchTensorBytes)
 				b.ReportAllocs()
 				for b.Loop() {
@@ -115,7 +127,8 @@ func BenchmarkPolygraphy(b *testing.B) {
 						arrays[i].Values = late.Values
 					}
 				}
-				return fixture.Save(b, "run.json", fixture.Polygraphy(fixture.Runner{Name: "r", Iterations: [][]array{arrays}}))
+				runner := fixture.Runner{Name: "r", Iterations: [][]array{arrays}}
+				return fixture.Save(b, "run.json", fixture.Polygraphy(runner))
 			}
 			runBisect(b, save(reference, reference), save(passing, failing), tensors, int64(tensors)*benchTensorBytes)
 		})
@@ -135,7 +148,8 @@ func BenchmarkManyTensors(b *testing.B) {
 				}
 				candidate = append(candidate, x)
 			}
-			runBisect(b, fixture.SaveNpz(b, reference...), fixture.SaveNpz(b, candidate...), tensors, int64(tensors)*64*4)
+			bytes := int64(tensors) * 64 * 4
+			runBisect(b, fixture.SaveNpz(b, reference...), fixture.SaveNpz(b, candidate...), tensors, bytes)
 		})
 	}
 }

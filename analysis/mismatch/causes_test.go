@@ -1,6 +1,7 @@
 package mismatch
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -19,8 +20,9 @@ func each(change func(i int, value float64) float64) fixture.Fault {
 	return func(result array, _ []array) array { return result.Map(change) }
 }
 
-// taken fills each element from another place of the result. from gets its position, and the sizes of the last two axes.
-func taken(from func(batch, token, channel, tokens, width int) int) fixture.Fault {
+// gathered fills each element from another place of the result.
+// from gets its position, and the sizes of the last two axes.
+func gathered(from func(batch, token, channel, tokens, width int) int) fixture.Fault {
 	return func(result array, _ []array) array {
 		tokens := result.Shape[1]
 		width := result.Shape[2]
@@ -39,7 +41,10 @@ func byChannel(change func(channel int, value float64) float64) fixture.Fault {
 	}
 }
 
-var transposed = taken(func(b, t, c, tokens, width int) int { return (b*tokens+(t*width+c)%tokens)*width + (t*width+c)/tokens })
+var transposed = gathered(func(b, t, c, tokens, width int) int {
+	at := t*width + c
+	return (b*tokens+at%tokens)*width + at/tokens
+})
 
 var faults = []struct {
 	cause, at, stage string
@@ -51,33 +56,65 @@ var faults = []struct {
 		result.Shape = []int{result.Shape[0], result.Shape[2], result.Shape[1]}
 		return result
 	}},
-	{"channel_order", "input", inputsStage, taken(func(b, t, c, tokens, width int) int { return (b*tokens+t)*width + width - 1 - c })},
-	{"channel_order", "/layer.1/act", graphStage, taken(func(b, t, c, tokens, width int) int { return (b*tokens+t)*width + c ^ 1 })},
+	{"channel_order", "input", inputsStage, gathered(func(b, t, c, tokens, width int) int {
+		return (b*tokens+t)*width + width - 1 - c
+	})},
+	{"channel_order", "/layer.1/act", graphStage, gathered(func(b, t, c, tokens, width int) int {
+		return (b*tokens+t)*width + c ^ 1
+	})},
 	{"shape", "boxes", graphStage, func(result array, _ []array) array {
 		return array{Shape: result.Shape[1:], Values: result.Values[:result.Shape[1]*result.Shape[2]]}
 	}},
-	{"nan", "/layer.1/act", graphStage, each(func(i int, v float64) float64 { return v * float64(i-37) / float64(i-37) })},
+	{"nan", "/layer.1/act", graphStage, each(func(i int, v float64) float64 {
+		if i == 37 {
+			return math.NaN()
+		}
+		return v
+	})},
 	{"zeros", "/layer.0/proj", "runtime_bindings", each(func(int, float64) float64 { return 0 })},
-	{"tail_region", "/layer.1/sum", "runtime_bindings", taken(func(b, t, c, tokens, width int) int {
+	{"tail_region", "/layer.1/sum", "runtime_bindings", gathered(func(b, t, c, tokens, width int) int {
 		if t >= tokens-2 {
 			return -1
 		}
 		return (b*tokens+t)*width + c
 	})},
-	{"rope_interleave", "/layer.1/rope", graphStage, func(_ array, inputs []array) array { return fixture.Rotate(inputs[0], true) }},
-	{"shift", "/layer.0/sum", graphStage, taken(func(b, t, c, tokens, width int) int { return (b*tokens+max(t-1, 0))*width + c })},
-	{"shift", "/layer.0/proj", graphStage, taken(func(b, t, c, tokens, width int) int { return (b*tokens+t)*width + (c+3)%width })},
-	{"quantization_clipping", "/layer.0/sum", graphStage, each(func(_ int, v float64) float64 { return max(min(math.Round(v*100), 127), -128) / 100 })},
+	{"rope_interleave", "/layer.1/rope", graphStage, func(_ array, inputs []array) array {
+		return fixture.Rotate(inputs[0], true)
+	}},
+	{"shift", "/layer.0/sum", graphStage, gathered(func(b, t, c, tokens, width int) int {
+		return (b*tokens+max(t-1, 0))*width + c
+	})},
+	{"shift", "/layer.0/proj", graphStage, gathered(func(b, t, c, tokens, width int) int {
+		return (b*tokens+t)*width + (c+3)%width
+	})},
+	{"quantization_clipping", "/layer.0/sum", graphStage, each(func(_ int, v float64) float64 {
+		return max(min(math.Round(v*100), 127), -128) / 100
+	})},
 	{"scale", "input", inputsStage, each(func(_ int, v float64) float64 { return v / 255 })},
 	{"scale", "/layer.1/proj", weightsStage, each(func(_ int, v float64) float64 { return v * 1.5 })},
 	{"offset", "/layer.0/act", graphStage, each(func(_ int, v float64) float64 { return v - 0.5 })},
-	{"affine_per_channel", "/layer.1/norm", weightsStage, byChannel(func(c int, v float64) float64 { return v*(1.4+math.Sin(float64(c))/4) + 0.2 })},
-	{"affine_per_channel", "/layer.0/proj", weightsStage, byChannel(func(c int, v float64) float64 { return v + math.Cos(float64(c))/2 })},
+	{"affine_per_channel", "/layer.1/norm", weightsStage, byChannel(func(c int, v float64) float64 {
+		return v*(1.4+math.Sin(float64(c))/4) + 0.2
+	})},
+	{"affine_per_channel", "/layer.0/proj", weightsStage, byChannel(func(c int, v float64) float64 {
+		return v + math.Cos(float64(c))/2
+	})},
 	// The near misses: none of these may be given a cause.
-	{"unknown", "/layer.1/act", graphStage, each(func(i int, v float64) float64 { return v + math.Sin(float64(i*i))/2 })},
-	{"unknown", "/layer.0/proj", graphStage, each(func(i int, _ float64) float64 { return math.Sin(float64(i*i)) / 1000 })},
-	{"unknown", "/layer.0/norm", graphStage, byChannel(func(c int, _ float64) float64 { return math.Sin(float64(c)) / 10 })}, // collapsed, with nothing past 256
-	{"unknown", "/layer.1/proj", graphStage, each(func(i int, v float64) float64 { return v - 9*float64(1-min((i-21)*(i-21), 1)) })},
+	{"unknown", "/layer.1/act", graphStage, each(func(i int, v float64) float64 {
+		return v + math.Sin(float64(i*i))/2
+	})},
+	{"unknown", "/layer.0/proj", graphStage, each(func(i int, _ float64) float64 {
+		return math.Sin(float64(i*i)) / 1000
+	})},
+	{"unknown", "/layer.0/norm", graphStage, byChannel(func(c int, _ float64) float64 {
+		return math.Sin(float64(c)) / 10 // collapsed, with nothing past 256
+	})},
+	{"unknown", "/layer.1/proj", graphStage, each(func(i int, v float64) float64 {
+		if i == 21 {
+			return v - 9
+		}
+		return v
+	})},
 }
 
 // compare runs a network in full precision, and as given.
@@ -96,8 +133,14 @@ func compare(t *testing.T, network fixture.Network, request Request, withModel b
 
 func bisect(t *testing.T, reference, candidate []array, request Request) Diagnosis {
 	t.Helper()
-	request.Reference, request.Candidate = fixture.SaveNpz(t, reference...), fixture.SaveNpz(t, candidate...)
-	answer, err := Bisect(t.Context(), request)
+	request.Reference = fixture.SaveNpz(t, reference...)
+	request.Candidate = fixture.SaveNpz(t, candidate...)
+	return mustBisect(t.Context(), t, request)
+}
+
+func mustBisect(ctx context.Context, t *testing.T, request Request) Diagnosis {
+	t.Helper()
+	answer, err := Bisect(ctx, request)
 	require.NoError(t, err)
 	return answer
 }
@@ -136,9 +179,12 @@ func TestEachFaultIsFoundInATensorThatIsOnlySampled(t *testing.T) {
 	reference := fixture.Rotate(input, false)
 	reference.Name = "y"
 	for _, c := range faults {
-		candidate := c.fault(reference, []array{input}).Map(func(_ int, v float64) float64 { return fixture.Round(v, fixture.FP16Bits) })
+		candidate := c.fault(reference, []array{input}).Map(func(_ int, v float64) float64 {
+			return fixture.Round(v, fixture.FP16Bits)
+		})
 		candidate.Name = "y"
-		assertCause(t, bisect(t, []array{input, reference}, []array{input, candidate}, Request{Atol: new(0.01)}), c.cause, "y")
+		answer := bisect(t, []array{input, reference}, []array{input, candidate}, Request{Atol: new(0.01)})
+		assertCause(t, answer, c.cause, "y")
 	}
 }
 
@@ -151,7 +197,9 @@ func withFault(network fixture.Network, at string, fault fixture.Fault) fixture.
 
 func TestAnOriginMayLieInsideTheGate(t *testing.T) {
 	tanhGelu := func(_ array, inputs []array) array {
-		return inputs[0].Map(func(_ int, v float64) float64 { return v * (1 + math.Tanh(0.7978845608*(v+0.044715*v*v*v))) / 2 })
+		return inputs[0].Map(func(_ int, v float64) float64 {
+			return v * (1 + math.Tanh(0.7978845608*(v+0.044715*v*v*v))) / 2
+		})
 	}
 	tf32 := small
 	tf32.ProductBits = fixture.FP16Bits
@@ -163,7 +211,8 @@ func TestAnOriginMayLieInsideTheGate(t *testing.T) {
 
 		assertCause(t, compare(t, tf32, Request{Atol: new(1.5e-3)}, withModel), "precision_drift", "/layer.0/proj")
 
-		answer = compare(t, withFault(small, "/layer.0/proj", each(func(_ int, v float64) float64 { return 3 * v })), Request{Cosine: new(0.999)}, withModel)
+		tripled := each(func(_ int, v float64) float64 { return 3 * v })
+		answer = compare(t, withFault(small, "/layer.0/proj", tripled), Request{Cosine: new(0.999)}, withModel)
 		assertCause(t, answer, "scale", "/layer.0/proj")
 		assert.Greater(t, answer.FirstBoundary.Index, answer.Origin.Index)
 	}
@@ -171,11 +220,18 @@ func TestAnOriginMayLieInsideTheGate(t *testing.T) {
 
 func TestCleanLowPrecisionIsNeverGivenAStructuredCause(t *testing.T) {
 	for seed := range 24 {
-		network := fixture.Network{Seed: uint64(seed), Batch: 1, Tokens: 1 + seed%5, Width: 8 << (seed % 3), Layers: 4, Bits: []int{fixture.FP16Bits, fixture.BF16Bits}[seed%2]}
+		network := fixture.Network{
+			Seed:   uint64(seed),
+			Batch:  1,
+			Tokens: 1 + seed%5,
+			Width:  8 << (seed % 3),
+			Layers: 4,
+			Bits:   []int{fixture.FP16Bits, fixture.BF16Bits}[seed%2],
+		}
 		answer := compare(t, network, Request{Atol: new(1e-3)}, seed%4 < 2)
 		require.NotNil(t, answer.Cause)
 		assert.Equal(t, "precision_drift", answer.Cause.ID, answer.Summary)
-		assert.NotContains(t, fmt.Sprint(compare(t, network, Request{Cosine: new(0.99)}, true).Warnings), "not rounding")
+		assert.False(t, warns(compare(t, network, Request{Cosine: new(0.99)}, true), "not rounding"))
 	}
 }
 
@@ -186,7 +242,8 @@ func TestFP16Overflow(t *testing.T) {
 	for _, withModel := range []bool{false, true} {
 		for _, bias := range []float64{0, 0.1} { // RMSNorm has none
 			collapse := byChannel(func(c int, _ float64) float64 { return bias * math.Sin(float64(c)) })
-			assertCause(t, compare(t, withFault(network, "/layer.1/norm", collapse), Request{Atol: new(0.5)}, withModel), "fp16_overflow", "/layer.1/norm")
+			answer := compare(t, withFault(network, "/layer.1/norm", collapse), Request{Atol: new(0.5)}, withModel)
+			assertCause(t, answer, "fp16_overflow", "/layer.1/norm")
 		}
 	}
 	large := fixture.Random("y", 1, 40).Map(func(_ int, v float64) float64 { return v * 5e4 })
@@ -203,12 +260,14 @@ func TestSwappedOutputsAndSkippedOperations(t *testing.T) {
 	reference, _ := small.Run()
 	candidate := slices.Clone(reference)
 	last := len(reference) - 1
-	candidate[last].Values, candidate[last-1].Values = candidate[last-1].Values, candidate[last].Values
+	candidate[last].Values = reference[last-1].Values
+	candidate[last-1].Values = reference[last].Values
 	answer := bisect(t, reference, candidate, Request{Atol: new(1e-4)})
 	assertCause(t, answer, "swapped_outputs", "scores")
 	assert.Equal(t, analysis.High, answer.Cause.Confidence)
 
-	answer = compare(t, withFault(small, "/layer.1/act", func(_ array, inputs []array) array { return inputs[0] }), Request{Atol: new(1e-4)}, true)
+	skipped := func(_ array, inputs []array) array { return inputs[0] }
+	answer = compare(t, withFault(small, "/layer.1/act", skipped), Request{Atol: new(1e-4)}, true)
 	assertCause(t, answer, "swapped_outputs", "/layer.1/act")
 	assert.Contains(t, answer.Cause.Fix, "dropped")
 }
@@ -231,7 +290,12 @@ func TestEqualBatchItemsDoNotProveAPerChannelFit(t *testing.T) {
 
 func TestADumpOfTheRealWriters(t *testing.T) {
 	const folder = "../../testdata/mismatch/layernorm_overflow/"
-	answer, err := Bisect(t.Context(), Request{Reference: folder + "reference.npz", Candidate: folder + "candidate.safetensors", Model: folder + "model.onnx", Gate: folder + "gate.json"})
+	answer, err := Bisect(t.Context(), Request{
+		Reference: folder + "reference.npz",
+		Candidate: folder + "candidate.safetensors",
+		Model:     folder + "model.onnx",
+		Gate:      folder + "gate.json",
+	})
 	require.NoError(t, err)
 	assertCause(t, answer, "fp16_overflow", "/layer.1/ln2/LayerNormalization_output_0")
 	assert.Equal(t, []int{83, 26, 83}, []int{answer.Compared, *answer.Failing, len(answer.All)})
@@ -242,9 +306,15 @@ func TestADumpOfTheRealWriters(t *testing.T) {
 func TestASmallWrongPartOfALargeTensorIsPlacedExactly(t *testing.T) {
 	x := fixture.Random("x", 1, 40, 100, 100)
 	zeroed := func(from, to int) Diagnosis {
-		candidate := x.Map(func(i int, v float64) float64 { return v * float64(1-min(max(i-from+1, 0), max(to-i, 0), 1)) })
+		candidate := x.Map(func(i int, v float64) float64 {
+			if i >= from && i < to {
+				return 0
+			}
+			return v
+		})
 		return bisect(t, []array{x}, []array{candidate}, Request{Atol: new(1e-4)})
 	}
-	assert.Contains(t, zeroed(len(x.Values)-70, len(x.Values)).Cause.Explanation, "correct before element 399930 of its buffer (of 400000), and zero")
+	assert.Contains(t, zeroed(len(x.Values)-70, len(x.Values)).Cause.Explanation,
+		"correct before element 399930 of its buffer (of 400000), and zero")
 	assert.Contains(t, zeroed(70_303, 70_304).Cause.Explanation, "the first at [7 3 3]")
 }

@@ -33,16 +33,27 @@ func TestEachThresholdKeyHasItsDefinition(t *testing.T) {
 		key, tensor   string
 		passes, fails float64
 	}{
-		{"logit_atol", "logits", 2, 1.9}, {"layer_atol", "layer.3", 2, 1.9}, {"max_pointwise_error", "y", 2, 1.9},
-		{"relative_l2", "y", 0.4, 0.39}, {"relative_frobenius", "y", 0.4, 0.39}, {"atol", "y", 2, 1.9},
-		{"hidden_state_cosine", "last_hidden_state", 0.92, 0.93}, {"hidden_state_l2", "hidden", 2, 1.9},
-		{"cls_embedding_cosine", "cls_embedding", 0.92, 0.93}, {"cls_embedding_l2", "anything", 2, 1.9},
-		{"vision_embedding_cosine", "vision_embeds", 0.92, 0.93}, {"vision_embedding_l2", "image_features", 1, 0.9},
-		{"latent_cosine_per_step", "latents", 0.92, 0.93}, {"logit_cosine_p5", "logits", 0.92, 0.93}, {"logit_rel_l2_p95", "output", 0.4, 0.39},
+		{"logit_atol", "logits", 2, 1.9},
+		{"layer_atol", "layer.3", 2, 1.9},
+		{"max_pointwise_error", "y", 2, 1.9},
+		{"relative_l2", "y", 0.4, 0.39},
+		{"relative_frobenius", "y", 0.4, 0.39},
+		{"atol", "y", 2, 1.9},
+		{"hidden_state_cosine", "last_hidden_state", 0.92, 0.93},
+		{"hidden_state_l2", "hidden", 2, 1.9},
+		{"cls_embedding_cosine", "cls_embedding", 0.92, 0.93},
+		{"cls_embedding_l2", "anything", 2, 1.9},
+		{"vision_embedding_cosine", "vision_embeds", 0.92, 0.93},
+		{"vision_embedding_l2", "image_features", 1, 0.9},
+		{"latent_cosine_per_step", "latents", 0.92, 0.93},
+		{"logit_cosine_p5", "logits", 0.92, 0.93},
+		{"logit_rel_l2_p95", "output", 0.4, 0.39},
 	} {
 		for limit, want := range map[float64]Verdict{c.passes: Match, c.fails: Mismatch} {
 			gate := gateFile(t, overrides(fmt.Sprintf("%q: %v", c.key, limit)))
-			answer := bisect(t, []array{fixture.Vector(c.tensor, 3, 4, 0, 0)}, []array{fixture.Vector(c.tensor, 3, 4, 0, 2)}, Request{Gate: gate})
+			reference := []array{fixture.Vector(c.tensor, 3, 4, 0, 0)}
+			candidate := []array{fixture.Vector(c.tensor, 3, 4, 0, 2)}
+			answer := bisect(t, reference, candidate, Request{Gate: gate})
 			assert.Equal(t, want, answer.Verdict, "%s %v: %s", c.key, limit, answer.Summary)
 		}
 	}
@@ -80,17 +91,23 @@ func TestTheTextGateIsComposite(t *testing.T) {
 
 func TestWhatAThresholdFileCannotExcuse(t *testing.T) {
 	nan := []array{fixture.Vector("logits", math.NaN(), 1)}
-	assert.Equal(t, Mismatch, bisect(t, nan, nan, Request{Gate: gateFile(t, overrides(`"token_agreement_rate": 0`))}).Verdict)
+	lenient := gateFile(t, overrides(`"token_agreement_rate": 0`))
+	assert.Equal(t, Mismatch, bisect(t, nan, nan, Request{Gate: lenient}).Verdict)
 
 	reference := []array{fixture.Vector("cls", 1, 0), fixture.Vector("logits", 1)}
 	candidate := []array{fixture.Vector("cls", 1, 1), fixture.Vector("logits", 2)}
-	for content, want := range map[string]Verdict{
-		overrides(`"cls_embedding_cosine": 0.1, "logit_atol": 9`):                                           Mismatch, // never under 0.8
-		`{"logit_atol": 0.5, "threshold_overrides": {"logit_atol": 9, "layer_atol": 9}}`:                    Mismatch,
-		`{"threshold_overrides": {"logit_atol": 9}}`:                                                        PartialMatch,
-		`{"threshold_overrides": {"atol": 9}, "platform_threshold_overrides": {"THOR": {"logit_atol": 0}}}`: PartialMatch,
+	for _, c := range []struct {
+		verdict Verdict
+		content string
+	}{
+		{Mismatch, overrides(`"cls_embedding_cosine": 0.1, "logit_atol": 9`)}, // never under 0.8
+		{Mismatch, `{"logit_atol": 0.5, "threshold_overrides": {"logit_atol": 9, "layer_atol": 9}}`},
+		{PartialMatch, `{"threshold_overrides": {"logit_atol": 9}}`},
+		{PartialMatch, `{"threshold_overrides": {"atol": 9},
+			"platform_threshold_overrides": {"THOR": {"logit_atol": 0}}}`},
 	} {
-		assert.Equal(t, want, bisect(t, reference, candidate, Request{Gate: gateFile(t, content)}).Verdict, content)
+		answer := bisect(t, reference, candidate, Request{Gate: gateFile(t, c.content)})
+		assert.Equal(t, c.verdict, answer.Verdict, c.content)
 	}
 }
 
@@ -99,12 +116,21 @@ func TestTheGateIsEchoedWithItsSourceAndHash(t *testing.T) {
 	x := []array{fixture.Vector("x", 1)}
 	path := gateFile(t, content)
 	answer := bisect(t, x, x, Request{Gate: path, Atol: new(1e-4)})
-	assert.Equal(t, &Gate{Source: path, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(content))), Atol: new(1e-4), Rtol: new(0.1), Tightened: []string{"atol 0.0001"}}, answer.Gate)
+	assert.Equal(t, &Gate{
+		Source:    path,
+		SHA256:    fmt.Sprintf("%x", sha256.Sum256([]byte(content))),
+		Atol:      new(1e-4),
+		Rtol:      new(0.1),
+		Tightened: []string{"atol 0.0001"},
+	}, answer.Gate)
 	assert.Equal(t, Match, answer.Verdict)
 	assert.Equal(t, "arguments", bisect(t, x, x, Request{Cosine: new(0.9)}).Gate.Source)
 
 	answer = bisect(t, x, x, Request{})
-	assert.Equal(t, []any{NoGate, (*Gate)(nil), (*int)(nil), Unchecked}, []any{answer.Verdict, answer.Gate, answer.Failing, answer.All[0].Status})
+	assert.Equal(t, NoGate, answer.Verdict)
+	assert.Nil(t, answer.Gate)
+	assert.Nil(t, answer.Failing)
+	assert.Equal(t, Unchecked, answer.Boundaries[0].Status)
 }
 
 func TestBadAndLoosenedGatesAreRefused(t *testing.T) {
@@ -133,7 +159,9 @@ func TestBadAndLoosenedGatesAreRefused(t *testing.T) {
 		{`{"testcases": []}`, Request{}, analysis.UnsupportedFormat, "read_testcase"},
 		{`{"atol": 1}` + strings.Repeat(" ", 5<<20), Request{}, analysis.TooLarge, "4 MiB"},
 	} {
-		c.request.Reference, c.request.Candidate, c.request.Gate = dump, dump, gateFile(t, c.content)
+		c.request.Reference = dump
+		c.request.Candidate = dump
+		c.request.Gate = gateFile(t, c.content)
 		_, err := Bisect(t.Context(), c.request)
 		assertCode(t, err, c.code, c.says)
 	}
@@ -166,16 +194,23 @@ func TestADoubtfulGateIsReportedAndItsVerdictStands(t *testing.T) {
 	assert.Empty(t, bisect(t, []array{x}, []array{half}, Request{Atol: new(0.01)}).Warnings)
 
 	printed := fixture.Save(t, "out.json", []byte(`[{"name": "x", "dimensions": "2", "values": [1.23457, 123.457]}]`))
-	answer, err := Bisect(t.Context(), Request{Reference: fixture.SaveNpz(t, fixture.Vector("x", 1.2345678, 123.45678)), Candidate: printed, Atol: new(1e-5)})
+	answer, err := Bisect(t.Context(), Request{
+		Reference: fixture.SaveNpz(t, fixture.Vector("x", 1.2345678, 123.45678)),
+		Candidate: printed,
+		Atol:      new(1e-5),
+	})
 	require.NoError(t, err)
 	assert.Equal(t, Mismatch, answer.Verdict)
-	assert.Contains(t, strings.Join(answer.Warnings, " "), "123.5 to six printed digits gives an error of up to 0.0005,")
+	assert.Contains(t, strings.Join(answer.Warnings, " "),
+		"123.5 to six printed digits gives an error of up to 0.0005,")
 	assert.Contains(t, strings.Join(answer.NextSteps, " "), "--dumpRawBindingsToFile")
 }
 
 func TestAFailedAgreementWhoseAlternativeCannotBeEvaluatedIsSaid(t *testing.T) {
 	gate := gateFile(t, overrides(`"token_agreement_rate": 0.9, "stable_top1_match_rate": 0.9`))
-	answer := bisect(t, []array{fixture.Random("logits", 1, 8, 50)}, []array{fixture.Random("logits", 2, 8, 50)}, Request{Gate: gate})
+	reference := []array{fixture.Random("logits", 1, 8, 50)}
+	candidate := []array{fixture.Random("logits", 2, 8, 50)}
+	answer := bisect(t, reference, candidate, Request{Gate: gate})
 	assert.Equal(t, PartialMatch, answer.Verdict)
 	assert.Contains(t, fmt.Sprint(answer.NotChecked), "below the gate's token_agreement_rate 0.9")
 }

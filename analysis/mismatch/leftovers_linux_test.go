@@ -2,7 +2,6 @@ package mismatch
 
 import (
 	"archive/zip"
-	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -25,10 +23,16 @@ func TestPipesAndLinksInAFolderNeitherHangNorPass(t *testing.T) {
 	for _, c := range []struct {
 		name, says string
 		refused    bool
-	}{{"y.npy", "pipe", true}, {"y.output.2.fp32.raw", "pipe", true}, {"log", "not taken for tensors: log", false}, {"tensor_summary.json", "left out", false}} {
+	}{
+		{"y.npy", "pipe", true},
+		{"y.output.2.fp32.raw", "pipe", true},
+		{"log", "not taken for tensors: log", false},
+		{"tensor_summary.json", "left out", false},
+	} {
 		folder := fixture.Folder(t, fixture.Members(x)...)
 		require.NoError(t, syscall.Mkfifo(filepath.Join(folder, c.name), 0o600))
-		if answer, err := Bisect(t.Context(), Request{Reference: folder, Candidate: plain}); c.refused {
+		answer, err := Bisect(t.Context(), Request{Reference: folder, Candidate: plain})
+		if c.refused {
 			assertCode(t, err, analysis.InvalidArgument, c.says)
 		} else {
 			assert.Contains(t, fmt.Sprint(answer.Warnings), c.says)
@@ -38,19 +42,15 @@ func TestPipesAndLinksInAFolderNeitherHangNorPass(t *testing.T) {
 	require.NoError(t, os.Symlink(plain, filepath.Join(linked, "more")))
 	answer, err := Bisect(t.Context(), Request{Reference: linked, Candidate: plain, Atol: new(0.0)})
 	require.NoError(t, err)
-	assert.Equal(t, []any{PartialMatch, []string{"In the reference, more is a link to a folder, which is not followed."}}, []any{answer.Verdict, answer.NotChecked})
+	assert.Equal(t, PartialMatch, answer.Verdict)
+	assert.Equal(t, []string{"In the reference, more is a link to a folder, which is not followed."}, answer.NotChecked)
 }
 
 func TestNoPathLeavesAFileOpenOrBehind(t *testing.T) {
 	x := fixture.Random("x", 1, 48, 50_000) // past what a spool keeps in memory
-	var packed bytes.Buffer
-	writer, err := gzip.NewWriterLevel(&packed, gzip.NoCompression)
-	require.NoError(t, err)
-	_, err = writer.Write(x.Npy())
-	require.NoError(t, err)
-	require.NoError(t, writer.Close())
-	whole := fixture.Save(t, "x.npy.gz", packed.Bytes())
-	cut := fixture.Save(t, "x.npy.gz", packed.Bytes()[:packed.Len()-100])
+	packed := gzipped(t, x.Npy())
+	whole := fixture.Save(t, "x.npy.gz", packed)
+	cut := fixture.Save(t, "x.npy.gz", packed[:len(packed)-100])
 	scaled := doubled(x, nil)
 	deflated := fixture.Save(t, "x.npz", fixture.Zip(t, zip.Deflate, fixture.Members(scaled)...))
 	stranger := fixture.SaveNpz(t, fixture.Vector("y", 1), fixture.Vector("z", 1))

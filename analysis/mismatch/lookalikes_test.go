@@ -24,14 +24,14 @@ func causeOf(t *testing.T, reference, candidate array) *Cause {
 func TestPartsThatChangedPlacesAreAnOrderAndASmallRollIsAShift(t *testing.T) {
 	x := fixture.Random("x", 1, 2, 9, 100)
 	for by, want := range map[int]string{2: "shift", 37: "channel_order", 50: "channel_order"} {
-		rolled := taken(func(b, t, c, tokens, width int) int { return (b*tokens+t)*width + (c+by)%width })
+		rolled := gathered(func(b, t, c, tokens, width int) int { return (b*tokens+t)*width + (c+by)%width })
 		assert.Equal(t, want, causeOf(t, x, rolled(x, nil)).ID, by)
 	}
 }
 
 func TestAShiftMayMoveMostOfASmallImageOut(t *testing.T) {
 	x := fixture.Random("x", 1, 12, 10, 8)
-	moved := taken(func(b, t, c, tokens, width int) int {
+	moved := gathered(func(b, t, c, tokens, width int) int {
 		if t+3 >= tokens || c+3 >= width {
 			return -1
 		}
@@ -56,10 +56,12 @@ func TestRoundedConstantsAreNoWrongOnes(t *testing.T) {
 	x := fixture.Random("x", 1, 2, 9, 12)
 	y := fixture.Random("y", 2, 64)
 	centred := byChannel(func(c int, v float64) float64 { return v + 2e-4*math.Sin(float64(c)) })(x, nil)
-	assertCause(t, bisect(t, []array{x, y}, []array{centred, inFP16(y)}, Request{Atol: new(1e-5)}), "precision_drift", "x")
+	answer := bisect(t, []array{x, y}, []array{centred, inFP16(y)}, Request{Atol: new(1e-5)})
+	assertCause(t, answer, "precision_drift", "x")
 
 	found := causeOf(t, x, centred) // nothing shows that this candidate has fp16
-	assert.Equal(t, []any{"affine_per_channel", analysis.Medium}, []any{found.ID, found.Confidence})
+	assert.Equal(t, "affine_per_channel", found.ID)
+	assert.Equal(t, analysis.Medium, found.Confidence)
 	assert.Equal(t, "offset", causeOf(t, x, centred.Map(func(_ int, v float64) float64 { return v + 0.5 })).ID)
 }
 
@@ -99,7 +101,9 @@ func TestANoisyTensorDoesNotHideALaterFault(t *testing.T) {
 	noisy := func(name string, seed uint64, size float64) (array, array) {
 		x := fixture.Random(name, seed, 400)
 		noise := fixture.Random("", seed+100, 400)
-		return x, x.Map(func(i int, v float64) float64 { return fixture.Round(v+size*noise.Values[i], fixture.BF16Bits) })
+		return x, x.Map(func(i int, v float64) float64 {
+			return fixture.Round(v+size*noise.Values[i], fixture.BF16Bits)
+		})
 	}
 	var reference, candidate []array
 	for i, size := range []float64{0.004, 0.008, 0.016, 0.03, 0} {
@@ -119,14 +123,16 @@ func TestAScanInPartsPlacesASmallFaultExactly(t *testing.T) {
 		}
 		return v
 	})
-	assert.Contains(t, causeOf(t, x, candidate).Explanation, "2 of 1100000 elements exceed the noise (max error 5), the first at [700 123]")
+	assert.Contains(t, causeOf(t, x, candidate).Explanation,
+		"2 of 1100000 elements exceed the noise (max error 5), the first at [700 123]")
 }
 
 func TestOutputsAloneRuleNothingOutBeforeThem(t *testing.T) {
 	reference, graph := small.Run()
 	candidate, _ := withFault(small, "/layer.0/proj", doubled).Run()
 	last := len(reference) - 2
-	answer := bisect(t, reference[last:], candidate[last:], Request{Atol: new(1e-4), Model: fixture.Save(t, "m", graph.Model())})
+	model := fixture.Save(t, "m", graph.Model())
+	answer := bisect(t, reference[last:], candidate[last:], Request{Atol: new(1e-4), Model: model})
 	assertCause(t, answer, "unknown", "scores")
 	assert.Contains(t, answer.Cause.Fix, "Change nothing yet")
 	assert.Contains(t, fmt.Sprint(answer.Warnings), "ruled_out applies only to this tensor")
@@ -140,7 +146,7 @@ func TestAFaultThatTheGatePassesIsInTheSummary(t *testing.T) {
 
 func TestTwoTransposedRowsAreNoFloatsReadInHalves(t *testing.T) {
 	x := fixture.Random("x", 1, 1, 2, 100)
-	interleaved := taken(func(_, t, c, _, width int) int { return (t*width+c)%2*width + (t*width+c)/2 })
+	interleaved := gathered(func(_, t, c, _, width int) int { return (t*width+c)%2*width + (t*width+c)/2 })
 	x = x.Map(func(i int, _ float64) float64 { return x.Values[i%100] * (1 + float64(i/100)/100) }) // two like rows
 	assert.Equal(t, "layout_permutation", causeOf(t, x, interleaved(x, nil)).ID)
 }

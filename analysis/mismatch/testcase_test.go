@@ -16,36 +16,60 @@ import (
 // A synthetic manifest and threshold file.
 const (
 	manifestText = `{"name": "toy", "family": "toys", "hf_id": "made/up", "precision": "fp16", "testcases": [
-		{"name": "it's; long", "prompt": "Hi", "inputs": {"seed": 3}}, {"name": "toy", "notes": "n", "max_new_tokens": 4}]}`
-	thresholdsText = `{"layer_atol": 0.1, "threshold_overrides": {"layer_atol": 5, "token_agreement_rate": 0, "exact": true}, "platform_threshold_overrides": {"THOR": {"wer": 0.2}}}`
+		{"name": "it's; long", "prompt": "Hi", "inputs": {"seed": 3}},
+		{"name": "toy", "notes": "n", "max_new_tokens": 4}]}`
+	thresholdsText = `{"layer_atol": 0.1,
+		"threshold_overrides": {"layer_atol": 5, "token_agreement_rate": 0, "exact": true},
+		"platform_threshold_overrides": {"THOR": {"wer": 0.2}}}`
 )
 
 func saveRepository(t testing.TB, owner, manifest string) string {
-	root := fixture.Folder(t, fixture.Member{Name: owner + "/manifests/toy.json", Content: []byte(manifest)}, fixture.Member{Name: owner + "/thresholds/toy.json", Content: []byte(thresholdsText)})
+	root := fixture.Folder(t,
+		fixture.Member{Name: owner + "/manifests/toy.json", Content: []byte(manifest)},
+		fixture.Member{Name: owner + "/thresholds/toy.json", Content: []byte(thresholdsText)},
+	)
 	return filepath.Join(root, owner, "manifests", "toy.json")
 }
 
 func TestATestcaseInTheOldLayout(t *testing.T) {
 	found, err := ReadTestcase(t.Context(), saveRepository(t, "tests/e2e/models/toys", manifestText), "")
 	require.NoError(t, err)
-	assert.Equal(t, []any{"toys", "toy", e2eModelsLayout, []string{"it's; long"}}, []any{found.Family, found.Testcase, found.Layout, found.Others})
+	assert.Equal(t, "toys", found.Family)
+	assert.Equal(t, "toy", found.Testcase)
+	assert.Equal(t, e2eModelsLayout, found.Layout)
+	assert.Equal(t, []string{"it's; long"}, found.Others)
 	assert.Equal(t, "PYTHONPATH=python:. python3 tools/trtmc_validate.py toy", found.Reproduce)
 	for i := range found.Thresholds {
 		assert.Equal(t, found.Thresholds[i].Checked, found.Thresholds[i].Meaning != "")
 		found.Thresholds[i].Meaning = ""
 	}
 	assert.Equal(t, []Threshold{
-		{Name: "layer_atol", Value: new(0.1), Checked: true}, {Name: "token_agreement_rate", Value: new(0.0), Checked: true},
-		{Name: "exact", Text: "true"}, {Name: "wer", Value: new(0.2), Platform: "THOR"},
+		{Name: "layer_atol", Value: new(0.1), Checked: true},
+		{Name: "token_agreement_rate", Value: new(0.0), Checked: true},
+		{Name: "exact", Text: "true"},
+		{Name: "wer", Value: new(0.2), Platform: "THOR"},
 	}, found.Thresholds)
 	assert.Contains(t, fmt.Sprint(found.Warnings), "would meet token_agreement_rate 0")
-	assert.Subset(t, found.Record, []Fact{{Name: "checkpoint", Value: "made/up"}, {Name: "request", Value: "max_new_tokens=4"}})
+	assert.Subset(t, found.Record, []Fact{
+		{Name: "checkpoint", Value: "made/up"},
+		{Name: "request", Value: "max_new_tokens=4"},
+	})
 	var facts []string
 	for _, fact := range found.Record {
 		assert.NotEmpty(t, fact.Value+fact.How)
 		facts = append(facts, fact.Name)
 	}
-	assert.Equal(t, []string{"repository_revision", "checkpoint", "checkpoint_revision", "testcase", "build_inputs", "runtime_root", "hardware", "seed", "request"}, facts)
+	assert.Equal(t, []string{
+		"repository_revision",
+		"checkpoint",
+		"checkpoint_revision",
+		"testcase",
+		"build_inputs",
+		"runtime_root",
+		"hardware",
+		"seed",
+		"request",
+	}, facts)
 
 	x := []array{fixture.Vector("x", 1)}
 	assert.Equal(t, found.GateSHA256, bisect(t, x, x, Request{Gate: found.Gate}).Gate.SHA256)
@@ -54,7 +78,8 @@ func TestATestcaseInTheOldLayout(t *testing.T) {
 func TestATestcaseInTheNewLayoutWithoutThresholds(t *testing.T) {
 	found, err := ReadTestcase(t.Context(), saveRepository(t, "families/toys/tests", manifestText), "it's; long")
 	require.NoError(t, err)
-	assert.Contains(t, found.Reproduce, `PYTHONPATH=core/builder:apps/benchmark:. python3 -m pytest families/toys/tests/test_e2e.py --e2e-testcase 'it'\''s; long' -vv`)
+	assert.Contains(t, found.Reproduce, `PYTHONPATH=core/builder:apps/benchmark:. python3 -m pytest `+
+		`families/toys/tests/test_e2e.py --e2e-testcase 'it'\''s; long' -vv`)
 	assert.Contains(t, found.Record, Fact{Name: "seed", Value: "3"})
 	assert.Empty(t, found.Gate)
 	assert.Contains(t, found.Summary, "no threshold file")
@@ -71,8 +96,18 @@ func TestBadManifestsAreRefused(t *testing.T) {
 		{thresholdsText, "", analysis.UnsupportedFormat, "gate argument"},
 		{`{"name": "toy"}`, "", analysis.UnsupportedFormat, "no testcases"},
 		{`{"name": "toy", "family": "toys", "testcases": [3]}`, "", analysis.Malformed, "each have a name"},
-		{`{"name": "toy", "family": "toys", "testcases": [{"name": "../../secret"}]}`, "", analysis.Malformed, "cannot be a name"},
-		{`{"name": "--all", "family": "toys", "testcases": [{"name": "toy"}]}`, "", analysis.Malformed, "cannot be a name"},
+		{
+			`{"name": "toy", "family": "toys", "testcases": [{"name": "../../secret"}]}`,
+			"",
+			analysis.Malformed,
+			"cannot be a name",
+		},
+		{
+			`{"name": "--all", "family": "toys", "testcases": [{"name": "toy"}]}`,
+			"",
+			analysis.Malformed,
+			"cannot be a name",
+		},
 	} {
 		_, err := ReadTestcase(t.Context(), saveRepository(t, "families/toys/tests", c.manifest), c.testcase)
 		assertCode(t, err, c.code, c.says)
@@ -82,7 +117,8 @@ func TestBadManifestsAreRefused(t *testing.T) {
 // FuzzTestcase changes a manifest and its threshold file, and then uses that file as a gate.
 func FuzzTestcase(f *testing.F) {
 	f.Add(manifestText, thresholdsText)
-	f.Add(manifestText, `{"atol": 1e-3, "rtol": "0.1", "equal_nan": true, "cosine": 0.9, "threshold_overrides": {"stable_margin": 0.1, "logit_cosine_p5": 1, "unstable_topk_hit_rate": 1}}`)
+	f.Add(manifestText, `{"atol": 1e-3, "rtol": "0.1", "equal_nan": true, "cosine": 0.9,
+		"threshold_overrides": {"stable_margin": 0.1, "logit_cosine_p5": 1, "unstable_topk_hit_rate": 1}}`)
 	manifest := saveRepository(f, "families/toys/tests", manifestText)
 	gate := filepath.Join(manifest, "../../thresholds/toy.json")
 	reference := fixture.SaveNpz(f, fixture.Random("logits", 1, 2, 4))
@@ -91,7 +127,8 @@ func FuzzTestcase(f *testing.F) {
 		require.NoError(t, os.WriteFile(manifest, []byte(manifestText), 0o600))
 		require.NoError(t, os.WriteFile(gate, []byte(thresholdsText), 0o600))
 		_, readErr := ReadTestcase(t.Context(), manifest, "")
-		_, bisectErr := Bisect(t.Context(), Request{Reference: reference, Candidate: candidate, Gate: gate, Atol: new(0.0)})
+		request := Request{Reference: reference, Candidate: candidate, Gate: gate, Atol: new(0.0)}
+		_, bisectErr := Bisect(t.Context(), request)
 		for _, err := range []error{readErr, bisectErr} {
 			if err != nil {
 				require.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)

@@ -54,9 +54,9 @@ func (g plainGate) passes(reference, candidate array) bool {
 		case g.Atol != nil && math.Abs(c-r) > *g.Atol+float64(*g.Rtol*math.Abs(r)):
 			return false
 		default:
-			products = products + r*c
-			referenceSquares = referenceSquares + r*r
-			candidateSquares = candidateSquares + c*c
+			products += r * c
+			referenceSquares += r * r
+			candidateSquares += c * c
 			differs = differs || r != c
 		}
 	}
@@ -79,7 +79,8 @@ func drawGate(t *rapid.T) (g plainGate) {
 	kind := rapid.IntRange(0, 2).Draw(t, "gate")
 	g.EqualNaN = rapid.Bool().Draw(t, "equal_nan")
 	if kind != 1 {
-		g.Atol, g.Rtol = new(tolerances.Draw(t, "atol")), new(tolerances.Draw(t, "rtol"))
+		g.Atol = new(tolerances.Draw(t, "atol"))
+		g.Rtol = new(tolerances.Draw(t, "rtol"))
 	}
 	if kind != 0 {
 		g.Cosine = new(cosines.Draw(t, "cosine"))
@@ -89,7 +90,8 @@ func drawGate(t *rapid.T) (g plainGate) {
 
 func drawDumps(t *rapid.T) (reference, candidate []array) {
 	for i := range rapid.IntRange(1, 3).Draw(t, "tensors") {
-		r := fixture.Vector(fmt.Sprint("t", 9-i), rapid.SliceOfN(values, 0, 12).Draw(t, "values")...).As(rapid.SampledFrom([]string{"f4", "f8", "i8"}).Draw(t, "dtype"))
+		r := fixture.Vector(fmt.Sprint("t", 9-i), rapid.SliceOfN(values, 0, 12).Draw(t, "values")...)
+		r.Descr = rapid.SampledFrom([]string{"f4", "f8", "i8"}).Draw(t, "dtype")
 		c := r.Map(func(_ int, value float64) float64 {
 			switch rapid.IntRange(0, 20).Draw(t, "change") {
 			case 5, 6, 7:
@@ -101,7 +103,8 @@ func drawDumps(t *rapid.T) (reference, candidate []array) {
 		})
 		if r.Descr == "i8" {
 			whole := func(_ int, value float64) float64 { return float64(math.Float64bits(value) >> 50 % 9) }
-			r, c = r.Map(whole), c.Map(whole)
+			r = r.Map(whole)
+			c = c.Map(whole)
 		}
 		switch rapid.IntRange(0, 15).Draw(t, "fate") {
 		case 9:
@@ -120,8 +123,16 @@ func drawDumps(t *rapid.T) (reference, candidate []array) {
 func saveCase(t *testing.T, folder string, g plainGate, reference, candidate []array) Request {
 	encoded, err := json.Marshal(g)
 	require.NoError(t, err)
-	request := Request{Reference: filepath.Join(folder, "r"), Candidate: filepath.Join(folder, "c"), Gate: filepath.Join(folder, "g")}
-	for path, content := range map[string][]byte{request.Gate: encoded, request.Reference: fixture.Zip(t, 0, fixture.Members(reference...)...), request.Candidate: fixture.Zip(t, 0, fixture.Members(candidate...)...)} {
+	request := Request{
+		Reference: filepath.Join(folder, "r"),
+		Candidate: filepath.Join(folder, "c"),
+		Gate:      filepath.Join(folder, "g"),
+	}
+	for path, content := range map[string][]byte{
+		request.Gate:      encoded,
+		request.Reference: fixture.Zip(t, 0, fixture.Members(reference...)...),
+		request.Candidate: fixture.Zip(t, 0, fixture.Members(candidate...)...),
+	} {
 		require.NoError(t, os.WriteFile(path, content, 0o600))
 	}
 	return request
@@ -173,15 +184,21 @@ func TestNoArgumentTurnsAFailingGateFileIntoAPass(outer *testing.T) {
 		for range 8 {
 			changed := request
 			for _, argument := range rapid.SliceOfN(rapid.IntRange(0, 3), 1, 2).Draw(t, "arguments") {
-				if argument == 3 {
+				switch argument {
+				case 0:
+					changed.Atol = loose.Draw(t, "value")
+				case 1:
+					changed.Rtol = loose.Draw(t, "value")
+				case 2:
+					changed.Cosine = loose.Draw(t, "value")
+				default:
 					changed.NameMap = rapid.MapOfN(names, names, 1, 2).Draw(t, "name_map")
-				} else {
-					*[]**float64{&changed.Atol, &changed.Rtol, &changed.Cosine}[argument] = loose.Draw(t, "value")
 				}
 			}
 			after, err := Bisect(outer.Context(), changed)
 			if err != nil {
-				assert.Contains(t, []analysis.Code{analysis.GateWeakened, analysis.InvalidArgument}, analysis.Coded(err).Code)
+				refusals := []analysis.Code{analysis.GateWeakened, analysis.InvalidArgument}
+				assert.Contains(t, refusals, analysis.Coded(err).Code)
 				continue
 			}
 			assert.GreaterOrEqual(t, *after.Failing, *before.Failing)
@@ -196,16 +213,27 @@ func TestNoArgumentTurnsAFailingGateFileIntoAPass(outer *testing.T) {
 func TestPartsOfALargeTensorAddUpAndIntegersStayExact(t *testing.T) {
 	const count = 9<<20 + 5 // more than two parts
 	save := func(descr string, count int, raw []byte) string {
-		return fixture.Save(t, "x.npy", fixture.NpyWith(fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%d,)}", descr, count), raw))
+		header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%d,)}", descr, count)
+		return fixture.Save(t, "x.npy", fixture.NpyWith(header, raw))
 	}
 	ones := slices.Repeat([]byte{0x00, 0x3c}, count)
 	reference := save("<f2", count, ones)
-	ones[1], ones[len(ones)/2], ones[len(ones)-1] = 0x40, 0x44, 0x40
-	answer, err := Bisect(t.Context(), Request{Reference: reference, Candidate: save("<f2", count, ones), Atol: new(0.5)})
+	ones[1] = 0x40
+	ones[len(ones)/2] = 0x44
+	ones[len(ones)-1] = 0x40
+	answer, err := Bisect(t.Context(), Request{
+		Reference: reference,
+		Candidate: save("<f2", count, ones),
+		Atol:      new(0.5),
+	})
 	require.NoError(t, err)
 	assert.Equal(t, "3 of 9437189 elements exceed the tolerance, max error 3", answer.FirstBoundary.Failure)
 
-	answer, err = Bisect(t.Context(), Request{Reference: save("<i8", 1, []byte{0, 0, 0, 0, 0, 0, 0, 0x40}), Candidate: save("<u8", 1, []byte{1, 0, 0, 0, 0, 0, 0, 0x40}), Atol: new(9.0)})
+	answer, err = Bisect(t.Context(), Request{
+		Reference: save("<i8", 1, []byte{0, 0, 0, 0, 0, 0, 0, 0x40}),
+		Candidate: save("<u8", 1, []byte{1, 0, 0, 0, 0, 0, 0, 0x40}),
+		Atol:      new(9.0),
+	})
 	require.NoError(t, err)
 	assert.Equal(t, Mismatch, answer.Verdict)
 }
@@ -216,19 +244,28 @@ func FuzzBisect(f *testing.F) {
 	f.Add(x.Raw(), x.Map(func(_ int, v float64) float64 { return 2 * v }).Raw(), uint8(0), uint8(0), uint8(4), uint8(4))
 	f.Add(x.As("f8").Raw(), x.Raw(), uint8(1), uint8(2), uint8(2), uint8(3))
 	folder := f.TempDir()
-	f.Fuzz(func(t *testing.T, reference, candidate []byte, referenceType, candidateType, referenceRow, candidateRow uint8) {
+	f.Fuzz(func(
+		t *testing.T, reference, candidate []byte, referenceType, candidateType, referenceRow, candidateRow uint8,
+	) {
 		save := func(name string, raw []byte, dtype, row uint8) string {
 			descr := []string{"f4", "f8", "f2", "i8", "u1"}[dtype%5]
 			count := len(raw) / int(descr[1]-'0')
 			size := 1 + int(row%16)
-			npy := fixture.NpyWith(fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%d, %d)}", descr, count/size, size), raw)
-			members := []fixture.Member{{Name: "step_0/y.npy", Content: x.Npy()}, {Name: "step_1/logits.npy", Content: npy}, {Name: "step_1/y.npy", Content: npy}}
+			header := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%d, %d)}",
+				descr, count/size, size)
+			npy := fixture.NpyWith(header, raw)
+			members := []fixture.Member{
+				{Name: "step_0/y.npy", Content: x.Npy()},
+				{Name: "step_1/logits.npy", Content: npy},
+				{Name: "step_1/y.npy", Content: npy},
+			}
 			path := filepath.Join(folder, name)
 			require.NoError(t, os.WriteFile(path, fixture.Zip(t, 0, members...), 0o600))
 			return path
 		}
 		for _, request := range []Request{{Rtol: new(1e-3)}, {}} {
-			request.Reference, request.Candidate = save("r", reference, referenceType, referenceRow), save("c", candidate, candidateType, candidateRow)
+			request.Reference = save("r", reference, referenceType, referenceRow)
+			request.Candidate = save("c", candidate, candidateType, candidateRow)
 			answer, err := Bisect(t.Context(), request)
 			require.NoError(t, err)
 			_, err = json.Marshal(answer)

@@ -14,6 +14,9 @@ const (
 	BF16Bits = 8
 )
 
+// seedsPerNetwork keeps the weights of two networks apart.
+const seedsPerNetwork = 1000
+
 // A Fault changes one operation's result. inputs are that operation's.
 type Fault func(result Array, inputs []Array) Array
 
@@ -53,12 +56,13 @@ func Random(name string, seed uint64, shape ...int) Array {
 	for _, size := range shape {
 		count *= size
 	}
-	return Array{Name: name, Shape: shape, Values: make([]float64, count)}.Map(func(int, float64) float64 { return random.NormFloat64() })
+	zeros := Array{Name: name, Shape: shape, Values: make([]float64, count)}
+	return zeros.Map(func(int, float64) float64 { return random.NormFloat64() })
 }
 
 // Run gives every tensor in execution order, and the graph.
 func (n Network) Run() (arrays []Array, graph Graph) {
-	seed := n.Seed * 1000
+	seed := n.Seed * seedsPerNetwork
 	weights := func(shape ...int) []float64 {
 		seed++
 		return Random("", seed, shape...).Values
@@ -82,18 +86,13 @@ func (n Network) Run() (arrays []Array, graph Graph) {
 		}
 		return result
 	}
-	x := emit("input", "", Random("", seed, n.Batch, n.Tokens, n.Width).Map(func(i int, value float64) float64 {
-		if i%n.Width == 1 {
-			return value + n.Outlier
-		}
-		return value
-	}))
+	x := emit("input", "", n.input())
 	for layer := range n.Layers {
 		name := func(part string) string { return fmt.Sprintf("/layer.%d/%s", layer, part) }
 		y := emit(name("norm"), "LayerNormalization", n.normalise(x, weights(n.Width), weights(n.Width)), x)
 		y = emit(name("proj"), "MatMul", n.multiply(y, weights(n.Width, n.Width)), y)
 		y = emit(name("rope"), "RotaryEmbedding", Rotate(y, false), y)
-		y = emit(name("act"), "Gelu", y.Map(func(_ int, v float64) float64 { return v * (1 + math.Erf(v/math.Sqrt2)) / 2 }), y)
+		y = emit(name("act"), "Gelu", y.Map(gelu), y)
 		x = emit(name("sum"), "Add", x.Map(func(i int, v float64) float64 { return v + y.Values[i] }), x, y)
 	}
 	emit("scores", "MatMul", n.multiply(x, weights(n.Width, n.Width)), x)
@@ -103,16 +102,28 @@ func (n Network) Run() (arrays []Array, graph Graph) {
 	return arrays, graph
 }
 
+func (n Network) input() Array {
+	return Random("", n.Seed*seedsPerNetwork, n.Batch, n.Tokens, n.Width).Map(func(i int, value float64) float64 {
+		if i%n.Width == 1 {
+			return value + n.Outlier
+		}
+		return value
+	})
+}
+
+func gelu(_ int, v float64) float64 { return v * (1 + math.Erf(v/math.Sqrt2)) / 2 }
+
 func (n Network) normalise(x Array, gain, bias []float64) Array {
 	var normalised []float64
 	for row := range slices.Chunk(x.Values, n.Width) {
 		var mean, squares float64
 		for _, value := range row {
-			mean = mean + value/float64(n.Width)
-			squares = squares + value*value/float64(n.Width)
+			mean += value / float64(n.Width)
+			squares += value * value / float64(n.Width)
 		}
 		for i, value := range row {
-			normalised = append(normalised, (value-mean)/math.Sqrt(squares-mean*mean+1e-5)*(1+gain[i]/10)+bias[i]/10)
+			standardised := (value - mean) / math.Sqrt(squares-mean*mean+1e-5)
+			normalised = append(normalised, standardised*(1+gain[i]/10)+bias[i]/10)
 		}
 	}
 	x.Values = normalised
@@ -125,7 +136,8 @@ func (n Network) multiply(x Array, matrix []float64) Array {
 		bits = n.ProductBits
 	}
 	round := func(_ int, value float64) float64 { return Round(value, bits) }
-	rounded, matrix := x.Map(round).Values, Vector("", matrix...).Map(round).Values
+	rounded := x.Map(round).Values
+	matrix = Vector("", matrix...).Map(round).Values
 	return x.Map(func(i int, _ float64) (sum float64) {
 		for k, value := range rounded[i/n.Width*n.Width:][:n.Width] {
 			sum += value * matrix[k*n.Width+i%n.Width]
@@ -134,7 +146,8 @@ func (n Network) multiply(x Array, matrix []float64) Array {
 	})
 }
 
-// Rotate applies a rotary embedding to the last axis, by the index of the one before it. It pairs the halves, or neighbours.
+// Rotate applies a rotary embedding to the last axis, by the index of the one before it.
+// It pairs the halves, or neighbours.
 func Rotate(x Array, neighbours bool) Array {
 	tokens := x.Shape[len(x.Shape)-2]
 	width := x.Shape[len(x.Shape)-1]

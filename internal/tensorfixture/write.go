@@ -12,6 +12,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,7 +71,8 @@ func (a Array) Npy() []byte {
 // NpyWith is a .npy file with any header.
 func NpyWith(header string, data []byte) []byte {
 	header += strings.Repeat(" ", 15-(10+len(header))%16) + "\n"
-	return append(append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header))), header...), data...)
+	start := binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header)))
+	return slices.Concat(start, []byte(header), data)
 }
 
 // Member is one file of an archive or a folder.
@@ -138,14 +140,22 @@ func Polygraphy(runners ...Runner) []byte {
 	for _, runner := range runners {
 		var iterations []string
 		for _, arrays := range runner.Iterations {
-			var outputs []string
-			for _, a := range arrays {
-				name, _ := json.Marshal(a.Name) // a string always encodes
-				outputs = append(outputs, fmt.Sprintf(`%s: {"values": {"array": "%s", "polygraphy_class": "ndarray"}, "polygraphy_class": "LazyArray"}`, name, base64.StdEncoding.EncodeToString(a.Npy())))
-			}
-			iterations = append(iterations, `{"outputs": {`+strings.Join(outputs, ",\n")+`}, "runtime": null, "polygraphy_class": "IterationResult"}`)
+			iterations = append(iterations, polygraphyIteration(arrays))
 		}
 		results = append(results, fmt.Sprintf("[%q, [%s]]", runner.Name, strings.Join(iterations, ",\n")))
 	}
 	return []byte(`{"lst": [` + strings.Join(results, ",\n") + `], "polygraphy_class": "RunResults"}`)
+}
+
+func polygraphyIteration(arrays []Array) string {
+	const (
+		output    = `%s: {"values": {"array": "%s", "polygraphy_class": "ndarray"}, "polygraphy_class": "LazyArray"}`
+		iteration = `{"outputs": {%s}, "runtime": null, "polygraphy_class": "IterationResult"}`
+	)
+	var outputs []string
+	for _, a := range arrays {
+		name, _ := json.Marshal(a.Name) // a string always encodes
+		outputs = append(outputs, fmt.Sprintf(output, name, base64.StdEncoding.EncodeToString(a.Npy())))
+	}
+	return fmt.Sprintf(iteration, strings.Join(outputs, ",\n"))
 }
