@@ -38,7 +38,10 @@ func TestAnalyzeTheSample(t *testing.T) {
 		{0, "fill_random", 1, new(41.216), new(0.8401), analysis.Compute, "issue"},
 		{7, "reduce_final", 1, new(6.336), new(0.1291), analysis.Underfilled, ""},
 	}, got.Kernels)
-	assert.Equal(t, []StoredRule{{Rule: "SyntheticRule", Message: "Synthetic advice, see Source Counters.", KernelSpeedupPct: new(54.5)}}, got.NvidiaRules)
+	advice := []StoredRule{
+		{Rule: "SyntheticRule", Message: "Synthetic advice, see Source Counters.", KernelSpeedupPct: new(54.5)},
+	}
+	assert.Equal(t, advice, got.NvidiaRules)
 }
 
 func TestNoAnswerEchoesTheHostOrTheEnvironment(t *testing.T) {
@@ -58,10 +61,21 @@ func TestSelection(t *testing.T) {
 	long := fixture.Launch("long", 1)
 	gemm.Demangled = "void cutlass::Kernel<Gemm<(int)128, float>>(Params)"
 	long.Demangled = "void long<[" + strings.Repeat("T", 300) + ">()"
-	report := fixture.SaveResults(t, fixture.Launch("scale", 6), gemm, fixture.Launch("scale", 7), fixture.Launch("scale_big", 20), long)
+	report := fixture.SaveResults(t,
+		fixture.Launch("scale", 6), gemm, fixture.Launch("scale", 7), fixture.Launch("scale_big", 20), long)
 	shortened := analyze(t, Selection{Report: report, ID: new(4)}).Kernel.Name
 	for kernel, want := range map[string]int{
-		"": 3, "scale": 2, "scal": 3, "le$": 2, "^Kernel$": 1, "Gemm<128": 1, "float": 1, "Params": 1, "_Z9scale_big": 3, "scale_big(float *)": 3, shortened: 4,
+		"":                   3,
+		"scale":              2,
+		"scal":               3,
+		"le$":                2,
+		"^Kernel$":           1,
+		"Gemm<128":           1,
+		"float":              1,
+		"Params":             1,
+		"_Z9scale_big":       3,
+		"scale_big(float *)": 3,
+		shortened:            4,
 	} {
 		assert.Equal(t, want, analyze(t, Selection{Report: report, Kernel: kernel}).Kernel.ID, kernel)
 	}
@@ -98,7 +112,8 @@ func TestMissingIsNeverZero(t *testing.T) {
 	assert.Contains(t, got.Warnings[0], "No duration was measured for id 1 (attention)")
 	assert.Equal(t, KernelTotal{ID: 1, Name: "attention", LaunchCount: 1, Class: analysis.Unknown}, got.Kernels[1])
 	launch := analyze(t, Selection{Report: report, ID: new(1)}).Kernel
-	assert.Equal(t, []*float64{nil, nil, nil, nil}, []*float64{launch.DurationUS, launch.SMPct, launch.MemoryPct, launch.DRAMPct})
+	figures := []*float64{launch.DurationUS, launch.SMPct, launch.MemoryPct, launch.DRAMPct}
+	assert.Equal(t, []*float64{nil, nil, nil, nil}, figures)
 }
 
 func TestWarningsAboutTheLaunch(t *testing.T) {
@@ -128,7 +143,8 @@ func TestStoredRulesAreRankedWithoutMixingEstimates(t *testing.T) {
 		{Rule: "large", KernelSpeedupPct: new(30.0)}, {Rule: "small", KernelSpeedupPct: new(5.0)},
 		{Rule: "local", LocalSpeedupPct: new(90.0)}, {Rule: "plain", Message: "See the guide."},
 	}, got.NvidiaRules)
-	assert.Equal(t, []string{"NVIDIA's rules reported 1 error for this launch, so their advice is incomplete."}, got.Warnings[1:])
+	want := []string{"NVIDIA's rules reported 1 error for this launch, so their advice is incomplete."}
+	assert.Equal(t, want, got.Warnings[1:])
 }
 
 func TestFollowingTheOffsetsListsEveryKernelOnce(t *testing.T) {
@@ -145,14 +161,17 @@ func TestFollowingTheOffsetsListsEveryKernelOnce(t *testing.T) {
 			assert.Equal(t, offset, kernel.ID)
 			offset++
 		}
-		assert.Equal(t, offset < len(results), strings.Contains(fmt.Sprint(got.Warnings), fmt.Sprintf("Pass offset %d ", offset)))
+		offersMore := strings.Contains(fmt.Sprint(got.Warnings), fmt.Sprintf("Pass offset %d ", offset))
+		assert.Equal(t, offset < len(results), offersMore)
 	}
 }
 
 func TestQueryMetrics(t *testing.T) {
 	launch := idle().With("dram__bytes.sum.per_second", 399636693.9146231).With("dram__failed.sum", math.NaN())
 	launch.Metrics = append(launch.Metrics, fixture.Metric{Name: "dram__series", Instances: [][2]fixture.Value{
-		{fixture.Uint64(1000), fixture.Double(0)}, {fixture.Uint64(2000), fixture.Double(2)}, {fixture.Uint64(3000), fixture.Double(3)},
+		{fixture.Uint64(1000), fixture.Double(0)},
+		{fixture.Uint64(2000), fixture.Double(2)},
+		{fixture.Uint64(3000), fixture.Double(3)},
 	}})
 	query := func(query MetricQuery) Metrics {
 		got, err := QueryMetrics(t.Context(), Selection{Report: fixture.SaveResults(t, launch)}, query)
@@ -162,17 +181,23 @@ func TestQueryMetrics(t *testing.T) {
 	assert.Equal(t, []Metric{
 		{Name: "dram__bytes.sum.per_second", Value: new(399636693.9146231), Unit: "byte/s"},
 		{Name: "dram__failed.sum", Text: "NaN"},
-		{Name: "dram__series", InstanceCount: 3, Instances: []Instance{{Key: "1000", Value: new(0.0)}, {Key: "2000", Value: new(2.0)}}},
+		{
+			Name:          "dram__series",
+			InstanceCount: 3,
+			Instances:     []Instance{{Key: "1000", Value: new(0.0)}, {Key: "2000", Value: new(2.0)}},
+		},
 	}, query(MetricQuery{Pattern: "^DRAM__[bfs]", Limit: 10, Instances: 2}).Metrics)
 
 	paged := query(MetricQuery{Pattern: "sm__throughput", Limit: 1})
 	assert.Equal(t, 2, paged.Total)
 	assert.Equal(t, fixture.SMPct, paged.Metrics[0].Name, "the measurement goes before its breakdown list")
 	assert.Equal(t, []string{"metrics lists 1 of 2. Pass offset 1 for the next ones."}, paged.Warnings)
-	assert.Contains(t, query(MetricQuery{Pattern: "sm__throughput", Offset: 9, Limit: math.MaxInt}).Warnings[0], "past the last")
+	pastTheEnd := query(MetricQuery{Pattern: "sm__throughput", Offset: 9, Limit: math.MaxInt})
+	assert.Contains(t, pastTheEnd.Warnings[0], "past the last")
 	assert.Contains(t, query(MetricQuery{Pattern: "nothing", Limit: 1}).NextSteps[0], "--set full")
 
-	byLabel, err := QueryMetrics(t.Context(), Selection{Report: "../../testdata/synthetic_details_fr_FR.txt"}, MetricQuery{Pattern: "waves per", Limit: 5})
+	export := Selection{Report: "../../testdata/synthetic_details_fr_FR.txt"}
+	byLabel, err := QueryMetrics(t.Context(), export, MetricQuery{Pattern: "waves per", Limit: 5})
 	require.NoError(t, err)
 	assert.Equal(t, []Metric{{Name: fixture.Waves, Value: new(136.53), Label: "Waves Per SM"}}, byLabel.Metrics)
 }
@@ -185,7 +210,8 @@ func FuzzDiagnose(f *testing.F) {
 		_, analyzeErr := Analyze(t.Context(), selection, Extent{Limit: 10})
 		_, hotspotErr := FindHotspots(t.Context(), selection, HotspotQuery{Top: 10})
 		_, plotErr := PlotTimeline(t.Context(), selection, TimelineQuery{Width: 10, Limit: 10})
-		_, compareErr := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: fullSample, ID: new(0)}, Candidate: selection, Limit: 10})
+		request := CompareRequest{Baseline: Selection{Report: fullSample, ID: new(0)}, Candidate: selection, Limit: 10}
+		_, compareErr := Compare(t.Context(), request)
 		for _, err := range []error{analyzeErr, hotspotErr, plotErr, compareErr} {
 			if err != nil {
 				assert.NotEqual(t, analysis.Internal, analysis.Coded(err).Code, err)

@@ -39,7 +39,10 @@ func BenchmarkReport(b *testing.B) {
 	launch := idle()
 	report := fixture.Report{CubinBytes: 64 << 10}
 	for i := range benchmarkMetrics {
-		launch.Metrics = append(launch.Metrics, fixture.Metric{Name: fmt.Sprintf("unit__counter_%d.sum", i), Value: fixture.Double(float64(i))})
+		launch.Metrics = append(launch.Metrics, fixture.Metric{
+			Name:  fmt.Sprintf("unit__counter_%d.sum", i),
+			Value: fixture.Double(float64(i)),
+		})
 	}
 	for i := range batch {
 		launch.Demangled = fmt.Sprint("kernel", i%40)
@@ -65,9 +68,9 @@ func BenchmarkRawCSV(b *testing.B) {
 	units := `"","","ns"`
 	values := ""
 	for i := range benchmarkMetrics {
-		titles = titles + fmt.Sprintf(`,"unit__counter_%d.sum"`, i)
-		units = units + `,"inst"`
-		values = values + fmt.Sprintf(`,"%d.25"`, i*997)
+		titles += fmt.Sprintf(`,"unit__counter_%d.sum"`, i)
+		units += `,"inst"`
+		values += fmt.Sprintf(`,"%d.25"`, i*997)
 	}
 	for _, launches := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(launches, " launches"), func(b *testing.B) {

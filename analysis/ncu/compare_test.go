@@ -41,7 +41,11 @@ func join(lists ...launches) (all launches) {
 }
 
 func TestCompareTheSample(t *testing.T) {
-	got, err := Compare(t.Context(), CompareRequest{Baseline: Selection{Report: fullSample, ID: new(0)}, Candidate: Selection{Report: fullSample, ID: new(1)}, Pattern: "^lts__t_sectors.avg"})
+	got, err := Compare(t.Context(), CompareRequest{
+		Baseline:  Selection{Report: fullSample, ID: new(0)},
+		Candidate: Selection{Report: fullSample, ID: new(1)},
+		Pattern:   "^lts__t_sectors.avg",
+	})
 	require.NoError(t, err)
 	assert.Equal(t, "1.54x faster: 100 us to 65 us (transpose to transpose_padded). "+
 		"Resolved: bank_conflicts; bottleneck moved from shared memory to DRAM.", got.Summary)
@@ -49,9 +53,22 @@ func TestCompareTheSample(t *testing.T) {
 	assert.Equal(t, []string{"bandwidth_saturated"}, got.Introduced)
 	assert.Equal(t, new(false), got.WithinNoise)
 	assert.Equal(t, Change{"excess_wavefronts_pct", new(96.88), new(0.0), "%", "Fewer bank conflicts."}, got.Changes[0])
-	assert.Contains(t, got.Changes, Change{"stall_mio_throttle", new(50.0), new(0.0), "cycle/inst", "Fewer cycles in which warps queue to issue shared-memory or special instructions."})
-	assert.Equal(t, Change{Name: "lts__t_sectors" + fixture.Elapsed, Baseline: new(27.4), Candidate: new(42.2), Unit: "%"}, got.Changes[len(got.Changes)-1])
-	assert.Equal(t, LineChange{analysis.Location{File: "transpose.cu", Line: 5, Source: "float value = tile[threadIdx.x][threadIdx.y];"}, new(77.5), new(17.5)}, got.Lines[0])
+	stall := Change{
+		"stall_mio_throttle",
+		new(50.0),
+		new(0.0),
+		"cycle/inst",
+		"Fewer cycles in which warps queue to issue shared-memory or special instructions.",
+	}
+	assert.Contains(t, got.Changes, stall)
+	asked := Change{Name: "lts__t_sectors" + fixture.Elapsed, Baseline: new(27.4), Candidate: new(42.2), Unit: "%"}
+	assert.Equal(t, asked, got.Changes[len(got.Changes)-1])
+	line := LineChange{
+		analysis.Location{File: "transpose.cu", Line: 5, Source: "float value = tile[threadIdx.x][threadIdx.y];"},
+		new(77.5),
+		new(17.5),
+	}
+	assert.Equal(t, line, got.Lines[0])
 	assert.Empty(t, got.Warnings)
 }
 
@@ -60,11 +77,15 @@ func TestAFindingThatOneFileCannotTellIsNotResolved(t *testing.T) {
 	assert.Empty(t, got.Resolved)
 	assert.Contains(t, strings.Join(got.Warnings, " "), "only one side can be checked: bank_conflicts")
 	slow := latencyBound().Stalled(counters{"long_scoreboard": 30})
-	got = compared(t, launches{slow.With(fixture.Duration, 11_000)}, launches{slow.With(fixture.Duration, 9900)}, CompareRequest{})
+	barelyLong := slow.With(fixture.Duration, 11_000)
+	got = compared(t, launches{barelyLong}, launches{slow.With(fixture.Duration, 9900)}, CompareRequest{})
 	assert.Empty(t, got.Resolved, "the launch only became too short to judge")
 	assert.Contains(t, diagnosed(t, slow.With(fixture.Duration, 9900)).NotChecked, "memory_latency")
-	got = compared(t, launches{conflicted(latencyBound(), 32)}, launches{conflicted(spilling(8*warps), 16)}, CompareRequest{})
-	assert.Equal(t, [][]string{nil, {"local_memory"}, {"bank_conflicts"}}, [][]string{got.Resolved, got.Introduced, got.Remaining})
+	spilled := conflicted(spilling(8*warps), 16)
+	got = compared(t, launches{conflicted(latencyBound(), 32)}, launches{spilled}, CompareRequest{})
+	assert.Equal(t, [][]string{nil, {"local_memory"}, {"bank_conflicts"}}, [][]string{
+		got.Resolved, got.Introduced, got.Remaining,
+	})
 }
 
 // Every rule's first case is compared with a launch in which its pattern is gone.
@@ -103,7 +124,12 @@ func TestAFindingThatDidNotShrinkIsNotResolved(t *testing.T) {
 		{"just under the threshold", "uncoalesced_access", withExcessPct(26), withExcessPct(24)},
 		{"just over the threshold", "small_grid", launch.WithGrid(400, 0.84), launch.WithGrid(410, 0.86)},
 		{"diluted by more loads", "local_memory", spilling(warps), dilutedSpills},
-		{"hidden by a saturated unit", "barrier_stalls", stalledFor(launch, "barrier", 60), slowerAtPeak("barrier", 20)},
+		{
+			"hidden by a saturated unit",
+			"barrier_stalls",
+			stalledFor(launch, "barrier", 60),
+			slowerAtPeak("barrier", 20),
+		},
 		{"hidden by a saturated unit", "memory_latency", waitingForLoads(), slowerAtPeak("long_scoreboard", 30)},
 		{"hidden by another class", "low_occupancy", registerLimited(launch), registerLimited(dramAt(65))},
 		{"only renamed", "tensor_cores_unused", naiveProduct("gemm"), naiveProduct("k")},
@@ -122,9 +148,15 @@ func TestWholeReportsArePairedByName(t *testing.T) {
 		launch.Demangled = "void sobel<" + argument + ">(float *)"
 		return launches{launch}
 	}
-	got := compared(t,
-		join(timed("gone", 5), timed("copy", 100, 100), template("double", 600), timed("loop_279_gpu", 50), timed("also_gone", 1)),
-		join(timed("loop_283_gpu", 100), template("float", 30), timed("copy", 100, 100), timed("fresh", 7)), CompareRequest{})
+	before := join(
+		timed("gone", 5),
+		timed("copy", 100, 100),
+		template("double", 600),
+		timed("loop_279_gpu", 50),
+		timed("also_gone", 1),
+	)
+	after := join(timed("loop_283_gpu", 100), template("float", 30), timed("copy", 100, 100), timed("fresh", 7))
+	got := compared(t, before, after, CompareRequest{})
 	assert.Equal(t, new(20.0), got.Speedup)
 	assert.Equal(t, []KernelPair{
 		{"sobel<double>", "sobel<float>", 3, 1, new(600.0), new(30.0), new(20.0)},
@@ -132,7 +164,9 @@ func TestWholeReportsArePairedByName(t *testing.T) {
 		{"loop_279_gpu", "loop_283_gpu", 4, 0, new(50.0), new(100.0), new(0.5)},
 	}, got.Kernels)
 	assert.Equal(t, new(2.5758), got.ReportSpeedup) // 850 us to 330
-	assert.Equal(t, [][]string{{"gone (id 0)", "also_gone (id 5)"}, {"fresh (id 4)"}}, [][]string{got.OnlyInBaseline, got.OnlyInCandidate})
+	assert.Equal(t, [][]string{
+		{"gone (id 0)", "also_gone (id 5)"}, {"fresh (id 4)"},
+	}, [][]string{got.OnlyInBaseline, got.OnlyInCandidate})
 }
 
 func TestWhichLaunchesAreCompared(t *testing.T) {
@@ -148,13 +182,49 @@ func TestWhichLaunchesAreCompared(t *testing.T) {
 		request       CompareRequest
 		want, warning string
 	}{
-		"the same shape":      {sizes(10, 900), sizes(950, 20, 5000), CompareRequest{}, "1 1", ""},
-		"the same turn":       {timed("k", 10, 20, 30), join(timed("other", 1), timed("k", 90, 10, 30)), CompareRequest{Baseline: Selection{ID: new(1)}}, "1 2", ""},
-		"from the candidate":  {join(timed("a", 90), timed("b", 10)), join(timed("b", 5), timed("a", 90)), CompareRequest{Candidate: Selection{ID: new(0)}}, "1 0", ""},
-		"by pattern":          {join(timed("a", 90), timed("b", 10)), join(timed("b", 5), timed("a", 90)), CompareRequest{Baseline: Selection{Kernel: "^b"}}, "1 0", ""},
-		"a rename":            {join(timed("naive", 90), timed("b", 10)), join(timed("b", 10), timed("tiled", 20)), CompareRequest{}, "0 1", "only because no other kernel is left"},
-		"numbered versions":   {join(timed("kernel1", 90), timed("b", 10)), join(timed("kernel2", 20), timed("c", 9), timed("d", 8)), CompareRequest{}, "0 0", "because their names are similar"},
-		"the top one is gone": {join(timed("a", 90), timed("b", 10)), timed("b", 5), CompareRequest{}, "1 0", "a has the most time but no match"},
+		"the same shape": {sizes(10, 900), sizes(950, 20, 5000), CompareRequest{}, "1 1", ""},
+		"the same turn": {
+			timed("k", 10, 20, 30),
+			join(timed("other", 1), timed("k", 90, 10, 30)),
+			CompareRequest{Baseline: Selection{ID: new(1)}},
+			"1 2",
+			"",
+		},
+		"from the candidate": {
+			join(timed("a", 90), timed("b", 10)),
+			join(timed("b", 5), timed("a", 90)),
+			CompareRequest{Candidate: Selection{ID: new(0)}},
+			"1 0",
+			"",
+		},
+		"by pattern": {
+			join(timed("a", 90), timed("b", 10)),
+			join(timed("b", 5), timed("a", 90)),
+			CompareRequest{Baseline: Selection{Kernel: "^b"}},
+			"1 0",
+			"",
+		},
+		"a rename": {
+			join(timed("naive", 90), timed("b", 10)),
+			join(timed("b", 10), timed("tiled", 20)),
+			CompareRequest{},
+			"0 1",
+			"only because no other kernel is left",
+		},
+		"numbered versions": {
+			join(timed("kernel1", 90), timed("b", 10)),
+			join(timed("kernel2", 20), timed("c", 9), timed("d", 8)),
+			CompareRequest{},
+			"0 0",
+			"because their names are similar",
+		},
+		"the top one is gone": {
+			join(timed("a", 90), timed("b", 10)),
+			timed("b", 5),
+			CompareRequest{},
+			"1 0",
+			"a has the most time but no match",
+		},
 	} {
 		got := compared(t, c.before, c.after, c.request)
 		assert.Equal(t, c.want, fmt.Sprint(got.Baseline.ID, got.Candidate.ID), name)
@@ -162,7 +232,8 @@ func TestWhichLaunchesAreCompared(t *testing.T) {
 	}
 
 	_, err := Compare(t.Context(), CompareRequest{
-		Baseline: Selection{Report: fixture.SaveResults(t, join(timed("k1", 9), timed("k2", 8))...)}, Candidate: Selection{Report: fixture.SaveResults(t, join(timed("k3", 9), timed("k4", 8))...)},
+		Baseline:  Selection{Report: fixture.SaveResults(t, join(timed("k1", 9), timed("k2", 8))...)},
+		Candidate: Selection{Report: fixture.SaveResults(t, join(timed("k3", 9), timed("k4", 8))...)},
 	})
 	assert.ErrorContains(t, err, "pair_mismatch: ")
 	assert.ErrorContains(t, err, "k3 (id 0); k4 (id 1)")
@@ -173,7 +244,11 @@ func TestNoise(t *testing.T) {
 		before, after []float64
 		warning       string
 	}{
-		"overlapping repeats":        {[]float64{100, 112, 120}, []float64{95, 104, 110}, "within the spread of repeated launches (baseline: 3 from 100 us to 120 us"},
+		"overlapping repeats": {
+			[]float64{100, 112, 120},
+			[]float64{95, 104, 110},
+			"within the spread of repeated launches (baseline: 3 from 100 us to 120 us",
+		},
 		"one against a spread":       {[]float64{100, 120}, []float64{105}, "within the spread"},
 		"one percent":                {[]float64{1000}, []float64{990}, "usual noise"},
 		"a microsecond":              {[]float64{5}, []float64{4}, "usual noise"},
@@ -208,28 +283,38 @@ func TestWarningsAboutWhatElseDiffers(t *testing.T) {
 		"could not lock the clocks":                                       unlocked,
 		"(4096x1x1 blocks of 256x1x1 vs 2048x1x1 blocks of 256x1x1)":      changed.WithGrid(2048, 4),
 		"The builds differ (optimised vs -G)":                             changed.WithCode(debug, nil),
-		"machine code is identical":                                       latencyBound().With(fixture.Duration, 80_000),
+
+		"machine code is identical": latencyBound().With(fixture.Duration, 80_000),
 	} {
 		got := compared(t, launches{latencyBound()}, launches{after}, CompareRequest{})
 		require.Len(t, got.Warnings, 1, warning)
 		assert.Contains(t, got.Warnings[0], warning)
 	}
-	assert.Empty(t, compared(t, launches{latencyBound()}, launches{changed.With(clock, 1.42e9)}, CompareRequest{}).Warnings)
+	nearlySameClock := changed.With(clock, 1.42e9)
+	assert.Empty(t, compared(t, launches{latencyBound()}, launches{nearlySameClock}, CompareRequest{}).Warnings)
 }
 
 func TestOpcodesAndEditedLines(t *testing.T) {
 	edited := strings.Replace(fixture.TransposeSources()[fixture.SourcePath], "blockIdx.x * 32", "blockIdx.x << 5", 1)
 	code := fixture.TransposeCode()
 	code.Code[0].Opcode = fixture.DFMA
-	after := latencyBound().WithCode(code, map[string]string{fixture.SourcePath: edited}).With(fixture.Duration, 50_000).Executing(map[string]uint64{"DFMA": 10, "IMAD.MOV": 99, "IMAD": 1})
-	got := compared(t, launches{latencyBound().Executing(map[string]uint64{"DFMA": 250, "IMAD": 101})}, launches{after}, CompareRequest{})
+	after := latencyBound().
+		WithCode(code, map[string]string{fixture.SourcePath: edited}).
+		With(fixture.Duration, 50_000).
+		Executing(map[string]uint64{"DFMA": 10, "IMAD.MOV": 99, "IMAD": 1})
+	got := compared(t, launches{
+		latencyBound().Executing(map[string]uint64{"DFMA": 250, "IMAD": 101}),
+	}, launches{after}, CompareRequest{})
 	assert.Equal(t, []OpcodeChange{{"DFMA", 250, 10}}, got.Opcodes)
 	assert.Contains(t, got.Lines[0].Source, "<< 5")
 	assert.Equal(t, []*float64{new(50.0), new(25.0)}, []*float64{got.Lines[0].BaselineUS, got.Lines[0].CandidateUS})
 }
 
 func TestSideBySide(t *testing.T) {
-	others := []string{fixture.SaveResults(t, join(timed("a", 500), timed("k", 20))...), fixture.SaveResults(t, fixture.Launch("k", 10_000).On("H100", 9, 0))}
+	others := []string{
+		fixture.SaveResults(t, join(timed("a", 500), timed("k", 20))...),
+		fixture.SaveResults(t, fixture.Launch("k", 10_000).On("H100", 9, 0)),
+	}
 	got := compared(t, timed("k", 100), timed("k", 50), CompareRequest{Others: others})
 	var speedups []float64
 	for _, row := range got.SideBySide {
@@ -245,10 +330,19 @@ func TestSideBySide(t *testing.T) {
 	require.NoError(t, err)
 	failed := filepath.Join(t.TempDir(), "failed.csv")
 	require.NoError(t, os.WriteFile(failed, []byte(string(text)+"==ERROR== LaunchFailed\n"), 0o644))
-	got, err = Compare(t.Context(), CompareRequest{Baseline: export, Candidate: export, Others: []string{failed}, Limit: 10})
+	got, err = Compare(t.Context(), CompareRequest{
+		Baseline:  export,
+		Candidate: export,
+		Others:    []string{failed},
+		Limit:     10,
+	})
 	require.NoError(t, err)
-	assert.Contains(t, strings.Join(got.Warnings, "\n"), "failed.csv: ", "a further report's own warnings are passed on")
+	assert.Contains(t, fmt.Sprint(got.Warnings), "failed.csv: ", "a further report's own warnings are passed on")
 
-	_, err = Compare(t.Context(), CompareRequest{Baseline: Selection{Report: others[1]}, Candidate: Selection{Report: others[1]}, Others: []string{sample}})
+	_, err = Compare(t.Context(), CompareRequest{
+		Baseline:  Selection{Report: others[1]},
+		Candidate: Selection{Report: others[1]},
+		Others:    []string{sample},
+	})
 	assert.ErrorContains(t, err, "pair_mismatch: ")
 }

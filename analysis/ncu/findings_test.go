@@ -82,7 +82,9 @@ func sharedAtomicConflicts() fixture.Result {
 
 func diagnosed(t *testing.T, launch fixture.Result) Analysis {
 	t.Helper()
-	got, err := Analyze(t.Context(), Selection{Report: fixture.SaveResults(t, launch)}, Extent{Limit: 1, Findings: len(allRules)})
+	got, err := Analyze(t.Context(), Selection{
+		Report: fixture.SaveResults(t, launch),
+	}, Extent{Limit: 1, Findings: len(allRules)})
 	require.NoError(t, err)
 	return got
 }
@@ -124,16 +126,23 @@ func conflicted(launch fixture.Result, ways float64) fixture.Result {
 }
 
 func spilling(loads float64) fixture.Result {
-	return latencyBound().WithAll(counters{"sass__inst_executed_local_loads": loads, "launch__registers_per_thread": 80}).
+	return latencyBound().
+		WithAll(counters{"sass__inst_executed_local_loads": loads, "launch__registers_per_thread": 80}).
 		At("memory_l2_theoretical_sectors_local", at{fixture.AtIndex: uint64(4 * loads)})
 }
 
 func registerLimited(launch fixture.Result) fixture.Result {
-	return launch.WithAll(counters{theoretical: 100.0 / 6, achieved: 16, "launch__registers_per_thread": 150, "launch__occupancy_limit_registers": 1})
+	return launch.WithAll(counters{
+		theoretical:                         100.0 / 6,
+		achieved:                            16,
+		"launch__registers_per_thread":      150,
+		"launch__occupancy_limit_registers": 1,
+	})
 }
 
 func tiledProduct(name string) fixture.Result {
-	return withLoads(fixture.Full(name), 60, 10, counters{"sm__pipe_fma_cycles_active": 55}).Executing(map[string]uint64{"FFMA": 85, "LDS.128": 15})
+	return withLoads(fixture.Full(name), 60, 10, counters{"sm__pipe_fma_cycles_active": 55}).
+		Executing(map[string]uint64{"FFMA": 85, "LDS.128": 15})
 }
 
 func naiveProduct(name string) fixture.Result {
@@ -142,7 +151,9 @@ func naiveProduct(name string) fixture.Result {
 
 // warpSpecialised is a Hopper matrix product whose warps pass tiles through barrier objects.
 func warpSpecialised(tensorPct float64) fixture.Result {
-	return loaded(15, 20, counters{tensorPipe: tensorPct}).On("H100", 9, 0).Executing(map[string]uint64{"HGMMA.64x256x16.F32": 90, "UTMALDG.2D": 9, "SYNCS.PHASECHK": 50})
+	return loaded(15, 20, counters{tensorPipe: tensorPct}).
+		On("H100", 9, 0).
+		Executing(map[string]uint64{"HGMMA.64x256x16.F32": 90, "UTMALDG.2D": 9, "SYNCS.PHASECHK": 50})
 }
 
 // withTextureTraffic adds 220 MB of texture or TMA traffic, which is not among the requested sectors.
@@ -157,20 +168,26 @@ func atomicAdds(samples uint64) fixture.Result {
 
 func TestADefectRanksByTheUnitThatLimits(t *testing.T) {
 	both := func(launch fixture.Result) fixture.Result {
-		return launch.At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}).Stalled(counters{"math_pipe_throttle": 20, "long_scoreboard": 1})
+		return launch.At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}).
+			Stalled(counters{"math_pipe_throttle": 20, "long_scoreboard": 1})
 	}
 	got := diagnosed(t, both(loaded(4, 1, counters{fp64Pipe: 85, dataPipe: 2})))
 	require.Equal(t, []string{"fp64_arithmetic", "uncoalesced_access"}, ids(got.Findings))
-	assert.Equal(t, []*float64{new(93.0), new(0.0)}, []*float64{got.Findings[0].ImpactPct, got.Findings[1].ImpactPct}) // (85 - 4) / 85, less the fixed 2 us
+	assert.Equal(t, []*float64{new(93.0), new(0.0)}, []*float64{
+		got.Findings[0].ImpactPct,
+		got.Findings[1].ImpactPct,
+	}) // (85 - 4) / 85, less the fixed 2 us
 	assert.Equal(t, new(false), got.Healthy)
 
 	got = diagnosed(t, both(loaded(4, 1, counters{fp64Pipe: 10, "l1tex__m_l1tex2xbar_req_cycles_active": 85})))
 	assert.Equal(t, []string{"uncoalesced_access", "fp64_arithmetic"}, ids(got.Findings))
-	assert.Contains(t, got.Summary, "Fix first: uncoalesced accesses waste 77.8% of global-memory sectors, at transpose.cu:3")
+	firstFix := "Fix first: uncoalesced accesses waste 77.8% of global-memory sectors, at transpose.cu:3"
+	assert.Contains(t, got.Summary, firstFix)
 }
 
 func TestAGainEndsWhereTheNextUnitLimits(t *testing.T) {
-	launch := conflicted(loaded(10, 60, counters{dataPipe: 90}), 32).With(dataPipe+"_mem_shared.sum.pct_of_peak_sustained_elapsed", 85)
+	launch := conflicted(loaded(10, 60, counters{dataPipe: 90}), 32).
+		With(dataPipe+"_mem_shared.sum.pct_of_peak_sustained_elapsed", 85)
 	assert.Equal(t, new(33.0), findingOf(t, launch, "bank_conflicts").ImpactPct) // (90 - 60) / 90, less the fixed 2 us
 }
 
@@ -192,7 +209,9 @@ func TestAGainThatTheFileCannotShowIsNotCalledSmall(t *testing.T) {
 }
 
 func TestARewriteForTensorCoresFollowsAMeasuredDefectInTheLimiter(t *testing.T) {
-	got := diagnosed(t, conflicted(withLoads(fixture.Full("sgemm"), 54, 9, counters{dataPipe: 87}), 1.5).Executing(map[string]uint64{"FFMA": 85, "LDS": 15}))
+	launch := conflicted(withLoads(fixture.Full("sgemm"), 54, 9, counters{dataPipe: 87}), 1.5).
+		Executing(map[string]uint64{"FFMA": 85, "LDS": 15})
+	got := diagnosed(t, launch)
 	assert.Equal(t, []string{"bank_conflicts", "tensor_cores_unused"}, ids(got.Findings))
 }
 
@@ -202,7 +221,10 @@ func TestFloatGainsNoMoreThanItsSpeedRatio(t *testing.T) {
 }
 
 func TestContentionOutranksTheExcessThatAtomicsShow(t *testing.T) {
-	got := diagnosed(t, atomicAdds(900).Stalled(counters{"lg_throttle": 90}).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps}))
+	got := diagnosed(t, atomicAdds(900).Stalled(counters{"lg_throttle": 90}).At(sectors, at{
+		fixture.AtLoad:  4 * warps,
+		fixture.AtStore: 32 * warps,
+	}))
 	assert.Equal(t, "atomic_contention", got.Findings[0].ID)
 }
 
@@ -277,14 +299,34 @@ func TestOnlyAFullyCheckedKernelNearAUsefulPeakIsHealthy(t *testing.T) {
 		healthy *bool
 		says    string
 	}{
-		"at DRAM's peak":                {loaded(10, 90, nil), new(true), "Healthy: near"},
-		"with a harmless defect":        {conflicted(loaded(10, 90, nil), 2), new(true), "minor: bank conflicts cause 50.0% of shared-memory wavefronts, at transpose.cu:5"},
-		"tensor cores, basic set":       {busy(counters{tensorPipe: 90}, counters{"dram__cycles_active": 30}), new(true), "Healthy: near"},
-		"at DRAM's peak, basic set":     {busy(counters{"sm__issue_active": 10}, counters{"dram__cycles_active": 90}), nil, "lacks the counters"},
-		"at the peak of L1":             {loaded(10, 5, counters{dataPipe: 95}), nil, "more reuse"},
-		"reading host memory":           {loaded(10, 1, counters{"lts__d_sectors_fill_sysmem": 88}), nil, "an unusual limiter"},
-		"a finding of low confidence":   {naiveProduct("matmul"), nil, "Possible cause (low confidence)"},
-		"idle for no reason that fits":  {latencyBound(), nil, "No known pattern matches; the top stall is wait, 40.0% of warp time"},
+		"at DRAM's peak": {loaded(10, 90, nil), new(true), "Healthy: near"},
+		"with a harmless defect": {
+			conflicted(loaded(10, 90, nil), 2),
+			new(true),
+			"minor: bank conflicts cause 50.0% of shared-memory wavefronts, at transpose.cu:5",
+		},
+		"tensor cores, basic set": {
+			busy(counters{tensorPipe: 90}, counters{"dram__cycles_active": 30}),
+			new(true),
+			"Healthy: near",
+		},
+		"at DRAM's peak, basic set": {
+			busy(counters{"sm__issue_active": 10}, counters{"dram__cycles_active": 90}),
+			nil,
+			"lacks the counters",
+		},
+		"at the peak of L1": {loaded(10, 5, counters{dataPipe: 95}), nil, "more reuse"},
+		"reading host memory": {
+			loaded(10, 1, counters{"lts__d_sectors_fill_sysmem": 88}),
+			nil,
+			"an unusual limiter",
+		},
+		"a finding of low confidence": {naiveProduct("matmul"), nil, "Possible cause (low confidence)"},
+		"idle for no reason that fits": {
+			latencyBound(),
+			nil,
+			"No known pattern matches; the top stall is wait, 40.0% of warp time",
+		},
 		"a defect of unknown relevance": {conflicted(fixture.Full("k"), 32), nil, "cost unknown"},
 	} {
 		got := diagnosed(t, c.launch)
@@ -321,7 +363,9 @@ func TestOnlyFourByteElementsArePadded(t *testing.T) {
 	half := conflicted(latencyBound(), 8)
 	half.Demangled = "k<__half>(__half *)"
 	for _, launch := range []fixture.Result{
-		conflicted(latencyBound(), 8).At("memory_access_size_type", at{fixture.AtShared: twoBytes}), conflicted(latencyBound(), 8).At("memory_access_size_type", at{fixture.AtShared: 128}), half,
+		conflicted(latencyBound(), 8).At("memory_access_size_type", at{fixture.AtShared: twoBytes}),
+		conflicted(latencyBound(), 8).At("memory_access_size_type", at{fixture.AtShared: 128}),
+		half,
 	} {
 		action := strings.ToLower(findingOf(t, launch, "bank_conflicts").Action)
 		assert.Contains(t, action, "swizzle")
@@ -331,11 +375,24 @@ func TestOnlyFourByteElementsArePadded(t *testing.T) {
 
 func TestOlderMetricNamesGiveTheSameFindings(t *testing.T) {
 	for _, names := range [][4]string{
-		{"memory_l2_sectors_global", "memory_l2_sectors_global_ideal", "memory_l1_sectors_shared", "memory_l1_sectors_shared_ideal"},
-		{"memory_l2_transactions_global", "memory_ideal_l2_transactions_global", "memory_shared_transactions", "memory_ideal_shared_transactions"},
+		{
+			"memory_l2_sectors_global",
+			"memory_l2_sectors_global_ideal",
+			"memory_l1_sectors_shared",
+			"memory_l1_sectors_shared_ideal",
+		},
+		{
+			"memory_l2_transactions_global",
+			"memory_ideal_l2_transactions_global",
+			"memory_shared_transactions",
+			"memory_ideal_shared_transactions",
+		},
 	} {
 		launch := latencyBound().Without(sectors).Without(wavefronts).
-			At(names[0], at{fixture.AtLoad: 32 * warps}).At(names[1], at{fixture.AtLoad: 4 * warps}).At(names[2], at{fixture.AtShared: 8}).At(names[3], at{fixture.AtShared: 1})
+			At(names[0], at{fixture.AtLoad: 32 * warps}).
+			At(names[1], at{fixture.AtLoad: 4 * warps}).
+			At(names[2], at{fixture.AtShared: 8}).
+			At(names[3], at{fixture.AtShared: 1})
 		assert.Equal(t, 3, findingOf(t, launch, "uncoalesced_access").Location.Line)
 		assert.Equal(t, 5, findingOf(t, launch, "bank_conflicts").Location.Line)
 	}
@@ -345,7 +402,11 @@ func TestAnExportsMessagesStandInForItsMissingCounters(t *testing.T) {
 	launch := idle()
 	launch.Rules = []fixture.Rule{
 		{Type: 4, Message: "Synthetic: a total of 900 excessive sectors (75% of the total 1200 sectors)."},
-		{Type: 4, Message: "Synthetic: 20.5 cycles being stalled at a CTA barrier. That represents about 65.0% of the total average."},
+		{
+			Type: 4,
+			Message: "Synthetic: 20.5 cycles being stalled at a CTA barrier. " +
+				"That represents about 65.0% of the total average.",
+		},
 	}
 	got := diagnosed(t, launch)
 	assert.ElementsMatch(t, []string{"uncoalesced_access", "barrier_stalls"}, ids(got.Findings))
@@ -354,12 +415,13 @@ func TestAnExportsMessagesStandInForItsMissingCounters(t *testing.T) {
 }
 
 func TestMoreFindingsThanShownAreNamed(t *testing.T) {
-	launch := registerLimited(conflicted(spilling(8*warps), 32)).At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 32 * warps}).
+	launch := registerLimited(conflicted(spilling(8*warps), 32)).
+		At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 32 * warps}).
 		Stalled(counters{"long_scoreboard": 30, "barrier": 20}).With(threadsPerWarp, 9)
 	launch.Rules = slices.Repeat([]fixture.Rule{{ID: "Wordy", Type: 4, Message: strings.Repeat("word ", 100)}}, 9)
 	got := analyze(t, Selection{Report: fixture.SaveResults(t, launch)})
 	assert.Len(t, got.Findings, 5)
-	assert.Contains(t, strings.Join(got.Warnings, " "), "findings lists 5 of 7. Left out: barrier_stalls, bank_conflicts.")
+	assert.Contains(t, got.Warnings[0], "findings lists 5 of 7. Left out: barrier_stalls, bank_conflicts.")
 	encoded, err := json.Marshal(got)
 	require.NoError(t, err)
 	assert.Less(t, len(encoded), answerBudget)
@@ -377,7 +439,8 @@ func TestAFailedMeasurementGivesNoFindings(t *testing.T) {
 	assert.Empty(t, got.Findings)
 	assert.Nil(t, got.Healthy)
 	assert.Len(t, got.NotChecked, len(allRules)-1, "only the code is left to check")
-	assert.Equal(t, Dimension{Reading: "No values: the measurement failed.", MissingSection: "WarpStateStats"}, got.Dimensions.Stalls.Dimension)
+	failed := Dimension{Reading: "No values: the measurement failed.", MissingSection: "WarpStateStats"}
+	assert.Equal(t, failed, got.Dimensions.Stalls.Dimension)
 	assert.Contains(t, got.NextSteps[0], "--replay-mode application")
 }
 
@@ -397,7 +460,10 @@ func TestDamagedMetricsNeverGiveAGuessOrACrash(t *testing.T) {
 			case choice == 0:
 				launch.Metrics[i].Name += "_gone"
 			case choice == 1:
-				launch.Metrics[i] = fixture.Metric{Name: metric.Name, Value: fixture.Double(values[random.IntN(len(values))])}
+				launch.Metrics[i] = fixture.Metric{
+					Name:  metric.Name,
+					Value: fixture.Double(values[random.IntN(len(values))]),
+				}
 			}
 		}
 		selection := Selection{Report: fixture.SaveResults(t, launch)}
@@ -407,7 +473,11 @@ func TestDamagedMetricsNeverGiveAGuessOrACrash(t *testing.T) {
 		}
 		spots, spotsErr := FindHotspots(t.Context(), selection, HotspotQuery{Top: 5})
 		plot, plotErr := PlotTimeline(t.Context(), selection, TimelineQuery{Width: 10, Limit: 5})
-		compared, compareErr := Compare(t.Context(), CompareRequest{Baseline: selection, Candidate: selection, Limit: 5})
+		compared, compareErr := Compare(t.Context(), CompareRequest{
+			Baseline:  selection,
+			Candidate: selection,
+			Limit:     5,
+		})
 		require.Equal(t, []error{nil, nil, nil}, []error{spotsErr, plotErr, compareErr})
 		encoded, err := json.Marshal([]any{got, spots, plot, compared})
 		require.NoError(t, err, "round %d", round)

@@ -36,7 +36,9 @@ func inlinedAt(paths ...string) fixture.Result {
 	for i, path := range paths {
 		instruction.Lines = append(instruction.Lines, fixture.Line{Path: path, Number: 100 * (i + 1)})
 	}
-	return fixture.Launch("k", 1e5).WithCode(fixture.Cubin{Code: []fixture.Instruction{instruction}}, nil).Sampled(map[string]at{"wait": {0: 500}})
+	return fixture.Launch("k", 1e5).
+		WithCode(fixture.Cubin{Code: []fixture.Instruction{instruction}}, nil).
+		Sampled(map[string]at{"wait": {0: 500}})
 }
 
 func TestHotspotsOfTheSample(t *testing.T) {
@@ -44,8 +46,17 @@ func TestHotspotsOfTheSample(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, new(8000), got.TotalSamples, "the not_issued samples are among these")
 	assert.Equal(t, Hotspot{
-		Location: analysis.Location{File: "transpose.cu", Line: 5, Source: "float value = tile[threadIdx.x][threadIdx.y];"}, SharePct: new(77.5), Samples: new(6200),
-		Stalls: []Stall{{"mio_throttle", 80.65}, {"barrier", 19.35}}, Offset: "0x30", Instructions: new(32_768.0), ExcessWavefronts: new(31 * 32_768.0),
+		Location: analysis.Location{
+			File:   "transpose.cu",
+			Line:   5,
+			Source: "float value = tile[threadIdx.x][threadIdx.y];",
+		},
+		SharePct:         new(77.5),
+		Samples:          new(6200),
+		Stalls:           []Stall{{"mio_throttle", 80.65}, {"barrier", 19.35}},
+		Offset:           "0x30",
+		Instructions:     new(32_768.0),
+		ExcessWavefronts: new(31 * 32_768.0),
 	}, got.Hotspots[0])
 	assert.Equal(t, []string{"transpose.cu:5", "transpose.cu:3"}, places(got))
 	assert.Equal(t, 3, got.Total)
@@ -55,19 +66,28 @@ func TestHotspotsOfTheSample(t *testing.T) {
 }
 
 func TestInlinedCodeCountsForTheInnermostOfTheUsersLines(t *testing.T) {
-	const toolkit, cutlass = "/usr/local/cuda/include/cuda_fp16.hpp", "/work/cutlass/include/cutlass/gemm/kernel.h"
+	const toolkit = "/usr/local/cuda/include/cuda_fp16.hpp"
+	const cutlass = "/work/cutlass/include/cutlass/gemm/kernel.h"
 	for want, paths := range map[string][]string{
-		"main.cu:100 from cuda_fp16.hpp:200 at ":                {"/work/main.cu", toolkit},
-		"util.cuh:200 from cuda_fp16.hpp:400 at main.cu:100":    {"/work/main.cu", "/work/util.cuh", cutlass, toolkit},
-		"functor.h:300 from  at kernel.h:100":                   {cutlass, "/work/thrust/detail/call.h", "/work/functor.h"},
-		"kernel.h:100 from cuda_fp16.hpp:200 at ":               {cutlass, toolkit},
-		"attention.py:100 from standard.py:200 at ":             {"/env/site-packages/vllm/attention.py", "/env/site-packages/triton/language/standard.py"},
-		"main.cu:100 from sm_30_intrinsics.hpp:200 at ":         {`C:\work\main.cu`, `D:\tools\include\sm_30_intrinsics.hpp`},
+		"main.cu:100 from cuda_fp16.hpp:200 at ":             {"/work/main.cu", toolkit},
+		"util.cuh:200 from cuda_fp16.hpp:400 at main.cu:100": {"/work/main.cu", "/work/util.cuh", cutlass, toolkit},
+		"functor.h:300 from  at kernel.h:100": {
+			cutlass, "/work/thrust/detail/call.h", "/work/functor.h",
+		},
+		"kernel.h:100 from cuda_fp16.hpp:200 at ": {cutlass, toolkit},
+		"attention.py:100 from standard.py:200 at ": {
+			"/env/site-packages/vllm/attention.py",
+			"/env/site-packages/triton/language/standard.py",
+		},
+		"main.cu:100 from sm_30_intrinsics.hpp:200 at ": {
+			`C:\work\main.cu`, `D:\tools\include\sm_30_intrinsics.hpp`,
+		},
 		"b/common.h:200 from  at a/common.h:100":                {"/home/secret/a/common.h", "/home/secret/b/common.h"},
 		"default_program:100 from cooperative_groups.h:200 at ": {"default_program", "cooperative_groups.h"},
 	} {
 		spot := hotspotsOf(t, inlinedAt(paths...), HotspotQuery{}).Hotspots[0]
-		assert.Equal(t, want, fmt.Sprintf("%s from %s at %s", placeName(spot.Location), spot.InlinedFrom, spot.CalledAt))
+		got := fmt.Sprintf("%s from %s at %s", placeName(spot.Location), spot.InlinedFrom, spot.CalledAt)
+		assert.Equal(t, want, got)
 	}
 }
 
@@ -94,7 +114,8 @@ func TestAHelperDoesNotBorrowTheKernelsLastLine(t *testing.T) {
 	code.Code = append(code.Code, fixture.Instruction{}, fixture.Instruction{})
 	code.Helper = "$_Z1kPf$__cuda_sm20_div_f64_slowpath_v2"
 	code.HelperSize = 2
-	got := hotspotsOf(t, latencyBound().WithCode(code, nil).Sampled(map[string]at{"wait": {4: 150, 5: 100, 6: 100}}), HotspotQuery{})
+	launch := latencyBound().WithCode(code, nil).Sampled(map[string]at{"wait": {4: 150, 5: 100, 6: 100}})
+	got := hotspotsOf(t, launch, HotspotQuery{})
 	assert.Equal(t, []string{"__cuda_sm20_div_f64_slowpath_v2", "transpose.cu:6"}, places(got))
 }
 
@@ -102,9 +123,10 @@ func TestCodeIsPlacedWithoutARelocationList(t *testing.T) {
 	placed := fixture.TransposeCode()
 	placed.Placed = true
 	withCallee := latencyBound()
-	withCallee.Metrics = append(withCallee.Metrics, fixture.Metric{Name: "launch__function_pcs", Instances: [][2]fixture.Value{
+	entries := [][2]fixture.Value{
 		{fixture.Uint64(0), fixture.Uint64(fixture.Entry - 0x800)}, {fixture.Uint64(1), fixture.Uint64(fixture.Entry)},
-	}})
+	}
+	withCallee.Metrics = append(withCallee.Metrics, fixture.Metric{Name: "launch__function_pcs", Instances: entries})
 	for _, launch := range []fixture.Result{latencyBound().WithCode(placed, nil), withCallee} {
 		launch.Module.Addresses = nil
 		assert.Equal(t, "transpose.cu:2", places(hotspotsOf(t, launch, HotspotQuery{}))[0])
@@ -135,10 +157,16 @@ func TestAReferenceThatIsUsedAgainMeansTheModuleLoadedLast(t *testing.T) {
 }
 
 func TestRankingsAndRanges(t *testing.T) {
-	launch := conflicted(latencyBound(), 4).At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 9 * warps}).At("smsp__branch_targets_threads_divergent", at{fixture.AtIndex: 1})
+	launch := conflicted(latencyBound(), 4).
+		At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 9 * warps}).
+		At("smsp__branch_targets_threads_divergent", at{fixture.AtIndex: 1})
 	for want, query := range map[string]HotspotQuery{
-		"2 3 6 5": {}, "5": {RankBy: "barrier"}, "6 3": {RankBy: "excess_sectors"}, "5 ": {RankBy: "excess_wavefronts"}, "2": {RankBy: "divergent_branches"},
-		"3 5": {From: "0x10", To: "30"}, "6": {From: "0x7f0000001040"}, "": {RankBy: "sleeping"},
+		"2 3 6 5": {},
+		"5":       {RankBy: "barrier"},
+		"6 3":     {RankBy: "excess_sectors"},
+		"5 ":      {RankBy: "excess_wavefronts"},
+		"2":       {RankBy: "divergent_branches"},
+		"3 5":     {From: "0x10", To: "30"}, "6": {From: "0x7f0000001040"}, "": {RankBy: "sleeping"},
 	} {
 		lines := strings.ReplaceAll(strings.Join(places(hotspotsOf(t, launch, query)), " "), "transpose.cu:", "")
 		assert.Equal(t, strings.TrimSpace(want), lines, query)
@@ -177,7 +205,9 @@ func TestSASSFromTheRealNvdisasm(t *testing.T) {
 	fixture.Real(t, "nvdisasm")
 	launch := latencyBound()
 	temporary := t.TempDir()
-	launch = launch.WithCode(fixture.Cubin{Code: []fixture.Instruction{{Opcode: fixture.NOP}, {Opcode: fixture.DFMA}}}, nil)
+	launch = launch.WithCode(fixture.Cubin{
+		Code: []fixture.Instruction{{Opcode: fixture.NOP}, {Opcode: fixture.DFMA}},
+	}, nil)
 	t.Setenv("TMPDIR", temporary)
 	got := hotspotsOf(t, launch, HotspotQuery{Disassemble: true})
 	assert.Equal(t, "NOP", got.Hotspots[0].SASS)

@@ -18,167 +18,373 @@ type ruleCase struct {
 	line int
 }
 
+func withBlock(launch fixture.Result, x, y uint64) fixture.Result {
+	launch.Block = [3]uint64{x, y, 1}
+	return launch
+}
+
 var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 	"debug_build": {
-		[]ruleCase{{"even at peak", debugCode(true, false), "-lineinfo instead of -G", 0}},
-		[]ruleCase{{name: "debug_info alone", launch: debugCode(false, true)}},
+		fires: []ruleCase{
+			{"even at peak", debugCode(true, false), "-lineinfo instead of -G", 0},
+		},
+		nearMisses: []ruleCase{
+			{name: "debug_info alone", launch: debugCode(false, true)},
+		},
 	},
 	"small_grid": {
-		[]ruleCase{
+		fires: []ruleCase{
 			{"fewer blocks than SMs", latencyBound().WithGrid(12, 0.025), "about 480 blocks", 0},
 			{"a matrix product", withLoads(fixture.Full("my_gemm"), 5, 5, nil).WithGrid(12, 0.025), "split-K", 0},
 			{"a very short launch", latencyBound().WithGrid(1, 0.002).With(fixture.Duration, 3000), "fuse", 0},
 		},
-		[]ruleCase{{name: "a persistent kernel", launch: latencyBound().WithGrid(432, 0.9)}, {name: "half a wave at peak", launch: loaded(10, 88, nil).WithGrid(240, 0.5)}},
+		nearMisses: []ruleCase{
+			{name: "a persistent kernel", launch: latencyBound().WithGrid(432, 0.9)},
+			{name: "half a wave at peak", launch: loaded(10, 88, nil).WithGrid(240, 0.5)},
+		},
 	},
 	"tail_effect": {
-		[]ruleCase{
-			{"a partial wave", loaded(70, 10, nil).WithGrid(96, 1.2).With("sm__cycles_active.avg", 84_000), "multiple of 80 blocks", 0},
+		fires: []ruleCase{
+			{
+				name:   "a partial wave",
+				launch: loaded(70, 10, nil).WithGrid(96, 1.2).With("sm__cycles_active.avg", 84_000),
+				says:   "multiple of 80 blocks",
+			},
 			{"uneven blocks", latencyBound().With("sm__cycles_active.avg", 70_000), "longest items first", 0},
-			{"a tail in the timeline", latencyBound().Without("sm__cycles_active").WithSeries(activeSMs, slices.Concat(fixture.Level(1400, 60), fixture.Level(90, 39))...), "longest items first", 0},
+			{
+				name: "a tail in the timeline",
+				launch: latencyBound().
+					Without("sm__cycles_active").
+					WithSeries(activeSMs, slices.Concat(fixture.Level(1400, 60), fixture.Level(90, 39))...),
+				says: "longest items first",
+			},
 			{"a thin last wave that idles no SM", latencyBound().WithGrid(560, 560.0/480), "multiple of 480 blocks", 0},
 		},
-		[]ruleCase{
-			{name: "a partial wave with no idle SM in a busy kernel", launch: loaded(70, 10, nil).WithGrid(640, 640.0/480)},
-			{name: "an epilogue", launch: latencyBound().WithSeries(smSeries, slices.Concat(fixture.Level(70, 70), fixture.Level(8, 28))...)},
+		nearMisses: []ruleCase{
+			{
+				name:   "a partial wave with no idle SM in a busy kernel",
+				launch: loaded(70, 10, nil).WithGrid(640, 640.0/480),
+			},
+			{
+				name: "an epilogue",
+				launch: latencyBound().
+					WithSeries(smSeries, slices.Concat(fixture.Level(70, 70), fixture.Level(8, 28))...),
+			},
 			{name: "8% idle", launch: latencyBound().With("sm__cycles_active.avg", 126_000)},
-			{name: "a short launch in an old report", launch: latencyBound().Without("sm__cycles_active.m").WithAll(counters{fixture.Duration: 13_000, "gpc__cycles_elapsed.max": 8000, "sm__cycles_active.avg": 3400})},
+			{
+				name: "a short launch in an old report",
+				launch: latencyBound().
+					Without("sm__cycles_active.m").
+					WithAll(counters{
+						fixture.Duration:          13_000,
+						"gpc__cycles_elapsed.max": 8000,
+						"sm__cycles_active.avg":   3400,
+					}),
+			},
 		},
 	},
 	"uncoalesced_access": {
-		[]ruleCase{
-			{"a column walk", latencyBound().At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}), "contiguous axis", 3},
-			{"an array of small structs", latencyBound().At(sectors, at{fixture.AtLoad: 12 * warps, fixture.AtStore: 4 * warps}), "flat array", 3},
-			{"a column walk in a 16 by 16 block", func() fixture.Result {
-				launch := latencyBound().At(sectors, at{fixture.AtLoad: 16 * warps, fixture.AtStore: 4 * warps})
-				launch.Block = [3]uint64{16, 16, 1}
-				return launch
-			}(), "contiguous axis", 3},
-			{"in atomics", atomicAdds(0).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps}), "The excess is in atomics", 6},
+		fires: []ruleCase{
+			{
+				name:   "a column walk",
+				launch: latencyBound().At(sectors, at{fixture.AtLoad: 32 * warps, fixture.AtStore: 4 * warps}),
+				says:   "contiguous axis",
+				line:   3,
+			},
+			{
+				name:   "an array of small structs",
+				launch: latencyBound().At(sectors, at{fixture.AtLoad: 12 * warps, fixture.AtStore: 4 * warps}),
+				says:   "flat array",
+				line:   3,
+			},
+			{
+				name: "a column walk in a 16 by 16 block",
+				launch: withBlock(latencyBound(), 16, 16).
+					At(sectors, at{fixture.AtLoad: 16 * warps, fixture.AtStore: 4 * warps}),
+				says: "contiguous axis",
+				line: 3,
+			},
+			{
+				name:   "in atomics",
+				launch: atomicAdds(0).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 32 * warps}),
+				says:   "The excess is in atomics",
+				line:   6,
+			},
 			{"more sectors than any load needs", idle().With(sectorsPerRequest, 32), "at least 50.0%", 0},
-			{"few bytes of many sectors", idle().WithAll(counters{
-				sectorsPerRequest: 16, "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct": 25,
-			}), "at least 75.0%", 0},
+			{
+				name: "few bytes of many sectors",
+				launch: idle().
+					WithAll(counters{
+						sectorsPerRequest: 16,
+						"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct": 25,
+					}),
+				says: "at least 75.0%",
+			},
 		},
-		[]ruleCase{
-			{name: "16 sectors a request, all needed", launch: latencyBound().At(sectors, at{fixture.AtLoad: 16 * warps}).At(sectors+"_ideal", at{fixture.AtLoad: 16 * warps}).
-				WithAll(counters{"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": 16 * warps, "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": warps})},
-			{name: "a trifle beside texture traffic", launch: withTextureTraffic(loaded(10, 85, nil)).At(sectors, at{fixture.AtLoad: 8000}).At(sectors+"_ideal", at{fixture.AtLoad: 1000})},
-			{name: "unaligned rows", launch: latencyBound().At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 5 * warps})},
+		nearMisses: []ruleCase{
+			{
+				name: "16 sectors a request, all needed",
+				launch: latencyBound().
+					At(sectors, at{fixture.AtLoad: 16 * warps}).
+					At(sectors+"_ideal", at{fixture.AtLoad: 16 * warps}).
+					WithAll(counters{
+						"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum":  16 * warps,
+						"l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": warps,
+					}),
+			},
+			{
+				name: "a trifle beside texture traffic",
+				launch: withTextureTraffic(loaded(10, 85, nil)).
+					At(sectors, at{fixture.AtLoad: 8000}).
+					At(sectors+"_ideal", at{fixture.AtLoad: 1000}),
+			},
+			{
+				name:   "unaligned rows",
+				launch: latencyBound().At(sectors, at{fixture.AtLoad: 5 * warps, fixture.AtStore: 5 * warps}),
+			},
 		},
 	},
 	"sparse_stores": {
-		[]ruleCase{{"one lane in 32, with no excess", latencyBound().At("thread_inst_executed_true", at{fixture.AtStore: warps}).
-			At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}).At(sectors+"_ideal", at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}), "only 4 of 32 bytes", 6}},
-		[]ruleCase{
-			{name: "a reduction's one result", launch: latencyBound().At("thread_inst_executed_true", at{fixture.AtStore: 4096}).At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 4096})},
+		fires: []ruleCase{
+			{
+				name: "one lane in 32, with no excess",
+				launch: latencyBound().
+					At("thread_inst_executed_true", at{fixture.AtStore: warps}).
+					At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}).
+					At(sectors+"_ideal", at{fixture.AtLoad: 4 * warps, fixture.AtStore: warps}),
+				says: "only 4 of 32 bytes",
+				line: 6,
+			},
+		},
+		nearMisses: []ruleCase{
+			{
+				name: "a reduction's one result",
+				launch: latencyBound().
+					At("thread_inst_executed_true", at{fixture.AtStore: 4096}).
+					At(sectors, at{fixture.AtLoad: 4 * warps, fixture.AtStore: 4096}),
+			},
 			{name: "half-full sectors", launch: latencyBound().With(storedBytesMetric, 16)},
 		},
 	},
 	"bank_conflicts": {
-		[]ruleCase{{"a column of floats", conflicted(latencyBound(), 32), "Pad each row", 5}, {"between atomics", sharedAtomicConflicts(), "its own copy", 6}},
-		[]ruleCase{
-			{name: "only the conflict counter", launch: latencyBound().With("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", 24_793)},
+		fires: []ruleCase{
+			{"a column of floats", conflicted(latencyBound(), 32), "Pad each row", 5},
+			{"between atomics", sharedAtomicConflicts(), "its own copy", 6},
+		},
+		nearMisses: []ruleCase{
+			{
+				name:   "only the conflict counter",
+				launch: latencyBound().With("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", 24_793),
+			},
 			{name: "a few conflicts", launch: conflicted(latencyBound(), 1.2)},
 		},
 	},
 	"local_memory": {
-		[]ruleCase{
+		fires: []ruleCase{
 			{"of unknown kind", spilling(8 * warps), "-Xptxas -v", 2},
 			{"spills", spilling(8*warps).With(spillCount, 8*warps), "These are register spills", 2},
 			{"an array", spilling(8*warps).With(spillCount, 0), "not spills", 2},
 		},
-		[]ruleCase{{name: "many registers", launch: latencyBound().With("launch__registers_per_thread", 216)}, {name: "a rare call", launch: spilling(100)},
-			{name: "a rare call beside texture fetches", launch: spilling(100).WithAll(counters{"sass__inst_executed_global_loads": 0, "sass__inst_executed_global_stores": 0})}},
+		nearMisses: []ruleCase{
+			{name: "many registers", launch: latencyBound().With("launch__registers_per_thread", 216)},
+			{name: "a rare call", launch: spilling(100)},
+			{
+				name: "a rare call beside texture fetches",
+				launch: spilling(100).
+					WithAll(counters{"sass__inst_executed_global_loads": 0, "sass__inst_executed_global_stores": 0}),
+			},
+		},
 	},
 	"fp64_arithmetic": {
-		[]ruleCase{
+		fires: []ruleCase{
 			{"on float data", withOpcode(loaded(5, 2, counters{fp64Pipe: 85}), fixture.DFMA), "f suffix", 6},
 			{"a stray literal behind DRAM", loaded(5, 85, counters{fp64Pipe: 20}), "Not the bottleneck", 0},
-			{"a narrow result from no input", loaded(5, 2, counters{fp64Pipe: 85}).At(sectors, at{fixture.AtStore: 4 * warps}), "Use float where it is accurate enough", 0},
-			{"divisions of doubles", onDoubles(loaded(50, 40, counters{fp64Pipe: 70})).
-				Executing(map[string]uint64{"DFMA": 300, "DMUL": 100, "MUFU.RCP64H": 39}), "Much of it is division", 0},
+			{
+				name:   "a narrow result from no input",
+				launch: loaded(5, 2, counters{fp64Pipe: 85}).At(sectors, at{fixture.AtStore: 4 * warps}),
+				says:   "Use float where it is accurate enough",
+			},
+			{
+				name: "divisions of doubles",
+				launch: onDoubles(loaded(50, 40, counters{fp64Pipe: 70})).
+					Executing(map[string]uint64{"DFMA": 300, "DMUL": 100, "MUFU.RCP64H": 39}),
+				says: "Much of it is division",
+			},
 		},
-		[]ruleCase{
+		nearMisses: []ruleCase{
 			{name: "doubles that wait for DRAM", launch: onDoubles(loaded(5, 90, counters{fp64Pipe: 31}))},
 			{name: "a trace", launch: loaded(20, 25, counters{fp64Pipe: 0.8})},
 		},
 	},
 	"atomic_contention": {
-		[]ruleCase{
+		fires: []ruleCase{
 			{"samples at the atomic", atomicAdds(700), "global atomics takes 70.0%", 6},
-			{"one busy slice", atomicAdds(0).With("lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed", 95), "one atomic", 6},
-			{"in shared memory", withOpcode(latencyBound(), fixture.ATOMS).Sampled(map[string]at{"mio_throttle": {fixture.AtStore: 600}, "wait": {fixture.AtIndex: 400}}), "its own copy", 6},
+			{
+				name: "one busy slice",
+				launch: atomicAdds(0).
+					With("lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed", 95),
+				says: "one atomic",
+				line: 6,
+			},
+			{
+				name: "in shared memory",
+				launch: withOpcode(latencyBound(), fixture.ATOMS).
+					Sampled(map[string]at{"mio_throttle": {fixture.AtStore: 600}, "wait": {fixture.AtIndex: 400}}),
+				says: "its own copy",
+				line: 6,
+			},
 		},
-		[]ruleCase{
+		nearMisses: []ruleCase{
 			{name: "many atomics that nobody waits for", launch: atomicAdds(100)},
-			{name: "an atomic that waits for a load", launch: atomicAdds(0).Sampled(map[string]at{"long_scoreboard": {fixture.AtStore: 900}})},
+			{
+				name:   "an atomic that waits for a load",
+				launch: atomicAdds(0).Sampled(map[string]at{"long_scoreboard": {fixture.AtStore: 900}}),
+			},
 		},
 	},
 	"branch_divergence": {
-		[]ruleCase{
-			{"a branch", latencyBound().With(threadsPerWarp, 9).At("smsp__branch_targets_threads_divergent", at{fixture.AtLoad: 500}), "same path", 3},
-			{"a block of 8 threads", func() fixture.Result {
-				launch := latencyBound().With(threadsPerWarp, 8)
-				launch.Block = [3]uint64{8, 1, 1}
-				return launch
-			}(), "not a branch", 0},
+		fires: []ruleCase{
+			{
+				name: "a branch",
+				launch: latencyBound().
+					With(threadsPerWarp, 9).
+					At("smsp__branch_targets_threads_divergent", at{fixture.AtLoad: 500}),
+				says: "same path",
+				line: 3,
+			},
+			{"a block of 8 threads", withBlock(latencyBound(), 8, 1).With(threadsPerWarp, 8), "not a branch", 0},
 		},
-		[]ruleCase{
-			{name: "divergent branches around little code", launch: latencyBound().WithAll(counters{threadsPerWarp: 27, "smsp__sass_average_branch_targets_threads_uniform.pct": 60})},
-			{name: "one thread issues the matrix work", launch: loaded(20, 25, counters{tensorPipe: 75}).With(threadsPerWarp, 12)},
+		nearMisses: []ruleCase{
+			{
+				name: "divergent branches around little code",
+				launch: latencyBound().
+					WithAll(counters{threadsPerWarp: 27, "smsp__sass_average_branch_targets_threads_uniform.pct": 60}),
+			},
+			{
+				name:   "one thread issues the matrix work",
+				launch: loaded(20, 25, counters{tensorPipe: 75}).With(threadsPerWarp, 12),
+			},
 		},
 	},
 	"tensor_cores_unused": {
-		[]ruleCase{{"by its instructions", tiledProduct("k"), "mma.sync", 0}, {"by its name", naiveProduct("matmul_naive"), "cuBLAS", 0}, {"in a library", tiledProduct("ampere_sgemm_128x64_nn"), "Allow TF32", 0}},
-		[]ruleCase{
+		fires: []ruleCase{
+			{"by its instructions", tiledProduct("k"), "mma.sync", 0},
+			{"by its name", naiveProduct("matmul_naive"), "cuBLAS", 0},
+			{"in a library", tiledProduct("ampere_sgemm_128x64_nn"), "Allow TF32", 0},
+		},
+		nearMisses: []ruleCase{
 			{name: "a polynomial", launch: tiledProduct("k").With("launch__shared_mem_per_block_static", 0)},
 			{name: "a GPU without them", launch: tiledProduct("sgemm").On("NVIDIA GeForce GTX 1660 Ti", 7, 5)},
-			{name: "a small grid that uses them", launch: tiledProduct("hgemm").Executing(map[string]uint64{"HMMA.16816.F32": 10}).With(tensorPipe+fixture.Elapsed, 0.5)},
+			{
+				name: "a small grid that uses them",
+				launch: tiledProduct("hgemm").
+					Executing(map[string]uint64{"HMMA.16816.F32": 10}).
+					With(tensorPipe+fixture.Elapsed, 0.5),
+			},
 			{name: "convert", launch: naiveProduct("convert_gemma_weights")},
 			{name: "fused around a product", launch: naiveProduct("triton_poi_fused_convolution_relu_3")},
-			{name: "a name without multiplications", launch: withLoads(fixture.Full("gemm_pack_operands"), 30, 10, nil)},
+			{
+				name:   "a name without multiplications",
+				launch: withLoads(fixture.Full("gemm_pack_operands"), 30, 10, nil),
+			},
 			{name: "a thin product that waits for DRAM", launch: withLoads(naiveProduct("skinny_gemm"), 30, 85, nil)},
 		},
 	},
 	"barrier_stalls": {
-		[]ruleCase{
-			{"at the barrier, not after it", latencyBound().Stalled(counters{"barrier": 20, "wait": 10}), "warp shuffles", 4},
-			{"split arrival", latencyBound().Stalled(counters{"barrier": 20}).At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}), "diverged", 4},
-			{"signals between blocks", latencyBound().Stalled(counters{"barrier": 20}).Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}), "Poll with one lane", 4},
+		fires: []ruleCase{
+			{
+				name:   "at the barrier, not after it",
+				launch: latencyBound().Stalled(counters{"barrier": 20, "wait": 10}),
+				says:   "warp shuffles",
+				line:   4,
+			},
+			{
+				name: "split arrival",
+				launch: latencyBound().
+					Stalled(counters{"barrier": 20}).
+					At("thread_inst_executed", at{fixture.AtBarrier: 16 * warps}),
+				says: "diverged",
+				line: 4,
+			},
+			{
+				name: "signals between blocks",
+				launch: latencyBound().
+					Stalled(counters{"barrier": 20}).
+					Executing(map[string]uint64{"LDG.E.STRONG.GPU": 9, "STG.E.STRONG.GPU": 1}),
+				says: "Poll with one lane",
+				line: 4,
+			},
 			{"fences", latencyBound().Stalled(counters{"membar": 20}), "narrowest fence", 0},
 		},
-		[]ruleCase{{name: "18%", launch: latencyBound().Stalled(counters{"barrier": 18, "wait": 81})}, {name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})},
-			{name: "specialised warps", launch: warpSpecialised(70).Stalled(counters{"sleeping": 20})}},
+		nearMisses: []ruleCase{
+			{name: "18%", launch: latencyBound().Stalled(counters{"barrier": 18, "wait": 81})},
+			{name: "at DRAM's peak", launch: loaded(10, 89, nil).Stalled(counters{"barrier": 33, "wait": 60})},
+			{name: "specialised warps", launch: warpSpecialised(70).Stalled(counters{"sleeping": 20})},
+		},
 	},
 	"low_occupancy": {
-		[]ruleCase{
+		fires: []ruleCase{
 			{"capped by registers", registerLimited(latencyBound()), "from 150 to 128", 0},
 			{"far below its cap", latencyBound().With(achieved, 30), "not the cause", 0},
 		},
-		[]ruleCase{
+		nearMisses: []ruleCase{
 			{name: "near peak", launch: registerLimited(loaded(97, 10, nil))},
 			{name: "a small grid", launch: registerLimited(latencyBound()).WithGrid(12, 0.15)},
 			{name: "specialised warps", launch: registerLimited(warpSpecialised(40))},
-			{name: "warps to spare", launch: registerLimited(latencyBound()).Stalled(counters{"not_selected": 3, "wait": 4})},
+			{
+				name:   "warps to spare",
+				launch: registerLimited(latencyBound()).Stalled(counters{"not_selected": 3, "wait": 4}),
+			},
 		},
 	},
 	"no_overlap": {
-		[]ruleCase{
+		fires: []ruleCase{
 			{"a sawtooth", loaded(45, 40, nil).WithSeries(smSeries, sawtooth(7)...), "drops 7 times", 3},
-			{"a tiled loop", loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}), "Double-buffer", 3},
+			{
+				name:   "a tiled loop",
+				launch: loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}),
+				says:   "Double-buffer",
+				line:   3,
+			},
 		},
-		[]ruleCase{
+		nearMisses: []ruleCase{
 			{name: "two phases", launch: loaded(45, 40, nil).WithSeries(smSeries, sawtooth(2)...)},
-			{name: "DRAM bursts beside steady SMs", launch: loaded(76, 40, nil).WithSeries(smSeries, fixture.Level(76, 98)...).WithSeries(dramSeries, sawtooth(7)...)},
-			{name: "both sides overlap", launch: loaded(60, 70, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9})},
-			{name: "asynchronous copies", launch: loaded(45, 40, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}).Executing(map[string]uint64{"LDGSTS.E": 5})},
+			{
+				name: "DRAM bursts beside steady SMs",
+				launch: loaded(76, 40, nil).
+					WithSeries(smSeries, fixture.Level(76, 98)...).
+					WithSeries(dramSeries, sawtooth(7)...),
+			},
+			{
+				name:   "both sides overlap",
+				launch: loaded(60, 70, nil).Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}),
+			},
+			{
+				name: "asynchronous copies",
+				launch: loaded(45, 40, nil).
+					Stalled(counters{"long_scoreboard": 7, "barrier": 3, "wait": 9}).
+					Executing(map[string]uint64{"LDGSTS.E": 5}),
+			},
 		},
 	},
 	"memory_latency": {
-		[]ruleCase{{"idle DRAM", latencyBound().Stalled(counters{"long_scoreboard": 30, "wait": 3}), "more loads in flight", 3},
-			{"with cp.async", latencyBound().Stalled(counters{"long_scoreboard": 30}).Executing(map[string]uint64{"LDGSTS.E": 5}), "add a pipeline stage", 3}},
-		[]ruleCase{
+		fires: []ruleCase{
+			{
+				name:   "idle DRAM",
+				launch: latencyBound().Stalled(counters{"long_scoreboard": 30, "wait": 3}),
+				says:   "more loads in flight",
+				line:   3,
+			},
+			{
+				name: "with cp.async",
+				launch: latencyBound().
+					Stalled(counters{"long_scoreboard": 30}).
+					Executing(map[string]uint64{"LDGSTS.E": 5}),
+				says: "add a pipeline stage",
+				line: 3,
+			},
+		},
+		nearMisses: []ruleCase{
 			{name: "the queue at DRAM's peak", launch: loaded(10, 90, nil).Stalled(counters{"long_scoreboard": 110})},
 			{name: "a large share of few cycles", launch: latencyBound().Stalled(counters{"long_scoreboard": 2.5})},
 			{name: "specialised warps", launch: warpSpecialised(76).Stalled(counters{"long_scoreboard": 30})},
@@ -186,11 +392,20 @@ var ruleCases = map[string]struct{ fires, nearMisses []ruleCase }{
 		},
 	},
 	"bandwidth_saturated": {
-		[]ruleCase{
+		fires: []ruleCase{
 			{"DRAM", loaded(10, 90, nil), "fewer bytes", 0},
-			{"Jetson", fixture.Full("k").Busy(counters{"sm__issue_active": 10}, counters{"lts__d_sectors_fill_sysmem": 85}).Without(fixture.DRAMPct), "Jetson", 0},
+			{
+				name: "Jetson",
+				launch: fixture.Full("k").
+					Busy(counters{"sm__issue_active": 10}, counters{"lts__d_sectors_fill_sysmem": 85}).
+					Without(fixture.DRAMPct),
+				says: "Jetson",
+			},
 		},
-		[]ruleCase{{name: "75%", launch: loaded(10, 75, nil)}, {name: "L1 at its peak", launch: loaded(10, 5, counters{dataPipe: 97})}},
+		nearMisses: []ruleCase{
+			{name: "75%", launch: loaded(10, 75, nil)},
+			{name: "L1 at its peak", launch: loaded(10, 5, counters{dataPipe: 97})},
+		},
 	},
 }
 

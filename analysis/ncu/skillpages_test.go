@@ -17,14 +17,17 @@ import (
 
 const skillPages = "../../skills/ncu-profiling/references/"
 
+const playbookIntroduction = "# Playbook\n\n" +
+	"<!-- Written from the rules by: go test ./analysis/ncu -run Playbook -update -->\n\n" +
+	"These are the findings of `analyze_ncu`, causes before their symptoms. The examples are from synthetic\n" +
+	"launches, so their numbers are made up. A real answer fits its action to the kernel and the GPU.\n"
+
 var update = flag.Bool("update", false, "write the skill's playbook again")
 
 // The playbook is what the rules say to the cases that fire them, so it cannot drift from them.
 func TestThePlaybookMatchesTheRules(t *testing.T) {
 	var page strings.Builder
-	page.WriteString("# Playbook\n\n<!-- Written from the rules by: go test ./analysis/ncu -run Playbook -update -->\n\n" +
-		"These are the findings of `analyze_ncu`, causes before their symptoms. The examples are what each says of synthetic launches,\n" +
-		"so their numbers are made up. A real answer fits its action to the kernel and the GPU.\n")
+	page.WriteString(playbookIntroduction)
 	for _, rule := range allRules {
 		fmt.Fprintf(&page, "\n## %s\n\nEffort: %s.", rule.ID, rule.Effort)
 		if rule.ExpectedWhen != "" {

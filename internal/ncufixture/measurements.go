@@ -9,12 +9,14 @@ import (
 type ByInstruction map[int]uint64
 
 var stallReasons = []string{
-	"barrier", "branch_resolving", "dispatch_stall", "drain", "imc_miss", "lg_throttle", "long_scoreboard", "math_pipe_throttle", "membar",
-	"mio_throttle", "misc", "no_instruction", "not_selected", "selected", "short_scoreboard", "sleeping", "tex_throttle", "wait",
+	"barrier", "branch_resolving", "dispatch_stall", "drain", "imc_miss", "lg_throttle", "long_scoreboard",
+	"math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction", "not_selected", "selected",
+	"short_scoreboard", "sleeping", "tex_throttle", "wait",
 }
 
 func (r Result) withMetric(metric Metric) Result {
-	r.Metrics = append(slices.DeleteFunc(slices.Clone(r.Metrics), func(m Metric) bool { return m.Name == metric.Name }), metric)
+	others := slices.DeleteFunc(slices.Clone(r.Metrics), func(m Metric) bool { return m.Name == metric.Name })
+	r.Metrics = append(others, metric)
 	return r
 }
 
@@ -28,8 +30,10 @@ func (r Result) WithAll(values Counters) Result {
 
 // On sets the GPU's name and compute capability.
 func (r Result) On(name string, major, minor float64) Result {
-	return r.withMetric(Metric{Name: "device__attribute_display_name", Value: Text(name)}).
-		WithAll(Counters{"device__attribute_compute_capability_major": major, "device__attribute_compute_capability_minor": minor})
+	return r.withMetric(Metric{Name: "device__attribute_display_name", Value: Text(name)}).WithAll(Counters{
+		"device__attribute_compute_capability_major": major,
+		"device__attribute_compute_capability_minor": minor,
+	})
 }
 
 // WithCode embeds the kernel's code, loaded at Entry, and the text of its source files.
@@ -44,8 +48,9 @@ func (r Result) At(name string, counts ByInstruction) Result {
 	metric := Metric{Name: name}
 	sum := uint64(0)
 	for _, index := range slices.Sorted(maps.Keys(counts)) {
-		metric.Instances = append(metric.Instances, [2]Value{Uint64(Entry + 16*uint64(index)), Uint64(counts[index])})
-		sum = sum + counts[index]
+		address := Entry + 16*uint64(index)
+		metric.Instances = append(metric.Instances, [2]Value{Uint64(address), Uint64(counts[index])})
+		sum += counts[index]
 	}
 	metric.Value = Uint64(sum)
 	return r.withMetric(metric)
