@@ -181,7 +181,7 @@ func TestNotCheckedNamesWhatTheFileCannotTell(t *testing.T) {
 		everyRule = append(everyRule, rule.ID)
 	}
 	busy := func() *run { return loop(100, func(r *run) { r.Launch("k", ms) }) }
-	paced := loop(100, func(r *run) { r.Launch("k", 8*ms); r.Work(10 * ms) })
+	halfIdle := loop(100, func(r *run) { r.Launch("k", 8*ms); r.Work(10 * ms) })
 	uploads := func(sql string) *run {
 		r := loop(20, func(r *run) { r.Copy(upload(ms, false)); r.Launch("k", 4*ms) })
 		r.SQL = []string{sql}
@@ -200,7 +200,7 @@ func TestNotCheckedNamesWhatTheFileCannotTell(t *testing.T) {
 		"a PyTorch trace":            {traced(t, busy()), []string{"straggler", "unified_memory_migration"}},
 		"no calls, and no idle time": {exported(t, without(busy(), isCall)), []string{"straggler"}},
 		"no calls, and some idle time": {
-			exported(t, without(paced, isCall)),
+			exported(t, without(halfIdle, isCall)),
 			[]string{"straggler", "host_gaps", "allocation_churn", "blocking_sync", "tiny_kernels"},
 		},
 		"graphs traced as a whole": {

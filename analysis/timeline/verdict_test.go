@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -122,9 +121,6 @@ func TestWithoutGPUWorkNsysIsQuoted(t *testing.T) {
 }
 
 func TestWhatLowersTheConfidence(t *testing.T) {
-	paced := func(times int, pause time.Duration) *run {
-		return loop(times, func(r *run) { r.Launch("k", 10*us); r.Work(pause) })
-	}
 	for name, c := range map[string]struct {
 		run  *run
 		want analysis.Confidence

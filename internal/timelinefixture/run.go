@@ -1,4 +1,4 @@
-// Package timelinefixture makes synthetic timelines for tests: it plays a host and its GPUs by simple rules,
+// Package timelinefixture makes synthetic timelines for tests: it simulates a host and its GPUs by simple rules,
 // and saves what they did as an Nsight Systems export or a PyTorch trace. No number in them was measured.
 package timelinefixture
 
@@ -73,12 +73,18 @@ type Run struct {
 	SQL []string
 
 	correlation int
-	freeAt      map[[2]int]time.Duration // by device and stream
+	freeAt      map[queue]time.Duration
 }
+
+type queue struct{ device, stream int }
 
 // New starts a run a millisecond into its capture.
 func New() *Run {
-	return &Run{Place: Place{Process: 100, Thread: 100, Stream: 7}, Now: time.Millisecond, freeAt: map[[2]int]time.Duration{}}
+	return &Run{
+		Place:  Place{Process: 100, Thread: 100, Stream: 7},
+		Now:    time.Millisecond,
+		freeAt: map[queue]time.Duration{},
+	}
 }
 
 // Add records an event in the present place.
@@ -99,11 +105,11 @@ func (r *Run) Call(name string, takes time.Duration) {
 
 // Submit makes a call and queues its work. With waits, the call lasts until the work is done.
 func (r *Run) Submit(call string, work Event, waits bool) {
-	queue := [2]int{r.Device, r.Stream}
-	work.Start = max(r.Now+CallTime, r.freeAt[queue]) + startLatency
+	stream := queue{device: r.Device, stream: r.Stream}
+	work.Start = max(r.Now+CallTime, r.freeAt[stream]) + startLatency
 	work.End = work.Start + work.Takes
 	work.Correlation = r.correlation + 1
-	r.freeAt[queue] = work.End
+	r.freeAt[stream] = work.End
 	r.Add(work)
 	if waits {
 		r.Call(call, work.End+wakeLatency-r.Now)
@@ -130,8 +136,8 @@ func (r *Run) Copy(transfer Transfer) {
 // Wait makes a call that returns when the device is idle.
 func (r *Run) Wait(call string) {
 	done := r.Now
-	for queue, at := range r.freeAt {
-		if queue[0] == r.Device {
+	for stream, at := range r.freeAt {
+		if stream.device == r.Device {
 			done = max(done, at)
 		}
 	}

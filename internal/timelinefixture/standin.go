@@ -13,7 +13,7 @@ import (
 // reportMark starts a real report. A stand-in's report has an export after it.
 const reportMark = "NVIDIA Tegra Profiler Report\n"
 
-// standIn really runs the program. Its report is $REPORT, unless $BEFORE or $AFTER, which are shell code, say otherwise.
+// standIn really runs the program. Its report is $REPORT, unless the shell code in $BEFORE or $AFTER changes that.
 const standIn = `#!/bin/sh
 echo "$1" >>"$0.calls"
 case "$1" in
@@ -73,11 +73,15 @@ func Isolate(t testing.TB) (files func() []string) {
 // With GPUDIAG_REQUIRE_NVIDIA set it fails the test instead, as a missing nsys does.
 func OpenMPI(t testing.TB) []string {
 	t.Helper()
-	if version, _ := exec.CommandContext(t.Context(), "mpirun", "--version").Output(); !strings.Contains(string(version), "Open MPI") {
+	version, _ := exec.CommandContext(t.Context(), "mpirun", "--version").Output() // a failure leaves it empty
+	if !strings.Contains(string(version), "Open MPI") {
 		if os.Getenv("GPUDIAG_REQUIRE_NVIDIA") != "" {
 			t.Fatal("Open MPI's mpirun is required and is not on PATH")
 		}
 		t.Skip("needs Open MPI's mpirun on PATH (Debian: openmpi-bin)")
 	}
-	return strings.Fields("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo --host localhost -np 2")
+	return []string{
+		"mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
+		"--mca", "oob_tcp_if_include", "lo", "--host", "localhost", "-np", "2",
+	}
 }
