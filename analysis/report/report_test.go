@@ -119,7 +119,7 @@ func TestAReportLeadsWithTheVerdict(t *testing.T) {
 	assertInOrder(t, got.page,
 		`class="card verdict"`, `id="actions"`, `id="notes"`, "<strong>synthetic</strong>", `id="caveats"`,
 		`id="reproduce"`, `id="mismatch"`, `id="timeline"`, `id="trt"`, `id="ncu"`)
-	for _, finding := range []string{"fp16_overflow", "host_gaps", "unfused_qdq", "bank_conflicts"} {
+	for _, finding := range []string{"fp16_overflow", "host_gaps", "precision_fallback", "bank_conflicts"} {
 		assert.Contains(t, got.markdown, "(`"+finding+"`")
 		assert.Contains(t, got.page, "<summary>"+finding)
 	}
@@ -195,12 +195,31 @@ func TestPagingArgumentsChangeNothing(t *testing.T) {
 	assert.Equal(t, write(t, everySubject()).json, write(t, paged).json)
 }
 
+func TestAClassReadsAsAVerdict(t *testing.T) {
+	assert.Equal(t, "Memory-bound (DRAM)", classVerdict(analysis.Memory, "dram"))
+	assert.Equal(t, "Compute-bound (issue)", classVerdict(analysis.Compute, "issue"))
+	assert.Equal(t, "Balanced", classVerdict(analysis.Balanced, ""))
+	assert.Equal(t, "Bottleneck unknown", classVerdict(analysis.Unknown, ""))
+}
+
 func TestAnActionNamesTheFindingsThatItCovers(t *testing.T) {
 	r := &ncuRecord{}
 	r.Findings = []analysis.Finding{{ID: "first", Covers: []string{"second", "third"}}}
 	doc := (&record{Ncu: r}).document()
 	assert.Contains(t, doc.markdown(), "- Also fixes: second, third\n")
 	assert.Contains(t, pageOf(t, doc), "<dd>second, third</dd>")
+}
+
+func TestRulesThatWereNotCheckedAreACaveat(t *testing.T) {
+	r := &record{Timeline: &timelineRecord{}, TRT: &trtRecord{}, Ncu: &ncuRecord{}}
+	r.Timeline.NotChecked = []string{"first", "second"}
+	r.TRT.NotChecked = r.Timeline.NotChecked
+	r.Ncu.NotChecked = r.Timeline.NotChecked
+	sections := r.document().Sections
+	require.Len(t, sections, 3)
+	for _, s := range sections {
+		assert.Equal(t, []string{"Not checked, so not ruled out: first, second."}, s.Caveats, s.ID)
+	}
 }
 
 func TestANextStepRefersToTheActionThatItRepeats(t *testing.T) {

@@ -137,14 +137,24 @@ func classVerdict(class analysis.Class, limiter string) string {
 	switch class {
 	case analysis.Unknown:
 		verdict = "Bottleneck unknown"
-	case analysis.Balanced, analysis.Underfilled: // which name no resource
+	case analysis.Underfilled:
+		verdict = "GPU underfilled"
+	case analysis.Balanced: // which names no resource
 	default:
 		verdict += "-bound"
 	}
 	if limiter != "" {
-		verdict += " (" + limiter + ")"
+		verdict += " (" + limiterName(limiter) + ")"
 	}
 	return verdict
+}
+
+// limiterName writes the short ids in capitals: they are acronyms, such as DRAM and LSU, and the others are words.
+func limiterName(id string) string {
+	if len(id) <= len("dram") {
+		return strings.ToUpper(id)
+	}
+	return id
 }
 
 func findingAction(finding analysis.Finding) action {

@@ -205,7 +205,7 @@ func (r *ncuRecord) kernelTable(s *section) *figure {
 			countCell(kernel.LaunchCount),
 			numberCell(kernel.TotalUS, microseconds),
 			shareCell(kernel.SharePct, r.Kernels[0].SharePct),
-			textCell(joinNonEmpty(", ", string(kernel.Class), kernel.Limiter)),
+			textCell(joinNonEmpty(", ", string(kernel.Class), limiterName(kernel.Limiter))),
 		)
 	}
 	f := t.figure("Kernels in the capture",

@@ -32,6 +32,7 @@ func (r *timelineRecord) section() *section {
 	for _, finding := range r.Findings {
 		s.addAction(findingAction(finding))
 	}
+	s.noteNotChecked(r.NotChecked)
 	s.addFigures(
 		r.activityFigure(s),
 		r.rankBars(),

@@ -48,8 +48,10 @@ func (r *trtRecord) verdict() (string, severity) {
 	switch {
 	case r.Failure != nil:
 		return "Failed", bad
-	case r.Class == analysis.Launch || r.Class == analysis.Transfer:
-		return classVerdict(r.Class, ""), caution
+	case r.Class == analysis.Launch:
+		return "Enqueue-bound", caution
+	case r.Class == analysis.Transfer:
+		return "Transfer-bound", caution
 	case len(r.Findings) > 0:
 		return "Top finding: " + idWords(r.Findings[0].ID), caution
 	}
