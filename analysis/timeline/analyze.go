@@ -74,7 +74,7 @@ func Classify(ctx context.Context, request Request) (analysis.Classification, er
 	}
 	if whole.Window != nil {
 		answer.NextSteps = append(answer.NextSteps,
-			"analyze_timeline on the same path gives the findings with their evidence, the top kernels, and the gaps.")
+			"Call analyze_timeline on the same path for the findings, top kernels and idle gaps.")
 	}
 	return answer, nil
 }

@@ -140,7 +140,8 @@ func addresses(value reflect.Value) (all []uintptr) {
 
 func TestAnAnswerSharesNoMemoryWithTheCachedOne(t *testing.T) {
 	folder := folderOf(t, map[string]string{"a": rank(0, 4*ms, 0).Trace(t), "b": rank(1, 4*ms, 5*ms).Trace(t)})
-	sampled := fixture.Training().Sample(map[string]int{"SM Issue": 1, "Tensor Active": 1, "DRAM Read": 1, "DRAM Write": 1})
+	metrics := map[string]int{"SM Issue": 1, "Tensor Active": 1, "DRAM Read": 1, "DRAM Write": 1}
+	sampled := fixture.Training().Sample(metrics)
 	for _, path := range []string{folder, sampled.Export(t), twoGPUs(3*ms, 9*ms).Trace(t)} {
 		request := Request{Path: path, Buckets: 2}
 		whole, err := analyze(t.Context(), request)

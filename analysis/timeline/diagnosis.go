@@ -66,7 +66,7 @@ func diagnose(ctx context.Context, request Request) (*diagnosis, error) {
 	active := slices.DeleteFunc(slices.Clone(gpus), func(g *gpu) bool { return g.activity().Length() == 0 })
 	if len(active) == 0 {
 		// Never host: a capture that lost its GPU events looks just like a program that has none.
-		noGPU := unknownVerdict("the capture holds no GPU activity", captureAdvice(trace))
+		noGPU := unknownVerdict("the capture has no GPU activity", captureAdvice(trace))
 		d.deviceAnalysis = &deviceAnalysis{trace: trace, verdict: noGPU}
 		d.counts = countKernels(gpus)
 		return d, nil

@@ -35,8 +35,12 @@ func TestBothFormatsGiveOneAnswerHoweverTheyAreSaved(t *testing.T) {
 	require.NoError(t, err)
 	want := exported(t, fixture.Training())
 	for name, content := range map[string][]byte{
-		"a b#.sqlite": export, "export.gz": ncufixture.Gzip(t, export), "trace": trace, "trace.gz": ncufixture.Gzip(t, trace), "utf16": utf16,
-		"bom": append([]byte("\ufeff"), bytes.ReplaceAll(trace, []byte("\n"), []byte("\r\n"))...),
+		"a b#.sqlite": export,
+		"export.gz":   ncufixture.Gzip(t, export),
+		"trace":       trace,
+		"trace.gz":    ncufixture.Gzip(t, trace),
+		"utf16":       utf16,
+		"bom":         append([]byte("\ufeff"), bytes.ReplaceAll(trace, []byte("\n"), []byte("\r\n"))...),
 	} {
 		path := ncufixture.Save(t, name, content)
 		assert.True(t, Recognizes(t.Context(), path), name)
@@ -72,26 +76,33 @@ func TestBadFilesGetCodesAndLeaveNothing(t *testing.T) {
 	trace := contentOf(t, fixture.Training().Trace(t))
 	descriptors := openDescriptors()
 	packed := ncufixture.Gzip(t, append(bytes.Clone(export), make([]byte, 1<<20)...))
-	for name, c := range map[string]struct {
-		content []byte
-		code    analysis.Code
-	}{
-		"empty":                            {nil, analysis.Malformed},
-		"half an export":                   {export[:len(export)/2], analysis.Malformed},
-		"half an export, gzip":             {ncufixture.Gzip(t, export[:len(export)/2]), analysis.Malformed},
-		"gzip without its end":             {packed[:len(packed)-30], analysis.Malformed},
-		"zeros after its start":            {append(bytes.Clone(export[:1024]), make([]byte, len(export))...), analysis.Malformed},
-		"half a trace":                     {trace[:len(trace)/2], analysis.Malformed},
-		"a trace in a code fence":          {append([]byte("```json\n"), trace...), analysis.UnsupportedFormat},
-		"a bomb after an export's start":   {ncufixture.Gzip(t, append(bytes.Clone(export[:1024]), make([]byte, 65<<20)...)), analysis.TooLarge},
-		"a header that promises terabytes": {ncufixture.Gzip(t, slices.Concat(export[:28], []byte{0xff}, export[29:])), analysis.TooLarge},
-		"a bomb of empty events":           {bomb(t, `{"traceEvents": [`, "{},"+strings.Repeat(" ", 997)), analysis.TooLarge},
-		"a bomb in a report":               {bomb(t, "NVIDIA Tegra Profiler Report ", "\x00"), analysis.TooLarge},
-		"an ncu report":                    {ncufixture.Sample().Bytes(), analysis.UnsupportedFormat},
+	startThenZeros := func(count int) []byte { return append(bytes.Clone(export[:1024]), make([]byte, count)...) }
+	hugeHeader := slices.Concat(export[:28], []byte{0xff}, export[29:])
+	for code, files := range map[analysis.Code]map[string][]byte{
+		analysis.Malformed: {
+			"empty":                 nil,
+			"half an export":        export[:len(export)/2],
+			"half an export, gzip":  ncufixture.Gzip(t, export[:len(export)/2]),
+			"gzip without its end":  packed[:len(packed)-30],
+			"zeros after its start": startThenZeros(len(export)),
+			"half a trace":          trace[:len(trace)/2],
+		},
+		analysis.UnsupportedFormat: {
+			"a trace in a code fence": append([]byte("```json\n"), trace...),
+			"an ncu report":           ncufixture.Sample().Bytes(),
+		},
+		analysis.TooLarge: {
+			"a bomb after an export's start":   ncufixture.Gzip(t, startThenZeros(65<<20)),
+			"a header that promises terabytes": ncufixture.Gzip(t, hugeHeader),
+			"a bomb of empty events":           bomb(t, `{"traceEvents": [`, "{},"+strings.Repeat(" ", 997)),
+			"a bomb in a report":               bomb(t, "NVIDIA Tegra Profiler Report ", "\x00"),
+		},
 	} {
-		_, err := Analyze(t.Context(), Request{Path: ncufixture.Save(t, "file", c.content)})
-		require.Error(t, err, name)
-		assert.Equal(t, c.code, analysis.Coded(err).Code, "%s: %v", name, err)
+		for name, content := range files {
+			_, err := Analyze(t.Context(), Request{Path: ncufixture.Save(t, "file", content)})
+			require.Error(t, err, name)
+			assert.Equal(t, code, analysis.Coded(err).Code, "%s: %v", name, err)
+		}
 	}
 	assert.Empty(t, leftOver())
 	assert.Equal(t, descriptors, openDescriptors())
@@ -122,8 +133,13 @@ func folderOf(t *testing.T, files map[string]string) string {
 
 func TestAFolderNamesItsStraggler(t *testing.T) {
 	folder := folderOf(t, map[string]string{
-		"d": rank(0, 4*ms, 0).Export(t), "c": rank(1, 4*ms, 0).Trace(t), "b": rank(2, 4*ms, 5*ms).Trace(t), "a": rank(10, 4*ms, 0).Export(t),
-		"notes.txt": ncufixture.Save(t, "f", []byte("text")), "cut.pt.trace.json": ncufixture.Save(t, "f", []byte(`{"traceEvents": [`)),
+		"d": rank(0, 4*ms, 0).Export(t),
+		"c": rank(1, 4*ms, 0).Trace(t),
+		"b": rank(2, 4*ms, 5*ms).Trace(t),
+		"a": rank(10, 4*ms, 0).Export(t),
+
+		"notes.txt":         ncufixture.Save(t, "f", []byte("text")),
+		"cut.pt.trace.json": ncufixture.Save(t, "f", []byte(`{"traceEvents": [`)),
 	})
 	assert.True(t, Recognizes(t.Context(), folder))
 	got := analyzed(t, Request{Path: folder})
@@ -131,7 +147,8 @@ func TestAFolderNamesItsStraggler(t *testing.T) {
 	for _, row := range got.Ranks {
 		rows = append(rows, fmt.Sprintf("%d %s %s %.0f", row.Rank, row.File, row.Class, *row.CommunicationPct))
 	}
-	assert.Equal(t, []string{"0 d communication 60", "1 c communication 60", "2 b host 10", "10 a communication 60"}, rows)
+	want := []string{"0 d communication 60", "1 c communication 60", "2 b host 10", "10 a communication 60"}
+	assert.Equal(t, want, rows)
 	require.NotNil(t, got.Straggler)
 	assert.Equal(t, new(2), got.Straggler.Rank)
 	assert.Equal(t, new(2), got.Rank)
@@ -147,9 +164,9 @@ func TestFoldersWithNoStraggler(t *testing.T) {
 		return loop(20, func(r *run) { r.Launch("k", takes); r.Work(10 * ms) }).Trace(t)
 	}
 	for says, files := range map[string]map[string]string{
-		"no straggler stands out":  {"rank_0": rank(-1, 4*ms, 0).Trace(t), "rank_1": rank(-1, 4200*us, 0).Trace(t)},
+		"No straggler.":            {"rank_0": rank(-1, 4*ms, 0).Trace(t), "rank_1": rank(-1, 4200*us, 0).Trace(t)},
 		"Several files are rank 0": {"monday": rank(0, 4*ms, 0).Trace(t), "tuesday": rank(0, 9*ms, 0).Trace(t)},
-		"Nothing shows that these": {"before": busy(9 * ms), "after": busy(3 * ms)},
+		"may not be ranks of one":  {"before": busy(9 * ms), "after": busy(3 * ms)},
 	} {
 		got := analyzed(t, Request{Path: folderOf(t, files)})
 		assert.Nil(t, got.Straggler, says)
@@ -158,7 +175,7 @@ func TestFoldersWithNoStraggler(t *testing.T) {
 	}
 	got := analyzed(t, Request{Path: folderOf(t, map[string]string{"rank0": busy(3 * ms), "rank1": busy(9 * ms)})})
 	assert.Equal(t, new(1), got.Straggler.Rank, "without collectives, the rank that computes most")
-	assert.Contains(t, got.Summary, "rank 1 may be a straggler")
+	assert.Contains(t, got.Summary, "Rank 1 may be a straggler")
 
 	_, err := Analyze(t.Context(), Request{Path: t.TempDir()})
 	assert.Equal(t, analysis.NotFound, analysis.Coded(err).Code)

@@ -10,6 +10,12 @@ import (
 // clearGainPct is far enough above rules.WorthwhilePct for high confidence.
 const clearGainPct = 10
 
+// The changes that two rules can both ask for.
+const (
+	cudaGraphRemedy       = "cuda_graph"
+	pinnedAsyncCopyRemedy = "pinned_async_copies"
+)
+
 type rule = rules.Rule[*diagnosis]
 
 // allRules has causes before their symptoms, which decides among findings of equal gain.
@@ -72,5 +78,5 @@ func (a *deviceAnalysis) mainPlace(cause idleCause) string {
 	if len(places) == 0 {
 		return ""
 	}
-	return ", the largest share of it in " + strings.Join(places, " within ")
+	return " (largest: " + strings.Join(places, " in ") + ")"
 }

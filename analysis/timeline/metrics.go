@@ -118,6 +118,6 @@ func (m *GPUMetrics) sampled() (all []namedMetric) {
 	}
 	add("dram_bandwidth", "DRAM bandwidth", m.DRAMPct)
 	add("sm_issue", "SM issue", m.SMIssuePct)
-	add("tensor_active", "tensor cores active", m.TensorActivePct)
+	add("tensor_active", "Tensor Cores active", m.TensorActivePct)
 	return all
 }

@@ -19,7 +19,7 @@ func (d *diagnosis) ncuNextStep(top nameTotal) string {
 	}
 	if d.trace.Names[top.name] == "" {
 		return "Call profile_ncu with your command and no kernel. " +
-			"The file does not name its kernels, and that tool finds the top one."
+			"This file has no kernel names, and profile_ncu finds the top kernel itself."
 	}
 
 	filter := newKernelFilter(top.name, d.kernelNames())
@@ -30,8 +30,8 @@ func (d *diagnosis) ncuNextStep(top nameTotal) string {
 		step += ", or run: " + ncuCommand(filter, skip)
 	}
 	if others := len(filter.matches) - 1; others > 0 {
-		step += fmt.Sprintf(" (the filter also fits %s of it, so check the name in that answer)",
-			phrase.Count(others, "other form", "other forms"))
+		step += fmt.Sprintf(" (the filter also matches %s, so check the kernel name in the result)",
+			phrase.Count(others, "other instantiation", "other instantiations"))
 	}
 	return step
 }

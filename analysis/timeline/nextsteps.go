@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	longerRunAdvice = "Capture a run that repeats the work some tens of times."
+	longerRunAdvice = "Capture a longer run, with some tens of iterations."
 	nsysCommand     = "nsys profile --trace=cuda,nvtx --cuda-graph-trace=node -o run PROGRAM"
 
 	// worthProfilingPct is the kernels' share at which the top one is worth profiling whatever the class.
@@ -22,7 +22,7 @@ const (
 func (d *diagnosis) nextSteps(results []*rules.Result) (steps []string) {
 	if at := slices.IndexFunc(results, d.isRankStraggler); at >= 0 {
 		steps = append(steps,
-			fmt.Sprintf("Rank %d %s the straggler. %s", d.peers.suspect.id, d.peers.verb(), results[at].Action))
+			fmt.Sprintf("Rank %d %s a straggler. %s", d.peers.suspect.id, d.peers.verb(), results[at].Action))
 	}
 	if d.advice != "" {
 		steps = append(steps, d.advice)
@@ -37,8 +37,8 @@ func (d *diagnosis) nextSteps(results []*rules.Result) (steps []string) {
 		steps = slices.Concat(steps, d.fixSteps(results), d.kernelSteps(results))
 	}
 	if len(steps) == 0 {
-		return []string{"No pattern is large or frequent enough to name. " +
-			"Look at the largest gaps, or capture a run that repeats the work more often."}
+		return []string{"No finding reached its threshold. " +
+			"Look at the longest gaps, or capture a run with more iterations."}
 	}
 	return steps
 }
@@ -62,19 +62,19 @@ func (d *diagnosis) fixSteps(results []*rules.Result) (steps []string) {
 	for _, result := range results {
 		hasOwnStep := result.ID == dominantKernel.ID || d.isRankStraggler(result)
 		if !hasOwnStep {
-			steps = append(steps,
-				fmt.Sprintf("For %s: %s Then capture again and compare the window's duration.", result.ID, result.Action))
+			steps = append(steps, fmt.Sprintf(
+				"For %s: %s Then capture again and compare the window's duration.", result.ID, result.Action))
 			break
 		}
 	}
 	if d.class == analysis.Transfer {
-		steps = append(steps, "Move fewer bytes: keep data on the GPU between steps, or send a narrower type. "+
-			"Compare the copies' gb_per_s with the link's speed (nvidia-smi -q shows its generation and width).")
+		steps = append(steps, "Transfer less: keep data on the GPU between steps, or use a smaller data type. "+
+			"Compare gb_per_s in copies with the link's bandwidth (nvidia-smi -q shows its generation and width).")
 	}
 	isLoneRank := len(d.devices) == 1 && !d.hasOtherRanks
 	if isLoneRank && d.pct(d.communicationNS) >= minExposedCommunicationPct {
 		steps = append(steps,
-			"Put every rank's file into one folder and pass that, to learn whether this rank waits for a straggler.")
+			"To check for a straggler, put every rank's file in one folder and pass that folder.")
 	}
 	return steps
 }
@@ -85,7 +85,7 @@ func captureAdvice(trace *indexedTrace) string {
 			"and call torch.cuda.synchronize() before it ends. " +
 			"If kernels are still missing, CUPTI did not start or another profiler holds it; try: " + nsysCommand
 	}
-	return "Check that the program uses the GPU while the capture runs and ends normally, " +
-		"and that nsys is no older than the driver. Then capture with profile_nsys, or: " + nsysCommand +
+	return "Check that the program uses the GPU during the capture and exits normally, " +
+		"and that nsys is at least as new as the driver. Then capture with profile_nsys, or: " + nsysCommand +
 		" (for workers that fork without exec, add --trace-fork-before-exec=true)."
 }

@@ -52,7 +52,10 @@ func TestAReportIsExportedOnceIntoTheCache(t *testing.T) {
 func TestTheCacheLearnsWhichFilesAnAnswerDependsOn(t *testing.T) {
 	fixture.UseStandIn(t)
 	fixture.Isolate(t)
-	folder := folderOf(t, map[string]string{"a.nsys-rep": fixture.Training().Report(t), "b.sqlite": fixture.Training().Export(t)})
+	folder := folderOf(t, map[string]string{
+		"a.nsys-rep": fixture.Training().Report(t),
+		"b.sqlite":   fixture.Training().Export(t),
+	})
 	record := func(request Request) *seen.Files {
 		ctx, files := seen.Record(t.Context())
 		_, err := Analyze(ctx, request)
@@ -64,7 +67,8 @@ func TestTheCacheLearnsWhichFilesAnAnswerDependsOn(t *testing.T) {
 	require.Eventually(t, func() bool { return record(export).Unchanged() }, time.Minute, 60*time.Millisecond)
 	assert.False(t, record(Request{Path: folder, ReadOnly: true}).Unchanged(), "the report may yet be exported")
 
-	require.Eventually(t, func() bool { return record(Request{Path: folder}).Unchanged() }, time.Minute, 60*time.Millisecond)
+	isSettled := func() bool { return record(Request{Path: folder}).Unchanged() }
+	require.Eventually(t, isSettled, time.Minute, 60*time.Millisecond)
 	ofFolder := record(Request{Path: folder})
 	ofExport := record(export)
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "c"), nil, 0o600))
@@ -77,9 +81,11 @@ func TestAFailedExportIsNeverRead(t *testing.T) {
 	fixture.UseStandIn(t)
 	kept := fixture.Isolate(t)
 	path := fixture.Training().Report(t)
+	const tooOld = `tail -n +2 "$7" >"$6"; echo "Can't parse message of type X"; echo "Exportation error:"; exit 1`
+	const damaged = `echo "Exportation error: Section Table Reference magic number mismatch."; exit 1`
 	for script, want := range map[string]string{
-		`tail -n +2 "$7" >"$6"; echo "Can't parse message of type X"; echo "Exportation error:"; exit 1`: "tool_missing: nsys 1999.1.0 is too old",
-		`echo "Exportation error: Section Table Reference magic number mismatch."; exit 1`:               "malformed: nsys 1999.1.0 could not read",
+		tooOld:   "tool_missing: nsys 1999.1.0 is too old",
+		damaged:  "malformed: nsys 1999.1.0 could not read",
 		`exit 0`: "malformed",
 	} {
 		t.Setenv("EXPORTING", script)
@@ -100,7 +106,8 @@ func TestACancelledExportLeavesNoFileOrProcess(t *testing.T) {
 	t.Setenv("EXPORTING", `echo $$ >"`+pidFile+`.new"; mv "`+pidFile+`.new" "`+pidFile+`"; exec sleep 60`)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := guard.Go(func() error { _, err := Analyze(ctx, Request{Path: path}); return err })
-	assert.Eventually(t, func() bool { _, err := os.Stat(pidFile); return err == nil }, time.Minute, 10*time.Millisecond)
+	hasStarted := func() bool { _, err := os.Stat(pidFile); return err == nil }
+	assert.Eventually(t, hasStarted, time.Minute, 10*time.Millisecond)
 	cancel()
 	assert.Equal(t, analysis.Cancelled, analysis.Coded(<-ended).Code)
 	assert.Empty(t, kept())
@@ -120,7 +127,10 @@ func TestWithoutACacheFolderTheExportIsRemoved(t *testing.T) {
 
 func TestAReportAndItsExportAreOneRankAndAPipeIsNone(t *testing.T) {
 	calls := fixture.UseStandIn(t)
-	folder := folderOf(t, map[string]string{"a.nsys-rep": fixture.Training().Report(t), "a.sqlite": fixture.Training().Export(t)})
+	folder := folderOf(t, map[string]string{
+		"a.nsys-rep": fixture.Training().Report(t),
+		"a.sqlite":   fixture.Training().Export(t),
+	})
 	require.NoError(t, syscall.Mkfifo(filepath.Join(folder, "pipe"), 0o600))
 	require.NoError(t, os.Symlink("loop", filepath.Join(folder, "loop")))
 	assert.Len(t, analyzed(t, Request{Path: folder}).Ranks, 1)
@@ -129,7 +139,10 @@ func TestAReportAndItsExportAreOneRankAndAPipeIsNone(t *testing.T) {
 
 func TestAnOlderExportStandsInForAReportThatCannotBeRead(t *testing.T) {
 	fixture.Isolate(t)
-	folder := folderOf(t, map[string]string{"a.nsys-rep": fixture.Training().Report(t), "a.sqlite": fixture.Training().Export(t)})
+	folder := folderOf(t, map[string]string{
+		"a.nsys-rep": fixture.Training().Report(t),
+		"a.sqlite":   fixture.Training().Export(t),
+	})
 	require.NoError(t, os.Chtimes(filepath.Join(folder, "a.sqlite"), time.Time{}, time.Unix(1, 0)))
 	got := analyzed(t, Request{Path: folder, ReadOnly: true})
 	assert.Equal(t, analysis.Host, got.Class)
@@ -139,12 +152,18 @@ func TestAnOlderExportStandsInForAReportThatCannotBeRead(t *testing.T) {
 func TestWhatIsNoFileIsLeftOutUnderAnyName(t *testing.T) {
 	folder := folderOf(t, map[string]string{"good.sqlite": fixture.Training().Export(t)})
 	require.NoError(t, syscall.Mkfifo(filepath.Join(folder, "pipe.sqlite"), 0o600))
-	for name, target := range map[string]string{"loop.trace.json": "loop.trace.json", "zero.nsys-rep": "/dev/zero", "reports": ".", "good.sqlite-wal": "pipe.sqlite"} {
+	for name, target := range map[string]string{
+		"loop.trace.json": "loop.trace.json",
+		"zero.nsys-rep":   "/dev/zero",
+		"reports":         ".",
+		"good.sqlite-wal": "pipe.sqlite",
+	} {
 		require.NoError(t, os.Symlink(target, filepath.Join(folder, name)))
 	}
 	got := analyzed(t, Request{Path: folder})
 	assert.Len(t, got.Ranks, 1)
-	assert.Contains(t, got.Warnings[0], "loop.trace.json (invalid_argument); pipe.sqlite (invalid_argument); zero.nsys-rep (invalid_argument)")
+	assert.Contains(t, got.Warnings[0],
+		"loop.trace.json (invalid_argument); pipe.sqlite (invalid_argument); zero.nsys-rep (invalid_argument)")
 }
 
 func TestTheRealNsysExportsItsOwnReport(t *testing.T) {

@@ -22,7 +22,7 @@ const (
 // What the members of a comparison are.
 const (
 	rankUnit   = "rank"
-	deviceUnit = "device"
+	deviceUnit = "GPU"
 )
 
 // peerStats sum up a rank, or one of a file's GPUs, over its own window.
@@ -153,7 +153,7 @@ func (c *peerComparison) isUncertain() bool {
 		!suggestSameJob(c.suspect.windowNS, c.others.windowNS)
 }
 
-// verb goes between the straggler and "the straggler".
+// verb is for "rank 3 is a straggler".
 func (c *peerComparison) verb() string {
 	if c.isUncertain() {
 		return "may be"

@@ -17,7 +17,7 @@ import (
 	fixture "gpudiag/internal/timelinefixture"
 )
 
-// randomRun does anything on any thread, stream and device. With skew, it also moves events so that nothing is in order.
+// randomRun does anything on any thread, stream and device. With skew, it also moves events out of order.
 func randomRun(random *rand.Rand, skew bool) *run {
 	takes := func() time.Duration { return time.Duration(random.Int64N(1 << random.IntN(27))) }
 	pick := func(names ...string) string { return names[random.IntN(len(names))] }
@@ -35,7 +35,12 @@ func randomRun(random *rand.Rand, skew bool) *run {
 		case 3:
 			r.Call(pick("cudaMalloc", "cuModuleLoad", "cudaEventRecord", "cudaLaunchKernel"), takes())
 		case 4:
-			r.Copy(fixture.Transfer{Route: fixture.Route(1 + random.IntN(2)), Bytes: int64(takes()), Takes: takes(), Pinned: random.IntN(2) == 0})
+			r.Copy(fixture.Transfer{
+				Route:  fixture.Route(1 + random.IntN(2)),
+				Bytes:  int64(takes()),
+				Takes:  takes(),
+				Pinned: random.IntN(2) == 0,
+			})
 		case 5:
 			r.In(fixture.Annotation, pick("r", stepPrefix+"1"), func() { r.Loop(random.IntN(6), act) })
 		case 6:
@@ -179,16 +184,20 @@ func FuzzTrace(f *testing.F) {
 func FuzzExport(f *testing.F) {
 	f.Add(contentOf(f, fixture.Training().Export(f)))
 	f.Add(contentOf(f, randomRun(rand.New(rand.NewPCG(3, 1)), false).Export(f)))
-	f.Add(contentOf(f, loop(2, func(r *run) { r.Launch("k<a, 1>", 2*ms); r.Sync() }).Sample(map[string]int{"SM Issue": 80}).Export(f)))
+	sampled := loop(2, func(r *run) { r.Launch("k<a, 1>", 2*ms); r.Sync() }).Sample(map[string]int{"SM Issue": 80})
+	f.Add(contentOf(f, sampled.Export(f)))
 	fuzzFiles(f)
 }
 
-// BenchmarkAnalyze reads a loop of launches, copies, waits and ranges. Its time for one event should not grow with the size.
+// BenchmarkAnalyze reads a loop of launches, copies, waits and ranges. Its time per event should not grow.
 func BenchmarkAnalyze(b *testing.B) {
 	r := loop(100, func(r *run) {
 		r.In(fixture.Annotation, "step", func() {
 			for i := range 32 {
-				r.In(fixture.Operator, "aten::op", func() { r.Work(9 * us); r.Launch(fmt.Sprintf("void kernel<%d>(float*)", i), 6*us) })
+				r.In(fixture.Operator, "aten::op", func() {
+					r.Work(9 * us)
+					r.Launch(fmt.Sprintf("void kernel<%d>(float*)", i), 6*us)
+				})
 			}
 			r.Copy(fixture.Transfer{Route: fixture.ToHost, Bytes: 4, Takes: us})
 			r.Sync()

@@ -37,7 +37,7 @@ func (d *diagnosis) checkCaptureQuality() {
 	}
 	if unusable > 0 {
 		d.makeUnknown("the capture lacks the kernels of "+countLaunches(unusable), captureAdvice(d.trace))
-		d.warn("The capture is incomplete, so what looks like idle time may be kernels that were not traced.")
+		d.warn("The capture is incomplete. The idle time may be kernels that were not traced.")
 		return
 	}
 	d.checkMissingWork(missing)
@@ -67,10 +67,10 @@ func (d *diagnosis) checkMissingWork(inWindow missingLaunches) {
 			countLaunches(inWindow.count)))
 		inflatesIdleTime = inWindow.pct >= seriousMissingPct
 	case d.trace.lacksCopies:
-		d.warn("The capture has calls that copy and no copies, so some of the idle time is copying.")
+		d.warn("The capture has memcpy calls but no GPU copies, so some of the idle time is really copying.")
 		inflatesIdleTime = true
 	case inFile.pct >= seriousMissingPct && inFile.count >= fewLaunches:
-		d.warn(fmt.Sprintf("Outside the window, the capture lacks the kernels of %s. The run did more than it shows.",
+		d.warn(fmt.Sprintf("Outside the window, the capture lacks the kernels of %s.",
 			countLaunches(inFile.count)))
 	}
 	if inflatesIdleTime && d.blamesIdleTime() {
@@ -95,12 +95,12 @@ func (d *diagnosis) checkAlternatingGPUs() {
 		return
 	}
 
-	d.warn(fmt.Sprintf("The GPUs take turns: one or another is busy %s of the time. "+
-		"If they share one job, pipeline it; this one's idle time is not the host's fault.",
+	d.warn(fmt.Sprintf("The GPUs run one at a time, and some GPU is busy %s of the time. "+
+		"The host is not the cause of this GPU's idle time. If they share one job, pipeline it.",
 		phrase.Percent(percent(anyBusyNS, d.window.Length()))))
 	if d.blamesIdleTime() {
-		d.makeUnknown("this GPU idles while others work", "Judge each GPU's own phase with device and range. "+
-			"To keep all of them busy, split the batch and pipeline it, or give each GPU a thread or process of its own.")
+		d.makeUnknown("this GPU is idle while others work", "Analyze each GPU's own phase with device and range. "+
+			"To keep all GPUs busy, pipeline micro-batches, or give each GPU its own thread or process.")
 	}
 }
 
@@ -137,10 +137,10 @@ func (d *diagnosis) checkPhaseWithout(state string, pctOf func(timeSplit) float6
 		if d.confidence != analysis.Low {
 			d.confidence = confidence
 		}
-		d.warn(fmt.Sprintf("The run has phases: during half of its launches the GPU is %s only %s of the time. "+
-			"The class may come from start-up, compiling or a final check.", state, phrase.Percent(pct)))
+		d.warn(fmt.Sprintf("The run has phases: in one half of its launches, the GPU is %s only %s of the time. "+
+			"The class may reflect start-up, compilation or a final check.", state, phrase.Percent(pct)))
 		d.advice = fmt.Sprintf(
-			"Judge that half of the launches alone: call analyze_timeline with from_ms %v and to_ms %v.",
+			"Analyze that half of the launches alone: call analyze_timeline with from_ms %v and to_ms %v.",
 			instant(half.Start), instant(half.End))
 		return
 	}

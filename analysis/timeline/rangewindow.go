@@ -92,7 +92,7 @@ func findRangeName(trace *indexedTrace, request Request) (ids []tracedata.NameID
 	case 1:
 		return ids, candidates[0], nil
 	}
-	return nil, "", analysis.Errorf(analysis.InvalidArgument, "range %q fits several names in %s. Pass one of: %s.",
+	return nil, "", analysis.Errorf(analysis.InvalidArgument, "range %q matches several names in %s. Pass one of: %s.",
 		request.Range, request.Path, phrase.List(candidates, maxSuggestedRanges))
 }
 

@@ -33,7 +33,7 @@ func analyzeFolder(ctx context.Context, request Request) (*wholeAnswer, error) {
 		return nil, err
 	}
 	if len(paths) == 0 {
-		return nil, analysis.Errorf(analysis.NotFound, "the folder %s holds no Nsight Systems report or export "+
+		return nil, analysis.Errorf(analysis.NotFound, "the folder %s has no Nsight Systems report or export "+
 			"and no PyTorch trace. Pass the folder that has them, or one file.", request.Path)
 	}
 	files, err := readRankFiles(ctx, paths, request)
@@ -78,8 +78,8 @@ func (j *job) numberByStatedRank() bool {
 			return false
 		}
 		if isTaken[rank] {
-			j.notOneJob = fmt.Sprintf("Several files are rank %d, so the folder holds more than one capture "+
-				"and no straggler was sought. Pass a folder with one file for each rank.", rank)
+			j.notOneJob = fmt.Sprintf("Several files are rank %d, so the folder has more than one capture. "+
+				"The files were not compared. Pass a folder with one file for each rank.", rank)
 		}
 		isTaken[rank] = true
 		file.row.Rank = rank
@@ -105,7 +105,7 @@ func (j *job) numberByName() {
 	for i, file := range j.ranks {
 		file.row.Rank = i
 		if file.stats != nil && file.stats.collectives == 0 {
-			j.notOneJob = "Nothing shows that these files are ranks of one job, so no straggler was sought."
+			j.notOneJob = "These files may not be ranks of one job, so they were not compared."
 		}
 	}
 }
@@ -175,20 +175,20 @@ func (j *job) answer(shown *rankFile, found *diagnosis) *wholeAnswer {
 func (j *job) summary(shown *rankFile, found *diagnosis) string {
 	var classCounts []string
 	for _, group := range j.byClass() {
-		classCounts = append(classCounts, phrase.Count(len(group), "is", "are")+" "+string(group[0].row.Class))
+		classCounts = append(classCounts, fmt.Sprintf("%d %s", len(group), classLabel(group[0].row.Class)))
 	}
-	return fmt.Sprintf("Of %d ranks, %s; %s. For rank %d, the class is %s",
-		len(j.ranks), strings.Join(classCounts, ", "), j.describeStraggler(), shown.row.Rank, found.verdictSentences())
+	return fmt.Sprintf("%s %d ranks: %s. Rank %d: %s", j.stragglerSentence(),
+		len(j.ranks), strings.Join(classCounts, ", "), shown.row.Rank, found.verdictSentences())
 }
 
-func (j *job) describeStraggler() string {
+func (j *job) stragglerSentence() string {
 	switch {
 	case j.comparison == nil:
-		return "they were not compared"
+		return "Not checked for a straggler."
 	case !j.comparison.hasStraggler():
-		return "no straggler stands out"
+		return "No straggler."
 	}
-	return fmt.Sprintf("rank %d %s a straggler that costs the others %s of the time",
+	return fmt.Sprintf("Rank %d %s a straggler, costing the others %s of the time.",
 		j.comparison.suspect.id, j.comparison.verb(), phrase.Percent(j.comparison.waitPct))
 }
 
@@ -201,12 +201,12 @@ func (j *job) warnings(shown *rankFile) (warnings []string) {
 		warnings = append(warnings, j.notOneJob)
 	case shown.statedRankCount > len(j.ranks):
 		warnings = append(warnings, fmt.Sprintf(
-			"These are %d of the job's %d ranks. Its straggler may be among the others.",
+			"The folder has %d of the job's %d ranks. A straggler may be among the rest.",
 			len(j.ranks), shown.statedRankCount))
 	}
 	if j.isNumberedByName {
 		warnings = append(warnings,
-			"Not every file says its rank, so ranks are numbered in the order of the files' names.")
+			"Not every file records its rank, so ranks are numbered in the order of the file names.")
 	}
 	return warnings
 }
@@ -222,6 +222,7 @@ func unreadableWarnings(files []*rankFile) []string {
 	if len(failures) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("Left out, and the straggler may be among them: %s. Pass one alone to see why.",
+	return []string{fmt.Sprintf(
+		"Could not analyze: %s. A straggler may be among them. Pass one file alone to see its error.",
 		phrase.List(failures, maxNamedOthers))}
 }

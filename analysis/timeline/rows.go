@@ -7,7 +7,7 @@ type Kernel struct {
 	TotalMS     float64 `json:"total_ms"`
 	MeanUS      float64 `json:"mean_us"`
 	SharePct    float64 `json:"share_pct" jsonschema_description:"Of the sum over the window's traced kernels."`
-	Collective  bool    `json:"collective,omitempty" jsonschema_description:"It communicates, and its time includes waiting for peers."`
+	Collective  bool    `json:"collective,omitempty" jsonschema_description:"A communication kernel. Its time includes waiting for peers."`
 }
 
 // APICall sums up the calls of one function.
@@ -30,9 +30,9 @@ type Copy struct {
 
 // Range sums up the ranges of one name.
 type Range struct {
-	Name     string   `json:"name" jsonschema_description:"For the range argument."`
+	Name     string   `json:"name" jsonschema_description:"Can be passed as range."`
 	Count    int      `json:"count"`
-	HostMS   float64  `json:"host_ms" jsonschema_description:"The time in which one is open."`
+	HostMS   float64  `json:"host_ms" jsonschema_description:"The host time in which at least one is open."`
 	KernelMS *float64 `json:"kernel_ms,omitempty" jsonschema_description:"The sum of the kernels and graphs that its process launched in that time."`
 }
 
@@ -40,7 +40,7 @@ type Range struct {
 type Gap struct {
 	AtMS       float64 `json:"at_ms"`
 	DurationMS float64 `json:"duration_ms"`
-	Cause      string  `json:"cause" jsonschema_description:"The cause of most of it: as in idle, or set_up or profiler."`
+	Cause      string  `json:"cause" jsonschema_description:"The main cause: as in idle, or set_up or profiler."`
 	Call       string  `json:"call,omitempty"`
 	Range      string  `json:"range,omitempty"`
 }

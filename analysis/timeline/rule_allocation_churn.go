@@ -15,7 +15,7 @@ const minChurn = 5
 var allocationChurn = rule{
 	ID:           "allocation_churn",
 	Effort:       analysis.LowEffort,
-	ExpectedWhen: "The first iterations, while sizes still change.",
+	ExpectedWhen: "In the first iterations, while buffer sizes still change.",
 	Applies:      (*diagnosis).hasReliableShares,
 	Measured:     func(d *diagnosis) bool { return d.isIdleCauseDecided(allocationCause, rules.WorthwhilePct) },
 	Check:        checkAllocationChurn,
@@ -32,14 +32,14 @@ func checkAllocationChurn(d *diagnosis) *rules.Result {
 		return nil
 	}
 	return &rules.Result{
-		Title: fmt.Sprintf("%d allocations and %d frees keep the GPU idle %s of the time%s",
+		Title: fmt.Sprintf("%d allocations and %d frees leave the GPU idle %s of the time%s",
 			allocations, frees, phrase.Percent(idlePct), d.mainPlace(allocationCause)),
 		Evidence: []analysis.Evidence{
 			phrase.Fact("idle_for_allocation", idlePct, "%"),
 			phrase.Fact("allocations", allocations, "call"),
 			phrase.Fact("frees", frees, "call"),
 		},
-		Action: "Allocate once and reuse the buffers, or take them from a pool (cudaMallocAsync). " +
+		Action: "Allocate once and reuse the buffers, or use a memory pool (cudaMallocAsync). " +
 			"In PyTorch, remove empty_cache() and try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
 		Confidence: phrase.HighIf(idlePct >= clearGainPct),
 		GainPct:    idlePct,

@@ -16,8 +16,8 @@ const minBlockingCalls = 3
 var blockingSync = rule{
 	ID:     "blocking_sync",
 	Effort: analysis.MediumEffort,
-	ExpectedWhen: "The host needs each result to go on, " +
-		"or the waits are there for timing or debugging (CUDA_LAUNCH_BLOCKING).",
+	ExpectedWhen: "The host needs each result to continue, " +
+		"or the synchronization is for timing or debugging (CUDA_LAUNCH_BLOCKING).",
 	Applies:  (*diagnosis).hasReliableShares,
 	Measured: func(d *diagnosis) bool { return d.isIdleCauseDecided(syncCause, rules.WorthwhilePct) },
 	Check:    checkBlockingSync,
@@ -34,16 +34,17 @@ func checkBlockingSync(d *diagnosis) *rules.Result {
 		return nil
 	}
 
-	action := "Remove the waits from the loop: a stream keeps its own order, and events order streams. " +
-		"Wait once, where the host needs the result."
+	action := "Remove synchronization from the loop. " +
+		"Work in one stream is already ordered; use events across streams. " +
+		"Synchronize once, where the host needs the result."
 	// A framework follows each readback with a wait of its own, so the copies need not be the majority.
 	if !isUnderHalf(copies, waits) {
-		action = "Keep the values on the GPU, or read them back every N iterations " +
-			"(in PyTorch: .item(), .cpu(), printing or branching on a tensor). " +
-			"Copy what remains asynchronously, with pinned memory."
+		action = "Keep values on the GPU, or read them back every N iterations. " +
+			"In PyTorch, look for .item(), .cpu(), and printing or branching on a tensor. " +
+			"Make the remaining copies asynchronous, with pinned memory."
 	}
 	return &rules.Result{
-		Title: fmt.Sprintf("%d blocking calls drain the GPU, which idles %s of the time until it is refilled%s",
+		Title: fmt.Sprintf("%d blocking calls leave the GPU idle %s of the time%s",
 			waits+copies, phrase.Percent(idlePct), d.mainPlace(syncCause)),
 		Evidence: []analysis.Evidence{
 			phrase.Fact("idle_around_blocking_calls", idlePct, "%"),

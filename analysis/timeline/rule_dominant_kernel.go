@@ -19,7 +19,7 @@ const (
 var dominantKernel = rule{
 	ID:           "dominant_kernel",
 	Effort:       analysis.MediumEffort,
-	ExpectedWhen: "A library GEMM or attention kernel, which may be near the hardware's limit already.",
+	ExpectedWhen: "A library GEMM or attention kernel, which may already be near the hardware limit.",
 	Applies:      (*diagnosis).hasReliableShares,
 	Measured: func(d *diagnosis) bool {
 		return d.graphOnlyNS == 0 || isDecided(d.pct(d.topKernelNS()), d.pct(d.graphOnlyNS), dominantPct)
@@ -38,14 +38,14 @@ func checkDominantKernel(d *diagnosis) *rules.Result {
 		return nil
 	}
 	return &rules.Result{
-		Title: fmt.Sprintf("one kernel runs %s of the time: %s",
+		Title: fmt.Sprintf("one kernel takes %s of the time: %s",
 			phrase.Percent(sharePct), shownName(d.trace.kernelName(top.name))),
 		Evidence: []analysis.Evidence{
 			phrase.Fact("window_share", sharePct, "%"),
 			phrase.Fact("launches", top.count, "launch"),
 			phrase.Fact("mean_duration", top.meanUS(), "us"),
 		},
-		Action:     "Profile it as next_steps says, to learn what limits it and how much there is to win.",
+		Action:     "Profile this kernel (see next_steps) to find its bottleneck and headroom.",
 		Confidence: analysis.High,
 		GainPct:    sharePct * tuningGain,
 	}

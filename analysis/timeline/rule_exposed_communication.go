@@ -14,8 +14,8 @@ const minExposedCommunicationPct = 10
 var exposedCommunication = rule{
 	ID:     "exposed_communication",
 	Effort: analysis.HighEffort,
-	ExpectedWhen: "Tensor parallelism, whose next layer needs the result; " +
-		"or a collective that is really a wait for a slower rank.",
+	ExpectedWhen: "Tensor parallelism, where the next layer needs the result. " +
+		"The time can also be a wait for a slower rank.",
 	Applies: (*diagnosis).hasReliableShares,
 	Measured: func(d *diagnosis) bool {
 		return isDecided(d.pct(d.communicationNS), d.unnamedKernelPct(), minExposedCommunicationPct)
@@ -31,13 +31,13 @@ func checkExposedCommunication(d *diagnosis) *rules.Result {
 	}
 	collectiveNS := d.timeOf(isCollective)
 	return &rules.Result{
-		Title: fmt.Sprintf("collectives take %s of the time with no other kernel running", phrase.Percent(exposedPct)),
+		Title: fmt.Sprintf("collectives that do not overlap compute take %s of the time", phrase.Percent(exposedPct)),
 		Evidence: []analysis.Evidence{
 			phrase.Fact("exposed_communication", exposedPct, "%"),
 			phrase.Fact("hidden_behind_kernels", percent(collectiveNS-d.communicationNS, collectiveNS), "%"),
 			phrase.Fact("collectives", d.collectiveCount, "launch"),
 		},
-		Action: "Rule out a straggler first, by comparing the ranks. " +
+		Action: "First compare the ranks to rule out a straggler. " +
 			"Then overlap collectives with compute (DDP buckets, FSDP prefetch, async_op=True), " +
 			"send less (bf16, gradient accumulation), and check the transport with NCCL_DEBUG=INFO.",
 		Confidence: analysis.Medium, // one GPU's trace cannot tell sending from waiting

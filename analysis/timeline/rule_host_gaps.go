@@ -17,8 +17,8 @@ const minHostIdlePct = 10
 var hostGaps = rule{
 	ID:     "host_gaps",
 	Effort: analysis.MediumEffort,
-	ExpectedWhen: "A server that waits for requests, a paced loop, " +
-		"or set-up and checks around the part that matters: pass range.",
+	ExpectedWhen: "A server waiting for requests, a rate-limited loop, " +
+		"or setup and validation around the code of interest (pass range to exclude them).",
 	Applies:  (*diagnosis).hasReliableShares,
 	Measured: func(d *diagnosis) bool { return d.isIdleCauseDecided(hostCause, minHostIdlePct) },
 	Check:    checkHostGaps,
@@ -33,13 +33,16 @@ func checkHostGaps(d *diagnosis) *rules.Result {
 	}
 	rangeName, rangeNS := d.idle.mainRange(hostCause)
 	result := &rules.Result{
-		Title: fmt.Sprintf("the GPU idles %s of the time while the host does other work%s",
+		Title: fmt.Sprintf("host work leaves the GPU idle %s of the time%s",
 			phrase.Percent(idlePct), d.mainPlace(hostCause)),
 		Evidence:   []analysis.Evidence{phrase.Fact("idle_for_host_work", idlePct, "%")},
 		Action:     d.hostWorkAction(rangeName),
 		Confidence: phrase.HighIf(!isUnderHalf(rangeNS, hostNS)),
 		GainPct:    idlePct,
 		IsEstimate: true,
+	}
+	if result.Action == briefHostWorkAction {
+		result.Remedy = cudaGraphRemedy
 	}
 	if d.idle.isOneOff(hostCause) {
 		result.Confidence = analysis.Low
@@ -61,26 +64,26 @@ func (d *diagnosis) hostWorkAction(rangeName string) string {
 	call := d.idle.mainCall(hostCause)
 	switch {
 	case strings.Contains(rangeName, "DataLoader"):
-		return "Load data ahead of the GPU: raise num_workers, set pin_memory and persistent_workers, " +
+		return "Prefetch data: raise num_workers, set pin_memory and persistent_workers, " +
 			"or move decoding and augmentation to the GPU."
 	case strings.HasPrefix(rangeName, "MPI_"):
-		return "The host waits in MPI. Post non-blocking calls and launch independent kernels meanwhile, " +
-			"and compare the ranks by passing their folder."
+		return "The host is waiting in MPI. Use non-blocking calls and overlap them with independent kernels. " +
+			"Pass the folder of all ranks to compare them."
 	case call != "":
-		return "Take " + call + " out of the loop: do it once and keep the result."
+		return "Move " + call + " out of the loop: call it once and reuse the result."
 	case d.idle.isHostWorkBrief():
 		return briefHostWorkAction
 	case rangeName != "":
-		return "Shorten the host work in that range, or overlap it: " +
-			"queue the next GPU work before it, or move it to another thread."
+		return "Speed up the host work in that range, or overlap it: " +
+			"queue the next GPU work first, or move it to another thread."
 	case d.trace.Format == tracedata.PyTorchFormat:
-		return "Find out what the host does there: wrap the suspects in record_function, " +
-			"or profile with with_stack=True. Then shorten it, or overlap it with GPU work."
+		return "Identify the host work: wrap candidates in record_function, " +
+			"or profile with with_stack=True. Then speed it up, or overlap it with GPU work."
 	}
-	return `Find out what the host does there: add NVTX ranges, or capture with extra_args ["--sample=process-tree"] ` +
-		"and open the report in nsys-ui. Then shorten it, or overlap it with GPU work."
+	return `Identify the host work: add NVTX ranges, or capture with extra_args ["--sample=process-tree"] ` +
+		"and open the report in nsys-ui. Then speed it up, or overlap it with GPU work."
 }
 
-const briefHostWorkAction = "It comes in short stretches between launches, as a framework's dispatch does. " +
-	"Replay the loop as a CUDA graph (in PyTorch, torch.compile), or raise the batch size; " +
-	"or mark the code with ranges to see what else runs there."
+const briefHostWorkAction = "The gaps are short and between launches, which suggests framework dispatch overhead. " +
+	"Use a CUDA graph (in PyTorch, torch.compile), fuse kernels, or raise the batch size. " +
+	"Add ranges to see what else runs there."

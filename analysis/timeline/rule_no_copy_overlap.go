@@ -19,7 +19,7 @@ const (
 var noCopyOverlap = rule{
 	ID:           "no_copy_overlap",
 	Effort:       analysis.MediumEffort,
-	ExpectedWhen: "Each kernel needs all of its input, and there is no next batch to fetch meanwhile.",
+	ExpectedWhen: "Each kernel needs all of its input, and there is no next batch to prefetch.",
 	Applies:      (*diagnosis).hasReliableShares,
 	Measured: func(d *diagnosis) bool {
 		return d.areCopiesDecided(isLargeHostCopy, lacksDirection, minExposedCopyPct)
@@ -43,13 +43,14 @@ func checkCopyOverlap(d *diagnosis) *rules.Result {
 	}
 
 	streams := d.countStreams()
-	action := "Copy the next batch or chunk on a second stream, from pinned memory, while kernels work on this one."
+	action := "Copy the next batch or chunk on a second stream while kernels process the current one. " +
+		"Use pinned memory (cudaMallocHost; in PyTorch, pin_memory=True) and cudaMemcpyAsync (non_blocking=True)."
 	if streams > 1 {
-		action = "There are several streams, yet they take turns. Check that the host memory is pinned, " +
-			"that nothing runs on the default stream, and that the next copy is queued before the host waits."
+		action = "Several streams are used, but they run serially. Check that the host memory is pinned, " +
+			"that nothing runs on the default stream, and that the next copy is queued before the host synchronizes."
 	}
 	return &rules.Result{
-		Title: fmt.Sprintf("copies (%s of the time) and kernels (%s) take turns when they could overlap",
+		Title: fmt.Sprintf("copies (%s of the time) and kernels (%s) do not overlap",
 			phrase.Percent(exposedPct), phrase.Percent(d.pct(d.kernelNS))),
 		Evidence: []analysis.Evidence{
 			phrase.Fact("exposed_host_copies", exposedPct, "%"),
@@ -58,6 +59,7 @@ func checkCopyOverlap(d *diagnosis) *rules.Result {
 			phrase.Fact("streams", streams, "stream"),
 		},
 		Action:     action,
+		Remedy:     pinnedAsyncCopyRemedy,
 		Confidence: analysis.Medium,
 		GainPct:    gainPct,
 		IsEstimate: true,

@@ -16,8 +16,8 @@ const pinningGain = 0.5
 var pageableCopies = rule{
 	ID:     "pageable_copies",
 	Effort: analysis.LowEffort,
-	ExpectedWhen: "A buffer that is copied only once, since pinning it costs about as much; " +
-		"or a CPU that shares the GPU's memory (Jetson, Grace).",
+	ExpectedWhen: "The buffer is copied only once, so pinning costs as much as it saves, " +
+		"or the CPU and GPU share memory (Jetson, Grace).",
 	Applies: (*diagnosis).hasReliableShares,
 	Measured: func(d *diagnosis) bool {
 		return d.areCopiesDecided(isLargePageableCopy, lacksMemoryKind, rules.WorthwhilePct)
@@ -36,11 +36,12 @@ func checkPageableCopies(d *diagnosis) *rules.Result {
 	}
 	evidence := []analysis.Evidence{phrase.Fact("exposed_pageable_copies", exposedPct, "%")}
 	return &rules.Result{
-		Title: fmt.Sprintf("copies to or from pageable memory take %s of the time, with no kernel running",
+		Title: fmt.Sprintf("pageable-memory copies take %s of the time, with no kernel running",
 			phrase.Percent(exposedPct)),
 		Evidence: append(evidence, d.copyTotalOf(isLargePageableCopy).evidence()...),
-		Action: "Pin the host buffers once (cudaMallocHost or cudaHostRegister; in PyTorch, pin_memory=True) " +
-			"and copy with cudaMemcpyAsync (non_blocking=True).",
+		Action: "Pin the host buffers once (cudaMallocHost or cudaHostRegister; in PyTorch, pin_memory=True). " +
+			"Copy with cudaMemcpyAsync (non_blocking=True) on a second stream, so that copies can overlap kernels.",
+		Remedy:     pinnedAsyncCopyRemedy,
 		Confidence: phrase.HighIf(exposedPct >= bottleneckPct),
 		GainPct:    exposedPct * pinningGain,
 		IsEstimate: true,

@@ -12,7 +12,7 @@ import (
 var straggler = rule{
 	ID:           "straggler",
 	Effort:       analysis.MediumEffort,
-	ExpectedWhen: "Ranks with different jobs, such as pipeline stages or a rank that logs and saves.",
+	ExpectedWhen: "Ranks with different roles, such as pipeline stages or a rank that logs and saves checkpoints.",
 	Applies:      func(d *diagnosis) bool { return d.peers.areRanks() || d.hasReliableShares() },
 	Measured:     func(d *diagnosis) bool { return d.peers != nil },
 	Check:        func(d *diagnosis) *rules.Result { return checkStraggler(d.peers) },
@@ -44,7 +44,7 @@ func checkStraggler(peers *peerComparison) *rules.Result {
 
 	if own.collectives == 0 {
 		result.Title = fmt.Sprintf(
-			"%s %d spends %s of the time in kernels and the others %s, so they may be waiting for it",
+			"%s %d spends %s of the time in kernels, against %s for the others, which may be waiting for it",
 			peers.unit, own.id, phrase.Percent(own.kernelPct), phrase.Percent(others.kernelPct))
 	} else {
 		result.Title = fmt.Sprintf("%s %d reaches the collectives last, and the others wait for it %s of the time",
@@ -56,8 +56,8 @@ func checkStraggler(peers *peerComparison) *rules.Result {
 	}
 
 	if own.idlePct-others.idlePct > own.kernelPct-others.kernelPct {
-		result.Action = "Its GPU idles more, so its host is late. " +
-			"Fix its other findings, and check that process's CPU binding, data source and extra duties."
+		result.Action = "Its GPU is idle more than the others, so its host is late. " +
+			"Fix its other findings, and check that process's CPU binding, data loading and extra tasks."
 	} else {
 		result.Action = "Its kernels take longer. Balance the work (sequence lengths, shard sizes), " +
 			"and check that GPU's clocks and throttling with nvidia-smi -q -d PERFORMANCE."

@@ -26,7 +26,7 @@ const (
 var tinyKernels = rule{
 	ID:           "tiny_kernels",
 	Effort:       analysis.MediumEffort,
-	ExpectedWhen: "A test-sized input. A profiler also slows each launch, most of all with stacks or shapes recorded.",
+	ExpectedWhen: "A test-sized input. Profiling also slows each launch, especially with stacks or shapes recorded.",
 	Applies:      (*diagnosis).hasReliableShares,
 	Measured:     isLaunchCostDecided,
 	Check:        checkTinyKernels,
@@ -65,8 +65,8 @@ func checkTinyKernels(d *diagnosis) *rules.Result {
 
 	medianNS, inGraphs := d.describeLaunches()
 	result := &rules.Result{
-		Title: fmt.Sprintf("the work comes in small pieces: %d launches with a median of %s, "+
-			"and the GPU waits for launches %s of the time", d.launchCount, duration(medianNS), phrase.Percent(idlePct)),
+		Title: fmt.Sprintf("%d small launches (median %s) leave the GPU idle %s of the time",
+			d.launchCount, duration(medianNS), phrase.Percent(idlePct)),
 		Evidence: []analysis.Evidence{
 			phrase.Fact("launches", d.launchCount, "launch"),
 			phrase.Fact("median_duration", float64(medianNS)/microsecond, "us"),
@@ -78,11 +78,12 @@ func checkTinyKernels(d *diagnosis) *rules.Result {
 		IsEstimate: true,
 	}
 	if isOverHalf(inGraphs, d.launchCount) {
-		result.Action = "These run in CUDA graphs already. " +
-			"Fuse neighbouring kernels, put several iterations into one graph, or raise the batch size."
+		result.Action = "These kernels already run in CUDA graphs. " +
+			"Fuse adjacent kernels, capture several iterations in one graph, or raise the batch size."
 	} else {
-		result.Action = "Launch fewer, larger kernels: replay the loop as a CUDA graph " +
-			`(in PyTorch, torch.compile with mode="reduce-overhead"), fuse neighbours, or raise the batch size.`
+		result.Action = "Launch fewer, larger kernels: use a CUDA graph " +
+			`(in PyTorch, torch.compile with mode="reduce-overhead"), fuse adjacent kernels, or raise the batch size.`
+		result.Remedy = cudaGraphRemedy
 	}
 	return result
 }

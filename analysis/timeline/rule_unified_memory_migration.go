@@ -16,7 +16,7 @@ const minMigrationOfBusyPct = 20
 var unifiedMemoryMigration = rule{
 	ID:           "unified_memory_migration",
 	Effort:       analysis.LowEffort,
-	ExpectedWhen: "The first touch of each buffer, or data that does not fit into the GPU.",
+	ExpectedWhen: "First touch of each buffer, or data larger than GPU memory.",
 	Applies:      (*diagnosis).hasReliableShares,
 	// The PyTorch profiler does not record migrations. nsys stores them among the copies.
 	Measured: func(d *diagnosis) bool { return d.trace.Format == tracedata.NsysFormat && !d.trace.lacksCopies },
@@ -42,11 +42,10 @@ func checkMigrations(d *diagnosis) *rules.Result {
 		evidence = append(evidence, phrase.Fact("share_of_kernel_time", ofKernelsPct, "%"))
 	}
 	return &rules.Result{
-		Title: fmt.Sprintf("unified memory moves on demand for %s, and whoever touched the pages waits meanwhile",
-			duration(ns)),
+		Title:    fmt.Sprintf("unified memory page migrations take %s and stall the faulting code", duration(ns)),
 		Evidence: append(evidence, d.copyTotalOf(isMigration).evidence()...),
-		Action: "Call cudaMemPrefetchAsync before each side uses a buffer, and keep the host off it between kernels; " +
-			"or use cudaMalloc and explicit copies.",
+		Action: "Call cudaMemPrefetchAsync before the CPU or GPU uses a buffer, " +
+			"and avoid host access between kernels. Or use cudaMalloc with explicit copies.",
 		Confidence: phrase.HighIf(ofBusyPct >= minMigrationOfBusyPct),
 		GainPct:    d.pct(ns),
 		IsEstimate: true,

@@ -58,7 +58,8 @@ func twoGPUs(first, second time.Duration) *run {
 
 func migrating(prefetched bool) *run {
 	return loop(20, func(r *run) {
-		r.Add(fixture.Event{Kind: fixture.Copy, Start: r.Now, End: r.Now + ms, Transfer: fixture.Transfer{Route: fixture.UnifiedToDevice, Bytes: 1 << 20, Prefetched: prefetched}})
+		pages := fixture.Transfer{Route: fixture.UnifiedToDevice, Bytes: 1 << 20, Prefetched: prefetched}
+		r.Add(fixture.Event{Kind: fixture.Copy, Start: r.Now, End: r.Now + ms, Transfer: pages})
 		r.Launch("touch", 2*ms)
 		r.Sync()
 	})
@@ -116,7 +117,12 @@ var ruleCases = map[string]struct {
 		}),
 		nearMiss: loop(20, func(r *run) { r.Call("cudaMalloc", 400*us); r.Launch("step", 200*us) }),
 	},
-	"unified_memory_migration": {class: analysis.Kernel, fires: migrating(false), nearMiss: migrating(true), nsysOnly: true},
+	"unified_memory_migration": {
+		class:    analysis.Kernel,
+		fires:    migrating(false),
+		nearMiss: migrating(true),
+		nsysOnly: true,
+	},
 	"exposed_communication": {
 		class: analysis.Communication,
 		fires: loop(20, func(r *run) { r.Launch("layer", 4*ms); r.Launch("ncclDevKernel_AllReduce", 6*ms) }),
@@ -152,7 +158,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 					assert.NotEmpty(t, finding.Evidence)
 					assert.NotEmpty(t, finding.Action)
 				}
-				assert.NotContains(t, ids(analyzed(t, Request{Path: save(c.nearMiss, t)}).Findings), rule.ID)
+				assert.False(t, finds(rule.ID)(analyzed(t, Request{Path: save(c.nearMiss, t)})))
 			}
 		})
 	}
@@ -163,7 +169,23 @@ func TestFindingsComeLargestFirstAndTheRestAreNamed(t *testing.T) {
 	require.Equal(t, []string{"host_gaps"}, ids(got.Findings))
 	assert.Equal(t, new(67.0), got.Findings[0].ImpactPct)
 	assert.Contains(t, got.Findings[0].Action, "num_workers")
-	assert.Contains(t, got.Warnings, "findings lists 1 of 2. Left out: pageable_copies. Raise max_findings to see them.")
+	assert.Contains(t, got.Warnings,
+		"findings lists 1 of 2. Left out: pageable_copies. Raise max_findings to see them.")
+}
+
+func TestFindingsThatAskForOneChangeBecomeOne(t *testing.T) {
+	copying := traced(t, iterations(40, onPageableCopies)).Findings[0]
+	assert.Equal(t, "no_copy_overlap", copying.ID)
+	assert.Equal(t, []string{"pageable_copies"}, copying.Covers)
+
+	dispatching := traced(t, loop(100, func(r *run) {
+		r.Work(250 * us)
+		r.Launch("k", 2*us)
+		r.Work(100 * us)
+		r.Launch("k", 2*us)
+	})).Findings
+	require.Equal(t, []string{"host_gaps"}, ids(dispatching))
+	assert.Equal(t, []string{"tiny_kernels"}, dispatching[0].Covers)
 }
 
 func classAndConfidence(got Analysis) string { return string(got.Class) + " " + string(got.Confidence) }

@@ -12,93 +12,102 @@ import (
 // minMentionedExcludedPct keeps a trivial exclusion out of the summary.
 const minMentionedExcludedPct = 1
 
-var idleClauses = map[idleCause]string{
-	launchCause:     "the GPU waits for launches",
-	syncCause:       "the GPU waits for round trips to the host",
-	allocationCause: "the GPU waits while the host allocates and frees memory",
-	hostCause:       "the GPU waits for other host work",
-}
+var limiterLabels = map[string]string{"dram": "DRAM", "tensor": "Tensor Cores"}
 
 func (d *diagnosis) summary(results []*rules.Result) string {
-	summary := "The class is " + d.verdictSentences()
+	summary := d.verdictSentences()
 	if len(results) > 0 {
-		return summary + " Top finding: " + results[0].Title + "."
+		return fmt.Sprintf("%s Top finding: %s.", summary, results[0].Title)
 	}
 	if top, ok := d.topKernel(); ok && d.isKernelBound() {
 		name := shownName(d.trace.kernelName(top.name))
-		return fmt.Sprintf("%s The top kernel, with %s, is %s.", summary, duration(top.ns), name)
+		return fmt.Sprintf("%s Top kernel: %s (%s).", summary, name, duration(top.ns))
 	}
 	return summary
 }
 
-// verdictSentences give the class and the split.
+// verdictSentences give the class and the numbers behind it.
 func (d *diagnosis) verdictSentences() string {
-	text := d.classSentence()
+	sentences := []string{d.classSentence()}
 	if d.totalNS() > 0 {
-		return text + " " + d.splitSentence()
+		sentences = append(sentences, d.splitSentence())
+	}
+	if d.isKernelBound() && d.class != analysis.Kernel {
+		sentences = append(sentences, d.metrics.sentence())
 	}
 	if !d.hasGPU() {
 		if submitted := d.submittingCalls(); submitted > 0 {
-			calls := phrase.Count(submitted, "call that submits", "calls that submit")
-			return fmt.Sprintf("%s It has %s GPU work, so it is incomplete.", text, calls)
+			calls := phrase.Count(submitted, "call submits", "calls submit")
+			sentences = append(sentences, "It is incomplete: "+calls+" GPU work.")
 		}
 	}
-	return text
+	return strings.Join(sentences, " ")
 }
 
-func (a *deviceAnalysis) classSentence() string { return string(a.class) + ": " + a.clause() + "." }
-
-func (a *deviceAnalysis) clause() string {
-	switch {
-	case a.class == analysis.Unknown:
-		return a.reason
-	case a.class == analysis.Kernel:
-		return "the time is in kernels"
-	case a.isKernelBound():
-		return "the time is in kernels, whose samples average " + a.metrics.describe()
-	case a.class == analysis.Transfer:
-		return "the GPU waits for copies"
-	case a.class == analysis.Communication:
-		return "the GPU waits in collectives that compute does not hide"
+// classLabel is a class as an adjective.
+func classLabel(class analysis.Class) string {
+	if class == analysis.Unknown || class == analysis.Balanced {
+		return string(class)
 	}
-	return idleClauses[a.mainCause]
+	return string(class) + "-bound"
 }
 
-func (m *GPUMetrics) describe() string {
+func (v verdict) classSentence() string {
+	label := phrase.Capitalize(classLabel(v.class))
+	switch {
+	case v.class == analysis.Unknown:
+		return "Bottleneck unknown: " + v.reason + "."
+	case v.class == analysis.Balanced:
+		return "Balanced between compute and memory."
+	case v.limiter != "":
+		return label + " (" + limiterLabels[v.limiter] + ")."
+	case v.mainCause == allocationCause:
+		return label + " (memory allocation)."
+	}
+	return label + "."
+}
+
+func (m *GPUMetrics) sentence() string {
 	var values []string
 	for _, metric := range m.sampled() {
 		values = append(values, metric.label+" "+phrase.Percent(metric.pct))
 	}
-	return strings.Join(values, ", ")
+	return "Sampled means during kernels: " + strings.Join(values, ", ") + "."
 }
 
 func (a *deviceAnalysis) splitSentence() string {
-	shares := []string{phrase.Percent(a.pct(a.kernelNS)) + " in kernels"}
+	shares := []string{phrase.Percent(a.pct(a.kernelNS)) + " kernels"}
 	if a.communicationNS > 0 {
-		shares = append(shares, phrase.Percent(a.pct(a.communicationNS))+" in exposed communication")
+		shares = append(shares, phrase.Percent(a.pct(a.communicationNS))+" exposed communication")
 	}
 	if a.copyNS > 0 {
-		shares = append(shares, phrase.Percent(a.pct(a.copyNS))+" in copies")
+		shares = append(shares, phrase.Percent(a.pct(a.copyNS))+" copies")
 	}
-	excluded := ""
-	if a.excludedPct() >= minMentionedExcludedPct {
-		excluded = ", less " + duration(a.excludedNS()) + " of set-up and profiler overhead"
-	}
-	return fmt.Sprintf("Over %s %s%s, device %d is %s and %s idle.", duration(a.window.Length()), a.window.describe(),
-		excluded, a.gpu.ID, strings.Join(shares, ", "), phrase.Percent(a.pct(a.idleNS)))
+	shares = append(shares, phrase.Percent(a.pct(a.idleNS))+" idle")
+	return fmt.Sprintf("GPU %d over %s: %s.", a.gpu.ID, a.describeWindowLength(), strings.Join(shares, ", "))
 }
 
-// describe follows the window's duration.
-func (w window) describe() string {
-	switch w.basis {
+// describeWindowLength needs no note for all of the GPU's activity.
+func (a *deviceAnalysis) describeWindowLength() string {
+	var notes []string
+	switch w := a.window; w.basis {
 	case bySteps:
-		return "in " + phrase.Count(w.repeats, "profiler step", "profiler steps")
+		notes = append(notes, phrase.Count(w.repeats, "profiler step", "profiler steps"))
 	case bySteadyState:
-		return "of steady state"
+		notes = append(notes, "steady state")
 	case byRange:
-		return fmt.Sprintf("in %s named %q", phrase.Count(w.rangeCount, "range", "ranges"), shownName(w.rangeName))
+		ranges := phrase.Count(w.rangeCount, "range", "ranges")
+		notes = append(notes, fmt.Sprintf("%s named %q", ranges, shownName(w.rangeName)))
 	case byTime:
-		return "between the times given"
+		notes = append(notes, "the requested interval")
 	}
-	return "from the GPU's first work to its last"
+	if a.excludedPct() >= minMentionedExcludedPct {
+		notes = append(notes, duration(a.excludedNS())+" of it excluded as setup and profiler overhead")
+	}
+
+	length := duration(a.window.Length())
+	if len(notes) == 0 {
+		return length
+	}
+	return length + " (" + strings.Join(notes, ", ") + ")"
 }

@@ -96,20 +96,29 @@ func TestThresholdsOfTheRulesOnCopies(t *testing.T) {
 			return loop(20, func(r *run) {
 				pages := fixture.Transfer{Route: fixture.UnifiedToDevice, Bytes: 1 << 20}
 				start := r.Now + 10*us
-				r.Add(fixture.Event{Kind: fixture.Copy, Transfer: pages, Start: start, End: start + share(kernelPct*x/100)})
+				end := start + share(kernelPct*x/100)
+				r.Add(fixture.Event{Kind: fixture.Copy, Transfer: pages, Start: start, End: end})
 				compute(r, "k", share(kernelPct))
 				r.Work(share(100 - kernelPct))
 			})
 		}
 	}
+	// Without kernels to overlap, the finding is not merged with no_copy_overlap.
+	copiesBesideHostWork := func(x float64) *run {
+		return loop(30, func(r *run) {
+			onPageableCopies(r, share(x/2))
+			r.Work(share(100 - x))
+			onPageableCopies(r, share(x/2))
+		})
+	}
 	const migration = "unified_memory_migration"
 
 	checkThresholds(t, []threshold{
 		{"% in pageable copies", spending(onPageableCopies), finds("pageable_copies"), 4.7, 5.3, false},
-		{"% in pageable copies, to be sure", spending(onPageableCopies), isSureOf("pageable_copies"), 32, 34.5, false},
+		{"% in pageable copies, to be sure", copiesBesideHostWork, isSureOf("pageable_copies"), 32, 34.5, false},
 		{"bytes of a large copy", copiesOf, finds("no_copy_overlap"), 65536, 65537, false},
 		{"% in exposed copies", spending(onPinnedCopies), finds("no_copy_overlap"), 9.5, 10.5, false},
-		{"% in copies, leaving little to overlap", spending(onPinnedCopies), finds("no_copy_overlap"), 95.3, 94.7, false},
+		{"% in copies, with few kernels", spending(onPinnedCopies), finds("no_copy_overlap"), 95.3, 94.7, false},
 		{"% of the possible overlap", overlapping, finds("no_copy_overlap"), 26.5, 23.5, false},
 		{"% of the window in migrations", migratingFor(100), finds(migration), 4.7, 5.3, true},
 		{"% of the busy time in migrations", migratingFor(20), finds(migration), 19, 21, true},

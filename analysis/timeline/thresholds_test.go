@@ -46,8 +46,13 @@ func hasConfidence(confidence analysis.Confidence) func(Analysis) bool {
 	return func(got Analysis) bool { return got.Confidence == confidence }
 }
 
+// finds also accepts a finding that another one covers.
 func finds(id string) func(Analysis) bool {
-	return func(got Analysis) bool { return slices.Contains(ids(got.Findings), id) }
+	return func(got Analysis) bool {
+		return slices.ContainsFunc(got.Findings, func(finding analysis.Finding) bool {
+			return finding.ID == id || slices.Contains(finding.Covers, id)
+		})
+	}
 }
 
 func isSureOf(id string) func(Analysis) bool {
@@ -290,7 +295,7 @@ func TestThresholdsOfWarningsAndNextSteps(t *testing.T) {
 
 	checkThresholds(t, []threshold{
 		{"unexplained %", spending(onUnseenWork), says("not traced"), 9.5, 10.5, false},
-		{"excluded % for a warning", spending(onProfiling), says("the profiler's own work"), 9.5, 10.5, false},
+		{"excluded % for a warning", spending(onProfiling), says("Percentages exclude"), 9.5, 10.5, false},
 		{"excluded % for the summary", spending(onProfiling), says("and profiler overhead"), 0.95, 1.05, false},
 		{"% outside the window", beforeTheSteps, says("outside the window"), 4.7, 5.3, false},
 		{"% in graphs", spending(onGraphs), says("--cuda-graph-trace=node"), 9.5, 10.5, true},

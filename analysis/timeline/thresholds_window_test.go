@@ -4,8 +4,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	fixture "gpudiag/internal/timelinefixture"
 )
 
 func isCut(got Analysis) bool { return got.Window.Basis == bySteadyState }
@@ -64,12 +62,6 @@ func TestThresholdsOfAWarmUp(t *testing.T) {
 }
 
 func TestThresholdsOfAnIdleEdge(t *testing.T) {
-	afterUpload := func(copying, pause time.Duration) *run {
-		r := fixture.New()
-		r.Copy(upload(copying, false))
-		r.Work(pause)
-		return r
-	}
 	loopOf := func(x float64) *run { return afterUpload(10*us, 500*ms).Loop(int(x), kernelsOf(ms)) }
 	edgeShare := func(x float64) *run { return afterUpload(10*us, millis(x)).Loop(20, kernelsOf(millis(100-x)/20)) }
 	busyEdge := func(x float64) *run { return afterUpload(millis(x), millis(100-x)).Loop(20, kernelsOf(ms)) }

@@ -62,7 +62,7 @@ func (v verdict) isKernelBound() bool {
 
 func (a *deviceAnalysis) classify() verdict {
 	if a.totalNS() == 0 {
-		return unknownVerdict("the window holds only set-up and the profiler's own work", longerRunAdvice)
+		return unknownVerdict("the window has only setup and profiler overhead", longerRunAdvice)
 	}
 	largestOtherNS := max(a.idleNS, a.copyNS, a.communicationNS)
 	var v verdict
@@ -70,7 +70,7 @@ func (a *deviceAnalysis) classify() verdict {
 	case a.kernelNS >= largestOtherNS && a.pct(largestOtherNS) < bottleneckPct:
 		v = a.kernelVerdict()
 	case a.isBrief() && a.mayBeStartUp():
-		return unknownVerdict("the capture is too short to have a steady state", longerRunAdvice)
+		return unknownVerdict("the capture is too short to show a steady state", longerRunAdvice)
 	default:
 		v = a.nonKernelVerdict(a.idle.ns)
 	}
@@ -176,13 +176,13 @@ func (a *deviceAnalysis) unexplainedVerdict(largest idleCause) verdict {
 		return v
 	}
 	if largest == unknownCause {
-		return unknownVerdict("the GPU is often idle, and the file lacks the API calls that would say why",
+		return unknownVerdict("the GPU is often idle, and the file lacks the API calls to explain it",
 			captureAdvice(a.trace))
 	}
-	v := unknownVerdict("the GPU idles while its work is queued or the host waits, "+
-		"so it waits for something that this device's trace does not show",
-		"Look for another GPU that it waits on (pass device), another process on this GPU, "+
-			"or a host function in the stream; nvidia-smi lists the processes.")
+	v := unknownVerdict(
+		"the GPU is idle with work queued or the host waiting, so it is blocked on something outside its trace",
+		"Check for a dependency on another GPU (pass device), another process on this GPU (see nvidia-smi), "+
+			"or a host function in the stream.")
 	v.mainCause = dependencyCause
 	return v
 }

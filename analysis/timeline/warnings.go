@@ -44,7 +44,7 @@ func (d *diagnosis) noGPUWarnings(submittingCalls int) []string {
 	warning := "No GPU activity was traced. " +
 		"Either the program did not use the GPU while the profiler ran, or GPU tracing was off or failed."
 	if submittingCalls > 0 {
-		warning = "The host submitted work that the capture lacks. That does not make the program host-bound."
+		warning = "The host submitted GPU work that was not traced. This does not show that it is host-bound."
 	}
 	return slices.Concat(d.trace.Warnings, []string{warning}, profilerDiagnostics(d.trace, true))
 }
@@ -53,8 +53,8 @@ func (d *diagnosis) graphWarnings() []string {
 	if d.counts.graphs == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("CUDA graphs were traced as a whole (%s). They count as kernel time, %s in this window, "+
-		"but their kernels are in no count or list, and gaps inside them do not show.",
+	return []string{fmt.Sprintf("CUDA graphs were traced at graph level (%s, %s in this window). "+
+		"They count as kernel time, but their kernels and internal gaps are not visible.",
 		countLaunches(d.counts.graphs), duration(d.graphOnlyNS))}
 }
 
@@ -63,25 +63,25 @@ func (a *deviceAnalysis) windowWarnings() (warnings []string) {
 	outsideNS := activity.Length() - a.window.Overlap(activity)
 	if !a.window.isChosen() && percent(outsideNS, activity.Length()) >= rules.WorthwhilePct {
 		busyOutsideNS := a.gpu.busy.Length() - a.busyNS()
-		warnings = append(warnings, fmt.Sprintf("%s of start-up, warm-up or shut-down lies outside the window, "+
-			"with %s of GPU work. To judge it all, pass from_ms %v and to_ms %v.",
+		warnings = append(warnings, fmt.Sprintf("%s of start-up, warm-up or shutdown is outside the window "+
+			"(GPU busy for %s of it). To include it, pass from_ms %v and to_ms %v.",
 			duration(outsideNS), duration(busyOutsideNS), instant(activity.Start), instant(activity.End)))
 	}
 	if a.window.isPartialMatch {
-		warnings = append(warnings, "No range has exactly the name given, so the only one that contains it was judged. "+
-			"Check in the summary that it is the one you mean.")
+		warnings = append(warnings, "No range has exactly that name, so the only partial match was used. "+
+			"Check its name in the summary.")
 	}
 	if isUnderHalf(a.window.Length(), a.window.hostNS) {
 		warnings = append(warnings, fmt.Sprintf("The ranges are open for %s on the host. "+
-			"For most of that the GPU runs work launched before them, which is not in the window.",
+			"For most of that time the GPU runs work launched before them, which the window excludes.",
 			duration(a.window.hostNS)))
 	}
 	if a.excludedPct() >= notableExcludedPct {
-		mostly := "one-off set-up" + a.mainPlace(setUpCause)
+		mostly := "one-time setup" + a.mainPlace(setUpCause)
 		if a.idle.ns[profilerCause] > a.idle.ns[setUpCause] {
-			mostly = "the profiler's own work"
+			mostly = "profiler overhead"
 		}
-		warnings = append(warnings, fmt.Sprintf("The shares leave out %s of the window, most of it %s.",
+		warnings = append(warnings, fmt.Sprintf("Percentages exclude %s of the window, mostly %s.",
 			phrase.Percent(a.excludedPct()), mostly))
 	}
 	return warnings
@@ -93,13 +93,13 @@ func (a *deviceAnalysis) sampleSizeWarnings() []string {
 	case a.class == analysis.Unknown:
 		return nil
 	case a.isBrief():
-		return []string{"The window is under a millisecond, so a few first-call costs can decide the class."}
+		return []string{"The window is under 1 ms, so first-call costs can decide the class."}
 	case a.isOneOff:
-		return []string{"One or two gaps hold most of the idle time, so it may not recur. " +
-			"To judge the time around them, pass from_ms and to_ms from gaps."}
+		return []string{"Most of the idle time is in one or two gaps, so it may not recur. " +
+			"To exclude them, take from_ms and to_ms from the gaps list."}
 	case a.launchCount < fewLaunches:
 		launches := phrase.Count(a.launchCount, "kernel launch", "kernel launches")
-		return []string{"The window has " + launches + ", too few to show a steady state."}
+		return []string{"The window has only " + launches + ", too few to show a steady state."}
 	}
 	return nil
 }
@@ -108,13 +108,13 @@ func (d *diagnosis) otherDeviceWarnings() []string {
 	var others []string
 	for _, device := range d.devices {
 		if device.class != d.class {
-			others = append(others, fmt.Sprintf("device %d is %s", device.gpu.ID, device.class))
+			others = append(others, fmt.Sprintf("GPU %d is %s", device.gpu.ID, classLabel(device.class)))
 		}
 	}
 	if len(others) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("The answer is about device %d. In the same window, %s. Pass device for another.",
+	return []string{fmt.Sprintf("This answer is for GPU %d. In the same window, %s. Pass device to choose another.",
 		d.gpu.ID, phrase.List(others, maxNamedOthers))}
 }
 
@@ -122,21 +122,21 @@ func (d *diagnosis) otherDeviceWarnings() []string {
 func (a *deviceAnalysis) classWarnings() (warnings []string) {
 	unexplainedPct := a.pct(a.unexplainedNS())
 	if a.class != analysis.Unknown && unexplainedPct >= notableUnexplainedPct {
-		warnings = append(warnings, fmt.Sprintf("The file cannot explain idle time of %s of the window: "+
-			"the work was queued and waited for something else, or its call was not traced.",
+		warnings = append(warnings, fmt.Sprintf("%s of the window is unexplained idle time: "+
+			"queued work waited on a dependency, or its API call was not traced.",
 			phrase.Percent(unexplainedPct)))
 	}
 	if a.class == analysis.Kernel && a.metrics != nil {
 		warnings = append(warnings, "No sampled unit is near its peak. "+
-			"That does not rule out the caches, shared memory or FP64, which nsys does not sample.")
+			"nsys does not sample the caches, shared memory or FP64, so those can still be the limit.")
 	}
 	if a.isShared {
-		warnings = append(warnings, "The GPU metrics are high before and after this program's work too, "+
-			"so they were not used. Another program may share the GPU, and slow these kernels.")
+		warnings = append(warnings, "GPU metrics were ignored: they are high before and after this program's work. "+
+			"Another program may share the GPU and slow these kernels.")
 	}
 	if a.class == analysis.Launch {
-		warnings = append(warnings, "Tracing slows every launch, so the GPU idles less without it. "+
-			"Compare the window with an untraced run's time.")
+		warnings = append(warnings, "Tracing adds overhead to every launch, which inflates the idle time. "+
+			"Compare the window's duration with an untraced run.")
 	}
 	return warnings
 }
@@ -154,7 +154,7 @@ func profilerDiagnostics(trace *indexedTrace, withRoutine bool) []string {
 	if len(quoted) == 0 {
 		return nil
 	}
-	return []string{"nsys said: " + phrase.List(quoted, maxQuotedDiagnostics)}
+	return []string{"nsys reported: " + phrase.List(quoted, maxQuotedDiagnostics)}
 }
 
 func mentions(message tracedata.Diagnostic, words []string) bool {

@@ -70,7 +70,7 @@ func findWindow(trace *indexedTrace, gpus []*gpu, request Request) (window, erro
 	w.spans = w.Within(bounds)
 	if len(w.spans) == 0 {
 		return window{}, analysis.Errorf(analysis.InvalidArgument,
-			"the window holds no time of %s, whose GPU work runs from %v to %v ms. Check range, from_ms and to_ms.",
+			"the window is empty. In %s, GPU work runs from %v to %v ms. Check range, from_ms and to_ms.",
 			request.Path, instant(activity.Start), instant(activity.End))
 	}
 	return w, nil

@@ -21,6 +21,13 @@ func steps(lengths ...time.Duration) *run {
 	return r
 }
 
+func afterUpload(copying, pause time.Duration) *run {
+	r := fixture.New()
+	r.Copy(upload(copying, false))
+	r.Work(pause)
+	return r
+}
+
 func TestTheSteadyState(t *testing.T) {
 	pass := func(r *run) { r.Loop(20, func(r *run) { r.Launch("k", ms) }).Sync() }
 	for name, c := range map[string]struct {
@@ -28,7 +35,7 @@ func TestTheSteadyState(t *testing.T) {
 		basis string
 		ms    float64
 	}{
-		"weights, a pause, and a loop": {loop(1, func(r *run) { r.Copy(upload(ms, false)); r.Work(500 * ms); pass(r) }), bySteadyState, 20},
+		"weights, a pause, and a loop": {afterUpload(ms, 500*ms).Loop(1, pass), bySteadyState, 20},
 		"a loop, a pause, and a result": {loop(1, func(r *run) {
 			pass(r)
 			r.Work(500 * ms)
@@ -39,9 +46,9 @@ func TestTheSteadyState(t *testing.T) {
 			r.Call("cuModuleLoadData", 900*ms)
 			pass(r)
 		}), bySteadyState, 20},
-		"a large upload stays":      {loop(1, func(r *run) { r.Copy(upload(100*ms, false)); r.Work(10 * ms); pass(r) }), byActivity, 130},
+		"a large upload stays":      {afterUpload(100*ms, 10*ms).Loop(1, pass), byActivity, 130},
 		"a recurring pause stays":   {loop(3, func(r *run) { r.Work(100 * ms); pass(r) }), byActivity, 260},
-		"a single pass stays whole": {loop(1, func(r *run) { r.Copy(upload(ms, false)); r.Work(100 * ms); r.Launch("k", ms) }), byActivity, 102},
+		"a single pass stays whole": {afterUpload(ms, 100*ms).Loop(1, kernelsOf(ms)), byActivity, 102},
 		"steps start on the host":   {steps(10*ms, 10*ms, 10*ms), bySteps, 30},
 		"a slow first step":         {steps(90*ms, 10*ms, 10*ms), bySteps, 20},
 		"slow steps that recur":     {steps(90*ms, 10*ms, 10*ms, 80*ms), bySteps, 190},
@@ -66,7 +73,7 @@ func TestTheWarningsTimesBringTheStartUpBack(t *testing.T) {
 	assert.Equal(t, 0.0, got.Window.SetUpMS)
 }
 
-func TestARangeIsJudgedWhereItsWorkRan(t *testing.T) {
+func TestARangeIsAnalyzedWhereItsWorkRan(t *testing.T) {
 	// The host is done with all of its ranges before the first kernel is.
 	path := loop(3, func(r *run) {
 		r.In(fixture.Annotation, "load 1", func() { r.Copy(upload(2*ms, true)) })
@@ -83,7 +90,8 @@ func TestARangeIsJudgedWhereItsWorkRan(t *testing.T) {
 		assert.Equal(t, 6, got.KernelCount, "the count is the file's")
 	}
 	assert.InEpsilon(t, 4, analyzed(t, Request{Path: path, Range: "layer 2", ToMS: new(19.0)}).Window.DurationMS, 0.01)
-	assert.Contains(t, analyzed(t, Request{Path: path}).Ranges, Range{Name: "layer N", Count: 6, HostMS: 0.024, KernelMS: new(24.0)})
+	layers := Range{Name: "layer N", Count: 6, HostMS: 0.024, KernelMS: new(24.0)}
+	assert.Contains(t, analyzed(t, Request{Path: path}).Ranges, layers)
 }
 
 func TestWrongArgumentsSayWhatThereIs(t *testing.T) {
@@ -108,7 +116,7 @@ func TestDeviceChoosesTheGPU(t *testing.T) {
 	path := twoGPUs(3*ms, 9*ms).Export(t)
 	got := analyzed(t, Request{Path: path})
 	assert.Equal(t, &Straggler{Device: new(1), WaitPct: 59.99}, got.Straggler)
-	assert.Contains(t, joined(got.Warnings), "device 0 is communication")
+	assert.Contains(t, joined(got.Warnings), "GPU 0 is communication-bound")
 
 	got = analyzed(t, Request{Path: path, Device: new(0)})
 	assert.Equal(t, analysis.Communication, got.Class)
@@ -119,10 +127,20 @@ func TestDeviceChoosesTheGPU(t *testing.T) {
 func TestLists(t *testing.T) {
 	path := fixture.Training().Export(t)
 	got := analyzed(t, Request{Path: path})
-	assert.Equal(t, Kernel{Name: "gemm<float, 128>", LaunchCount: 6, TotalMS: 30, MeanUS: 5000, SharePct: 90.91}, got.TopKernels[0])
-	assert.Equal(t, Copy{Kind: "host_to_device", Memory: "pageable", Count: 3, TotalMS: 12, TotalBytes: new(int64(120 << 20)), GBPerS: new(10.49)}, got.Copies[0])
+	wantKernel := Kernel{Name: "gemm<float, 128>", LaunchCount: 6, TotalMS: 30, MeanUS: 5000, SharePct: 90.91}
+	assert.Equal(t, wantKernel, got.TopKernels[0])
+	wantCopy := Copy{
+		Kind:       "host_to_device",
+		Memory:     "pageable",
+		Count:      3,
+		TotalMS:    12,
+		TotalBytes: new(int64(120 << 20)),
+		GBPerS:     new(10.49),
+	}
+	assert.Equal(t, wantCopy, got.Copies[0])
 	assert.Equal(t, APICall{Name: "cudaLaunchKernel", Count: 12, TotalMS: 0.048, MeanUS: 4}, got.APICalls[1])
-	assert.Equal(t, Gap{AtMS: 46.018, DurationMS: 30.01, Cause: "host", Range: "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"}, got.Gaps[0])
+	const loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+	assert.Equal(t, Gap{AtMS: 46.018, DurationMS: 30.01, Cause: "host", Range: loader}, got.Gaps[0])
 
 	got = analyzed(t, Request{Path: path, List: "ranges", Offset: 2, Limit: 1})
 	assert.Equal(t, 7, got.Total)
@@ -137,7 +155,11 @@ func TestStrips(t *testing.T) {
 	require.Len(t, strips[0].Buckets, 10)
 	assert.InDelta(t, 10, strips[0].BucketMS, 0.01)
 	buckets := strips[0].Buckets
-	assert.InDeltaSlice(t, []float64{100, 100, 0, 100, 100}, []float64{buckets[0].CopyPct, buckets[4].IdlePct, buckets[4].JudgedPct, buckets[9].KernelPct, buckets[9].JudgedPct}, 0.2)
+	assert.InDelta(t, 100, buckets[0].CopyPct, 0.2)
+	assert.InDelta(t, 100, buckets[4].IdlePct, 0.2)
+	assert.InDelta(t, 0, buckets[4].JudgedPct, 0.2)
+	assert.InDelta(t, 100, buckets[9].KernelPct, 0.2)
+	assert.InDelta(t, 100, buckets[9].JudgedPct, 0.2)
 	assert.Len(t, analyzed(t, Request{Path: r.Export(t), Buckets: 1 << 30}).Strips[0].Buckets, maxBuckets)
 }
 
@@ -146,7 +168,8 @@ func TestARangeThatMostlyWaitsForEarlierWorkSaysSo(t *testing.T) {
 		r.Launch("k", 10*ms)
 		r.In(fixture.Annotation, "copy", func() { r.Copy(upload(100*us, false)) })
 	})
-	assert.Contains(t, joined(analyzed(t, Request{Path: r.Export(t), Range: "copy"}).Warnings), "work launched before them")
+	got := analyzed(t, Request{Path: r.Export(t), Range: "copy"})
+	assert.Contains(t, joined(got.Warnings), "work launched before them")
 }
 
 func TestAPhaseThatDecidesTheClassIsNoSteadyState(t *testing.T) {
@@ -157,7 +180,8 @@ func TestAPhaseThatDecidesTheClassIsNoSteadyState(t *testing.T) {
 		request := Request{Path: r.Export(t), FromMS: new(0.0), ToMS: new(0.0)}
 		got := analyzed(t, Request{Path: request.Path})
 		assert.Equal(t, want, classAndConfidence(got))
-		_, err := fmt.Sscanf(strings.TrimSuffix(got.NextSteps[0], "."), "Judge that half of the launches alone: call analyze_timeline with from_ms %g and to_ms %g", request.FromMS, request.ToMS)
+		const step = "Analyze that half of the launches alone: call analyze_timeline with from_ms %g and to_ms %g"
+		_, err := fmt.Sscanf(strings.TrimSuffix(got.NextSteps[0], "."), step, request.FromMS, request.ToMS)
 		require.NoError(t, err, got.NextSteps)
 		assert.Equal(t, analysis.Kernel, analyzed(t, request).Class)
 	}
@@ -165,9 +189,14 @@ func TestAPhaseThatDecidesTheClassIsNoSteadyState(t *testing.T) {
 
 func TestARangeFoundByAPartOfItsNameIsNamed(t *testing.T) {
 	path := fixture.Training().Export(t)
-	for asked, want := range map[string]string{"relu": "aten::relu", "forward": "forward", "ProfilerStep#3": "ProfilerStep#3", "ProfilerStep#N": "ProfilerStep#N"} {
+	for asked, want := range map[string]string{
+		"relu":           "aten::relu",
+		"forward":        "forward",
+		"ProfilerStep#3": "ProfilerStep#3",
+		"ProfilerStep#N": "ProfilerStep#N",
+	} {
 		got := analyzed(t, Request{Path: path, Range: asked})
 		assert.Contains(t, got.Summary, `named "`+want+`"`)
-		assert.Equal(t, asked != want, strings.Contains(joined(got.Warnings), "exactly the name"), asked)
+		assert.Equal(t, asked != want, strings.Contains(joined(got.Warnings), "exactly that name"), asked)
 	}
 }

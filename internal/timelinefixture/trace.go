@@ -44,7 +44,8 @@ func (r *Run) WriteTrace(out io.Writer) {
 	write := func(text string) { _, _ = io.WriteString(out, text) }
 	write(`{"schemaVersion": 1, "deviceProperties": [{"id": 0, "name": "Synthetic GPU"}],`)
 	if r.Rank != nil {
-		write(fmt.Sprintf(` "distributedInfo": {"backend": "nccl", "rank": %d, "world_size": %d},`, *r.Rank, r.RankCount))
+		const info = ` "distributedInfo": {"backend": "nccl", "rank": %d, "world_size": %d},`
+		write(fmt.Sprintf(info, *r.Rank, r.RankCount))
 	}
 	write(` "traceEvents": [` + "\n")
 	write(`{"ph": "X", "cat": "Trace", "name": "PyTorch Profiler (0)", "pid": "Spans", "tid": "PyTorch Profiler", `)

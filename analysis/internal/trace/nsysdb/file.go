@@ -61,8 +61,8 @@ func readFile(ctx context.Context, file *input.File) (*tracedata.Trace, error) {
 		return nil, err
 	}
 	if _, ok := sideFile(ctx, file, "-journal"); ok {
-		trace.Warnings = append(trace.Warnings, "A -journal file lies beside the database, "+
-			"so a program may be writing it, or was stopped while it did. Events may be missing.")
+		trace.Warnings = append(trace.Warnings, "The database has a -journal file, "+
+			"so a write is in progress or was interrupted. Events may be missing.")
 	}
 	return trace, nil
 }

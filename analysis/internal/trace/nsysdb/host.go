@@ -42,7 +42,7 @@ func (r *reader) readCalls() error {
 		}
 	}
 	if unnamed > 0 {
-		r.Warn("Left out because StringIds lacks their names: %s. Export the report again.",
+		r.Warn("Skipped %s with no name in StringIds. Export the report again.",
 			phrase.Count(unnamed, "API call", "API calls"))
 	}
 	return nil

@@ -76,7 +76,7 @@ func notAnExport(path string, db *sqlitefile.DB) error {
 		kind = "an nvprof database"
 	}
 	return analysis.Errorf(analysis.UnsupportedFormat,
-		"%s is %s, not an Nsight Systems export. Pass a .nsys-rep, or what `nsys export --type sqlite` makes of one.",
+		"%s is %s, not an Nsight Systems export. Pass a .nsys-rep, or the output of `nsys export --type sqlite`.",
 		path, kind)
 }
 

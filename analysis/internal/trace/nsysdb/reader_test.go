@@ -55,8 +55,11 @@ func TestCorrelationIdsAreLinkedWithinAProcess(t *testing.T) {
 }
 
 func TestOneOrdinalCanMeanTwoGPUs(t *testing.T) {
-	trace := readRun(t, twoProcesses(), `CREATE TABLE TARGET_INFO_GPU (id, name); INSERT INTO TARGET_INFO_GPU VALUES (2, 'left'), (5, 'right');
-		CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid); INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 100), (5, 0, 200)`)
+	trace := readRun(t, twoProcesses(), `
+		CREATE TABLE TARGET_INFO_GPU (id, name);
+		INSERT INTO TARGET_INFO_GPU VALUES (2, 'left'), (5, 'right');
+		CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid);
+		INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 100), (5, 0, 200)`)
 	require.Len(t, trace.Devices, 2)
 	assert.Equal(t, 2, trace.Devices[0].ID)
 	assert.Equal(t, "left", trace.Devices[0].Name)
@@ -65,14 +68,17 @@ func TestOneOrdinalCanMeanTwoGPUs(t *testing.T) {
 }
 
 func TestOtherMakersAdaptersDoNotNameTheGPU(t *testing.T) {
-	trace := readRun(t, twoProcesses(), `CREATE TABLE TARGET_INFO_GPU (id, name, cuDevice, smCount); INSERT INTO TARGET_INFO_GPU VALUES (1, 'Synthetic GPU', 0, 80), (0, 'Display', 0, 0)`)
+	trace := readRun(t, twoProcesses(), `
+		CREATE TABLE TARGET_INFO_GPU (id, name, cuDevice, smCount);
+		INSERT INTO TARGET_INFO_GPU VALUES (1, 'Synthetic GPU', 0, 80), (0, 'Display', 0, 0)`)
 	assert.Equal(t, "Synthetic GPU", trace.Devices[0].Name)
 }
 
 func TestARowForABacktraceIsNoSecondCall(t *testing.T) {
 	run := fixture.New()
 	run.Launch("a", ms)
-	trace := readRun(t, run, `INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME SELECT start - 5, end + 5, globalTid, correlationId + 50, nameId FROM CUPTI_ACTIVITY_KIND_RUNTIME`)
+	trace := readRun(t, run, `INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME
+		SELECT start - 5, end + 5, globalTid, correlationId + 50, nameId FROM CUPTI_ACTIVITY_KIND_RUNTIME`)
 	require.Len(t, trace.Threads[0].Calls, 1)
 	assert.NotNil(t, trace.CallOf(&trace.Devices[0].Work[0]))
 }
@@ -81,7 +87,8 @@ func TestRanges(t *testing.T) {
 	run := fixture.New()
 	run.In(fixture.Annotation, "closed", func() { run.Launch("a", ms) })
 	trace := readRun(t, run, `INSERT INTO StringIds VALUES (900, 'registered');
-		INSERT INTO NVTX_EVENTS SELECT start + 1, NULL, 59, NULL, globalTid, 900 FROM NVTX_EVENTS; INSERT INTO NVTX_EVENTS VALUES (0, NULL, 34, 'a mark', 0, NULL)`)
+		INSERT INTO NVTX_EVENTS SELECT start + 1, NULL, 59, NULL, globalTid, 900 FROM NVTX_EVENTS;
+		INSERT INTO NVTX_EVENTS VALUES (0, NULL, 34, 'a mark', 0, NULL)`)
 	ranges := trace.Threads[0].Ranges
 	require.Len(t, ranges, 2)
 	assert.Equal(t, "registered", trace.Names[ranges[1].Name])
@@ -89,7 +96,9 @@ func TestRanges(t *testing.T) {
 }
 
 func TestEveryTableIsOptional(t *testing.T) {
-	for _, table := range []string{"StringIds", cupti + "KERNEL", cupti + "MEMCPY", cupti + "RUNTIME", "NVTX_EVENTS", "META_DATA_CAPTURE"} {
+	for _, table := range []string{
+		"StringIds", cupti + "KERNEL", cupti + "MEMCPY", cupti + "RUNTIME", "NVTX_EVENTS", "META_DATA_CAPTURE",
+	} {
 		trace := readRun(t, fixture.Training(), "CREATE TABLE ANALYSIS_DETAILS (duration); DROP TABLE "+table)
 		assert.Len(t, trace.Devices, 1, table)
 	}
@@ -106,22 +115,33 @@ func TestOnlyTheRankAndDiagnosticsAreTakenFromTheSession(t *testing.T) {
 	run := fixture.New()
 	run.Rank = new(5)
 	trace := readRun(t, run, `CREATE TABLE DIAGNOSTIC_EVENT (severity, text);
-		INSERT INTO DIAGNOSTIC_EVENT VALUES (1, 'news'), (3, 'cannot open /home/secret/lib.so'), (2, 'twice'), (2, 'twice')`)
+		INSERT INTO DIAGNOSTIC_EVENT
+		VALUES (1, 'news'), (3, 'cannot open /home/secret/lib.so'), (2, 'twice'), (2, 'twice')`)
 	assert.Equal(t, new(5), trace.Rank)
-	assert.Equal(t, []tracedata.Diagnostic{{Text: "cannot open lib.so", IsError: true}, {Text: "twice"}}, trace.Diagnostics)
+	want := []tracedata.Diagnostic{{Text: "cannot open lib.so", IsError: true}, {Text: "twice"}}
+	assert.Equal(t, want, trace.Diagnostics)
 	assert.NotContains(t, fmt.Sprint(trace), "secret")
 }
 
 func TestOtherDatabases(t *testing.T) {
-	for sql, want := range map[string]string{
-		"CREATE TABLE StringIds (value); CREATE VIEW " + cupti + "KERNEL AS SELECT 1": "unsupported_format: in file, CUPTI_ACTIVITY_KIND_KERNEL is a view",
-		"CREATE TABLE users (name)": "unsupported_format: file is an SQLite database of some other kind",
-		"CREATE TABLE StringTable (value); CREATE TABLE " + cupti + "KERNEL (start, end)": "unsupported_format: file is an nvprof database",
-		"CREATE TABLE StringIds (value); CREATE TABLE " + cupti + "KERNEL (start, end)":   "malformed: the table CUPTI_ACTIVITY_KIND_KERNEL in file has no deviceId",
+	for _, c := range []struct{ sql, want string }{
+		{"CREATE TABLE users (name)", "unsupported_format: file is an SQLite database of some other kind"},
+		{
+			"CREATE TABLE StringIds (value); CREATE VIEW CUPTI_ACTIVITY_KIND_KERNEL AS SELECT 1",
+			"unsupported_format: in file, CUPTI_ACTIVITY_KIND_KERNEL is a view",
+		},
+		{
+			"CREATE TABLE StringTable (value); CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end)",
+			"unsupported_format: file is an nvprof database",
+		},
+		{
+			"CREATE TABLE StringIds (value); CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end)",
+			"malformed: the table CUPTI_ACTIVITY_KIND_KERNEL in file has no deviceId",
+		},
 	} {
-		path := fixture.Database(t, 512, func(exec func(string, ...any)) { exec(sql) })
+		path := fixture.Database(t, 512, func(exec func(string, ...any)) { exec(c.sql) })
 		_, err := readPath(t, path)
-		require.ErrorContains(t, err, strings.Replace(want, "file", path, 1))
+		require.ErrorContains(t, err, strings.Replace(c.want, "file", path, 1))
 	}
 }
 
@@ -147,9 +167,14 @@ func TestCallsWithoutNamesAreLeftOut(t *testing.T) {
 func FuzzReadFile(f *testing.F) {
 	run := twoProcesses().Sample(map[string]int{"SM Issue": 80})
 	run.Rank = new(1)
-	run.SQL = append(run.SQL, `CREATE TABLE TARGET_INFO_GPU (id, name, cuDevice, smCount); INSERT INTO TARGET_INFO_GPU VALUES (2, 'left', 0, 1);
-		CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid); INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 100), (0, 0, 200);
-		CREATE TABLE DIAGNOSTIC_EVENT (severity, text); INSERT INTO DIAGNOSTIC_EVENT VALUES (3, 'no /a/b'); CREATE TABLE MPI_RANKS AS SELECT 1 AS rank`)
+	run.SQL = append(run.SQL, `
+		CREATE TABLE TARGET_INFO_GPU (id, name, cuDevice, smCount);
+		INSERT INTO TARGET_INFO_GPU VALUES (2, 'left', 0, 1);
+		CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid);
+		INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 100), (0, 0, 200);
+		CREATE TABLE DIAGNOSTIC_EVENT (severity, text);
+		INSERT INTO DIAGNOSTIC_EVENT VALUES (3, 'no /a/b');
+		CREATE TABLE MPI_RANKS AS SELECT 1 AS rank`)
 	for _, seed := range []*fixture.Run{run, fixture.Training()} {
 		data, err := os.ReadFile(seed.Export(f))
 		require.NoError(f, err)
@@ -159,7 +184,8 @@ func FuzzReadFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		require.NoError(t, os.WriteFile(path, data, 0o600))
 		if _, err := readPath(t, path); err != nil {
-			require.Contains(t, []analysis.Code{analysis.Malformed, analysis.UnsupportedFormat, analysis.TooLarge}, analysis.Coded(err).Code, err)
+			codes := []analysis.Code{analysis.Malformed, analysis.UnsupportedFormat, analysis.TooLarge}
+			require.Contains(t, codes, analysis.Coded(err).Code, err)
 		}
 	})
 }

@@ -26,7 +26,7 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 	}
 	if b.Extent.Length() > LongestCapture {
 		return nil, analysis.Errorf(analysis.Malformed,
-			"the events in %s lie more than a year apart, so its times are damaged. Capture it again.", b.path)
+			"the events in %s are more than a year apart, so its timestamps are corrupt. Capture it again.", b.path)
 	}
 
 	for _, id := range slices.Sorted(maps.Keys(b.devices)) {
@@ -48,7 +48,7 @@ func (b *Builder) Finish(origin int64) (*Trace, error) {
 	}
 	b.Devices = slices.DeleteFunc(b.Devices, func(device *Device) bool { return len(device.Work) == 0 })
 	if b.untimed > 0 {
-		b.Warn("Left out for lack of valid times: %s. The GPU may have been busier than it looks.",
+		b.Warn("Skipped %s with invalid timestamps. The GPU may have been busier than it looks.",
 			phrase.Count(b.untimed, "event", "events"))
 	}
 	trace := b.Trace

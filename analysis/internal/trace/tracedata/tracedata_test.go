@@ -58,7 +58,10 @@ func TestSearchNearFindsTheSameFromAnyHint(t *testing.T) {
 
 func TestRoles(t *testing.T) {
 	for role, names := range map[Role][]string{
-		Launch:       {"cudaLaunchKernelExC_v11060", "cuLaunchKernel_ptsz", "hipExtModuleLaunchKernel", "cudaLaunchCooperativeKernel"},
+		Launch: {
+			"cudaLaunchKernelExC_v11060", "cuLaunchKernel_ptsz",
+			"hipExtModuleLaunchKernel", "cudaLaunchCooperativeKernel",
+		},
 		GraphLaunch:  {"cudaGraphLaunch_v10000", "hipGraphLaunch"},
 		Enqueue:      {"cudaMemcpyAsync_ptsz_v7000", "cuMemcpyHtoDAsync_v2", "cudaMemset", "cudaMemPrefetchAsync"},
 		BlockingCopy: {"cudaMemcpyFromSymbol", "cuMemcpyDtoH_v2", "hipMemcpyWithStream"},
@@ -66,7 +69,10 @@ func TestRoles(t *testing.T) {
 		Allocate:     {"cudaMallocHost", "cuMemAlloc_v2", "cudaHostAlloc", "cuMemCreate"},
 		Free:         {"cudaFree", "cudaHostUnregister"},
 		SetUp:        {"cuLibraryLoadData", "cudaGraphInstantiateWithFlags"},
-		OtherCall:    {"cudaStreamWaitEvent", "cudaGraphAddMemcpyNode", "cudaLaunchHostFunc", "cuMemGetAllocationGranularity", "cuModuleGetLoadingMode"},
+		OtherCall: {
+			"cudaStreamWaitEvent", "cudaGraphAddMemcpyNode", "cudaLaunchHostFunc",
+			"cuMemGetAllocationGranularity", "cuModuleGetLoadingMode",
+		},
 	} {
 		for _, name := range names {
 			assert.Equal(t, role, roleOf(CallName(name)), name)
@@ -81,10 +87,17 @@ func TestCollectives(t *testing.T) {
 		"void (anonymous namespace)::multimem_all_reduce_kernel<float, 16>(int)": true,
 		"void vllm::cross_device_reduce_1stage<half, 2>()":                       true,
 		"void at::native::reduce_kernel<512, 1>()":                               false,
-		"async_cluster_gemm": false, "copy_src_clamped": false, "overall_reduce": false, "block_all_reduce_sum_f32_kernel": false,
-		"tensorrt_llm::kernels::oneShotAllReduceKernel": true, "twoshotallreduce": true, "rccl_main_kernel": true, "mscclKernel_Sum_half_LL": true, "deep_ep::intranode::dispatch": true,
-		"small_reduce_kernel":                     false,
-		"void gemm<AllReduceEpilogue>(ncclComm*)": false,
+		"async_cluster_gemm":                            false,
+		"copy_src_clamped":                              false,
+		"overall_reduce":                                false,
+		"block_all_reduce_sum_f32_kernel":               false,
+		"tensorrt_llm::kernels::oneShotAllReduceKernel": true,
+		"twoshotallreduce":                              true,
+		"rccl_main_kernel":                              true,
+		"mscclKernel_Sum_half_LL":                       true,
+		"deep_ep::intranode::dispatch":                  true,
+		"small_reduce_kernel":                           false,
+		"void gemm<AllReduceEpilogue>(ncclComm*)":       false,
 	} {
 		assert.Equal(t, want, isCollective(name), name)
 	}
