@@ -26,7 +26,7 @@ func TestPipesAndLinksInAFolderNeitherHangNorPass(t *testing.T) {
 	}{
 		{"y.npy", "pipe", true},
 		{"y.output.2.fp32.raw", "pipe", true},
-		{"log", "not taken for tensors: log", false},
+		{"log", "(not tensors): log", false},
 		{"tensor_summary.json", "left out", false},
 	} {
 		folder := fixture.Folder(t, fixture.Members(x)...)

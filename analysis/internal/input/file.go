@@ -128,7 +128,7 @@ func (f *File) readHead(ctx context.Context) error {
 		}
 		if len(f.codecs) == maxCompressionLayers {
 			return analysis.Errorf(analysis.UnsupportedFormat,
-				"%s is compressed more than %d times over. Unpack it first.", f.Path, maxCompressionLayers)
+				"%s has more than %d layers of compression. Unpack it first.", f.Path, maxCompressionLayers)
 		}
 		f.codecs = append(f.codecs, codec)
 	}

@@ -70,7 +70,7 @@ func PathError(path string, err error) error {
 		return notFoundError(path)
 	case errors.Is(err, fs.ErrPermission):
 		return analysis.Errorf(analysis.PermissionDenied,
-			"this user may not read %s. Change its owner or mode; a report captured under sudo belongs to root.", path)
+			"no permission to read %s. Change its owner or mode. A report captured under sudo belongs to root.", path)
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err

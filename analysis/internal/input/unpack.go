@@ -44,7 +44,8 @@ func (f *File) Spool(ctx context.Context, statedSize int64) (content *io.Section
 	}
 	if statedSize > maxUnpackedBytes {
 		return nil, nil, analysis.Errorf(analysis.TooLarge,
-			"%s says that it unpacks to more than %d GiB. Unpack it first.", f.Path, maxUnpackedBytes>>30)
+			"the header of %s gives an unpacked size of more than %d GiB. Unpack it first.",
+			f.Path, maxUnpackedBytes>>30)
 	}
 	limit := int64(math.MaxInt64)
 	if statedSize > 0 {
@@ -90,5 +91,5 @@ func NoRoom(path string, err error) error {
 		code = analysis.PermissionDenied
 	}
 	return analysis.Errorf(code, "a working copy of %s could not be written (%v). "+
-		"Make room there, or pass an unpacked SQLite export, which is read in place.", path, err)
+		"Free some space there, or pass an unpacked SQLite export, which is read in place.", path, err)
 }

@@ -16,7 +16,7 @@ import (
 // maxNameBytes is far above the longest names that exporters make.
 const maxNameBytes = 64 << 10
 
-var errNotProtobuf = errors.New("a record is not protobuf")
+var errNotProtobuf = errors.New("a field is not valid protobuf")
 
 // A field is one field of a message. While it is visited, the cursor is at its content.
 type field struct {
@@ -84,7 +84,7 @@ func (r protoReader) nextField(end int64) field {
 
 func (r protoReader) text(f field) string {
 	if f.wireType != protowire.BytesType || f.end-r.Offset() > maxNameBytes {
-		r.Fail(errors.New("a name is not text of a sane length"))
+		r.Fail(errors.New("a name is too long, or is not a string"))
 		return ""
 	}
 	return r.Text(f.end - r.Offset())

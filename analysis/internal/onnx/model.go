@@ -80,7 +80,7 @@ func (r *graphReader) counted(name string) string {
 	r.nameBytes += len(name)
 	if r.names > maxNames || r.nameBytes > maxAllNamesBytes {
 		r.Fail(analysis.Errorf(analysis.TooLarge,
-			"%s has more than %d names, or %d MiB of them. Pass a part of the model, or leave model out.",
+			"%s has more than %d names, or %d MiB of them. Pass a part of the model, or omit model.",
 			r.path, maxNames, maxAllNamesBytes>>20))
 	}
 	return name
@@ -89,7 +89,7 @@ func (r *graphReader) counted(name string) string {
 func (r *graphReader) graph(in field, depth int) *Graph {
 	if depth > maxGraphDepth {
 		r.Fail(analysis.Errorf(analysis.TooLarge,
-			"%s nests graphs more than %d deep. Leave model out.", r.path, maxGraphDepth))
+			"%s nests graphs more than %d deep. Omit model.", r.path, maxGraphDepth))
 	}
 	graph := &Graph{}
 	weights := map[string]bool{}
@@ -118,7 +118,7 @@ func (r *graphReader) node(in field, depth int) Node {
 	r.nodes++
 	if r.nodes > maxNodes {
 		r.Fail(analysis.Errorf(analysis.TooLarge,
-			"%s has more than %d nodes. Pass a part of the model, or leave model out.", r.path, maxNodes))
+			"%s has more than %d nodes. Pass a part of the model, or omit model.", r.path, maxNodes))
 	}
 	var node Node
 	for f := range r.fields(in.end) {

@@ -90,7 +90,7 @@ func ReadTensor(ctx context.Context, content input.Blob, spool *input.Spool) (*t
 		return nil, err
 	}
 	if t.Data.Size != t.Bytes() {
-		return nil, fmt.Errorf("it holds more values than its shape %v", t.Shape)
+		return nil, fmt.Errorf("it holds more values than its shape %v needs", t.Shape)
 	}
 	return t, nil
 }

@@ -38,7 +38,7 @@ type SyntaxError struct {
 }
 
 func (e *SyntaxError) Error() string {
-	return fmt.Sprintf("its JSON has %q at byte %d, where %s belongs", e.Found, e.Offset, e.Wanted)
+	return fmt.Sprintf("invalid JSON at byte %d: expected %s, found %q", e.Offset, e.Wanted, e.Found)
 }
 
 // LimitError says which limit the text exceeds.
@@ -179,7 +179,7 @@ func (s *Scanner) skipSpace() byte {
 		}
 		s.next = len(s.buffer)
 		if s.Offset()-start > maxSpaceBytes {
-			s.exceed("more than %d MiB in a row are white space", maxSpaceBytes>>20)
+			s.exceed("a run of white space is longer than %d MiB", maxSpaceBytes>>20)
 		}
 		if !s.fill() {
 			return 0
@@ -199,13 +199,13 @@ func (s *Scanner) Accept(mark byte) bool {
 // Expect reads a punctuation mark, or fails.
 func (s *Scanner) Expect(mark byte) {
 	if !s.Accept(mark) {
-		s.Unexpected(string(mark))
+		s.Unexpected(fmt.Sprintf("%q", mark))
 	}
 }
 
 // ExpectEnd fails unless only white space is left.
 func (s *Scanner) ExpectEnd() {
 	if s.Peek() != 0 {
-		s.Unexpected("the end")
+		s.Unexpected("the end of the text")
 	}
 }

@@ -59,11 +59,11 @@ func TestWhatProfilersWriteIsRead(t *testing.T) {
 
 func TestASyntaxErrorSaysWhere(t *testing.T) {
 	for text, want := range map[string]SyntaxError{
-		`[1 2]`:    {Offset: 3, Found: '2', Wanted: ","},
-		`{a: 1}`:   {Offset: 1, Found: 'a', Wanted: `"`},
-		`{"a" 1}`:  {Offset: 5, Found: '1', Wanted: ":"},
+		`[1 2]`:    {Offset: 3, Found: '2', Wanted: "',' or ']'"},
+		`{a: 1}`:   {Offset: 1, Found: 'a', Wanted: "a string"},
+		`{"a" 1}`:  {Offset: 5, Found: '1', Wanted: "':'"},
 		`[,]`:      {Offset: 1, Found: ',', Wanted: "a value"},
-		`[] []`:    {Offset: 3, Found: '[', Wanted: "the end"},
+		`[] []`:    {Offset: 3, Found: '[', Wanted: "the end of the text"},
 		"[1,\x00]": {Offset: 3, Wanted: "text"},
 	} {
 		s := scannerOf(t, text)

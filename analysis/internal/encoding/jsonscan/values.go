@@ -53,7 +53,7 @@ func (s *Scanner) advance(closer byte) bool {
 		return !s.Accept(closer) && s.err == nil
 	}
 	if !s.Accept(closer) {
-		s.Unexpected(",")
+		s.Unexpected(fmt.Sprintf("',' or %q", closer))
 	}
 	return false
 }
@@ -61,7 +61,7 @@ func (s *Scanner) advance(closer byte) bool {
 // readKey copies the key, since reading the colon may move the buffer. White space before it is already skipped.
 func (s *Scanner) readKey() bool {
 	if !s.isAt('"') {
-		s.Unexpected(`"`)
+		s.Unexpected("a string")
 		return false
 	}
 	s.key = append(s.key[:0], s.stringAtQuote()...)
@@ -73,7 +73,7 @@ func (s *Scanner) readKey() bool {
 	return s.err == nil
 }
 
-// isAt tests the very next byte. It is inlined, and Peek is not, which is worth a tenth of a trace's time.
+// isAt tests the very next byte. It is inlined, and Peek is not, and a trace has tens of millions of marks.
 func (s *Scanner) isAt(mark byte) bool { return s.next < len(s.buffer) && s.buffer[s.next] == mark }
 
 // Scalar reads any value, and returns the raw text of a string or a bare word. For null, an object or an array it
@@ -114,7 +114,7 @@ func (s *Scanner) Skip() {
 // RawString reads a string, and returns it without its quotes and with its escapes as they are.
 func (s *Scanner) RawString() []byte {
 	if s.Peek() != '"' {
-		s.Unexpected(`"`)
+		s.Unexpected("a string")
 		return nil
 	}
 	return s.stringAtQuote()

@@ -24,7 +24,7 @@ const (
 	maxTextBytes = 4 << 10
 )
 
-var errStack = errors.New("the pickle's operations do not fit together")
+var errStack = errors.New("the pickle's stack or memo is inconsistent")
 
 // A machine is the stack machine that a pickle programs. It reports a failure through its cursor.
 type machine struct {

@@ -80,7 +80,7 @@ func (m *machine) run(opcode byte) {
 	case m.runObject(opcode):
 	case m.runStack(opcode):
 	default:
-		m.Fail(fmt.Errorf("byte %d is not a pickle operation that tensors need", m.Offset()-1))
+		m.Fail(fmt.Errorf("unsupported pickle opcode at byte %d", m.Offset()-1))
 	}
 }
 

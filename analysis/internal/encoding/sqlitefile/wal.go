@@ -54,7 +54,7 @@ func WithLog(ctx context.Context, file, log *io.SectionReader) (*io.SectionReade
 	case logged.pageCount == 0:
 		return file, nil
 	case size > file.Size()+log.Size():
-		return nil, damaged("its write-ahead log speaks of %d pages, which the two files cannot hold", logged.pageCount)
+		return nil, damaged("its write-ahead log claims %d pages, more than both files hold", logged.pageCount)
 	}
 	return io.NewSectionReader(logged, 0, size), nil
 }

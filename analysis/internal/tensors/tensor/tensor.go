@@ -50,7 +50,7 @@ func (t *Tensor) Check() error {
 		t.Strides = nil
 	}
 	if t.Strides != nil && t.DType.Packed() {
-		return fmt.Errorf("tensor %q has strides within packed bytes", t.Name)
+		return fmt.Errorf("tensor %q is a strided view of a 4-bit type", t.Name)
 	}
 	if needed := t.DType.Bytes(stored); needed > t.Data.Size {
 		return fmt.Errorf("tensor %q of shape %v needs %d bytes and has %d", t.Name, t.Shape, needed, t.Data.Size)
@@ -126,7 +126,7 @@ func Damaged(path string, err error) error {
 func NewSpool() *input.Spool {
 	return input.NewSpool(func(err error) error {
 		return analysis.Errorf(analysis.TooLarge,
-			"the dump has to be unpacked into a temporary file, which failed: %v. "+
-				"Point TMPDIR at a writable folder with room, or save the tensors as plain .npy files.", err)
+			"the dump could not be unpacked to a temporary file: %v. "+
+				"Set TMPDIR to a writable folder with free space, or save the tensors as plain .npy files.", err)
 	})
 }

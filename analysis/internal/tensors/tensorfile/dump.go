@@ -59,7 +59,7 @@ func Open(ctx context.Context, path string) (*Dump, error) {
 	}
 	if len(r.skipped) > 0 {
 		name := phrase.Shorten(filepath.Base(path), dumpNameShown)
-		r.warn(fmt.Sprintf("In %s, these were not taken for tensors: %s.", name, phrase.List(r.skipped, entriesShown)))
+		r.warn(fmt.Sprintf("Skipped in %s (not tensors): %s.", name, phrase.List(r.skipped, entriesShown)))
 	}
 	return r.Dump, nil
 }

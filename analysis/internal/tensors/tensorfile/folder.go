@@ -94,7 +94,7 @@ func (r *dumpReader) readFolderEntry(file string, layout rawLayout) error {
 	needsSummary := extension == ".raw" && !isBindingFile(file)
 	switch {
 	case needsSummary && layout.shape == nil:
-		return r.addUnreadable(name, "a raw buffer whose shape and type no "+summaryFile+" gives")
+		return r.addUnreadable(name, "a raw buffer with no shape or type in "+summaryFile)
 	case needsSummary:
 		return tensor.Damaged(file, r.readRawFile(file, layout))
 	case slices.Contains(dumpExtensions, extension) || r.startsLikeDump(file):

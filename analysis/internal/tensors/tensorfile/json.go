@@ -51,7 +51,7 @@ func (j jsonReader) skipByteOrderMark() {
 func (j jsonReader) object() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		if j.Peek() != '{' {
-			j.Unexpected("{")
+			j.Unexpected("an object")
 		}
 		for key := range j.Members() {
 			if !yield(jsonscan.Unescape(key)) {
@@ -75,7 +75,7 @@ func (j jsonReader) member(wanted string, read func()) {
 // array yields once for each element of an array. The loop's body reads or skips it.
 func (j jsonReader) array() func(yield func() bool) {
 	if j.Peek() != '[' {
-		j.Unexpected("[")
+		j.Unexpected("an array")
 	}
 	return j.Elements()
 }

@@ -32,7 +32,7 @@ func readUTF8Character(cursor *input.Cursor) byte {
 		return first
 	}
 	if first != 0xc2 && first != 0xc3 {
-		cursor.Fail(errors.New("an array's text holds a character that is no byte"))
+		cursor.Fail(errors.New("an array's text has a character outside Latin-1"))
 	}
 	return first<<6 | cursor.Byte()&0x3f
 }

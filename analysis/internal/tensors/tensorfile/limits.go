@@ -27,11 +27,11 @@ func (r *dumpReader) checkLimits() error {
 	switch {
 	case r.valueBytes > r.maxExpandedBytes():
 		return analysis.Errorf(analysis.TooLarge,
-			"the tensors of %s come to more than %d MiB plus %d times its size on disk. "+
+			"the tensors in %s expand to more than %d MiB plus %d times its size on disk. "+
 				"Save them uncompressed and contiguous.", r.Path, baseExpandedBytes>>20, maxExpansion)
 	case r.headerBytes > maxHeaderBytes:
 		return analysis.Errorf(analysis.TooLarge,
-			"the names and shapes in %s come to more than %d MiB. Dump fewer tensors or steps.",
+			"the names and shapes in %s take more than %d MiB. Dump fewer tensors or steps.",
 			r.Path, maxHeaderBytes>>20)
 	case len(r.Tensors)+len(r.Unreadable) > maxTensors:
 		return analysis.Errorf(analysis.TooLarge,
@@ -46,7 +46,7 @@ func (r *dumpReader) checkSpoolRoom(more, unreadFileBytes int64) error {
 	limit := min(r.maxExpandedBytes()-maxExpansion*unreadFileBytes, maxUnpackedBytes)
 	if more > limit-r.spool.Size() {
 		return analysis.Errorf(analysis.TooLarge,
-			"with %s, the dump unpacks to more than %d MiB. Unpack it first: a plain file may have any size.",
+			"%s takes the unpacked dump over %d MiB. Unpack it first: uncompressed files have no size limit.",
 			r.file, limit>>20)
 	}
 	return nil

@@ -43,7 +43,7 @@ func TestTheFilesOfAFolderShareOneAllowance(t *testing.T) {
 		members = append(members, fixture.Member{Name: fmt.Sprint(i, ".npy.gz"), Content: bomb})
 	}
 	assert.Less(t, allocatedBy(func() {
-		assertRefused(t, fixture.Folder(t, members...), analysis.TooLarge, "3.npy.gz, the dump unpacks")
+		assertRefused(t, fixture.Folder(t, members...), analysis.TooLarge, "3.npy.gz takes the unpacked dump over")
 	}), uint64(96<<20))
 }
 
@@ -101,8 +101,8 @@ func TestWhatWasNotReadIsNamed(t *testing.T) {
 	for _, test := range []struct{ path, unreadable, warning string }{
 		{path: fixture.Save(t, "x.npy", slices.Concat(x.Npy(), x.Npy())), unreadable: "x is followed by"},
 		{path: fixture.Save(t, "x.pkl", slices.Concat(arrays, arrays)), unreadable: "x is followed by"},
-		{path: fixture.Folder(t, fixture.Members(x)[0], other), warning: "not taken for tensors: y.bin"},
-		{path: fixture.Save(t, "x.pt", withTokens), warning: "not taken for tensors: tokens."},
+		{path: fixture.Folder(t, fixture.Members(x)[0], other), warning: "(not tensors): y.bin"},
+		{path: fixture.Save(t, "x.pt", withTokens), warning: "(not tensors): tokens."},
 	} {
 		dump, err := Open(t.Context(), test.path)
 		require.NoError(t, err)
@@ -116,7 +116,7 @@ func TestWhatWasNotReadIsNamed(t *testing.T) {
 func TestALargeBombEndsAsSoonAsASmallOne(t *testing.T) {
 	_, err := contents(t, fixture.Save(t, "f", gzipped(t, bytesHeader(16<<30), make([]byte, 4<<20), 4096)))
 	require.Error(t, err)
-	assert.Regexp(t, `too_large: .* more than 3\d\d MiB`, err.Error())
+	assert.Regexp(t, `too_large: .* over 3\d\d MiB`, err.Error())
 }
 
 func TestAZipDirectoryOfEndlessEntriesIsRefused(t *testing.T) {

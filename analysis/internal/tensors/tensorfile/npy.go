@@ -103,7 +103,7 @@ func readNpyHeaderText(content input.Blob) (text []byte, dataStart int64, err er
 	case err != nil:
 		return nil, 0, err
 	case !bytes.HasPrefix(head, []byte(npyMagic)):
-		return nil, 0, errors.New("an array does not start as a .npy file does")
+		return nil, 0, errors.New("an array has no .npy header")
 	case len(head) < npyV2PrefixBytes:
 		return nil, 0, io.ErrUnexpectedEOF
 	}
@@ -143,12 +143,11 @@ func (r *dumpReader) numpyArray(header npyHeader, data input.Blob) (*tensor.Tens
 	case strings.HasPrefix(code, "O"):
 		return nil, unreadableError("an array of pickled Python objects")
 	case code == "V1":
-		return nil, unreadableError("of a one-byte type, such as fp8, whose name NumPy did not save")
+		return nil, unreadableError("of an unnamed one-byte type (V1), such as fp8")
 	case !known:
-		return nil, unreadableError("of NumPy type " + header.descr)
+		return nil, unreadableError("of unsupported NumPy type " + header.descr)
 	case code == "V2":
-		r.warn("NumPy saved a two-byte type without its name (V2). " +
-			"It was read as bfloat16, which np.save writes that way.")
+		r.warn("An unnamed two-byte NumPy type (V2) was read as bfloat16, which np.save writes that way.")
 	}
 	t := &tensor.Tensor{
 		DType:     dtype,

@@ -49,13 +49,13 @@ func (r *dumpReader) unpickle(cursor *input.Cursor) (*pickle.Value, error) {
 	value, err := pickle.Load(cursor, isAllowedGlobal)
 	if forbidden, ok := errors.AsType[*pickle.ForbiddenError](err); ok {
 		return nil, analysis.Errorf(analysis.UnsupportedFormat,
-			"%s is a pickle that needs %.100q, which is not plain data; nothing in it was run. "+
+			"%s is a pickle that needs %.100q, which is not plain data. Nothing in it was run. "+
 				"Save a dict of dense tensors, or use safetensors.", r.file, forbidden.Name)
 	}
 	if errors.Is(err, pickle.ErrTooLarge) {
 		return nil, analysis.Errorf(analysis.TooLarge,
 			"%s is a pickle of more than %d operations or %d MiB of objects. "+
-				"Save tensors and not lists of numbers, or fewer of them.",
+				"Save fewer tensors, and save lists of numbers as tensors.",
 			r.file, pickle.MaxOperations, pickle.MaxBytes>>20)
 	}
 	return value, err

@@ -145,7 +145,7 @@ func (w *pickleWalk) torchTensor(call, typeName, metadata *pickle.Value) (*tenso
 	strides, hasStrides := integers(call.Arg(3))
 	isComplete := hasType && hasShape && hasStrides
 	if !isComplete || offset < 0 || offset > storage.Size {
-		return nil, errors.New("a tensor lacks its type or its shape, or starts outside its storage")
+		return nil, errors.New("a tensor has no type or shape, or starts outside its storage")
 	}
 	if len(metadata.Items) > 0 {
 		return nil, unreadableError("a lazily negated or conjugated view")
@@ -186,7 +186,7 @@ func (w *pickleWalk) reconstructedArray(state *pickle.Value) (*tensor.Tensor, er
 func (w *pickleWalk) pickledArray(dtype, dims, content *pickle.Value, fortran bool) (*tensor.Tensor, error) {
 	shape, hasShape := integers(dims)
 	if !hasShape || dtype.State == nil {
-		return nil, errors.New("a pickled array lacks its type or its shape")
+		return nil, errors.New("a pickled array has no type or shape")
 	}
 	data, err := w.pickledBytes(content)
 	if err != nil {

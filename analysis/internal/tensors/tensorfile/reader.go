@@ -57,7 +57,7 @@ func (r *dumpReader) readFile(path string) error {
 	defer file.Close()
 	if file.LikelyKind() == input.Text {
 		return analysis.Errorf(analysis.UnsupportedFormat,
-			"%s is text that does not start as Polygraphy's or trtexec's JSON does. "+
+			"%s is text, but not Polygraphy or trtexec JSON. "+
 				"Remove any comment or code fence above the JSON, or pass %s.", path, supportedFormats)
 	}
 	format, known := formats[file.Kind()]
@@ -109,7 +109,7 @@ func (r *dumpReader) addTrailingBytes(name string, count int64) error {
 	if count <= 0 {
 		return nil
 	}
-	const reason = "followed by %d more bytes, which were not read: save each array under a name of its own"
+	const reason = "followed by %d bytes that were not read (save each array under its own name)"
 	return r.addUnreadable(cmp.Or(name, stem(r.file)), fmt.Sprintf(reason, count))
 }
 

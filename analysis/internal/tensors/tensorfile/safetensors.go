@@ -73,11 +73,11 @@ func (r *dumpReader) readSafetensorsEntry(json jsonReader, name string, data inp
 		}
 	}
 	if t.Shape == nil || len(offsets) != 2 {
-		return fmt.Errorf("tensor %q lacks its shape or its offsets", name)
+		return fmt.Errorf("tensor %q has no shape or data_offsets", name)
 	}
 	dtype, known := safetensorsTypes[typeName]
 	if !known {
-		return r.addUnreadable(name, "of type "+typeName)
+		return r.addUnreadable(name, "of unsupported type "+typeName)
 	}
 	t.DType = dtype
 	if typeName == safetensorsComplex {
@@ -85,7 +85,7 @@ func (r *dumpReader) readSafetensorsEntry(json jsonReader, name string, data inp
 	}
 	size := offsets[1] - offsets[0]
 	if size != t.Bytes() {
-		return fmt.Errorf("tensor %q has %d bytes, which is not its shape %v of %v", name, size, t.Shape, t.DType)
+		return fmt.Errorf("tensor %q has %d bytes, but %v %v needs %d", name, size, t.DType, t.Shape, t.Bytes())
 	}
 	t.Data = data.Slice(offsets[0], size)
 	return r.add(t)

@@ -35,7 +35,7 @@ const (
 	storageKeyArg  = 2
 )
 
-var errNoStorage = errors.New("a tensor lacks its storage")
+var errNoStorage = errors.New("a tensor's storage is missing")
 
 var storageTypes = map[string]string{
 	"BoolStorage":            "bool",

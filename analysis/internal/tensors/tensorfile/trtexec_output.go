@@ -51,7 +51,7 @@ func (r *dumpReader) readExportedTensor(json jsonReader) error {
 		json.Fail(err)
 	}
 	if t.Shape == nil || t.Data.Open == nil {
-		return fmt.Errorf("output %q lacks its dimensions or its values", t.Name)
+		return fmt.Errorf("output %q has no dimensions or no values", t.Name)
 	}
 	if count := t.Data.Size / int64(t.DType.Width()); count != t.Shape.Count() {
 		return fmt.Errorf("output %q has %d values for the shape %v", t.Name, count, t.Shape)

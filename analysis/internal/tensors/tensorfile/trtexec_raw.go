@@ -60,7 +60,7 @@ func (r *dumpReader) readRawFile(path string, layout rawLayout) error {
 	r.Format = rawFormat
 	dtype, known := trtexecTypes[strings.ToLower(layout.typeName)]
 	if !known {
-		return r.addUnreadable(layout.name, "of type "+layout.typeName)
+		return r.addUnreadable(layout.name, "of unsupported type "+layout.typeName)
 	}
 	t := &tensor.Tensor{Name: layout.name, DType: dtype, Shape: layout.shape}
 	var err error
@@ -69,8 +69,8 @@ func (r *dumpReader) readRawFile(path string, layout rawLayout) error {
 		return err
 	}
 	if t.Data.Size > t.Bytes() {
-		const reason = "%d bytes where its shape needs %d: " +
-			"a padded or vectorised buffer, for which --exportOutput gives the logical order"
+		const reason = "a padded or vectorised buffer: %d bytes, but its shape needs %d " +
+			"(--exportOutput gives the logical order)"
 		return r.addUnreadable(t.Name, fmt.Sprintf(reason, t.Data.Size, t.Bytes()))
 	}
 	return r.add(t)

@@ -102,7 +102,7 @@ func (r *dumpReader) readZipDirectory(source *io.SectionReader) ([]*zip.File, er
 	}
 	// Names are only names here, and ONNX's start with a slash.
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, errors.New("the zip directory at its end is missing or wrong")
+		return nil, errors.New("its zip directory is missing or corrupt")
 	}
 	limiter.lifted = true // package zip finds the members through it too
 	return directory.File, nil

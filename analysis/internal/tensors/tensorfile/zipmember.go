@@ -35,7 +35,7 @@ func (r *dumpReader) zipMember(content input.Blob, file *zip.File) (input.Blob, 
 		return input.Blob{}, io.ErrUnexpectedEOF
 	case file.Flags&zipEncryptedFlag != 0, !deflated && file.Method != zip.Store:
 		return input.Blob{}, analysis.Errorf(analysis.UnsupportedFormat,
-			"%s is encrypted or packed by a method other than deflate. Unpack it and pass the folder.", r.file)
+			"%s is encrypted, or compressed by a method other than deflate. Unpack it and pass the folder.", r.file)
 	case !deflated && size != stored.Size:
 		return input.Blob{}, fmt.Errorf("%q claims %d bytes and has %d", file.Name, size, stored.Size)
 	}
@@ -95,7 +95,7 @@ func (c *checksummer) ReadAt(buffer []byte, offset int64) (int, error) {
 	c.summed += int64(n)
 	hasChecksum := c.want != 0 // torch.save can be told to write none
 	if hasChecksum && c.summed == c.size && c.sum != c.want {
-		return n, errors.New("a member fails its checksum")
+		return n, errors.New("a zip member fails its checksum")
 	}
 	return n, err
 }

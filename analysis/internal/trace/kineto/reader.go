@@ -79,8 +79,8 @@ func read(ctx context.Context, text io.Reader, path string) (*tracedata.Trace, e
 // scanError gives a code and a remedy to the scanner's own errors. Others already have them.
 func scanError(path string, err error) error {
 	if syntax, ok := errors.AsType[*jsonscan.SyntaxError](err); ok {
-		return analysis.Errorf(analysis.Malformed, "the trace %s stops being JSON at byte %d of its text. "+
-			"Export it again; a quotation mark in a record_function name can do this.", path, syntax.Offset)
+		return analysis.Errorf(analysis.Malformed, "the trace %s has invalid JSON at byte %d of its text. "+
+			"Export it again. A quotation mark in a record_function name can cause this.", path, syntax.Offset)
 	}
 	if limit, ok := errors.AsType[*jsonscan.LimitError](err); ok {
 		return analysis.Errorf(analysis.TooLarge, "in %s, %s. Check that this is the right file.", path, limit.Reason)
@@ -93,7 +93,7 @@ func scanError(path string, err error) error {
 }
 
 func (r *reader) checkIsPyTorch(path string) error {
-	const remedy = "Pass what torch.profiler's export_chrome_trace writes, or an Nsight Systems report."
+	const remedy = "Pass the output of torch.profiler's export_chrome_trace, or an Nsight Systems report."
 	switch {
 	case !r.hasEventList:
 		return analysis.Errorf(analysis.UnsupportedFormat, "%s is JSON with no traceEvents list. %s", path, remedy)
@@ -117,12 +117,12 @@ func (r *reader) resolveEventsAtZero() {
 func (r *reader) addWarnings() {
 	r.Thinned = r.hostIndices.isSparse()
 	if r.Thinned {
-		r.Warn("The trace holds %d of the %d host events that the profiler numbered, so it was filtered or sampled. "+
+		r.Warn("The trace was filtered or sampled: only %d of its %d numbered host events are present. "+
 			"If GPU events were removed too, the idle time is not real. Pass the whole trace.",
 			r.hostIndices.count, r.hostIndices.width())
 	}
 	if r.isLegacy {
-		r.Warn("This trace is from the legacy autograd profiler, which times operators and does not see kernels. " +
+		r.Warn("This trace is from the legacy autograd profiler, which records operators but no kernels. " +
 			"Capture with torch.profiler.profile.")
 	}
 }

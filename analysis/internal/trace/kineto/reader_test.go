@@ -85,7 +85,7 @@ func TestEveryCutIsMalformed(t *testing.T) {
 
 func TestWhatIsRefused(t *testing.T) {
 	const event = `{"ph":"X","cat":"kernel","name":"k","ts":1,"dur":1}`
-	const notJSON = "malformed: the trace file stops being JSON"
+	const notJSON = "malformed: the trace file has invalid JSON"
 	for _, test := range []struct{ text, want string }{
 		{`{"schemaVersion": 2}`, "unsupported_format: file is JSON with no traceEvents"},
 		{`{"traceEvents": [{"ph":"X","cat":"v8","ts":1,"dur":1}]}`, "unsupported_format: file is a Chrome trace with"},
@@ -114,7 +114,7 @@ func TestAnEndlessValueIsTooLarge(t *testing.T) {
 
 	longSpace := io.MultiReader(strings.NewReader(`{"traceEvents": [`), endless(' '))
 	_, err = read(t.Context(), longSpace, "file")
-	require.ErrorContains(t, err, "too_large: in file, more than 64 MiB in a row are white space")
+	require.ErrorContains(t, err, "too_large: in file, a run of white space is longer than 64 MiB")
 }
 
 func TestWhatROCmFilesAsKernels(t *testing.T) {
