@@ -15,8 +15,8 @@ var stallReasons = []string{
 }
 
 func (r Result) withMetric(metric Metric) Result {
-	others := slices.DeleteFunc(slices.Clone(r.Metrics), func(m Metric) bool { return m.Name == metric.Name })
-	r.Metrics = append(others, metric)
+	r.Metrics = slices.DeleteFunc(slices.Clone(r.Metrics), func(m Metric) bool { return m.Name == metric.Name })
+	r.Metrics = append(r.Metrics, metric)
 	return r
 }
 
