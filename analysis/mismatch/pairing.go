@@ -124,7 +124,7 @@ func (c *comparison) noteRenamed(matches nameMatches) {
 	for _, how := range slices.Sorted(maps.Keys(countByMethod)) {
 		methods = append(methods, fmt.Sprintf("%d by %s", countByMethod[how], how))
 	}
-	c.warn(fmt.Sprintf("Names matched inexactly: %s. renamed lists %d of them. If a pair is wrong, pass name_map.",
+	c.warn(fmt.Sprintf("Names matched inexactly: %s (%d listed in renamed). If a pair is wrong, pass name_map.",
 		listAll(methods), len(c.answer.Renamed)))
 }
 

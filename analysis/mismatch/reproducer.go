@@ -68,6 +68,7 @@ func (t *Testcase) factsToRecord(model, testcase object) []Fact {
 	}
 	const hardware = "nvidia-smi --query-gpu=name,driver_version,compute_cap --format=csv, " +
 		"and the TensorRT and CUDA versions."
+	const buildInputs = "Add any build options and environment variables that were set by hand."
 	seed := cmp.Or(testcase.text("seed"), testcase.inner("inputs").text("seed"), model.text("seed"))
 	return []Fact{
 		{Name: "repository_revision", How: "git rev-parse HEAD, and git status --short for local changes."},
@@ -75,7 +76,7 @@ func (t *Testcase) factsToRecord(model, testcase object) []Fact {
 		optionalFact("checkpoint_revision", model.text("hf_revision"),
 			"The manifest pins none: record the commit of the snapshot that was downloaded."),
 		{Name: "testcase", Value: t.Testcase},
-		{Name: "build_inputs", Value: model.settings(), How: "Add any build options and variables set by hand."},
+		{Name: "build_inputs", Value: model.settings(), How: buildInputs},
 		{Name: "runtime_root", How: runtime},
 		{Name: "hardware", How: hardware},
 		optionalFact("seed", seed, "The manifest sets none: record the one in use, or that nothing is sampled."),

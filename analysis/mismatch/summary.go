@@ -51,7 +51,7 @@ func (c *comparison) originSentence(origin, firstFailing *boundary) string {
 		place += " (" + node.Op + ")"
 	}
 	if firstFailing != nil && origin != firstFailing {
-		place += ", which is earlier and passes the gate"
+		place += ", which is earlier and does not fail the gate"
 	}
 	if undumped := c.undumpedBefore(origin); len(undumped) > 0 {
 		place += ", or the " + countUndumped(len(undumped)) + " before it"

@@ -79,8 +79,7 @@ func ReadTestcase(ctx context.Context, manifestPath, name string) (Testcase, err
 	}
 	if name == "" && len(t.Others) > 0 {
 		t.warn(fmt.Sprintf("The manifest has %d test cases, each with its own thresholds. "+
-			"Pass testcase to choose another.",
-			len(m.caseNames)))
+			"Pass testcase to choose another.", len(m.caseNames)))
 	}
 	t.Layout = t.findLayout(testsFolder, m)
 	t.addReproducer()

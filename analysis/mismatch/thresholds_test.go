@@ -87,11 +87,26 @@ func TestThresholdOfSearches(t *testing.T) {
 			Inside: 8, Outside: 9,
 			Holds: func(t *testing.T, back float64) bool {
 				x := fixture.Random("x", 1, 9, 8)
-				before := append([]array{x}, vectors("t%d", int(back)-1)...)
-				reference := append(before, fixture.Rotate(x, false))
-				reference[len(before)].Name = "rope"
+				rotated := fixture.Rotate(x, false)
+				rotated.Name = "rope"
+				reference := slices.Concat([]array{x}, vectors("t%d", int(back)-1), []array{rotated})
 				answer := bisect(t, reference, withLast(reference, fixture.Rotate(x, true)), Request{})
 				return answer.Cause.ID == "rope_interleave" && answer.Cause.Confidence == analysis.High
+			},
+		},
+	})
+}
+
+func TestThresholdOfInspection(t *testing.T) {
+	fixture.CheckThresholds(t, []fixture.Threshold{
+		{
+			Name:   "tensors of up to 1,024 values are all read at once",
+			Inside: 1024, Outside: 1025,
+			Holds: func(t *testing.T, values float64) bool {
+				file := &lazyDump{path: fixture.SaveNpz(t, fixture.Random("x", 1, int(values)))}
+				defer file.close()
+				listed, err := file.inventoryIfCheap(t.Context())
+				return err == nil && listed != nil
 			},
 		},
 	})
@@ -141,6 +156,14 @@ func TestThresholdOfTrends(t *testing.T) {
 			Inside: 9.5, Outside: 10.5,
 			Holds: func(_ *testing.T, last float64) bool {
 				return trendOf([]float64{1, 100, last}, 0) == "spikes"
+			},
+		},
+		{
+			Name:   "up to 16 rows each have a point of the trend",
+			Inside: 16, Outside: 17,
+			Holds: func(t *testing.T, rows float64) bool {
+				logits := []array{fixture.Random("logits", 1, int(rows), 4)}
+				return len(bisect(t, logits, logits, Request{}).Logits.RelativeL2) == int(rows)
 			},
 		},
 	})

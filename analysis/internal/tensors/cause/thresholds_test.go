@@ -238,7 +238,7 @@ func TestThresholdOfSearchesAmongOtherTensors(t *testing.T) {
 			Holds: func(t *testing.T, tensors float64) bool {
 				x := normal(300)
 				decoys := slices.Repeat(others(plus(unrelated(x), 9, 256, 300)), int(tensors)-1)
-				peers := append(decoys, others(unrelated(x))...)
+				peers := slices.Concat(decoys, others(unrelated(x)))
 				return fitOf(t, swappedOutputs, Case{Peers: peers}, x, unrelated(x)).holds
 			},
 		},
