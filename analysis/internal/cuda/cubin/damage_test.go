@@ -122,7 +122,7 @@ func TestDamageIsRefusedInLittleMemory(t *testing.T) {
 
 func TestACutCubinIsRefused(t *testing.T) {
 	whole := synthetic().Bytes()
-	for size := range len(whole) {
+	for size := range whole {
 		_, err := Parse(whole[:size])
 		require.ErrorIs(t, err, errDamaged, size)
 	}

@@ -25,7 +25,7 @@ func (f *File) lineRelocations() map[int]relocation {
 		switch table := f.section(name); table.kind {
 		case elf.SHT_REL:
 			f.addRelocations(byOffset, table.content, relSize)
-		case elf.SHT_RELA:
+		case elf.SHT_RELA: //nolint:misspell // ELF's name for relocations with addends
 			f.addRelocations(byOffset, table.content, relaSize)
 		default:
 		}

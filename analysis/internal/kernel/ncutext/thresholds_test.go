@@ -56,3 +56,19 @@ func TestThresholdOfLineBreaksInACell(t *testing.T) {
 	_, err = read(t, export(41))
 	require.ErrorContains(t, err, "ends inside a quoted cell")
 }
+
+// Files of these sizes take seconds to read, so the counts are set directly.
+func TestThresholdsOfAnExportsSize(t *testing.T) {
+	for _, c := range []struct {
+		what  string
+		limit int
+		with  func(count int) *reader
+	}{
+		{"launches", 500_000, func(count int) *reader { return &reader{launches: make([]*pendingLaunch, count)} }},
+		{"values", 20_000_000, func(count int) *reader { return &reader{valueCount: count} }},
+		{"different names", 1_000_000, func(count int) *reader { return &reader{headings: make([]heading, count)} }},
+	} {
+		assert.NoError(t, c.with(c.limit).checkLimits(), c.what)
+		assert.ErrorContains(t, c.with(c.limit+1).checkLimits(), c.what)
+	}
+}
