@@ -81,10 +81,10 @@ func (v Version) AtLeast(major int) bool { return v.Oldest >= major }
 
 // Before reports whether the version is known to be earlier than that one.
 func (v Version) Before(major, minor int) bool {
-	switch {
-	case v.Newest == 0:
+	switch v.Newest {
+	case 0: // no bound
 		return false
-	case v.Newest == major:
+	case major:
 		return v.Minor != nil && *v.Minor < minor
 	}
 	return v.Newest < major
