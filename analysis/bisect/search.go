@@ -118,10 +118,12 @@ func (s *subsetSearch) finished() bool { return s.minimal }
 
 func (s *subsetSearch) narrow(check checkFunc) error {
 	// Each round shrinks the set, and finds one more item to keep at its end.
-	for kept := 0; kept < len(s.goodSet); kept++ {
+	kept := 0
+	for kept < len(s.goodSet) {
 		if err := s.shrinkHead(kept, check); err != nil {
 			return err
 		}
+		kept++
 	}
 	return s.dropSingles(check)
 }

@@ -22,7 +22,7 @@ func (d *dataset) harnessArguments(
 	ctx context.Context, def *definition, w *workload,
 ) (arguments []harness.Argument, warnings []string, err error) {
 	for i, tensor := range def.tensors() {
-		shape, ok := def.shape(w, tensor.value)
+		shape, ok := def.appendShape(nil, w, tensor.value)
 		if !ok {
 			return nil, nil, analysis.Errorf(analysis.Malformed,
 				"workload %s lacks an axis of %s, so that shape is unknown. Choose another workload.",

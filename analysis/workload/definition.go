@@ -162,15 +162,14 @@ func (d *definition) size(w *workload, name string) (int64, bool) {
 	return int64(*size), true
 }
 
-// shape fails if the workload leaves out one of the tensor's axes.
-func (d *definition) shape(w *workload, tensor tensorSpec) ([]int64, bool) {
-	shape := make([]int64, len(tensor.Shape))
-	for i, name := range tensor.Shape {
+// appendShape appends the tensor's dimensions. It fails if the workload leaves out one of its axes.
+func (d *definition) appendShape(shape []int64, w *workload, tensor tensorSpec) ([]int64, bool) {
+	for _, name := range tensor.Shape {
 		size, ok := d.size(w, name)
 		if !ok {
 			return nil, false
 		}
-		shape[i] = size
+		shape = append(shape, size)
 	}
 	return shape, true
 }

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"gpudiag/analysis/internal/cuda/cudatype"
+)
+
+// Buffers of these sizes stay on the stack, and are enough for nearly every workload.
+const (
+	usualRank        = 8
+	usualFilterBytes = 256
 )
 
 // A sizedWorkload is a workload with its row in the answer, and its size.
@@ -17,6 +22,8 @@ type sizedWorkload struct {
 	bytes int64
 	// hasSize is false if it leaves out an axis, or is larger than any memory.
 	hasSize bool
+	// position is its place in the files, which breaks ties. A stable sort would be slower.
+	position int
 }
 
 // A sizer measures the workloads of one definition, and looks up what they share only once.
@@ -59,8 +66,9 @@ func (s sizer) measure(w *workload) sizedWorkload {
 }
 
 func (s sizer) tensorBytes(w *workload) (total int64, ok bool) {
+	shape := make([]int64, 0, usualRank)
 	for _, tensor := range s.tensors {
-		shape, ok := s.definition.shape(w, tensor.spec)
+		shape, ok = s.definition.appendShape(shape[:0], w, tensor.spec)
 		if !ok {
 			return 0, false
 		}
@@ -74,26 +82,36 @@ func (s sizer) tensorBytes(w *workload) (total int64, ok bool) {
 }
 
 func (s sizer) axesAsFilter(w *workload) string {
-	var conditions []string
+	text := make([]byte, 0, usualFilterBytes)
 	for _, name := range s.variableAxes {
-		if size, ok := s.definition.size(w, name); ok {
-			conditions = append(conditions, name+"="+strconv.FormatInt(size, 10))
+		size, ok := s.definition.size(w, name)
+		if !ok {
+			continue
 		}
+		if len(text) > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, name...)
+		text = append(text, '=')
+		text = strconv.AppendInt(text, size, 10)
 	}
-	return strings.Join(conditions, ",")
+	return string(text)
 }
 
 // sortBySize returns the workloads that have a size, smallest first, and the others in their order.
 func (s sizer) sortBySize(workloads []*workload) (sized, unsized []*sizedWorkload) {
-	for _, w := range workloads {
+	for i, w := range workloads {
 		measured := s.measure(w)
+		measured.position = i
 		if measured.hasSize {
 			sized = append(sized, &measured)
 		} else {
 			unsized = append(unsized, &measured)
 		}
 	}
-	slices.SortStableFunc(sized, func(a, b *sizedWorkload) int { return cmp.Compare(a.bytes, b.bytes) })
+	slices.SortFunc(sized, func(a, b *sizedWorkload) int {
+		return cmp.Or(cmp.Compare(a.bytes, b.bytes), cmp.Compare(a.position, b.position))
+	})
 	return sized, unsized
 }
 
