@@ -134,6 +134,7 @@ func addresses(value reflect.Value) (all []uintptr) {
 		for i := range value.NumField() {
 			all = append(all, addresses(value.Field(i))...)
 		}
+	default: // numbers and strings cannot be changed through a copy
 	}
 	return all
 }

@@ -27,10 +27,10 @@ type copyKind struct{ name, memory string }
 
 func copyKindOf(w *work) copyKind {
 	kind := copyKind{name: directionNames[w.Direction], memory: memoryNames[w.Memory]}
-	switch w.Kind {
-	case tracedata.Memset:
+	if w.Kind == tracedata.Memset {
 		kind.name = "memset"
-	case tracedata.Migration, tracedata.Prefetch:
+	}
+	if w.Kind == tracedata.Migration || w.Kind == tracedata.Prefetch {
 		kind.memory = "unified"
 	}
 	return kind

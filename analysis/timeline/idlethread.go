@@ -27,8 +27,9 @@ func isSignificant(call *tracedata.Call) bool {
 	switch call.Role {
 	case tracedata.Wait, tracedata.Allocate, tracedata.Free:
 		return true
+	default:
+		return call.SetsUp || call.Role.Submits()
 	}
-	return call.SetsUp || call.Role.Submits()
 }
 
 // firstCallAfter indexes the thread's first call that ends after that time.

@@ -97,10 +97,10 @@ func newIndexedTrace(trace *tracedata.Trace) *indexedTrace {
 			if call.SetsUp {
 				indexed.setUpCalls = append(indexed.setUpCalls, call)
 			}
-			switch call.Role {
-			case tracedata.Launch, tracedata.GraphLaunch:
+			if call.Role == tracedata.Launch || call.Role == tracedata.GraphLaunch {
 				launches++
-			case tracedata.BlockingCopy:
+			}
+			if call.Role == tracedata.BlockingCopy {
 				blockingCopies++
 			}
 		}

@@ -23,6 +23,7 @@ func countLaunchCalls(trace *tracedata.Trace, window spans) (counts launchCounts
 				counts.kernels.add(call)
 			case tracedata.GraphLaunch:
 				counts.graphs.add(call)
+			default: // no other call should have a kernel
 			}
 		})
 	}

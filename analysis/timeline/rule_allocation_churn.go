@@ -51,10 +51,10 @@ func checkAllocationChurn(d *diagnosis) *rules.Result {
 func (d *diagnosis) countAllocations() (allocations, frees, rounds int) {
 	workBeforeLastFree := -1
 	eachCall(d.gpu.submitters, d.window.spans, func(call *tracedata.Call, _ int64) {
-		switch call.Role {
-		case tracedata.Allocate:
+		if call.Role == tracedata.Allocate {
 			allocations++
-		case tracedata.Free:
+		}
+		if call.Role == tracedata.Free {
 			frees++
 			if workBefore := d.gpu.startedBefore(call.Start); workBefore != workBeforeLastFree {
 				rounds++

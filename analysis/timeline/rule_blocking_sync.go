@@ -60,10 +60,10 @@ func checkBlockingSync(d *diagnosis) *rules.Result {
 
 func (d *diagnosis) countBlockingCalls() (waits, copies int) {
 	eachCall(d.gpu.submitters, d.window.spans, func(call *tracedata.Call, _ int64) {
-		switch call.Role {
-		case tracedata.Wait:
+		if call.Role == tracedata.Wait {
 			waits++
-		case tracedata.BlockingCopy:
+		}
+		if call.Role == tracedata.BlockingCopy {
 			copies++
 		}
 	})

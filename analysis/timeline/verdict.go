@@ -56,8 +56,9 @@ func (v verdict) isKernelBound() bool {
 	switch v.class {
 	case analysis.Kernel, analysis.Compute, analysis.Memory, analysis.Balanced:
 		return true
+	default:
+		return false
 	}
-	return false
 }
 
 func (a *deviceAnalysis) classify() verdict {

@@ -54,9 +54,9 @@ func TestThresholdOfWorkWithoutAStartTime(t *testing.T) {
 }
 
 func TestThresholdOfTimesFromDifferentClocks(t *testing.T) {
-	for days, isDamaged := range map[time.Duration]bool{360: false, 370: true} {
+	for days, isDamaged := range map[int]bool{360: false, 370: true} {
 		b := NewBuilder("file", NsysFormat)
-		b.AddCall(b.Thread(0, 0), lasting(days*24*time.Hour), 0, 0)
+		b.AddCall(b.Thread(0, 0), lasting(time.Duration(days)*24*time.Hour), 0, 0)
 		_, err := b.Finish(0)
 		assert.Equal(t, isDamaged, err != nil, days)
 	}
