@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	fixture "gpudiag/internal/ncufixture"
 )
@@ -172,4 +173,11 @@ func TestRoofline(t *testing.T) {
 	jetson := diagnosed(t, launch.Without("dram__")).Dimensions.Roofline
 	ratesOnly := []RooflinePoint{{Work: "fp32", AchievedGflops: new(1000.0), PeakGflops: new(10_000.0)}}
 	assert.Equal(t, ratesOnly, jetson.Points)
+}
+
+func TestVoltasTensorWorkIsCountedFromItsInstructions(t *testing.T) {
+	launch := latencyBound().On("V100", 7, 0).With("smsp__inst_executed_pipe_tensor"+perCycle, 10)
+	points := diagnosed(t, launch).Dimensions.Roofline.Points
+	require.Len(t, points, 1)
+	assert.Equal(t, new(7168.0), points[0].AchievedGflops) // 10 x 512 at 1.4 GHz
 }

@@ -95,3 +95,24 @@ func TestThresholdOfResolvedLatency(t *testing.T) {
 		{"waiting for bandwidth", baseline, alone(saturated), isResolved, 138_000, 153_000},
 	})
 }
+
+func TestThresholdsOfWhatAComparisonHasRoomFor(t *testing.T) {
+	selection := Selection{Report: fixture.SaveResults(t, timed("k", 100)...)}
+	withOthers := func(count int) error {
+		others := slices.Repeat([]string{selection.Report}, count)
+		_, err := Compare(t.Context(), CompareRequest{Baseline: selection, Candidate: selection, Others: others})
+		return err
+	}
+	assert.NoError(t, withOthers(8))
+	assert.ErrorContains(t, withOthers(9), "invalid_argument: more_candidates has 9 reports")
+
+	withMatches := func(count int) Comparison {
+		launch := fixture.Launch("k", 100_000)
+		for i := range count {
+			launch = launch.With(fmt.Sprintf("unit__counter_%d.sum", i), 1)
+		}
+		return compared(t, launches{launch}, launches{launch}, CompareRequest{Pattern: "unit__counter"})
+	}
+	assert.False(t, mentions("pattern matches")(withMatches(16)))
+	assert.True(t, mentions("pattern matches 17")(withMatches(17)))
+}

@@ -225,3 +225,12 @@ func TestThresholdsOfTheGainModel(t *testing.T) {
 		})
 	}
 }
+
+func TestThresholdOfNvidiasAdvice(t *testing.T) {
+	withMessages := func(count float64) fixture.Result {
+		launch := idle()
+		launch.Rules = slices.Repeat([]fixture.Rule{{Type: 4, Message: "Synthetic advice."}}, int(count))
+		return launch
+	}
+	checkThresholds(t, []threshold{{"the list is cut", withMessages, says("nvidia_rules lists"), 6, 5}})
+}
