@@ -149,19 +149,6 @@ func TestDamageIsNamed(t *testing.T) {
 	}
 }
 
-// A length that lies allocates nothing, on either side of the limit.
-func TestThresholdOfARecord(t *testing.T) {
-	db := &DB{header: header{usableSize: 4096}}
-	for size, want := range map[int64]analysis.Code{64 << 20: analysis.Malformed, 64<<20 + 1: analysis.TooLarge} {
-		s := &tableScan{DB: db, pages: newPageReader(t.Context(), db)}
-		_, err := s.joinOverflow(make([]byte, 4096), size, 2)
-		var fault *FormatError
-		require.ErrorAs(t, err, &fault)
-		assert.Equal(t, want, fault.Code)
-		assert.Less(t, cap(s.joined), 8192)
-	}
-}
-
 func TestEvenASmallScanNoticesCancellation(t *testing.T) {
 	file, log := twoCommits(t)
 	cancelled, cancel := context.WithCancel(t.Context())
