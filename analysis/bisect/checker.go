@@ -95,7 +95,7 @@ func (c *checker) check(ctx context.Context, chosen []int, activity string) (Run
 		return run, nil
 	}
 	status, reused := c.journal.ExitStatuses[key]
-	if !reused && c.executed == c.request.MaxRuns { // never true of a negative MaxRuns
+	if !reused && c.request.MaxRuns > 0 && c.executed == c.request.MaxRuns {
 		return Run{}, errOutOfRuns
 	}
 

@@ -1,7 +1,6 @@
 package bisect
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,8 +17,6 @@ const (
 	// maxItems and maxItemBytes are far above the layers of any network, and bound the list that each run writes.
 	maxItems     = 100_000
 	maxItemBytes = 16 << 20
-	// defaultMaxRuns is enough for several culprits among thousands of items.
-	defaultMaxRuns = 100
 	// maxQuotedItem is how much of an item a sentence quotes.
 	maxQuotedItem = 120
 )
@@ -40,7 +37,7 @@ type Request struct {
 	Items     []string
 	ItemsFile string
 	Mode      Mode
-	// MaxRuns is how often this call may run the check. Zero means 100, and a negative value means no limit.
+	// MaxRuns is how often this call may run the check. Zero sets no limit.
 	MaxRuns int
 	// Resume is the run folder of an earlier search, whose outcomes are used again.
 	Resume string
@@ -62,7 +59,6 @@ func (r Request) validated(ctx context.Context) (Request, error) {
 	r.Cwd = cwd
 	r.Command = slices.Clone(r.Command)
 	r.Command[0] = input.ExpandHome(r.Command[0])
-	r.MaxRuns = cmp.Or(r.MaxRuns, defaultMaxRuns)
 
 	if r.ItemsFile != "" {
 		if len(r.Items) > 0 {

@@ -43,17 +43,18 @@ func TestThresholdTwoBadStatusesGetAWarning(t *testing.T) {
 	assert.Contains(t, answer.Warnings[0], "exit status 2; exit status 1")
 }
 
-func TestThresholdDefaultMaxRuns(t *testing.T) {
+func TestThresholdMaxRuns(t *testing.T) {
 	// A check that can tell only at the ends makes the search try all 110 lengths.
 	request := scripted(t, Prefix, `test -s "$1" || exit 0; grep -qx item108 "$1" || exit 125; exit 1`)
 	request.Items = numberedItems(109)
+	request.MaxRuns = 100
 
 	answer, err := SearchInFull(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "max_runs", answer.StoppedBy)
 	assert.Equal(t, 100, answer.RunCount)
 
-	request.MaxRuns = -1
+	request.MaxRuns = 0
 	answer, err = SearchInFull(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "cannot_tell", answer.StoppedBy)

@@ -28,7 +28,7 @@ type Target struct {
 	Env     map[string]string
 	// Launcher goes before the profiler on the command line.
 	Launcher []string
-	// Timeout covers all the runs of one call together. Zero means 10 minutes, and a negative value means no limit.
+	// Timeout covers all the runs of one call together. Zero sets no limit.
 	Timeout time.Duration
 }
 
@@ -44,7 +44,6 @@ func (t Target) validated() (Target, error) {
 		return t, err
 	}
 	t.Cwd = cwd
-	t.Timeout = steps.TimeoutOrDefault(t.Timeout)
 	t.Command = slices.Clone(t.Command)
 	t.Command[0] = input.ExpandHome(t.Command[0])
 	return t, t.checkProgramExists()

@@ -118,15 +118,15 @@ func TestThresholdNsysExitStatuses(t *testing.T) {
 	}
 }
 
-func TestThresholdDelayWithinTheDefaultTimeout(t *testing.T) {
+func TestThresholdDelayWithinTheTimeout(t *testing.T) {
 	t.Setenv("GPUDIAG_NSYS", t.TempDir()) // so that a valid request stops at the next check
 	for _, c := range []struct {
 		delay, timeout time.Duration
 		want           analysis.Code
 	}{
-		{delay: 599 * time.Second, want: analysis.ToolMissing},
-		{delay: 600 * time.Second, want: analysis.InvalidArgument},
-		{delay: time.Hour, timeout: -1, want: analysis.ToolMissing},
+		{delay: 599 * time.Second, timeout: 600 * time.Second, want: analysis.ToolMissing},
+		{delay: 600 * time.Second, timeout: 600 * time.Second, want: analysis.InvalidArgument},
+		{delay: time.Hour, want: analysis.ToolMissing},
 	} {
 		request := nsysShell(t, "true")
 		request.Delay = c.delay

@@ -43,7 +43,7 @@ type Request struct {
 	// ExtraArgs go to nvcc.
 	ExtraArgs []string
 	RunDir    string
-	// Timeout is for the build. Zero means 10 minutes, and a negative value means no limit.
+	// Timeout is for the build. Zero sets no limit.
 	Timeout time.Duration
 }
 
