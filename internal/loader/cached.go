@@ -65,6 +65,9 @@ func CachedAfter[M Model](
 	return model, nil
 }
 
+// Caches reports whether a model may serve later calls, so that it pays to keep more than this call needs.
+func Caches(ctx context.Context) bool { return callOf(ctx) != nil }
+
 // A reading counts the content behind one model. That of a model which is built from others includes theirs.
 type reading struct {
 	outer *reading

@@ -11,6 +11,7 @@ import (
 
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/internal/loader"
 )
 
 // An Index is what one pass over a report keeps. It never changes and holds no file, so calls can share it.
@@ -47,7 +48,7 @@ func Read(ctx context.Context, file *input.File) (*Index, error) {
 	defer stream.Close()
 
 	x := &indexer{file: file, stream: stream, kernelNames: map[string]string{}}
-	if file.Compressed() {
+	if file.Compressed() && loader.Caches(ctx) {
 		x.index.unpacked.byOffset = map[int64][]byte{}
 	}
 	if err := x.readContainer(); err != nil {

@@ -15,6 +15,7 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/input"
 	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/internal/loader"
 	fixture "gpudiag/internal/ncufixture"
 )
 
@@ -258,6 +259,10 @@ func TestACompressedReportIsHeldOnlyUpToALimit(t *testing.T) {
 		require.NoError(t, err)
 		t.Cleanup(file.Close)
 		index, err := Read(t.Context(), file)
+		require.NoError(t, err)
+		assert.Less(t, index.MemoryBytes(), int64(1<<20), "only a server gets a second question")
+
+		index, err = Read(loader.New().Begin(t.Context()), file)
 		require.NoError(t, err)
 		assert.Equal(t, isHeld, index.MemoryBytes() > 1<<20, launches)
 		last := resultsOf(t, index.Report(file), launches-1)

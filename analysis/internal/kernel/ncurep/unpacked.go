@@ -8,7 +8,7 @@ const maxUnpackedBytes = 192 << 20
 // unpackedRecords holds the records of a compressed report, by their offset.
 // To read one again, all that comes before it would have to be unpacked again.
 type unpackedRecords struct {
-	// byOffset is nil for a report that is not compressed, or is too large to hold.
+	// byOffset is nil outside a server, and for a report that is not compressed or is too large to hold.
 	byOffset map[int64][]byte
 	bytes    int64
 }
