@@ -68,6 +68,9 @@ func (r *Result) covering(lesser *Result) *Result {
 	merged := *r
 	merged.Title += "; " + lesser.Title
 	merged.Covers = append(slices.Clip(r.Covers), lesser.ID)
+	if len(r.Items) == 0 {
+		merged.Items = lesser.Items
+	}
 	merged.Evidence = slices.Clip(r.Evidence)
 	for _, fact := range lesser.Evidence {
 		hasSameName := func(known analysis.Evidence) bool { return known.Name == fact.Name }
