@@ -10,6 +10,7 @@ linters:
     - forbidigo
     - gocritic
     - intrange
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -28,6 +29,9 @@ linters:
           msg: standard output carries JSON-RPC; write to the writer that was passed in
         - pattern: ^os\.(Stat|Lstat|ReadDir|ReadFile|Open)$
           msg: reach users' files through package input, or the server's cache will not watch them
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -36,7 +40,10 @@ linters:
       # main hands standard output on, and the stand-in for ncu is a program of its own.
       - path: ^(cmd/gpudiag/main|internal/ncufixture/standin)\.go$
         linters: [forbidigo]
-      # Only the answers of tools that read are cached. input does the watching.
+      # A struct tag cannot be wrapped.
+      - source: '`json:"'
+        linters: [lll]
+      # Only what the readers make is cached. input does the watching.
       - path-except: ^analysis/
         text: package input
       - path: _test\.go$|^analysis/(capture|report|internal/(input|trace/nsysexport|run))/

@@ -9,7 +9,7 @@ import (
 type profileNcuArgs struct {
 	programArgs
 	Kernel      string   `json:"kernel,omitempty" jsonschema_description:"A regular expression on the kernel's name. Without it, the program runs once more to find the kernel with the most time."`
-	LaunchSkip  *int     `json:"launch_skip,omitempty" jsonschema:"minimum=0" jsonschema_description:"How many launches of that kernel to pass over. Default: none, or as many as reach its longest if a first pass chose it."`
+	LaunchSkip  *int     `json:"launch_skip,omitempty" jsonschema:"minimum=0" jsonschema_description:"How many launches of that kernel to pass over. Default: none, or as many as reach its longest if the survey chose it."`
 	LaunchCount int      `json:"launch_count,omitempty" jsonschema:"minimum=1,default=1" jsonschema_description:"How many launches to profile."`
 	Depth       string   `json:"depth,omitempty" jsonschema:"enum=quick,enum=full,default=quick" jsonschema_description:"quick collects what the class needs. full collects every section, with source counters and PM sampling, and replays each launch many more times."`
 	NVTXRange   string   `json:"nvtx_range,omitempty" jsonschema_description:"Only launches inside the NVTX range with this name, or Domain@name."`
@@ -22,8 +22,8 @@ var profileNcu = declare(about{
 	title: "Profile a program with Nsight Compute",
 	description: "Run a program under Nsight Compute (ncu) and diagnose its kernel, as analyze_ncu does. " +
 		"Use it when there is no report yet; it needs ncu and an NVIDIA GPU. " +
-		"Without kernel it runs the program twice: a cheap pass finds where the time goes, " +
-		"and a second profiles that kernel. " +
+		"Without kernel it runs the program twice: a cheap survey finds where the time goes, " +
+		"and a second run profiles that kernel. " +
 		"The report, the command lines and the program's output go to a new folder, profile/<name>/. " +
 		"Captures run one at a time and can take minutes. Times under ncu are not benchmarks.",
 	effects:    runsUsersProgram,

@@ -11,7 +11,7 @@ type writeReportArgs struct {
 	TRT      *trtSourceArgs `json:"trt,omitempty" jsonschema_description:"An engine: analyze_trt's layers, profile, log and times, or its folder and label."`
 	Timeline *timelineArgs  `json:"timeline,omitempty" jsonschema_description:"A run: analyze_timeline's path, and its device, range, from_ms and to_ms."`
 	Mismatch *mismatchArgs  `json:"mismatch,omitempty" jsonschema_description:"A comparison: bisect_mismatch's reference, candidate, model, and gate or thresholds."`
-	Notes    string         `json:"notes,omitempty" jsonschema_description:"Your own account, in Markdown: the question, each change with its measured effect, and what you did not check. HTML and images are shown as text."`
+	Notes    string         `json:"notes,omitempty" jsonschema_description:"Your own account, in Markdown: the question, each change with its measured effect, and what you did not check. The page renders it, with HTML and images as text; REPORT.md shows it unrendered."`
 	OutDir   string         `json:"out_dir" jsonschema:"minLength=1" jsonschema_description:"The report's folder. If it exists already, the report gets a new folder inside it."`
 }
 

@@ -15,15 +15,15 @@ import (
 // Search verifies both ends and then narrows down the items, in a new run folder.
 // If it is stopped after any run has finished, the answer says what is known and the error is nil.
 func Search(ctx context.Context, request Request) (Answer, error) {
-	whole, err := SearchInFull(ctx, request)
+	whole, err := searchInFull(ctx, request)
 	if err != nil {
 		return Answer{}, err
 	}
 	return whole.firstPage(), nil
 }
 
-// SearchInFull is Search without the limits on an answer's size.
-func SearchInFull(ctx context.Context, request Request) (Answer, error) {
+// searchInFull is Search without the limits on an answer's size.
+func searchInFull(ctx context.Context, request Request) (Answer, error) {
 	request, err := request.validated(ctx)
 	if err != nil {
 		return Answer{}, err

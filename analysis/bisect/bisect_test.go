@@ -198,7 +198,7 @@ func TestLongListsAreCutAndKeptInFiles(t *testing.T) {
 	assert.Equal(t, request.Items, linesOf(t, answer.ResultFile))
 	assert.Contains(t, answer.Warnings[0], "of the 3016 items")
 
-	whole, err := SearchInFull(t.Context(), request)
+	whole, err := searchInFull(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, request.Items, whole.Candidates)
 	assert.Equal(t, answer.Warnings[1:], whole.Warnings)

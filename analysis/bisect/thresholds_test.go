@@ -49,13 +49,13 @@ func TestThresholdMaxRuns(t *testing.T) {
 	request.Items = numberedItems(109)
 	request.MaxRuns = 100
 
-	answer, err := SearchInFull(t.Context(), request)
+	answer, err := searchInFull(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "max_runs", answer.StoppedBy)
 	assert.Equal(t, 100, answer.RunCount)
 
 	request.MaxRuns = 0
-	answer, err = SearchInFull(t.Context(), request)
+	answer, err = searchInFull(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "cannot_tell", answer.StoppedBy)
 	assert.Len(t, answer.Runs, 110)

@@ -82,7 +82,7 @@ func TestThresholdDefaultLimit(t *testing.T) {
 	assert.Len(t, first.Workloads, 20)
 	assert.Contains(t, first.Warnings[0], "offset 20")
 
-	whole, err := ListInFull(t.Context(), query)
+	whole, err := listInFull(t.Context(), query)
 	require.NoError(t, err)
 	assert.Len(t, whole.Workloads, 21)
 	assert.Equal(t, first.Warnings[1:], whole.Warnings)

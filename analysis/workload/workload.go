@@ -33,7 +33,7 @@ type Query struct {
 
 // List returns the definitions that the query selects, or the workloads of one, or one workload's inputs.
 func List(ctx context.Context, query Query) (Answer, error) {
-	answer, err := ListInFull(ctx, query)
+	answer, err := listInFull(ctx, query)
 	if err != nil || query.UUID != "" { // one workload has no pages
 		return answer, err
 	}
@@ -48,8 +48,8 @@ func List(ctx context.Context, query Query) (Answer, error) {
 	return answer, nil
 }
 
-// ListInFull is List with every row. It ignores the query's Limit and Offset.
-func ListInFull(ctx context.Context, query Query) (Answer, error) {
+// listInFull is List with every row. It ignores the query's Limit and Offset.
+func listInFull(ctx context.Context, query Query) (Answer, error) {
 	conditions, err := parseFilter(query.Filter)
 	if err != nil {
 		return Answer{}, err
