@@ -42,13 +42,29 @@ func CachedAfter[M Model](
 
 	cache := &current.loader.cache
 	id := modelID{kind: reflect.TypeFor[M](), key: key}
-	if entry := cache.find(id); entry != nil {
+	reuse := func(entry *cacheEntry) (M, error) {
 		seen.Include(ctx, entry.files)
 		read.add(entry.contentBytes - read.bytes.Load())
 		return entry.model.(M), nil
 	}
+	if entry := cache.find(id); entry != nil {
+		return reuse(entry)
+	}
 
-	model, err := build(ctx)
+	// The build may wait for the limit too, and is stopped if another call has made the model by then.
+	// Otherwise its context lasts as long as the call's, for a file that the caller keeps open.
+	building, stopBuilding := context.WithCancel(ctx)
+	var builtMeanwhile atomic.Pointer[cacheEntry]
+	read.afterWait = func() {
+		if entry := cache.find(id); entry != nil {
+			builtMeanwhile.Store(entry)
+			stopBuilding()
+		}
+	}
+	model, err := build(building)
+	if entry := builtMeanwhile.Load(); entry != nil {
+		return reuse(entry)
+	}
 	if err != nil {
 		return none, err
 	}
@@ -72,6 +88,8 @@ func Caches(ctx context.Context) bool { return callOf(ctx) != nil }
 type reading struct {
 	outer *reading
 	bytes atomic.Int64
+	// afterWait is set before the model is built. It is called when the build has waited for the limit.
+	afterWait func()
 }
 
 type readingKey struct{}
@@ -84,5 +102,13 @@ func readingOf(ctx context.Context) *reading {
 func (r *reading) add(bytes int64) {
 	for ; r != nil; r = r.outer {
 		r.bytes.Add(bytes)
+	}
+}
+
+func (r *reading) waited() {
+	for ; r != nil; r = r.outer {
+		if r.afterWait != nil {
+			r.afterWait()
+		}
 	}
 }

@@ -69,24 +69,24 @@ func Admit(ctx context.Context, bytes int64) error {
 	if current.hasToken || current.openedBytes < largeReadBytes {
 		return nil
 	}
-	err := current.loader.takeToken(ctx)
-	current.hasToken = err == nil
-	return err
+	return current.takeToken(ctx)
 }
 
-func (l *Loader) takeToken(ctx context.Context) error {
+func (c *call) takeToken(ctx context.Context) error {
 	select {
-	case l.largeReadLimit <- struct{}{}:
+	case c.loader.largeReadLimit <- struct{}{}:
+		c.hasToken = true
 		return nil
 	default:
 		progress.Report(ctx, "waiting for other calls on large files")
 	}
 	select {
-	case l.largeReadLimit <- struct{}{}:
-		return nil
+	case c.loader.largeReadLimit <- struct{}{}:
+		c.hasToken = true
+		readingOf(ctx).waited() // cancels ctx if the read is no longer needed
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
 
 // Release says that the call is done with the files that it has read so far. It may go on to read others.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/internal/progress"
 	"gpudiag/internal/seen"
 )
 
@@ -142,4 +143,33 @@ func TestAModelOfACachedModelFollowsItsFile(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(path, []byte("b"), 0o600))
 	assert.True(t, isBuilt(t.Context(), shared, "analysed", analyse))
+}
+
+func TestACallThatWaitedUsesTheModelThatAnotherMadeMeanwhile(t *testing.T) {
+	for otherKey, want := range map[string]model{"key": 1, "another key": 2} {
+		shared := New()
+		other := shared.Begin(t.Context())
+		require.NoError(t, Admit(other, 1<<30))
+		require.NoError(t, Admit(shared.Begin(t.Context()), 1<<30))
+		finishOther := func(string) { // a call reports that it waits
+			_, err := Cached(other, otherKey, large(1))
+			require.NoError(t, err)
+			Release(other)
+		}
+
+		ctx := shared.Begin(progress.WithListener(t.Context(), finishOther))
+		hasRead := false
+		got, err := Cached(ctx, "key", func(ctx context.Context) (model, error) {
+			return Cached(ctx, "a part", func(ctx context.Context) (model, error) {
+				err := Admit(ctx, 1<<30)
+				hasRead = err == nil
+				return 2, err
+			})
+		})
+		require.NoError(t, err)
+		assert.Equal(t, want, got, otherKey)
+		assert.Equal(t, otherKey != "key", hasRead, otherKey)
+		Release(ctx)
+		assert.False(t, mustWait(t, shared, 1<<30), "the call gave its place back")
+	}
 }
