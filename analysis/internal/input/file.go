@@ -25,6 +25,7 @@ const (
 type File struct {
 	Path   string
 	file   *os.File
+	info   fs.FileInfo
 	size   int64
 	codecs []codec // outermost first
 	head   []byte
@@ -45,7 +46,20 @@ func Open(ctx context.Context, path string) (*File, error) {
 		file.Close()
 		return nil, err
 	}
+	if file.isOutdated() { // the wait can be long, and the size and head are from before it
+		file.Close()
+		return Peek(ctx, path)
+	}
 	return file, nil
+}
+
+// isOutdated reports whether the file was written to, replaced or removed since it was opened.
+func (f *File) isOutdated() bool {
+	now, err := os.Stat(ExpandHome(f.Path))
+	if err != nil || !os.SameFile(f.info, now) {
+		return true
+	}
+	return now.Size() != f.size || !now.ModTime().Equal(f.info.ModTime())
 }
 
 // Admit counts bytes towards the server's limit on large reads, and may wait. Its error has a code.
@@ -72,7 +86,7 @@ func Peek(ctx context.Context, path string) (*File, error) {
 		seen.Volatile(ctx) // a reader of a folder skips such a file, and the failure may be temporary
 		return nil, PathError(path, err)
 	}
-	file := &File{Path: path, file: opened, size: info.Size()}
+	file := &File{Path: path, file: opened, info: info, size: info.Size()}
 	if err := file.readHead(ctx); err != nil {
 		file.Close()
 		return nil, err

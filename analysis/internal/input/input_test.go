@@ -13,7 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gpudiag/analysis"
+	"gpudiag/internal/loader"
 	fixture "gpudiag/internal/ncufixture"
+	"gpudiag/internal/progress"
 )
 
 func gzipped(t *testing.T, content string) string {
@@ -91,4 +93,31 @@ func TestEvenAShortReadNoticesCancellation(t *testing.T) {
 	cursor := NewCursor(cancelled, io.NewSectionReader(strings.NewReader("text"), 0, 4))
 	cursor.Byte()
 	assert.Equal(t, analysis.Cancelled, analysis.Coded(cursor.Err).Code)
+}
+
+func TestAFileThatChangesWhileItsCallWaitsIsReadAsItIsAfterwards(t *testing.T) {
+	const content = "newer and longer"
+	for name, change := range map[string]func(path string) error{
+		"rewritten": func(path string) error { return os.WriteFile(path, []byte(content), 0o600) },
+		"replaced":  func(path string) error { return os.Rename(fixture.Save(t, "new", []byte(content)), path) },
+	} {
+		path := fixture.Save(t, "file", []byte("old"))
+		server := loader.New()
+		other := server.Begin(t.Context())
+		require.NoError(t, loader.Admit(other, 1<<30))
+		require.NoError(t, loader.Admit(server.Begin(t.Context()), 1<<30))
+		ctx := server.Begin(progress.WithListener(t.Context(), func(string) { // a call reports that it waits
+			require.NoError(t, change(path))
+			loader.Release(other)
+		}))
+		require.NoError(t, loader.Admit(ctx, 16<<20-1))
+
+		file, err := Open(ctx, path)
+		require.NoError(t, err)
+		stored, err := io.ReadAll(file.Stored())
+		file.Close()
+		require.NoError(t, err)
+		assert.Equal(t, content, string(stored), name)
+		assert.Equal(t, content, string(file.Head()), name)
+	}
 }
