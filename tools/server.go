@@ -12,6 +12,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"gpudiag/analysis"
 	"gpudiag/internal/guard"
 	"gpudiag/internal/loader"
 	"gpudiag/internal/progress"
@@ -138,6 +139,9 @@ func (s *toolServer) handler(t tool) server.ToolHandlerFunc {
 func (s *toolServer) answer(ctx context.Context, t tool, sent json.RawMessage) (json.RawMessage, error) {
 	s.running.RLock()
 	defer s.running.RUnlock()
+	if s.lifetime.Err() != nil || s.isCancelledByClient(ctx) { // while it was queued
+		return nil, analysis.Coded(context.Canceled)
+	}
 	if !t.runsPrograms() {
 		var release func()
 		ctx, release = s.outlastingInput(ctx)
