@@ -170,7 +170,7 @@ func (p *plan) caveats() []string {
 		warnings = append(warnings,
 			"-G disables optimisation, so these figures and any profile will differ from a release build.")
 	}
-	if slices.ContainsFunc(p.ExtraArgs, isRelocatableCodeOption) {
+	if asksForRelocatableCode(p.ExtraArgs) {
 		warnings = append(warnings,
 			"With relocatable device code these figures are from before linking, "+
 				"and called functions can raise them. A profile has the final values.")
@@ -180,8 +180,19 @@ func (p *plan) caveats() []string {
 
 func isDeviceDebugOption(word string) bool { return word == "-G" || word == "--device-debug" }
 
-func isRelocatableCodeOption(word string) bool {
-	return strings.HasPrefix(word, "-rdc") || strings.HasPrefix(word, "--relocatable-device-code")
+// asksForRelocatableCode reads the option as nvcc does: its value may be the next word, and the last one counts.
+func asksForRelocatableCode(words []string) (asks bool) {
+	for i, word := range words {
+		name, value, hasValue := strings.Cut(word, "=")
+		if name != "-rdc" && name != "--relocatable-device-code" {
+			continue
+		}
+		if !hasValue && i+1 < len(words) {
+			value = words[i+1]
+		}
+		asks = value == "true"
+	}
+	return asks
 }
 
 func (p *plan) profilingSteps(program string) []string {

@@ -146,7 +146,12 @@ func TestThresholdCaveats(t *testing.T) {
 		{
 			warning: "relocatable",
 			with:    plan{Request: Request{ExtraArgs: []string{"-rdc=true"}}},
-			without: plan{Request: Request{ExtraArgs: []string{"-restrict"}}},
+			without: plan{Request: Request{ExtraArgs: []string{"-rdc=false"}}},
+		},
+		{
+			warning: "relocatable",
+			with:    plan{Request: Request{ExtraArgs: []string{"--relocatable-device-code", "true"}}},
+			without: plan{Request: Request{ExtraArgs: []string{"-rdc=true", "-rdc", "false", "-restrict"}}},
 		},
 	} {
 		assert.Contains(t, strings.Join(c.with.caveats(), " "), c.warning)
