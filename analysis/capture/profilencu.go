@@ -205,8 +205,8 @@ func (c *ncuCapture) emptyPassError(ctx context.Context, pass *ncuPass, skipped 
 		failure.Message += fmt.Sprintf(" launch_skip skipped %s.", launches)
 	}
 	if c.request.NVTXRange != "" {
-		failure.Message += " Check nvtx_range too: a push/pop range covers only launches from the thread that opened " +
-			"it."
+		failure.Message += " Check nvtx_range too: " +
+			"a push/pop range covers only launches from the thread that opened it."
 	}
 	switch {
 	case c.survey != nil:
@@ -216,21 +216,29 @@ func (c *ncuCapture) emptyPassError(ctx context.Context, pass *ncuPass, skipped 
 			c.survey.kernelNames())
 	case len(pass.log.Available) == 0:
 		// Not every version of ncu lists the kernels, and none does after a skip that was too long.
-		failure.Message += c.listUnfilteredKernels(ctx)
+		listed, err := c.listUnfilteredKernels(ctx)
+		if err != nil {
+			return err
+		}
+		failure.Message += listed
 	}
 	return pass.withLog(failure)
 }
 
 // listUnfilteredKernels surveys the program without the filters. It returns a sentence with a leading space, or "".
-func (c *ncuCapture) listUnfilteredKernels(ctx context.Context) string {
+// Only a cancellation is an error: after any other failure, the filter is still what the user has to change.
+func (c *ncuCapture) listUnfilteredKernels(ctx context.Context) (string, error) {
 	unfiltered := c.shared.without(filterOptions...)
 	hadFilter := c.request.Kernel != "" || len(unfiltered) < len(c.shared)
 	if !hadFilter {
-		return ""
+		return "", nil
 	}
 	all, err := c.runSurvey(ctx, "unfiltered", unfiltered)
-	if err != nil || all.isEmpty() {
-		return ""
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return "", err
+	case err != nil || all.isEmpty():
+		return "", nil
 	}
-	return fmt.Sprintf(" Kernels that ran, by time: %s.", all.kernelNames())
+	return fmt.Sprintf(" Kernels that ran, by time: %s.", all.kernelNames()), nil
 }

@@ -482,3 +482,20 @@ func TestOneCaptureAtATime(t *testing.T) {
 	assert.Contains(t, status, "waiting for another capture")
 	assert.NoDirExists(t, filepath.Join(second.Cwd, "profile"))
 }
+
+func TestACancellationDuringTheUnfilteredSurveyIsACancellation(t *testing.T) {
+	scenario := sampleScenario()
+	scenario.NoKernelList = true
+	fixture.UseStandIn(t, scenario)
+	request := shell(t, "true")
+	request.Kernel = "absent"
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	cancelInSurvey := func(status string) {
+		if strings.Contains(status, "timing the program's kernels") {
+			cancel()
+		}
+	}
+	_, err := ProfileNcu(progress.WithListener(ctx, cancelInSurvey), request)
+	requireCode(t, err, analysis.Cancelled, "unfiltered.log")
+}
