@@ -120,6 +120,22 @@ func TestDamageIsRefusedInLittleMemory(t *testing.T) {
 	}
 }
 
+func TestDamageInUnusedFieldsIsIgnored(t *testing.T) {
+	for name, edit := range map[string]func(*editableCubin){
+		"another version": func(c *editableCubin) { c.header.Ident[elf.EI_VERSION] = 9 },
+		"program headers cut off": func(c *editableCubin) {
+			c.header.Phoff = 1 << 20
+			c.header.Phnum = 3
+			c.header.Phentsize = 56
+		},
+		"program headers at no offset": func(c *editableCubin) { c.header.Phoff = 1 << 63 },
+	} {
+		file, err := Parse(edited(t, edit))
+		require.NoError(t, err, name)
+		assert.Equal(t, Barrier, file.OperationAt(Place{Section: codeIndex}), name)
+	}
+}
+
 func TestACutCubinIsRefused(t *testing.T) {
 	whole := synthetic().Bytes()
 	for size := range whole {
@@ -174,4 +190,10 @@ func TestThresholdsOfKnownArchitectures(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, c.want, file.OperationAt(Place{Section: codeIndex}), file.Architecture)
 	}
+}
+
+func TestThresholdOfSharedNames(t *testing.T) {
+	name := []byte(strings.Repeat("a", 1000) + "\x00")
+	assert.True(t, namesFit(make([]byte, 4*elf.Sym64Size), elf.Sym64Size, name), "four symbols with one name")
+	assert.False(t, namesFit(make([]byte, 5*elf.Sym64Size), elf.Sym64Size, name), "five symbols with one name")
 }

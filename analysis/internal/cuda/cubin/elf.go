@@ -40,6 +40,10 @@ func openELF(header elf.Header64, data []byte) (*elf.File, error) {
 	}
 	// Before CUDA 13, a cubin has the toolkit's version where ELF's belongs, and debug/elf refuses it.
 	header.Version = uint32(elf.EV_CURRENT)
+	header.Ident[elf.EI_VERSION] = byte(elf.EV_CURRENT)
+	// Program headers are not used here. They end the file, so they are the first thing that a cut cubin loses.
+	header.Phoff = 0
+	header.Phnum = 0
 	corrected, err := binary.Append(nil, order, header)
 	if err != nil {
 		return nil, err
