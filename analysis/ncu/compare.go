@@ -88,6 +88,8 @@ func loadComparison(ctx context.Context, request CompareRequest) (comparison, er
 	if err != nil {
 		return comparison{}, err
 	}
+	before.comparedWith = after
+	after.comparedWith = before
 	return comparison{before: before.runRules(), after: after.runRules()}, nil
 }
 

@@ -166,8 +166,9 @@ func (c comparison) nextSteps(isNoise bool) (steps []string) {
 			"Check that the results are still correct.")
 	}
 	if top := c.after.topResult(); top != nil {
-		steps = append(steps, fmt.Sprintf("Fix %s next in the candidate: %s. analyze_ncu with id %d has the action.",
-			top.ID, top.Title, c.after.launch.ID))
+		steps = append(steps, fmt.Sprintf(
+			"The candidate's top finding is %s (%s confidence): %s. analyze_ncu with id %d has the action.",
+			top.ID, top.Confidence, top.Title, c.after.launch.ID))
 	}
 	return steps
 }

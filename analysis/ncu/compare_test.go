@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/kernel/ncudata"
 	fixture "gpudiag/internal/ncufixture"
 )
 
@@ -106,6 +107,48 @@ func TestARealFixResolvesEachFinding(t *testing.T) {
 			assert.Contains(t, compared(t, after, before, CompareRequest{}).Introduced, rule.ID)
 		})
 	}
+}
+
+func TestAFixIsResolvedFromAHandPickedListOfMetrics(t *testing.T) {
+	const (
+		activeThreads = "smsp__thread_inst_executed_per_inst_executed.ratio"
+		instructions  = "smsp__inst_executed.sum"
+	)
+	only := fixture.Result{Function: "k"}.With
+	fp64Pipe := ncudata.FP64Pipe[0]
+	for _, c := range []struct {
+		name   string
+		id     string
+		before fixture.Result
+		after  fixture.Result
+	}{
+		{"no instruction count", "branch_divergence", only(activeThreads, 9), only(activeThreads, 31)},
+		{
+			"a count only in the candidate",
+			"branch_divergence",
+			only(activeThreads, 9),
+			only(activeThreads, 31).With(instructions, 1e6),
+		},
+		{"no duration", "fp64_arithmetic", only(fp64Pipe, 90), only(fp64Pipe, 2)},
+		{
+			"a duration only in the candidate",
+			"fp64_arithmetic",
+			only(fp64Pipe, 90),
+			only(fp64Pipe, 2).With(fixture.Duration, 1e6),
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			before := launches{c.before}
+			after := launches{c.after}
+			assert.Equal(t, []string{c.id}, compared(t, before, after, CompareRequest{}).Resolved)
+			assert.Equal(t, []string{c.id}, compared(t, after, before, CompareRequest{}).Introduced)
+		})
+	}
+}
+
+func TestTheNextStepGivesTheTopFindingsConfidence(t *testing.T) {
+	got := compared(t, launches{naiveProduct("matmul")}, launches{naiveProduct("matmul")}, CompareRequest{})
+	assert.Regexp(t, `top finding is tensor_cores_unused \(low confidence\)`, got.NextSteps)
 }
 
 func TestAFindingThatDidNotShrinkIsNotResolved(t *testing.T) {

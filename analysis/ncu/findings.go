@@ -125,3 +125,18 @@ func sizeFrom(measure func(*launchProfile) ncudata.Number) func(*launchProfile) 
 		return size.Value, size.Known
 	}
 }
+
+// asTime turns a percentage of the launch into a Size.
+func (p *launchProfile) asTime(pct ncudata.Number) ncudata.Number {
+	return p.scaleSize(fraction(pct), func(side *launchProfile) ncudata.Number { return side.launch.DurationNS })
+}
+
+// scaleSize multiplies a share by the whole that it is of.
+// If either launch of a comparison lacks the whole, as with a hand-picked list of metrics, both keep their shares.
+func (p *launchProfile) scaleSize(share ncudata.Number, whole func(*launchProfile) ncudata.Number) ncudata.Number {
+	otherLacksWhole := p.comparedWith != nil && !whole(p.comparedWith).Known
+	if otherLacksWhole || !whole(p).Known {
+		return share
+	}
+	return share.Times(whole(p))
+}

@@ -95,11 +95,6 @@ func (p *launchProfile) variableShare() float64 {
 	return 1 - min(fixedShare.Value, 1)
 }
 
-// timeNS turns a percentage of the launch into time.
-func (p *launchProfile) timeNS(pct ncudata.Number) ncudata.Number {
-	return p.launch.DurationNS.Times(fraction(pct))
-}
-
 // allUtilizations lists how busy each unit is. Where the file has no breakdown, a side's figure stands for its units.
 func (p *launchProfile) allUtilizations() []utilization {
 	metrics := p.results.Metrics

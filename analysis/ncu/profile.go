@@ -24,6 +24,8 @@ type launchProfile struct {
 	sectors    accessCounts
 	wavefronts accessCounts
 	timeline   ncuseries.Reading
+	// comparedWith is the other launch of a comparison, or nil.
+	comparedWith *launchProfile
 }
 
 func loadLaunchProfile(ctx context.Context, file *ncufile.File, chosen selectedLaunch) (*launchProfile, error) {

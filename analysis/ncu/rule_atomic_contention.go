@@ -94,7 +94,7 @@ func canCheckAtomics(p *launchProfile) bool {
 
 func timeAtAtomics(p *launchProfile) ncudata.Number {
 	signs := p.atomicSigns()
-	return p.timeNS(ncudata.Measured(max(signs.globalStallPct(), signs.sharedPct.Value, signs.unitPct.Value)))
+	return p.asTime(ncudata.Measured(max(signs.globalStallPct(), signs.sharedPct.Value, signs.unitPct.Value)))
 }
 
 func checkAtomics(p *launchProfile) *rules.Result {

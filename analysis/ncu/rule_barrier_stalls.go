@@ -40,7 +40,7 @@ func canCheckBarriers(p *launchProfile) bool {
 }
 
 func timeAtBarriers(p *launchProfile) ncudata.Number {
-	return p.timeNS(p.stalls.pctAtMost(barrier, membar, sleeping))
+	return p.asTime(p.stalls.pctAtMost(barrier, membar, sleeping))
 }
 
 func checkBarriers(p *launchProfile) *rules.Result {

@@ -39,7 +39,8 @@ func (p *launchProfile) activeThreads() ncudata.Number {
 
 // inactiveLaneCount sums the inactive lanes over all executed instructions.
 func inactiveLaneCount(p *launchProfile) ncudata.Number {
-	return ncudata.Measured(warpSize).Minus(p.activeThreads()).Times(p.number(ncudata.Instructions))
+	perInstruction := ncudata.Measured(warpSize).Minus(p.activeThreads())
+	return p.scaleSize(perInstruction, storedMetric(ncudata.Instructions))
 }
 
 func inactiveLanes(i *ncusource.Instruction) float64 { return max(i.Executed*warpSize-i.Threads, 0) }

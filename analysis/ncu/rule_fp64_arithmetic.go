@@ -38,7 +38,7 @@ var fp64Arithmetic = &rule{
 	ExpectedWhen: "Results that need double precision. Then only fewer operations help.",
 	Measured:     func(p *launchProfile) bool { return p.number(ncudata.FP64Pipe).Known },
 	Check:        checkFP64,
-	Size:         sizeFrom(func(p *launchProfile) ncudata.Number { return p.timeNS(p.number(ncudata.FP64Pipe)) }),
+	Size:         sizeFrom(func(p *launchProfile) ncudata.Number { return p.asTime(p.number(ncudata.FP64Pipe)) }),
 }
 
 func checkFP64(p *launchProfile) *rules.Result {

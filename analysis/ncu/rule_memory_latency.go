@@ -41,7 +41,7 @@ func canCheckLatency(p *launchProfile) bool {
 // The discount is partial, so that a slower kernel which wastes the bandwidth does not pass for a fix.
 func timeInLoadLatency(p *launchProfile) ncudata.Number {
 	latencyShare := 1 - queueingShare*min(fraction(p.dram).Value, 1)
-	return p.timeNS(p.stalls.pctAtMost(longScoreboard)).Scaled(latencyShare)
+	return p.asTime(p.stalls.pctAtMost(longScoreboard)).Scaled(latencyShare)
 }
 
 func checkLatency(p *launchProfile) *rules.Result {

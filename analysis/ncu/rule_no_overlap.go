@@ -43,7 +43,7 @@ func timeWithoutOverlap(p *launchProfile) ncudata.Number {
 	if p.timeline.Shape == ncuseries.Sawtooth {
 		lostPct = max(lostPct, p.timeline.LostPct)
 	}
-	return p.timeNS(ncudata.Measured(lostPct))
+	return p.asTime(ncudata.Measured(lostPct))
 }
 
 func checkOverlap(p *launchProfile) *rules.Result {

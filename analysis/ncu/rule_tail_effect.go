@@ -39,7 +39,7 @@ func canCheckTail(p *launchProfile) bool {
 }
 
 func timeLostInTail(p *launchProfile) ncudata.Number {
-	return p.timeNS(ncudata.Measured(max(p.tailIdlePct(), p.thinWaveLossPct())))
+	return p.asTime(ncudata.Measured(max(p.tailIdlePct(), p.thinWaveLossPct())))
 }
 
 func checkTail(p *launchProfile) *rules.Result {
