@@ -28,13 +28,13 @@ func (l checkedLaunch) conclusion() (sentence string, healthy *bool) {
 	case l.uncheckedRuleCouldExplainLimit():
 		sentence = "The file lacks the counters to find the cause"
 	case l.class == analysis.Latency && hasStalls:
-		sentence = fmt.Sprintf("No known pattern matches; the top stall is %s", stall.describe("warp time"))
+		sentence = fmt.Sprintf("No known pattern explains it; the top stall is %s", stall.describe("warp time"))
 	case l.busiestPct().Below(healthyPct):
 		sentence = "Nothing worth fixing was found"
 	case l.isLimitedOnChip():
-		sentence = "Accesses are efficient, so only more reuse in registers or shared memory will help"
+		sentence = "No costly access pattern was found, so only more reuse in registers or shared memory will help"
 	case !l.isLimitedByUsefulWork():
-		sentence = "No known pattern matches, but this is an unusual limiter (see next_steps)"
+		sentence = "Nothing worth fixing was found, but this is an unusual limiter (see next_steps)"
 	default:
 		sentence = "Healthy: near the hardware limit, so only doing less work helps much"
 		healthy = new(true)

@@ -315,7 +315,11 @@ func TestOnlyAFullyCheckedKernelNearAUsefulPeakIsHealthy(t *testing.T) {
 			nil,
 			"lacks the counters",
 		},
-		"at the peak of L1": {loaded(10, 5, counters{dataPipe: 95}), nil, "more reuse"},
+		"at the peak of L1": {
+			loaded(10, 5, counters{dataPipe: 95}),
+			nil,
+			"No costly access pattern was found, so only more reuse",
+		},
 		"reading host memory": {
 			loaded(10, 1, counters{"lts__d_sectors_fill_sysmem": 88}),
 			nil,
@@ -325,7 +329,7 @@ func TestOnlyAFullyCheckedKernelNearAUsefulPeakIsHealthy(t *testing.T) {
 		"idle for no reason that fits": {
 			latencyBound(),
 			nil,
-			"No known pattern matches; the top stall is wait, 40.0% of warp time",
+			"No known pattern explains it; the top stall is wait, 40.0% of warp time",
 		},
 		"a defect of unknown relevance": {conflicted(fixture.Full("k"), 32), nil, "cost unknown"},
 	} {

@@ -33,8 +33,8 @@ func bandwidthPct(p *launchProfile) ncudata.Number {
 
 func checkBandwidth(p *launchProfile) *rules.Result {
 	result := &rules.Result{
-		Action: "Move fewer bytes: use narrower types, fuse with the previous or next kernel to save a round trip, " +
-			"or tile so that reused data stays in cache.",
+		Action: "Only moving fewer bytes helps: use narrower types, " +
+			"fuse with the previous or next kernel to save a round trip, or tile so that reused data stays in cache.",
 		GainPct: saturatedRankPct,
 	}
 	switch {
