@@ -135,7 +135,7 @@ func (e Environment) summary() string {
 		}
 	}
 
-	sentences := []string{e.gpuSummary(), e.Counters.summary()}
+	sentences := []string{fmt.Sprintf("%s; %s.", e.gpuSummary(), e.Counters.summary())}
 	if len(found) > 0 {
 		sentences = append(sentences, "Found: "+strings.Join(found, ", ")+".")
 	}
@@ -147,19 +147,19 @@ func (e Environment) summary() string {
 
 func (e Environment) gpuSummary() string {
 	if len(e.GPUs) == 0 {
-		return "No GPU found."
+		return "No GPU found"
 	}
-	return fmt.Sprintf("%s (%s).", phrase.Count(len(e.GPUs), "GPU", "GPUs"), e.GPUs[0].Name)
+	return fmt.Sprintf("%s (%s)", phrase.Count(len(e.GPUs), "GPU", "GPUs"), e.GPUs[0].Name)
 }
 
 func (c Counters) summary() string {
 	switch {
 	case c.Readable == nil:
-		return "Counter access is unknown."
+		return "counter access is unknown"
 	case *c.Readable:
-		return "Counters are readable."
+		return "counters are readable"
 	}
-	return fmt.Sprintf("Counters are not readable (%s).", c.Code)
+	return fmt.Sprintf("counters are not readable (%s)", c.Code)
 }
 
 func (e Environment) nextSteps() (next []string) {

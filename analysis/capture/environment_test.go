@@ -37,7 +37,7 @@ func TestProgramsAndGPUsAreListedWithoutClaimingCounters(t *testing.T) {
 	got, err := CheckEnvironment(t.Context(), false)
 	require.NoError(t, err)
 	assert.Equal(t,
-		"2 GPUs (Synthetic GPU). Counter access is unknown. Found: ncu 1999.1.0. Missing: nsys, nvcc, trtexec.",
+		"2 GPUs (Synthetic GPU); counter access is unknown. Found: ncu 1999.1.0. Missing: nsys, nvcc, trtexec.",
 		got.Summary)
 	assert.Equal(t, []GPU{
 		{Name: "Synthetic GPU", ComputeCapability: "9.0", DriverVersion: "580.1", MemoryBytes: 1 << 30, MIG: true},

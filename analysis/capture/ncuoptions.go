@@ -14,7 +14,7 @@ var reservedNcuOptions = []struct {
 	reservedOption
 }{
 	{"-o", reservedOption{"--export", "run_dir"}},
-	{"-f", reservedOption{"--force-overwrite", "run_dir, which is always new"}},
+	{"-f", reservedOption{"--force-overwrite", "run_dir (each capture gets a new folder)"}},
 	{"", reservedOption{"--log-file", "the log in the run folder"}},
 	{"", reservedOption{"--quiet", "the log in the run folder"}},
 	{"-i", reservedOption{"--import", "analyze_ncu"}},

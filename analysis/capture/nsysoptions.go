@@ -29,7 +29,7 @@ var nsysShortOptions = map[string]string{
 
 var reservedNsysOptions = []reservedOption{
 	{"--output", "run_dir"},
-	{"--force-overwrite", "run_dir, which is always new"},
+	{"--force-overwrite", "run_dir (each capture gets a new folder)"},
 	{"--delay", "delay_s"},
 	{"--duration", "duration_s"},
 	{"--auto-report-name", "run_dir"},
