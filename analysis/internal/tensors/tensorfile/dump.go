@@ -70,7 +70,7 @@ func (d *Dump) emptyError() error {
 		return analysis.Errorf(analysis.UnsupportedFormat,
 			"%s holds no numeric tensor: %s. Save arrays of numbers, in float32 if in doubt.",
 			d.Path, phrase.List(d.Unreadable, entriesShown))
-	case d.Format == folderFormat:
+	case d.Format == FolderFormat:
 		return analysis.Errorf(analysis.NotFound, "the folder %s holds no tensor. Pass %s.", d.Path, supportedFormats)
 	}
 	return analysis.Errorf(analysis.UnsupportedFormat, "%s holds no tensor. Pass %s.", d.Path, supportedFormats)

@@ -14,9 +14,6 @@ import (
 	"gpudiag/analysis/internal/tensors/tensornames"
 )
 
-// maxFiles allows for trtexec, which writes up to three files for a tensor.
-const maxFiles = 3 * maxTensors
-
 // readFolder reads the dumps in a folder and below it.
 func (r *dumpReader) readFolder(folder string) error {
 	files, err := r.listFiles(folder)
@@ -44,7 +41,7 @@ func (r *dumpReader) readFolder(folder string) error {
 		}
 	}
 
-	r.Format = folderFormat
+	r.Format = FolderFormat
 	r.Ordered = false
 	if isDebugDump(r.Tensors, sources) {
 		numbered := nameDebugTensors(r.Tensors, sources, summary)
@@ -63,14 +60,14 @@ func (r *dumpReader) listFiles(folder string) ([]string, error) {
 			return input.PathError(filepath.Join(folder, name), err)
 		case entry.IsDir() && isHiddenFolder(name):
 			return fs.SkipDir
-		case len(files) > maxFiles:
-			return analysis.Errorf(analysis.TooLarge,
-				"%s holds more than %d files. Pass the folder that holds only the dump.", folder, maxFiles)
 		case entry.IsDir():
 			// This makes the cache watch the folder. The walk itself reports a failure.
 			_, _ = input.Stat(r.ctx, filepath.Join(folder, name))
 		case !strings.HasPrefix(entry.Name(), "._"): // macOS keeps a file's attributes under such a name
 			files = append(files, name)
+		}
+		if err := checkFileCount(folder, len(files)); err != nil {
+			return err
 		}
 		return input.Cancelled(r.ctx)
 	}

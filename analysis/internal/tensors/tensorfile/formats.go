@@ -9,11 +9,16 @@ import (
 	"gpudiag/analysis/internal/onnx"
 )
 
-// The values of Dump.Format that a file's kind alone does not give.
+// The values of Dump.Format that callers tell apart.
 const (
-	folderFormat = "folder"
-	torchFormat  = "torch"
-	rawFormat    = "trtexec_raw"
+	FolderFormat       = "folder"
+	ExportOutputFormat = "trtexec_output"
+)
+
+// The other values that a file's kind alone does not give.
+const (
+	torchFormat = "torch"
+	rawFormat   = "trtexec_raw"
 )
 
 type format struct {
@@ -30,7 +35,7 @@ var formats = map[input.Kind]format{
 	input.Safetensors:    {name: "safetensors", read: (*dumpReader).readSafetensors},
 	input.TensorProto:    {name: "tensorproto", read: (*dumpReader).readTensorProto},
 	input.PolygraphyJSON: {name: "polygraphy", ordered: true, isText: true, read: (*dumpReader).readPolygraphy},
-	input.TrtexecOutput:  {name: "trtexec_output", isText: true, read: (*dumpReader).readTrtexecOutput},
+	input.TrtexecOutput:  {name: ExportOutputFormat, isText: true, read: (*dumpReader).readTrtexecOutput},
 }
 
 func (r *dumpReader) readNpyFile(content input.Blob) error { return r.readNpy("", content) }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -107,3 +108,12 @@ func torchFile(t testing.TB, method uint16, operations string) []byte {
 }
 
 func torchView(t testing.TB, view string) []byte { return torchFile(t, zip.Store, pickledView(view)) }
+
+// paddedNpy is a synthetic .npy file of version 2 that holds the bytes "data".
+// Its header has that many spaces before its entries, and after them.
+func paddedNpy(before, after int) []byte {
+	const entries = "'descr': '|u1', 'fortran_order': False, 'shape': (4,), }"
+	header := "{" + strings.Repeat(" ", before) + entries + strings.Repeat(" ", after) + "\n"
+	start := binary.LittleEndian.AppendUint32([]byte("\x93NUMPY\x02\x00"), uint32(len(header)))
+	return append(start, header+"data"...)
+}

@@ -5,6 +5,8 @@ import "gpudiag/analysis"
 const (
 	// maxTensors allows a thousand tensors at each of 500 steps.
 	maxTensors = 500_000
+	// maxFiles allows for trtexec, which writes up to three files for a tensor.
+	maxFiles = 3 * maxTensors
 	// maxHeaderBytes bounds all names and shapes together, which a pickle can repeat at no cost.
 	// It is 250 bytes for each of maxTensors.
 	maxHeaderBytes = 128 << 20
@@ -36,6 +38,15 @@ func (r *dumpReader) checkLimits() error {
 	case len(r.Tensors)+len(r.Unreadable) > maxTensors:
 		return analysis.Errorf(analysis.TooLarge,
 			"%s holds more than %d tensors. Dump fewer tensors or steps.", r.Path, maxTensors)
+	}
+	return nil
+}
+
+// checkFileCount bounds the files that a folder holds, or that its summary lists.
+func checkFileCount(path string, count int) error {
+	if count > maxFiles {
+		return analysis.Errorf(analysis.TooLarge,
+			"%s lists more than %d files. Pass a folder that holds only one dump.", path, maxFiles)
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func (r *dumpReader) npyTensor(content input.Blob) (t *tensor.Tensor, dataStart 
 			r.npyHeaders[string(text)] = header
 		}
 	}
-	t, err = r.numpyArray(header, content.From(dataStart))
+	t, err = r.numpyArray(header, dataAfterHeader(content, dataStart))
 	return t, dataStart, err
 }
 

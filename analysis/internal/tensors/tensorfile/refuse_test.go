@@ -145,3 +145,15 @@ func TestABrokenFileInAFolderIsNamedAndALinkLoopEnds(t *testing.T) {
 	require.NoError(t, os.Symlink("loop.npy", filepath.Join(folder, "loop.npy")))
 	assertRefused(t, folder, analysis.InvalidArgument, "loop.npy")
 }
+
+func TestAChecksumIsVerifiedPastAHeaderOfAnyLength(t *testing.T) {
+	for _, padding := range []int{0, 3900, 4300, 100_000} {
+		member := fixture.Member{Name: "x.npy", Content: paddedNpy(0, padding)}
+		for _, method := range []uint16{zip.Store, zip.Deflate} {
+			intact := fixture.Save(t, "f", fixture.Zip(t, method, member))
+			assert.Equal(t, []string{"x uint8 [4] 100 97 116 97"}, mustRead(t, intact))
+		}
+		damaged := bytes.Replace(fixture.Zip(t, zip.Store, member), []byte("data"), []byte("date"), 1)
+		assertRefused(t, fixture.Save(t, "f", damaged), malformed, "checksum")
+	}
+}

@@ -32,13 +32,6 @@ func TestThresholdsOfAFile(t *testing.T) {
 	named := func(length int) []byte {
 		return safetensors(`{"`+strings.Repeat("x", length)+`":{"dtype":"U8","shape":[],"data_offsets":[0,1]}}`, 1)
 	}
-	// A .npz with a flipped bit, whose values start after a header of about that length.
-	damagedAfter := func(length int) []byte {
-		header := "{'descr': '|u1', 'fortran_order': False, 'shape': (4,), }" + strings.Repeat(" ", length-100)
-		npy := fixture.NpyWith(header, []byte("data"))
-		npz := fixture.Zip(t, zip.Store, fixture.Member{Name: "x.npy", Content: npy})
-		return []byte(strings.Replace(string(npz), "data", "date", 1))
-	}
 	for _, test := range []struct {
 		name    string
 		content []byte
@@ -50,8 +43,8 @@ func TestThresholdsOfAFile(t *testing.T) {
 		{"a pickle 65 deep", nestedPickle(65), tooLarge},
 		{"a name of 8,000 bytes", named(8000), ""},
 		{"a name of 8,400 bytes", named(8400), tooLarge},
-		{"a checksum is verified past 3,900 bytes", damagedAfter(3900), malformed},
-		{"a checksum is not verified past 4,300 bytes", damagedAfter(4300), ""},
+		{"a .npy header's entries end at 65,000 bytes", paddedNpy(65_000, 0), ""},
+		{"a .npy header's entries end at 66,000 bytes", paddedNpy(66_000, 0), malformed},
 	} {
 		_, err := contents(t, fixture.Save(t, "f", test.content))
 		assert.Equal(t, test.want, codeOf(err), test.name)
@@ -84,6 +77,11 @@ func TestThresholdsOfADumpsTotals(t *testing.T) {
 	} {
 		assert.Equal(t, test.want, codeOf(test.reader.checkLimits()), test.name)
 	}
+}
+
+func TestThresholdOfFiles(t *testing.T) {
+	assert.NoError(t, checkFileCount("f", 1_500_000))
+	assert.Equal(t, tooLarge, codeOf(checkFileCount("f", 1_500_001)))
 }
 
 func TestThresholdOfUnpackedBytes(t *testing.T) {

@@ -1,7 +1,6 @@
 package tensorfile
 
 import (
-	"errors"
 	"path"
 	"regexp"
 	"slices"
@@ -12,12 +11,8 @@ import (
 
 // This file reads the folder of trtexec --saveAllDebugTensors.
 
-const (
-	// summaryFile describes the other files of its folder.
-	summaryFile = "tensor_summary.json"
-	// maxSummaryFiles is a .npy and a .raw file for each tensor.
-	maxSummaryFiles = 2 * maxTensors
-)
+// summaryFile describes the other files of its folder.
+const summaryFile = "tensor_summary.json"
 
 // debugFileStem is the callback's counter, the tensor's name, and how its type was widened.
 var debugFileStem = regexp.MustCompile(`^(\d{4,})_(.+?)(?:_to_float|_to_int8)?$`)
@@ -103,9 +98,7 @@ func (r *dumpReader) readSummary(file string) (map[string]rawLayout, error) {
 		json.member("tensors", func() {
 			for range json.array() {
 				readSummaryEntry(json, layouts)
-				if len(layouts) > maxSummaryFiles {
-					json.Fail(errors.New("it lists too many files"))
-				}
+				json.Fail(checkFileCount(file, len(layouts)))
 			}
 		})
 	})

@@ -17,7 +17,7 @@ import (
 const (
 	zipEncryptedFlag   = 1
 	inflateBufferBytes = 16 << 10
-	// maxChecksumGap is how far into a member a reader may start and still verify its checksum: past a .npy header.
+	// maxChecksumGap is how far into a member a reader may start and still verify its checksum: past a usual header.
 	maxChecksumGap = 4 << 10
 )
 
@@ -49,6 +49,18 @@ func (r *dumpReader) zipMember(content input.Blob, file *zip.File) (input.Blob, 
 	member.Deflated = member.Deflated || deflated
 	member.Checksummed = true
 	return member, nil
+}
+
+// dataAfterHeader is content from an offset. If that is a zip member, its checksum is verified past any header.
+func dataAfterHeader(content input.Blob, dataStart int64) input.Blob {
+	if !content.Checksummed || dataStart <= maxChecksumGap {
+		return content.From(dataStart)
+	}
+	readHeader := func(member io.ReaderAt) io.ReaderAt {
+		_, _ = io.Copy(io.Discard, io.NewSectionReader(member, 0, dataStart)) // reading the data reports damage
+		return member
+	}
+	return content.Through(content.Size, readHeader).From(dataStart)
 }
 
 // An inflater reads deflated bytes at an offset. Going back starts it again.
