@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/internal/loader"
 	fixture "gpudiag/internal/tensorfixture"
 )
@@ -202,4 +204,22 @@ func TestModelsKnowTheirMemory(t *testing.T) {
 		defer file.close()
 		return file.inventoryIfCheap(ctx)
 	})
+}
+
+func TestOnlyAServerReadsTensorsThatThePageDoesNotShow(t *testing.T) {
+	path := fixture.SaveNpz(t, vectors("t%d", 5000)...)
+	measured := func(ctx context.Context) (count int) {
+		file := &lazyDump{path: path}
+		defer file.close()
+		listed, err := file.inventoryFor(ctx, regexp.MustCompile(""), page.Range{Limit: 2})
+		require.NoError(t, err)
+		for _, row := range listed.tensors {
+			if row.Max != nil {
+				count++
+			}
+		}
+		return count
+	}
+	assert.Equal(t, 2, measured(t.Context()))
+	assert.Equal(t, 5000, measured(loader.New().Begin(t.Context())))
 }

@@ -9,7 +9,6 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/input"
-	"gpudiag/internal/loader"
 )
 
 // maxTensorsInPage is more than the budget holds. It keeps a large limit from reading tensors that cannot be shown.
@@ -64,10 +63,7 @@ func Inspect(ctx context.Context, request InspectRequest) (Contents, error) {
 
 	file := &lazyDump{path: request.Path}
 	defer file.close()
-	listed, err := loader.Cached(ctx, request.Path, file.inventoryIfCheap)
-	if err == nil && listed == nil {
-		listed, err = file.inventoryOfPage(ctx, pattern, wanted)
-	}
+	listed, err := file.inventoryFor(ctx, pattern, wanted)
 	if err != nil {
 		return Contents{}, err
 	}

@@ -3,6 +3,7 @@ package mismatch
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"fmt"
 	"math"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
+	"gpudiag/internal/loader"
 	fixture "gpudiag/internal/tensorfixture"
 )
 
@@ -72,9 +74,14 @@ func TestADamagedTensorFailsOnlyThePageThatShowsIt(t *testing.T) {
 	archive[bytes.Index(archive, damaged.Raw())] ^= 1 // against its checksum
 	path := fixture.Save(t, "dump.npz", archive)
 
-	assert.Len(t, inspect(t, InspectRequest{Path: path}).Tensors, 25)
-	_, err := Inspect(t.Context(), InspectRequest{Path: path, Offset: 99})
-	assertCode(t, err, analysis.Malformed, "damaged")
+	inServer := loader.New().Begin(t.Context())
+	for _, ctx := range []context.Context{t.Context(), inServer} {
+		first, err := Inspect(ctx, InspectRequest{Path: path})
+		require.NoError(t, err)
+		assert.Len(t, first.Tensors, 25)
+		_, err = Inspect(ctx, InspectRequest{Path: path, Offset: 99})
+		assertCode(t, err, analysis.Malformed, "damaged")
+	}
 }
 
 func TestRunnersIterationsAndComplexNumbersAreShown(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"gpudiag/analysis/internal/tensors/tensor"
 	"gpudiag/analysis/internal/tensors/tensordiff"
 	"gpudiag/analysis/internal/tensors/tensorfile"
+	"gpudiag/internal/loader"
 )
 
 const (
@@ -23,9 +24,8 @@ const (
 	complexParts = 2
 	// smallTensorValues take about as long to read as the tensor's header does.
 	smallTensorValues = 1024
-
-	exportOutputFormat = "trtexec_output"
-	folderFormat       = "folder"
+	// tensorsAtOnce bounds the descriptions that are held beside the inventory while it is filled in.
+	tensorsAtOnce = 4096
 )
 
 // An inventory describes a dump's tensors, and needs no file. In a server, one that has all their statistics is kept.
@@ -57,6 +57,21 @@ func (l *lazyDump) close() {
 	}
 }
 
+// inventoryFor has the statistics of at least the tensors that the page may show.
+func (l *lazyDump) inventoryFor(ctx context.Context, pattern *regexp.Regexp, wanted page.Range) (*inventory, error) {
+	if loader.Caches(ctx) {
+		whole, err := loader.Cached(ctx, l.path, l.inventoryIfCheap)
+		if err != nil || whole != nil {
+			return whole, err
+		}
+	}
+	if err := l.open(ctx); err != nil {
+		return nil, err
+	}
+	listed := newInventory(l.dump)
+	return listed, listed.measure(ctx, l.dump, page.Select(tensorsList, wanted, listed.matching(pattern)))
+}
+
 // inventoryIfCheap measures every tensor if that costs about as much as opening the dump did, which later pages are
 // then spared. Otherwise it returns nil: the time is in the values, and each page has its own.
 func (l *lazyDump) inventoryIfCheap(ctx context.Context) (*inventory, error) {
@@ -71,8 +86,11 @@ func (l *lazyDump) inventoryIfCheap(ctx context.Context) (*inventory, error) {
 	for i := range all {
 		all[i] = i
 	}
-	if listed.measure(ctx, l.dump, all) != nil {
-		listed = nil // a damaged tensor fails only the pages that show it
+	for indices := range slices.Chunk(all, tensorsAtOnce) {
+		if listed.measure(ctx, l.dump, indices) != nil {
+			listed = nil // a damaged tensor fails only the pages that show it
+			break
+		}
 	}
 	return listed, nil
 }
@@ -80,9 +98,9 @@ func (l *lazyDump) inventoryIfCheap(ctx context.Context) (*inventory, error) {
 // wasCostlyToOpen reports whether opening had to decode every value, or its time went into many small tensors' headers.
 func (l *lazyDump) wasCostlyToOpen(ctx context.Context) bool {
 	switch {
-	case l.dump.Format == folderFormat: // each file would be opened a second time
+	case l.dump.Format == tensorfile.FolderFormat: // each file would be opened a second time
 		return false
-	case l.dump.Format == exportOutputFormat:
+	case l.dump.Format == tensorfile.ExportOutputFormat:
 		return true
 	case countValues(l.dump) <= smallTensorValues*int64(len(l.dump.Tensors)):
 		return true
@@ -93,15 +111,6 @@ func (l *lazyDump) wasCostlyToOpen(ctx context.Context) bool {
 	}
 	defer file.Close()
 	return file.Compressed()
-}
-
-// inventoryOfPage measures only the tensors that the page may show.
-func (l *lazyDump) inventoryOfPage(ctx context.Context, pattern *regexp.Regexp, wanted page.Range) (*inventory, error) {
-	if err := l.open(ctx); err != nil {
-		return nil, err
-	}
-	listed := newInventory(l.dump)
-	return listed, listed.measure(ctx, l.dump, page.Select(tensorsList, wanted, listed.matching(pattern)))
 }
 
 func newInventory(dump *tensorfile.Dump) *inventory {
@@ -145,7 +154,7 @@ func warningsOf(dump *tensorfile.Dump) []string {
 	if len(dump.Unreadable) > 0 {
 		warnings = append(warnings, "Not counted: "+phrase.List(dump.Unreadable, unreadableListed)+".")
 	}
-	if dump.Format == exportOutputFormat {
+	if dump.Format == tensorfile.ExportOutputFormat {
 		warnings = append(warnings,
 			"--exportOutput stores no type and prints floats with six digits, so dtype is inferred from the text.")
 	}
@@ -158,7 +167,7 @@ func (v *inventory) measure(ctx context.Context, dump *tensorfile.Dump, indices 
 	for i, index := range indices {
 		tensors[i] = dump.Tensors[index]
 	}
-	descriptions, err := tensordiff.Describe(ctx, tensors, complexParts*headElements)
+	descriptions, err := tensordiff.Describe(ctx, tensors, headElements)
 	if err != nil {
 		return err
 	}
@@ -179,7 +188,7 @@ func (t *Tensor) setStatistics(d tensordiff.Description, isComplex bool) {
 		t.Std = rounded(d.Std)
 	}
 	if !isComplex {
-		t.Head = slices.Clone(firstN(d.Head, headElements))
+		t.Head = d.Head
 		return
 	}
 	for parts := range slices.Chunk(d.Head, complexParts) {

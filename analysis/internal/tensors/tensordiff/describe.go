@@ -12,7 +12,7 @@ import (
 type Description struct {
 	Finite, NaNs, Infs, Zeros int64
 	Min, Max, Mean, Std       float64
-	// Head is the first elements as text.
+	// Head is the first elements as text. A complex one takes two entries.
 	Head []string
 	// deviations is the sum of the squared distances from Mean.
 	deviations float64
@@ -30,7 +30,7 @@ func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) (
 		t := tensors[p.owner]
 		return t.EachBlock(ctx, p.from, p.to, tensor.BlockElements, func(at int64, raw []byte) error {
 			if at == 0 {
-				described[job].Head = headText(t.DType, raw, headElements)
+				described[job].Head = headText(t, raw, headElements)
 			}
 			described[job].merge(describeBlock(tensor.Decode(t.DType, raw, &buffers.reference64)))
 			return nil
@@ -46,9 +46,13 @@ func Describe(ctx context.Context, tensors []*tensor.Tensor, headElements int) (
 	return descriptions, nil
 }
 
-func headText(dtype tensor.DType, raw []byte, count int) []string {
+func headText(t *tensor.Tensor, raw []byte, count int) []string {
+	if t.Complex {
+		count *= 2
+	}
+	dtype := t.DType
 	raw = raw[:min(len(raw), count*dtype.Width())]
-	var head []string
+	head := make([]string, 0, len(raw)/dtype.Width())
 	for element := range slices.Chunk(raw, dtype.Width()) {
 		head = append(head, dtype.Text(element))
 	}
