@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"gpudiag/analysis"
 	fixture "gpudiag/internal/tensorfixture"
 )
@@ -108,6 +110,39 @@ func TestThresholdOfInspection(t *testing.T) {
 				listed, err := file.inventoryIfCheap(t.Context())
 				return err == nil && listed != nil
 			},
+		},
+	})
+}
+
+// judgesRows reports whether a threshold over rows is applied to logits of that shape. Otherwise nothing may match.
+func judgesRows(t *testing.T, rows, columns int) bool {
+	logits := array{Name: "logits", Shape: []int{rows, columns}, Values: make([]float64, rows*columns)}
+	path := fixture.SaveNpz(t, logits)
+	gate := gateFile(t, `{"atol": 0, "token_agreement_rate": 1}`)
+	answer := mustBisect(t.Context(), t, Request{Reference: path, Candidate: path, Gate: gate})
+	if answer.Verdict != Match {
+		assert.Equal(t, PartialMatch, answer.Verdict)
+		assert.Contains(t, fmt.Sprint(answer.NotChecked), "token_agreement_rate")
+	}
+	return answer.Verdict == Match
+}
+
+func TestThresholdOfLogitRows(t *testing.T) {
+	fixture.CheckThresholds(t, []fixture.Threshold{
+		{
+			Name:   "1,048,576 rows are judged",
+			Inside: 1_048_576, Outside: 1_048_577,
+			Holds: func(t *testing.T, rows float64) bool { return judgesRows(t, int(rows), 2) },
+		},
+		{
+			Name:   "of up to 1,048,576 tokens",
+			Inside: 1_048_576, Outside: 1_048_577,
+			Holds: func(t *testing.T, tokens float64) bool { return judgesRows(t, 1, int(tokens)) },
+		},
+		{
+			Name:   "and at least 2",
+			Inside: 2, Outside: 1,
+			Holds: func(t *testing.T, tokens float64) bool { return judgesRows(t, 3, int(tokens)) },
 		},
 	})
 }

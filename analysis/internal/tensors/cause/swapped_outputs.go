@@ -6,6 +6,9 @@ import (
 	"gpudiag/analysis"
 )
 
+// exchangeElements is how many of its first values show that the other tensor has this one's.
+const exchangeElements = 128
+
 var swappedOutputs = hypothesis{id: "swapped_outputs", anyShape: true, test: testSwappedOutputs}
 
 func testSwappedOutputs(s *sample) fit {
@@ -87,7 +90,7 @@ func (s *sample) isExchangedWith(peer Other) bool {
 	}
 	values := peer.Candidate.Values(s.ctx)
 	defer func() { s.noteReadError(values.Close()) }()
-	for i := range min(count, maxProbes) {
+	for i := range min(count, exchangeElements) {
 		if s.isWrong(point{reference: s.reference.At(i), candidate: values.At(i)}, s.Stats.RMSReference()) {
 			return false
 		}
