@@ -318,3 +318,15 @@ func TestASmallWrongPartOfALargeTensorIsPlacedExactly(t *testing.T) {
 		"correct before element 399930 of its buffer (of 400000), and zero")
 	assert.Contains(t, zeroed(70_303, 70_304).Cause.Explanation, "the first at [7 3 3]")
 }
+
+func TestTheSummaryKeepsTheCausesCaveat(t *testing.T) {
+	x := fixture.Random("x", 1, 40, 50)
+	noise := fixture.Random("noise", 2, 40, 50)
+	for caveat, candidate := range map[string]array{
+		"a small fault here or earlier": x.Map(func(i int, v float64) float64 { return v + 3e-4*noise.Values[i] }),
+		"constants rounded to fp16":     x.Map(func(_ int, v float64) float64 { return 1.0003 * v }),
+	} {
+		answer := bisect(t, []array{x}, []array{candidate}, Request{})
+		assert.Contains(t, answer.Summary, ", but "+caveat+" would look the same.")
+	}
+}

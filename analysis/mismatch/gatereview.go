@@ -61,7 +61,7 @@ func (c *comparison) warnOfTightGate(b *boundary) (isTight bool) {
 	if evidence == "" {
 		return false
 	}
-	c.warn(fmt.Sprintf("The gate is too tight for the precision of %s: %s.%s",
+	c.warn(fmt.Sprintf("The gate looks too tight for the precision of %s: %s.%s",
 		c.label(b.key), evidence, needsReview))
 	if b.Candidate.SixDigits || b.Reference.SixDigits {
 		c.suggest("Dump with trtexec --dumpRawBindingsToFile, which is exact. --exportOutput prints only six digits.")

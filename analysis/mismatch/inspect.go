@@ -8,6 +8,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/input"
 )
 
@@ -89,7 +90,8 @@ func Inspect(ctx context.Context, request InspectRequest) (Contents, error) {
 
 func (c Contents) summary(values int64, pattern string) string {
 	sentences := []string{
-		fmt.Sprintf("%s with %d values (%s).", countTensors(c.TensorCount), values, c.Format),
+		fmt.Sprintf("%s with %s (%s).",
+			countTensors(c.TensorCount), phrase.Count(int(values), "value", "values"), c.Format),
 	}
 	if pattern != "" {
 		sentences = append(sentences, fmt.Sprintf("The pattern matches %d.", c.Total))
@@ -103,7 +105,8 @@ func (c Contents) summary(values int64, pattern string) string {
 	}
 	listed := len(c.Tensors)
 	if len(nonFinite) > 0 {
-		sentences = append(sentences, fmt.Sprintf("NaN or inf in the %d listed: %s.", listed, listNames(nonFinite)))
+		sentences = append(sentences,
+			fmt.Sprintf("NaN or inf in %d of the %d listed: %s.", len(nonFinite), listed, listNames(nonFinite)))
 	} else if listed > 0 {
 		sentences = append(sentences, fmt.Sprintf("No NaN or inf in the %d listed.", listed))
 	}

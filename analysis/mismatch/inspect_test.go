@@ -47,7 +47,7 @@ func TestStatisticsAreOverTheFiniteValuesAndAbsentWithoutAny(t *testing.T) {
 	}, contents.Tensors[:2])
 	assert.Equal(t, 1.0, *contents.Tensors[2].Std)
 	assert.Len(t, contents.Tensors[2].Head, 8)
-	assert.Contains(t, contents.Summary, "NaN or inf in the 3 listed: x; nan")
+	assert.Contains(t, contents.Summary, "NaN or inf in 2 of the 3 listed: x; nan")
 }
 
 func TestInspectionFiltersAndPages(t *testing.T) {

@@ -56,7 +56,7 @@ func (s *sample) fitsBetter(later, earlier fit) bool {
 
 func (s *sample) findingOf(f fit) Finding {
 	explanation := "The candidate " + f.explanation + "."
-	if f.correction != "" {
+	if f.correction != "" && s.rmsError > 0 { // it is 0 if only NaN and inf differ
 		explanation += fmt.Sprintf(" The RMS error drops from %.2g to %.2g %s.", s.rmsError, f.residual, f.correction)
 	}
 	return Finding{
@@ -112,5 +112,7 @@ func counted(name string, elements int64) analysis.Evidence {
 func percent(name string, share float64) analysis.Evidence {
 	return phrase.Fact(name, 100*share, "%")
 }
+
+func countElements(count int64) string { return phrase.Count(int(count), "element", "elements") }
 
 func quoted(name string) string { return phrase.Shorten(name, maxQuotedName) }

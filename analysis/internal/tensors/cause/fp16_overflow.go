@@ -41,8 +41,8 @@ func testFP16Overflow(s *sample) fit {
 	return fit{
 		holds: true,
 		explanation: fmt.Sprintf(
-			"is inf or NaN in %d of the %d elements where the reference exceeds 65504, the fp16 maximum",
-			s.overflowed, s.pastFP16),
+			"is inf or NaN in %d of the %s where the reference exceeds 65504, the fp16 maximum",
+			s.overflowed, countElements(s.pastFP16)),
 		fix: "Keep this layer and its consumers in FP32 or BF16, " +
 			"or scale its input down so that the result stays under 65504.",
 		evidence: []analysis.Evidence{

@@ -17,8 +17,8 @@ func testNaN(s *sample) fit {
 	case stats.OtherNonFinite > 0:
 		return fit{
 			holds: true,
-			explanation: fmt.Sprintf("differs in %d elements where the reference is NaN or inf",
-				stats.OtherNonFinite),
+			explanation: fmt.Sprintf("differs in %s where the reference is NaN or inf",
+				countElements(stats.OtherNonFinite)),
 			fix:        "Check the reference first. If these are mask values, make both sides use the same constant.",
 			evidence:   []analysis.Evidence{counted("reference_nan_or_inf", stats.OtherNonFinite)},
 			confidence: analysis.Medium,
@@ -27,8 +27,8 @@ func testNaN(s *sample) fit {
 	case stats.BothNaN > 0 && stats.RelativeL2() <= noiseSlack*s.Noise:
 		return fit{
 			holds: true,
-			explanation: fmt.Sprintf("is NaN in the same %d elements as the reference, and otherwise agrees. "+
-				"The NaN comes from the model or its input", stats.BothNaN),
+			explanation: fmt.Sprintf("is NaN in the same %s as the reference, and otherwise agrees. "+
+				"The NaN comes from the model or its input", countElements(stats.BothNaN)),
 			fix:      "Find out why the reference has NaN here. The usual reason is a fully masked softmax row.",
 			stage:    Contract,
 			evidence: []analysis.Evidence{counted("nan_on_both_sides", stats.BothNaN)},

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // minOffsetValues is how many values have to share an offset, since any one value is another plus a constant.
@@ -45,7 +46,7 @@ func testOffset(s *sample) fit {
 		result.fix = "Check how this index is counted: the past length, the first position, or a token offset."
 	}
 	if s.Repeats > 0 {
-		result.explanation += fmt.Sprintf(", with the same error at %d later steps", s.Repeats)
+		result.explanation += ", with the same max error at " + phrase.Count(s.Repeats, "later step", "later steps")
 	}
 	return result
 }

@@ -57,10 +57,10 @@ func testPrecisionDrift(s *sample) fit {
 		confidence: analysis.Low,
 	}
 	if s.Op == "" {
-		result.explanation += ". A small fault in an undumped operation would look the same"
+		result.explanation += ", but a small fault here or earlier would look the same"
 		return result
 	}
-	result.explanation += ", starting at a " + quoted(s.Op)
+	result.explanation += ", starting at this " + quoted(s.Op)
 	if size <= maxTF32Error {
 		result.confidence = analysis.Medium
 	}
@@ -104,7 +104,7 @@ func (s *sample) allowForRoundedConstants(f fit) fit {
 		f.fix = DriftFix
 		f.confidence = analysis.Medium
 	case size <= tensor.Float16.Roundoff():
-		f.explanation += ". Constants rounded to fp16 would look the same"
+		f.explanation += ", but constants rounded to fp16 would look the same"
 		f.confidence = analysis.Medium
 	}
 	return f

@@ -96,7 +96,7 @@ func shiftMap(shifts []axisShift) indexMap {
 
 func (a axisShift) String() string {
 	if a.isFlat() {
-		return fmt.Sprintf("%+d elements within its buffer", a.by)
+		return fmt.Sprintf("%+d within its flat buffer", a.by)
 	}
 	return fmt.Sprintf("%+d along axis %d", a.by, a.number)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/phrase"
 )
 
 // maxLocalShare of the elements may be wrong for an error to be local, so that its first place is worth giving.
@@ -91,7 +92,7 @@ func (s *sample) patterns() []pattern {
 		})
 	}
 	if levels := s.quantisationLevels(); levels > 0 {
-		found = append(found, pattern{text: fmt.Sprintf("it has only %d distinct values", levels)})
+		found = append(found, pattern{text: "it has only " + phrase.Count(levels, "distinct value", "distinct values")})
 	}
 	return found
 }
