@@ -42,8 +42,11 @@ type build struct {
 	version trtdata.Version
 	// mismatches say why the files cannot be of one build.
 	mismatches []string
-	// attention is worked out on first use, since it is slow and listing layers seldom needs it.
-	attention func() attentionSurvey
+
+	// Many rules ask for these, and each takes a pass over the layers. They are worked out once, on first use.
+	attention         func() attentionSurvey
+	regions, dlaWaits func() []*trtdata.Layer
+	lowestPrecision   func() trtdata.Precision
 }
 
 // memoryBytes estimates the heap that the build keeps alive, its files' contents included.
@@ -94,6 +97,9 @@ func (s *fileSet) join(ctx context.Context, source Source) (*build, error) {
 		setup:   *cmp.Or(log.Setup, times.Setup, profile.Setup, layers.Setup, &trtdata.Setup{}),
 	}
 	b.attention = sync.OnceValue(b.surveyAttention)
+	b.regions = sync.OnceValue(b.findRegions)
+	b.dlaWaits = sync.OnceValue(b.findDLAWaits)
+	b.lowestPrecision = sync.OnceValue(b.findLowestPrecision)
 	b.mergeTimings(log.Timing, times.Timing)
 	if addsDetail(log.Engine, b.engine) {
 		b.engine = log.Engine
@@ -163,6 +169,7 @@ func (b *build) chooseLayers(optProfile *int) error {
 			return err
 		}
 	}
+	b.working = make([]*trtdata.Layer, 0, len(b.layers))
 	for _, layer := range b.layers {
 		if b.doesWork(layer) {
 			b.working = append(b.working, layer)

@@ -18,9 +18,9 @@ func (b *build) usesDLA() bool {
 	return b.setup.UsesDLA || slices.ContainsFunc(b.layers, showsDLA)
 }
 
-// dlaWaits are the copies that hold the DLA's own time, slowest first. In the releases that copy "to nvm",
+// findDLAWaits lists the copies that hold the DLA's own time, slowest first. In the releases that copy "to nvm",
 // a subgraph's row may time only its submission, and the first copy after it then waits for the result.
-func (b *build) dlaWaits() (waits []*trtdata.Layer) {
+func (b *build) findDLAWaits() (waits []*trtdata.Layer) {
 	if !slices.ContainsFunc(b.layers, isDLACopy) {
 		return nil
 	}

@@ -58,27 +58,37 @@ func originGroup(layer *trtdata.Layer) string {
 
 // groupsOf sorts by time, or else by count.
 func (b *build) groupsOf(layers []*trtdata.Layer, keyOf groupKey) []Group {
-	counts := map[string]int{}
-	times := map[string]float64{}
-	for _, layer := range layers {
-		if key := keyOf(layer); key != "" {
-			counts[key]++
-			times[key] += b.msOf(layer)
-		}
+	type sum struct {
+		count int
+		ms    float64
 	}
-	keys := slices.SortedFunc(maps.Keys(counts), func(one, other string) int {
+	sums := map[string]*sum{}
+	for _, layer := range layers {
+		key := keyOf(layer)
+		if key == "" {
+			continue
+		}
+		total := sums[key]
+		if total == nil {
+			total = &sum{}
+			sums[key] = total
+		}
+		total.count++
+		total.ms += b.msOf(layer)
+	}
+	keys := slices.SortedFunc(maps.Keys(sums), func(one, other string) int {
 		return cmp.Or(
-			cmp.Compare(times[other], times[one]),
-			cmp.Compare(counts[other], counts[one]),
+			cmp.Compare(sums[other].ms, sums[one].ms),
+			cmp.Compare(sums[other].count, sums[one].count),
 			cmp.Compare(one, other))
 	})
 
 	groups := make([]Group, len(keys))
 	for i, key := range keys {
-		groups[i] = Group{Name: phrase.Abridge(key, rowName), Count: counts[key]}
+		groups[i] = Group{Name: phrase.Abridge(key, rowName), Count: sums[key].count}
 		if b.isTimed() {
-			groups[i].TimeMs = rounded(times[key])
-			groups[i].SharePct = rounded(100 * times[key] / b.sumMs)
+			groups[i].TimeMs = rounded(sums[key].ms)
+			groups[i].SharePct = rounded(100 * sums[key].ms / b.sumMs)
 		}
 	}
 	return groups

@@ -57,13 +57,18 @@ func (b *build) countWithShare(layers []*trtdata.Layer, one, many string) string
 }
 
 // where lists the working layers that match, slowest first.
-func (b *build) where(matches func(*trtdata.Layer) bool) (found []*trtdata.Layer) {
+func (b *build) where(matches func(*trtdata.Layer) bool) []*trtdata.Layer {
+	return b.slowestFirst(b.inOrderWhere(matches))
+}
+
+// inOrderWhere lists the working layers that match, in execution order.
+func (b *build) inOrderWhere(matches func(*trtdata.Layer) bool) (found []*trtdata.Layer) {
 	for _, layer := range b.working {
 		if matches(layer) {
 			found = append(found, layer)
 		}
 	}
-	return b.slowestFirst(found)
+	return found
 }
 
 // count is how many working layers match.
@@ -82,12 +87,25 @@ func (b *build) withOp(op trtdata.Op) []*trtdata.Layer {
 
 // slowestFirst sorts in place. Layers of equal time are in execution order.
 func (b *build) slowestFirst(layers []*trtdata.Layer) []*trtdata.Layer {
-	slices.SortFunc(layers, func(one, other *trtdata.Layer) int {
-		return cmp.Or(b.compareTimes(other, one), cmp.Compare(one.ID, other.ID))
+	// Sorting the keys alone saves following two pointers for each side of each comparison.
+	type sortKey struct {
+		ms float64
+		id int
+	}
+	keys := make([]sortKey, len(layers))
+	for i, layer := range layers {
+		keys[i] = sortKey{ms: b.msOf(layer), id: layer.ID}
+	}
+	slices.SortFunc(keys, func(one, other sortKey) int {
+		return cmp.Or(cmp.Compare(other.ms, one.ms), cmp.Compare(one.id, other.id))
 	})
+	for i, key := range keys {
+		layers[i] = b.engine.Layers[key.id]
+	}
 	return layers
 }
 
+// slowestOf gives the first of the slowest. There must be a layer.
 func (b *build) slowestOf(layers []*trtdata.Layer) *trtdata.Layer {
 	return slices.MaxFunc(layers, b.compareTimes)
 }

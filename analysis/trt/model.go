@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gpudiag/analysis"
@@ -22,7 +21,6 @@ var (
 	componentWord = regexp.MustCompile(`(?i)(?:^|[^a-z])(text_encoder|vision_encoder|image_encoder|vae_decoder|` +
 		`vae_encoder|controlnet|unet|vae|encoder|decoder|backbone|prefill)(?:[^a-z]|$)`)
 	imageComponent = regexp.MustCompile(`^(vision|image|vae)`)
-	blockNumber    = regexp.MustCompile(`(?:^|[/.])(?:layers?|blocks?|h)[._](\d{1,4})[/.]`)
 	tokenInput     = regexp.MustCompile(`(?i)^(input_ids|token_ids|tokens)`)
 )
 
@@ -172,8 +170,7 @@ func (b *build) blockCount() int {
 	seen := map[int]bool{}
 	for _, layer := range b.layers {
 		for _, node := range layer.Nodes {
-			if parts := blockNumber.FindStringSubmatch(node); parts != nil {
-				number, _ := strconv.Atoi(parts[1]) // at most four digits
+			if number, found := blockNumberIn(node); found {
 				seen[number] = true
 			}
 		}

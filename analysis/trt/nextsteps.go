@@ -37,8 +37,8 @@ func (b *build) isAllFP32() bool {
 	if !b.isDetailed() || b.isLargelyOpaque() || b.lowestPrecision() != trtdata.FP32 {
 		return false
 	}
-	matrix := b.where(isMatrixWork)
-	return len(matrix) > 0 && matrix[0].Precision() == trtdata.FP32
+	matrix := b.inOrderWhere(isMatrixWork)
+	return len(matrix) > 0 && b.slowestOf(matrix).Precision() == trtdata.FP32
 }
 
 // missingLayerData names what the layer info and the profile lack.

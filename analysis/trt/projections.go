@@ -1,7 +1,6 @@
 package trt
 
 import (
-	"regexp"
 	"strings"
 
 	"gpudiag/analysis/internal/engine/trtdata"
@@ -15,10 +14,6 @@ const (
 	// maxCopiesSkipped bounds the search for the tensor behind a layer's private copies.
 	maxCopiesSkipped = 8
 )
-
-// projectionName finds the module of a query, key or value projection in a node's name, and which of the three it is.
-var projectionName = regexp.MustCompile(
-	`(?i)^(.*[/._])(?:to_|w_?|linear_)?(q|k|v|query|key|value)(?:_proj|_lin|_linear)?/`)
 
 // A projectionKey is shared by the projections that could be one GEMM: those of one tensor, for one attention.
 type projectionKey struct {
@@ -90,12 +85,9 @@ func projectionOf(layer *trtdata.Layer, isAttention func(*trtdata.Layer) bool) (
 
 func namedProjections(layer *trtdata.Layer) (module, roles string) {
 	for _, node := range layer.Nodes {
-		parts := projectionName.FindStringSubmatch(node)
-		if parts == nil {
-			continue
-		}
-		if role := strings.ToLower(parts[2][:1]); !strings.Contains(roles, role) {
-			module = parts[1]
+		parent, role := projectionIn(node)
+		if role != "" && !strings.Contains(roles, role) {
+			module = parent
 			roles += role
 		}
 	}

@@ -35,8 +35,14 @@ var hotLayer = rule{
 // slowestTunableLayer is one layer or none.
 // It leaves reformats and opaque regions to their own rules: a region is many kernels, and nothing to tune.
 func (b *build) slowestTunableLayer() []*trtdata.Layer {
-	isTunable := func(layer *trtdata.Layer) bool { return layer.Op != trtdata.Opaque && !isConversion(layer) }
-	return firstOf(b.where(isTunable), 1)
+	var slowest []*trtdata.Layer
+	for _, layer := range b.working {
+		isSlower := len(slowest) == 0 || b.msOf(layer) > b.msOf(slowest[0])
+		if isSlower && !isRegion(layer) && !isConversion(layer) {
+			slowest = []*trtdata.Layer{layer}
+		}
+	}
+	return slowest
 }
 
 func checkHotLayer(b *build) *rules.Result {

@@ -3,7 +3,6 @@ package trt
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
@@ -49,7 +48,7 @@ func isDepthwise(layer *trtdata.Layer) bool {
 	if conv := layer.Conv; conv != nil && conv.Groups > 1 && conv.Groups == conv.OutMaps {
 		return true
 	}
-	return strings.Contains(strings.ToLower(layer.Type+layer.Tactic), "depthwise")
+	return layer.IsNamedDepthwise()
 }
 
 func missesTensorCores(layer *trtdata.Layer) bool {

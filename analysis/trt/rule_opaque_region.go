@@ -30,7 +30,7 @@ var opaqueRegion = rule{
 
 func isRegion(layer *trtdata.Layer) bool { return layer.Op == trtdata.Opaque }
 
-func (b *build) regions() []*trtdata.Layer { return b.where(isRegion) }
+func (b *build) findRegions() []*trtdata.Layer { return b.where(isRegion) }
 
 // opaqueLayers are the regions, and the rows that their time is attributed to.
 func (b *build) opaqueLayers() []*trtdata.Layer {

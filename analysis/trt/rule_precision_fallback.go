@@ -34,15 +34,18 @@ func (b *build) builtWithFP16() bool {
 	return b.setup.Loaded == "" && strings.Contains(b.setup.Precision, "FP16")
 }
 
-// lowestPrecision is the narrowest type that the engine's matrix work uses, or that its build allowed.
-func (b *build) lowestPrecision() trtdata.Precision {
+// findLowestPrecision gives the narrowest type that the engine's matrix work uses, or that its build allowed.
+func (b *build) findLowestPrecision() trtdata.Precision {
 	lowest := trtdata.FP32
 	if b.builtWithFP16() {
 		lowest = trtdata.FP16
 	}
 	for _, layer := range b.working {
+		if !isMatrixWork(layer) {
+			continue
+		}
 		precision := layer.Precision()
-		if isMatrixWork(layer) && precision.IsArithmetic() && precision.Bits() < lowest.Bits() {
+		if precision.IsArithmetic() && precision.Bits() < lowest.Bits() {
 			lowest = precision
 		}
 	}
@@ -97,7 +100,7 @@ func checkPrecision(b *build) *rules.Result {
 		"List them and their ONNX nodes with inspect_trt_layers finding=precision_fallback.", b.fallbackAdvice(lowest))
 	result.IsEstimate = true
 
-	inLowest := b.where(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest })
+	inLowest := b.inOrderWhere(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest })
 	switch {
 	case !lowest.IsQuantized():
 		result.Hypothesis = "A cast, a precision constraint or a plugin keeps them in FP32, " +

@@ -143,7 +143,7 @@ func (b *build) goodLayerTimes(outcome rules.Outcome) (good []string) {
 // tensorCorePct is the share of the time that is known to be on Tensor Cores, among the layers that could be.
 func (b *build) tensorCorePct() float64 {
 	var eligibleMs, usingMs float64
-	for _, layer := range b.where(couldUseTensorCores) {
+	for _, layer := range b.inOrderWhere(couldUseTensorCores) {
 		eligibleMs += b.msOf(layer)
 		if uses, _ := layer.UsesTensorCores(); uses {
 			usingMs += b.msOf(layer)

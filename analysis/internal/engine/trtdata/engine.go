@@ -63,8 +63,10 @@ type Layer struct {
 	// Before and After are the layers that write its inputs, and that read its outputs.
 	Before, After []*Layer
 
-	tensorCores         Setting
-	firstInputIsWritten bool
+	// Every analysis asks these several times over, so Finish works them out.
+	implementation   implementation
+	precision        Precision
+	isProduct, isQDQ bool
 }
 
 // Conv holds the parameters of a classic convolution.
@@ -91,6 +93,9 @@ func (e *Engine) Finish() {
 			layer.NodesFromName = true
 		}
 		layer.Op = layer.operation()
+		layer.precision = layer.mainPrecision()
+		layer.isProduct = layer.Op == GEMM || (layer.Op == Convolution && layer.opOfNodes() == GEMM)
+		layer.isQDQ = layer.onlyQuantizes()
 	}
 	e.readTactics()
 	e.assignOptProfiles()

@@ -34,7 +34,7 @@ func (e *Engine) link() {
 			for _, writer := range writers[layer.keyOf(*input)] {
 				input.Computed = input.Computed || !isConstant[writer.ID]
 				writer.addReader(layer)
-				layer.firstInputIsWritten = layer.firstInputIsWritten || i == 0
+				input.hasWriter = true
 			}
 			readsComputed = readsComputed || input.Computed
 		}
@@ -82,26 +82,37 @@ type LateWrite struct {
 // LateWrites lists the inputs that break execution order, and says whether they close a cycle.
 // Compiler kernels are left out: they list weights as inputs, and may run in a loop.
 func (e *Engine) LateWrites() (late []LateWrite, cyclic bool) {
-	isPort := e.portNames()
+	unwritten := e.unwrittenInputs()
+	if len(unwritten) == 0 {
+		return nil, false
+	}
 	firstWriter := make(map[tensorKey]*Layer, len(e.Layers))
 	for _, layer := range slices.Backward(e.Layers) {
 		for _, output := range layer.Outputs {
 			firstWriter[layer.keyOf(output)] = layer
 		}
 	}
-	for _, layer := range e.Layers {
-		if layer.region() != "" {
-			continue
-		}
-		for _, input := range layer.Inputs {
-			writer := firstWriter[layer.keyOf(input)]
-			isWrittenLater := writer != nil && writer.ID > layer.ID && writer.OptProfile == layer.OptProfile
-			if isWrittenLater && !isPort[input.Name] {
-				late = append(late, LateWrite{Reader: layer, Writer: writer, Tensor: input.Name})
-			}
+	for _, read := range unwritten {
+		reader := read.Reader
+		read.Writer = firstWriter[reader.keyOf(Tensor{Name: read.Tensor})]
+		if read.Writer != nil && read.Writer.ID > reader.ID && read.Writer.OptProfile == reader.OptProfile {
+			late = append(late, read)
 		}
 	}
 	return late, len(late) > 0 && !e.canBeOrdered(late)
+}
+
+// unwrittenInputs lists, without a Writer, the inputs that neither a port nor an earlier layer provides.
+func (e *Engine) unwrittenInputs() (unwritten []LateWrite) {
+	isPort := e.portNames()
+	for _, layer := range e.Layers {
+		for _, input := range layer.Inputs {
+			if !input.hasWriter && !isPort[input.Name] && layer.region() == "" {
+				unwritten = append(unwritten, LateWrite{Reader: layer, Tensor: input.Name})
+			}
+		}
+	}
+	return unwritten
 }
 
 // canBeOrdered sorts the graph topologically, with the late writes as further links.
@@ -132,7 +143,7 @@ func (e *Engine) canBeOrdered(late []LateWrite) bool {
 
 // WriterOfFirstInput is nil for a layer that reads a port or nothing.
 func (l *Layer) WriterOfFirstInput() *Layer {
-	if l.firstInputIsWritten {
+	if len(l.Inputs) > 0 && l.Inputs[0].hasWriter {
 		return l.Before[0]
 	}
 	return nil

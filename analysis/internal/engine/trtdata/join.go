@@ -36,6 +36,11 @@ func (j Join) IsClean() bool { return len(j.UnmatchedLayers)+len(j.UnmatchedRows
 // Join matches by name and occurrence, never by position alone.
 // Of several optimisation profiles it takes the one that fits best.
 func (e *Engine) Join(profile *Profile) Join {
+	hasSameName := func(layer *Layer, row Row) bool { return layer.Name == row.Name }
+	if slices.EqualFunc(e.Layers, profile.Rows, hasSameName) { // as trtexec writes them
+		return joinInOrder(e.Layers, profile)
+	}
+
 	positions := make(map[string][]int, len(profile.Rows))
 	for i, row := range profile.Rows {
 		key := joinKey(row.Name)
@@ -56,6 +61,14 @@ func (e *Engine) Join(profile *Profile) Join {
 		return ofBlock
 	}
 	return ofAll
+}
+
+func joinInOrder(layers []*Layer, profile *Profile) Join {
+	join := Join{Layers: layers, Rows: make([]*Row, len(layers))}
+	for i := range layers {
+		join.Rows[i] = &profile.Rows[i]
+	}
+	return join
 }
 
 func countNamed(layers []*Layer, positions map[string][]int) (count int) {

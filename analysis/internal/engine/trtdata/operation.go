@@ -136,8 +136,8 @@ func (l *Layer) isFusedAttention() bool {
 	if strings.HasPrefix(l.Name, "_gemm_mha") {
 		return true
 	}
-	implementation := strings.ToLower(l.Type + " " + l.Tactic + " " + l.Plugin)
-	isNamed := func(word string) bool { return strings.Contains(implementation, word) }
+	names := strings.ToLower(l.Type + " " + l.Tactic + " " + l.Plugin)
+	isNamed := func(word string) bool { return strings.Contains(names, word) }
 	return slices.ContainsFunc(fusedAttentionWords, isNamed)
 }
 
@@ -180,12 +180,12 @@ func (l *Layer) opOfNodes() Op {
 }
 
 // IsProduct reports whether the layer is a matrix product of the model, which TensorRT may run as a 1x1 convolution.
-func (l *Layer) IsProduct() bool {
-	return l.Op == GEMM || (l.Op == Convolution && l.opOfNodes() == GEMM)
-}
+func (l *Layer) IsProduct() bool { return l.isProduct }
 
 // IsQDQ reports whether the layer only quantises or dequantises: a Q or DQ node that no neighbour absorbed.
-func (l *Layer) IsQDQ() bool {
+func (l *Layer) IsQDQ() bool { return l.isQDQ }
+
+func (l *Layer) onlyQuantizes() bool {
 	from, to := l.Conversion()
 	switch {
 	case l.Op == NoWork:

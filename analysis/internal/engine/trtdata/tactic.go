@@ -12,19 +12,28 @@ var (
 	cudaCoreTactic = regexp.MustCompile(`(?i)simt|ffma|gemv|_[shi]cudnn|_[sh]gemm|wngd_f32f32_f32`)
 )
 
-// readTactics matches each distinct name once.
+// An implementation is what the names of a layer's type and tactic say.
+type implementation struct {
+	tensorCores Setting
+	isDepthwise bool
+}
+
+// readTactics matches each distinct pair of names once.
 func (e *Engine) readTactics() {
-	byTactic := map[string]Setting{}
+	type names struct{ kind, tactic string }
+	byNames := map[names]implementation{}
 	for _, layer := range e.Layers {
 		if !layer.Op.IsMatrixWork() {
 			continue
 		}
-		tensorCores, isKnown := byTactic[layer.Tactic]
+		key := names{kind: layer.Type, tactic: layer.Tactic}
+		known, isKnown := byNames[key]
 		if !isKnown {
-			tensorCores = tensorCoresIn(layer.Tactic)
-			byTactic[layer.Tactic] = tensorCores
+			known.tensorCores = tensorCoresIn(layer.Tactic)
+			known.isDepthwise = strings.Contains(strings.ToLower(layer.Type+layer.Tactic), "depthwise")
+			byNames[key] = known
 		}
-		layer.tensorCores = tensorCores
+		layer.implementation = known
 	}
 }
 
@@ -40,8 +49,11 @@ func tensorCoresIn(tactic string) Setting {
 
 // UsesTensorCores goes by the tactic's name. Many tactics have none, or one that does not say.
 func (l *Layer) UsesTensorCores() (uses, known bool) {
-	return l.tensorCores == On, l.tensorCores != Unstated
+	return l.implementation.tensorCores == On, l.implementation.tensorCores != Unstated
 }
+
+// IsNamedDepthwise reports whether the layer's type or tactic is one for depthwise convolutions.
+func (l *Layer) IsNamedDepthwise() bool { return l.implementation.isDepthwise }
 
 // IsMatrixVector reports whether the tactic is one for a single row.
 func (l *Layer) IsMatrixVector() bool { return strings.Contains(l.Tactic, "gemv") }

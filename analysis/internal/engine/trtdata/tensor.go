@@ -19,6 +19,9 @@ type Tensor struct {
 	Layout string
 	// Computed is set on an input that is not a weight: a port, or what another layer worked out.
 	Computed bool
+
+	// hasWriter is set on an input that an earlier layer writes.
+	hasWriter bool
 }
 
 // Precision is a data type. It is empty if unknown.
@@ -67,7 +70,11 @@ func (p Precision) Bits() int { return precisionBits[p] }
 
 // IsArithmetic tells the types of activations from those of indices and masks.
 func (p Precision) IsArithmetic() bool {
-	return slices.Contains([]Precision{FP32, FP16, BF16, FP8, FP4, Int8, Int4}, p)
+	switch p {
+	case FP32, FP16, BF16, FP8, FP4, Int8, Int4:
+		return true
+	}
+	return false
 }
 
 // IsQuantized reports whether the type needs scales.
@@ -111,7 +118,9 @@ func product(dims []int64) float64 {
 
 // Precision is the type that the layer computes in: that of its main activation, or else of its first tensor.
 // A region's inside is hidden and a reformat has two types, so neither has one.
-func (l *Layer) Precision() Precision {
+func (l *Layer) Precision() Precision { return l.precision }
+
+func (l *Layer) mainPrecision() Precision {
 	if l.Op == Opaque || l.Op == Reformat {
 		return ""
 	}

@@ -169,3 +169,10 @@ func TestVersions(t *testing.T) {
 	assert.False(t, Version{Newest: 10}.Before(10, 14))
 	assert.False(t, Version{}.Before(11, 0))
 }
+
+func TestRowsInTheLayersOrderJoinAsAnyOthersDo(t *testing.T) {
+	engine := finished(&Layer{Name: "a"}, &Layer{Name: "b"}, &Layer{Name: "a"})
+	profile := &Profile{Rows: []Row{{Name: "a", AverageMs: 1}, {Name: "b", AverageMs: 2}, {Name: "a", AverageMs: 3}}}
+	byName := joinLayers(engine.Layers, profile, map[string][]int{"a": {0, 2}, "b": {1}})
+	assert.Equal(t, byName, engine.Join(profile))
+}
