@@ -201,7 +201,7 @@ func (p *buildPair) comparabilityWarnings() (warnings []string) {
 	}
 	if _, hasLatency := p.latencySpeedup(); !hasLatency && p.layerCountsDiffer() {
 		warnings = append(warnings, fmt.Sprintf("Per-layer profiler overhead penalises the build with more layers "+
-			"(candidate %d, baseline %d). "+"Pass baseline_times and candidate_times for the true speedup.",
+			"(candidate %d, baseline %d). Pass baseline_times and candidate_times for the true speedup.",
 			len(p.candidate.working), len(p.baseline.working)))
 	}
 	return warnings

@@ -139,7 +139,7 @@ func (s Source) openTimed(ctx context.Context, role string) (*build, error) {
 // describe gives all but the changes.
 func (p *buildPair) describe() Comparison {
 	after := p.candidate.runRules()
-	findings := rules.Diff(p.baseline.runRules(), after)
+	findings := p.diffFindings(p.baseline.runRules(), after)
 	answer := Comparison{
 		Summary:     p.summary(),
 		Speedup:     phrase.Round(p.speedup()),
@@ -171,6 +171,28 @@ func (p *buildPair) describe() Comparison {
 		"For a changed layer's tensors and tactic, pass its id and that build's files to inspect_trt_layers.",
 	})
 	return answer
+}
+
+// diffFindings does not take layers that went into an opaque region, or came out of one, for a change.
+func (p *buildPair) diffFindings(before, after rules.Outcome) rules.Changes {
+	changes := rules.Diff(before, after)
+	keepVisible := func(ids []string) (visible []string) {
+		for _, id := range ids {
+			if isAboutLayers(id) && id != opaqueRegion.ID {
+				changes.Undecided = append(changes.Undecided, id)
+			} else {
+				visible = append(visible, id)
+			}
+		}
+		return visible
+	}
+	switch {
+	case p.candidate.hidesMoreThan(p.baseline):
+		changes.Resolved = keepVisible(changes.Resolved)
+	case p.baseline.hidesMoreThan(p.candidate):
+		changes.Introduced = keepVisible(changes.Introduced)
+	}
+	return changes
 }
 
 func (p *buildPair) speedup() float64 { return p.baseline.sumMs / p.candidate.sumMs }

@@ -174,3 +174,31 @@ func TestAFindingThatOneSideCannotShowIsUndecided(t *testing.T) {
 	assert.Empty(t, answer.Resolved)
 	assert.Regexp(t, "only one side.*precision_fallback", strings.Join(answer.Warnings, " "))
 }
+
+func TestLayersThatGoIntoARegionResolveNothing(t *testing.T) {
+	engine := func(transposeMs, regionMs float64) *fixture.Engine {
+		e := convolutions(25, 0.1)
+		e.Add("/Transpose", "Shuffle", transposeMs, fixture.FP16)
+		e.Add("{ForeignNode[a...b]}", "Myelin", regionMs, fixture.FP16)
+		return e
+	}
+	visible := engine(0.2, 1)
+	assert.Equal(t, []string{"shape_overhead"}, compared(t, visible, engine(0.01, 1.37)).Resolved)
+
+	hidden := engine(0.01, 1.41) // the region grew by over 10% of the layer time
+	answer := compared(t, visible, hidden)
+	assert.Empty(t, answer.Resolved)
+	assert.Regexp(t, "only one side.*shape_overhead", strings.Join(answer.Warnings, " "))
+	assert.Empty(t, compared(t, hidden, visible).Introduced)
+}
+
+func TestACoveredFindingIsResolvedByItself(t *testing.T) {
+	engine := func(qdqMs float64) *fixture.Engine {
+		e := convolutions(25, 0.1)
+		e.Reformat("QDQ", qdqMs, fixture.Int8)
+		e.Conv("last", 0.1, fixture.Int8, 64)
+		e.Reformat("REFORMAT", 0.2, fixture.FP32)
+		return e
+	}
+	assert.Equal(t, []string{"unfused_qdq"}, compared(t, engine(0.25), engine(0.01)).Resolved)
+}

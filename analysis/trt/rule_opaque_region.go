@@ -44,6 +44,12 @@ func (b *build) isLargelyOpaque() bool {
 	return len(opaque) > 0 && (!b.isTimed() || b.sharePct(opaque...) >= minOpaquePct)
 }
 
+// hidesMoreThan reports whether the build's regions hold enough extra time to have absorbed a finding of the other's.
+func (b *build) hidesMoreThan(other *build) bool {
+	extraMs := b.msOf(b.opaqueLayers()...) - other.msOf(other.opaqueLayers()...)
+	return 100*extraMs >= minOpaquePct*b.sumMs
+}
+
 func checkOpaque(b *build) *rules.Result {
 	if !b.isLargelyOpaque() {
 		return nil

@@ -52,7 +52,7 @@ func checkReformats(b *build) *rules.Result {
 	})
 
 	result := b.resultFor(layers, reformatSavable)
-	result.Title = b.reformatTitle(layers, main, shares[main])
+	result.Title = b.reformatTitle(layers) + b.causeClause(layers, main, shares[main])
 	result.Hypothesis = main.hypothesis
 	result.Action = main.action(b)
 	result.Confidence = phrase.HighIf(b.isDetailed())
@@ -62,26 +62,34 @@ func checkReformats(b *build) *rules.Result {
 			result.Evidence = append(result.Evidence, phrase.Fact(cause.name+"_share", shares[cause], "%"))
 		}
 	}
-	if main == qdqCause {
-		// The action is that of unfused_qdq, so it saves at least as much, and this finding covers that one.
-		qdq := b.standaloneQDQ()
-		result.GainPct = max(result.GainPct, b.sharePct(qdq...)*qdqSavable)
-		result.Hypothesis = sentences(main.hypothesis, sharedInputHypothesis(qdq))
+	if main != qdqCause {
+		return result
+	}
+	if qdq := checkQDQ(b); qdq != nil {
+		// This finding covers that one, and gains its title. Their action helps only the Q/DQ layers.
+		result.Title = b.reformatTitle(layers)
+		result.Hypothesis = qdq.Hypothesis
+		result.Items = qdq.Items
+		result.GainPct = qdq.GainPct
 	}
 	return result
 }
 
-func (b *build) reformatTitle(layers []*trtdata.Layer, main *reformatCause, mainPct float64) string {
+func (b *build) reformatTitle(layers []*trtdata.Layer) string {
 	if !b.isTimed() {
 		return b.countWithShare(layers, "layer is a reformat", "layers are reformats")
 	}
-	title := phrase.Count(len(layers), "reformat takes ", "reformats take ") + b.shareText(layers...)
-	if main == unknownCause {
-		return title
+	return phrase.Count(len(layers), "reformat takes ", "reformats take ") + b.shareText(layers...)
+}
+
+// causeClause ends a title with where most of the time goes, if that is known.
+func (b *build) causeClause(layers []*trtdata.Layer, main *reformatCause, mainPct float64) string {
+	if !b.isTimed() || main == unknownCause {
+		return ""
 	}
 	part := phrase.Percent(mainPct)
 	if part == phrase.Percent(b.sharePct(layers...)) {
 		part = "all"
 	}
-	return fmt.Sprintf("%s (%s %s)", title, part, main.where)
+	return fmt.Sprintf(" (%s %s)", part, main.where)
 }

@@ -18,8 +18,8 @@ const (
 	qdqSavable = 1
 )
 
-const qdqAdvice = "Quantise the other consumers of those tensors too (the skip input of each Add, poolings, " +
-	"concatenations), with one scale per tensor. Then export and rebuild."
+const qdqAdvice = "Where a tensor feeds a Q/DQ node, put Q/DQ nodes before its other consumers too (the skip input " +
+	"of each Add, poolings, concatenations), with one scale per tensor. Then export and rebuild."
 
 var unfusedQDQ = rule{
 	ID:       "unfused_qdq",
@@ -50,7 +50,8 @@ func checkQDQ(b *build) *rules.Result {
 	}
 	result := b.resultFor(layers, qdqSavable)
 	result.Title = b.countWithShare(layers, "Q/DQ layer is not fused", "Q/DQ layers are not fused")
-	result.Hypothesis = cmp.Or(sharedInputHypothesis(layers), "The layer before each cannot write the quantised type.")
+	result.Hypothesis = cmp.Or(sharedInputHypothesis(layers),
+		"The layer before each Q/DQ cannot write the quantised type.")
 	result.Action = qdqAdvice
 	result.Confidence = phrase.HighIf(b.isDetailed())
 	result.IsEstimate = true
@@ -68,7 +69,7 @@ func sharedInputHypothesis(layers []*trtdata.Layer) string {
 	if sharing == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of them %s a tensor that has another consumer, as at a residual connection. "+
+	return fmt.Sprintf("%d of the Q/DQ layers %s a tensor that has another consumer, as at a residual connection. "+
 		"Unless that consumer is quantised the same way, the tensor is written in floating point first.",
 		sharing, plural(sharing, "reads", "read"))
 }

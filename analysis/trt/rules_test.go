@@ -139,6 +139,33 @@ func TestFindingsWithOneRemedyBecomeOne(t *testing.T) {
 	assert.Equal(t, []string{"misaligned_channels"}, covered(sourceOf(t, narrow), "no_tensor_cores"))
 }
 
+func TestReformatsThatCoverQDQAreAboutTheQDQLayers(t *testing.T) {
+	engine := convolutions(25, 0.1)
+	qdq := engine.Reformat("QDQ", 0.3, fixture.Int8)
+	engine.Conv("a", 0.1, fixture.FP16, 64)
+	engine.Reformat("QDQ", 0.29, fixture.Int8)
+	engine.Conv("b", 0.1, fixture.FP16, 64)
+	engine.Reformat("REFORMAT", 0.5, fixture.FP32)
+	source := sourceOf(t, engine)
+
+	answer := analyzed(t, source)
+	finding := findingIn(answer, "reformat_overhead")
+	require.NotNil(t, finding)
+	const title = "3 reformats take 28.8% of layer time; 2 Q/DQ layers are not fused (15.6% of layer time)"
+	assert.Equal(t, title, finding.Title)
+	assert.Contains(t, finding.Action, "put Q/DQ nodes before its other consumers")
+	assert.InDelta(t, 16, *finding.ImpactPct, 0, "the output's reformat stays")
+	require.Len(t, finding.Layers, 2)
+	assert.Equal(t, qdq.Name, finding.Layers[0].Name)
+
+	for id, want := range map[string]int{"reformat_overhead": 3, "unfused_qdq": 2} {
+		inspection, err := Inspect(t.Context(), source, Query{Finding: id})
+		require.NoError(t, err)
+		assert.Equal(t, want, inspection.Total, id)
+	}
+	assert.Contains(t, analyzed(t, sourceOf(t, fixture.Residual(true))).Summary, "8 Q/DQ layers are not fused")
+}
+
 func TestHealthyEnginesHaveNoFindings(t *testing.T) {
 	for _, engine := range []*fixture.Engine{fixture.CNN(), fixture.Encoder(allFused)} {
 		answer := analyzed(t, sourceOf(t, engine))

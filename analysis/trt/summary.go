@@ -19,8 +19,8 @@ func (b *build) summary(outcome rules.Outcome) string {
 		return failure.sentence()
 	}
 	var top *rules.Result
-	if len(outcome.Results) > 0 {
-		top = outcome.Results[0]
+	if distinct := outcome.Distinct(); len(distinct) > 0 {
+		top = distinct[0]
 	}
 	if bound := boundResult(outcome); bound != nil && !b.isTimed() {
 		return boundSentence(bound) // it has all that was measured
@@ -37,7 +37,7 @@ func (b *build) verdict(outcome rules.Outcome, top *rules.Result) string {
 	case b.classOf(outcome) == analysis.Unknown:
 		class = "Bottleneck unknown: with several streams, enqueue or copies may limit throughput."
 	default:
-		return boundSentence(top)
+		return boundSentence(boundResult(outcome))
 	}
 	switch {
 	case top != nil:
