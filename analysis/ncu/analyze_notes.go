@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
@@ -20,8 +21,8 @@ func (l checkedLaunch) analysisNotes() analysis.Notes {
 	warnings := append(l.allWarnings(), l.listing.Warnings...)
 	if unmeasured := len(l.outcome.Unmeasured); unmeasured > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"%d of %d rules could not run, because the file lacks their metrics. See not_checked.",
-			unmeasured, len(allRules)))
+			"%d of %d rules could not run, because the file lacks their metrics. %s",
+			unmeasured, len(allRules), rules.SeeNotChecked))
 	}
 	return analysis.Notes{Warnings: warnings, NextSteps: slices.Concat(l.tuningSteps(), l.captureSteps())}
 }

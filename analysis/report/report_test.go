@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/mismatch"
 	"gpudiag/analysis/ncu"
 	"gpudiag/analysis/timeline"
@@ -220,6 +221,13 @@ func TestRulesThatWereNotCheckedAreACaveat(t *testing.T) {
 	for _, s := range sections {
 		assert.Equal(t, []string{"Not checked, so not ruled out: first, second."}, s.Caveats, s.ID)
 	}
+}
+
+func TestAWarningAboutUncheckedRulesGetsTheirIDs(t *testing.T) {
+	r := &ncuRecord{}
+	r.NotChecked = []string{"first"}
+	r.Warnings = []string{"The file lacks metrics. " + rules.SeeNotChecked}
+	assert.Equal(t, []string{"The file lacks metrics. Not checked, so not ruled out: first."}, r.section().Caveats)
 }
 
 func TestANextStepRefersToTheActionThatItRepeats(t *testing.T) {

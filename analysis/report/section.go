@@ -8,6 +8,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/answer/rules"
 )
 
 // A section is all that a report says about one analysis.
@@ -118,11 +119,19 @@ func (s *section) noteTruncation(f *figure, shown, total int, items, selection s
 	s.Truncations = append(s.Truncations, fmt.Sprintf("%q shows %s", f.Title, extent))
 }
 
-// noteNotChecked takes the ids of the rules that could not be checked.
+// noteNotChecked lists the rules that could not be checked: in a warning that refers to them, or else in a new caveat.
 func (s *section) noteNotChecked(ids []string) {
-	if len(ids) > 0 {
-		s.Caveats = append(s.Caveats, fmt.Sprintf("Not checked, so not ruled out: %s.", strings.Join(ids, ", ")))
+	if len(ids) == 0 {
+		return
 	}
+	list := fmt.Sprintf("Not checked, so not ruled out: %s.", strings.Join(ids, ", "))
+	for i, caveat := range s.Caveats {
+		if reason, refers := strings.CutSuffix(caveat, rules.SeeNotChecked); refers {
+			s.Caveats[i] = reason + list
+			return
+		}
+	}
+	s.Caveats = append(s.Caveats, list)
 }
 
 // HasSeveralEstimates reports whether a reader could be tempted to add savings up.
@@ -194,24 +203,4 @@ func locationText(location analysis.Location) string {
 		return fmt.Sprintf("%s:%d", location.File, location.Line)
 	}
 	return joinNonEmpty(" ", location.Function, location.Address)
-}
-
-func evidenceText(evidence []analysis.Evidence) string {
-	texts := make([]string, len(evidence))
-	for i, item := range evidence {
-		texts[i] = fmt.Sprintf("%s %s%s", item.Name, number(item.Value), unitSuffix(item))
-	}
-	return strings.Join(texts, "; ")
-}
-
-func unitSuffix(item analysis.Evidence) string {
-	switch {
-	case item.Unit == "%":
-		return "%"
-	case item.Unit == "count", item.Unit == "ratio":
-		return ""
-	case strings.Contains(strings.ToLower(item.Name), strings.ToLower(item.Unit)): // the name gives it already
-		return ""
-	}
-	return " " + item.Unit
 }

@@ -64,7 +64,7 @@ func (r *trtRecord) addFacts(s *section) {
 		s.addFact("Latency (median)", optional(r.Latency.TotalMs, milliseconds))
 		s.addFact("Enqueue (median)", optional(r.Latency.EnqueueMs, milliseconds))
 	}
-	s.addFact("Sum of layer times", optional(r.LayerSumMs, milliseconds))
+	s.addFact("Layer sum", optional(r.LayerSumMs, milliseconds))
 	s.addFact("Layers", nonZeroCount(r.LayerCount))
 	s.addFact("Time in reformats", optional(r.ReformatPct, percent))
 	s.addFact("TensorRT", r.Version)

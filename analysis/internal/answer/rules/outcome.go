@@ -11,6 +11,9 @@ import (
 // defaultFindings is as many as can be tried in one sitting.
 const defaultFindings = 5
 
+// SeeNotChecked ends a warning about rules that could not run. A report puts their ids in its place.
+const SeeNotChecked = "See not_checked."
+
 // An Outcome is what all of a subject's rules made of one input.
 type Outcome struct {
 	// Results has the largest gain first.
