@@ -235,10 +235,10 @@ func (c *ncuCapture) listUnfilteredKernels(ctx context.Context) (string, error) 
 	}
 	all, err := c.runSurvey(ctx, "unfiltered", unfiltered)
 	switch {
-	case err != nil && ctx.Err() != nil:
+	case err == nil && !all.isEmpty():
+		return fmt.Sprintf(" Kernels that ran, by time: %s.", all.kernelNames()), nil
+	case ctx.Err() != nil:
 		return "", err
-	case err != nil || all.isEmpty():
-		return "", nil
 	}
-	return fmt.Sprintf(" Kernels that ran, by time: %s.", all.kernelNames()), nil
+	return "", nil
 }
