@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"fmt"
 	"slices"
 
 	"gpudiag/analysis/internal/answer/page"
@@ -36,8 +35,8 @@ const (
 // A pager cuts the lists of one answer.
 type pager struct {
 	answer *Analysis
-	// chosen is the list that Total is about.
-	chosen page.List
+	// chosen names the list that Total is about.
+	chosen string
 	wanted page.Range
 	inFull bool
 }
@@ -47,7 +46,7 @@ func (w *wholeAnswer) page(request Request) Analysis {
 	answer.Warnings = slices.Clone(answer.Warnings)
 	p := pager{
 		answer: &answer,
-		chosen: page.List{Name: w.chosenList(request), DefaultLimit: defaultLimit, Budget: listBudget},
+		chosen: w.chosenList(request),
 		wanted: page.Range{Offset: request.Offset, Limit: request.Limit},
 	}
 	p.cutLists()
@@ -60,7 +59,7 @@ func (w *wholeAnswer) page(request Request) Analysis {
 
 func (w *wholeAnswer) inFull(request Request) Analysis {
 	answer := w.Analysis
-	p := pager{answer: &answer, chosen: page.List{Name: w.chosenList(request), DefaultLimit: fullRows}, inFull: true}
+	p := pager{answer: &answer, chosen: w.chosenList(request), inFull: true}
 	p.cutLists()
 	return answer.clone()
 }
@@ -86,33 +85,26 @@ func (p pager) cutLists() {
 	answer.Ranks = cutList(p, ranksList, answer.Ranks)
 }
 
-func cutList[Row any](p pager, name string, rows []Row) []Row {
-	if name != p.chosen.Name {
-		return preview(p, name, rows)
+func cutList[Row any](p pager, name string, rows []Row) (kept []Row) {
+	isChosen := name == p.chosen
+	if isChosen {
+		p.answer.Total = len(rows)
 	}
-	p.answer.Total = len(rows)
-	if p.inFull {
-		return page.Select(p.chosen, page.Range{}, rows)
-	}
-	kept, warnings := page.Cut(p.chosen, p.wanted, rows, page.AsIs)
-	p.answer.Warnings = append(p.answer.Warnings, warnings...)
-	return kept
-}
 
-// preview is the start of a list that was not chosen.
-func preview[Row any](p pager, name string, rows []Row) []Row {
-	first := func(count int) []Row { return page.Select(page.List{DefaultLimit: count}, page.Range{}, rows) }
-	if p.inFull {
-		return first(fullPreviewRows)
+	var warnings []string
+	switch {
+	case p.inFull && isChosen:
+		kept = page.First(rows, fullRows)
+	case p.inFull:
+		kept = page.First(rows, fullPreviewRows)
+	case isChosen:
+		list := page.List{Name: name, DefaultLimit: defaultLimit, Budget: listBudget}
+		kept, warnings = page.Cut(list, p.wanted, rows, page.AsIs)
+	case name == devicesList || name == ranksList:
+		kept, warnings = page.Preview(name, rows, nodePreviewRows)
+	default:
+		kept = page.First(rows, rankingPreviewRows)
 	}
-	if name != devicesList && name != ranksList {
-		return first(rankingPreviewRows)
-	}
-	// Unlike the top of a ranking, these two look complete without a warning.
-	kept := first(nodePreviewRows)
-	if len(kept) < len(rows) {
-		warning := fmt.Sprintf("%s lists %d of %d. Pass list %q for more.", name, len(kept), len(rows), name)
-		p.answer.Warnings = append(p.answer.Warnings, warning)
-	}
+	p.answer.Warnings = append(p.answer.Warnings, warnings...)
 	return kept
 }

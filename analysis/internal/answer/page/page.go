@@ -59,6 +59,19 @@ func Cut[Item, Row any](list List, wanted Range, items []Item, rowOf func(Item) 
 	return rows, warnings
 }
 
+// First returns the start of a list that the caller did not choose to page through. It shares memory with rows.
+// It gives no warning, so it suits a ranking, whose top is all that most callers want.
+func First[Row any](rows []Row, count int) []Row { return rows[:min(count, len(rows))] }
+
+// Preview is First for a list that would look complete. It warns of the rest, which the argument "list" can choose.
+func Preview[Row any](name string, rows []Row, count int) (kept []Row, warnings []string) {
+	kept = First(rows, count)
+	if len(kept) < len(rows) {
+		warnings = []string{fmt.Sprintf("%s lists %d of %d. Pass list %q for more.", name, len(kept), len(rows), name)}
+	}
+	return kept, warnings
+}
+
 // AsIs is the rowOf for a list whose items are rows already.
 func AsIs[Row any](row Row) Row { return row }
 
@@ -68,8 +81,7 @@ func Select[Item any](list List, wanted Range, items []Item) []Item {
 	if limit <= 0 {
 		limit = list.DefaultLimit
 	}
-	rest := items[wanted.start(len(items)):]
-	return rest[:min(limit, len(rest))]
+	return First(items[wanted.start(len(items)):], limit)
 }
 
 // Size is the length of a value's JSON.

@@ -54,3 +54,15 @@ func TestPagesAddUpToTheList(t *testing.T) {
 		assert.Equal(t, items, all)
 	})
 }
+
+func TestPreviewWarnsOnlyOfRowsThatItLeavesOut(t *testing.T) {
+	kept, warnings := Preview("rows", []int{1, 2, 3}, 2)
+	assert.Equal(t, []int{1, 2}, kept)
+	assert.Equal(t, []string{`rows lists 2 of 3. Pass list "rows" for more.`}, warnings)
+
+	for _, count := range []int{3, 4} {
+		kept, warnings = Preview("rows", []int{1, 2, 3}, count)
+		assert.Equal(t, []int{1, 2, 3}, kept)
+		assert.Empty(t, warnings)
+	}
+}
