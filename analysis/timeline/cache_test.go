@@ -90,6 +90,15 @@ func TestAFolderIsCachedUnlessARankCouldNotBeRead(t *testing.T) {
 	assert.NotSame(t, first, wholeAnswerIn(t, server, request))
 }
 
+func TestOfManyRanksOnlyTheFirstStaysInMemory(t *testing.T) {
+	paths := slices.Repeat([]string{fixture.Training().Trace(t)}, 6)
+	files, err := readRankFiles(t.Context(), paths, Request{})
+	require.NoError(t, err)
+	for i, file := range files {
+		assert.Equal(t, i == 0, file.held != nil, i)
+	}
+}
+
 func TestARankThatWasNotHeldIsLoadedAgain(t *testing.T) {
 	file := readRankFile(t.Context(), fixture.Training().Trace(t), Request{})
 	want := file.held.answer()

@@ -20,8 +20,8 @@ const (
 	maxReaders = 4
 	// largeFileBytes can be a gigabyte in memory if compressed. Such files are read one at a time.
 	largeFileBytes = 256 << 20
-	// maxHeldBytes of traces stay in memory until it is known which rank the answer is about.
-	// If that rank's trace is not among them, it is loaded again.
+	// maxHeldBytes bounds the first file's trace, which stays in memory because the answer is most often about it.
+	// Any other trace is loaded again once its rank is chosen.
 	maxHeldBytes = 64 << 20
 	// maxFileName is the longest that file systems allow.
 	maxFileName = 255
@@ -40,7 +40,7 @@ type rankFile struct {
 	statedRankCount int
 	// stats is nil if no GPU was active.
 	stats *peerStats
-	// held is nil if there was no room for it.
+	// held is nil if it was dropped to save memory.
 	held *diagnosis
 }
 
@@ -51,7 +51,7 @@ func readRankFiles(ctx context.Context, paths []string, request Request) ([]*ran
 	}
 
 	files := make([]*rankFile, len(paths))
-	var taken, heldBytes atomic.Int64
+	var taken atomic.Int64
 	read := func() error {
 		for ctx.Err() == nil {
 			i := int(taken.Add(1)) - 1
@@ -60,7 +60,7 @@ func readRankFiles(ctx context.Context, paths []string, request Request) ([]*ran
 			}
 			file := readRankFile(ctx, paths[i], request)
 			// With a reader for each file, all of the traces are in memory together anyway.
-			if file.held != nil && readers < len(paths) && heldBytes.Add(file.held.trace.MemoryBytes()) > maxHeldBytes {
+			if readers < len(paths) && (i > 0 || file.heldBytes() > maxHeldBytes) {
 				file.held = nil
 			}
 			files[i] = file
@@ -120,6 +120,13 @@ func diagnoseRank(ctx context.Context, path string, request Request) (*diagnosis
 	found.warn(fmt.Sprintf("No nsys here can read %s, so the export beside it was read. "+
 		"That file is older: check that it is of the same run.", shownName(filepath.Base(path))))
 	return found, nil
+}
+
+func (f *rankFile) heldBytes() int64 {
+	if f.held == nil {
+		return 0
+	}
+	return f.held.trace.MemoryBytes()
 }
 
 func (f *rankFile) diagnosis(ctx context.Context, request Request) (*diagnosis, error) {
