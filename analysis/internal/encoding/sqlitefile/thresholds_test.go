@@ -2,6 +2,7 @@ package sqlitefile
 
 import (
 	"encoding/binary"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -43,6 +44,27 @@ func TestThresholdOfATablesDepth(t *testing.T) {
 		err := db.scan(t.Context(), 2, layout{}, nil, nil)
 		assert.Equal(t, wantError, err != nil, depth)
 	}
+}
+
+// The limit is on all definitions together, since each is kept.
+func TestThresholdOfTheListOfTables(t *testing.T) {
+	openWithViews := func(count int) error {
+		definition := strings.Repeat(" ", 1<<20)
+		data := content(t, 65536, func(exec func(string, ...any)) {
+			exec("PRAGMA writable_schema=ON")
+			for i := range count {
+				exec("INSERT INTO sqlite_master VALUES ('view', ?, '', 0, ?)", fmt.Sprint("v", i), definition)
+			}
+		})
+		_, err := Open(t.Context(), section(data))
+		return err
+	}
+	require.NoError(t, openWithViews(31))
+
+	var fault *FormatError
+	require.ErrorAs(t, openWithViews(32), &fault)
+	assert.Equal(t, analysis.TooLarge, fault.Code)
+	assert.Equal(t, "the list of tables takes more than 32 MiB", fault.Reason)
 }
 
 func TestThresholdOfColumns(t *testing.T) {
