@@ -164,7 +164,7 @@ func TestFoldersWithNoStraggler(t *testing.T) {
 		return loop(20, func(r *run) { r.Launch("k", takes); r.Work(10 * ms) }).Trace(t)
 	}
 	for says, files := range map[string]map[string]string{
-		"No straggler.":            {"rank_0": rank(-1, 4*ms, 0).Trace(t), "rank_1": rank(-1, 4200*us, 0).Trace(t)},
+		"No straggler among":       {"rank_0": rank(-1, 4*ms, 0).Trace(t), "rank_1": rank(-1, 4200*us, 0).Trace(t)},
 		"Several files are rank 0": {"monday": rank(0, 4*ms, 0).Trace(t), "tuesday": rank(0, 9*ms, 0).Trace(t)},
 		"may not be ranks of one":  {"before": busy(9 * ms), "after": busy(3 * ms)},
 	} {

@@ -139,14 +139,14 @@ func TestAReportAndItsExportAreOneRankAndAPipeIsNone(t *testing.T) {
 
 func TestAnOlderExportStandsInForAReportThatCannotBeRead(t *testing.T) {
 	fixture.Isolate(t)
-	folder := folderOf(t, map[string]string{
-		"a.nsys-rep": fixture.Training().Report(t),
-		"a.sqlite":   fixture.Training().Export(t),
-	})
-	require.NoError(t, os.Chtimes(filepath.Join(folder, "a.sqlite"), time.Time{}, time.Unix(1, 0)))
-	got := analyzed(t, Request{Path: folder, ReadOnly: true})
-	assert.Equal(t, analysis.Host, got.Class)
-	assert.Contains(t, joined(got.Warnings), "the export beside it was read")
+	hostOnly := loop(3, func(r *run) { r.Call("cudaMalloc", ms) })
+	for class, r := range map[analysis.Class]*run{analysis.Host: fixture.Training(), analysis.Unknown: hostOnly} {
+		folder := folderOf(t, map[string]string{"a.nsys-rep": r.Report(t), "a.sqlite": r.Export(t)})
+		require.NoError(t, os.Chtimes(filepath.Join(folder, "a.sqlite"), time.Time{}, time.Unix(1, 0)))
+		got := analyzed(t, Request{Path: folder, ReadOnly: true})
+		assert.Equal(t, class, got.Class)
+		assert.Contains(t, joined(got.Warnings), "the export beside it was read")
+	}
 }
 
 func TestWhatIsNoFileIsLeftOutUnderAnyName(t *testing.T) {

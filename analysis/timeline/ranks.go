@@ -154,7 +154,7 @@ func (j *job) byClass() (groups [][]*rankFile) {
 // answer is the shown rank's, with every rank's split.
 func (j *job) answer(shown *rankFile, found *diagnosis) *wholeAnswer {
 	// A straggler among one rank's own GPUs stands unless the ranks have one.
-	if j.comparison.hasStraggler() || found.peers == nil {
+	if len(j.ranks) > 1 && (j.comparison.hasStraggler() || !found.peers.hasStraggler()) {
 		found.peers = j.comparison
 	}
 	whole := found.answer()
@@ -184,9 +184,9 @@ func (j *job) summary(shown *rankFile, found *diagnosis) string {
 func (j *job) stragglerSentence() string {
 	switch {
 	case j.comparison == nil:
-		return "Not checked for a straggler."
+		return "The ranks were not compared."
 	case !j.comparison.hasStraggler():
-		return "No straggler."
+		return "No straggler among these ranks."
 	}
 	return fmt.Sprintf("Rank %d %s a straggler, costing the others %s of the time.",
 		j.comparison.suspect.id, j.comparison.verb(), phrase.Percent(j.comparison.waitPct))
@@ -201,7 +201,7 @@ func (j *job) warnings(shown *rankFile) (warnings []string) {
 		warnings = append(warnings, j.notOneJob)
 	case shown.statedRankCount > len(j.ranks):
 		warnings = append(warnings, fmt.Sprintf(
-			"The folder has %d of the job's %d ranks. A straggler may be among the rest.",
+			"This answer covers %d of the job's %d ranks. A straggler may be among the rest.",
 			len(j.ranks), shown.statedRankCount))
 	}
 	if j.isNumberedByName {

@@ -85,5 +85,5 @@ func (d *diagnosis) hostWorkAction(rangeName string) string {
 }
 
 const briefHostWorkAction = "The gaps are short and between launches, which suggests framework dispatch overhead. " +
-	"Use a CUDA graph (in PyTorch, torch.compile), fuse kernels, or raise the batch size. " +
-	"Add ranges to see what else runs there."
+	`Use a CUDA graph (in PyTorch, torch.compile with mode="reduce-overhead"), fuse kernels, ` +
+	"or raise the batch size. Add ranges to see what else runs there."

@@ -46,7 +46,8 @@ func checkCopyOverlap(d *diagnosis) *rules.Result {
 	action := "Copy the next batch or chunk on a second stream while kernels process the current one. " +
 		"Use pinned memory (cudaMallocHost; in PyTorch, pin_memory=True) and cudaMemcpyAsync (non_blocking=True)."
 	if streams > 1 {
-		action = "Several streams are used, but they run serially. Check that the host memory is pinned, " +
+		action = "Several streams are used, but they run serially. " +
+			"Check that the host memory is pinned (cudaMallocHost; in PyTorch, pin_memory=True), " +
 			"that nothing runs on the default stream, and that the next copy is queued before the host synchronizes."
 	}
 	return &rules.Result{

@@ -186,6 +186,7 @@ func TestFindingsThatAskForOneChangeBecomeOne(t *testing.T) {
 	})).Findings
 	require.Equal(t, []string{"host_gaps"}, ids(dispatching))
 	assert.Equal(t, []string{"tiny_kernels"}, dispatching[0].Covers)
+	assert.Contains(t, dispatching[0].Action, "reduce-overhead", "the default mode of torch.compile uses no CUDA graph")
 }
 
 func classAndConfidence(got Analysis) string { return string(got.Class) + " " + string(got.Confidence) }
@@ -255,6 +256,18 @@ func TestNotCheckedNamesWhatTheFileCannotTell(t *testing.T) {
 func TestRanksThatWereComparedRuleOutAStraggler(t *testing.T) {
 	files := map[string]string{"a": rank(0, 4*ms, 0).Trace(t), "b": rank(1, 4*ms, 0).Trace(t)}
 	assert.NotContains(t, analyzed(t, Request{Path: folderOf(t, files)}).NotChecked, "straggler")
+}
+
+func TestOneRanksGPUsDoNotRuleOutAStragglerAmongTheRanks(t *testing.T) {
+	balanced := twoGPUs(4*ms, 4*ms)
+	balanced.Rank = new(0)
+	alone := analyzed(t, Request{Path: folderOf(t, map[string]string{"a": balanced.Trace(t)})})
+	assert.NotContains(t, alone.NotChecked, "straggler")
+
+	folder := folderOf(t, map[string]string{"a": balanced.Trace(t), "b": balanced.Trace(t)})
+	got := analyzed(t, Request{Path: folder})
+	assert.Contains(t, got.Summary, "The ranks were not compared.")
+	assert.Contains(t, got.NotChecked, "straggler")
 }
 
 func TestEachRulesSizeFallsWhenItsPatternGoes(t *testing.T) {

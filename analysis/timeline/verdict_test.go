@@ -205,6 +205,12 @@ func TestWhatLowersTheConfidence(t *testing.T) {
 	}
 }
 
+func TestAWindowOfCopiesSaysThatItHasNoKernel(t *testing.T) {
+	got := traced(t, loop(20, func(r *run) { r.Copy(upload(ms, false)) }))
+	assert.Equal(t, analysis.Transfer, got.Class)
+	assert.Contains(t, joined(got.Warnings), "The window has no kernel launch")
+}
+
 func TestOneStallIsNoPattern(t *testing.T) {
 	burst := func(r *run) { r.Launch("k", 100*us) }
 	r := loop(50, burst)

@@ -44,9 +44,9 @@ func (d *diagnosis) noGPUWarnings(submittingCalls int) []string {
 	warning := "No GPU activity was traced. " +
 		"Either the program did not use the GPU while the profiler ran, or GPU tracing was off or failed."
 	if submittingCalls > 0 {
-		warning = "The host submitted GPU work that was not traced. This does not show that it is host-bound."
+		warning = "The host submitted GPU work that was not traced. That does not make the program host-bound."
 	}
-	return slices.Concat(d.trace.Warnings, []string{warning}, profilerDiagnostics(d.trace, true))
+	return slices.Concat(d.trace.Warnings, d.qualityWarnings, []string{warning}, profilerDiagnostics(d.trace, true))
 }
 
 func (d *diagnosis) graphWarnings() []string {
@@ -97,6 +97,8 @@ func (a *deviceAnalysis) sampleSizeWarnings() []string {
 	case a.isOneOff:
 		return []string{"Most of the idle time is in one or two gaps, so it may not recur. " +
 			"To exclude them, take from_ms and to_ms from the gaps list."}
+	case a.launchCount == 0:
+		return []string{"The window has no kernel launch, so it may not be the steady state."}
 	case a.launchCount < fewLaunches:
 		launches := phrase.Count(a.launchCount, "kernel launch", "kernel launches")
 		return []string{"The window has only " + launches + ", too few to show a steady state."}

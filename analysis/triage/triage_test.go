@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"context"
 	"os"
 	"testing"
 
@@ -34,4 +35,11 @@ func TestEachFileReachesItsAnalyzer(t *testing.T) {
 	assert.ErrorContains(t, err, "invalid_argument: id and kernel")
 	_, err = Classify(t.Context(), Request{Path: trtfixture.File(t, "hello")})
 	assert.ErrorContains(t, err, "unsupported_format: ")
+}
+
+func TestACancelledCallDoesNotBlameTheFolder(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := Classify(ctx, Request{Path: "../../testdata/timeline"})
+	assert.Equal(t, analysis.Cancelled, analysis.Coded(err).Code)
 }
