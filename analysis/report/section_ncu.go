@@ -80,7 +80,8 @@ func dimensionText(dimension ncu.Dimension) string {
 	if dimension.MissingSection == "" {
 		return dimension.Reading
 	}
-	return fmt.Sprintf("%s For the missing metrics, capture ncu's %s section.", dimension.Reading, dimension.MissingSection)
+	return fmt.Sprintf("%s For the missing metrics, capture ncu's %s section.",
+		dimension.Reading, dimension.MissingSection)
 }
 
 func (r *ncuRecord) speedOfLightBars() *figure {

@@ -9,7 +9,6 @@ import (
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
-// meaningsBudget is the room kept for maxMeanings.
 const (
 	maxMeanings = 6
 	// meaningsBudget is the room kept for that many.

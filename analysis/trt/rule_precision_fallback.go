@@ -97,7 +97,8 @@ func checkPrecision(b *build) *rules.Result {
 	result.Title = fmt.Sprintf("%s back from %s to %s (%s)",
 		phrase.Count(len(layers), "layer falls", "layers fall"), lowest, wider, b.shareText(layers...))
 	result.Action = sentences(
-		"List them and their ONNX nodes with inspect_trt_layers finding=precision_fallback.", b.fallbackAdvice(lowest))
+		"List the layers and their ONNX nodes with inspect_trt_layers finding=precision_fallback.",
+		b.fallbackAdvice(lowest))
 	result.IsEstimate = true
 
 	inLowest := b.inOrderWhere(func(layer *trtdata.Layer) bool { return layer.Precision() == lowest })

@@ -58,7 +58,7 @@ func (p *Profile) Inconsistencies() (found []string) {
 	}
 	if len(offCount) > 0 {
 		found = append(found,
-			fmt.Sprintf("The total time is not the average times the count of %d in %s.", p.Count, countRows(offCount)))
+			fmt.Sprintf("In %s, the total time is not %d x the average.", countRows(offCount), p.Count))
 	}
 	if problem := cmp.Or(p.checkStatedSum(), p.checkPercentages()); problem != "" {
 		found = append(found, problem)
