@@ -3,6 +3,7 @@ package mismatch
 import (
 	"slices"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/tensors/cause"
 	"gpudiag/analysis/internal/tensors/tensor"
 )
@@ -96,7 +97,7 @@ func (c *comparison) peersOf(b *boundary, inputs []cause.Other) []cause.Other {
 	if len(peers) > maxPeers { // an exchange leaves both tensors wrong
 		peers = slices.DeleteFunc(peers, func(peer cause.Other) bool { return !peer.Wrong })
 	}
-	return firstN(peers, maxPeers)
+	return page.First(peers, maxPeers)
 }
 
 // earlierStepsOf lists the same tensor of the reference at the steps before, nearest first.
@@ -108,7 +109,7 @@ func (c *comparison) earlierStepsOf(b *boundary) []cause.Other {
 		}
 	}
 	slices.SortFunc(earlier, func(a, b cause.Other) int { return b.Step - a.Step })
-	return firstN(earlier, maxEarlierSteps)
+	return page.First(earlier, maxEarlierSteps)
 }
 
 // countRepeats counts the later steps at which the tensor has the same largest error.

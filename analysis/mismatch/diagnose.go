@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/tensors/cause"
 )
 
@@ -94,7 +95,7 @@ func (c *comparison) describeOrigin(b *boundary) *Origin {
 		CandidatePrecision: b.stats.CandidatePrecision.Name,
 		InheritedL2:        rounded(b.inherited.norm),
 		Node:               c.describeNode(b),
-		UndumpedBefore:     shortNames(firstN(c.undumpedBefore(b), namesListed)),
+		UndumpedBefore:     shortNames(page.First(c.undumpedBefore(b), namesListed)),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 )
 
@@ -35,15 +36,13 @@ func shortNames(names []string) []string {
 // listNames gives the first few names, and counts the rest.
 func listNames(names []string) string {
 	short := slices.Clone(names)
-	for i, name := range firstN(names, namesListed) {
+	for i, name := range page.First(names, namesListed) {
 		short[i] = phrase.Shorten(name, maxListedNameCharacters)
 	}
 	return phrase.List(short, namesListed)
 }
 
 func listAll(items []string) string { return phrase.List(items, len(items)) }
-
-func firstN[Item any](items []Item, n int) []Item { return items[:min(len(items), n)] }
 
 func countTensors(n int) string { return phrase.Count(n, "tensor", "tensors") }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/onnx"
 	"gpudiag/analysis/internal/tensors/tensornames"
 )
@@ -163,7 +164,7 @@ func (c *comparison) describeNode(b *boundary) *Node {
 		return nil
 	}
 	described := &Node{Name: shortName(node.Name), Op: shortName(node.Op)}
-	for _, name := range firstN(node.Inputs, nodeInputsListed) {
+	for _, name := range page.First(node.Inputs, nodeInputsListed) {
 		in := NodeInput{Name: shortName(name), Status: c.inputStatus(name, b.step)}
 		described.Inputs = append(described.Inputs, in)
 	}

@@ -121,7 +121,7 @@ func newInventory(dump *tensorfile.Dump) *inventory {
 		warnings: warningsOf(dump),
 	}
 	if runners := dump.Runners(); runners[0] != "" {
-		listed.runners = shortNames(firstN(runners, runnersListed))
+		listed.runners = shortNames(page.First(runners, runnersListed))
 	}
 	hasIterations := slices.ContainsFunc(dump.Tensors, func(t *tensor.Tensor) bool { return t.Iteration > 0 })
 	for i, t := range dump.Tensors {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/tensors/cause"
 	"gpudiag/analysis/internal/tensors/tensordiff"
 )
@@ -172,7 +173,7 @@ func (c *comparison) findCandidates(scope []*boundary) []*originCandidate {
 		candidates = slices.DeleteFunc(candidates, func(weak *originCandidate) bool { return weak.rise < strongRise })
 	}
 	slices.SortStableFunc(candidates, func(a, b *originCandidate) int { return cmp.Compare(b.rise, a.rise) })
-	candidates = firstN(candidates, maxCandidates)
+	candidates = page.First(candidates, maxCandidates)
 	slices.SortFunc(candidates, func(a, b *originCandidate) int { return a.position - b.position })
 	return candidates
 }

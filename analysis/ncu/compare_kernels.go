@@ -3,6 +3,7 @@ package ncu
 import (
 	"fmt"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
@@ -94,7 +95,7 @@ func meanNS(report *ncudata.Report, kernel ncudata.Kernel) ncudata.Number {
 }
 
 func unpairedNames(report *ncudata.Report, kernels []ncudata.Kernel) (names []string) {
-	for _, kernel := range firstN(kernels, maxUnpairedKernels) {
+	for _, kernel := range page.First(kernels, maxUnpairedKernels) {
 		launch := &report.Launches[kernel.Longest]
 		names = append(names, fmt.Sprintf("%s (id %d)", phrase.Shorten(launch.PlainName(), maxShortText), launch.ID))
 	}

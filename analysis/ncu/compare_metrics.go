@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
@@ -203,7 +204,7 @@ func (c comparison) metricChanges() (changes []Change) {
 		})
 	}
 	stalls := c.stallChanges()
-	return append(firstN(changes, maxMetricChanges-len(stalls)), stalls...)
+	return append(page.First(changes, maxMetricChanges-len(stalls)), stalls...)
 }
 
 // stallChanges compares cycles and not shares: when one stall goes, every other share rises.
@@ -239,7 +240,7 @@ func (c comparison) stallChanges() (changes []Change) {
 // largestMoves keeps the changes with the largest delta in either direction, largest first.
 func largestMoves[Row any](changes []Row, most int, delta func(Row) float64) []Row {
 	slices.SortStableFunc(changes, func(a, b Row) int { return cmp.Compare(math.Abs(delta(b)), math.Abs(delta(a))) })
-	return firstN(changes, most)
+	return page.First(changes, most)
 }
 
 // matchingMetricChanges lists the stored metrics of either side that match, moved or not.
@@ -251,7 +252,7 @@ func (c comparison) matchingMetricChanges(pattern *regexp.Regexp) (changes []Cha
 		}
 	}
 	names = sortedSet(names)
-	for _, name := range firstN(names, maxMatchingMetrics) {
+	for _, name := range page.First(names, maxMatchingMetrics) {
 		before, _ := c.before.results.Metrics.Find(name)
 		after, _ := c.after.results.Metrics.Find(name)
 		changes = append(changes, Change{

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
@@ -213,7 +214,7 @@ func sameShape(a, b *ncudata.Launch) bool { return a.Grid == b.Grid && a.Block =
 func listKernelsWithIDs(report *ncudata.Report) string {
 	kernels := report.Kernels()
 	names := make([]string, len(kernels)) // phrase.List only counts those past its limit
-	for i, kernel := range firstN(kernels, maxKernelsInError) {
+	for i, kernel := range page.First(kernels, maxKernelsInError) {
 		launch := &report.Launches[kernel.Longest]
 		names[i] = fmt.Sprintf("%s (id %d)", launch.ShownName(), launch.ID)
 	}

@@ -3,6 +3,7 @@ package ncu
 import (
 	"fmt"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
 
@@ -31,7 +32,7 @@ type Stall struct {
 
 // mainStalls lists the largest of the sorted shares.
 func mainStalls(shares []stallShare) (rows []Stall) {
-	for _, share := range firstN(shares, maxListedStalls) {
+	for _, share := range page.First(shares, maxListedStalls) {
 		if share.pct >= minListedStallPct {
 			rows = append(rows, share.row())
 		}

@@ -95,7 +95,7 @@ func FindHotspots(ctx context.Context, selection Selection, query HotspotQuery) 
 	answer.Hotspots = rows
 	answer.Warnings = append(answer.Warnings, warnings...)
 	if query.Disassemble {
-		listed := firstN(page.Select(hotspotList, wanted, groups), len(rows))
+		listed := page.First(page.Select(hotspotList, wanted, groups), len(rows))
 		answer.Warnings = append(answer.Warnings, p.addSASS(ctx, rows, listed)...)
 	}
 	return answer, ctx.Err()

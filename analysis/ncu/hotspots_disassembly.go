@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/cuda/sass"
 	"gpudiag/analysis/internal/kernel/ncusource"
 	"gpudiag/analysis/internal/run/programs"
@@ -26,7 +27,7 @@ func (p *launchProfile) addSASS(ctx context.Context, rows []Hotspot, groups []nc
 			"nvdisasm was not found, so sass is left out. It comes with the CUDA Toolkit; %s sets its path.",
 			programs.Nvdisasm.Setting())}
 	}
-	for _, section := range firstN(sections, maxDisassembled) {
+	for _, section := range page.First(sections, maxDisassembled) {
 		code, architecture := section.Code()
 		byOffset, err := sass.Disassemble(ctx, nvdisasm.Path, code, architecture)
 		if err != nil {

@@ -63,6 +63,3 @@ func ifPositive(value float64) ncudata.Number {
 func volumeOf(shape [3]uint64) ncudata.Number {
 	return ifPositive(float64(shape[0]) * float64(shape[1]) * float64(shape[2]))
 }
-
-// firstN is the start of a list, or all of a shorter one.
-func firstN[Item any](items []Item, n int) []Item { return items[:min(len(items), n)] }

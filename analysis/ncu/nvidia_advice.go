@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
 )
@@ -62,7 +63,7 @@ func nvidiaAdvice(stored []ncudata.Rule) (rows []StoredRule, warnings []string) 
 
 // fitNvidiaAdvice keeps the advice that fits in budget characters, and at least one message.
 func fitNvidiaAdvice(rows []StoredRule, budget int) (kept []StoredRule, warnings []string) {
-	kept = firstN(rows, min(max(budget/adviceRowSize, 1), maxNvidiaAdvice))
+	kept = page.First(rows, min(max(budget/adviceRowSize, 1), maxNvidiaAdvice))
 	if len(kept) < len(rows) {
 		warnings = append(warnings,
 			fmt.Sprintf("nvidia_rules lists %d of %d; ncu's details page has them all.", len(kept), len(rows)))

@@ -143,7 +143,7 @@ func defaultSeries(recording *ncuseries.Recording) []ncuseries.Series {
 	slices.SortStableFunc(stalls, func(a, b ncuseries.Series) int {
 		return cmp.Compare(ncuseries.Mean(b.Values), ncuseries.Mean(a.Values))
 	})
-	if usual := append(recording.Present(usualSeries...), firstN(stalls, defaultStallSeries)...); len(usual) > 0 {
+	if usual := append(recording.Present(usualSeries...), page.First(stalls, defaultStallSeries)...); len(usual) > 0 {
 		return usual
 	}
 	return recording.Matching(func(string) bool { return true })

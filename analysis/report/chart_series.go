@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/kernel/ncudata"
 	"gpudiag/analysis/internal/kernel/ncuseries"
 	"gpudiag/analysis/ncu"
@@ -26,7 +27,7 @@ func (r *ncuRecord) seriesFigure() *figure {
 	}
 	f.Caption = r.Dimensions.Timeline.Reading
 	mostSamples := 0
-	for _, series := range firstN(r.Series, maxSeries) {
+	for _, series := range page.First(r.Series, maxSeries) {
 		if len(series.Values) > 0 {
 			f.Charts = append(f.Charts, seriesChart(series))
 		}

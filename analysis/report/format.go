@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 )
 
@@ -104,12 +105,8 @@ func joinNonEmpty(separator string, parts ...string) string {
 	return strings.Join(kept, separator)
 }
 
-func firstN[Row any](rows []Row, n int) []Row {
-	return rows[:min(len(rows), n)]
-}
-
 // windowFrom returns size rows from start on, or the last size rows if too few follow start.
 func windowFrom[Row any](rows []Row, start, size int) []Row {
 	start = min(start, len(rows)-size)
-	return firstN(rows[max(start, 0):], size)
+	return page.First(rows[max(start, 0):], size)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/trt"
 )
 
@@ -108,7 +109,7 @@ func newNode(layer trt.LinkedLayer, consumers []int, heat heatScale) node {
 
 func newNeighbours(ids []int) neighbours {
 	var texts []string
-	for _, id := range firstN(ids, maxNeighbours) {
+	for _, id := range page.First(ids, maxNeighbours) {
 		texts = append(texts, strconv.Itoa(id))
 	}
 	return neighbours{FirstIDs: strings.Join(texts, " "), Count: len(ids)}
@@ -123,7 +124,7 @@ func (g *graph) drawableProducers(row int, producerIDs []int) []int {
 			rows = append(rows, producer)
 		}
 	}
-	return firstN(rows, maxNeighbours)
+	return page.First(rows, maxNeighbours)
 }
 
 // assignLanes gives each row the leftmost free lane, which then stays taken until the row's last consumer.

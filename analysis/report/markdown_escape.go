@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 )
 
@@ -72,7 +73,7 @@ func escapeInline(text string) string {
 			out.WriteString("&lt;")
 		case c == '`':
 			out.WriteString("&#96;")
-		case c == '&' && entityStart.MatchString(string(firstN(characters[i:], longestEntity))):
+		case c == '&' && entityStart.MatchString(string(page.First(characters[i:], longestEntity))):
 			out.WriteString("&amp;")
 		case unicode.IsControl(c):
 			out.WriteByte(' ')

@@ -45,8 +45,9 @@ func withoutIndentation(source string) string {
 	return out.String()
 }
 
-// A page is a document with what only HTML needs. Its charts are laid out in Go, so they show where scripts do not run.
-type page struct {
+// An htmlPage is a document with what only HTML needs.
+// Its charts are laid out in Go, so they show where scripts do not run.
+type htmlPage struct {
 	document
 	NotesHTML template.HTML
 	Style     template.CSS
@@ -60,7 +61,7 @@ func (d document) writePage(out io.Writer) error {
 		return err
 	}
 	script := tableScript + graphScript
-	return templates().Execute(out, page{
+	return templates().Execute(out, htmlPage{
 		document:  d,
 		NotesHTML: notes,
 		Style:     template.CSS(pageStyle + figureStyle + graphStyle + tableStyle),

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/mismatch"
 )
@@ -148,7 +149,7 @@ func nearestTensors(tensors []mismatch.Boundary, indexes []int, n int) []mismatc
 	}
 	nearest := slices.Clone(tensors)
 	slices.SortStableFunc(nearest, func(a, b mismatch.Boundary) int { return distance(a) - distance(b) })
-	nearest = firstN(nearest, n)
+	nearest = page.First(nearest, n)
 	slices.SortFunc(nearest, func(a, b mismatch.Boundary) int { return a.Index - b.Index })
 	return nearest
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/ncu"
 )
@@ -103,7 +104,7 @@ func (r *ncuRecord) unitBars() *figure {
 		return f
 	}
 	f.Caption = "The speed-of-light breakdown, in % of each unit's peak."
-	for _, unit := range firstN(r.Units, maxUnitBars) {
+	for _, unit := range page.First(r.Units, maxUnitBars) {
 		name := phrase.Capitalize(strings.TrimPrefix(unit.Name, "the "))
 		f.Bars = append(f.Bars, percentBar(name, mainColour, &unit.PeakPct))
 	}
@@ -152,7 +153,7 @@ func (r *ncuRecord) hotspotTable(s *section) *figure {
 		column{"Top stall reasons", proseColumn},
 	)
 	hottest := r.Hotspots[0]
-	for _, hotspot := range firstN(r.Hotspots, maxHotspots) {
+	for _, hotspot := range page.First(r.Hotspots, maxHotspots) {
 		t.addRow(
 			textCell(phrase.Abridge(locationText(hotspot.Location), maxLocationLength)),
 			nameCell(hotspot.Source),
@@ -171,7 +172,7 @@ func (r *ncuRecord) hotspotTable(s *section) *figure {
 
 func topStallsText(stalls []ncu.Stall) string {
 	var texts []string
-	for _, stall := range firstN(stalls, stallsPerHotspot) {
+	for _, stall := range page.First(stalls, stallsPerHotspot) {
 		texts = append(texts, fmt.Sprintf("%s %.0f%%", stall.Reason, stall.SharePct))
 	}
 	return strings.Join(texts, ", ")
@@ -199,7 +200,7 @@ func (r *ncuRecord) kernelTable(s *section) *figure {
 		column{"Share", numberColumn},
 		column{"Class", wordColumn},
 	)
-	for _, kernel := range firstN(r.Kernels, maxPageRows) {
+	for _, kernel := range page.First(r.Kernels, maxPageRows) {
 		t.addRow(
 			idCell(kernel.ID),
 			nameCell(kernel.Name),
@@ -222,7 +223,7 @@ func (r *ncuRecord) nvidiaRuleTable() *figure {
 		column{"Message", proseColumn},
 		column{"Est. speedup", numberColumn},
 	)
-	for _, rule := range firstN(r.NvidiaRules, maxPageRows) {
+	for _, rule := range page.First(r.NvidiaRules, maxPageRows) {
 		t.addRow(
 			textCell(rule.Rule),
 			textCell(rule.Message),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/timeline"
 )
@@ -105,7 +106,7 @@ func (r *timelineRecord) rankBars() *figure {
 		Caption: "Each rank's own window. The number is its share of time in kernels.",
 		Legend:  activityLegend,
 	}
-	for _, rank := range firstN(r.Ranks, maxSplitBars) {
+	for _, rank := range page.First(r.Ranks, maxSplitBars) {
 		label := fmt.Sprint("Rank ", rank.Rank)
 		if r.isStraggler(rank.Rank) {
 			label += " (straggler)"
@@ -135,7 +136,7 @@ func (r *timelineRecord) deviceBars() *figure {
 		Caption: "In the analysed window. The number is the share of time in kernels.",
 		Legend:  activityLegend,
 	}
-	for _, device := range firstN(r.Devices, maxSplitBars) {
+	for _, device := range page.First(r.Devices, maxSplitBars) {
 		f.Bars = append(f.Bars, splitBar(fmt.Sprint("GPU ", device.ID), device.Class, device.Split))
 	}
 	return f
@@ -169,7 +170,7 @@ func (r *timelineRecord) kernelTable() *figure {
 		column{"Launches", numberColumn},
 		column{"Mean", numberColumn},
 	)
-	for _, kernel := range firstN(r.TopKernels, maxPageRows) {
+	for _, kernel := range page.First(r.TopKernels, maxPageRows) {
 		t.addRow(
 			nameCell(kernel.Name),
 			numberCell(&kernel.TotalMS, milliseconds),
@@ -195,7 +196,7 @@ func (r *timelineRecord) apiCallTable() *figure {
 		column{"Count", numberColumn},
 		column{"Mean", numberColumn},
 	)
-	for _, call := range firstN(r.APICalls, maxPageRows) {
+	for _, call := range page.First(r.APICalls, maxPageRows) {
 		t.addRow(
 			nameCell(call.Name),
 			numberCell(&call.TotalMS, milliseconds),
@@ -213,7 +214,7 @@ func (r *timelineRecord) rangeTable() *figure {
 		column{"Host time", numberColumn},
 		column{"Kernel time", numberColumn},
 	)
-	for _, hostRange := range firstN(r.Ranges, maxPageRows) {
+	for _, hostRange := range page.First(r.Ranges, maxPageRows) {
 		t.addRow(
 			nameCell(hostRange.Name),
 			countCell(hostRange.Count),
@@ -232,7 +233,7 @@ func (r *timelineRecord) copyTable() *figure {
 		column{"Total", numberColumn},
 		column{"GB/s", numberColumn},
 	)
-	for _, copies := range firstN(r.Copies, maxPageRows) {
+	for _, copies := range page.First(r.Copies, maxPageRows) {
 		t.addRow(
 			textCell(idWords(copies.Kind)),
 			textCell(copies.Memory),
@@ -252,7 +253,7 @@ func (r *timelineRecord) gapTable() *figure {
 		column{"Host call and range", nameColumn},
 	)
 	timestamp := func(ms float64) string { return fmt.Sprintf("%.3f", ms) }
-	for _, gap := range firstN(r.Gaps, maxPageRows) {
+	for _, gap := range page.First(r.Gaps, maxPageRows) {
 		t.addRow(
 			numberCell(&gap.AtMS, timestamp),
 			numberCell(&gap.DurationMS, milliseconds),

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/trt"
 )
 
@@ -129,7 +130,7 @@ func (r *trtRecord) slowestLayers(n int) []*trt.LinkedLayer {
 		ranked[i] = &r.Layers[i]
 	}
 	slices.SortStableFunc(ranked, slowerFirst)
-	return firstN(ranked, n)
+	return page.First(ranked, n)
 }
 
 func (r *trtRecord) layerTable(s *section, layerGraph *graph) *figure {

@@ -13,7 +13,7 @@ type Analysis struct {
 	GPU      string    `json:"gpu,omitempty"`
 	Totals
 	Samples     int            `json:"samples,omitempty" jsonschema_description:"How many runs the profile averages."`
-	SumRatio    *float64       `json:"layer_sum_ratio,omitempty" jsonschema_description:"layer_sum_ms over gpu_compute_ms. It is above 1 because of per-layer profiler overhead, which matters most for short layers."`
+	SumRatio    *float64       `json:"layer_sum_ratio,omitempty" jsonschema_description:"layer_sum_ms over gpu_compute_ms. It is usually above 1 because of per-layer profiler overhead, which matters most for short layers."`
 	Class       analysis.Class `json:"class,omitempty" jsonschema_description:"launch, transfer, kernel or unknown, if whole inferences were timed."`
 	Latency     *Latency       `json:"latency,omitempty" jsonschema_description:"Medians of whole inferences. total_ms is h2d_ms, gpu_compute_ms and d2h_ms together."`
 	Findings    []Finding      `json:"findings" jsonschema_description:"Largest expected gain first."`

@@ -3,6 +3,7 @@ package trt
 import (
 	"slices"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
 
@@ -56,7 +57,7 @@ func isSoftmax(layer *trtdata.Layer) bool {
 func multipliesActivations(layer *trtdata.Layer) bool {
 	const maxOperands = 16 // the two factors, with scales, a bias and a mask
 	computed := 0
-	for _, input := range firstOf(layer.Inputs, maxOperands) {
+	for _, input := range page.First(layer.Inputs, maxOperands) {
 		if input.Computed {
 			computed++
 		}

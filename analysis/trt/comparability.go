@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -172,7 +173,7 @@ func (p *buildPair) sideWarnings() (warnings []string) {
 
 func (b *build) defectsAndWarnings() []string {
 	defects := b.findDefects()
-	return slices.Concat(firstOf(defects, defectsPerSide), b.fileWarnings())
+	return slices.Concat(page.First(defects, defectsPerSide), b.fileWarnings())
 }
 
 func (p *buildPair) comparabilityWarnings() (warnings []string) {

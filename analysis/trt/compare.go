@@ -251,7 +251,7 @@ func (p *buildPair) fixSteps(candidate rules.Outcome, introduced []string) (step
 			onlyIntroduced.Results = append(onlyIntroduced.Results, result)
 		}
 	}
-	for _, result := range firstOf(onlyIntroduced.Distinct(), maxFixSteps) {
+	for _, result := range page.First(onlyIntroduced.Distinct(), maxFixSteps) {
 		steps = append(steps, fmt.Sprintf("In the candidate, %s. %s", result.Title, result.Action))
 	}
 	return steps

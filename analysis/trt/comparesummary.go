@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -106,8 +107,8 @@ func (p *buildPair) causesSentence() string {
 			gains = append(gains, ms(size)+" "+c.where())
 		}
 	}
-	saves := phrase.Series(firstOf(gains, causesInSummary))
-	loses := phrase.Series(firstOf(losses, causesInSummary))
+	saves := phrase.Series(page.First(gains, causesInSummary))
+	loses := phrase.Series(page.First(losses, causesInSummary))
 	switch {
 	case saves != "" && loses != "":
 		return fmt.Sprintf("It saves %s, but loses %s.", saves, loses)

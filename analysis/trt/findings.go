@@ -2,6 +2,7 @@ package trt
 
 import (
 	"gpudiag/analysis"
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
@@ -122,7 +123,7 @@ func (b *build) resultFor(layers []*trtdata.Layer, savable float64) *rules.Resul
 func (b *build) findings(outcome rules.Outcome) (findings []Finding) {
 	for _, result := range outcome.Distinct() {
 		finding := Finding{Finding: result.Finding(), Hypothesis: result.Hypothesis}
-		for _, id := range firstOf(result.Items, layersInFinding) {
+		for _, id := range page.First(result.Items, layersInFinding) {
 			finding.Layers = append(finding.Layers, b.refTo(b.engine.Layers[id], shortName))
 		}
 		findings = append(findings, finding)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -99,7 +100,7 @@ func topGroups(groups []Group, most int) []Group {
 	if len(groups) <= most {
 		return groups
 	}
-	kept := firstOf(groups, most-1)
+	kept := page.First(groups, most-1)
 	others := groups[len(kept):]
 
 	rest := Group{Name: fmt.Sprintf("(%d others)", len(others))}

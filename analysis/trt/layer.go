@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -66,7 +67,7 @@ func (b *build) layerOf(layer *trtdata.Layer, limits layerLimits) Layer {
 }
 
 func tensorsOf(tensors []trtdata.Tensor, most int) (listed []Tensor) {
-	for _, tensor := range firstOf(tensors, most) {
+	for _, tensor := range page.First(tensors, most) {
 		listed = append(listed, tensorOf(tensor))
 	}
 	return listed

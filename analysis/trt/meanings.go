@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
 )
@@ -62,5 +63,5 @@ func meaningsOf(layers []*trtdata.Layer) (meanings []TypeMeaning) {
 			meanings = append(meanings, entry)
 		}
 	}
-	return firstOf(meanings, maxMeanings)
+	return page.First(meanings, maxMeanings)
 }

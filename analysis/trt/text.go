@@ -41,11 +41,6 @@ func factor(ratio float64) string { return phrase.Number(phrase.RoundTo(ratio, 3
 
 func nameOf(layer *trtdata.Layer) string { return phrase.Abridge(layer.Name, shortName) }
 
-// firstOf is the first few items. Appending to it leaves the others alone.
-func firstOf[Item any](items []Item, most int) []Item {
-	return slices.Clip(items[:min(len(items), most)])
-}
-
 // abridged cuts a list of names down to the first few, each shortened.
 func abridged(names []string, most int) []string {
 	kept := make([]string, min(len(names), most))

@@ -5,6 +5,7 @@ package page
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // List describes one of an answer's long lists.
@@ -61,7 +62,7 @@ func Cut[Item, Row any](list List, wanted Range, items []Item, rowOf func(Item) 
 
 // First returns the start of a list that the caller did not choose to page through. It shares memory with rows.
 // It gives no warning, so it suits a ranking, whose top is all that most callers want.
-func First[Row any](rows []Row, count int) []Row { return rows[:min(count, len(rows))] }
+func First[Row any](rows []Row, count int) []Row { return slices.Clip(rows[:min(count, len(rows))]) }
 
 // Preview is First for a list that would look complete. It warns of the rest, which the argument "list" can choose.
 func Preview[Row any](name string, rows []Row, count int) (kept []Row, warnings []string) {

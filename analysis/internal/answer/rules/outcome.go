@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,6 +72,7 @@ func (r *Result) covering(lesser *Result) *Result {
 	merged := *r
 	merged.Title += "; " + lesser.Title
 	merged.Covers = append(slices.Clip(r.Covers), lesser.ID)
+	merged.Location = cmp.Or(r.Location, lesser.Location)
 	if len(r.Items) == 0 {
 		merged.Items = lesser.Items
 	}

@@ -88,7 +88,7 @@ func TestResultsWithOneActionBecomeOne(t *testing.T) {
 		},
 		{ID: "b", Title: "two", Action: "Pin it."},
 		{ID: "c", Title: "three", Action: "Capture it.", Remedy: "graph", Evidence: []analysis.Evidence{gaps, calls}},
-		{ID: "d", Title: "four", Action: "Pin it.", Items: []int{7}},
+		{ID: "d", Title: "four", Action: "Pin it.", Items: []int{7}, Location: &analysis.Location{Line: 3}},
 		{ID: "e", Title: "five", Action: "Fuse them."},
 	}}
 	distinct := outcome.Distinct()
@@ -98,6 +98,7 @@ func TestResultsWithOneActionBecomeOne(t *testing.T) {
 	assert.Equal(t, 9.0, distinct[0].GainPct)
 	assert.Equal(t, []string{"d"}, distinct[1].Finding().Covers)
 	assert.Equal(t, []int{7}, distinct[1].Items)
+	assert.Equal(t, 3, distinct[1].Location.Line)
 	assert.Equal(t, "one", outcome.Results[0].Title, "the outcome itself stays as it was")
 }
 
