@@ -15,7 +15,7 @@ const (
 	largeReadBytes = 16 << 20
 	// largeReadsAtOnce keeps an agent that asks about sixteen huge traces together from running out of memory.
 	largeReadsAtOnce = 2
-	// cacheBytes holds the model of a trace of a gigabyte or more.
+	// cacheBytes holds the model of a trace with some four million events.
 	cacheBytes = 256 << 20
 )
 
