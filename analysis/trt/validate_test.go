@@ -90,7 +90,7 @@ func TestDefectsFailWithTheirReason(t *testing.T) {
 		"has no row":               {renamed.LayersJSON(), profile},
 		"has no list of Outputs":   {strings.Replace(layers, `"Outputs"`, `"Out"`, 1), profile},
 		"whole-number Dimensions":  {strings.Replace(layers, "[8,64", `["n",64`, 1), profile},
-		"is not 50 x the average":    {layers, strings.Replace(profile, `"count" : 100`, `"count" : 50`, 1)},
+		"is not 50 x the average":  {layers, strings.Replace(profile, `"count" : 100`, `"count" : 50`, 1)},
 		"percentages add up to 96": {"", rows[0] + rows[1] + strings.Join(rows[3:], "")},
 		"text of some other kind":  {"hello", profile},
 	} {
