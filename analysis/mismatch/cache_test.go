@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis/internal/answer/page"
+	"gpudiag/internal/heapfixture"
 	"gpudiag/internal/loader"
 	fixture "gpudiag/internal/tensorfixture"
 )
@@ -171,17 +171,10 @@ func TestACompressedDumpIsUnpackedOnceForAllPages(t *testing.T) {
 
 // assertMemoryEstimate compares a model's own estimate with the heap that it keeps alive.
 func assertMemoryEstimate(t *testing.T, build func(context.Context) (loader.Model, error)) {
-	heap := func() float64 {
-		runtime.GC()
-		runtime.GC() // the second empties the pools
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
-	before := heap()
+	before := float64(heapfixture.LiveBytes())
 	model, err := build(t.Context())
 	require.NoError(t, err)
-	used := heap() - before
+	used := float64(heapfixture.LiveBytes()) - before
 	ratio := float64(model.MemoryBytes()) / used
 	assert.Greater(t, ratio, 1/1.5)
 	assert.Less(t, ratio, 1.5)

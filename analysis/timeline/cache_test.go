@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -16,6 +15,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/internal/guard"
+	"gpudiag/internal/heapfixture"
 	"gpudiag/internal/loader"
 	"gpudiag/internal/seen"
 	fixture "gpudiag/internal/timelinefixture"
@@ -165,19 +165,11 @@ func TestAnAnswerSharesNoMemoryWithTheCachedOne(t *testing.T) {
 	}
 }
 
-func heapBytes() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties the pools
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func assertMemoryBytes[M loader.Model](t *testing.T, build func() (M, error)) {
-	before := heapBytes()
+	before := heapfixture.LiveBytes()
 	model, err := build()
 	require.NoError(t, err)
-	ratio := float64(heapBytes()-before) / float64(model.MemoryBytes())
+	ratio := float64(heapfixture.LiveBytes()-before) / float64(model.MemoryBytes())
 	assert.True(t, ratio > 1/1.5 && ratio < 1.5, "the heap is %.2f times the estimate", ratio)
 }
 

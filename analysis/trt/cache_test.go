@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis/internal/engine/trtfile"
+	"gpudiag/internal/heapfixture"
 	"gpudiag/internal/loader"
 	fixture "gpudiag/internal/trtfixture"
 )
@@ -92,14 +92,6 @@ func TestEveryFieldOfASourceIsInItsKey(t *testing.T) {
 	assert.Len(t, keys, 1+reflect.TypeFor[Source]().NumField())
 }
 
-func liveHeapBytes() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties sync.Pool
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
-
 func TestMemoryEstimatesAreNearTheHeap(t *testing.T) {
 	engine := largeEngine(0.1)
 	source := sourceOf(t, engine)
@@ -111,10 +103,10 @@ func TestMemoryEstimatesAreNearTheHeap(t *testing.T) {
 		"analysis":   func() (loader.Model, error) { return source.analyze(t.Context()) },
 		"comparison": func() (loader.Model, error) { return buildComparison(t.Context(), source, source) },
 	} {
-		before := liveHeapBytes()
+		before := float64(heapfixture.LiveBytes())
 		model, err := load()
 		require.NoError(t, err)
-		held := liveHeapBytes() - before
+		held := float64(heapfixture.LiveBytes()) - before
 		ratio := float64(model.MemoryBytes()) / held
 		assert.Greater(t, ratio, 1/1.5, name)
 		assert.Less(t, ratio, 1.5, name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gpudiag/analysis"
+	"gpudiag/internal/heapfixture"
 	"gpudiag/internal/loader"
 )
 
@@ -72,17 +72,10 @@ func TestAServerKeepsALargeDatasetUntilItChanges(t *testing.T) {
 
 func TestMemoryBytesIsNearTheRealHeap(t *testing.T) {
 	root := largeDataset(t)
-	liveBytes := func() float64 {
-		runtime.GC()
-		runtime.GC() // the first leaves what pools held
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
-	before := liveBytes()
+	before := float64(heapfixture.LiveBytes())
 	loaded, err := loadDataset(t.Context(), root)
 	require.NoError(t, err)
-	used := liveBytes() - before
+	used := float64(heapfixture.LiveBytes()) - before
 
 	ratio := float64(loaded.MemoryBytes()) / used
 	assert.Greater(t, ratio, 1/1.5)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +15,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/internal/heapfixture"
 	"gpudiag/internal/loader"
 	fixture "gpudiag/internal/ncufixture"
 	"gpudiag/internal/seen"
@@ -176,24 +176,16 @@ func TestConcurrentCallsShareOneModel(t *testing.T) {
 	}
 }
 
-func heapBytes() int64 {
-	runtime.GC()
-	runtime.GC() // pools are emptied in two steps
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestAModelKnowsItsMemory(t *testing.T) {
 	for name, content := range largeFormats {
 		t.Run(name, func(t *testing.T) {
 			path := fixture.Save(t, "large", content(t, 1000))
-			before := heapBytes()
+			before := heapfixture.LiveBytes()
 			file := &File{}
 			parsed, err := file.openAndParse(t.Context(), path)
 			require.NoError(t, err)
 			file.Close()
-			held := heapBytes() - before
+			held := heapfixture.LiveBytes() - before
 
 			assert.InEpsilon(t, held, parsed.MemoryBytes(), 0.3)
 			assert.Less(t, parsed.MemoryBytes(), int64(5<<20), "a model is about as large as its content at most")
