@@ -29,15 +29,19 @@ func CachedAfter[M Model](
 	ctx context.Context, key string, open func(context.Context) error, build func(context.Context) (M, error),
 ) (M, error) {
 	var none M
+	current := callOf(ctx)
+	if current == nil {
+		if err := open(ctx); err != nil {
+			return none, err
+		}
+		return build(ctx)
+	}
+
 	ctx, files := seen.Record(ctx)
 	read := &reading{outer: readingOf(ctx)}
 	ctx = context.WithValue(ctx, readingKey{}, read)
 	if err := open(ctx); err != nil {
 		return none, err
-	}
-	current := callOf(ctx)
-	if current == nil {
-		return build(ctx)
 	}
 
 	cache := &current.loader.cache

@@ -46,7 +46,8 @@ func Open(ctx context.Context, path string) (*File, error) {
 		file.Close()
 		return nil, err
 	}
-	if file.isOutdated() { // the wait can be long, and the size and head are from before it
+	// Only a server waits. The wait can be long, and the size and head are from before it.
+	if loader.Caches(ctx) && file.isOutdated() {
 		file.Close()
 		return Peek(ctx, path)
 	}
