@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gpudiag/analysis"
-	"gpudiag/analysis/internal/trace/tracedata"
 	"gpudiag/internal/loader"
 )
 
@@ -60,13 +59,13 @@ func (w *wholeAnswer) MemoryBytes() int64 {
 	total += listBytes(w.Devices, func(row Device) string { return row.Name })
 	total += listBytes(w.Ranks, func(row Rank) string { return row.File })
 	for _, strip := range w.Strips {
-		total += tracedata.SliceBytes(strip.Buckets)
+		total += loader.SliceBytes(strip.Buckets)
 	}
 	return total
 }
 
 func listBytes[Row any](rows []Row, nameOf func(Row) string) int64 {
-	total := tracedata.SliceBytes(rows)
+	total := loader.SliceBytes(rows)
 	for _, row := range rows {
 		total += int64(len(nameOf(row)))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/trace/tracedata"
+	"gpudiag/internal/loader"
 )
 
 // maxBuckets is more than a screen has pixels for.
@@ -92,12 +93,12 @@ func (c *workCounts) count(w *work) {
 
 // indexBytes leaves out the device itself, which the trace counts.
 func (g *gpu) indexBytes() int64 {
-	total := tracedata.SliceBytes(g.busy) + tracedata.SliceBytes(g.onSMs) + tracedata.SliceBytes(g.launches)
+	total := loader.SliceBytes(g.busy) + loader.SliceBytes(g.onSMs) + loader.SliceBytes(g.launches)
 	if g.collectiveCount > 0 {
-		total += tracedata.SliceBytes(g.computing)
+		total += loader.SliceBytes(g.computing)
 	}
 	for _, list := range g.submissions {
-		total += tracedata.SliceBytes(list)
+		total += loader.SliceBytes(list)
 	}
 	return total
 }

@@ -8,6 +8,7 @@ import (
 	"gpudiag/analysis/internal/trace/nsysdb"
 	"gpudiag/analysis/internal/trace/nsysexport"
 	"gpudiag/analysis/internal/trace/tracedata"
+	"gpudiag/internal/loader"
 	"gpudiag/internal/seen"
 )
 
@@ -114,7 +115,7 @@ func newIndexedTrace(trace *tracedata.Trace) *indexedTrace {
 
 // MemoryBytes implements loader.Model.
 func (t *indexedTrace) MemoryBytes() int64 {
-	total := t.Trace.MemoryBytes() + tracedata.SliceBytes(t.setUpCalls)
+	total := t.Trace.MemoryBytes() + loader.SliceBytes(t.setUpCalls)
 	for _, g := range t.gpus {
 		total += g.indexBytes()
 	}

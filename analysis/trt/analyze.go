@@ -8,6 +8,7 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/internal/loader"
 )
 
@@ -64,7 +65,7 @@ type wholeAnalysis struct {
 func (w *wholeAnalysis) MemoryBytes() int64 { return w.build.memoryBytes() + answerMemoryBytes }
 
 func (s Source) analyze(ctx context.Context) (*wholeAnalysis, error) {
-	if err := checkCancelled(ctx); err != nil {
+	if err := input.Cancelled(ctx); err != nil {
 		return nil, err
 	}
 	return loader.Cached(ctx, s.cacheKey(), s.buildAnalysis)
@@ -80,7 +81,7 @@ func (s Source) buildAnalysis(ctx context.Context) (*wholeAnalysis, error) {
 		return nil, err
 	}
 	outcome := b.runRules()
-	if err := checkCancelled(ctx); err != nil {
+	if err := input.Cancelled(ctx); err != nil {
 		return nil, err
 	}
 
@@ -89,7 +90,7 @@ func (s Source) buildAnalysis(ctx context.Context) (*wholeAnalysis, error) {
 	if b.isTimed() {
 		whole.hotLayers = b.slowestFirst(slices.Clone(b.working))
 	}
-	return whole, checkCancelled(ctx)
+	return whole, input.Cancelled(ctx)
 }
 
 // describe gives all but the hot layers.

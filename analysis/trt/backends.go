@@ -8,6 +8,7 @@ import (
 
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
+	"gpudiag/analysis/internal/input"
 )
 
 const (
@@ -59,7 +60,7 @@ func (s Source) openOneOf(ctx context.Context, sets []*fileSet) (*build, backend
 			table.byLatency = false
 		}
 	}
-	if err := checkCancelled(ctx); err != nil {
+	if err := input.Cancelled(ctx); err != nil {
 		return nil, backendTable{}, err
 	}
 	slices.SortStableFunc(table.rows, table.compare)

@@ -10,6 +10,7 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
 	"gpudiag/analysis/internal/engine/trtfile"
+	"gpudiag/analysis/internal/input"
 )
 
 // Mode says which of layer info and profile there are.
@@ -81,7 +82,7 @@ func (s *fileSet) open(ctx context.Context, source Source) (*build, error) {
 
 // join takes each part from the file that was passed for it, or else from a log.
 func (s *fileSet) join(ctx context.Context, source Source) (*build, error) {
-	if err := checkCancelled(ctx); err != nil {
+	if err := input.Cancelled(ctx); err != nil {
 		return nil, err
 	}
 	layers := s.contents(trtfile.Layers)

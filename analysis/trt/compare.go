@@ -10,6 +10,7 @@ import (
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/answer/rules"
 	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/input"
 	"gpudiag/internal/guard"
 	"gpudiag/internal/loader"
 )
@@ -81,7 +82,7 @@ func (w *wholeComparison) MemoryBytes() int64 {
 
 // Compare aligns two builds layer by layer. offset and limit page the changes, and a zero limit is the tool's default.
 func Compare(ctx context.Context, baseline, candidate Source, offset, limit int) (Comparison, error) {
-	if err := checkCancelled(ctx); err != nil {
+	if err := input.Cancelled(ctx); err != nil {
 		return Comparison{}, err
 	}
 	key := baseline.cacheKey() + candidate.cacheKey()
@@ -117,10 +118,10 @@ func buildComparison(ctx context.Context, baseline, candidate Source) (*wholeCom
 
 	pair.matches, pair.byNodes = align(pair.baseline, pair.candidate)
 	slices.SortStableFunc(pair.matches, func(a, b *match) int { return largerFirst(a.deltaMs(), b.deltaMs()) })
-	if err := checkCancelled(ctx); err != nil {
+	if err := input.Cancelled(ctx); err != nil {
 		return nil, err
 	}
-	return &wholeComparison{pair: pair, answer: pair.describe()}, checkCancelled(ctx)
+	return &wholeComparison{pair: pair, answer: pair.describe()}, input.Cancelled(ctx)
 }
 
 func (s Source) openTimed(ctx context.Context, role string) (*build, error) {

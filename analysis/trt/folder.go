@@ -10,6 +10,7 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtfile"
+	"gpudiag/analysis/internal/input"
 )
 
 // setsInFolder groups a folder's files into builds: first by their names, then by their content.
@@ -150,7 +151,7 @@ func pairByContent(ctx context.Context, sets []*fileSet) ([]*fileSet, error) {
 	fitCount := map[*fileSet]int{}
 	for _, layers := range layerSets {
 		for _, profile := range profileSets {
-			if err := checkCancelled(ctx); err != nil {
+			if err := input.Cancelled(ctx); err != nil {
 				return nil, err
 			}
 			if isOnlyPair || layers.fitsProfileOf(profile) {

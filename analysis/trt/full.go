@@ -6,6 +6,7 @@ import (
 
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/input"
 )
 
 // fullName holds all but the names of the largest fusions, which list hundreds of nodes.
@@ -43,7 +44,7 @@ func AnalyzeInFull(ctx context.Context, source Source) (Full, error) {
 	for i, layer := range b.layers {
 		full.Layers[i] = b.linked(layer)
 	}
-	return full, checkCancelled(ctx)
+	return full, input.Cancelled(ctx)
 }
 
 func (b *build) linked(layer *trtdata.Layer) LinkedLayer {

@@ -9,6 +9,7 @@ import (
 	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtdata"
+	"gpudiag/analysis/internal/input"
 )
 
 // dotBudget is kept for a graph's text.
@@ -63,7 +64,7 @@ func Inspect(ctx context.Context, source Source, query Query) (Inspection, error
 	if err != nil {
 		return Inspection{}, err
 	}
-	if err := checkCancelled(ctx); err != nil {
+	if err := input.Cancelled(ctx); err != nil {
 		return Inspection{}, err
 	}
 	if !query.InOrder {

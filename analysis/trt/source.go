@@ -95,11 +95,3 @@ func folderName(path string) string {
 	}
 	return phrase.Shorten(filepath.Base(path), maxLabel)
 }
-
-// checkCancelled goes between the steps that read no file, and so would not notice.
-func checkCancelled(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return analysis.Coded(err)
-	}
-	return nil
-}

@@ -10,6 +10,7 @@ import (
 	"gpudiag/analysis/internal/answer/page"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/engine/trtfile"
+	"gpudiag/analysis/internal/input"
 )
 
 const (
@@ -111,7 +112,7 @@ func (s Source) validate(ctx context.Context) (answer Validation, err error) {
 	if answer.Status != Failed {
 		answer.NextSteps = append(answer.NextSteps, "Call analyze_trt with the same arguments.")
 	}
-	return answer, checkCancelled(ctx)
+	return answer, input.Cancelled(ctx)
 }
 
 // validatePairs also gives the next steps of the first pair that has any.

@@ -1,6 +1,10 @@
 package workload
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"gpudiag/internal/loader"
+)
 
 // Approximate sizes on the heap.
 const (
@@ -64,7 +68,7 @@ func mapBytes[Value any](entries map[string]Value) int {
 }
 
 func membersBytes[Value any](object members[Value]) int {
-	total := cap(object) * int(unsafe.Sizeof(member[Value]{}))
+	total := int(loader.SliceBytes(object))
 	for _, entry := range object {
 		total += len(entry.name)
 	}

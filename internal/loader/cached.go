@@ -17,6 +17,11 @@ type Model interface {
 	MemoryBytes() int64
 }
 
+// SliceBytes is the memory of a slice's array, without what its elements point to. It is for MemoryBytes.
+func SliceBytes[Element any](slice []Element) int64 {
+	return int64(cap(slice)) * int64(reflect.TypeFor[Element]().Size())
+}
+
 // Cached returns what build returned for the same key, for as long as the files that it read stay as they were.
 // The key holds everything else that the model depends on, except for its type. Errors are not kept.
 func Cached[M Model](ctx context.Context, key string, build func(context.Context) (M, error)) (M, error) {

@@ -1,13 +1,17 @@
 package trtdata
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"gpudiag/internal/loader"
+)
 
 // allocationBytes is what the allocator's size classes add to a small object, on average.
 const allocationBytes = 6
 
 // MemoryBytes estimates the heap that the engine keeps alive.
 func (e *Engine) MemoryBytes() int64 {
-	bytes := sliceBytes(e.Layers) + sliceBytes(e.Ports)
+	bytes := loader.SliceBytes(e.Layers) + loader.SliceBytes(e.Ports)
 	for _, layer := range e.Layers {
 		bytes += layer.memoryBytes()
 	}
@@ -20,7 +24,7 @@ func (e *Engine) MemoryBytes() int64 {
 // MemoryBytes estimates the heap that the profile keeps alive.
 func (p *Profile) MemoryBytes() int64 {
 	const figureBytes = 3 * 8 // the total, the median and the percentage
-	bytes := sliceBytes(p.Rows)
+	bytes := loader.SliceBytes(p.Rows)
 	for _, row := range p.Rows {
 		bytes += textBytes(row.Name) + figureBytes
 	}
@@ -30,7 +34,8 @@ func (p *Profile) MemoryBytes() int64 {
 // MemoryBytes estimates the heap that the setup keeps alive.
 func (s *Setup) MemoryBytes() int64 {
 	bytes := textBytes(s.Model, s.Loaded, s.Saved, s.Precision, s.GPU, s.ComputeCapability)
-	bytes += sliceBytes(s.Arguments) + textBytes(s.Arguments...) + textBytes(s.Errors...) + sliceBytes(s.Ports)
+	bytes += loader.SliceBytes(s.Arguments) + textBytes(s.Arguments...)
+	bytes += textBytes(s.Errors...) + loader.SliceBytes(s.Ports)
 	for _, port := range s.Ports {
 		bytes += port.memoryBytes()
 	}
@@ -40,8 +45,8 @@ func (s *Setup) MemoryBytes() int64 {
 func (l *Layer) memoryBytes() int64 {
 	bytes := int64(unsafe.Sizeof(*l))
 	bytes += textBytes(l.Name, l.Type, l.Parameter, l.Tactic, l.TacticID, l.Origin, l.Plugin, l.Subgraph)
-	bytes += sliceBytes(l.Inputs) + sliceBytes(l.Outputs) + sliceBytes(l.Weights)
-	bytes += sliceBytes(l.Before) + sliceBytes(l.After) + sliceBytes(l.Nodes)
+	bytes += loader.SliceBytes(l.Inputs) + loader.SliceBytes(l.Outputs) + loader.SliceBytes(l.Weights)
+	bytes += loader.SliceBytes(l.Before) + loader.SliceBytes(l.After) + loader.SliceBytes(l.Nodes)
 	if !l.NodesFromName {
 		bytes += textBytes(l.Nodes...)
 	}
@@ -52,18 +57,14 @@ func (l *Layer) memoryBytes() int64 {
 		bytes += output.memoryBytes()
 	}
 	if conv := l.Conv; conv != nil {
-		bytes += int64(unsafe.Sizeof(*conv)) + sliceBytes(conv.Kernel) + sliceBytes(conv.Stride)
-		bytes += sliceBytes(conv.Dilation) + sliceBytes(conv.PrePadding) + sliceBytes(conv.PostPadding)
+		bytes += int64(unsafe.Sizeof(*conv)) + loader.SliceBytes(conv.Kernel) + loader.SliceBytes(conv.Stride)
+		bytes += loader.SliceBytes(conv.Dilation)
+		bytes += loader.SliceBytes(conv.PrePadding) + loader.SliceBytes(conv.PostPadding)
 	}
 	return bytes
 }
 
-func (t Tensor) memoryBytes() int64 { return textBytes(t.Name, t.Layout) + sliceBytes(t.Dims) }
-
-func sliceBytes[Item any](items []Item) int64 {
-	var item Item
-	return int64(cap(items)) * int64(unsafe.Sizeof(item))
-}
+func (t Tensor) memoryBytes() int64 { return textBytes(t.Name, t.Layout) + loader.SliceBytes(t.Dims) }
 
 func textBytes(texts ...string) (bytes int64) {
 	for _, text := range texts {

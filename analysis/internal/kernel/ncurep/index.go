@@ -71,6 +71,6 @@ func (x *Index) Report(file *input.File) *ncudata.Report {
 
 // MemoryBytes estimates all that the index keeps alive.
 func (x *Index) MemoryBytes() int64 {
-	records := ncudata.SliceBytes(x.results) + ncudata.SliceBytes(x.sources) + x.unpacked.bytes
+	records := loader.SliceBytes(x.results) + loader.SliceBytes(x.sources) + x.unpacked.bytes
 	return x.report.ListBytes() + int64(x.kernelNameBytes) + records + x.names.memoryBytes()
 }

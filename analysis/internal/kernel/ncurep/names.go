@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/internal/loader"
 )
 
 var errUnnamedMetric = errors.New("a metric's name is missing")
@@ -47,6 +48,6 @@ func (n *metricNames) computeRanks() {
 }
 
 func (n *metricNames) memoryBytes() int64 {
-	lists := ncudata.SliceBytes(n.text) + ncudata.SliceBytes(n.isDuration) + ncudata.SliceBytes(n.rank)
+	lists := loader.SliceBytes(n.text) + loader.SliceBytes(n.isDuration) + loader.SliceBytes(n.rank)
 	return lists + int64(n.textBytes)
 }

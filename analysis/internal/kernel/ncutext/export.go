@@ -10,6 +10,7 @@ import (
 	"gpudiag/analysis"
 	"gpudiag/analysis/internal/answer/phrase"
 	"gpudiag/analysis/internal/kernel/ncudata"
+	"gpudiag/internal/loader"
 )
 
 // maxListedErrors is how many of ncu's errors a warning quotes.
@@ -148,10 +149,10 @@ func (d *launchDetails) deviceMetrics() (metrics []ncudata.Metric) {
 // MemoryBytes estimates all that the export keeps alive.
 func (e *Export) MemoryBytes() int64 {
 	bytes := e.report.ListBytes() + int64(e.internedBytes)
-	bytes += ncudata.SliceBytes(e.results) + ncudata.SliceBytes(e.headings)
+	bytes += loader.SliceBytes(e.results) + loader.SliceBytes(e.headings)
 	for i := range e.results {
 		results := &e.results[i]
-		bytes += int64(len(results.cells)) + ncudata.SliceBytes(results.rules) + ncudata.SliceBytes(results.nvtx)
+		bytes += int64(len(results.cells)) + loader.SliceBytes(results.rules) + loader.SliceBytes(results.nvtx)
 	}
 	return bytes
 }
